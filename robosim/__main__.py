@@ -1,0 +1,3 @@
+from robosim.cli.app import main
+
+main()

@@ -1,0 +1,31 @@
+"""Failures that users are told about in words, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class Failure(Exception):
+    """Something went wrong that was not the input's fault. Commands exit with 1."""
+
+
+class BadInput(Failure):
+    """A file, flag or request is wrong. Commands exit with 2."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> BadInput:
+    """Return the error for a name that is not among `known`, suggesting the nearest one."""
+    choices = sorted(set(known))
+    name = name[:80]
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    cure = f"did you mean '{nearest[0]}'?" if nearest else f"choose from: {', '.join(choices)}"
+    return BadInput(f"unknown {what} {name!r}; {cure if choices else 'there are none'}")
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Name the file or key in any complaint about input that the block raises."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{subject}: {error}") from None

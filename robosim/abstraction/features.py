@@ -1,0 +1,105 @@
+"""The quantities that an axis can cut into bins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from robosim.abstraction.declaration import Axis
+from robosim.abstraction.fields import Fields
+from robosim.abstraction.lidar import free_travel, pose_of
+from robosim.arrays import Array, Floats
+from robosim.errors import BadInput, unknown
+from robosim.planning.floor import FloorGrid
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number for each observation of a batch."""
+
+    measure: Callable[[Floats], Array]
+    unit: str
+    low: float
+    high: float
+    discrete: bool = False
+    odd: bool = False  # it changes sign in the mirror image
+    words: Callable[[int], str] = str  # names a value of a discrete feature
+
+
+def feature_of(axis: Axis, fields: Fields) -> Feature:
+    """Return the feature that an axis names."""
+    if axis.feature in DERIVED:
+        return DERIVED[axis.feature](axis, fields)
+    scalars = [name for name in fields.by_name if isinstance(fields.column(name), int)]
+    if axis.feature not in scalars:
+        raise unknown("feature", axis.feature, [*scalars, *DERIVED])
+    field, column = fields[axis.feature], fields.column(axis.feature)
+    return Feature(
+        lambda observation: observation[:, column],
+        *(field.unit, field.low, field.high, field.discrete, field.odd),
+    )
+
+
+def _beams_in(axis: Axis, fields: Fields) -> Array:
+    """Return which of the lidar's beams point into the axis's sector."""
+    angles = np.array(fields["ranges"].angles)
+    low, high = axis.sector or (-np.pi, np.pi)
+    beams = np.flatnonzero((angles >= low - 1e-9) & (angles <= high + 1e-9))
+    if not len(beams):
+        raise BadInput(f"no beam points into the sector {[low, high]}; widen it or add beams")
+    return beams
+
+
+def nearest(axis: Axis, fields: Fields) -> Feature:
+    """The shortest range in a sector, from the robot's centre."""
+    beams, ranges = _beams_in(axis, fields), fields.column("ranges")
+    return Feature(
+        lambda observation: observation[:, ranges][:, beams].min(axis=1),
+        *("m", 0.0, fields["ranges"].high),
+    )
+
+
+def travel(axis: Axis, fields: Fields) -> Feature:
+    """How far the body and a margin can slide in one direction.
+
+    Only the sector's own beams count, so two sectors can tell which shoulder would hit.
+    """
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    angles = np.array(lidar.angles)[beams] - axis.towards
+    return Feature(
+        lambda observation: free_travel(
+            observation[:, ranges][:, beams], angles, lidar.radius + axis.margin, lidar.high
+        ),
+        *("m", 0.0, lidar.high),
+    )
+
+
+def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
+    """The direction of the shortest range in a sector."""
+    beams, ranges = _beams_in(axis, fields), fields.column("ranges")
+    angles = np.array(fields["ranges"].angles)[beams]
+    return Feature(
+        lambda observation: angles[observation[:, ranges][:, beams].argmin(axis=1)],
+        *("rad", angles[0], angles[-1]),
+        odd=True,
+    )
+
+
+def floor_cell(axis: Axis, fields: Fields) -> Feature:
+    """The cell of the floor grid that the robot's centre is in, numbered as a grid world's."""
+    x, y = fields["x"], fields["y"]
+    floor = FloorGrid((x.low, y.low, x.high, y.high), axis.cell)
+    return Feature(
+        lambda observation: floor.number(pose_of(observation, fields)),
+        *("", 0, floor.rows * floor.columns - 1),
+        discrete=True,
+        words=lambda cell: "at row {}, column {}".format(*divmod(cell, floor.columns)),
+    )
+
+
+DERIVED: dict[str, Callable[[Axis, Fields], Feature]] = {
+    "nearest": nearest,
+    "nearest_bearing": nearest_bearing,
+    "travel": travel,
+    "floor_cell": floor_cell,
+}

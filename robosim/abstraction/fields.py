@@ -1,0 +1,52 @@
+"""The names and units of an observation's columns."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from robosim.arrays import Floats
+from robosim.errors import unknown
+
+
+class Field(msgspec.Struct, frozen=True):
+    """One measured quantity. It fills `size` neighbouring columns of an observation."""
+
+    name: str
+    unit: str
+    low: float
+    high: float
+    size: int = 1
+    discrete: bool = False  # it takes only the whole numbers from low to high
+    odd: bool = False  # it changes sign in the world's mirror image
+    angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
+    radius: float = 0.0  # lidar: the radius of the body that carries it at its centre
+
+
+class Fields:
+    """Finds quantities in observations by name."""
+
+    def __init__(self, fields: Iterable[Field]) -> None:
+        self.by_name = {field.name: field for field in fields}
+        self._columns: dict[str, int | slice] = {}
+        self.width = 0
+        for field in self.by_name.values():
+            end = self.width + field.size
+            many = field.size > 1 or bool(field.angles)
+            self._columns[field.name] = slice(self.width, end) if many else self.width
+            self.width = end
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.by_name
+
+    def __getitem__(self, name: str) -> Field:
+        if name not in self.by_name:
+            raise unknown("observation field", name, self.by_name)
+        return self.by_name[name]
+
+    def column(self, name: str) -> int | slice:
+        """Return where a field lies in an observation."""
+        return self._columns[self[name].name]
+
+    def read(self, observation: Floats, name: str) -> Floats:
+        """Return a view of one field, for a batch of observations or for a single one."""
+        return observation[..., self.column(name)]

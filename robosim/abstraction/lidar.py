@@ -1,0 +1,55 @@
+"""What a rover can work out from its own observation."""
+
+import numpy as np
+
+from robosim.abstraction.fields import Fields
+from robosim.arrays import Floats
+
+
+def wrapped(angle: Floats) -> Floats:
+    """Return the same direction between -π and π."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def free_travel(ranges: Floats, angles: Floats, radius: float, limit: float) -> Floats:
+    """Return how far a disc can slide along angle 0 before it meets a lidar hit.
+
+    The result is negative where a hit ahead is already inside the disc.
+    """
+    ahead, aside = ranges * np.cos(angles), ranges * np.sin(angles)
+    in_the_way = (np.abs(aside) < radius) & (ahead > 1e-9)
+    reach = np.sqrt(np.maximum(radius**2 - aside**2, 0.0))
+    return np.where(in_the_way, ahead - reach, limit).min(axis=-1)
+
+
+def pose_of(observation: Floats, fields: Fields) -> Floats:
+    """Return x, y and heading."""
+    return np.stack([fields.read(observation, name) for name in ("x", "y", "heading")], axis=-1)
+
+
+def sighting(pose: Floats, point: Floats) -> tuple[Floats, Floats]:
+    """Return the distance to a point, and its bearing anticlockwise from ahead."""
+    east, north = point[..., 0] - pose[..., 0], point[..., 1] - pose[..., 1]
+    return np.hypot(east, north), wrapped(np.arctan2(north, east) - pose[..., 2])
+
+
+def point_at(pose: Floats, distance: Floats, bearing: Floats) -> Floats:
+    """Return the x and y of something sighted from a pose: the inverse of `sighting`."""
+    direction = pose[..., 2] + bearing
+    x, y = pose[..., 0] + distance * np.cos(direction), pose[..., 1] + distance * np.sin(direction)
+    return np.stack([x, y], axis=-1)
+
+
+def goal_of(observation: Floats, fields: Fields) -> Floats:
+    """Return the goal's x and y."""
+    distance, bearing = (fields.read(observation, f"goal_{it}") for it in ("distance", "bearing"))
+    return point_at(pose_of(observation, fields), distance, bearing)
+
+
+def retargeted(observation: Floats, fields: Fields, point: Floats) -> Floats:
+    """Return the observation that the robot would have if its goal were at `point`."""
+    changed = observation.copy()
+    distance, bearing = sighting(pose_of(observation, fields), point)
+    changed[..., fields.column("goal_distance")] = distance
+    changed[..., fields.column("goal_bearing")] = bearing
+    return changed

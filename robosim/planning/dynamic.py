@@ -1,0 +1,138 @@
+"""Dynamic programming on a finite model (Sutton & Barto, chapter 4)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.errors import BadInput
+from robosim.planning.model import Model
+
+TOLERANCE = 1e-10
+MAX_SWEEPS = 100_000
+
+_UNBOUNDED = "some loop of moves pays for ever, so values have no limit; set a discount below 1"
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: Floats
+    policy: Ints
+    iterations: int
+
+
+def policy_values(model: Model, policy: Array) -> Floats:
+    """Solve V = r + γ P V exactly.
+
+    With no discount, a state from which the policy may be paid or charged for ever has no
+    finite value. It gets -inf.
+    """
+    chain, rewards = model.under(policy)
+    values = np.zeros(model.states)
+    finite = np.ones(model.states, bool)
+    if model.discount == 1:
+        stuck = ~_reaches(chain, chain.sum(axis=1) < 1 - 1e-9)
+        endless = _reaches(chain, stuck & (rewards != 0))
+        values[endless] = -np.inf
+        finite = ~(stuck | endless)
+    if finite.any():
+        system = sparse.eye_array(finite.sum()) - model.discount * chain[finite][:, finite]
+        values[finite] = linalg.spsolve(system.tocsc(), rewards[finite])
+    return values
+
+
+def start_value(model: Model, values: Floats) -> float:
+    """Average values over the states where episodes start."""
+    starts = model.start > 0
+    return float(model.start[starts] @ values[starts])
+
+
+def value_iteration(model: Model) -> Solution:
+    """Sweep V(s) ← max Q(s, a) until nothing changes.
+
+    Sweeps begin from the values of the shortest way out, not from zero: otherwise a large maze
+    would need one sweep for each step of its longest path.
+    """
+    policy = shortest_way_out(model)
+    values = policy_values(model, policy)
+    for sweep in range(1, MAX_SWEEPS):
+        q = model.action_values(values)
+        policy, best = _improved(policy, q), q.max(axis=1)
+        if np.allclose(best, values, rtol=TOLERANCE, atol=0):
+            return Solution(best, policy, sweep)
+        values = best
+        if sweep % 100 == 0:
+            _refuse_paying_loops(model, values, policy_values(model, policy))
+    raise BadInput(f"values still change after {MAX_SWEEPS:,} sweeps; use policy iteration")
+
+
+def policy_iteration(model: Model) -> Solution:
+    """Evaluate a policy and act greedily on its values, until that changes nothing."""
+    policy = shortest_way_out(model)
+    values = policy_values(model, policy)
+    for iteration in range(1, MAX_SWEEPS):
+        better = _improved(policy, model.action_values(values))
+        if (better == policy).all():
+            return Solution(values, policy, iteration)
+        policy, earlier, values = better, values, policy_values(model, better)
+        _refuse_paying_loops(model, earlier, values)
+    raise BadInput(_UNBOUNDED)
+
+
+def shortest_way_out(model: Model) -> Ints:
+    """Return the policy that heads for the nearest ending, whatever it pays."""
+    chain, _ = model.under(np.ones(model.rewards.shape))
+    steps = np.minimum(_steps_to(chain, model.endings.max(axis=1) > 0), model.states) + 1
+    entries = model.transitions.tocoo()
+    nearer = steps[entries.col] < steps[entries.row // model.actions]
+    progress = np.bincount(entries.row, entries.data * nearer, model.rewards.size)
+    return (progress.reshape(model.rewards.shape) + model.endings).argmax(axis=1)
+
+
+def greedy_chances(q: Floats) -> Floats:
+    """Return the policy that picks evenly among each state's best actions."""
+    best = q == q.max(axis=1, keepdims=True)
+    return best / best.sum(axis=1, keepdims=True)
+
+
+def likeliest_path(model: Model, policy: Ints) -> list[int] | None:
+    """Return the states in which a policy acts if each move goes its likeliest way.
+
+    The result is None if that path goes round in circles.
+    """
+    chain, _ = model.under(policy)
+    ends = 1 - chain.sum(axis=1) > chain.max(axis=1).toarray().ravel()
+    following = np.ravel(chain.argmax(axis=1))
+    path = [int(model.start.argmax())]
+    while not ends[path[-1]]:
+        if len(path) > model.states:
+            return None
+        path.append(int(following[path[-1]]))
+    return path
+
+
+def _improved(policy: Ints, q: Floats) -> Ints:
+    """Act greedily, but keep an action that is as good as any, so that ties cannot make loops."""
+    kept = np.isclose(q[np.arange(len(q)), policy], q.max(axis=1), rtol=TOLERANCE, atol=0)
+    return np.where(kept, policy, q.argmax(axis=1))
+
+
+def _refuse_paying_loops(model: Model, before: Floats, after: Floats) -> None:
+    """An improved policy can only stop ending its episodes if it has found a loop that pays."""
+    if model.discount == 1 and (np.isfinite(before) & ~np.isfinite(after)).any():
+        raise BadInput(_UNBOUNDED)
+
+
+def _steps_to(chain: sparse.csr_array, targets: Flags) -> Floats:
+    if not targets.any():
+        return np.full(len(targets), np.inf)
+    backwards = sparse.csr_matrix(chain.T)
+    return csgraph.dijkstra(
+        backwards, indices=np.flatnonzero(targets), unweighted=True, min_only=True
+    )
+
+
+def _reaches(chain: sparse.csr_array, targets: Flags) -> Flags:
+    return np.isfinite(_steps_to(chain, targets))

@@ -1,0 +1,1 @@
+"""Scenes as data: their schema, their loading, and readers of outside formats."""

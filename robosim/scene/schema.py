@@ -1,0 +1,34 @@
+"""The keys that every kind of scene has."""
+
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta
+
+from robosim.abstraction import Declaration
+from robosim.checking import Name, Record
+
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Delay = Annotated[int, Meta(ge=0, le=100)]
+
+BULLET_MEGABYTES = 30  # what one PyBullet client takes
+
+
+class Scene(Record, frozen=True, kw_only=True):
+    """What is in a world, what is rewarded, and how observations become table states."""
+
+    max_copies: ClassVar[int] = 4096
+    # The keys that give a table its meaning. Training cannot overlay them, and a policy takes
+    # them along when it is tested in another scene.
+    policy_keys: ClassVar[tuple[str, ...]] = ("abstraction", "abstractions")
+
+    kind: Name
+    name: Name = "scene"
+    description: Annotated[str, Meta(max_length=2000)] = ""
+    controller: Name = "q-learning"  # the one that `train` uses unless told otherwise
+    abstraction: Declaration = Declaration()
+    abstractions: Annotated[dict[Name, Declaration], Meta(max_length=16)] = {}  # noqa: RUF012
+    train: dict[str, Any] = {}  # noqa: RUF012
+
+    def megabytes(self, copies: int) -> float:
+        """Estimate a world's memory, so that the service can refuse it before building it."""
+        return 1 + copies / 1000

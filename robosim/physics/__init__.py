@@ -1,0 +1,1 @@
+"""Bodies in PyBullet. No other package imports it."""

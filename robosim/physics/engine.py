@@ -1,0 +1,84 @@
+"""One PyBullet client, owned by one object."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from types import ModuleType
+from typing import Any
+
+from robosim.errors import Failure
+
+MISSING = (
+    "this scene needs PyBullet, which is not installed. On Linux: pip install pybullet. "
+    "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
+    "Grid scenes, and --connect to a service elsewhere, work without it."
+)
+
+
+class NoPhysics(Failure):
+    """PyBullet is not installed."""
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """PyBullet prints its build date from C as it is imported."""
+    saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(nowhere)
+
+
+@cache
+def pybullet() -> ModuleType:
+    try:
+        with _without_stderr():
+            import pybullet
+    except ImportError:
+        raise NoPhysics(MISSING) from None
+    return pybullet
+
+
+class Engine:
+    """Offers PyBullet's functions and constants, bound to a client of its own.
+
+    PyBullet reuses the numbers of closed clients, so a closed engine refuses every call.
+    """
+
+    def __init__(self, mode: str = "DIRECT") -> None:
+        self._client: int | None = pybullet().connect(getattr(pybullet(), mode))
+
+    def __getattr__(self, name: str) -> Any:
+        if self._client is None:
+            raise RuntimeError("the physics engine is closed")
+        member = getattr(pybullet(), name)
+        if callable(member) and not name.startswith("compute"):  # those are plain arithmetic
+            member = partial(member, physicsClientId=self._client)
+        setattr(self, name, member)
+        return member
+
+    def clear(self, dt: float, gravity: float, solver_iterations: int) -> None:
+        """Remove every body, and set all that removing them forgets."""
+        self.resetSimulation()
+        self.setGravity(0, 0, -gravity)
+        self.setPhysicsEngineParameter(
+            fixedTimeStep=dt,
+            numSolverIterations=solver_iterations,
+            deterministicOverlappingPairs=1,
+            # Stopping the solver early would let one copy's contacts change another's result.
+            solverResidualThreshold=0,
+            enableConeFriction=0,
+            # By default a rolling wheel keeps its old contact points, which cost time and drag.
+            contactBreakingThreshold=0.001,
+            collisionFilterMode=0,  # two bodies collide only if each accepts the other's group
+            enableFileCaching=0,
+        )
+
+    def close(self) -> None:
+        if self._client is not None:
+            self.disconnect()
+            self.__dict__ = {"_client": None}

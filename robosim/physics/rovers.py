@@ -1,0 +1,195 @@
+"""Differential-drive robots in one Bullet client.
+
+Each copy lives on its own storey, with its own floor and its own movable pieces. Walls and fixed
+obstacles are tall enough to pass through every storey, so a large map is built only once.
+"""
+
+import math
+
+import numpy as np
+
+from robosim.arrays import Flags, Floats, Ints
+from robosim.physics.engine import Engine
+from robosim.planning.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
+from robosim.scene.rover import RoverScene
+
+LONGEST_SUBSTEP = 1 / 20
+SOLVER_ITERATIONS = 12
+HULL, OBSTACLE, FIRST_STOREY = 1, 2, 4  # collision groups; each storey's floor has its own
+WHEELS = [0, 1]  # left and right
+
+
+def wheel_radius(radius: float) -> float:
+    return radius / 3
+
+
+def half_track(radius: float) -> float:
+    return radius * 2 / 3
+
+
+class Rovers:
+    """Robots, `fixed` shapes that they share, and for each a set of `pieces` to lay out.
+
+    Bullet cannot resize a body and leaks one that is removed, so pieces are built once and wait
+    in a store below the floor while an episode does not use them.
+    """
+
+    def __init__(self, scene: RoverScene, copies: int, fixed: Floats, pieces: Floats) -> None:
+        self.engine = Engine()
+        self.copies, self.radius = copies, scene.robot.radius
+        self.substeps = math.ceil(scene.dt / LONGEST_SUBSTEP - 1e-9)
+        self._scene, self._fixed, self._pieces = scene, fixed, pieces
+        self._storey_height = 4 * self.radius + pieces[:, RADIUS].max(initial=0.5)  # capsules bulge
+        self._axle_height = np.arange(copies) * self._storey_height + wheel_radius(self.radius)
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        """Start from nothing, so that what follows does not depend on what went before."""
+        engine = self.engine
+        engine.clear(self._scene.dt / self.substeps, 9.8, SOLVER_ITERATIONS)
+        self._shapes: dict[tuple[float, ...], int] = {}
+        self.robots = [self._build_robot(copy) for copy in range(self.copies)]
+        self._copy_of = {robot: copy for copy, robot in enumerate(self.robots)}
+        half_height = self.copies * self._storey_height / 2 + self.radius
+        self._fixed_height = half_height - 2 * self.radius
+        self._fixed_bodies = [
+            self._build_obstacle(shape, self._fixed_height, half_height) for shape in self._fixed
+        ]
+        self._bodies: list[list[int]] = [[] for _ in range(self.copies)]
+        for copy in range(self.copies):
+            for shape in self._pieces:
+                self.add_piece(copy, shape)
+
+    def add_piece(self, copy: int, shape: Floats) -> None:
+        """Give a copy one more piece, in the store."""
+        self._bodies[copy].append(self._build_obstacle(shape, 0.0, self.radius))
+        self.store_piece(copy, len(self._bodies[copy]) - 1)
+
+    def place_piece(self, copy: int, piece: int, x: float, y: float, yaw: float) -> None:
+        self._put(self._bodies[copy][piece], x, y, self._axle_height[copy], yaw)
+
+    def store_piece(self, copy: int, piece: int) -> None:
+        self._put(self._bodies[copy][piece], 5.0 * piece, 5.0 * copy, -100.0, 0.0)
+
+    def place_fixed(self, index: int, x: float, y: float, yaw: float) -> None:
+        self._put(self._fixed_bodies[index], x, y, self._fixed_height, yaw)
+
+    def place_robot(self, copy: int, x: float, y: float, heading: float) -> None:
+        """Set a robot down at rest, to begin an episode."""
+        self._put(self.robots[copy], x, y, self._axle_height[copy], heading)
+        for wheel in WHEELS:
+            self.engine.resetJointState(self.robots[copy], wheel, 0.0, 0.0)
+
+    def drive(self, wheel_speeds: Floats) -> Flags:
+        """Run the wheel motors, in rad/s, for one step. Return which robots touched something."""
+        engine = self.engine
+        torques = [4 * self.radius] * 2  # more than the tyres can pass to the floor
+        for robot, speeds in zip(self.robots, wheel_speeds.tolist(), strict=True):
+            engine.setJointMotorControlArray(
+                robot, WHEELS, engine.VELOCITY_CONTROL, targetVelocities=speeds, forces=torques
+            )
+        touched = np.zeros(self.copies, bool)
+        # A glancing touch may be over within one substep, so look after each. Bullet finds
+        # contacts as a substep begins, which leaves the last pose to be checked by itself.
+        engine.stepSimulation()
+        for advance in [engine.stepSimulation] * (self.substeps - 1) + [
+            engine.performCollisionDetection
+        ]:
+            advance()
+            # Only a hull and an obstacle meet base to base (link -1). Bullet lists near misses too.
+            for contact in engine.getContactPoints():
+                if contact[3] == contact[4] and (contact[8] < 0 or contact[9] > 0):
+                    touched[self._copy_of.get(contact[1], self._copy_of.get(contact[2]))] = True
+        return touched
+
+    def motion(self, copies: Ints) -> Floats:
+        """Return x, y, heading, forward speed and turn rate."""
+        rows = []
+        for copy in copies.tolist():
+            (x, y, _), (i, j, k, w) = self.engine.getBasePositionAndOrientation(self.robots[copy])
+            (east, north, _), (_, _, turn) = self.engine.getBaseVelocity(self.robots[copy])
+            heading = math.atan2(2 * (w * k + i * j), 1 - 2 * (j * j + k * k))
+            rows.append((x, y, heading, east * math.cos(heading) + north * math.sin(heading), turn))
+        return np.array(rows)
+
+    def wheel_angles(self, copy: int) -> list[float]:
+        return [joint[0] for joint in self.engine.getJointStates(self.robots[copy], WHEELS)]
+
+    def scan(self, copies: Ints, poses: Floats, angles: Floats, reach: float) -> Floats:
+        """Cast level rays from each robot's centre. A ray that meets nothing reads `reach`."""
+        directions = poses[:, 2:3] + angles
+        starts = np.empty((*directions.shape, 3))
+        starts[..., :2], starts[..., 2] = poses[:, None, :2], self._axle_height[copies, None]
+        ends = starts.copy()
+        ends[..., 0] += reach * np.cos(directions)
+        ends[..., 1] += reach * np.sin(directions)
+        rays = starts.reshape(-1, 3).tolist(), ends.reshape(-1, 3).tolist()
+        hits = self.engine.rayTestBatch(*rays, collisionFilterMask=OBSTACLE)
+        return reach * np.array([hit[2] for hit in hits]).reshape(directions.shape)
+
+    def _build_robot(self, copy: int) -> int:
+        """Build a storey's floor and robot: a hull, two driven wheels and two sliding casters.
+
+        The hull is a sphere at axle height that passes through the floor. Against upright
+        obstacles that is exactly a disc, and cheaper for Bullet than a cylinder.
+        """
+        engine, storey = self.engine, FIRST_STOREY << copy
+        wheel, half = wheel_radius(self.radius), half_track(self.radius)
+        floor = engine.createMultiBody(
+            baseCollisionShapeIndex=engine.createCollisionShape(engine.GEOM_PLANE),
+            # Left to itself, Bullet spends 3 MB on the look of each plane.
+            baseVisualShapeIndex=engine.createVisualShape(engine.GEOM_BOX, halfExtents=(1, 1, 1)),
+            basePosition=(0, 0, copy * self._storey_height),
+            useMaximalCoordinates=True,
+        )
+        engine.setCollisionFilterGroupMask(floor, -1, storey, storey)
+        engine.changeDynamics(floor, -1, lateralFriction=1)
+        lift = wheel / 200  # casters ride just clear, so that the wheels carry the weight
+        robot = engine.createMultiBody(
+            baseMass=1.0,
+            baseCollisionShapeIndex=engine.createCollisionShape(engine.GEOM_SPHERE, self.radius),
+            basePosition=(0, 0, self._axle_height[copy]),
+            linkMasses=[0.2, 0.2, 0.01, 0.01],
+            linkCollisionShapeIndices=[engine.createCollisionShape(engine.GEOM_SPHERE, wheel)] * 4,
+            linkVisualShapeIndices=[-1] * 4,
+            linkPositions=[(0, half, 0), (0, -half, 0), (half, 0, lift), (-half, 0, lift)],
+            linkOrientations=[(0, 0, 0, 1)] * 4,
+            linkInertialFramePositions=[(0, 0, 0)] * 4,
+            linkInertialFrameOrientations=[(0, 0, 0, 1)] * 4,
+            linkParentIndices=[0] * 4,
+            linkJointTypes=[engine.JOINT_REVOLUTE] * 2 + [engine.JOINT_FIXED] * 2,
+            linkJointAxis=[(0, 1, 0)] * 4,
+        )
+        engine.setCollisionFilterGroupMask(robot, -1, HULL, OBSTACLE)
+        engine.changeDynamics(robot, -1, linearDamping=0, angularDamping=0, lateralFriction=0)
+        for link in range(4):
+            engine.setCollisionFilterGroupMask(robot, link, storey, storey)
+            engine.changeDynamics(robot, link, lateralFriction=2 if link in WHEELS else 0)
+        return robot
+
+    def _build_obstacle(self, shape: Floats, height: float, half_height: float) -> int:
+        engine = self.engine
+        size = (shape[HALF_X], shape[HALF_Y], shape[RADIUS], half_height)
+        if size not in self._shapes:
+            # Within its own height a capsule is a cylinder, and rays meet it more exactly.
+            self._shapes[size] = engine.createCollisionShape(
+                engine.GEOM_CAPSULE if shape[RADIUS] else engine.GEOM_BOX,
+                radius=shape[RADIUS],
+                height=2 * half_height,
+                halfExtents=(shape[HALF_X], shape[HALF_Y], half_height),
+            )
+        body = engine.createMultiBody(
+            baseCollisionShapeIndex=self._shapes[size],
+            basePosition=(shape[X], shape[Y], height),
+            baseOrientation=_turned(shape[YAW]),
+            useMaximalCoordinates=True,
+        )
+        engine.setCollisionFilterGroupMask(body, -1, OBSTACLE, HULL)
+        return body
+
+    def _put(self, body: int, x: float, y: float, z: float, yaw: float) -> None:
+        self.engine.resetBasePositionAndOrientation(body, (x, y, z), _turned(yaw))
+
+
+def _turned(yaw: float) -> tuple[float, float, float, float]:
+    return 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2)

@@ -1,0 +1,1 @@
+"""Batched reset and step for each kind of scene, with rewards and endings."""

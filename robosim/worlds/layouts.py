@@ -1,0 +1,200 @@
+"""Draws a rover's start, goal and obstacles for each episode, always with a way through."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from robosim.arrays import Floats, Ints
+from robosim.errors import BadInput
+from robosim.planning import shapes
+from robosim.planning.floor import FloorGrid
+from robosim.scene.rover import WALL_THICKNESS, RoverScene
+from robosim.worlds.traps import trap_pieces, trap_poses
+
+ATTEMPTS = 200
+CANDIDATES = 64  # places tried at once for one thing
+PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
+STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
+
+
+@dataclass
+class Layout:
+    start: Floats  # x, y, heading
+    goal: Floats
+    used: Ints  # which of the pieces stand on the floor
+    shapes: Floats  # where those are
+
+
+class Layouts:
+    """What all of a scene's episodes share: its fixed shapes, and a set of pieces to lay out."""
+
+    def __init__(self, scene: RoverScene) -> None:
+        self.scene, self.radius = scene, scene.robot.radius
+        self.walls, self.obstacles = scene.walls(), scene.fixed_obstacles()
+        self.fixed = np.concatenate([self.walls, self.obstacles])
+        clutter = _clutter_pieces(scene)
+        self.clutter_count = len(clutter)
+        trap = trap_pieces(scene.trap, WALL_THICKNESS) if scene.trap else shapes.NO_SHAPES
+        self.pieces = np.concatenate([clutter, trap])
+
+        left, bottom, right, top = scene.bounds
+        area = (right - left) * (top - bottom)
+        self.floor = FloorGrid(scene.bounds, max(0.05, math.sqrt(area / 4e6)))
+        widest = shapes.outer_radius(clutter).max(initial=0.0)
+        reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap) + self.floor.cell
+        self.gaps = self.floor.clearance(self.fixed, reach)
+        self.places = self._places()
+        self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
+
+    def draw(self, rng: np.random.Generator) -> Layout:
+        lacking = ""
+        for _ in range(ATTEMPTS):
+            try:
+                return self._attempt(rng)
+            except _NoRoom as error:
+                lacking = str(error)
+        raise BadInput(f"no layout found in {ATTEMPTS} tries: {lacking}")
+
+    def _attempt(self, rng: np.random.Generator) -> Layout:
+        start, goal = self._ends(rng)
+        used, placed = np.arange(self.clutter_count, len(self.pieces)), shapes.NO_SHAPES
+        if self.scene.trap:
+            placed = trap_poses(self.scene.trap, self.pieces[used], start, goal, rng)
+            self._check_trap(placed, start, goal)
+        fewest, most = self.scene.scatter_range
+        clutter = np.sort(rng.permutation(self.clutter_count)[: rng.integers(fewest, most + 1)])
+        placed = self._scatter(self.pieces[clutter], placed, np.array([start[:2], goal]), rng)
+        # Pieces that leave room to pass on every side cannot cut the floor in two.
+        roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
+        if len(placed) and not roomy and not self._passable(placed, start, goal):
+            raise _NoRoom("obstacles cut the goal off; lower scatter or clutter.size")
+        return Layout(start, goal, np.concatenate([used, clutter]), placed)
+
+    def _places(self) -> Floats:
+        """Return where starts and goals may be drawn: roomy spots in one connected region."""
+        scene = self.scene
+        given = {
+            key: np.array(point[:2])
+            for key, point in (("start", scene.start), ("goal", scene.goal))
+            if point != "random"
+        }
+        # A way that the user has fixed need only exist; one that is drawn must have room to spare.
+        room = -self.floor.cell / 4 if len(given) == 2 else PASSING_ROOM
+        regions, count = ndimage.label(self.gaps > self.radius + room, np.ones((3, 3)))
+        if not count:
+            raise BadInput(f"a robot of radius {self.radius:g} m fits nowhere within the bounds")
+        found = {self._region_of(key, point, regions) for key, point in given.items()}
+        if len(found) > 1:
+            raise BadInput(
+                f"goal {list(scene.goal)} cannot be reached from start {list(scene.start)} by a "
+                f"robot of radius {self.radius:g} m"
+            )
+        inside = regions == (found.pop() if found else np.bincount(regions[regions > 0]).argmax())
+        wanted = min(self.radius + STANDING_ROOM, self.gaps[inside].max())
+        return self.floor.centre(*np.nonzero(inside & (self.gaps >= wanted)))
+
+    def _region_of(self, key: str, point: Floats, regions: Ints) -> int:
+        left, bottom, right, top = self.scene.bounds
+        if not (left < point[0] < right and bottom < point[1] < top):
+            raise BadInput(
+                f"{key} {point.tolist()} is outside the bounds {[left, bottom, right, top]}"
+            )
+        if shapes.clearance(point, self.fixed) <= (self.radius if key == "start" else 0):
+            raise BadInput(f"{key} {point.tolist()} is in a wall or an obstacle; move it clear")
+        rows, columns = np.nonzero(regions)
+        away = np.linalg.norm(self.floor.centre(rows, columns) - point, axis=1)
+        nearest = away.argmin()
+        if away[nearest] > (self.scene.goal_radius if key == "goal" else 0) + 2 * self.floor.cell:
+            raise BadInput(f"{key} {point.tolist()} is in a gap too narrow for the robot")
+        return regions[rows[nearest], columns[nearest]]
+
+    def _ends(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        scene = self.scene
+        starts, goals = self.places[rng.integers(len(self.places), size=(2, CANDIDATES))]
+        heading = rng.uniform(-np.pi, np.pi)
+        if scene.cell_moves:
+            cells = FloorGrid(scene.bounds, scene.cell)
+            starts, goals = cells.centre(*cells.locate(starts)), cells.centre(*cells.locate(goals))
+        if scene.start != "random":
+            starts[:], heading = scene.start[:2], scene.start[2]
+        if scene.goal != "random":
+            goals[:] = scene.goal
+        good = np.ones(CANDIDATES, bool)
+        if "random" in (scene.start, scene.goal):
+            good &= np.linalg.norm(goals - starts, axis=1) >= scene.goal_distance
+            if len(scene.clutter.zones) > 1:
+                good &= self._zone_of(starts) != self._zone_of(goals)
+        if scene.cell_moves:
+            good &= shapes.clearance(starts, self.fixed) > self.radius
+        if not good.any():
+            raise _NoRoom(
+                f"no start and goal are {scene.goal_distance:g} m apart; lower goal_distance"
+            )
+        return np.append(starts[good.argmax()], heading), goals[good.argmax()]
+
+    def _zone_of(self, points: Floats) -> Ints:
+        """Return the zone that each point is in, or is nearest to."""
+        zones = np.array(self.scene.clutter.zones)
+        beyond = np.maximum(zones[:, :2] - points[:, None], points[:, None] - zones[:, 2:])
+        return beyond.max(axis=2).argmin(axis=1)
+
+    def _check_trap(self, trap: Floats, start: Floats, goal: Floats) -> None:
+        ends = np.array([start[:2], goal])
+        reach = self.scene.clutter.gap + shapes.outer_radius(trap)
+        if (shapes.clearance(ends, trap) < self.radius + STANDING_ROOM).any() or (
+            shapes.clearance(trap[:, :2], self.fixed) < reach
+        ).any():
+            raise _NoRoom("the trap does not fit; raise goal_distance or bounds, or shrink it")
+
+    def _scatter(
+        self, pieces: Floats, placed: Floats, ends: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Add pieces to those placed, each at the first of some random spots with room for it."""
+        clutter = self.scene.clutter
+        zones = np.array(clutter.zones or [self.scene.bounds])
+        zones = zones[(np.arange(len(pieces)) + rng.integers(len(zones))) % len(zones), None]
+        radii = shapes.outer_radius(pieces)[:, None]
+        spots = rng.uniform(zones[..., :2], zones[..., 2:], (len(pieces), CANDIDATES, 2))
+        fits = self.gaps[self.floor.locate(spots)] >= radii + clutter.gap + self.floor.cell * 0.71
+        to_ends = np.linalg.norm(spots[:, :, None] - ends, axis=3).min(axis=2)
+        fits &= to_ends >= radii + self.radius + STANDING_ROOM
+        fits &= shapes.clearance(spots, placed) >= radii + clutter.gap
+        pieces[:, shapes.YAW] = rng.uniform(0, np.pi, len(pieces))
+        east, north = spots[..., 0], spots[..., 1]
+        for number, piece in enumerate(pieces):
+            choice = fits[number].argmax()
+            if not fits[number, choice]:
+                raise _NoRoom(
+                    "the obstacles do not fit; lower scatter, clutter.size or clutter.gap"
+                )
+            x, y = piece[:2] = spots[number, choice]
+            fits &= (east - x) ** 2 + (north - y) ** 2 >= (radii + radii[number] + clutter.gap) ** 2
+        return np.concatenate([placed, pieces])
+
+    def _passable(self, placed: Floats, start: Floats, goal: Floats) -> bool:
+        room = self.radius + PASSING_ROOM
+        regions, _ = ndimage.label(
+            np.minimum(self.gaps, self.floor.clearance(placed, 2 * room)) > room
+        )
+        here, there = regions[self.floor.locate(np.array([start[:2], goal]))]
+        return bool(here) and here == there
+
+
+class _NoRoom(Exception):
+    """This try at a layout has failed; the message says what to change if all do."""
+
+
+def _clutter_pieces(scene: RoverScene) -> Floats:
+    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
+    count = math.ceil(1.5 * scene.scatter_range[1])
+    smallest, largest = scene.clutter.size
+    pieces = []
+    for number, across in enumerate(np.linspace(largest, smallest, count)):
+        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
+            pieces.append(shapes.cylinder(0, 0, across / 2))
+        else:
+            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
+            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
+    return np.array(pieces).reshape(-1, 6)

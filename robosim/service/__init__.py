@@ -1,0 +1,1 @@
+"""The protocol, and both of its ends. No other package imports ZeroMQ."""

@@ -1,0 +1,87 @@
+"""The two forms of a message: JSON, and MessagePack with packed arrays."""
+
+import math
+import struct
+from functools import cache, lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.msgpack import Ext
+
+from robosim.arrays import Array, Data
+from robosim.checking import explained
+from robosim.errors import BadInput
+
+# An array is a MessagePack extension: this header, and then its numbers row by row.
+ARRAY_CODE = 1
+_HEADER = struct.Struct("<3sB3I")  # numpy's name for the type, the number of axes, and their sizes
+_DTYPES = {
+    name.encode(): np.dtype(name)
+    for name in ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8")
+}
+
+
+def is_packed(message: bytes) -> bool:
+    """Tell MessagePack from JSON, which cannot start with these bytes."""
+    return b"\x80" <= message[:1] < b"\xe0"
+
+
+def encode(message: Data, packed: bool) -> bytes:
+    return (_MSGPACK if packed else _JSON).encode(message)
+
+
+def decode(message: bytes, kind: Any) -> Any:
+    """Read a request in either form, or raise BadInput."""
+    try:
+        return _decoder(kind, is_packed(message)).decode(message)
+    except msgspec.ValidationError as error:
+        raise explained(error, kind) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise BadInput(f"a request is one JSON object or MessagePack map: {error}") from None
+    except RecursionError:
+        raise BadInput("the request is nested too deeply") from None
+
+
+def unpack(message: bytes) -> Data:
+    """Read a MessagePack reply. Its arrays are read-only views of the message."""
+    return _REPLIES.decode(message)
+
+
+def unpack_array(code: int, data: Any) -> Array:
+    try:
+        if code == ARRAY_CODE:
+            dtype, shape, size = _layout(bytes(data[: _HEADER.size]))
+            if len(data) == _HEADER.size + size:
+                return np.ndarray(shape, dtype, data, _HEADER.size)
+    except (struct.error, KeyError):
+        pass
+    raise BadInput("a packed array has a wrong type or header, or data of another length")
+
+
+@lru_cache(256)
+def _layout(header: bytes) -> tuple[np.dtype[Any], tuple[int, ...], int]:
+    name, dimensions, *sides = _HEADER.unpack(header)
+    dtype, shape = _DTYPES[name], tuple(sides[:dimensions])
+    return dtype, shape, dtype.itemsize * math.prod(shape)
+
+
+@lru_cache(256)
+def _header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    return _HEADER.pack(dtype.str.encode(), len(shape), *(*shape, 0, 0, 0)[:3])
+
+
+def _pack_array(value: Array) -> Any:
+    if not value.ndim:
+        return value.item()
+    return Ext(ARRAY_CODE, _header(value.dtype, value.shape) + value.tobytes())
+
+
+@cache
+def _decoder(kind: Any, packed: bool) -> Any:
+    return (msgspec.msgpack if packed else msgspec.json).Decoder(kind)
+
+
+_MSGPACK = msgspec.msgpack.Encoder(enc_hook=_pack_array)
+_JSON = msgspec.json.Encoder(enc_hook=lambda value: value.tolist())
+_REPLIES = msgspec.msgpack.Decoder(ext_hook=unpack_array)

@@ -1,0 +1,103 @@
+"""Carries out requests on one world, inside a worker."""
+
+import numpy as np
+from msgspec.msgpack import Ext
+
+from robosim.arrays import Array, Data, Floats, Ints
+from robosim.errors import BadInput
+from robosim.service import codec, protocol
+from robosim.service.recording import Edit, Follow, Recorder
+from robosim.spec import Spec
+from robosim.worlds.world import World
+
+REQUESTS = (
+    protocol.Step
+    | protocol.Reset
+    | protocol.Close
+    | protocol.Model
+    | protocol.Map
+    | protocol.Scenery
+    | protocol.Render
+    | Follow
+    | Edit
+)
+
+
+class Host:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.recorder = Recorder(world)
+
+    def answer(self, request: protocol.WorldRequest) -> Data:
+        world, recorder = self.world, self.recorder
+        match request:
+            case protocol.Step():
+                control = control_of(request, world.spec)
+                if recorder.on:
+                    return recorder.step(control, request.look)
+                return world.step(control, request.look)
+            case protocol.Reset():
+                reply = world.reset(request.seed, request.first, request.stride)
+                recorder.began(reply)
+                return {**reply, "look": world.look(0)} if request.look else reply
+            case protocol.Close():
+                world.close()
+                return {}
+            case protocol.Model():
+                return {"model": world.model()}
+            case protocol.Map():
+                return {"map": world.map()}
+            case protocol.Scenery():
+                return {"scenery": world.scenery()}
+            case protocol.Render():
+                if request.copy >= world.copies or not world.started:
+                    raise BadInput(f"reset first, and give a copy below {world.copies}")
+                return {"image": world.render(request.copy, request.width, request.height)}
+            case Follow():
+                return recorder.follow(request)
+            case Edit():
+                return recorder.edit(request)
+        raise AssertionError(request)
+
+
+def control_of(request: protocol.Step, spec: Spec) -> Array:
+    """Return a step's actions or commands, checked, so that a refused step changes nothing."""
+    if request.command is None and request.action is not None:
+        return _actions(_array(request.action), spec)
+    if request.action is None and request.command is not None:
+        return _commands(_array(request.command), spec)
+    raise BadInput("a step takes either 'action' or 'command'")
+
+
+def _array(value: list | Ext) -> Array:
+    if isinstance(value, Ext):
+        return codec.unpack_array(value.code, value.data)
+    try:
+        return np.array(value)
+    except ValueError:
+        raise BadInput("command: every row must have the same length") from None
+
+
+def _actions(action: Array, spec: Spec) -> Ints:
+    if action.shape != (spec.copies,) or action.dtype.kind not in "iu":
+        raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
+    action = action.astype(np.int64)
+    # Seen as unsigned, a negative number is the largest of all.
+    worst = action.view(np.uint64).argmax()
+    if not 0 <= action[worst] < spec.actions:
+        raise BadInput(f"action: {action[worst]} is not between 0 and {spec.actions - 1}")
+    return action
+
+
+def _commands(command: Array, spec: Spec) -> Floats:
+    fields = spec.command
+    if not fields:
+        raise BadInput(f"a {spec.kind} scene takes 'action', not 'command'")
+    if command.ndim == 1:
+        command = command[:, None]
+    if command.shape != (spec.copies, len(fields)):
+        names = ", ".join(field.name for field in fields)
+        raise BadInput(f"command: expected {spec.copies} rows of [{names}], one for each copy")
+    if not np.isfinite(command).all():
+        raise BadInput("command: every number must be finite")
+    return command.astype(float).clip([it.low for it in fields], [it.high for it in fields])

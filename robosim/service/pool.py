@@ -1,0 +1,116 @@
+"""The service's worker processes, and the queue in front of each."""
+
+import multiprocessing
+import os
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from robosim.service.pipe import CLOSED, Pipe
+from robosim.service.protocol import RequestId
+from robosim.service.worker import Build, work
+
+HEAVY_MEGABYTES = 100  # a world this large gets a worker to itself
+SPARE_WORKERS = 2
+
+
+@dataclass(slots=True)
+class Job:
+    task: bytes | Build
+    request_id: RequestId
+    packed: bool
+    done: Callable[[bool, bytes], None]  # given whether it succeeded, and the reply
+
+
+class Worker:
+    """One job is in the pipe at a time, so the service never blocks on a busy worker."""
+
+    def __init__(self, context: Any) -> None:
+        ours, theirs = socket.socketpair()
+        self.pipe, self.fd = Pipe(ours), ours.fileno()
+        self.process = context.Process(target=work, args=(theirs,), daemon=True)
+        self.process.start()
+        theirs.close()
+        self.jobs: deque[Job] = deque()
+        self.busy_since = 0.0
+        self.worlds: dict[str, float] = {}  # token → megabytes
+
+    def submit(self, job: Job) -> None:
+        self.jobs.append(job)
+        if len(self.jobs) == 1:
+            self._start_next()
+
+    def collect(self) -> bool:
+        """Finish the job whose answer has come. Return False if the worker has died instead."""
+        try:
+            succeeded, reply = self.pipe.receive()
+        except CLOSED:
+            return False
+        job = self.jobs.popleft()
+        if self.jobs:
+            self._start_next()
+        job.done(succeeded, reply)
+        return True
+
+    def stop(self) -> None:
+        self.pipe.close()
+        self.process.kill()
+        self.process.join()
+
+    def _start_next(self) -> None:
+        job, self.busy_since = self.jobs[0], time.monotonic()
+        try:
+            self.pipe.send((job.task, job.request_id, job.packed))
+        except OSError:
+            self.process.kill()  # the poller will now find the pipe closed
+
+
+class Pool:
+    def __init__(self, poller: zmq.Poller, shared_workers: int) -> None:
+        self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
+        self._poller, self._shared_workers = poller, shared_workers
+        # Workers need no threads, and must not import from the folder that the user is in.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
+        forks = "forkserver" in multiprocessing.get_all_start_methods()
+        self._context = multiprocessing.get_context("forkserver" if forks else "spawn")
+        self._context.set_forkserver_preload(["robosim.service.preload"])
+
+    def place(self, token: str, megabytes: float) -> Worker:
+        """Find a worker for a new world: an empty one if it can, or else the least laden."""
+        shared = [
+            worker
+            for worker in self.workers.values()
+            if max(worker.worlds.values(), default=0) < HEAVY_MEGABYTES
+        ]
+        worker = min(shared, key=lambda it: sum(it.worlds.values()), default=None)
+        may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
+        if worker is None or (worker.worlds and may_start):
+            worker = Worker(self._context)
+            self.workers[worker.fd] = worker
+            self._poller.register(worker.fd, zmq.POLLIN)
+        worker.worlds[token] = megabytes
+        return worker
+
+    def tidy(self, patience: float) -> None:
+        """Kill workers that are stuck on a job, and let idle ones go."""
+        now = time.monotonic()
+        for worker in self.workers.values():
+            if worker.jobs and now > worker.busy_since + patience:
+                worker.process.kill()
+        idle = [worker for worker in self.workers.values() if not (worker.worlds or worker.jobs)]
+        for worker in idle[SPARE_WORKERS:]:
+            self.remove(worker)
+
+    def remove(self, worker: Worker) -> None:
+        self._poller.unregister(worker.fd)
+        del self.workers[worker.fd]
+        worker.stop()
+
+    def close(self) -> None:
+        for worker in list(self.workers.values()):
+            self.remove(worker)

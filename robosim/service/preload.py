@@ -1,0 +1,13 @@
+"""Imported once by the process that forks the workers, so that each starts at once."""
+
+from contextlib import suppress
+from pkgutil import resolve_name
+
+import robosim.service.pool  # noqa: F401
+from robosim.physics.engine import NoPhysics, pybullet
+from robosim.worlds.kinds import WORLDS
+
+for kind in ("rover", "cartpole", "grid"):
+    resolve_name(WORLDS[kind])
+with suppress(NoPhysics):
+    pybullet()

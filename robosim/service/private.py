@@ -1,0 +1,57 @@
+"""A service that belongs to this process, and ends when it does."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+from robosim.errors import Failure
+
+OPERATOR_KEY_VARIABLE = "ROBOSIM_OPERATOR_KEY"
+
+
+class PrivateService:
+    """Runs `robosim serve` on a free loopback port, in the background from the moment it is made.
+
+    The service stops when its standard input closes, which happens however its owner ends.
+    """
+
+    def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
+        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", *arguments]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "robosim", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, OPERATOR_KEY_VARIABLE: operator_key, "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C must reach the owner first, which saves its run
+        )
+
+    @cached_property
+    def address(self) -> str:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if "tcp://" not in line:
+            raise Failure("the service did not start")
+        return line.split()[-1]
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise Failure(f"the service at {self.address} has died")
+
+    def close(self) -> None:
+        """Stop the service. Its workers hold its output open, so this waits for them too."""
+        if self.process.stdout and not self.process.stdout.closed:
+            try:
+                self.process.communicate(timeout=5)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+                self.process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

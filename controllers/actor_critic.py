@@ -1,0 +1,83 @@
+"""Actor-critic with eligibility traces (Barto, Sutton & Anderson, 1983; Sutton & Barto, 13.5).
+
+δ = r + γ V(s') − V(s)
+The critic:  z(s) ← z(s) + 1;                     V ← V + α_critic δ z
+The actor:   z(s, b) ← z(s, b) + [b = a] − π(b|s);  H ← H + α δ z,  where π = softmax(H)
+
+The table called "q" holds the actor's preferences H. As is usual, the actor's step is not
+discounted by the time since the episode began.
+"""
+
+import numpy as np
+
+from robosim.arrays import Floats
+from robosim.checking import Positive, Share
+from robosim.learning.controller import Context, Step
+from robosim.learning.exploration import fill_chances
+from robosim.learning.parameters import Decay, Ramp, TraceParameters
+from robosim.learning.table import Batch, Table, compiled, transition, value
+from robosim.learning.tabular import Traced, make_table
+from robosim.learning.traces import Traces, credit, empty_traces, fade, mark, visit
+
+
+class ActorCritic(Traced):
+    """A critic learns how good each state is, and its surprises teach an actor what to prefer."""
+
+    class Parameters(TraceParameters, frozen=True, kw_only=True):
+        critic_alpha: Share | Decay = 0.1
+        temperature: Positive | Ramp = 1.0
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.critic = make_table(
+            self.table("critic", self.rows, 1, fill=self.parameters.initial_value),
+            self.table("critic_visits", self.rows, 1),
+            *(self.parameters.critic_alpha, self.mirror, [0]),
+        )
+        self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings)
+
+    @property
+    def epsilon(self) -> float:
+        """The softmax does the exploring, and the actor's gradient assumes nothing else does."""
+        return 0.0
+
+    def learn(self, step: Step) -> None:
+        settings = self.parameters
+        update(
+            *(self.q, self.traces, self.critic, self.critic_traces, self.batch(step)),
+            *(settings.gamma, settings.lambda_, self.replacing, self.temperature, self.errors),
+        )
+
+
+@compiled
+def update(
+    actor: Table,
+    actor_traces: Traces,
+    critic: Table,
+    critic_traces: Traces,
+    batch: Batch,
+    gamma: float,
+    lambda_: float,
+    replacing: bool,
+    temperature: float,
+    errors: Floats,
+) -> None:
+    chances = np.empty(batch.allowed.shape[1])
+    for copy in range(len(errors)):
+        step = transition(batch, copy)
+        future = 0.0 if step.terminated else value(critic, step.next_state, 0)
+        errors[copy] = step.reward + gamma * future - value(critic, step.state, 0)
+
+        visit(critic, step.state, 0)
+        mark(critic_traces, copy, step.state, 0, 1.0, replacing)
+        credit(critic, critic_traces, copy, errors[copy])
+
+        visit(actor, step.state, step.action)
+        fill_chances(chances, actor, step.state, step.allowed, 0.0, temperature)
+        for action in range(len(chances)):
+            gradient = (action == step.action) - chances[action]
+            mark(actor_traces, copy, step.state, action, gradient, replacing)
+        credit(actor, actor_traces, copy, errors[copy])
+
+        fade(critic_traces, copy, 0.0 if step.ended else gamma * lambda_)
+        fade(actor_traces, copy, 0.0 if step.ended else gamma * lambda_)

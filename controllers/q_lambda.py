@@ -1,0 +1,56 @@
+"""Q(λ), after Watkins (1989) or Peng & Williams (1996); Sutton & Barto, section 12.10.
+
+The pair just taken moves by Q-learning's error, r + γ max Q(s', ·) − Q(s, a). Earlier pairs move
+along their traces by r + γ max Q(s', ·) − max Q(s, ·), which is the same after a greedy action.
+After an exploring one Watkins cuts the traces, and Peng keeps them.
+"""
+
+from typing import Literal
+
+from robosim.arrays import Floats
+from robosim.learning.controller import Step
+from robosim.learning.parameters import TraceParameters
+from robosim.learning.table import Batch, Table, best_value, compiled, nudge, transition, value
+from robosim.learning.tabular import Traced
+from robosim.learning.traces import Traces, credit, fade, mark
+
+
+class QLambda(Traced):
+    """Q-learning with eligibility traces."""
+
+    class Parameters(TraceParameters, frozen=True, kw_only=True):
+        variant: Literal["watkins", "peng"] = "watkins"
+
+    def learn(self, step: Step) -> None:
+        settings = self.parameters
+        update(
+            *(self.q, self.traces, self.batch(step), settings.gamma, settings.lambda_),
+            *(self.replacing, settings.variant == "watkins", self.errors),
+        )
+
+
+@compiled
+def update(
+    q: Table,
+    traces: Traces,
+    batch: Batch,
+    gamma: float,
+    lambda_: float,
+    replacing: bool,
+    cut: bool,
+    errors: Floats,
+) -> None:
+    for copy in range(len(errors)):
+        step = transition(batch, copy)
+        future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
+        target = step.reward + gamma * future
+        taken, best = value(q, step.state, step.action), best_value(q, step.state, step.allowed)
+        errors[copy] = target - taken
+        if cut and taken < best:
+            fade(traces, copy, 0.0)
+        if replacing:
+            mark(traces, copy, step.state, step.action, 0.0, True)
+        nudge(q, step.state, step.action, errors[copy])
+        credit(q, traces, copy, target - best)
+        mark(traces, copy, step.state, step.action, 1.0, replacing)
+        fade(traces, copy, 0.0 if step.ended else gamma * lambda_)

@@ -1,0 +1,25 @@
+"""Q-learning (Watkins, 1989; Sutton & Barto, section 6.5).
+
+Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)]
+"""
+
+from robosim.arrays import Floats
+from robosim.learning.controller import Step
+from robosim.learning.table import Batch, Table, best_value, compiled, nudge, transition, value
+from robosim.learning.tabular import Tabular
+
+
+class QLearning(Tabular):
+    """Learns the values of the greedy policy, whatever it does to explore."""
+
+    def learn(self, step: Step) -> None:
+        update(self.q, self.batch(step), self.parameters.gamma, self.errors)
+
+
+@compiled
+def update(q: Table, batch: Batch, gamma: float, errors: Floats) -> None:
+    for copy in range(len(errors)):
+        step = transition(batch, copy)
+        future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
+        errors[copy] = step.reward + gamma * future - value(q, step.state, step.action)
+        nudge(q, step.state, step.action, errors[copy])

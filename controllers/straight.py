@@ -1,0 +1,21 @@
+"""The baseline that shows how much the obstacles matter."""
+
+import numpy as np
+
+from robosim.abstraction import Fields
+from robosim.arrays import Floats
+from robosim.learning.controller import Context, Controller, View
+
+
+class Straight(Controller):
+    """Turns to face the goal and drives at it, blind to obstacles. It learns nothing."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.require("goal_bearing")
+        self.fields = Fields(self.spec.observation)
+
+    def act(self, view: View) -> Floats:
+        bearing = self.fields.read(view.observation, "goal_bearing")
+        speed = self.spec.command[0].high * (np.abs(bearing) < 0.3)
+        return np.column_stack([speed, 0.8 * bearing / self.spec.dt])

@@ -1,0 +1,128 @@
+"""What a controller is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.errors import BadInput
+from robosim.learning.parameters import Parameters, Ramp, value_at
+from robosim.service.client import RemoteWorld
+
+Tables = dict[str, Array]
+
+
+class View(NamedTuple):
+    """What every copy faces now."""
+
+    observation: Floats
+    state: Ints
+    allowed: Flags  # (copies, actions)
+
+
+class Step(NamedTuple):
+    """One transition of every copy. `after` is where it ended, never a new episode's start."""
+
+    before: View
+    action: Array
+    reward: Floats
+    after: View
+    terminated: Flags  # the task ended, so nothing more can be earned
+    ended: Flags  # terminated, or out of time
+    outcome: Ints
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A part of a run, such as the training of one option."""
+
+    name: str = "main"
+    share: float = 1.0  # of the run's steps
+    scene: Data = field(default_factory=dict)  # keys to lay over the training scene
+
+
+@dataclass
+class Mind:
+    """All that a run's controllers share. Each batch of copies has a controller of its own."""
+
+    parameters: Any
+    tables: Tables = field(default_factory=dict)
+    learners: int = 1  # independent tables, as for a study's seeds
+    phase: str = Phase.name
+    steps: int = 0  # learned from in this phase, by all learners together
+
+
+class Context(NamedTuple):
+    mind: Mind
+    world: RemoteWorld
+    learner: Ints  # which learner each copy belongs to
+    rng: np.random.Generator
+    learning: bool  # False in evaluation: no exploring, and no change to any table
+
+
+class Controller(ABC):
+    """Chooses actions for a batch of copies. Whatever must be saved goes in a `table`."""
+
+    Parameters: ClassVar[type[Parameters]] = Parameters
+
+    def __init__(self, context: Context) -> None:
+        self.mind, self.world, self.learner, self.rng, self.learning = context
+        self.spec = context.world.spec
+        self.errors = np.zeros(self.spec.copies)  # the latest TD errors, for the live view
+
+    @classmethod
+    def phases(cls, parameters: Any) -> list[Phase]:
+        return [Phase()]
+
+    @abstractmethod
+    def act(self, view: View) -> Array:
+        """Return an action number for each copy, or a row of command floats for each."""
+
+    def learn(self, step: Step) -> None:  # noqa: B027
+        """Update the tables. This is not called in evaluation."""
+
+    def observe(self, step: Step) -> None:  # noqa: B027
+        """Update what is remembered within an episode. This follows `learn`, and always runs."""
+
+    def notes(self) -> Data:
+        """Return what views should know about the first copy, such as its sub-goal."""
+        return {}
+
+    @property
+    def parameters(self) -> Any:
+        """Read these afresh at each step, since the live view can change them."""
+        return self.mind.parameters
+
+    @property
+    def epsilon(self) -> float:
+        """The chance of exploring now."""
+        return self.now(self.parameters.epsilon) if self.learning else 0.0
+
+    def now(self, setting: float | Ramp) -> float:
+        return value_at(setting, self.mind.steps // self.mind.learners)
+
+    def table(self, name: str, *shape: int, fill: float = 0.0) -> Floats:
+        """Return the saved table of this name, or a new one. Its first axis is the learner.
+
+        Views draw a table called "q" as the values of the scene's states and actions.
+        """
+        shape = (self.mind.learners, *shape)
+        if name not in self.mind.tables:
+            self.mind.tables[name] = np.full(shape, float(fill))
+        table = self.mind.tables[name]
+        if table.shape != shape:
+            raise BadInput(
+                f"the run's table '{name}' has the shape {table.shape[1:]}, but {self.spec.scene} "
+                f"needs {shape[1:]}: their states or actions differ"
+            )
+        return table
+
+    def require(self, *fields: str) -> None:
+        """Refuse a scene that does not observe these fields."""
+        if missing := set(fields) - {field.name for field in self.spec.observation}:
+            raise BadInput(
+                f"this controller needs the observation '{min(missing)}', which "
+                f"{self.spec.scene} does not have"
+            )

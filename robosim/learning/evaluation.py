@@ -1,0 +1,102 @@
+"""Plays a policy with no exploring and no learning, and says how it did."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.learning.controller import Controller, Mind, Step
+from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
+from robosim.scene.schema import Scene
+from robosim.service.client import Client
+
+
+@dataclass(frozen=True)
+class Results:
+    """One entry for each episode, in the order of their numbers."""
+
+    learner: Ints
+    length: Ints
+    score: Floats  # the return by the test's reward
+    reward: Floats  # the return by the reward of the scene that was played
+    outcome: np.ndarray  # names
+    success: Flags
+    steps: int  # all that were taken, with those of copies that waited for the others
+
+    def summary(self) -> Data:
+        successes, episodes = int(self.success.sum()), len(self.success)
+        names, counts = np.unique(self.outcome, return_counts=True)
+        return {
+            "episodes": episodes,
+            "success_rate": successes / episodes,
+            "success_interval": wilson_interval(successes, episodes),
+            "collision_rate": float(np.mean(self.outcome == "collision")),
+            "mean_steps": float(self.length.mean()),
+            "mean_return": float(self.score.mean()),
+            "outcomes": dict(zip(names.tolist(), counts.tolist(), strict=True)),
+        }
+
+
+def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
+    """Return the 95% score interval of a rate (Wilson, 1927). It holds near 0 and 1 as well."""
+    centre = (successes + z * z / 2) / (trials + z * z)
+    half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def copies_for(scene: Scene, episodes: int, learners: int = 1) -> int:
+    """Return a batch size that is a multiple of the learners, so episode i is learner i's."""
+    return max(1, min(episodes, scene.max_copies // 16) // learners) * learners
+
+
+def evaluate(
+    client: Client,
+    controller: type[Controller],
+    mind: Mind,
+    scene: Scene,
+    episodes: int,
+    seed: int = 0,
+    purpose: int = TEST,
+    on_step: Callable[[Lane, Step], None] = lambda *_: None,
+) -> Results:
+    """Play episodes 0 to `episodes` − 1 of a seed, each to its end.
+
+    Taking the first ones to end instead would favour crashes, which come soonest.
+    """
+    copies = copies_for(scene, episodes, mind.learners)
+    playing = np.arange(copies)  # the number of each copy's episode
+    earned = np.zeros(copies)
+    table = np.zeros((4, episodes))
+    steps = 0
+
+    def record(lane: Lane, step: Step) -> None:
+        nonlocal steps
+        steps += lane.copies
+        on_step(lane, step)
+        earned[lane.first : lane.first + lane.copies] += step.reward
+        for index in step.ended.nonzero()[0]:
+            copy, reply = lane.first + index, lane.reply
+            if playing[copy] < episodes:
+                facts = reply["length"][index], reply["score"][index], earned[copy]
+                table[:, playing[copy]] = *facts, step.outcome[index]
+            playing[copy] += copies
+            earned[copy] = 0
+
+    def unfinished(lane: Lane) -> bool:
+        return playing[lane.first : lane.first + lane.copies].min() < episodes
+
+    with open_lanes(client, Sitting(controller, mind, scene, copies, purpose, (seed,))) as lanes:
+        play(lanes, unfinished, record)
+    spec, (length, score, reward, outcome) = lanes[0].world.spec, table
+    names = np.array(spec.outcomes)[outcome.astype(int)]
+    return Results(
+        learner=np.arange(episodes) % mind.learners,
+        length=length.astype(np.int64),
+        score=score,
+        reward=reward,
+        outcome=names,
+        success=np.isin(names, spec.successes),
+        steps=steps,
+    )

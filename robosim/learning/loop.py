@@ -1,0 +1,109 @@
+"""The one loop that trains, evaluates and replays every controller."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from robosim.arrays import Array, Data
+from robosim.learning.controller import Context, Controller, Mind, Step, View
+from robosim.scene.schema import Scene
+from robosim.service.client import Client, Pending, RemoteWorld
+
+# What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
+TRAINING, VALIDATION, TEST = range(3)
+SPLIT_FROM = 32  # a batch of this many copies or more runs as two lanes
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """Who plays what, and from which seed."""
+
+    controller: type[Controller]
+    mind: Mind
+    scene: Scene
+    copies: int
+    purpose: int
+    seed: tuple[int, ...]
+    look: bool = False  # replies show the first copy
+
+
+class Lane:
+    """One world and the controller that drives it. Its copies are numbered from `first`."""
+
+    def __init__(self, sitting: Sitting, world: RemoteWorld, first: int) -> None:
+        self.world, self.first, self.copies = world, first, world.spec.copies
+        self.learner = (first + np.arange(self.copies)) % sitting.mind.learners
+        seeds = np.random.SeedSequence([sitting.purpose, *sitting.seed])
+        rng = np.random.default_rng(seeds.spawn(first + 1)[-1])
+        learning = sitting.purpose == TRAINING
+        self.controller = sitting.controller(
+            Context(sitting.mind, world, self.learner, rng, learning)
+        )
+        self._extras = {"look": True} if sitting.look else {}
+        self._anything = np.ones((self.copies, world.spec.actions), bool)
+        self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
+        seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
+        # Episodes are numbered through all the lanes: 0 to copies − 1, and then onwards.
+        self.reply = world.reset(seed, first=first, stride=sitting.copies, **self._extras)
+        self._view = self._view_in(self.reply)
+        self._under_way: tuple[Array, Pending] | None = None
+
+    def send(self) -> None:
+        action = np.asarray(self.controller.act(self._view))
+        control = {"action" if action.ndim == 1 else "command": action}
+        self._under_way = action, self.world.start_step(**control, **self._extras)
+
+    def receive(self) -> Step:
+        assert self._under_way
+        action, pending = self._under_way
+        self.reply = reply = self.world.client.receive(pending)
+        allowed = reply.get("final_allowed", self._anything)
+        after = View(reply["final_observation"], reply["final_state"], allowed)
+        terminated, outcome = reply["terminated"], reply["outcome"]
+        step = Step(self._view, action, reply["reward"], after, terminated, outcome != 0, outcome)
+        if self.controller.learning:
+            self.controller.learn(step)
+            self.controller.mind.steps += self.copies
+        self.controller.observe(step)
+        self._view = self._view_in(reply)
+        return step
+
+    def _view_in(self, reply: Data) -> View:
+        return View(reply["observation"], reply["state"], reply.get("allowed", self._anything))
+
+
+def play(
+    lanes: list[Lane], go_on: Callable[[Lane], bool], on_step: Callable[[Lane, Step], None]
+) -> None:
+    """Step each lane for as long as `go_on` says so.
+
+    Lanes take strict turns, so a run repeats exactly, while one lane's physics overlaps the
+    other's learning.
+    """
+
+    def start(lane: Lane) -> bool:
+        if wanted := go_on(lane):
+            lane.send()
+        return wanted
+
+    running = [lane for lane in lanes if start(lane)]
+    while running:
+        lane = running.pop(0)
+        on_step(lane, lane.receive())
+        if start(lane):
+            running.append(lane)
+
+
+@contextmanager
+def open_lanes(client: Client, sitting: Sitting) -> Iterator[list[Lane]]:
+    """Open the worlds for a sitting. How they split depends only on the number of copies."""
+    half = sitting.copies // 2 if sitting.copies >= SPLIT_FROM else 0
+    parts = [(0, half), (half, sitting.copies - half)] if half else [(0, sitting.copies)]
+    with ExitStack() as worlds:
+        train = sitting.purpose != TEST
+        yield [
+            Lane(sitting, worlds.enter_context(client.open(sitting.scene, copies, train)), first)
+            for first, copies in parts
+        ]

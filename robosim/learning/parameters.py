@@ -1,0 +1,52 @@
+"""A controller's settings, and those that change as it learns."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from robosim.checking import NonNegative, Positive, PositiveCount, Real, Record, Share
+
+
+class Ramp(Record, frozen=True):
+    """A value that moves evenly from `start` to `end` over a learner's first `steps`."""
+
+    start: NonNegative
+    end: NonNegative
+    steps: PositiveCount
+
+
+class Decay(Record, frozen=True):
+    """A step size of start × (visits / (visits + n))^power, after n visits to a table entry.
+
+    With every key 1 this is 1, 1/2, 1/3…: the sample average.
+    """
+
+    start: Share
+    visits: Positive
+    power: Annotated[float, Meta(gt=0, le=1)] = 1.0
+
+
+def value_at(setting: float | Ramp, steps: int) -> float:
+    if isinstance(setting, Ramp):
+        return setting.start + (setting.end - setting.start) * min(1.0, steps / setting.steps)
+    return setting
+
+
+class Parameters(Record, frozen=True, kw_only=True):
+    """What any controller may read. A controller with more settings subclasses this."""
+
+    alpha: Share | Decay = 0.1  # step size
+    gamma: Share = 0.99  # discount; a scene that has a `discount` sets this default
+    epsilon: Share | Ramp = 0.1  # the chance of a random action
+
+
+class TableParameters(Parameters, frozen=True, kw_only=True):
+    temperature: NonNegative | Ramp = 0.0  # above 0, softmax in place of the greedy choice
+    initial_value: Real = 0.0  # set it high for optimistic starts
+    abstraction: str = ""  # one of the scene's other abstractions, in place of its main one
+
+
+class TraceParameters(TableParameters, frozen=True, kw_only=True):
+    lambda_: Share = msgspec.field(default=0.8, name="lambda")
+    traces: Literal["replacing", "accumulating"] = "replacing"

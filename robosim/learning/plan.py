@@ -1,0 +1,100 @@
+"""Everything that decides a run, gathered from the scene, the controller and the user."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from robosim.arrays import Data
+from robosim.checking import PositiveCount, Record, checked, keys_of
+from robosim.errors import BadInput, about, unknown
+from robosim.learning.catalogue import find_controller, is_file
+from robosim.learning.controller import Controller
+from robosim.learning.parameters import Parameters
+from robosim.scene.kinds import data_of, scene_from
+from robosim.scene.load import load_scene, take_scene_keys
+from robosim.scene.overlay import merged
+from robosim.scene.schema import Scene
+
+DEFAULT_STEPS = 100_000
+
+
+class Validation(Record, frozen=True):
+    """Try the greedy policy now and then, on episodes of its own, and keep the best table."""
+
+    every: PositiveCount  # steps
+    episodes: Annotated[int, Meta(ge=1, le=4096)] = 16
+    scene: dict[str, Any] = {}  # noqa: RUF012  keys to lay over the training scene
+
+
+class Budget(Record, frozen=True):
+    """Training stops at whichever of `steps` and `episodes` comes first."""
+
+    steps: PositiveCount | None = None  # over all copies and phases, validation included
+    episodes: PositiveCount | None = None  # for each learner
+    copies: PositiveCount = 16
+    validation: Validation | bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    scene: Scene  # its [train] table holds only scene keys, this controller's among them
+    name: str  # the controller's
+    controller: type[Controller]
+    parameters: Parameters
+    budget: Budget
+    seed: int
+
+
+def make_plan(
+    source: str | Scene, controller: str | None = None, keys: Data | None = None, seed: int = 0
+) -> Plan:
+    """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`."""
+    scene, users = take_scene_keys(
+        load_scene(source) if isinstance(source, str) else source, keys or {}
+    )
+    scene_keys = keys_of(type(scene))
+    if controller is None and is_file(scene.controller):
+        raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
+    name = controller or scene.controller
+    kind = find_controller(name)
+    section = Path(name).stem if is_file(name) else name
+
+    own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
+    known = [*scene_keys, *own_keys, *budget_keys]
+    settings = {key: value for key, value in scene.train.items() if key in known}
+    if hasattr(scene, "discount"):
+        settings.setdefault("gamma", scene.discount)
+    for place, layer in (
+        (f"{scene.name}: [train.{section}]", scene.train.get(section, {})),
+        ("--set", users),
+    ):
+        with about(place):
+            if strays := set(layer) - set(known):
+                raise unknown(f"key for {scene.name} and {section}:", min(strays), known)
+        if "steps" in layer or "episodes" in layer:
+            settings = {k: v for k, v in settings.items() if k not in ("steps", "episodes")}
+        settings = merged(settings, layer)
+    if "episodes" not in settings:
+        settings.setdefault("steps", DEFAULT_STEPS)
+
+    def part(wanted: list[str]) -> Data:
+        return {key: value for key, value in settings.items() if key in wanted}
+
+    with about(f"{scene.name} with {section}"):
+        overlay = {key: value for key, value in part(scene_keys).items() if key not in own_keys}
+        return Plan(
+            scene=scene_from({**data_of(scene), "train": overlay}),
+            name=name,
+            controller=kind,
+            parameters=checked(part(own_keys), kind.Parameters),
+            budget=checked(part(budget_keys), Budget),
+            seed=seed,
+        )
+
+
+def retuned(parameters: Parameters, changes: Data) -> Parameters:
+    """Return parameters with some changed, and checked again."""
+    return checked(merged(msgspec.to_builtins(parameters), changes), type(parameters))

@@ -1,0 +1,35 @@
+"""Records one episode of a policy, for figures and films."""
+
+from dataclasses import dataclass
+
+from robosim.arrays import Data
+from robosim.learning.controller import Controller, Mind, Step
+from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
+from robosim.scene.schema import Scene
+from robosim.service.client import Client
+from robosim.spec import Spec
+
+
+@dataclass(frozen=True)
+class Replay:
+    spec: Spec
+    scenery: Data
+    looks: list[Data]  # the start, then the end of each step; each has its controller's "notes"
+    outcome: str  # "running" if the recording stopped first
+
+
+def replay(
+    client: Client, controller: type[Controller], mind: Mind, scene: Scene, seed: int, steps: int
+) -> Replay:
+    """Record at most `steps` of the first test episode of a seed."""
+    sitting = Sitting(controller, mind, scene, 1, TEST, (seed,), look=True)
+    with open_lanes(client, sitting) as lanes:
+        world, looks, outcomes = lanes[0].world, [{**lanes[0].reply["look"], "notes": {}}], [0]
+
+        def record(lane: Lane, step: Step) -> None:
+            notes = looks[-1]["notes"] if step.ended[0] else lane.controller.notes()
+            looks.append({**lane.reply["look"], "notes": notes})
+            outcomes.append(step.outcome[0])
+
+        play(lanes, lambda _: not outcomes[-1] and len(looks) <= steps, record)
+        return Replay(world.spec, world.scenery(), looks, world.spec.outcomes[outcomes[-1]])

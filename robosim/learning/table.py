@@ -1,0 +1,107 @@
+"""Compiled reads and writes of a table of values, for update rules to call.
+
+A state is a short array of table rows: one row for a plain table, and one for each tiling under
+tile coding, where its value is the mean of theirs.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from robosim.arrays import Flags, Floats, Ints
+
+compiled = numba.njit(cache=True, error_model="numpy")
+inlined = numba.njit(inline="always", error_model="numpy")
+
+
+class Table(NamedTuple):
+    values: Floats  # (rows, actions)
+    visits: Floats
+    mirror_rows: Ints  # each row's mirror image; empty if the scene has no symmetry
+    mirror_actions: Ints
+    alpha: float
+    alpha_visits: float  # 0 for a constant step size
+    alpha_power: float
+
+
+class Batch(NamedTuple):
+    """One transition for each copy."""
+
+    state: Ints
+    allowed: Flags
+    action: Ints
+    reward: Floats
+    next_state: Ints
+    next_allowed: Flags
+    terminated: Flags
+    ended: Flags
+
+
+class Transition(NamedTuple):
+    state: Ints
+    allowed: Flags
+    action: int
+    reward: float
+    next_state: Ints
+    next_allowed: Flags
+    terminated: bool  # only this removes future value: running out of time does not
+    ended: bool
+
+
+@inlined
+def transition(batch: Batch, copy: int) -> Transition:
+    return Transition(
+        batch.state[copy],
+        batch.allowed[copy],
+        batch.action[copy],
+        batch.reward[copy],
+        batch.next_state[copy],
+        batch.next_allowed[copy],
+        batch.terminated[copy],
+        batch.ended[copy],
+    )
+
+
+@inlined
+def value(table: Table, state: Ints, action: int) -> float:
+    total = 0.0
+    for tile in range(len(state)):
+        total += table.values[state[tile], action]
+    return total / len(state)
+
+
+@inlined
+def best_value(table: Table, state: Ints, allowed: Flags) -> float:
+    best = -np.inf
+    for action in range(len(allowed)):
+        if allowed[action]:
+            best = max(best, value(table, state, action))
+    return best
+
+
+@inlined
+def add(table: Table, entries: Floats, row: int, action: int, amount: float) -> None:
+    """Add to one of a table's values or visits, and to its mirror image."""
+    entries[row, action] += amount
+    if len(table.mirror_rows):
+        image_row, image_action = table.mirror_rows[row], table.mirror_actions[action]
+        entries[image_row, image_action] = entries[row, action]
+
+
+@inlined
+def step_size(table: Table, row: int, action: int) -> float:
+    if table.alpha_visits == 0:
+        return table.alpha
+    earlier = max(0.0, table.visits[row, action] - 1)
+    share = table.alpha_visits / (table.alpha_visits + earlier)
+    return table.alpha * (share if table.alpha_power == 1 else share**table.alpha_power)
+
+
+@inlined
+def nudge(table: Table, state: Ints, action: int, error: float) -> None:
+    """Count a visit, and move a value by its step size times an error."""
+    for tile in range(len(state)):
+        row = state[tile]
+        add(table, table.visits, row, action, 1.0)
+        add(table, table.values, row, action, step_size(table, row, action) * error)

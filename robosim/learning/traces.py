@@ -1,0 +1,74 @@
+"""Eligibility traces, kept as a short list for each copy so that table size costs nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robosim.arrays import Floats, Ints
+from robosim.learning.table import Table, add, inlined, step_size
+
+CAPACITY = 512  # entries for each copy and tiling; when full, the faintest makes way
+FAINT = 1e-4  # a trace below this is dropped
+
+
+class Traces(NamedTuple):
+    rows: Ints  # (copies, capacity)
+    actions: Ints
+    weights: Floats
+    counts: Ints  # how many entries each copy has
+
+
+def empty_traces(copies: int, tilings: int = 1) -> Traces:
+    shape = (copies, CAPACITY * tilings)
+    rows, actions = np.zeros((2, *shape), np.int64)
+    return Traces(rows, actions, np.zeros(shape), np.zeros(copies, np.int64))
+
+
+@inlined
+def mark(
+    traces: Traces, copy: int, state: Ints, action: int, amount: float, replacing: bool
+) -> None:
+    """Raise the trace of a state and action by `amount`, or, if replacing, to `amount`."""
+    for tile in range(len(state)):
+        row, count, slot = state[tile], traces.counts[copy], 0
+        while slot < count and (
+            traces.rows[copy, slot] != row or traces.actions[copy, slot] != action
+        ):
+            slot += 1
+        earlier = 0.0 if replacing or slot == count else traces.weights[copy, slot]
+        if slot == traces.weights.shape[1]:
+            slot = int(np.abs(traces.weights[copy]).argmin())
+        elif slot == count:
+            traces.counts[copy] += 1
+        traces.rows[copy, slot], traces.actions[copy, slot] = row, action
+        traces.weights[copy, slot] = earlier + amount
+
+
+@inlined
+def visit(table: Table, state: Ints, action: int) -> None:
+    """Count a visit, which shrinks a step size that decays."""
+    for tile in range(len(state)):
+        add(table, table.visits, state[tile], action, 1.0)
+
+
+@inlined
+def credit(table: Table, traces: Traces, copy: int, error: float) -> None:
+    """Move every traced value by its step size × the error × its trace."""
+    for slot in range(traces.counts[copy]):
+        row, action = traces.rows[copy, slot], traces.actions[copy, slot]
+        change = step_size(table, row, action) * error * traces.weights[copy, slot]
+        add(table, table.values, row, action, change)
+
+
+@inlined
+def fade(traces: Traces, copy: int, factor: float) -> None:
+    """Multiply a copy's traces by a factor; 0 clears them."""
+    kept = 0
+    for slot in range(traces.counts[copy]):
+        weight = traces.weights[copy, slot] * factor
+        if abs(weight) >= FAINT:
+            traces.rows[copy, kept] = traces.rows[copy, slot]
+            traces.actions[copy, kept] = traces.actions[copy, slot]
+            traces.weights[copy, kept] = weight
+            kept += 1
+    traces.counts[copy] = kept

@@ -1,0 +1,169 @@
+"""A run: its phases in turn, with validation between spells of learning."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robosim.arrays import Data
+from robosim.learning.controller import Mind, Phase, Step, Tables
+from robosim.learning.evaluation import copies_for, evaluate
+from robosim.learning.history import History
+from robosim.learning.loop import TRAINING, VALIDATION, Lane, Sitting, open_lanes, play
+from robosim.learning.plan import Plan, Validation
+from robosim.scene.kinds import changed
+from robosim.service.client import Client
+
+EARLY_STEPS = 200  # when the tables are kept, to show how learning began
+
+
+@dataclass
+class Progress:
+    """How far a run has come: with its plan, all that it needs to go on."""
+
+    mind: Mind
+    steps: int = 0
+    seconds: float = 0.0
+    simulated_seconds: float = 0.0
+    phase: int = 0
+    history: History = field(default_factory=History)
+    early: Tables = field(default_factory=dict)
+    early_steps: int = 0
+    best: Tables = field(default_factory=dict)  # the best that validation has seen
+    best_rank: tuple[float, ...] = ()
+    changes: list[Data] = field(default_factory=list)  # made by hand while it ran
+
+    @property
+    def policy(self) -> Tables:
+        return self.best or self.mind.tables
+
+    def words(self) -> str:
+        return f"{self.steps:,} steps and {len(self.history):,} episodes in {self.seconds:.1f} s"
+
+
+class Training:
+    """Carries a plan on from some progress. `listeners` hear of every batch of steps."""
+
+    def __init__(self, client: Client, plan: Plan, progress: Progress) -> None:
+        self.client, self.plan, self.progress = client, plan, progress
+        self.listeners: list[Callable[[Lane, Step], None]] = []
+        self.stopped = False  # set it to stop after the steps that are under way
+        self._limit = plan.budget.steps or math.inf
+        self._sent = progress.steps  # runs ahead of progress.steps by the steps under way
+        self._began: float | None = None
+        learners = progress.history.episodes["learner"]
+        self._finished = np.bincount(learners, minlength=progress.mind.learners)
+
+    def run(self) -> None:
+        progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
+        ends = np.cumsum([phase.share for phase in phases])
+        for number in range(progress.phase, len(phases)):
+            if self.stopped:
+                return
+            if number != progress.phase:
+                progress.phase, progress.mind.steps = number, 0
+            progress.mind.phase = phases[number].name
+            self._run_phase(phases[number], ends[number] / ends[-1])
+
+    def _run_phase(self, phase: Phase, share: float) -> None:
+        """Learn until this share of the budget is spent."""
+        plan, progress = self.plan, self.progress
+        end, scene = self._limit * share, changed(plan.scene, {"train": phase.scene})
+        copies = int(min(plan.budget.copies * progress.mind.learners, end - progress.steps))
+        if copies < 1:
+            return
+        seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
+        sitting = Sitting(plan.controller, progress.mind, scene, copies, TRAINING, seed)
+        with open_lanes(self.client, sitting) as lanes:
+            spec = lanes[0].world.spec
+            self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
+            validation = plan.budget.validation
+            if share == 1 and isinstance(validation, Validation):
+                self._learn_and_validate(lanes, validation)
+            else:
+                self._learn(lanes, end)
+
+    def _learn_and_validate(self, lanes: list[Lane], validation: Validation) -> None:
+        """Validation counts against the budget, so the most that it could take is set aside."""
+        plan, progress = self.plan, self.progress
+        scene = changed(plan.scene, {"train": validation.scene})
+        copies = copies_for(scene, validation.episodes, progress.mind.learners)
+        with self.client.open(scene, train=True) as world:
+            cost = math.ceil(validation.episodes / copies) * copies * world.spec.step_limit
+        if progress.mind.learners > 1 or self._limit - progress.steps < 3 * cost:
+            progress.best, progress.best_rank = {}, ()
+            self._learn(lanes, self._limit)
+            return
+        last = False
+        while not last:
+            end = progress.steps + validation.every
+            last = end + 2 * cost > self._limit
+            self._learn(lanes, self._limit - cost if last else end)
+            if self.stopped:
+                return
+            last |= self._finished.min() >= self._episodes
+            results = evaluate(
+                *(self.client, plan.controller, progress.mind, scene, validation.episodes),
+                *(plan.seed, VALIDATION, self._count),
+            )
+            self._sent = progress.steps
+            rank = (results.success.mean(), results.score.mean(), results.reward.mean())
+            if rank >= progress.best_rank:
+                progress.best, progress.best_rank = _copy(progress.mind.tables), rank
+
+    def _learn(self, lanes: list[Lane], end: float) -> None:
+        self._done = self._finished.min() >= self._episodes
+        if self._began is None:
+            self._began = time.perf_counter() - self.progress.seconds
+
+        def go_on(lane: Lane) -> bool:
+            if self.stopped or self._done or self._sent + lane.copies > end:
+                return False
+            self._sent += lane.copies
+            return True
+
+        play(lanes, go_on, self._count)
+
+    def _count(self, lane: Lane, step: Step) -> None:
+        progress = self.progress
+        progress.steps += lane.copies
+        progress.simulated_seconds += lane.copies * self._dt
+        progress.seconds = time.perf_counter() - (self._began or 0.0)
+        if lane.controller.learning:
+            if len(ended := step.ended.nonzero()[0]):
+                self._log(lane, ended)
+            if not progress.early_steps and progress.steps >= EARLY_STEPS:
+                progress.early, progress.early_steps = _copy(progress.mind.tables), progress.steps
+        for listener in self.listeners:
+            listener(lane, step)
+
+    def _log(self, lane: Lane, ended: np.ndarray) -> None:
+        progress, reply = self.progress, lane.reply
+        if self.plan.budget.episodes:
+            ended = self._within_budget(lane, ended)
+        rows = progress.history.extend(len(ended))
+        rows["step"], rows["seconds"], rows["phase"] = (
+            progress.steps,
+            progress.seconds,
+            progress.phase,
+        )
+        rows["learner"], rows["outcome"] = lane.learner[ended], reply["outcome"][ended]
+        rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
+        rows["success"] = self._successes[rows["outcome"]]
+
+    def _within_budget(self, lane: Lane, ended: np.ndarray) -> np.ndarray:
+        """Count each learner's episodes, and leave out any past its budget."""
+        kept = []
+        for copy, learner in zip(ended.tolist(), lane.learner[ended].tolist(), strict=True):
+            if self._finished[learner] < self._episodes:
+                self._finished[learner] += 1
+                kept.append(copy)
+        self._done = self._finished.min() >= self._episodes
+        return np.array(kept, np.int64)
+
+
+def _copy(tables: Tables) -> Tables:
+    return {name: table.copy() for name, table in tables.items()}

@@ -1,0 +1,67 @@
+"""policy.npz: the tables, and the counts that belong with them. Writing it commits a checkpoint.
+
+The policy's tables have plain names. Other entries start with early/, latest/ or progress/.
+"""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from robosim.errors import BadInput
+from robosim.learning.controller import Mind, Tables
+from robosim.learning.training import Progress
+from robosim.runs.atomic import replacing
+
+MAX_BYTES = 4_000_000_000
+
+
+def write(path: Path, progress: Progress) -> None:
+    mind = progress.mind
+    counts = (progress.steps, len(progress.history), progress.phase, mind.steps)
+    entries = {
+        **progress.policy,
+        **{f"early/{name}": table for name, table in progress.early.items()},
+        **{f"latest/{name}": table for name, table in mind.tables.items() if progress.best},
+        "progress/counts": np.array([*counts, progress.early_steps]),
+        "progress/best_rank": np.array(progress.best_rank, float),
+    }
+    with (
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in entries.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
+
+
+def read(path: Path, mind: Mind) -> tuple[Progress, int]:
+    """Fill a mind's tables. Return the progress, without its history, and the episode count."""
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
+            entries = dict(archive)
+        steps, episodes, phase, mind.steps, early_steps = entries["progress/counts"].tolist()
+        best_rank = tuple(entries["progress/best_rank"].tolist())
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        EOFError,
+        TypeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise BadInput(f"{path}: missing or damaged: {error}") from None
+
+    def group(prefix: str) -> Tables:
+        parts = ((name.rpartition("/"), table) for name, table in entries.items())
+        return {name: table for (head, _, name), table in parts if head == prefix}
+
+    policy, latest = group(""), group("latest")
+    mind.tables = latest or policy
+    progress = Progress(mind, steps, phase=phase, early=group("early"), early_steps=early_steps)
+    progress.best, progress.best_rank = policy if latest else {}, best_rank
+    return progress, episodes

@@ -1,0 +1,63 @@
+"""Plays a stored run again, for its report and its film."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robosim.arrays import Floats
+from robosim.learning.replay import Replay, replay
+from robosim.planning import dynamic
+from robosim.planning.model import Model
+from robosim.runs.folder import Run
+from robosim.scene.schema import Scene
+from robosim.service.client import Client
+
+LONGEST_REPLAY = 1500  # steps
+
+
+def captions(run: Run) -> tuple[str, str]:
+    early, late = run.progress.early_steps or run.progress.steps, run.progress.steps
+    return f"After {early:,} steps", f"After {late:,} steps"
+
+
+def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
+    """Record one test episode with the run's early tables, and with its policy."""
+    controller = run.plan.controller
+    late = replay(client, controller, run.mind(), scene, seed, LONGEST_REPLAY)
+    steps = max(len(late.looks), 100)
+    early = replay(client, controller, run.mind(run.progress.early or None), scene, seed, steps)
+    return early, late
+
+
+@dataclass(frozen=True)
+class Optimality:
+    """A learned policy against the best one, both worked out exactly on the model."""
+
+    learned: float  # the start's value under the learned policy
+    optimal: float
+    regret: Floats  # in each state, what the chosen action loses against the best
+
+    def words(self) -> str:
+        if not np.isfinite(self.learned):
+            return f"The policy can circle for ever; the optimal one is worth {self.optimal:.4g}"
+        short = (self.optimal - self.learned) / abs(self.optimal) if self.optimal else 0.0
+        return (
+            f"From the start the learned policy is worth {self.learned:.4g} and the optimal one "
+            f"{self.optimal:.4g}: {abs(short):.1%} short"
+        )
+
+
+def optimality(client: Client, run: Run) -> Optimality | None:
+    """Measure a run on a grid, if its table has a row for each cell."""
+    scene, q = run.plan.scene, run.progress.policy.get("q")
+    if scene.kind != "grid" or q is None or scene.abstraction.axes:
+        return None
+    with client.open(scene) as world:
+        model = Model.from_message(world.model())
+    if q[0].shape != model.rewards.shape:
+        return None
+    policy, best = dynamic.greedy_chances(q[0]), dynamic.policy_iteration(model).values
+    with np.errstate(invalid="ignore"):  # cut-off cells are worth -inf under every action
+        regret = best - np.where(policy > 0, policy * model.action_values(best), 0).sum(axis=1)
+    learned = dynamic.start_value(model, dynamic.policy_values(model, policy))
+    return Optimality(learned, dynamic.start_value(model, best), np.nan_to_num(regret))

@@ -1,0 +1,55 @@
+"""The `robosim` command."""
+
+import os
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+from robosim.cli.output import say
+from robosim.errors import BadInput, Failure
+
+COMMANDS = {
+    "train": "robosim.cli.train:train",
+    "eval": "robosim.cli.evaluate:evaluate",
+    "watch": "robosim.cli.watch:watch",
+    "film": "robosim.cli.film:film",
+    "show": "robosim.cli.show:show",
+    "solve": "robosim.cli.solve:solve",
+    "study": "robosim.cli.study:study",
+    "play": "robosim.cli.play:play",
+    "keygen": "robosim.cli.keygen:keygen",
+    "serve": "robosim.cli.serve:serve",
+    "list": "robosim.cli.listing:listing",
+}
+
+app = typer.Typer(
+    help="PyBullet worlds, served over ZeroMQ to controllers that learn by reward.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(resolve_name(command))
+
+
+def main() -> None:
+    # Our arrays are small, and idle linear-algebra threads would spin on the simulation's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="robosim")
+    except Exception as error:
+        if os.environ.get("ROBOSIM_TRACEBACK"):
+            raise
+        say(f"robosim: {_explanation(error)}")
+        sys.exit(2 if isinstance(error, BadInput) else 1)
+
+
+def _explanation(error: Exception) -> str:
+    if isinstance(error, Failure):
+        return str(error)
+    from robosim.learning.catalogue import in_users_code
+
+    return f"{in_users_code(error) or repr(error)} (ROBOSIM_TRACEBACK=1 shows the traceback)"

@@ -1,0 +1,47 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+from typer import Option
+
+from robosim.cli import options
+from robosim.cli.output import report
+
+
+def evaluate(
+    folder: options.RunFolder,
+    scene: options.OtherScene = None,
+    episodes: Annotated[int, Option(min=1, max=10**6, help="How many episodes to play.")] = 200,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    controller: options.OwnController = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test a run's policy on episodes that it has never seen."""
+    from robosim.service.access import Access
+
+    with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
+        from robosim.learning import evaluation
+        from robosim.runs.folder import Run
+        from robosim.runs.transfer import scene_for
+        from robosim.scene.overlay import parse_settings
+
+        run = Run.open(folder, controller)
+        test = scene_for(run, scene, parse_settings(settings or []))
+        results = evaluation.evaluate(
+            access.client, run.plan.controller, run.mind(), test, episodes, seed
+        )
+    summary = results.summary()
+    report(summary, summary_in_words(summary), as_json)
+
+
+def summary_in_words(summary: dict[str, Any]) -> str:
+    low, high = summary["success_interval"]
+    endings = ", ".join(f"{name} {count}" for name, count in summary["outcomes"].items())
+    return (
+        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
+        f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
+        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
+    )

@@ -1,0 +1,39 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+SceneName = Annotated[
+    str, Argument(metavar="SCENE", help="A bundled scene (see `robosim list`) or a file.")
+]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
+ControllerName = Annotated[
+    str | None,
+    Option("--controller", "-c", help="A controller's name, or a Python file with your own."),
+]
+OwnController = Annotated[
+    str | None,
+    Option("--controller", "-c", help="The Python file of the run's controller, if it has one."),
+]
+Steps = Annotated[int | None, Option(min=1, help="Stop after this many steps, over all copies.")]
+Episodes = Annotated[int | None, Option(min=1, help="Stop after this many episodes.")]
+Copies = Annotated[int | None, Option(min=1, help="Copies of the world to step together.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The same seed gives the same result.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set a scene key or a parameter. May repeat."),
+]
+OutFolder = Annotated[Path | None, Option("--out", help="The run folder [default: new, in runs/].")]
+Connect = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use this service, not a private one.")
+]
+Keys = Annotated[
+    Path | None, Option(metavar="DIR", help="The folder of keys that `robosim keygen` made.")
+]
+Resume = Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")]
+OtherScene = Annotated[
+    str | None, Option("--scene", help="Play in this scene, not the one trained in.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

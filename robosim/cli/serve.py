@@ -1,0 +1,51 @@
+import os
+import secrets
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from robosim.cli.signals import on_stop
+
+
+def serve(
+    bind: Annotated[
+        str, Option(metavar="ADDRESS", help="Where to listen; port 0 picks a free one.")
+    ] = "tcp://127.0.0.1:5555",
+    scenes: Annotated[
+        Path | None, Option(help="A folder of scenes to add to the catalogue.")
+    ] = None,
+    workers: Annotated[int, Option(min=1, help="Worker processes that light worlds share.")] = 16,
+    max_worlds: Annotated[int, Option(min=1, help="The most worlds open at once.")] = 256,
+    max_memory: Annotated[int, Option(min=1, metavar="MB", help="For all worlds together.")] = 4096,
+    watch: Annotated[bool, Option("--watch", help="Show the open worlds in a browser.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="The page's port, with --watch.")] = 8080,
+    browser: Annotated[bool, Option(help="Open the page, with --watch.")] = True,
+    until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
+) -> None:
+    """Serve worlds to controllers in other processes."""
+    from robosim.service.admission import Limits
+    from robosim.service.private import OPERATOR_KEY_VARIABLE
+    from robosim.service.server import Service
+
+    limits = Limits(max_worlds, max_memory, workers)
+    operator_key = os.environ.get(OPERATOR_KEY_VARIABLE) or secrets.token_hex(16)
+    service = Service(bind, scenes, limits, operator_key)
+    stopped = threading.Event()
+
+    def stop_at_eof() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stopped.set()
+
+    if until_eof:
+        threading.Thread(target=stop_at_eof, daemon=True).start()
+    with on_stop(stopped.set), ExitStack() as stack:
+        print(f"robosim is serving at {service.port.address}", flush=True)
+        if watch:
+            from robosim.cli.watch import viewer_of
+
+            stack.enter_context(viewer_of(service.port.address, operator_key, None, port, browser))
+        service.run(stopped.is_set)

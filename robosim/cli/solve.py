@@ -1,0 +1,35 @@
+from contextlib import closing
+from typing import Annotated
+
+from typer import Option
+
+from robosim.cli import options
+from robosim.cli.output import columns, report
+
+
+def solve(
+    scene: options.SceneName,
+    method: Annotated[
+        str | None,
+        Option(help="value-iteration (the default), policy-iteration, or random-policy."),
+    ] = None,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Plan on a scene's exact model."""
+    from robosim.cli.solvers import solver_for
+    from robosim.scene.load import load_scene
+    from robosim.scene.overlay import parse_settings
+    from robosim.worlds.kinds import build_world
+
+    keys = parse_settings(settings or [])
+    if "gamma" in keys:
+        keys["discount"] = keys.pop("gamma")
+    loaded = load_scene(scene, keys)
+    with closing(build_world(loaded)) as world:
+        result, picture = solver_for(world, method)(world)
+    rows = [
+        (key.replace("_", " "), f"{value:.6g}" if isinstance(value, float) else str(value))
+        for key, value in result.items()
+    ]
+    report(result, f"{loaded.name}\n{columns(rows)}{picture}", as_json)

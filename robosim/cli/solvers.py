@@ -1,0 +1,63 @@
+"""What `solve` works out for a world with a finite model."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from robosim.arrays import Data, Ints
+from robosim.errors import BadInput, about, unknown
+from robosim.planning import dynamic
+from robosim.planning.model import Model
+from robosim.worlds.world import World
+
+WIDEST_PICTURE = 50
+
+Solver = Callable[[World], tuple[Data, str]]  # gives the results, and a picture in text
+
+
+def solver_for(world: World, method: str | None) -> Solver:
+    solvers: dict[str, Solver] = {
+        "value-iteration": partial(_optimise, dynamic.value_iteration),
+        "policy-iteration": partial(_optimise, dynamic.policy_iteration),
+        "random-policy": _evaluate_random_policy,
+    }
+    if method and method not in solvers:
+        raise unknown("--method", method, solvers)
+    return solvers[method or next(iter(solvers))]
+
+
+def _optimise(method: Callable[[Model], dynamic.Solution], world: World) -> tuple[Data, str]:
+    with about(world.spec.scene):
+        model = Model.from_message(world.model())
+        solution = method(model)
+    result: Data = {
+        "start_value": dynamic.start_value(model, solution.values),
+        "discount": model.discount,
+        "states": model.states,
+        "iterations": solution.iterations,
+    }
+    certain = np.isin(model.transitions.data, 1.0).all() and model.start.max() == 1
+    if certain and (path := dynamic.likeliest_path(model, solution.policy)):
+        result["path_steps"] = len(path)
+    return result, _arrows(world.scenery(), solution.policy)
+
+
+def _evaluate_random_policy(world: World) -> tuple[Data, str]:
+    with about(world.spec.scene):
+        model = Model.from_message(world.model())
+        values = dynamic.policy_values(model, np.full(model.rewards.shape, 1 / model.actions))
+        if not np.isfinite(value := dynamic.start_value(model, values)):
+            raise BadInput(
+                "episodes may never end, so values have no limit; set a discount below 1"
+            )
+    return {"start_value": value, "discount": model.discount, "states": model.states}, ""
+
+
+def _arrows(scenery: Data, policy: Ints) -> str:
+    if "layout" not in scenery or max(scenery["walls"].shape) > WIDEST_PICTURE:
+        return ""
+    cells = np.array(list("^>v<"))[policy].reshape(scenery["walls"].shape)
+    for key, letter in (("walls", "#"), ("pits", "!"), ("goals", "G")):
+        cells[scenery[key]] = letter
+    return "\n\n" + "\n".join("  " + " ".join(row) for row in cells)

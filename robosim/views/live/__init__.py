@@ -1,0 +1,1 @@
+"""The live view in the browser. No other package imports viser."""

@@ -1,0 +1,102 @@
+"""A table of action values, folded into two dimensions with its states' meanings as labels."""
+
+import math
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+
+from robosim.abstraction import Abstraction
+from robosim.abstraction.bins import Bins
+from robosim.arrays import Flags, Floats
+from robosim.planning.floor import FloorGrid
+
+MOST_TICKS = 36
+MOST_STACKED_LABELS = 12
+MOST_MARKED_CELLS = 1200
+GLYPHS = {
+    "forward": "↑",
+    "spin left": "↶",
+    "spin right": "↷",
+    "arc left": "↖",
+    "arc right": "↗",
+    "push left": "←",
+    "push right": "→",
+    "up": "↑",
+    "right": "→",
+    "down": "↓",
+    "left": "←",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows, or the columns, of a folded table: some axes, the last counting fastest."""
+
+    title: str
+    axes: list[Bins]
+    count: int
+
+    def label(self, index: int) -> str:
+        if not self.axes:
+            return str(index)
+        bins = np.unravel_index(index, [axis.count for axis in self.axes])
+        return "  |  ".join(axis.words(int(it)) for axis, it in zip(self.axes, bins, strict=True))
+
+
+def fold(abstraction: Abstraction) -> tuple[Side, Side]:
+    """Split the axes into rows and columns, as near to a wide rectangle as their order allows."""
+    axes, shape = abstraction.axes, abstraction.shape
+    if len(axes) == 1 and axes[0].axis.feature == "floor_cell":
+        x, y = abstraction.fields["x"], abstraction.fields["y"]
+        floor = FloorGrid((x.low, y.low, x.high, y.high), axes[0].axis.cell)
+        return Side("row", [], floor.rows), Side("column", [], floor.columns)
+    cut = min(
+        range(1, len(axes)),
+        key=lambda n: abs(math.log(1.5 * math.prod(shape[:n]) / math.prod(shape[n:]))),
+        default=0,
+    )
+    rows, columns = (
+        Side("  |  ".join(it.axis.label for it in part), part, math.prod(it.count for it in part))
+        for part in (axes[:cut], axes[cut:])
+    )
+    return rows, columns
+
+
+def glyph(names: tuple[str, ...], action: int) -> str:
+    return GLYPHS.get(names[action], str(action))
+
+
+def draw_table(
+    axes: Axes, abstraction: Abstraction, q: Floats, visited: Flags, names: tuple[str, ...]
+) -> None:
+    """Colour each visited state by its best value, and mark its best action."""
+    rows, columns = fold(abstraction)
+    best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
+    colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
+    image = axes.imshow(best, cmap=colours, aspect="auto", interpolation="nearest")
+    axes.figure.colorbar(image, label="value of the best action", pad=0.01, fraction=0.03)
+    if best.size <= MOST_MARKED_CELLS:
+        size = 14 if best.size <= 200 else 9
+        bright = np.asarray(image.norm(best)) > 0.55
+        for state in np.flatnonzero(visited).tolist():
+            row, column = divmod(state, columns.count)
+            ink = "black" if bright[row, column] else "white"
+            mark = glyph(names, q[state].argmax())
+            axes.text(
+                column, row, mark, ha="center", va="center", color=ink, size=size, in_layout=False
+            )
+    for side, axis in ((rows, axes.yaxis), (columns, axes.xaxis)):
+        ticks = range(0, side.count, math.ceil(side.count / MOST_TICKS))
+        axis.set_ticks(ticks, [side.label(tick) for tick in ticks], fontsize=8)
+        axis.set_label_text(side.title, fontweight="bold")
+    if columns.count <= MOST_STACKED_LABELS:
+        labels = [columns.label(tick).replace("  |  ", "\n") for tick in range(columns.count)]
+        axes.set_xticks(range(columns.count), labels, fontsize=8)
+    elif len(columns.label(0)) > 4:
+        for label in axes.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
+    key = ",   ".join(f"{glyph(names, n)} {name}" for n, name in enumerate(names[:10]))
+    axes.set_title("Values and policy")
+    axes.set_title(f"{key};   grey: never visited", loc="right", fontsize=9.5, fontweight="normal")

@@ -1,0 +1,39 @@
+"""One real service for the whole session, and ways to drive the product as a user does."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from robosim.service.client import Client
+from robosim.service.private import PrivateService
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keep the list of trusted controller files out of the developer's home."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def address():
+    with PrivateService() as service:
+        yield service.address
+
+
+@pytest.fixture
+def client(address):
+    with Client(address, timeout=120) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """Other people's maps and problems, which are not part of this repository."""
+    if not os.environ.get("ROBOSIM_PUBLIC_DATA"):
+        pytest.skip("ROBOSIM_PUBLIC_DATA is not set")
+    return Path(os.environ["ROBOSIM_PUBLIC_DATA"])

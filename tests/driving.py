@@ -1,0 +1,53 @@
+"""Drives the product for tests: from Python through a real service, and from the command line."""
+
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from robosim.learning.controller import Mind
+from robosim.learning.evaluation import evaluate
+from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress, Training
+
+ROOT = Path(__file__).parent.parent
+ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
+
+
+def train(client, scene, controller=None, seed=0, **keys):
+    """Return the plan and the progress of a whole run. `keys` are as for --set."""
+    plan = make_plan(scene, controller, keys, seed)
+    progress = Progress(Mind(plan.parameters))
+    Training(client, plan, progress).run()
+    return plan, progress
+
+
+def played(client, plan, progress, episodes, scene=None):
+    """Return the results of a trained policy on test episodes."""
+    mind = replace(progress.mind, tables=progress.policy)
+    return evaluate(client, plan.controller, mind, scene or plan.scene, episodes)
+
+
+def robosim(*arguments, cwd=None, status=0, **options):
+    """Run a command to its end, and check its exit status."""
+    command = [*ROBOSIM, *map(str, arguments)]
+    options.setdefault("timeout", 240)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def robosim_json(*arguments, **options):
+    return json.loads(robosim(*arguments, "--json", **options).stdout)
+
+
+def wait_for(condition, seconds=60):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value

@@ -1,6 +1,5 @@
 """The service: it routes each request to the worker that holds its world, and never waits."""
 
-import math
 import secrets
 import time
 import traceback
@@ -20,7 +19,6 @@ from robosim.service.leases import Lease
 from robosim.service.pool import Job, Pool, Worker
 from robosim.service.port import Caller, Port
 from robosim.service.protocol import Header, Refusal, RequestId
-from robosim.service.recording import Edit, Follow
 from robosim.service.worker import Build
 
 TIDY_INTERVAL = 0.2
@@ -62,8 +60,8 @@ class Service:
         next_tidy = 0.0
         try:
             while not stopped():
-                wait = self.gallery.release() if self.gallery.stalls else None
-                for source, _ in self.poller.poll(math.ceil(1000 * (wait or TIDY_INTERVAL))):
+                self.gallery.release()
+                for source, _ in self.poller.poll(round(1000 * TIDY_INTERVAL)):
                     if source is self.port.socket:
                         self._take_request()
                     elif not (worker := self.pool.workers[source]).collect():
@@ -109,12 +107,13 @@ class Service:
                 self._lease(header)
             self._succeed(call, self.gallery.answer(codec.decode(call.message, Gallery.REQUESTS)))
         elif header.op in VIEWER_OPS:
-            request: Follow | Edit = codec.decode(call.message, Follow | Edit)
-            self.gallery.require_operator(request.key)
+            worker = self._lease(header).worker
+            if len(worker.jobs) > self.limits.worlds:
+                raise Refusal("busy", "this world's worker has too many requests waiting")
             job = Job(
                 call.message, call.id, call.packed, lambda _, it: self.port.send(call.caller, it)
             )
-            self._lease(header).worker.submit(job)
+            worker.submit(job)
         else:
             raise unknown("op", header.op or "", ("open", "list", "publish", *WORLD_OPS))
 

@@ -1,0 +1,82 @@
+import math
+
+import numpy as np
+import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
+
+from robosim.scene.load import load_scene
+
+STILL = {"start_spread": [0, 0, 0, 0]}
+FREE = {**STILL, "angle_limit": 4.0, "track_limit": 1000.0}
+
+
+def test_steps_over_the_wire_match_gymnasium(client):
+    world = client.open("cartpole", copies=40)
+    reference = CartPoleEnv()
+    reference.kinematics_integrator = "semi-implicit euler"
+    rng, reply, falls = np.random.default_rng(0), world.reset(3), 0
+    for _ in range(40):
+        before, actions = reply["observation"], rng.integers(2, size=40)
+        reply = world.step(actions)
+        for copy, action in enumerate(actions):
+            reference.state, reference.steps_beyond_terminated = before[copy], None
+            _, reward, fell, _, _ = reference.step(action)
+            assert reply["final_observation"][copy] == pytest.approx(reference.state, abs=1e-9)
+            assert (reply["reward"][copy], reply["terminated"][copy]) == (reward, fell)
+            falls += fell
+    assert falls > 20
+
+
+def test_a_small_push_gives_the_acceleration_of_the_equations(client):
+    world = client.open(load_scene("cartpole", STILL))
+    world.reset()
+
+    velocity = world.step(command=[[0.01]])["observation"][0, 1]
+
+    # With the pole upright, a uniform rod adds a quarter of its mass to the cart's.
+    assert velocity == pytest.approx(0.01 / (1.0 + 0.1 / 4) * 0.02)
+
+
+@pytest.mark.parametrize("dt", [1 / 240, 1 / 2400])
+def test_a_hanging_pole_swings_with_the_period_of_a_rod(client, dt):
+    keys = {**FREE, "start": [0, 0, math.pi - 0.02, 0], "cart_mass": 1000.0, "dt": dt}
+    world = client.open(load_scene("cartpole", keys))
+    world.reset()
+
+    steps = 1
+    while world.step(command=[0.0])["observation"][0, 2] > 0:  # it wraps at the bottom
+        steps += 1
+
+    assert 4 * steps * dt == pytest.approx(2 * math.pi * math.sqrt(2 / 3 / 9.8), rel=0.01)
+
+
+def test_a_fall_on_the_last_step_is_both_endings_and_the_next_episode_is_apart(client):
+    keys = {**STILL, "start": [0, 0, 0.2, 2.0], "time_limit": 0.02}
+    world = client.open(load_scene("cartpole", keys))
+    world.reset()
+
+    reply = world.step([0])
+
+    assert reply["terminated"][0] and reply["truncated"][0]
+    assert world.spec.outcomes[reply["outcome"][0]] == "fall"
+    assert reply["final_observation"][0, 2] > 0.21
+    assert reply["observation"][0] == pytest.approx([0, 0, 0.2, 2.0])
+
+
+def test_training_is_shaped_but_scores_by_the_tests_reward(client):
+    world = client.open("cartpole", train=True)
+    world.reset()
+
+    replies = [world.step([step % 2]) for step in range(3)]
+
+    assert all(reply["reward"][0] < 0 for reply in replies)
+    assert [reply["score"][0] for reply in replies] == [1, 2, 3]
+
+
+def test_a_delayed_push_arrives_late(client):
+    world = client.open(load_scene("cartpole", {**STILL, "delay": 2}))
+    world.reset()
+
+    velocities = [world.step([1])["observation"][0, 1] for _ in range(3)]
+
+    assert velocities[:2] == [0, 0] and velocities[2] > 0.19

@@ -1,0 +1,163 @@
+import math
+
+import numpy as np
+import psutil
+import pytest
+from scipy import ndimage
+
+from robosim.abstraction import Fields
+from robosim.errors import BadInput
+from robosim.planning import shapes
+from robosim.planning.floor import FloorGrid
+from robosim.scene.load import load_scene
+from robosim.worlds.kinds import build_world
+
+
+def empty_room(**keys):
+    return load_scene("arena", {"scatter": 0, "start": [0, 0, 0], "goal": [-2.5, 2.5], **keys})
+
+
+def read(world, reply, name):
+    return Fields(world.spec.observation).read(reply["final_observation"], name)
+
+
+@pytest.mark.parametrize(
+    ("robot", "speed", "turn"),
+    [
+        ({}, 0.5, 0),
+        ({}, 0, 2),
+        ({}, 0.3, -1),
+        ({}, -0.1, 0.2),
+        ({"radius": 0.27, "speed": 1.0}, 1, 0.5),
+        ({"radius": 0.05}, 0.5, 2),
+        ({"radius": 0.8}, 0.5, 1),
+    ],
+)
+def test_the_robot_moves_as_commanded(client, robot, speed, turn):
+    world = client.open(empty_room(robot=robot, bounds=[-5, -5, 5, 5]))
+    world.reset()
+    replies = [world.step(command=[[speed, turn]]) for _ in range(12)][3:]
+    x, y, heading = (
+        np.array([read(world, it, name)[0] for it in replies]) for name in ("x", "y", "heading")
+    )
+
+    close = {"rel": 0.03, "abs": 0.003}
+    assert np.hypot(np.diff(x), np.diff(y)).mean() / 0.2 == pytest.approx(abs(speed), **close)
+    assert np.diff(np.unwrap(heading)).mean() / 0.2 == pytest.approx(turn, **close)
+    assert read(world, replies[-1], "speed")[0] == pytest.approx(speed, **close)
+    assert read(world, replies[-1], "turn_rate")[0] == pytest.approx(turn, **close)
+
+
+def test_a_moved_and_turned_robot_reads_the_calculated_distances(client):
+    x, y, heading = 1.0, -0.5, 2.2
+    scene = empty_room(start=[x, y, heading], lidar={"range": 10, "field_of_view": 2 * math.pi})
+    world = client.open(scene, copies=17)
+
+    observations = world.reset()["observation"]
+
+    cos, sin = (f(heading + scene.lidar.angles()) for f in (np.cos, np.sin))
+    expected = np.minimum((3 * np.sign(cos) - x) / cos, (3 * np.sign(sin) - y) / sin)
+    assert observations[:, :16] == pytest.approx(np.tile(expected, (17, 1)), abs=2e-3)
+    assert observations[0, -2:] == pytest.approx(
+        [math.hypot(3.5, 3), math.atan2(3, -3.5) - heading]
+    )
+
+
+def test_beams_end_on_the_surfaces_of_scattered_obstacles():
+    world = build_world(load_scene("arena"), 16)
+    observations = world.reset(0)["observation"]
+    for copy, seen in enumerate(observations):
+        directions = np.exp(1j * (seen[18] + world.scene.lidar.angles()))
+        ends = (complex(*seen[16:18]) + (seen[:16] - 0.002) * directions)[seen[:16] < 3]
+        everything = np.concatenate([world.layouts.fixed, world.look(copy)["pieces"]])
+        gaps = shapes.clearance(np.column_stack([ends.real, ends.imag]), everything)
+        assert ((gaps >= 0) & (gaps < 0.004)).all()
+
+
+def test_near_a_wall_is_no_collision_but_driving_into_it_is(client):
+    world = client.open(empty_room(start=[3 - 0.12 - 0.003, 0, 0]))
+    world.reset()
+
+    outcomes = [world.step(command=[[speed, 0]])["outcome"][0] for speed in (0, 0, 0.5, 0)]
+
+    assert [world.spec.outcomes[it] for it in outcomes] == ["running"] * 2 + [
+        "collision",
+        "running",
+    ]
+
+
+@pytest.mark.parametrize(("overlap", "outcome"), [(0.003, "collision"), (-0.003, "goal")])
+def test_brushing_past_a_post_counts(client, overlap, outcome):
+    post = {"shape": "cylinder", "at": [0.63, 0.12 + 0.05 - overlap], "radius": 0.05}
+    world = client.open(empty_room(obstacles=[post], goal=[1.5, 0]))
+    world.reset()
+
+    while not (reply := world.step([0]))["terminated"][0]:
+        pass
+
+    assert world.spec.outcomes[reply["outcome"][0]] == outcome
+
+
+def test_noise_has_the_stated_size(client):
+    world = client.open(
+        empty_room(lidar={"noise": 0.02, "range": 9}, robot={"wheel_noise": 0.1}), 64
+    )
+    ranges = world.reset()["observation"][:, :16]
+    speeds = [read(world, world.step([0] * 64), "speed") for _ in range(4)][1:]
+
+    assert ranges.std(axis=0).mean() == pytest.approx(0.02, rel=0.1)
+    assert np.std(speeds) == pytest.approx(0.5 * 0.1 / math.sqrt(2), rel=0.2)
+
+
+def test_undoing_a_spin_is_advised_against_but_still_runs(client):
+    world = client.open(empty_room())
+    world.reset()
+
+    assert world.step([1])["allowed"].tolist() == [[True, True, False]]
+    assert read(world, world.step([2]), "turn_rate")[0] < -1
+
+
+@pytest.mark.parametrize("name", ["arena", "traps", "rooms", "thicket"])
+def test_layouts_keep_their_promises(name):
+    scene = load_scene(name)
+    layouts, floor = build_world(scene).layouts, FloorGrid(scene.bounds, 0.04)
+    for seed in range(12):
+        layout = layouts.draw(np.random.default_rng(seed))
+        gaps = floor.clearance(np.concatenate([layouts.fixed, layout.shapes]), 0.5)
+        regions, _ = ndimage.label(gaps > scene.robot.radius)
+        start, goal = regions[floor.locate(np.array([layout.start[:2], layout.goal]))]
+        scattered = (layout.used < layouts.clutter_count).sum()
+        assert start == goal != 0
+        assert math.dist(layout.start[:2], layout.goal) >= scene.goal_distance
+        assert scene.scatter_range[0] <= scattered <= scene.scatter_range[1]
+
+
+def test_memory_stays_flat_over_many_episodes():
+    world = build_world(load_scene("arena", {"time_limit": 0.2}), 16)
+    world.reset(0)
+
+    def memory_after(episodes):
+        for _ in range(episodes // 16):
+            world.step(np.zeros(16, int))
+        return psutil.Process().memory_info().rss
+
+    warm = memory_after(320)
+    assert memory_after(2000) - warm < 2e6
+
+
+WALL = {"shape": "box", "at": [1, 0], "size": [0.1, 6]}
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"start": [1, 0, 0], "obstacles": [WALL]}, r"start \[1.0, 0.0\] is in a wall"),
+        ({"goal": [2, 0], "obstacles": [WALL]}, "cannot be reached"),
+        ({"goal": [7, 0]}, "outside the bounds"),
+        ({"scatter": 60}, "lower scatter"),
+        ({"goal": "random", "goal_distance": 20}, "lower goal_distance"),
+    ],
+)
+def test_an_impossible_floor_names_its_cause(client, keys, cause):
+    with pytest.raises(BadInput, match=cause):
+        client.open(empty_room(**keys))

@@ -60,6 +60,10 @@ def explained(error: msgspec.ValidationError, kind: Any) -> BadInput:
         literals = [node for node in _types_at(kind, path) if isinstance(node, inspect.LiteralType)]
         choices = [str(value) for node in literals for value in node.values]
         return BadInput(f"{where}{unknown('value', stray[1], choices)}")
+    if stray := re.fullmatch(r"Invalid value '(.*)'", problem, re.DOTALL):  # a record's tag
+        nodes = _types_at(kind, path.rpartition(".")[0])
+        tags = [str(node.tag) for node in nodes if isinstance(node, inspect.StructType)]
+        return BadInput(f"{where}{unknown('value', stray[1], tags)}")
     problem = re.sub(r"`([\w |]+)`", _type_words, problem).replace("Object missing", "missing")
     return BadInput(f"{where}{problem[0].lower()}{problem[1:500]}")
 

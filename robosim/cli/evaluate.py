@@ -1,5 +1,6 @@
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -14,6 +15,9 @@ def evaluate(
     episodes: Annotated[int, Option(min=1, max=10**6, help="How many episodes to play.")] = 200,
     seed: options.Seed = 0,
     settings: options.Settings = None,
+    physical: Annotated[
+        bool, Option("--physical", help="Build the run's grid in Bullet, and let a robot drive it.")
+    ] = False,
     controller: options.OwnController = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
@@ -23,18 +27,29 @@ def evaluate(
     from robosim.service.access import Access
 
     with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
+        from robosim.cli.running import draw_report
         from robosim.learning import evaluation
         from robosim.runs.folder import Run
         from robosim.runs.transfer import scene_for
         from robosim.scene.overlay import parse_settings
 
-        run = Run.open(folder, controller)
-        test = scene_for(run, scene, parse_settings(settings or []))
-        results = evaluation.evaluate(
-            access.client, run.plan.controller, run.mind(), test, episodes, seed
+        run, client = Run.open(folder, controller), access.client
+        trained, given = run.plan.scene, parse_settings(settings or [])
+        test = scene_for(run, scene, given | ({"as": "rover"} if physical else {}))
+        play = partial(
+            evaluation.evaluate, client, run.plan.controller, episodes=episodes, seed=seed
         )
-    summary = results.summary()
-    report(summary, summary_in_words(summary), as_json)
+        summary = play(run.mind(), test).summary()
+        words = summary_in_words(summary)
+        if (trained.kind, test.kind) == ("grid", "rover"):
+            predicted = summary["predicted_success_rate"] = play(run.mind(), trained).success.mean()
+            verdict = (
+                f"The grid predicts {predicted:.0%} success; the physical robot has "
+                f"{summary['success_rate']:.0%}, in {episodes} episodes."
+            )
+            picture = draw_report(client, run, test, "report-physical.png", verdict)
+            words += f"\n{verdict}\nThe report is in {picture}"
+    report(summary, words, as_json)
 
 
 def summary_in_words(summary: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ from robosim.learning.training import Training
 from robosim.runs.folder import RUNS, Run, is_run
 from robosim.scene.load import load_scene, take_scene_keys
 from robosim.scene.overlay import parse_settings
+from robosim.scene.schema import Scene
 from robosim.service.client import Client
 
 CHECKPOINT_SECONDS = 5.0
@@ -139,13 +140,18 @@ def learn(client: Client, run: Run) -> bool:
     return not training.stopped
 
 
-def draw_report(client: Client, run: Run) -> Path:
+def draw_report(
+    client: Client, run: Run, scene: Scene | None = None, name: str = "report.png", remark: str = ""
+) -> Path:
+    """Draw a run's report, with test episodes from its own scene or another."""
     from robosim.runs.playback import early_and_late, optimality
     from robosim.views.report import write_report
 
+    gap = None if scene else optimality(client, run)
     seeds = range(REPORT_EPISODES)
-    episodes = [early_and_late(client, run, run.plan.scene, seed) for seed in seeds]
-    return write_report(run, episodes, optimality(client, run))
+    episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
+    write_report(run.folder / name, run, episodes, gap, remark)
+    return run.folder / name
 
 
 def result_of(run: Run) -> tuple[Data, str]:

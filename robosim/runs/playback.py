@@ -24,7 +24,7 @@ def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[R
     """Record one test episode with the run's early tables, and with its policy."""
     controller = run.plan.controller
     late = replay(client, controller, run.mind(), scene, seed, LONGEST_REPLAY)
-    steps = max(len(late.looks), 100)
+    steps = len(late.looks)
     early = replay(client, controller, run.mind(run.progress.early or None), scene, seed, steps)
     return early, late
 

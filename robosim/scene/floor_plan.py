@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import to_builtins
 
-from robosim.arrays import Data, Flags
+from robosim.arrays import Data, Flags, Floats
 from robosim.errors import BadInput, about
 from robosim.planning import shapes
 from robosim.planning.floor import FloorGrid
@@ -22,13 +22,27 @@ def blocked_cells(scene: RoverScene) -> Flags:
     floor = FloorGrid(scene.bounds, scene.cell)
     fixed = np.concatenate([scene.walls(), scene.fixed_obstacles()])
     room = scene.robot.radius + SWAY
-    # A thin wall may pass between two roomy centres, so look along the lines that join them too.
-    # Each cell answers for the half of each line that lies within it.
-    blocked = np.zeros(floor.shape, bool)
-    reach = max(0.0, scene.cell / 2 - room / 2)
-    for along in np.linspace(-reach, reach, 2 * int(np.ceil(2 * reach / room)) + 1):
-        for east, north in ((along, 0.0), (0.0, along)):
-            blocked |= floor.clearance(shapes.moved(fixed, east, north, 0.0), 2 * room) < room
+
+    def gaps_at(east: float, north: float) -> Floats:
+        """Return the clearance at this offset from each cell's centre."""
+        return floor.clearance(shapes.moved(fixed, -east, -north, 0.0), room + scene.cell)
+
+    gaps = gaps_at(0.0, 0.0)
+    blocked = gaps < room
+    # A thin wall may pass between two roomy centres. The tighter of the two cells then gives way.
+    offsets = np.linspace(0, scene.cell, int(2 * scene.cell / room) + 2)[1:-1]
+    for east, north, here, there in (
+        (1, 0, np.s_[:, :-1], np.s_[:, 1:]),
+        (0, -1, np.s_[:-1], np.s_[1:]),
+    ):
+        for offset in offsets:
+            cut = (
+                (gaps_at(east * offset, north * offset)[here] < room)
+                & ~blocked[here]
+                & ~blocked[there]
+            )
+            blocked[here] |= cut & (gaps[here] <= gaps[there])
+            blocked[there] |= cut & (gaps[here] > gaps[there])
     return blocked
 
 

@@ -8,6 +8,7 @@ from robosim import palette
 from robosim.arrays import Array, Floats
 
 MOST_POINTS = 3000
+TITLES = {"return": "Return", "success": "Success", "length": "Episode steps"}
 INK = palette.shares(palette.TRAIL)
 
 
@@ -18,6 +19,14 @@ def running_mean(values: Array, window: int) -> Floats:
     return (sums[ends] - sums[starts]) / (ends - starts)
 
 
+def telling_columns(episodes: Array) -> list[str]:
+    """Return the two columns of a history to plot: those that vary, if there are such."""
+    varies = {it: not np.allclose(episodes[it], episodes[it][:1]) for it in TITLES}
+    if not varies["return"]:
+        return ["length", "success"]
+    return ["return", "length" if varies["length"] and not varies["success"] else "success"]
+
+
 def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> None:
     """Plot a column of the history against the steps taken, exploration included."""
     window = int(np.clip(len(episodes) // 15, 1, 200))
@@ -25,16 +34,15 @@ def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> N
         np.linspace(0, len(episodes) - 1, min(len(episodes), MOST_POINTS)).astype(int)
     )
     steps, values = episodes["step"][shown], episodes[column]
+    axes.set_title(f"{TITLES[column]} while training")
     if column == "success":
-        axes.set(
-            title="Success while training",
-            ylim=(-0.03, 1.03),
-            ylabel=f"of the last {window} episodes",
-        )
+        axes.set(ylim=(-0.03, 1.03), ylabel=f"of the last {window} episodes")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     else:
         axes.plot(steps, values[shown], ".", color=INK, alpha=0.18, markersize=3)
-        axes.set(title="Return while training", ylabel=f"each episode, and the mean of {window}")
+        axes.set(ylabel=f"each, and the mean of {window}")
+    if column == "length" and len(values) and values.max() > 30 * values.min():
+        axes.set_yscale("log")
     axes.plot(steps, running_mean(values, window)[shown], color=INK)
     axes.set(xlabel="steps", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

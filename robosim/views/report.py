@@ -8,13 +8,15 @@ from matplotlib.figure import SubFigure
 from robosim.learning.replay import Replay
 from robosim.runs.folder import Run
 from robosim.runs.playback import Optimality, captions
-from robosim.views.curves import draw_coverage, draw_curve
+from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, plan_drawer
 from robosim.views.style import figure_at
 from robosim.views.table_map import draw_table
 
 
-def write_report(run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None) -> Path:
+def write_report(
+    path: Path, run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
+) -> None:
     """Draw a run, given some test episodes as played early and late."""
     progress, spec = run.progress, episodes[0][1].spec
     tables = progress.policy
@@ -24,16 +26,18 @@ def write_report(run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimalit
     heights = {"curves": 3.0, "table": 5.4 * has_table, "episodes": 4.2 * can_draw(episodes[0][1])}
     heights = {part: height for part, height in heights.items() if height}
 
-    path = run.folder / "report.png"
     with figure_at(path, 13, sum(heights.values()) + 0.7) as figure:
-        figure.suptitle(_headline(run, gap), fontsize=13, x=0.008, ha="left")
+        figure.suptitle(
+            _headline(run, gap.words() if gap else remark), fontsize=13, x=0.008, ha="left"
+        )
         rows = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=[*heights.values()])
         parts = dict(zip(heights, rows[:, 0], strict=True))
         counted = has_table and "visits" in tables
         curves = parts["curves"].subplots(1, 2 + counted)
         phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
-        draw_curve(curves[0], progress.history.episodes, "return", phases)
-        draw_curve(curves[1], progress.history.episodes, "success", phases)
+        history = progress.history.episodes
+        for axes, column in zip(curves, telling_columns(history), strict=False):
+            draw_curve(axes, history, column, phases)
         if has_table:
             first_tiling = slice(abstraction.states)
             visited = np.ones(abstraction.states, bool)
@@ -45,15 +49,14 @@ def write_report(run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimalit
             draw_table(parts["table"].subplots(), abstraction, q, visited, spec.action_names)
         if "episodes" in parts:
             _draw_test_episodes(parts["episodes"], run, episodes, gap)
-    return path
 
 
-def _headline(run: Run, gap: Optimality | None) -> str:
+def _headline(run: Run, remark: str) -> str:
     progress = run.progress
     rate = progress.steps / max(progress.seconds, 1e-9)
     who = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
     text = f"{who}: {progress.words()} ({rate:,.0f} steps a second)"
-    return f"{text}\n{gap.words()}" if gap else text
+    return f"{text}\n{remark}".strip()
 
 
 def _draw_test_episodes(

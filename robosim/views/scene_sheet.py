@@ -24,7 +24,7 @@ MOST_GRID_LINES = 100
 def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
     abstraction, scenery = world.abstraction, world.scenery()
     has_sectors = any(axis.axis.sector for axis in abstraction.axes)
-    with figure_at(path, 15 if has_sectors else 12, 5.6) as figure:
+    with figure_at(path, 15 if has_sectors else 12, 6) as figure:
         spec = world.spec
         title = f"{spec.scene}: {spec.states:,} states, {spec.actions} actions"
         figure.suptitle(title, fontsize=13, x=0.008, ha="left")
@@ -49,7 +49,7 @@ def _draw_floor_grid(axes: Axes, floor: FloorGrid, blocked: Flags) -> None:
     axes.pcolormesh(
         xs, ys, blocked, cmap="Greys", vmin=0, vmax=3.5, edgecolors=edges, linewidth=0.4, zorder=0
     )
-    axes.set_title(f"One episode, on its floor grid of {floor.cell:g} m (blocked cells grey)")
+    axes.set_title(f"An episode, on a floor grid of {floor.cell:g} m")
 
 
 def _draw_sectors(axes: Axes, abstraction: Abstraction) -> None:

@@ -1,1 +1,30 @@
-def play() -> None: ...
+from typing import Annotated, Literal
+
+from typer import Option
+
+from robosim.cli import options
+from robosim.cli.output import report
+from robosim.errors import BadInput
+
+
+def play(
+    folder: options.RunFolder,
+    side: Annotated[Literal["x", "o"], Option(help="Yours. X moves first.")] = "x",
+    check: Annotated[
+        bool, Option("--check", help="Do not play: try every line of play against the run.")
+    ] = False,
+    seed: options.Seed = 0,
+    controller: options.OwnController = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play tic-tac-toe against a run, in the terminal."""
+    from robosim.cli.match import checked_against_all, match
+    from robosim.runs.folder import Run
+
+    run = Run.open(folder, controller)
+    if run.plan.scene.kind != "tic-tac-toe":
+        raise BadInput(
+            f"{folder} learned {run.plan.scene.name}, which is no game; first run: "
+            "robosim train tic-tac-toe"
+        )
+    report(*(checked_against_all(run) if check else match(run, side.upper(), seed)), as_json)

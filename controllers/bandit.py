@@ -1,0 +1,74 @@
+"""Action-value methods for bandits (Sutton & Barto, chapter 2).
+
+Q(a) ← Q(a) + α [r − Q(a)], where α is 1/n for sample averages, or a constant to follow drift
+Pull the arm with the highest Q(a) + c √(ln t / n(a)), or with chance ε any arm.
+
+Where each episode draws new arms, nothing carries over from one to the next. Estimates then start
+afresh with each episode, and learning within it is the policy, in a test as in training.
+"""
+
+import numpy as np
+
+from robosim.arrays import Floats, Ints
+from robosim.checking import NonNegative, Share
+from robosim.learning.controller import Context, Step, View
+from robosim.learning.exploration import choose
+from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
+from robosim.learning.table import Table, compiled, nudge, value
+from robosim.learning.tabular import Tabular, make_table
+
+UNTRIED = 1e12  # the bonus of an arm that has never been pulled
+
+
+class Bandit(Tabular):
+    """Estimates each action's immediate reward: greedy, ε-greedy, optimistic or UCB."""
+
+    class Parameters(TableParameters, frozen=True, kw_only=True):
+        alpha: Share | Decay = Decay(start=1.0, visits=1.0)  # the sample average
+        ucb: NonNegative = 0.0  # c, the weight of the upper confidence bound
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.new_arms = self.spec.details.get("new_arms", False)
+        if self.new_arms:  # each copy faces a problem of its own, so it needs a table of its own
+            shape = (self.spec.copies, self.rows, self.spec.actions)
+            estimates = np.full(shape, self.parameters.initial_value)
+            self._q = make_table(estimates, np.zeros(shape), self.parameters.alpha)
+            self._first_row = np.arange(self.spec.copies)[:, None] * self.rows
+
+    def act(self, view: View) -> Ints:
+        if not (self.learning or self.new_arms):
+            return super().act(view)
+        settings, states = self.parameters, self.states(view)
+        merits = self.q.values[states].mean(axis=1)
+        if settings.ucb:
+            pulls = self.q.visits[states].mean(axis=1)
+            doubt = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
+            merits += np.where(pulls > 0, settings.ucb * np.sqrt(doubt), UNTRIED)
+        copies = self.spec.copies
+        return choose(
+            *(self.q._replace(values=merits), np.arange(copies)[:, None], view.allowed),
+            *(self.now(settings.epsilon), self.now(settings.temperature), self.rng.random(copies)),
+        )
+
+    def now(self, setting: float | Ramp) -> float:
+        """With new arms, a schedule runs over the pulls of an episode."""
+        return (
+            value_at(setting, int(self.q.visits[0].sum()))
+            if self.new_arms
+            else super().now(setting)
+        )
+
+    def observe(self, step: Step) -> None:
+        if self.learning or self.new_arms:
+            update(self.q, self.states(step.before), step.action, step.reward, self.errors)
+        if self.new_arms and step.ended.any():
+            rows = self.states(step.before)[step.ended]
+            self.q.values[rows], self.q.visits[rows] = self.parameters.initial_value, 0
+
+
+@compiled
+def update(q: Table, states: Ints, actions: Ints, rewards: Floats, errors: Floats) -> None:
+    for copy in range(len(errors)):
+        errors[copy] = rewards[copy] - value(q, states[copy], actions[copy])
+        nudge(q, states[copy], actions[copy], errors[copy])

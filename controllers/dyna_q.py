@@ -1,0 +1,60 @@
+"""Dyna-Q and Dyna-Q+ (Sutton, 1990; Sutton & Barto, sections 8.2 and 8.3).
+
+After each real step and its Q-learning update, repeat `planning_steps` times: take any pair
+(s, a) that has been tried, draw s' from those that have followed it, and with its mean reward r
+
+Q(s, a) ← Q(s, a) + α [r + κ √τ + γ max Q(s', ·) − Q(s, a)]
+
+where τ is the number of steps since the pair was last tried. Dyna-Q has κ = 0.
+"""
+
+import numpy as np
+from robosim_controllers.q_learning import update
+
+from robosim.arrays import Floats, Ints
+from robosim.checking import NonNegative
+from robosim.learning.controller import Step
+from robosim.learning.experience import (
+    LAST_TRIED,
+    PAIRS,
+    REWARD,
+    STEPS,
+    UPDATES,
+    Experience,
+    Planner,
+    PlannerParameters,
+    draw_outcome,
+    entry,
+    worth,
+)
+from robosim.learning.table import Table, add, compiled, step_size
+
+
+class DynaQ(Planner):
+    """Q-learning that also learns a model, and rehearses steps drawn from it."""
+
+    class Parameters(PlannerParameters, frozen=True, kw_only=True):
+        kappa: NonNegative = 0.0  # the bonus for what has long gone untried
+
+    def learn(self, step: Step) -> None:
+        settings, batch = self.parameters, self.batch(step)
+        update(self.q, batch, self.gamma, self.errors)
+        draws = self.rng.random((self.spec.copies, settings.planning_steps, 2))
+        plan(self.q, self.model_after(batch), self.learner, draws, self.gamma, settings.kappa)
+
+
+@compiled
+def plan(
+    q: Table, model: Experience, learners: Ints, draws: Floats, gamma: float, kappa: float
+) -> None:
+    for copy, learner in enumerate(learners):
+        pairs, totals = model.pairs[learner], model.totals[learner]
+        totals[UPDATES] += 1 + draws.shape[1]
+        for number in range(draws.shape[1]):
+            pair = int(model.tried[learner, int(draws[copy, number, 0] * totals[PAIRS])])
+            outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
+            bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
+            target = pairs[pair, REWARD] + bonus + gamma * worth(model, q, learner, outcome)
+            row, action = entry(model, q, learner, pair)
+            error = target - q.values[row, action]
+            add(q, q.values, row, action, step_size(q, row, action) * error)

@@ -1,0 +1,102 @@
+"""State values under a fixed policy (Sutton & Barto, sections 5.1, 6.1 and 12.2).
+
+Monte Carlo:  V(s) ← V(s) + α [G − V(s)], when the episode ends
+TD(λ):        δ = r + γ V(s') − V(s);  z(s) ← z(s) + 1, or 1;  V ← V + α δ z;  z ← γ λ z
+
+TD(0) is λ = 0. Sarsa(λ) with one action is TD(λ), so the table "v" has a single column.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from robosim_controllers.td_lambda import update as td_update
+
+from robosim.arrays import Floats, Ints
+from robosim.checking import NonNegative
+from robosim.errors import BadInput
+from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.parameters import TraceParameters
+from robosim.learning.returns import Returns
+from robosim.learning.table import Batch
+from robosim.learning.tabular import make_table
+from robosim.learning.traces import empty_traces
+from robosim.planning.dynamic import policy_values
+from robosim.planning.model import Model
+
+
+class Prediction(Controller):
+    """Follows a fixed policy, and learns what each state is worth under it."""
+
+    independent_learners = True
+
+    class Parameters(TraceParameters, frozen=True, kw_only=True):
+        method: Literal["td", "monte-carlo"] = "td"
+        visit: Literal["first", "every"] = "first"  # for Monte Carlo
+        policy: tuple[NonNegative, ...] = ()  # a weight for each action; all alike if absent
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings, copies = self.parameters, self.spec.copies
+        self.weights = np.array(settings.policy or [1.0] * self.spec.actions)
+        if len(self.weights) != self.spec.actions or not self.weights.any():
+            names = ", ".join(self.spec.action_names)
+            raise BadInput(f"policy: give a weight for each action ({names}), not all 0")
+        self.abstraction = self.spec.abstraction_named(settings.abstraction)
+        rows = self.abstraction.states * self.abstraction.tilings
+        self.values = self.table("v", rows, 1, fill=settings.initial_value)
+        self.visits = self.table("visits", rows, 1)
+        self._first_row = self.learner[:, None] * rows
+        self.traces = empty_traces(copies, self.abstraction.tilings)
+        table = make_table(self.values, self.visits, settings.alpha)
+        self.returns = Returns(table, copies, self.abstraction.tilings)
+        self._only_action = np.zeros(copies, np.int64)
+        self._allowed = np.ones((copies, 1), bool)
+        self._allowed.flags.writeable = False  # like a mask from the wire: rules compile once
+
+    def act(self, view: View) -> Ints:
+        """Race exponential clocks, of which each wins in proportion to its weight."""
+        speeds = (self.weights + 1e-300) / self.rng.exponential(size=view.allowed.shape)
+        return (speeds * view.allowed).argmax(axis=1)
+
+    def learn(self, step: Step) -> None:
+        settings, action = self.parameters, self._only_action
+        v = make_table(self.values, self.visits, settings.alpha)
+        batch = Batch(
+            *(self._rows(step.before), self._allowed, action, step.reward),
+            *(self._rows(step.after), self._allowed, step.terminated, step.ended),
+        )
+        if settings.method == "monte-carlo":
+            self.returns.learn(v, batch, self.gamma, settings.visit == "first", self.errors)
+        else:
+            decay, replacing = (self.gamma, settings.lambda_), settings.traces == "replacing"
+            td_update(v, self.traces, batch, action, *decay, replacing, self.errors)
+
+    def measures(self, learners: Ints) -> dict[str, Floats]:
+        """The error against the exact values, which learning never sees."""
+        if self._truth is None:
+            return {}
+        states, values = self._truth
+        errors = self.values[learners][:, states, 0] - values
+        return {"rms_error": np.sqrt(np.mean(errors**2, axis=1))}
+
+    def _rows(self, view: View) -> Ints:
+        if self.parameters.abstraction or self.abstraction.tilings > 1:
+            return self._first_row + self.abstraction.tiles(view.observation)
+        return self._first_row + view.state[:, None]
+
+    @cached_property
+    def _truth(self) -> tuple[Ints, Floats] | None:
+        """The states that the policy reaches and their values, if the table has a row for each."""
+        if self.abstraction.declaration.axes or self.spec.details.get("self_play"):
+            return None
+        try:
+            message = self.world.model()
+        except BadInput:
+            return None
+        model = Model.from_message({**message, "discount": self.gamma})
+        if model.states != self.values.shape[1]:
+            return None
+        policy = np.tile(self.weights / self.weights.sum(), (model.states, 1))
+        states = np.union1d(model.under(policy)[0].indices, np.flatnonzero(model.start))
+        return states, policy_values(model, policy)[states]

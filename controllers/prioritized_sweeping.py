@@ -1,0 +1,97 @@
+"""Prioritized sweeping (Moore & Atkeson, 1993; Sutton & Barto, section 8.4).
+
+Pairs queue by how far their values are from the model's target. After each real step, repeat up
+to `planning_steps` times: update the most urgent pair, and queue those that lead to its state.
+
+Q(s, a) ← r(s, a) + γ Σ p(s' | s, a) max Q(s', ·)
+
+The update is an expectation over all that has followed the pair, so it has no step size.
+"""
+
+from robosim.arrays import Floats, Ints
+from robosim.checking import NonNegative
+from robosim.learning.controller import Context, Step
+from robosim.learning.experience import (
+    CHANCE,
+    FIRST_OUTCOME,
+    NEXT_ARRIVAL,
+    NEXT_OUTCOME,
+    PAIR,
+    REWARD,
+    UPDATES,
+    Experience,
+    Planner,
+    PlannerParameters,
+    entry,
+    worth,
+)
+from robosim.learning.priorities import is_empty, pop, push
+from robosim.learning.table import Batch, Table, add, compiled
+
+
+class PrioritizedSweeping(Planner):
+    """Learns a model, and plans backwards from wherever its values have just changed."""
+
+    class Parameters(PlannerParameters, frozen=True, kw_only=True):
+        threshold: NonNegative = 1e-4  # a smaller error is not worth queueing
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.queues = self.table("queue", 2 * self.rows * self.spec.actions)
+
+    def learn(self, step: Step) -> None:
+        settings, batch = self.parameters, self.batch(step)
+        sweep(
+            *(self.q, self.model_after(batch), self.queues, self.learner, batch),
+            *(self.gamma, settings.planning_steps, settings.threshold, self.errors),
+        )
+
+
+@compiled
+def error_of(q: Table, model: Experience, learner: int, pair: int, gamma: float) -> float:
+    future, outcome = 0.0, int(model.pairs[learner, pair, FIRST_OUTCOME])
+    while outcome:
+        future += model.outcomes[learner, outcome, CHANCE] * worth(model, q, learner, outcome)
+        outcome = int(model.outcomes[learner, outcome, NEXT_OUTCOME])
+    return (
+        model.pairs[learner, pair, REWARD]
+        + gamma * future
+        - q.values[entry(model, q, learner, pair)]
+    )
+
+
+@compiled
+def sweep(
+    q: Table,
+    model: Experience,
+    queues: Floats,
+    learners: Ints,
+    batch: Batch,
+    gamma: float,
+    planning_steps: int,
+    threshold: float,
+    errors: Floats,
+) -> None:
+    states, actions = model.arrivals.shape[1], q.values.shape[1]
+    for copy, learner in enumerate(learners):
+        queue, outcomes = queues[learner], model.outcomes[learner]
+        add(q, q.visits, batch.state[copy, 0], batch.action[copy], 1.0)
+        pair = batch.state[copy, 0] % states * actions + batch.action[copy]
+        errors[copy] = error_of(q, model, learner, pair, gamma)
+        if abs(errors[copy]) > threshold:
+            push(queue, pair, abs(errors[copy]))
+
+        for _ in range(planning_steps):
+            if is_empty(queue):
+                break
+            pair = pop(queue)
+            error = error_of(q, model, learner, pair, gamma)
+            add(q, q.values, learner * states + pair // actions, pair % actions, error)
+            model.totals[learner, UPDATES] += 1
+            arrival = int(model.arrivals[learner, pair // actions])
+            while arrival:
+                earlier = int(outcomes[arrival, PAIR])
+                urgency = abs(error_of(q, model, learner, earlier, gamma))
+                if urgency > threshold:
+                    push(queue, earlier, urgency)
+                arrival = int(outcomes[arrival, NEXT_ARRIVAL])

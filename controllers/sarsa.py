@@ -1,0 +1,56 @@
+"""Sarsa and Expected Sarsa (Rummery & Niranjan, 1994; Sutton & Barto, sections 6.4 and 6.6).
+
+Sarsa:           Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') − Q(s, a)]
+Expected Sarsa:  Q(s, a) ← Q(s, a) + α [r + γ Σ π(b|s') Q(s', b) − Q(s, a)]
+"""
+
+import numpy as np
+
+from robosim.arrays import Floats, Ints
+from robosim.learning.controller import Step
+from robosim.learning.exploration import fill_chances
+from robosim.learning.parameters import TableParameters
+from robosim.learning.table import Batch, Table, compiled, nudge, transition, value
+from robosim.learning.tabular import OnPolicy
+
+
+class Sarsa(OnPolicy):
+    """Learns the values of the policy it follows, exploring and all."""
+
+    class Parameters(TableParameters, frozen=True, kw_only=True):
+        expected: bool = False  # average over the next action, in place of sampling it
+
+    def learn(self, step: Step) -> None:
+        expected = self.parameters.expected
+        next_actions = np.zeros_like(step.action) if expected else self.next_actions(step)
+        update(
+            *(self.q, self.batch(step), next_actions, self.gamma),
+            *(expected, self.epsilon, self.temperature, self.errors),
+        )
+
+
+@compiled
+def update(
+    q: Table,
+    batch: Batch,
+    next_actions: Ints,
+    gamma: float,
+    expected: bool,
+    epsilon: float,
+    temperature: float,
+    errors: Floats,
+) -> None:
+    chances = np.empty(batch.allowed.shape[1])
+    for copy in range(len(errors)):
+        step = transition(batch, copy)
+        if step.terminated:
+            future = 0.0
+        elif expected:
+            fill_chances(chances, q, step.next_state, step.next_allowed, epsilon, temperature)
+            future = 0.0
+            for action in range(len(chances)):
+                future += chances[action] * value(q, step.next_state, action)
+        else:
+            future = value(q, step.next_state, next_actions[copy])
+        errors[copy] = step.reward + gamma * future - value(q, step.state, step.action)
+        nudge(q, step.state, step.action, errors[copy])

@@ -1,0 +1,196 @@
+"""What a study's report says: the results, and the answer to each of five questions."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robosim.studies.bootstrap import band
+from robosim.studies.cases import shown
+from robosim.studies.findings import Findings, Problem, Runs, best_of
+from robosim.studies.recorder import CLOCKS
+from robosim.studies.trends import Line, exponent, growths, sweeps
+from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
+
+SHARES = ("success", "best_arm")  # measures that are shown as percentages
+USUAL = ("return", "length", "success", "reward", *CLOCKS)
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    heading: str
+    method: str
+    tables: list[Table] = field(default_factory=list)
+
+
+def answers(findings: Findings) -> list[Answer]:
+    questions = results, speed, stability, scaling, adaptation, sensitivity
+    return [question(findings) for question in questions]
+
+
+def title_of(measure: str) -> str:
+    return "reward a step" if measure == "reward" else measure.replace("_", " ")
+
+
+def results(findings: Findings) -> Answer:
+    study, tables = findings.study, []
+    span = "the last fifth of each run"
+    if study.window:
+        span = f"{findings.cases[0].case.unit} {study.window[0]:,} to {study.window[1]:,}"
+    for problem in findings.problems:
+        columns = {title_of(name): f"mean_{name}" for name in study.measures}
+        for runs in problem.shown:
+            extras = [name for name in runs.curves if name not in (*USUAL, *study.measures)]
+            columns |= {f"final {title_of(name)}": f"final_{name}" for name in extras}
+        words = verdict(problem.shown, "score", findings.sign(), f"Best {title_of(study.measure)}")
+        if study.test_episodes:
+            columns |= {f"test {name}": f"test_{name}" for name in ("return", "success", "steps")}
+            if tested := verdict(problem.shown, "test_return", 1, "Best test return"):
+                words += f"\n{tested}"
+        tables.append(_table(problem, words.strip(), columns))
+    method = (
+        f"A run's score is its mean {title_of(study.measure)} over {span}; "
+        f"{'higher' if findings.sign() > 0 else 'lower'} is better."
+    )
+    if study.test_episodes:
+        method += " Then it is tested on new episodes, without exploring."
+    if any(problem.shown is not problem.cases for problem in findings.problems):
+        method += " Each contender is shown at its best setting, chosen on these same seeds."
+    return Answer("results", "Results", method, tables)
+
+
+def speed(findings: Findings) -> Answer:
+    study, tables = findings.study, []
+    for problem in findings.problems:
+        words = verdict(problem.shown, "steps_to_target", -1, "Fewest steps")
+        for cost in study.costs:
+            words += "\n" + verdict(problem.shown, f"{cost}_to_target", -1, f"Fewest {cost}")
+        columns = {title_of(it): f"{it}_to_target" for it in (*CLOCKS, *study.costs)}
+        table = _table(problem, words.strip(), columns, problem.target)
+        table.columns.extend(["never converged", "the mean curve gets there after"])
+        for row, runs in zip(table.rows, problem.shown, strict=True):
+            row += [count(runs, "converged"), _mean_arrival(findings, problem, runs)]
+        tables.append(table)
+    method = (
+        f"A run has converged at the first of {study.hold} points in a row that reach the target. "
+        "Costs are medians, in which a run that never converged counts as the slowest. Seconds "
+        "are a run's share of its batch's time, and depend on the machine."
+    )
+    if study.target is None:
+        method += " The target lies 90% of the way from the worst beginning to the best ending."
+    return Answer("speed", "How fast does each converge?", method, tables)
+
+
+def stability(findings: Findings) -> Answer:
+    columns = {"points at the target": "held", "standard deviation": "wobble"}
+    tables = []
+    for problem in findings.problems:
+        table = _table(problem, verdict(problem.shown, "held", 1, "Steadiest"), columns)
+        table.columns.append("runs")
+        for row, runs in zip(table.rows, problem.shown, strict=True):
+            row.append(Cell(f"{runs.estimate('held').runs:,}"))
+        tables.append(table)
+    method = "These figures cover the runs that converged, from then until their end or the change."
+    return Answer("stability", "How stable is it afterwards?", method, tables)
+
+
+def scaling(findings: Findings) -> Answer:
+    costs, tables = ("steps", "seconds", *findings.study.costs), []
+    for trend in growths(findings):
+        fits = {
+            name: [exponent(line, f"{cost}_to_target") for cost in costs]
+            for name, line in trend.lines.items()
+        }
+        steps = {name: fit[0] for name, fit in fits.items() if fit[0].runs}
+        words = ""
+        if len(steps) > 1:
+            best = min(steps, key=lambda name: steps[name].value)
+            close = [n for n in steps if n != best and not steps[n].differs_from(steps[best])]
+            words = f"Steps grow most slowly for: {best}. "
+            words += f"Within the noise of it: {listed(close)}." if close else "That is clear."
+        rows = [[Cell(name), *map(cell, fit)] for name, fit in fits.items()]
+        tables.append(Table(trend.title, words, ["", *(f"k for {it}" for it in costs)], rows))
+    method = (
+        "The cost of converging is fitted as c × sizeᵏ, where size is states × actions. Sizes at "
+        "which too many runs never converged are left out."
+        if tables
+        else "This study does not say. List scenes of one kind in several sizes to find out."
+    )
+    return Answer("scaling", "How does it scale with the problem's size?", method, tables)
+
+
+def adaptation(findings: Findings) -> Answer:
+    study, tables, methods = findings.study, [], []
+    if study.change:
+        methods.append(
+            f"After {study.change.at:.0%} of each run the world changes, in its "
+            f"{listed(list(study.change.set))}. Recovering is converging again."
+        )
+        stages = ("before_change", "just_after_change", "long_after_change", "steps_to_recover")
+        for problem in findings.problems:
+            words = verdict(problem.shown, "steps_to_recover", -1, "Quickest to recover")
+            columns = {title_of(stage): stage for stage in stages}
+            tables.append(table := _table(problem, words, columns, problem.target_after))
+            table.columns.append("never recovered")
+            for row, runs in zip(table.rows, problem.shown, strict=True):
+                row.append(count(runs, "recovered") if "recovered" in runs.figures else Cell(""))
+    if study.tests:
+        methods.append("The learned policies are tested in worlds that they never trained in.")
+        columns = {"return, as trained": "test_return"}
+        for name in study.tests:
+            columns |= {f"return, {name}": f"{name}_return", f"success, {name}": f"{name}_success"}
+        for problem in findings.problems:
+            said = [verdict(problem.shown, f"{it}_return", 1, f"Best, {it}") for it in study.tests]
+            tables.append(_table(problem, "\n".join(said).strip(), columns))
+    method = " ".join(methods) or "This study does not say. Add [change] or [tests] to find out."
+    return Answer("adaptation", "How does it adapt to another world?", method, tables)
+
+
+def sensitivity(findings: Findings) -> Answer:
+    columns = ["", "best value", "its score", "worst value", "its score", "as good as the best"]
+    tables = [
+        Table(
+            *(f"{trend.title}: {trend.key}", "", columns),
+            [[Cell(name), *_extremes(line, findings.sign())] for name, line in trend.lines.items()],
+        )
+        for trend in sweeps(findings)
+    ]
+    method = (
+        "One key changes at a time, and a contender's other parameters stay at their best. A value "
+        "is as good as the best if the difference in score is within the noise."
+        if tables
+        else "This study does not say. List some values under [vary] to find out."
+    )
+    return Answer("sensitivity", "How sensitive is it to its parameters?", method, tables)
+
+
+def _table(
+    problem: Problem, words: str, columns: dict[str, str], target: float | None = None
+) -> Table:
+    rows = [
+        [Cell(runs.case.label)]
+        + [cell(runs.estimate(it), it.endswith((*SHARES, "held"))) for it in columns.values()]
+        for runs in problem.shown
+    ]
+    title = problem.name + ("" if target is None else f": target {number(target)}")
+    return Table(title, words, ["", *columns], rows)
+
+
+def _mean_arrival(findings: Findings, problem: Problem, runs: Runs) -> Cell:
+    mean = band(runs.curve(findings.study.measure)[:, : runs.before])[0]
+    reached = np.flatnonzero(findings.sign() * mean >= findings.sign() * problem.target)
+    return Cell(f"{runs.marks[reached[0]]:,} {runs.case.unit}" if len(reached) else "never")
+
+
+def _extremes(line: Line, sign: int) -> list[Cell]:
+    values = {runs: shown(value) for value, runs in line}
+    best, worst = best_of(values, "score", sign), best_of(values, "score", -sign)
+    top = best.estimate("score")
+    close = [
+        value
+        for runs, value in values.items()
+        if runs is not best and runs.estimate("score").runs
+        if not top.differs_from(runs.estimate("score"))
+    ]
+    ends = [Cell(values[best]), cell(top), Cell(values[worst]), cell(worst.estimate("score"))]
+    return [*ends, Cell(", ".join(close) or NOTHING)]

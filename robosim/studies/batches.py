@@ -1,0 +1,91 @@
+"""The unit of work: some seeds of one case, as data that needs no file beside it."""
+
+import hashlib
+import inspect
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from robosim.arrays import Data
+from robosim.learning.catalogue import is_file
+from robosim.scene.kinds import data_of
+from robosim.studies import greedy
+from robosim.studies.cases import Case
+from robosim.studies.schema import Study
+
+BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
+
+
+@dataclass(frozen=True)
+class Work:
+    """All that decides a batch's results. The same work gives the same figures anywhere."""
+
+    version: str
+    controller: str  # a name, or a file's name
+    source: bytes  # of the controller's file
+    parameters: Data
+    budget: Data  # of one seed
+    scene: Data
+    changed: Data | None
+    tests: list[Data]
+    test_episodes: int
+    marks: list[int]  # the steps or episodes after which each seed is measured
+    change_after: int  # how many of the marks come before the change
+    measure_greedy: bool
+    seed: int
+    learners: int
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()[:24]
+
+
+def marks_of(study: Study, case: Case) -> list[int]:
+    length = case.plan.budget.episodes or case.plan.budget.steps or 0
+    points = min(study.points, length)
+    return [length * point // points for point in range(1, points + 1)]
+
+
+def points_before_change(study: Study, points: int) -> int:
+    return max(1, min(points - 1, round(study.change.at * points))) if study.change else points
+
+
+def batch_size(case: Case) -> int:
+    """Return how many seeds learn side by side. It never depends on the machine.
+
+    Physics gains nothing from a wider batch, and validation picks the best table of one learner.
+    """
+    plan = case.plan
+    fits = plan.scene.max_copies // plan.budget.copies
+    if case.batch:
+        return min(case.batch, fits)
+    physical = hasattr(plan.scene, "time_limit")
+    if physical or plan.budget.validation or not plan.controller.independent_learners:
+        return 1
+    return max(1, min(fits, round(BATCH_MEGABYTES / plan.scene.megabytes(0))))
+
+
+def batches_of(study: Study, case: Case) -> list[Work]:
+    plan, size, marks = case.plan, batch_size(case), marks_of(study, case)
+    file = Path(plan.name if is_file(plan.name) else inspect.getfile(plan.controller))
+    common: Data = {
+        "version": version("robosim"),
+        "controller": Path(plan.name).name,
+        "source": file.read_bytes(),
+        "parameters": msgspec.to_builtins(plan.parameters),
+        "budget": msgspec.to_builtins(plan.budget),
+        "scene": data_of(plan.scene),
+        "changed": case.changed and data_of(case.changed),
+        "tests": [data_of(scene) for scene in case.tests.values()],
+        "test_episodes": study.test_episodes,
+        "marks": marks,
+        "change_after": points_before_change(study, len(marks)),
+        "measure_greedy": any(name in greedy.MEASURES for name in study.measures),
+    }
+    return [
+        Work(**common, seed=study.seed + first, learners=min(size, study.seeds - first))
+        for first in range(0, study.seeds, size)
+    ]

@@ -1,0 +1,158 @@
+"""Spells a study out as cases, and checks every one before any work is spent.
+
+A problem is a scene with one value for each varied scene key. A case is a contender on a problem,
+with one value for each of its other varied keys. A run is one seed of a case.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from robosim.arrays import Data
+from robosim.checking import keys_of
+from robosim.errors import BadInput, about, unknown
+from robosim.learning.catalogue import find_controller, is_file
+from robosim.learning.plan import Budget, Plan, make_plan
+from robosim.scene.load import load_scene, take_scene_keys, with_keys
+from robosim.scene.overlay import merged, nested
+from robosim.scene.schema import Scene
+from robosim.studies.schema import Contender, SceneEntry, Study
+
+MAX_CASES = 2000
+MAX_POINTS = 10_000_000  # over all runs
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    scene: str  # the name of its entry in `scenes`
+    world: Data  # the varied scene keys, by dotted name
+    contender: str
+    setting: Data  # the other varied keys
+    plan: Plan  # with the budget of one seed
+    changed: Scene | None  # the scene after the study's change
+    tests: dict[str, Scene]
+    batch: int | None
+
+    @property
+    def problem(self) -> str:
+        return titled(self.scene, self.world)
+
+    @property
+    def label(self) -> str:
+        return titled(self.contender, self.setting)
+
+    @property
+    def unit(self) -> str:
+        return "episodes" if self.plan.budget.episodes else "steps"
+
+
+def titled(name: str, keys: Data) -> str:
+    return f"{name} ({shown(keys)[1:-1]})" if keys else name
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} {shown(item)}" for key, item in value.items()) + "}"
+    return str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
+
+
+def cases_of(study: Study, folder: Path) -> list[Case]:
+    """Paths in the study are relative to `folder`."""
+    entries = [SceneEntry(it) if isinstance(it, str) else it for it in study.scenes]
+    contenders = [Contender(it) if isinstance(it, str) else it for it in study.controllers]
+    sizes = [math.prod(map(len, _lists(merged(study.vary, it.vary)).values())) for it in contenders]
+    if (count := len(entries) * sum(sizes)) > MAX_CASES:
+        raise BadInput(f"vary: {count:,} combinations are past the limit of {MAX_CASES:,}")
+    if count * study.seeds * study.points > MAX_POINTS:
+        raise BadInput(f"cases × seeds × points is past the limit of {MAX_POINTS:,}; use fewer")
+
+    cases: list[Case] = []
+    known: set[str] = set()
+    for entry in entries:
+        source = _located(entry.scene, folder)
+        scene, others = take_scene_keys(load_scene(source), _undotted(entry.set))
+        for contender in contenders:
+            controller = _located(contender.controller, folder)
+            kinds = type(scene), find_controller(controller).Parameters, Budget
+            known |= (keys := {key for kind in kinds for key in keys_of(kind)})
+            cases += _pairing(study, entry, scene, others, contender, controller, keys)
+    for table, given in (("set", study.set), ("vary", study.vary)):
+        if strays := set(_undotted(given)) - known:
+            raise BadInput(f"{table}: {unknown('key', min(strays), known)}")
+    (problem, label), count = Counter((it.problem, it.label) for it in cases).most_common(1)[0]
+    if count > 1:
+        raise BadInput(f"{label} on {problem} comes twice; give each entry a name of its own")
+    return cases
+
+
+def _pairing(
+    study: Study,
+    entry: SceneEntry,
+    scene: Scene,
+    entry_keys: Data,
+    contender: Contender,
+    controller: str,
+    known: set[str],
+) -> Iterator[Case]:
+    """A key that the study gives to all is left out where it means nothing."""
+    own = _lists(contender.vary)
+    varied = {key: it for key, it in _lists(study.vary).items() if _root(key) in known} | own
+    of_world = set(keys_of(type(scene))) - {"train", "abstraction"}
+    common = {k: v for k, v in _undotted(study.set).items() if k in known and k not in entry.set}
+    name = contender.name or Path(controller).stem
+    for values in itertools.product(*varied.values()):
+        choice = dict(zip(varied, values, strict=True))
+        world = {k: v for k, v in choice.items() if _root(k) in of_world and k not in own}
+        layers = common, entry_keys, _undotted(contender.set), _undotted(choice)
+        plan = make_plan(scene, controller, reduce(_overlaid, layers))
+        if plan.budget.steps and plan.budget.episodes:
+            raise BadInput("set: give steps or episodes, not both")
+        if plan.budget.copies > plan.scene.max_copies:
+            raise BadInput(f"copies: the limit for a {scene.kind} is {scene.max_copies}")
+        with about("change"):
+            changed = with_keys(plan.scene, _undotted(study.change.set)) if study.change else None
+        tests = {"test": changed or plan.scene} if study.test_episodes else {}
+        for test, keys in study.tests.items():
+            with about(f"tests.{test}"):
+                tests[test] = with_keys(changed or plan.scene, _undotted(keys))
+        setting = {key: value for key, value in choice.items() if key not in world}
+        batch = contender.batch or study.batch
+        yield Case(entry.name or scene.name, world, name, setting, plan, changed, tests, batch)
+
+
+def _overlaid(keys: Data, layer: Data) -> Data:
+    """A later budget replaces an earlier one, in whichever unit."""
+    if layer.keys() & {"steps", "episodes"}:
+        keys = {key: value for key, value in keys.items() if key not in ("steps", "episodes")}
+    return merged(keys, layer)
+
+
+def _lists(vary: Data, prefix: str = "") -> dict[str, list]:
+    """Return the values to try, by dotted key."""
+    lists: dict[str, list] = {}
+    for key, values in vary.items():
+        if isinstance(values, dict):
+            lists |= _lists(values, f"{prefix}{key}.")
+        elif isinstance(values, list) and values:
+            lists[prefix + key] = values
+        else:
+            raise BadInput(f"vary: {prefix}{key}: give a list of values to try, such as [1, 2]")
+    return lists
+
+
+def _undotted(keys: Data) -> Data:
+    return reduce(merged, (nested(key, value) for key, value in keys.items()), {})
+
+
+def _root(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def _located(source: str, folder: Path) -> str:
+    is_path = is_file(source) or (Path(source).suffix and not source.startswith("gym:"))
+    return str(folder / Path(source).expanduser()) if is_path else source

@@ -1,0 +1,55 @@
+"""A study's folder. Each finished batch is a file named after its work, which is how it resumes."""
+
+import json
+import re
+import zipfile
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from robosim.errors import BadInput
+from robosim.runs.atomic import cannot_write, replacing
+from robosim.runs.folder import RUNS
+from robosim.studies.batches import Work
+from robosim.studies.running import Arrays
+from robosim.studies.schema import Study
+
+
+class StudyFolder:
+    def __init__(self, study: Study, path: Path | None) -> None:
+        """Take a new or empty folder, or one that this study has used before."""
+        self.path = path or RUNS / ("study-" + re.sub(r"[^\w-]+", "-", study.name)[:60])
+        try:
+            if self.path.is_file() or (any(self.path.glob("*")) and self._owner() != study.name):
+                raise BadInput(
+                    f"{self.path} holds something other than the study '{study.name}'; "
+                    "give --out a new folder"
+                )
+            self.path.mkdir(parents=True, exist_ok=True)
+            with replacing(self.path / "study.json") as draft:
+                draft.write_bytes(msgspec.json.format(msgspec.json.encode(study)))
+            (self.path / "batches").mkdir(exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+
+    def load(self, work: Work) -> Arrays | None:
+        """Return a batch's results, unless they are missing or damaged."""
+        try:
+            with self._file(work).open("rb") as file:
+                return dict(np.load(file))
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def save(self, work: Work, arrays: Arrays) -> None:
+        with replacing(self._file(work)) as draft:
+            np.savez_compressed(draft, **arrays)  # type: ignore[arg-type]
+
+    def _file(self, work: Work) -> Path:
+        return self.path / "batches" / f"{work.key}.npz"
+
+    def _owner(self) -> str | None:
+        try:
+            return json.loads((self.path / "study.json").read_bytes())["name"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return None

@@ -1,0 +1,117 @@
+"""Carries out one batch, in whichever process it has been sent to."""
+
+import tempfile
+import threading
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from robosim.arrays import Array
+from robosim.checking import checked
+from robosim.errors import Failure
+from robosim.learning.catalogue import find_controller, in_users_code, is_file
+from robosim.learning.controller import Mind
+from robosim.learning.evaluation import evaluate
+from robosim.learning.plan import Budget, Plan
+from robosim.learning.training import Progress, Training
+from robosim.planning.model import Model
+from robosim.scene.kinds import scene_from
+from robosim.scene.schema import Scene
+from robosim.service.client import Client
+from robosim.service.private import PrivateService
+from robosim.studies import greedy
+from robosim.studies.batches import Work
+from robosim.studies.recorder import Recorder
+
+Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
+Result = Arrays | str  # or why the batch failed
+
+TIMEOUT = 120.0
+_starting = threading.Lock()  # a Dask worker may run several batches at once
+
+
+def attempt(work: Work) -> Result:
+    """Run a batch on this process's own service, and turn any failure into words."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            service = _living_service()
+            with Client(service.address, TIMEOUT) as client:
+                client.while_waiting.append(service.check)
+                return run_batch(client, work, Path(folder))
+        except (Exception, SystemExit) as error:
+            words = str(error) if isinstance(error, Failure) else in_users_code(error)
+            return (words or repr(error)).replace(f"{folder}/", "")
+
+
+def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
+    """Train the batch's learners, through the change if there is one, and then test them."""
+    plan = _plan(work, folder)
+    progress = Progress(Mind(plan.parameters, learners=work.learners))
+    unit = "episodes" if plan.budget.episodes else "steps"
+    recorder = Recorder(progress.mind, work.marks, unit)
+    stretches = [(plan.scene, work.change_after)]
+    if work.changed:
+        stretches.append((scene_from(work.changed), len(work.marks)))
+    for scene, until in stretches:
+        length = work.marks[until - 1] * (work.learners if unit == "steps" else 1)
+        budget = msgspec.structs.replace(plan.budget, **{unit: length})
+        training = Training(client, replace(plan, scene=scene, budget=budget), progress)
+        progress.best, progress.best_rank = {}, ()  # the best table for the old world is no guide
+        recorder.begin(until, _judge(client, scene) if work.measure_greedy else None)
+        training.listeners.append(recorder)
+        training.run()
+        if recorder.controller is None:
+            raise Failure(f"{unit}: too few for one step of every copy")
+        recorder.finish()
+
+    spec = recorder.controller.spec  # type: ignore[union-attr]
+    arrays = {f"curve/{name}": curve for name, curve in recorder.curves.items()}
+    arrays["size"] = np.array(spec.states * spec.actions)
+    mind = replace(progress.mind, tables=progress.policy)
+    for number, test in enumerate(work.tests):
+        episodes = work.test_episodes * work.learners
+        results = evaluate(client, plan.controller, mind, scene_from(test), episodes, work.seed)
+        figures = {"return": results.score, "success": results.success, "steps": results.length}
+        for name, values in figures.items():
+            arrays[f"test/{number}/{name}"] = values.reshape(-1, work.learners).mean(axis=0)
+    return arrays
+
+
+def _plan(work: Work, folder: Path) -> Plan:
+    if work.version != version("robosim"):
+        raise Failure(f"the worker has robosim {version('robosim')}, not {work.version}")
+    name = work.controller
+    if is_file(name):
+        (folder / name).write_bytes(work.source)
+        name = str(folder / name)
+    controller = find_controller(name)
+    parameters = checked(work.parameters, controller.Parameters)
+    budget = checked(work.budget, Budget)
+    if work.learners > 1:
+        budget = msgspec.structs.replace(budget, validation=False)
+    return Plan(scene_from(work.scene), name, controller, parameters, budget, work.seed)
+
+
+def _judge(client: Client, scene: Scene) -> greedy.GreedyJudge | None:
+    if scene.kind not in greedy.KINDS or scene.abstraction.axes:
+        return None
+    with client.open(scene) as world:
+        return greedy.GreedyJudge(Model.from_message(world.model()), world.spec.step_limit)
+
+
+def _living_service() -> PrivateService:
+    with _starting:
+        if _service().process.poll() is not None:
+            _service.cache_clear()
+        _ = _service().address  # wait until it listens
+        return _service()
+
+
+@cache
+def _service() -> PrivateService:
+    """It lasts as long as this process does."""
+    return PrivateService()

@@ -11,7 +11,10 @@ def solve(
     scene: options.SceneName,
     method: Annotated[
         str | None,
-        Option(help="value-iteration (the default), policy-iteration, or random-policy."),
+        Option(
+            help="value-iteration (the default), policy-iteration, or random-policy. "
+            "With a hidden state: point-based (the default), or qmdp."
+        ),
     ] = None,
     settings: options.Settings = None,
     as_json: options.Json = False,

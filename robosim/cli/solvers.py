@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from robosim.arrays import Data, Ints
+from robosim.cli.belief_solvers import solve_point_based, solve_qmdp
 from robosim.errors import BadInput, about, unknown
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -22,6 +23,8 @@ def solver_for(world: World, method: str | None) -> Solver:
         "policy-iteration": partial(_optimise, dynamic.policy_iteration),
         "random-policy": _evaluate_random_policy,
     }
+    if world.spec.details.get("hidden"):
+        solvers = {"point-based": solve_point_based, "qmdp": solve_qmdp}
     if method and method not in solvers:
         raise unknown("--method", method, solvers)
     return solvers[method or next(iter(solvers))]

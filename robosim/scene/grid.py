@@ -1,6 +1,6 @@
 """The keys of a grid scene. Cells are [x, y]: the column, then the row from the top."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -28,6 +28,8 @@ class GridReward(Record, frozen=True):
 
 
 class GridScene(Scene, frozen=True, kw_only=True):
+    policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "lost")
+
     layout: Annotated[str, Meta(max_length=4 * MAX_SIDE**2)] = ""  # in place of the next four
     rows: Side = 8
     columns: Side = 8
@@ -38,6 +40,8 @@ class GridScene(Scene, frozen=True, kw_only=True):
     goal: Cell | None = None  # if absent, every G, or else the last cell that the start can reach
     slip: Share = 0.0  # the chance of moving another way than the chosen one
     slip_to: Literal["sides", "others"] = "sides"
+    lost: bool = False  # start anywhere, and sense only the walls on the four sides
+    sensor_noise: Share = 0.1  # when lost, the chance that each side is sensed wrongly
     discount: Share = 1.0
     step_limit: PositiveCount = 1000
     reward: GridReward = GridReward()

@@ -11,7 +11,7 @@ from robosim.worlds.world import World
 WORLDS = {
     "rover": "robosim.worlds.rover:RoverWorld",
     "cartpole": "robosim.worlds.cartpole:CartPoleWorld",
-    "grid": "robosim.worlds.grid:GridWorld",
+    "grid": "robosim.worlds.lost:grid_world",
     "bandit": "robosim.worlds.bandit:BanditWorld",
     "chain": "robosim.worlds.chain:ChainWorld",
     "tic-tac-toe": "robosim.worlds.tic_tac_toe:TicTacToeWorld",

@@ -1,1 +1,121 @@
-def watch() -> None: ...
+import os
+import shlex
+import sys
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from robosim.cli import options
+from robosim.cli.output import report, say
+from robosim.cli.signals import INTERRUPTED, on_stop
+from robosim.errors import BadInput
+
+NO_DISPLAY = (
+    "--gui: there is no display to open a window on; leave it out, and watch in the browser"
+)
+
+
+def watch(
+    source: Annotated[
+        str, Argument(metavar="[SCENE or RUN]", help="A scene to learn, or a run to play.")
+    ] = "arena",
+    controller: options.ControllerName = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    copies: options.Copies = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    out: options.OutFolder = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    resume: options.Resume = False,
+    draw: Annotated[bool, Option("--report/--no-report", help="Make the report and film.")] = True,
+    port: Annotated[int, Option(min=0, max=65535, help="The page's; 0 picks a free one.")] = 8080,
+    browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
+    gui: Annotated[bool, Option("--gui", help="Also open PyBullet's own window.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a scene, or play a run, with a live 3-D view in the browser."""
+    from robosim.cli.lesson import Lesson
+    from robosim.scene.overlay import parse_settings
+    from robosim.service.access import Access
+    from robosim.views.live.child import Child
+
+    if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise BadInput(NO_DISPLAY)
+    if steps and episodes:
+        raise BadInput("give --steps or --episodes, not both")
+    flags = {"steps": steps, "episodes": episodes, "copies": copies}
+    given = parse_settings(settings or []) | {key: n for key, n in flags.items() if n}
+    lesson = Lesson(source, controller, given, seed, out, resume, draw)
+    learning = resume or not lesson.is_run
+    if not learning and (out or any(flags.values())):
+        raise BadInput(f"{source} is a run, which is only played; add --resume to go on learning")
+    attended = bool(sys.stdin and sys.stdin.isatty())
+    stop = threading.Event()
+
+    with ExitStack() as stack:
+        access = stack.enter_context(Access(connect, keys))
+        from robosim.cli.watching import Watching
+        from robosim.views.live.bullet_window import BulletWindow
+        from robosim.views.live.display_tab import FULL, TOUR
+        from robosim.views.live.guards import open_page
+        from robosim.views.live.viewer import Viewer
+
+        def start(task: str, lesson: Lesson) -> Child:
+            return Child(f"robosim.cli.pupil:{task}", access.client.address, keys, lesson)
+
+        window = stack.enter_context(BulletWindow()) if gui else None
+        first = stack.enter_context(start("learn" if learning else "perform", lesson))
+        (facts,) = first.expect("started")
+        if window and facts["scene"]["kind"] not in ("rover", "cartpole"):
+            say("--gui: this scene has no physics, so PyBullet's window stays empty.")
+        page = stack.enter_context(open_page(port))
+        viewer = Viewer(page, access.client, TOUR if attended else FULL)
+        stays = attended or not learning
+        watching = Watching(viewer, start, partial(report, as_json=as_json), stays)
+        stack.callback(watching.close)
+        watching.begin(first, lesson, facts, learning)
+        stack.enter_context(on_stop(stop.set))
+        _announce(page.url, browser and stays, as_json)
+        while not (stop.is_set() or (watching.finished and not stays)):
+            watching.tick()
+            if (moment := viewer.tick()) and window:
+                window.show(moment.knowledge.spec.kind, moment.scenery, moment.reel)
+
+    if watching.stopped:
+        result, words = watching.stopped
+        report(result, words, as_json)
+        if viewer.learning:
+            say(f"Stopped and saved. To go on: robosim watch {shlex.quote(result['run'])} --resume")
+    if not watching.finished:
+        raise typer.Exit(INTERRUPTED)
+
+
+@contextmanager
+def viewer_of(
+    address: str, operator_key: str, keys: Path | None, port: int, browser: bool
+) -> Iterator[None]:
+    """Show a service's worlds, from a process that ends when this one does."""
+    from robosim.views.live.child import Child
+
+    with Child("robosim.views.live.lobby:attend", address, operator_key, keys, port) as child:
+        _announce(child.expect("serving")[0], browser)
+        yield
+
+
+def _announce(url: str, browser: bool, as_json: bool = False) -> None:
+    print(f"The live view is at {url}", file=sys.stderr if as_json else sys.stdout, flush=True)
+    # Without a display, Python would fall back on a text browser that takes over the terminal.
+    screen = (
+        sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+    )
+    if browser and screen:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

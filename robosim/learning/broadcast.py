@@ -1,19 +1,24 @@
 """Tells a viewer what a controller knows, and takes the viewer's changes to its parameters."""
 
 import time
+from collections import deque
 from contextlib import suppress
 
 import msgspec
 import numpy as np
 
+from robosim.arrays import Data
 from robosim.errors import BadInput
 from robosim.learning.controller import Step
 from robosim.learning.loop import Lane
 from robosim.learning.plan import retuned
 from robosim.learning.training import Progress
 
-INTERVAL = 0.2  # seconds between messages
-MAX_ENTRIES = 100_000  # a larger table is not sent
+INTERVAL = 0.2  # seconds between tables
+MAX_ENTRIES = 300_000  # a larger table is not sent
+MOST_NOTES = 500  # in one message
+# Notes that belong with the robot's every step. The rest are sent only as they now stand.
+FLEETING = ("option", "option_number", "subgoal", "belief")
 
 
 class Broadcast:
@@ -23,37 +28,62 @@ class Broadcast:
         self._progress = progress
         self._lane: Lane | None = None
         self._due = 0.0
+        self._sending = self._paced = self._fleeting = False
+        self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
+        self._errors: deque[np.ndarray] = deque(maxlen=MOST_NOTES)
 
     def __call__(self, lane: Lane, step: Step) -> None:
-        if "watched" in lane.reply:
-            self._lane = lane
+        if "watched" not in lane.reply:
+            return
+        self._lane = lane
+        self._errors.append(lane.controller.errors.copy())
+        if self._paced or time.monotonic() > self._due:
             self.publish()
+        elif self._fleeting:
+            notes = lane.controller.notes()
+            kept = {key: np.asarray(notes[key]).tolist() for key in FLEETING if key in notes}
+            self._notes.append((lane.reply["watched"], kept))
 
     def publish(self) -> None:
         """Also call this while a step is held, so that a paused run can still be tuned."""
         lane, progress = self._lane, self._progress
-        if (
-            lane is None
-            or time.monotonic() < self._due
-            or lane.world not in lane.world.client.worlds
-        ):
+        if lane is None or self._sending or lane.world not in lane.world.client.worlds:
             return
-        self._due = np.inf  # no second message while this one is under way
-        mind, controller = progress.mind, lane.controller
+        self._sending = True  # a slow reply would bring us here again
+        reply = lane.world.ask("publish", insight=self._insight(lane))
+        self._sending, self._paced = False, reply["paced"]
+        for key, value in reply["parameters"].items():
+            with suppress(BadInput):
+                progress.mind.parameters = retuned(progress.mind.parameters, {key: value})
+                progress.changes.append({"step": progress.steps, "key": key, "value": value})
+        for edit in reply["edits"]:
+            progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
+
+    def _insight(self, lane: Lane) -> Data:
+        mind, controller = self._progress.mind, lane.controller
+        notes = controller.notes()
+        self._fleeting |= not notes.keys().isdisjoint(FLEETING)
         insight = {
-            "steps": progress.steps,
-            "seconds": progress.seconds,
+            "steps": self._progress.steps,
             "phase": mind.phase,
             "parameters": msgspec.to_builtins(mind.parameters),
-            "epsilon": controller.epsilon,
-            "error": float(np.abs(controller.errors).mean()),
-            "notes": controller.notes(),
+            "epsilon": min(1.0, controller.epsilon),
         }
-        if "q" in mind.tables and mind.tables["q"][0].size <= MAX_ENTRIES:
-            insight["q"] = mind.tables["q"][0]
-        changes = lane.world.ask("publish", insight=insight)["parameters"]
-        for key, value in changes.items():
-            with suppress(BadInput):
-                mind.parameters = retuned(mind.parameters, {key: value})
-                progress.changes.append({"step": progress.steps, "key": key, "value": value})
-        self._due = time.monotonic() + INTERVAL
+        if self._errors and controller.learning:
+            insight["error"] = float(np.abs(np.concatenate(self._errors)).mean())
+        if time.monotonic() < self._due:
+            notes = {key: value for key, value in notes.items() if key != "floor"}
+        else:
+            insight |= self._table()
+            self._due = time.monotonic() + INTERVAL
+        insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
+        self._notes.clear()
+        self._errors.clear()
+        return insight
+
+    def _table(self) -> Data:
+        q, visits = (self._progress.mind.tables.get(name) for name in ("q", "visits"))
+        if q is None or q.ndim != 3 or q[0].size > MAX_ENTRIES:
+            return {}
+        counted = visits is not None and visits.shape == q.shape
+        return {"q": q[0], "visited": np.any(visits, axis=2)[0] if counted else None}

@@ -1,6 +1,7 @@
-"""Where a viewer and the controllers that it watches leave things for each other.
+"""Where a viewer and the controller that it watches leave things for each other.
 
-Only the operator's key, which is never sent to a client, lets a request see other people's worlds.
+A world's token is all that it takes to watch it. Only the operator's key, which is never sent to
+a client, lists the tokens of other people's worlds.
 """
 
 import secrets
@@ -9,18 +10,38 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
+from msgspec.msgpack import Ext
 
 from robosim.arrays import Data
-from robosim.checking import Name
+from robosim.checking import Count, Name, Record, Share
+from robosim.scene.kinds import data_of
 from robosim.service.leases import Lease
 from robosim.service.protocol import Refusal, Request, WorldRequest
 
+LAPSE = 10.0  # seconds after which a silent viewer no longer holds its world
+MOST_NOTES = 1000
+MOST_CHANGES = 32
+
+
+class Insight(Record, frozen=True):
+    """What a controller knows. Every part is optional."""
+
+    q: list[list[float | None]] | Ext | None = None  # a row of action values for each state
+    visited: list[bool] | Ext | None = None
+    parameters: Annotated[dict[Name, Any], Meta(max_length=100)] = {}  # noqa: RUF012
+    epsilon: Share | None = None  # the chance of exploring now, wherever its schedule has got to
+    error: float | None = None  # the mean size of the TD errors since the last message
+    steps: Count | None = None
+    phase: Name = ""
+    # What the first copy had in mind after some steps, each named by its reply's `watched`.
+    notes: Annotated[list[tuple[Count, dict[Name, Any]]], Meta(max_length=MOST_NOTES)] = []  # noqa: RUF012
+
 
 class Publish(WorldRequest, frozen=True):
-    """From a controller: what it knows. The reply has parameters that a viewer has changed."""
+    """From a controller. The reply has what a viewer has changed."""
 
-    insight: dict[str, Any] = {}  # noqa: RUF012
+    insight: Insight = Insight()
 
 
 class Worlds(Request, frozen=True):
@@ -28,26 +49,46 @@ class Worlds(Request, frozen=True):
 
 
 class Direct(WorldRequest, frozen=True):
-    """From the operator: set a world's pace, and collect its controller's latest insight."""
+    """From a viewer: set a world's pace, and collect its controller's latest insight."""
 
-    key: Name
-    interval: Annotated[float, Meta(ge=0, le=10)] = 0.0  # the least time between two steps
-    paused: bool = False
-    steps: Annotated[int, Meta(ge=0, le=1000)] = 0  # to let through while paused
-    parameters: dict[Name, float] = {}  # noqa: RUF012
+    until: Count | None = None  # hold the world once this many steps have been released
+    parameters: Annotated[dict[Name, float], Meta(max_length=MOST_CHANGES)] = {}  # noqa: RUF012
+    edits: Annotated[list[Name], Meta(max_length=MOST_CHANGES)] = []  # noqa: RUF012
+    scene: bool = False  # also send the world's scene
 
 
 @dataclass
 class Stall:
     """One watched world."""
 
-    interval: float = 0.0
-    paused: bool = False
-    steps: int = 0
-    next_step: float = 0.0
+    until: int | None = None
+    released: int = 0
+    directed: float = 0.0
     waiting: Callable[[], None] | None = None  # starts the step that is being held
-    insight: Data | None = None
+    insight: Insight | None = None
     parameters: dict[str, float] = field(default_factory=dict)
+    edits: list[str] = field(default_factory=list)
+
+    @property
+    def paced(self) -> bool:
+        return self.until is not None and time.monotonic() < self.directed + LAPSE
+
+    def publish(self, insight: Insight) -> Data:
+        if old := self.insight:
+            table = old if insight.q is None else insight
+            notes = (old.notes + insight.notes)[-MOST_NOTES:]
+            insight = structs.replace(insight, q=table.q, visited=table.visited, notes=notes)
+        reply = {"parameters": self.parameters, "edits": self.edits, "paced": self.paced}
+        self.insight, self.parameters, self.edits = insight, {}, []
+        return reply
+
+    def direct(self, request: Direct) -> Data:
+        self.until, self.directed = request.until, time.monotonic()
+        changes = self.parameters | request.parameters
+        self.parameters = dict(list(changes.items())[-MOST_CHANGES:])
+        self.edits = (self.edits + request.edits)[-MOST_CHANGES:]
+        insight, self.insight = self.insight, None
+        return {"insight": insight, "released": self.released}
 
 
 class Gallery:
@@ -58,47 +99,31 @@ class Gallery:
         self._key, self._leases = key, leases
         self.stalls: dict[str, Stall] = {}
 
-    def require_operator(self, key: str) -> None:
-        if not self._key or not secrets.compare_digest(key.encode(), self._key.encode()):
-            raise Refusal("forbidden", "only the service's own viewer may ask this")
-
     def answer(self, request: Publish | Worlds | Direct) -> Data:
         if isinstance(request, Publish):
-            stall = self.stalls.get(request.world, Stall())
-            stall.insight, changes, stall.parameters = request.insight, stall.parameters, {}
-            return {"parameters": changes}
-        self.require_operator(request.key)
-        if isinstance(request, Worlds):
-            return {"worlds": [_summary(lease) for lease in self._leases.values() if lease.opened]}
-        stall = self.stalls.setdefault(request.world, Stall())
-        stall.interval, stall.paused = request.interval, request.paused
-        stall.steps = stall.steps + request.steps if request.paused else 0
-        stall.parameters |= request.parameters
-        insight, stall.insight = stall.insight, None
-        return {"insight": insight}
+            return self.stalls.get(request.world, Stall()).publish(request.insight)
+        if isinstance(request, Direct):
+            reply = self.stalls.setdefault(request.world, Stall()).direct(request)
+            if request.scene:
+                reply["scene"] = data_of(self._leases[request.world].scene)
+            return reply
+        if not self._key or not secrets.compare_digest(request.key.encode(), self._key.encode()):
+            raise Refusal("forbidden", "only the service's own viewer may list its worlds")
+        return {"worlds": [_summary(lease) for lease in self._leases.values() if lease.opened]}
 
-    def release(self) -> float | None:
-        """Start the held steps that are due. Return the seconds until the next is."""
-        now, waits = time.monotonic(), []
+    def release(self) -> None:
+        """Start the held steps that their viewers allow."""
         for stall in self.stalls.values():
-            if not stall.waiting or (stall.paused and not stall.steps):
-                continue
-            if not stall.paused and now < min(stall.next_step, now + stall.interval):
-                waits.append(stall.next_step - now)
-                continue
-            stall.steps -= stall.paused
-            stall.next_step = max(stall.next_step, now - stall.interval) + stall.interval
-            start, stall.waiting = stall.waiting, None
-            start()
-        return min(waits, default=None)
+            if stall.waiting and not (stall.paced and stall.released >= (stall.until or 0)):
+                start, stall.waiting = stall.waiting, None
+                stall.released += 1
+                start()
 
 
 def _summary(lease: Lease) -> Data:
-    request = lease.request
     return {
         "world": lease.token,
         "scene": lease.scene.name,
-        "kind": lease.scene.kind,
-        "copies": request.copies,
-        "train": request.train,
+        "copies": lease.request.copies,
+        "train": lease.request.train,
     }

@@ -2,30 +2,44 @@
 
 import time
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robosim.arrays import Array, Data
-from robosim.checking import Name
+from robosim.arrays import Array, Data, Floats
+from robosim.checking import Count
 from robosim.errors import BadInput
 from robosim.service.protocol import WorldRequest
 from robosim.worlds.world import World
 
-KEPT_FRAMES = 2000
-KEPT_EPISODES = 20_000
-LINGER = 5.0  # seconds for which recording goes on after a viewer last asked
+KEPT_FRAMES = 1000
+KEPT_ENDINGS = 2000  # steps in which some episodes ended
+LINGER = 10.0  # seconds for which recording goes on after a viewer last asked
+
+
+class Frame(NamedTuple):
+    """The first copy at the end of a step, or, with a length of 0, at the start of an episode."""
+
+    number: int  # the `watched` of the step's reply
+    look: Data
+    observation: Floats | None
+    length: int = 0
+    action: Any = None  # a number, or a command's floats
+    reward: float = 0.0
+    score: float = 0.0
+    outcome: int = 0
 
 
 class Follow(WorldRequest, frozen=True):
-    """Collect what was recorded since the last call."""
+    """Collect what was recorded since it was last collected."""
 
-    key: Name
-    spec: bool = False  # also send the spec and the scenery
+    frames: Count = KEPT_FRAMES  # the most to send
+    episode: bool = False  # send only the latest episode that has ended, if one has
+    episodes: bool = False  # also record and send every copy's results
+    spec: bool = False  # also send the spec, the scenery and the present look
 
 
 class Edit(WorldRequest, frozen=True):
-    key: Name
     change: dict[str, Any]
 
 
@@ -35,40 +49,63 @@ class Recorder:
     def __init__(self, world: World) -> None:
         self.world = world
         self.on = False
-        self._asked = 0.0
-        self._frames: deque[Data] = deque(maxlen=KEPT_FRAMES)
-        self._episodes: deque[list[float]] = deque(maxlen=KEPT_EPISODES)
+        self._asked, self._steps, self._counting = 0.0, 0, False
+        self._frames: deque[Frame] = deque(maxlen=KEPT_FRAMES)
+        self._endings: deque[Floats] = deque(maxlen=KEPT_ENDINGS)
+        self._edited: Edit | None = None
 
     def began(self, reply: Data) -> None:
         """Record the first frame of an episode."""
         if self.on:
-            frame = {"look": self.world.look(0), "state": reply["state"][0], "length": 0}
-            self._frames.append(frame)
+            self._frames.append(Frame(self._steps, self.world.look(0), reply["observation"][0]))
 
     def step(self, control: Array, look: bool) -> Data:
         reply = self.world.step(control, look=True)
-        frame = {key: reply[key][0] for key in ("reward", "outcome", "score", "length")}
-        frame["look"] = reply["look"] if look else reply.pop("look")
-        self._frames.append({**frame, "state": reply["final_state"][0], "action": control[0]})
-        if len(ended := reply["outcome"].nonzero()[0]):
+        reply["watched"] = self._steps = self._steps + 1
+        frame = Frame(
+            *(self._steps, reply["look"] if look else reply.pop("look")),
+            *(reply["final_observation"][0].copy(), reply["length"].item(0), control[0].tolist()),
+            *(reply["reward"].item(0), reply["score"].item(0), reply["outcome"].item(0)),
+        )
+        self._frames.append(frame)
+        if frame.outcome:
+            self.began(reply)
+        if self._counting and len(ended := reply["outcome"].nonzero()[0]):
             columns = [reply[key][ended] for key in ("score", "length", "outcome")]
-            self._episodes.extend(np.column_stack(columns).tolist())
-            if ended[0] == 0:
-                self.began(reply)
+            self._endings.append(np.column_stack(columns))
         self.on = time.monotonic() < self._asked + LINGER
-        return {**reply, "watched": True}
+        return reply
 
     def follow(self, request: Follow) -> Data:
-        self.on, self._asked = True, time.monotonic()
-        reply: Data = {"frames": list(self._frames), "episodes": list(self._episodes)}
-        self._frames.clear()
-        self._episodes.clear()
+        if not self.on:
+            self._frames.clear()
+        self.on, self._asked, self._counting = True, time.monotonic(), request.episodes
+        reply: Data = {"frames": [], "episodes": np.concatenate([*self._endings, np.empty((0, 3))])}
+        self._endings.clear()
+        if request.frames:
+            frames = list(self._frames)
+            self._frames.clear()
+            reply["frames"] = (_last_episode(frames) if request.episode else frames)[
+                -request.frames :
+            ]
         if request.spec:
-            reply |= {"spec": self.world.spec, "scenery": self.world.scenery()}
+            reply |= {"spec": self.world.spec, **self._present()}
         return reply
 
     def edit(self, request: Edit) -> Data:
         if not self.world.started:
             raise BadInput("the world has not been reset yet")
-        self.world.edit(0, request.change)
-        return {"look": self.world.look(0), "scenery": self.world.scenery()}
+        if request.id is None or request != self._edited:  # clients repeat what is slow to answer
+            self.world.edit(0, request.change)
+            self._edited = request
+        return self._present()
+
+    def _present(self) -> Data:
+        world = self.world
+        return {"scenery": world.scenery(), "look": world.look(0) if world.started else None}
+
+
+def _last_episode(frames: list[Frame]) -> list[Frame]:
+    end = max((n + 1 for n, frame in enumerate(frames) if frame.outcome), default=len(frames))
+    start = max((n for n, frame in enumerate(frames[:end]) if not frame.length), default=0)
+    return frames[start:end]

@@ -1,0 +1,21 @@
+"""What `robosim watch` asks of the controller's process."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from robosim.arrays import Data
+
+
+@dataclass(frozen=True)
+class Lesson:
+    source: str  # a scene, or a run
+    controller: str | None = None
+    keys: Data = field(default_factory=dict)  # as from --set
+    seed: int = 0
+    out: Path | None = None
+    resume: bool = False
+    report: bool = True
+
+    @property
+    def is_run(self) -> bool:
+        return (Path(self.source) / "run.json").is_file()

@@ -1,0 +1,150 @@
+"""The controller's own process under `robosim watch`: it learns a lesson, or it plays a run.
+
+It tells its parent ("started", facts), ("world", token), ("episodes", rows, steps, seconds, share),
+("learned", folder) and ("result", data, words).
+"""
+
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from robosim.arrays import Data
+from robosim.cli import running
+from robosim.cli.evaluate import summary_in_words
+from robosim.cli.lesson import Lesson
+from robosim.learning.broadcast import Broadcast
+from robosim.learning.catalogue import is_file
+from robosim.learning.controller import Step
+from robosim.learning.evaluation import evaluate
+from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
+from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress
+from robosim.runs.folder import OWN_CONTROLLER, Run
+from robosim.runs.playback import captions, early_and_late
+from robosim.runs.transfer import scene_for
+from robosim.scene.kinds import TRAINING_KEYS, changed, data_of
+from robosim.scene.schema import Scene
+from robosim.service.access import Access
+from robosim.service.client import Client
+from robosim.views.live.child import Link
+
+PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
+NEWS_SECONDS = 0.25
+TEST_EPISODES, FEWEST_TEST_EPISODES, TEST_STEPS = 100, 20, 100_000
+
+
+class Correspondent:
+    """A training listener that hands each phase's first world to the viewer, and sends results."""
+
+    def __init__(self, link: Link, run: Run) -> None:
+        self._link, self._run = link, run
+        self._lane: Lane | None = None
+        self._sent, self._due = 0, 0.0
+
+    def __call__(self, lane: Lane, step: Step) -> None:
+        if lane is not self._lane and lane.first == 0 and lane.controller.learning:
+            self._lane = lane
+            hand_over(self._link, lane)
+        if time.monotonic() > self._due:
+            self.send()
+
+    def send(self) -> None:
+        progress, budget = self._run.progress, self._run.plan.budget
+        new, self._sent = progress.history.episodes[self._sent :], len(progress.history)
+        rows = np.column_stack([new[key] for key in ("return", "length", "success")])
+        share = max(
+            progress.steps / (budget.steps or np.inf), self._sent / (budget.episodes or np.inf)
+        )
+        self._link.send("episodes", rows, progress.steps, progress.seconds, share)
+        self._due = time.monotonic() + NEWS_SECONDS
+
+
+def hand_over(link: Link, lane: Lane) -> None:
+    """Wait until the viewer has the world, so that it misses nothing."""
+    link.send("world", lane.world.token)
+    link.receive()
+
+
+def learn(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
+    with Access(address, keys) as access:
+        client = access.client
+        client.timeout = PATIENCE
+        run = _run_for(client, lesson)
+        link.send("started", _facts(run, run.plan.scene))
+        correspondent = Correspondent(link, run)
+        finished = running.learn(client, run, correspondent)
+        result, words = running.result_of(run)
+        if not finished:
+            link.send("stopped", result, words)
+            return
+        correspondent.send()
+        link.send("learned", result, words)
+        test = _test(client, run)
+        result["test"], words = test, f"{words}\n{summary_in_words(test)}"
+        link.send("tested", test)
+        if lesson.report:
+            result |= {"report": str(running.draw_report(client, run)), "film": _film(client, run)}
+            words += f"\nThe report is {result['report']}, and the film {result['film']}"
+        link.send("result", result, words)
+
+
+def perform(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
+    """Play a run's policy on test episodes, for as long as the viewer lets it."""
+    with Access(address, keys) as access:
+        client = access.client
+        client.timeout = PATIENCE
+        run = Run.open(Path(lesson.source), lesson.controller)
+        scene, mind = scene_for(run, None, lesson.keys), run.mind()
+        sitting = Sitting(run.plan.controller, mind, scene, 1, TEST, (lesson.seed,))
+        broadcast = Broadcast(Progress(mind))
+        client.while_waiting.append(broadcast.publish)
+        with open_lanes(client, sitting) as lanes:
+            link.send("started", _facts(run, scene))
+            Correspondent(link, run).send()
+            hand_over(link, lanes[0])
+            play(lanes, lambda _: True, broadcast)
+
+
+def _run_for(client: Client, lesson: Lesson) -> Run:
+    if lesson.resume:
+        return running.resumed(lesson.source, lesson.controller, lesson.keys, lesson.out)
+    if not lesson.is_run:
+        return running.new_run(
+            client, lesson.source, lesson.controller, lesson.keys, lesson.seed, lesson.out
+        )
+    # A saved run starts again with its own scene, budget and parameters.
+    old = Run.open(Path(lesson.source), lesson.controller)
+    name = str(old.folder / OWN_CONTROLLER) if is_file(old.plan.name) else old.plan.name
+    parameters = msgspec.to_builtins(old.plan.parameters)
+    settings = {**parameters, **msgspec.to_builtins(old.plan.budget)}
+    general = {k: v for k, v in settings.items() if k in TRAINING_KEYS and v is not None}
+    scene = changed(old.plan.scene, {"train": {**general, Path(name).stem: parameters}})
+    return Run.create(make_plan(scene, lesson.controller or name, lesson.keys, lesson.seed))
+
+
+def _facts(run: Run, scene: Scene) -> Data:
+    return {
+        "scene": data_of(scene),
+        "controller": Path(run.plan.name).name,
+        "parameters": msgspec.to_builtins(run.plan.parameters),
+    }
+
+
+def _test(client: Client, run: Run) -> Data:
+    """Long episodes make for fewer of them, so that the result is not long in coming."""
+    scene = run.plan.scene
+    with client.open(scene) as world:
+        episodes = min(
+            TEST_EPISODES, max(FEWEST_TEST_EPISODES, TEST_STEPS // world.spec.step_limit)
+        )
+    return evaluate(client, run.plan.controller, run.mind(), scene, episodes).summary()
+
+
+def _film(client: Client, run: Run) -> str:
+    from robosim.views.film import write_film
+
+    replays = early_and_late(client, run, run.plan.scene, 0)
+    write_film(run.folder / "film.gif", dict(zip(captions(run), replays, strict=True)))
+    return str(run.folder / "film.gif")

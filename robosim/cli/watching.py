@@ -1,0 +1,184 @@
+"""One sitting of `robosim watch`: the page, and the controller processes that come and go."""
+
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from viser import Icon
+
+from robosim.arrays import Data
+from robosim.cli.lesson import Lesson
+from robosim.cli.output import say
+from robosim.errors import Failure
+from robosim.scene.kinds import controller_names
+from robosim.scene.load import catalogue
+from robosim.scene.overlay import merged, nested
+from robosim.views.live.child import Child
+from robosim.views.live.grid_editor import GridEditor
+from robosim.views.live.parameters_tab import LETTERS, SceneKeys
+from robosim.views.live.viewer import Viewer
+
+BUDGET_KEYS = ("steps", "episodes", "copies")
+
+
+class Watching:
+    """`start` runs one of the pupil's tasks. With `stays`, a learned policy goes on playing."""
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        start: Callable[[str, Lesson], Child],
+        announce: Callable[[Data, str], None],
+        stays: bool,
+    ) -> None:
+        self.viewer, self._start, self._announce, self._stays = viewer, start, announce, stays
+        self.finished = False  # the latest lesson has given its result, and nothing is learning
+        self.stopped: tuple[Data, str] | None = None  # how far an interrupted lesson came
+        self._children: list[Child] = []
+        self._active: Child | None = None  # the one whose world is on show
+        self._next: tuple[Child, Lesson] | None = None  # takes over if it manages to start
+        self._encore = False  # the active child plays what was learned here
+        self._tries = itertools.count(1)
+        self._scene: Data = {}
+
+        gui, controls = viewer.page.gui, viewer.controls
+        with viewer.display_tab:
+            self._scenes: Any = gui.add_dropdown("Scene", list(catalogue()), order=-3)
+            self._controllers: Any = gui.add_dropdown(
+                "Controller", sorted(controller_names()), order=-2
+            )
+            again = gui.add_button(
+                "Restart from an empty table", icon=Icon.REFRESH, color="gray", order=-1
+            )
+        controls.on_value(self._scenes, str, self._pick_scene)
+        controls.on_value(self._controllers, str, self._pick_controller)
+        controls.on_click(again, lambda: self._restart({}))
+        with viewer.parameters_tab:
+            self._keys = SceneKeys(gui, controls, self._restart)
+        self._editor = GridEditor(viewer)
+
+    def begin(self, child: Child, lesson: Lesson, facts: Data, learning: bool) -> None:
+        """Put a child that has started on show, in place of the one before."""
+        viewer, scene, tuned = self.viewer, facts["scene"], self.viewer.tuned
+        viewer.leave()
+        if self._active:
+            self._active.stop()
+        self._children += [child] * (child not in self._children)
+        self._active, self._lesson, self._encore, self._controller = (
+            child,
+            lesson,
+            False,
+            facts["controller"],
+        )
+        self.finished, viewer.learning = not learning, learning
+        viewer.card.title = f"{self._controller} on {scene['name']}"
+        viewer.card.doing, viewer.card.remark = "Starting" if learning else "Playing", ""
+        name = ", ".join([self._controller, *(f"{LETTERS[k]} {v:g}" for k, v in tuned.items())])
+        viewer.begin_try(f"{next(self._tries)}: {name}", scene["name"] == self._scene.get("name"))
+        viewer.parameters.show(facts["parameters"], None)
+        self._scene = scene
+        self._show_choices()
+
+    def tick(self) -> None:
+        for child in list(self._children):
+            for word, *rest in child.arrived():
+                self._hear(child, word, rest)
+        if keys := self._editor.finished():
+            self._restart(keys)
+
+    def close(self) -> None:
+        """End every child, and let one that is learning save its run."""
+        with ExitStack() as stack:
+            for child in self._children:
+                stack.enter_context(child).stop()
+        for child in self._children:
+            while (message := child.receive())[0] != "ended":
+                if message[0] in ("stopped", "learned") and child is self._active:
+                    self.stopped = message[1:]
+
+    def _hear(self, child: Child, word: str, rest: list) -> None:
+        viewer, active = self.viewer, child is self._active
+        if self._next and child is self._next[0] and word in ("started", "failed", "ended"):
+            lesson, self._next = self._next[1], None
+            if word == "started":
+                self.begin(child, lesson, rest[0], learning=True)
+            else:
+                viewer.card.notify(str(rest[0]) if rest else "The controller did not start.")
+                self._show_choices()
+        elif word == "world" and active:
+            viewer.show(rest[0])
+            child.send("shown")
+        elif word == "episodes" and active and not self._encore:
+            run = viewer.convergence.now
+            run.add(rest[0])
+            run.steps, run.seconds, run.share = rest[1:]
+        elif word == "learned" and active:
+            self._learned(child, *rest)
+        elif word == "tested" and self._encore:
+            test = rest[0]
+            viewer.card.remark = (
+                f"Test: {test['success_rate']:.0%} success in {test['episodes']} new episodes."
+            )
+        elif word == "result":
+            self._announce(*rest)
+            self.finished = not viewer.learning
+            self.stopped = None
+        elif word == "failed" and (active or not self._stays):
+            if not self._stays:
+                raise rest[0]
+            viewer.card.doing, viewer.card.remark, self._active = "Failed", str(rest[0])[:400], None
+            say(f"robosim: {rest[0]}")
+        elif word == "ended" and child in self._children:
+            self._children.remove(child)
+            child.__exit__()
+            if active or not (self._stays or self.finished):
+                raise Failure("the controller's process has died")
+
+    def _learned(self, child: Child, result: Data, words: str) -> None:
+        """The child goes on to its test, report and film. Meanwhile another plays its policy."""
+        viewer = self.viewer
+        viewer.learning, viewer.card.doing, viewer.convergence.now.share = False, "Playing", 1.0
+        self._active, self._encore, self.stopped = None, True, (result, words)
+        if self._stays:
+            self._active = self._start("perform", Lesson(result["run"], seed=self._lesson.seed))
+            self._children.append(self._active)
+
+    def _show_choices(self) -> None:
+        """A scene or a controller from a file is listed by name. The page can never give a path."""
+        for picker, names, name in (
+            (self._scenes, catalogue(), self._scene["name"]),
+            (self._controllers, sorted(controller_names()), self._controller),
+        ):
+            picker.options = list(dict.fromkeys([*names, name]))
+            picker.value = name
+        self._keys.show(self._scene)
+        self._editor.show(self._scene)
+
+    def _pick_scene(self, name: str) -> None:
+        if name in catalogue():
+            self.viewer.tuned.clear()
+            self._try(Lesson(name, seed=self._lesson.seed, report=self._lesson.report))
+
+    def _pick_controller(self, name: str) -> None:
+        if name in controller_names():
+            self.viewer.tuned.clear()
+            kept = [*self._scene, *BUDGET_KEYS, "as"]
+            keys = {key: value for key, value in self._lesson.keys.items() if key in kept}
+            self._try(replace(self._lesson, controller=name, keys=keys))
+
+    def _restart(self, dotted_keys: Data) -> None:
+        keys = self._lesson.keys | self.viewer.tuned
+        for key, value in dotted_keys.items():
+            keys = merged(keys, nested(key, value))
+        self._try(replace(self._lesson, keys=keys))
+
+    def _try(self, lesson: Lesson) -> None:
+        """Each try is a run of its own, in a new folder."""
+        if self._next:
+            self._next[0].stop()
+        lesson = replace(lesson, out=None, resume=False)
+        self._next = self._start("learn", lesson), lesson
+        self._children.append(self._next[0])
+        self.viewer.card.notify("Starting again from an empty table…")

@@ -1,0 +1,88 @@
+"""Builds the panel's HTML. Names come from other people, so all text is escaped on its way in."""
+
+import base64
+import io
+from html import escape
+
+from PIL import Image as Pillow
+from viser import GuiApi
+
+from robosim.arrays import Image
+from robosim.palette import Colour
+
+
+class Markup(str):
+    """HTML that `tag` has made. Any other string is only text."""
+
+
+def tag(name: str, *children: object, **attributes: object) -> Markup:
+    """`name` may end in classes, as in "div.card.wide". In attributes, _ stands for -."""
+    name, *classes = name.split(".")
+    if classes:
+        attributes["class"] = " ".join(f"rs-{it}" for it in classes)
+    pairs = "".join(f' {k.replace("_", "-")}="{escape(str(v))}"' for k, v in attributes.items())
+    inner = "".join(it if isinstance(it, Markup) else escape(str(it)) for it in children)
+    return Markup(f"<{name}{pairs}>{inner}</{name}>")
+
+
+def css(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
+def png_address(image: Image) -> str:
+    file = io.BytesIO()
+    Pillow.fromarray(image).save(file, "png", compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def heading(title: str, remark: object = "") -> Markup:
+    return tag("div.heading", tag("b", title), tag("span", remark))
+
+
+def hint(*text: object) -> Markup:
+    return tag("div.hint", *text)
+
+
+class Slot:
+    """A place in the panel. Nothing else in the live view hands HTML to the page."""
+
+    def __init__(self, gui: GuiApi, *parts: object, order: float | None = None) -> None:
+        self._handle = gui.add_html(str(tag("div.slot", *parts)), order=order)
+
+    def show(self, *parts: object) -> None:
+        self._handle.content = str(tag("div.slot", *parts))
+
+
+STYLE = tag(
+    "style",
+    Markup("""
+.rs-slot { padding: 0 12px; font-size: 12px; line-height: 17px; color: #242933;
+  font-variant-numeric: tabular-nums; overflow-wrap: anywhere }
+.rs-slot svg { display: block; font-size: 10px; fill: #5b6472; overflow: visible }
+.rs-heading { display: flex; justify-content: space-between; gap: 12px; padding: 6px 0 3px }
+.rs-heading b { white-space: nowrap }
+.rs-heading span, .rs-hint, .rs-figures small, .rs-state span { color: #5b6472 }
+.rs-hint { font-size: 11px; line-height: 15px; padding: 1px 0 6px }
+.rs-title { display: flex; justify-content: space-between; align-items: center; gap: 8px }
+.rs-title b { font-size: 15px; line-height: 24px }
+.rs-title b, .rs-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
+.rs-pill { color: white; font-size: 11px; font-weight: 600; border-radius: 9px; padding: 1px 9px;
+  white-space: nowrap }
+.rs-track { position: relative; height: 4px; background: #eceef1; border-radius: 3px }
+.rs-track div { position: absolute; height: 100%; border-radius: 3px }
+.rs-figures { display: flex; justify-content: space-between; padding: 5px 0 2px }
+.rs-figures b { font-size: 14px; padding-right: 4px }
+.rs-figures small { font-size: 11px }
+.rs-notice { background: #fff4e0; border-radius: 4px; padding: 3px 8px; margin: 3px 0 }
+.rs-state { display: grid; grid-template-columns: 1fr 1fr; column-gap: 14px; font-size: 11px }
+.rs-state div { display: flex; justify-content: space-between; gap: 6px;
+  border-bottom: 1px solid #eceef1 }
+.rs-state b { font-weight: 600 }
+.rs-bars { display: grid; grid-template-columns: 104px 1fr 52px; gap: 1px 8px; align-items: center }
+.rs-bars .rs-track { height: 11px }
+.rs-number { text-align: right }
+.rs-swatch { display: inline-block; width: 14px; height: 4px; border-radius: 2px;
+  margin-right: 6px; vertical-align: middle }
+.rs-over { position: absolute; z-index: 1; pointer-events: none }
+"""),
+)

@@ -1,0 +1,67 @@
+"""How fast a watched world may go, and how its frames reach the screen."""
+
+import math
+
+from robosim.spec import Spec
+from robosim.views.live.feed import Feed
+from robosim.views.live.reel import Reel
+
+TICK = 1 / 25  # seconds between pictures
+STEP_SECONDS = 0.3  # at 1×, for a world without a clock
+LONGEST_STEP = 1.0
+REST_SECONDS = 0.9  # at 1×, for which an episode's end stays in view
+CLIP_SECONDS = 7.0  # at full speed, the most that is shown of one episode
+
+
+def step_seconds(spec: Spec) -> float:
+    return min(spec.dt, LONGEST_STEP) or STEP_SECONDS
+
+
+class Pace:
+    """When following, a world takes a step only once the screen is ready to show it.
+
+    At full speed it runs freely, and the screen replays its latest finished episode.
+    """
+
+    def __init__(self, following: bool) -> None:
+        self.following, self.paused, self.speed = following, False, 1.0
+
+    @property
+    def holds(self) -> bool:
+        return self.following or self.paused
+
+    def wanted(self, spec: Spec, reel: Reel) -> int:
+        """Return how many more steps would keep the screen busy for the next two ticks."""
+        if self.paused or any(shot.frame.outcome for shot in reel.coming) or reel.outcome:
+            return 0
+        ahead = 2 * TICK * self.speed / step_seconds(spec) - (1 - reel.share)
+        return max(0, math.ceil(ahead) - len(reel.coming))
+
+    def permit(self, feed: Feed, reel: Reel) -> None:
+        if self.following:
+            feed.allow(max(self.wanted(feed.spec, reel), reel.finished and not self.paused))
+        elif self.paused:
+            feed.allow(0)
+        else:
+            feed.until = None
+
+    def collect(self, feed: Feed, reel: Reel) -> None:
+        if self.following:
+            reel.add(feed.frames())
+        elif reel.finished and not self.paused:
+            most = math.ceil(CLIP_SECONDS * self.speed / step_seconds(feed.spec))
+            reel.add(feed.frames(frames=most, episode=True))
+        else:
+            feed.frames(frames=0)  # so that it goes on recording
+
+    def play(self, spec: Spec, reel: Reel, seconds: float) -> None:
+        steps = seconds * self.speed / step_seconds(spec)
+        if self.paused and not self.following:
+            steps = min(steps, 1 - reel.share)  # a replay stops where it is
+        reel.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS)
+
+    def single_step(self, feed: Feed, reel: Reel) -> None:
+        self.paused = True
+        feed.until = max(feed.until or 0, feed.released) + 1
+        if not self.following and reel.coming:
+            reel.begin_next()

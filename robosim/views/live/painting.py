@@ -1,0 +1,119 @@
+"""Values and beliefs as pictures, to lay on the floor."""
+
+from functools import lru_cache
+
+import matplotlib
+import numpy as np
+from matplotlib.font_manager import findfont
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
+
+from robosim import palette
+from robosim.arrays import Flags, Floats, Image
+from robosim.planning.moves import MOVES
+
+PIXELS = 900  # along a picture's longer side, unless it has more cells than that
+LARGEST_CELL = 128
+SMALLEST_FOR_NUMBERS, SMALLEST_FOR_ARROWS = 56, 14  # pixels along a cell
+PALENESS = 0.45  # of the floor's colours, so that the robot and the numbers stand out
+BELIEF = (140, 60, 210)
+
+_RAMP = matplotlib.colormaps["viridis"](np.arange(256))[:, :3] * 255
+
+
+def span_of(values: Floats) -> tuple[float, float]:
+    """Return the range to colour. A few very bad values, as at a cliff, must not flatten it."""
+    known = values[~np.isnan(values)]
+    if not known.size:
+        return 0.0, 0.0
+    low, quartile, high = np.percentile(known, [0, 25, 100]).tolist()
+    return (max(low, high - 2.5 * (high - quartile)) if quartile < high else low), high
+
+
+def coloured(values: Floats, span: tuple[float, float], paleness: float = 0.0) -> Image:
+    """Colour values from purple to yellow. NaN is bare floor."""
+    low, high = span
+    shares = np.nan_to_num((values - low) / (high - low)) if high > low else 0.5 + 0 * values
+    ramp = (_RAMP + paleness * (255 - _RAMP)).astype(np.uint8)
+    colours = ramp[(255 * np.nan_to_num(shares).clip(0, 1)).astype(int)]
+    colours[np.isnan(values)] = palette.FLOOR
+    return colours
+
+
+def belief_colours(belief: Floats) -> Image:
+    """The square root keeps a thinly spread belief in sight."""
+    strength = np.sqrt(belief.clip(0, 1))[..., None] ** 0.8
+    return (palette.FLOOR + strength * np.subtract(BELIEF, palette.FLOOR)).astype(np.uint8)
+
+
+def value_colours(values: Floats, blocked: Flags) -> Image:
+    colours = coloured(values, span_of(values), PALENESS)
+    colours[blocked] = palette.DARK
+    return colours
+
+
+def cell_side(shape: tuple[int, ...]) -> int:
+    return int(np.clip(PIXELS // max(shape[:2]), 1, LARGEST_CELL))
+
+
+def tiled(colours: Image, side: int = 0) -> Image:
+    """Enlarge one pixel for each cell, since the page would blur them together."""
+    side = side or cell_side(colours.shape)
+    return _grouted(colours.repeat(side, axis=0).repeat(side, axis=1), side)
+
+
+def action_values(q: Floats, plain: Image) -> Image:
+    """Paint (rows, columns, 4) values as a triangle for each move, with an arrow for the best.
+
+    Cells whose values are NaN keep their plain colour.
+    """
+    (rows, columns, _), side = q.shape, cell_side(q.shape)
+    known, span = ~np.isnan(q[..., 0]), span_of(q)
+    if side < SMALLEST_FOR_ARROWS:
+        return tiled(np.where(known[..., None], coloured(q.max(axis=2), span, PALENESS), plain))
+    colours = np.where(known[..., None, None], coloured(q, span, PALENESS), plain[:, :, None])
+    offsets = np.moveaxis(np.indices((side, side)) - (side - 1) / 2, 0, -1)
+    nearest_move = (offsets @ MOVES.T).argmax(axis=-1)
+    cells = colours.take(nearest_move, axis=2).swapaxes(1, 2)
+    picture = Pillow.fromarray(_grouted(cells.reshape(rows * side, columns * side, 3), side))
+    numbered = side >= SMALLEST_FOR_NUMBERS
+
+    def write(text: str, size: float, down: float, across: float, turns: int = 0) -> None:
+        mask = _lettering(text, round(size * side), turns)
+        corner = round(across * side - mask.width / 2), round(down * side - mask.height / 2)
+        picture.paste(palette.DARK, corner, mask)
+
+    for row, column in np.argwhere(known).tolist():
+        values = q[row, column].tolist()
+        if values.count(best := max(values)) == 1:
+            size = 0.27 if numbered else 0.6
+            write("⬆", size, row + 0.5, column + 0.5, values.index(best))
+        for value, (down, across) in zip(values, MOVES.tolist() * numbered, strict=False):
+            write(_short(value), 0.14, row + 0.5 + 0.35 * down, column + 0.5 + 0.3 * across)
+    return np.asarray(picture)
+
+
+def _short(value: float) -> str:
+    digits = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
+    return f"{value:z.{digits}f}".replace("0.", "." if digits == 2 else "0.")
+
+
+def _grouted(image: Image, side: int) -> Image:
+    if side >= SMALLEST_FOR_ARROWS:
+        for edge in (0, side - 1)[: 1 + (side > 40)]:
+            image[edge::side] = image[:, edge::side] = palette.LIGHT
+    return image
+
+
+@lru_cache(8)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(findfont("DejaVu Sans"), size)
+
+
+@lru_cache(2048)
+def _lettering(text: str, size: int, turns: int) -> Pillow.Image:
+    """Return some text as a mask, after this many quarter turns clockwise."""
+    left, top, right, bottom = map(int, _font(size).getbbox(text))
+    mask = Pillow.new("L", (right - left, bottom - top))
+    ImageDraw.Draw(mask).text((-left, -top), text, 255, _font(size))
+    return mask.rotate(-90 * turns, expand=True)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
+from robosim.cli import options
 from robosim.cli.signals import on_stop
 
 
@@ -18,22 +19,37 @@ def serve(
     scenes: Annotated[
         Path | None, Option(help="A folder of scenes to add to the catalogue.")
     ] = None,
+    gym: Annotated[
+        list[str] | None,
+        Option(metavar="[MODULE:]ID", help="Offer this Gymnasium environment. May repeat."),
+    ] = None,
+    keys: options.Keys = None,
     workers: Annotated[int, Option(min=1, help="Worker processes that light worlds share.")] = 16,
     max_worlds: Annotated[int, Option(min=1, help="The most worlds open at once.")] = 256,
     max_memory: Annotated[int, Option(min=1, metavar="MB", help="For all worlds together.")] = 4096,
+    patience: Annotated[
+        int, Option(min=1, metavar="SECONDS", help="Kill a worker that takes longer on a request.")
+    ] = 120,
+    grace: Annotated[
+        int, Option(min=1, metavar="SECONDS", help="Keep a world this long after its client goes.")
+    ] = 60,
     watch: Annotated[bool, Option("--watch", help="Show the open worlds in a browser.")] = False,
     port: Annotated[int, Option(min=0, max=65535, help="The page's port, with --watch.")] = 8080,
     browser: Annotated[bool, Option(help="Open the page, with --watch.")] = True,
     until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
 ) -> None:
     """Serve worlds to controllers in other processes."""
-    from robosim.service.admission import Limits
+    from robosim.scene.gymnasium import allow, allowed
+    from robosim.service.admission import Limits, Offer
+    from robosim.service.port import Port
     from robosim.service.private import OPERATOR_KEY_VARIABLE
     from robosim.service.server import Service
 
-    limits = Limits(max_worlds, max_memory, workers)
+    allow(gym or [])
+    offer = Offer(scenes, tuple(allowed()))
+    limits = Limits(max_worlds, max_memory, workers, patience, grace)
     operator_key = os.environ.get(OPERATOR_KEY_VARIABLE) or secrets.token_hex(16)
-    service = Service(bind, scenes, limits, operator_key)
+    service = Service(Port(bind, keys), offer, limits, operator_key)
     stopped = threading.Event()
 
     def stop_at_eof() -> None:
@@ -47,5 +63,5 @@ def serve(
         if watch:
             from robosim.cli.watch import viewer_of
 
-            stack.enter_context(viewer_of(service.port.address, operator_key, None, port, browser))
+            stack.enter_context(viewer_of(service.port.address, operator_key, keys, port, browser))
         service.run(stopped.is_set)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from robosim.errors import BadInput
 from robosim.service.private import PrivateService
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ class Access:
     """Make this early: a private service then starts up while the caller loads its own parts."""
 
     def __init__(self, address: str | None = None, keys: Path | None = None) -> None:
-        self._stack = ExitStack()
+        if keys and not address:
+            raise BadInput("--keys is for a service elsewhere; add --connect ADDRESS")
+        self._stack, self._keys = ExitStack(), keys
         self._service = address or self._stack.enter_context(PrivateService())
 
     @cached_property
@@ -23,7 +26,7 @@ class Access:
         from robosim.service.client import Client
 
         if isinstance(self._service, str):
-            return self._stack.enter_context(Client(self._service))
+            return self._stack.enter_context(Client(self._service, keys=self._keys))
         # A private service's death is seen at once, so the deadline can allow for heavy worlds.
         client = self._stack.enter_context(Client(self._service.address, timeout=60))
         client.while_waiting.append(self._service.check)

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -17,11 +18,13 @@ from robosim.errors import BadInput, Failure
 from robosim.scene.kinds import data_of
 from robosim.scene.schema import Scene
 from robosim.service import codec
+from robosim.service.dialling import dial
 from robosim.service.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
 from robosim.spec import Spec
 
 DEFAULT_TIMEOUT = 20.0
 REPEAT_INTERVAL = 0.5
+CURVE_BYTES = 33  # what encryption adds to a message
 
 
 class Unreachable(Failure):
@@ -34,9 +37,17 @@ class Pending(NamedTuple):
 
 
 class Client:
-    """A connection to a service, for one thread. `timeout` is each request's deadline."""
+    """A connection to a service, for one thread.
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, timeout: float = DEFAULT_TIMEOUT) -> None:
+    `timeout` is each request's deadline in seconds, and `keys` a folder from `robosim keygen`.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        timeout: float = DEFAULT_TIMEOUT,
+        keys: str | Path | None = None,
+    ) -> None:
         self.address, self.timeout = address, timeout
         # Called whenever a reply is late. It may raise, to stop waiting.
         self.while_waiting: list[Callable[[], None]] = []
@@ -44,17 +55,7 @@ class Client:
         self._ids = itertools.count(1)
         self._replies: dict[int, Data | None] = {}
         self._answering = True
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self._socket.linger = 0
-        self._socket.immediate = 1  # never queue a request for a service that is not there
-        self._socket.ipv6 = "[" in address
-        self._socket.reconnect_ivl = 20
-        self._socket.sndtimeo = self._socket.rcvtimeo = round(1000 * min(timeout, REPEAT_INTERVAL))
-        try:
-            self._socket.connect(address)
-        except zmq.ZMQError:
-            self._socket.close()
-            raise BadInput(f"{address}: write an address such as {DEFAULT_ADDRESS}") from None
+        self._socket = dial(address, keys, patience=min(timeout / 4, REPEAT_INTERVAL))
 
     def open(
         self, scene: str | Scene | Data, copies: int = 1, train: bool = False, **more: Any
@@ -73,7 +74,7 @@ class Client:
         """Start a request, so that other work can go on while the service answers it."""
         request_id = next(self._ids)
         pending = Pending(request_id, codec.encode({**message, "id": request_id}, packed=True))
-        if len(pending.message) > MAX_MESSAGE_BYTES:
+        if len(pending.message) > MAX_MESSAGE_BYTES - CURVE_BYTES:
             raise BadInput(f"the request is past the limit of {MAX_MESSAGE_BYTES:,} bytes")
         self._replies[request_id] = None
         self._transmit(pending)
@@ -126,10 +127,13 @@ class Client:
                 if time.monotonic() > deadline:
                     raise Unreachable(
                         f"the service at {self.address} has not answered for {self.timeout:g} s; "
-                        "check that `robosim serve` is running there"
+                        "check that `robosim serve` is running there, and that either both sides "
+                        "use --keys, with this client's key listed, or neither does"
                     ) from None
                 self._transmit(pending)  # safe: the service never acts on one id twice
                 continue
+            except msgspec.DecodeError:
+                raise Failure(f"what answers at {self.address} is not a robosim service") from None
             self._answering = True
             code = None if arrived["ok"] else arrived["error"]["code"]
             if code == "paused":

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -31,16 +32,26 @@ def encode(message: Data, packed: bool) -> bytes:
     return (_MSGPACK if packed else _JSON).encode(message)
 
 
+@cache
+def reader(kind: Any) -> Callable[[bytes], Any]:
+    """Return what reads a request of this kind in either form, or raises BadInput."""
+    decoders = msgspec.json.Decoder(kind).decode, msgspec.msgpack.Decoder(kind).decode
+
+    def read(message: bytes) -> Any:
+        try:
+            return decoders[is_packed(message)](message)
+        except msgspec.ValidationError as error:
+            raise explained(error, kind) from None
+        except (msgspec.DecodeError, ValueError, OverflowError) as error:
+            raise BadInput(f"a request is one JSON object or MessagePack map: {error}") from None
+        except RecursionError:
+            raise BadInput("the request is nested too deeply") from None
+
+    return read
+
+
 def decode(message: bytes, kind: Any) -> Any:
-    """Read a request in either form, or raise BadInput."""
-    try:
-        return _decoder(kind, is_packed(message)).decode(message)
-    except msgspec.ValidationError as error:
-        raise explained(error, kind) from None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise BadInput(f"a request is one JSON object or MessagePack map: {error}") from None
-    except RecursionError:
-        raise BadInput("the request is nested too deeply") from None
+    return reader(kind)(message)
 
 
 def unpack(message: bytes) -> Data:
@@ -54,7 +65,7 @@ def unpack_array(code: int, data: Any) -> Array:
             dtype, shape, size = _layout(bytes(data[: _HEADER.size]))
             if len(data) == _HEADER.size + size:
                 return np.ndarray(shape, dtype, data, _HEADER.size)
-    except (struct.error, KeyError):
+    except (struct.error, KeyError, ValueError):
         pass
     raise BadInput("a packed array has a wrong type or header, or data of another length")
 
@@ -75,11 +86,6 @@ def _pack_array(value: Array) -> Any:
     if not value.ndim:
         return value.item()
     return Ext(ARRAY_CODE, _header(value.dtype, value.shape) + value.tobytes())
-
-
-@cache
-def _decoder(kind: Any, packed: bool) -> Any:
-    return (msgspec.msgpack if packed else msgspec.json).Decoder(kind)
 
 
 _MSGPACK = msgspec.msgpack.Encoder(enc_hook=_pack_array)

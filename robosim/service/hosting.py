@@ -32,13 +32,9 @@ class Host:
         world, recorder = self.world, self.recorder
         match request:
             case protocol.Step():
-                control = control_of(request, world.spec)
-                if recorder.on:
-                    return recorder.step(control, request.look)
-                return world.step(control, request.look)
+                return self.step(control_of(request, world.spec), request.look)
             case protocol.Reset():
-                reply = world.reset(request.seed, request.first, request.stride)
-                recorder.began(reply)
+                reply = self.reset(request.seed, request.first, request.stride)
                 return {**reply, "look": world.look(0)} if request.look else reply
             case protocol.Close():
                 world.close()
@@ -58,6 +54,14 @@ class Host:
             case Edit():
                 return recorder.edit(request)
         raise AssertionError(request)
+
+    def reset(self, seed: int, first: int, stride: int) -> Data:
+        reply = self.world.reset(seed, first, stride)
+        self.recorder.began(reply)
+        return reply
+
+    def step(self, control: Array, look: bool) -> Data:
+        return (self.recorder if self.recorder.on else self.world).step(control, look)
 
 
 def control_of(request: protocol.Step, spec: Spec) -> Array:

@@ -1,31 +1,55 @@
 """The service's record of each open world."""
 
 import time
+from collections import deque
+from collections.abc import Container
 from dataclasses import dataclass, field
 
+from robosim.errors import BadInput
 from robosim.scene.schema import Scene
 from robosim.service.pool import Worker
-from robosim.service.protocol import Open, RequestId
+from robosim.service.protocol import Header, Open, Refusal, RequestId
 
-GRACE = 60.0  # seconds that a world outlives its client's connection
+REMEMBERED_LOSSES = 1000
 
 
-@dataclass
+def worker_lost() -> Refusal:
+    return Refusal("worker_lost", "the worker that held this world died; open a new one")
+
+
+@dataclass(slots=True)
 class Lease:
     token: str
     worker: Worker
     scene: Scene
     request: Open
-    connection: int | None
+    connection: bytes  # the one that used it last
+    fingerprint: bytes | None  # of an `open` that may be repeated
     used: float = field(default_factory=time.monotonic)
-    busy: bool = False  # the client has a request under way
+    busy: bool = True  # the client has a request under way
     opened: bytes = b""  # the reply to `open`
     last_id: RequestId = None
     last_reply: bytes = b""
 
-    def expired(self, connections: set[int]) -> bool:
+    def expired(self, connections: Container[bytes], grace: float) -> bool:
         """A stated lease counts idle time. Otherwise only time without a connection counts."""
         now = time.monotonic()
         if self.busy or (self.request.lease is None and self.connection in connections):
             self.used = now
-        return now > self.used + (self.request.lease or GRACE)
+        return now > self.used + (self.request.lease or grace)
+
+
+class Leases(dict[str, Lease]):
+    """By token. Tokens cannot be guessed, which keeps clients out of each other's worlds."""
+
+    def __init__(self) -> None:
+        self.lost: deque[str] = deque(maxlen=REMEMBERED_LOSSES)  # worlds whose worker died
+
+    def named_in(self, header: Header) -> Lease:
+        if header.world in self:
+            return self[header.world]
+        if header.world is None:
+            raise BadInput(f"'{header.op}' needs 'world', the token that 'open' gave")
+        if header.world in self.lost:
+            raise worker_lost()
+        raise Refusal("unknown_world", "no such world is open: it was closed, or its lease ran out")

@@ -5,6 +5,7 @@ the two processes hold it, so it may carry pickles; nothing from the network is 
 """
 
 import pickle
+import select
 import socket
 from typing import Any
 
@@ -22,6 +23,9 @@ class Pipe:
 
     def receive(self) -> Any:
         return pickle.load(self._reader)
+
+    def ready_within(self, seconds: float) -> bool:
+        return bool(select.select([self._socket], [], [], seconds)[0])
 
     def close(self) -> None:
         self._reader.close()

@@ -11,20 +11,20 @@ from typing import Any
 
 import zmq
 
+from robosim.service.admission import HEAVY_MEGABYTES
 from robosim.service.pipe import CLOSED, Pipe
 from robosim.service.protocol import RequestId
-from robosim.service.worker import Build, work
+from robosim.service.worker import Task, work
 
-HEAVY_MEGABYTES = 100  # a world this large gets a worker to itself
 SPARE_WORKERS = 2
 
 
 @dataclass(slots=True)
 class Job:
-    task: bytes | Build
+    task: Task
     request_id: RequestId
     packed: bool
-    done: Callable[[bool, bytes], None]  # given whether it succeeded, and the reply
+    done: Callable[[bool, Any], None]  # given whether it succeeded, and the reply
 
 
 class Worker:
@@ -74,25 +74,33 @@ class Pool:
     def __init__(self, poller: zmq.Poller, shared_workers: int) -> None:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
         self._poller, self._shared_workers = poller, shared_workers
+        self._clerk: Worker | None = None
         # Workers need no threads, and must not import from the folder that the user is in.
         os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
         forks = "forkserver" in multiprocessing.get_all_start_methods()
         self._context = multiprocessing.get_context("forkserver" if forks else "spawn")
         self._context.set_forkserver_preload(["robosim.service.preload"])
 
+    def clerk(self) -> Worker:
+        """Return the worker that checks scenes. It holds no worlds, so it delays no step."""
+        if self._clerk is None:
+            self._clerk = self._start()
+        return self._clerk
+
+    def megabytes(self) -> list[float]:
+        return [size for worker in self.workers.values() for size in worker.worlds.values()]
+
     def place(self, token: str, megabytes: float) -> Worker:
         """Find a worker for a new world: an empty one if it can, or else the least laden."""
         shared = [
             worker
-            for worker in self.workers.values()
+            for worker in self._hosts()
             if max(worker.worlds.values(), default=0) < HEAVY_MEGABYTES
         ]
         worker = min(shared, key=lambda it: sum(it.worlds.values()), default=None)
         may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
         if worker is None or (worker.worlds and may_start):
-            worker = Worker(self._context)
-            self.workers[worker.fd] = worker
-            self._poller.register(worker.fd, zmq.POLLIN)
+            worker = self._start()
         worker.worlds[token] = megabytes
         return worker
 
@@ -102,15 +110,26 @@ class Pool:
         for worker in self.workers.values():
             if worker.jobs and now > worker.busy_since + patience:
                 worker.process.kill()
-        idle = [worker for worker in self.workers.values() if not (worker.worlds or worker.jobs)]
+        idle = [worker for worker in self._hosts() if not (worker.worlds or worker.jobs)]
         for worker in idle[SPARE_WORKERS:]:
             self.remove(worker)
 
     def remove(self, worker: Worker) -> None:
         self._poller.unregister(worker.fd)
         del self.workers[worker.fd]
+        if worker is self._clerk:
+            self._clerk = None
         worker.stop()
 
     def close(self) -> None:
         for worker in list(self.workers.values()):
             self.remove(worker)
+
+    def _hosts(self) -> list[Worker]:
+        return [worker for worker in self.workers.values() if worker is not self._clerk]
+
+    def _start(self) -> Worker:
+        worker = Worker(self._context)
+        self.workers[worker.fd] = worker
+        self._poller.register(worker.fd, zmq.POLLIN)
+        return worker

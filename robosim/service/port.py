@@ -1,9 +1,8 @@
-"""The service's one ROUTER socket, and who is connected to it."""
+"""The service's one ROUTER socket: who may connect to it, and who is connected."""
 
 import ipaddress
-import itertools
-from contextlib import suppress
-from typing import NamedTuple
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -11,81 +10,115 @@ from zmq.utils.monitor import recv_monitor_message
 from robosim.errors import BadInput, Failure
 from robosim.service.protocol import MAX_MESSAGE_BYTES
 
-_MORE, _SOURCE = int(zmq.SNDMORE), int(zmq.SRCFD)  # plain ints: enums are slow to pass
+DOMAIN = "robosim"
+_MORE = int(zmq.SNDMORE)  # a plain int: enums are slow to pass
 
-
-class Caller(NamedTuple):
-    envelope: list[bytes]  # the frames that lead a reply back
-    connection: int | None  # a number that is never used again; None if it has closed already
+Envelope = list[bytes]  # the frames that lead a reply back; the first names the connection
 
 
 class Port:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, keys: Path | None = None) -> None:
         address = address.replace("//localhost:", "//127.0.0.1:")
-        _require_loopback(address)
-        self._context = zmq.Context()
-        self.socket = self._context.socket(zmq.ROUTER)
-        self.socket.linger = 0
-        self.socket.maxmsgsize = MAX_MESSAGE_BYTES
-        self.socket.rcvhwm = self.socket.sndhwm = 1000
-        self.socket.tcp_keepalive = 1
-        self.socket.tcp_keepalive_idle = 60
-        self.socket.ipv6 = "[" in address
-        # Without a domain, ZeroMQ reads HTTP as its oldest framing, so a web page could reach us.
-        self.socket.zap_domain = b"robosim"
-        self.monitor = self.socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
-        self.connections: dict[int, int] = {}  # file descriptor → connection
-        self._numbers = itertools.count()
-        try:
-            self.socket.bind(address)
-        except zmq.ZMQError as error:
-            self.close()
-            kind = Failure if error.errno == zmq.EADDRINUSE else BadInput
-            raise kind(
-                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}. Choose another with "
-                "--bind; port 0 picks a free one"
-            ) from None
-        self.address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        if not (_is_loopback(_host_of(address)) or keys):
+            raise BadInput(
+                f"--bind {address}: anyone on the network could use this service. Make keys with "
+                "`robosim keygen` and add --keys DIR, or bind to 127.0.0.1"
+            )
+        self.connections: dict[bytes, int] = {}  # those that have spoken, and their descriptors
+        self._descriptors: set[int] = set()
+        with ExitStack() as stack:
+            context = zmq.Context()
+            stack.callback(context.destroy, linger=0)
+            self.socket = socket = context.socket(zmq.ROUTER)
+            socket.maxmsgsize = MAX_MESSAGE_BYTES
+            socket.rcvhwm, socket.sndhwm = 100, 1000
+            # A machine that vanishes is noticed in two minutes. A paused process still answers.
+            socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 60
+            socket.tcp_keepalive_cnt, socket.tcp_keepalive_intvl = 6, 10
+            socket.ipv6 = "[" in address
+            # Without a domain, ZeroMQ reads HTTP as its oldest framing: a web page could reach us.
+            socket.zap_domain = DOMAIN.encode()
+            if keys:
+                _lock(socket, keys, stack)
+            self._monitor = socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+            stack.callback(socket.disable_monitor)
+            self.address = _bind(socket, address)
+            self.close = stack.pop_all().close
 
-    def receive(self) -> tuple[Caller, list[bytes]]:
-        """Return the next request's sender, and its frames; there should be one."""
-        frames = [self.socket.recv(copy=False)]
-        while frames[-1].more:
-            frames.append(self.socket.recv(copy=False))
-        parts = [frame.bytes for frame in frames]
-        # A REQ socket ends its envelope with an empty frame. A DEALER may leave that out.
-        head = parts.index(b"", 1) + 1 if b"" in parts[1:-1][:2] else 1
-        fd = frames[-1].get(_SOURCE)
-        assert isinstance(fd, int)
-        if fd not in self.connections:
+    def receive(self) -> tuple[Envelope, list[bytes]]:
+        """Return the next request's envelope, and its frames; there should be one."""
+        frame = self.socket.recv(copy=False)
+        parts = [frame.bytes]
+        while frame.more:
+            frame = self.socket.recv(copy=False)
+            parts.append(frame.bytes)
+        if parts[0] not in self.connections:
             self.note_connections()
-        return Caller(parts[:head], self.connections.get(fd)), parts[head:]
+            descriptor = frame.get(zmq.SRCFD)
+            if isinstance(descriptor, int) and descriptor in self._descriptors:
+                self.connections[parts[0]] = descriptor
+        # A REQ socket ends its envelope with an empty frame. A DEALER may leave that out.
+        head = parts.index(b"", 1) + 1 if len(parts) > 2 and b"" in parts[1:-1][:2] else 1
+        return parts[:head], parts[head:]
 
-    def send(self, caller: Caller, reply: bytes) -> None:
+    def send(self, envelope: Envelope, reply: bytes) -> None:
         """Reply without waiting. ZeroMQ drops it if the caller has gone, or reads nothing."""
-        for frame in caller.envelope:
+        for frame in envelope:
             self.socket.send(frame, _MORE)
         self.socket.send(reply)
 
     def note_connections(self) -> None:
         with suppress(zmq.Again):
-            while event := recv_monitor_message(self.monitor, zmq.NOBLOCK):
+            while event := recv_monitor_message(self._monitor, zmq.NOBLOCK):
+                descriptor = int(event["value"])
                 if event["event"] == zmq.EVENT_ACCEPTED:
-                    self.connections[int(event["value"])] = next(self._numbers)
+                    self._descriptors.add(descriptor)
                 else:
-                    self.connections.pop(int(event["value"]), None)
+                    self._descriptors.discard(descriptor)
+                    self.connections = {
+                        name: other
+                        for name, other in self.connections.items()
+                        if other != descriptor
+                    }
 
-    def close(self) -> None:
-        self.socket.disable_monitor()
-        self._context.destroy(linger=0)
+
+def _lock(socket: zmq.Socket[bytes], folder: Path, stack: ExitStack) -> None:
+    """Encrypt with CURVE, and let in only the listed clients."""
+    from zmq.auth.thread import ThreadAuthenticator
+
+    from robosim.service.keys import SERVICE_SECRET, GuestList, secret_key
+
+    socket.curve_secretkey = secret_key(folder / SERVICE_SECRET)
+    socket.curve_server = True
+    socket.zap_enforce_domain = 1  # should the authenticator stop, nobody gets in
+    authenticator = ThreadAuthenticator(socket.context)
+    authenticator.configure_curve_callback(DOMAIN, GuestList(folder))
+    authenticator.start()
+    stack.callback(authenticator.stop)
 
 
-def _require_loopback(address: str) -> None:
+def _bind(socket: zmq.Socket[bytes], address: str) -> str:
+    try:
+        socket.bind(address)
+    except zmq.ZMQError as error:
+        kind = Failure if error.errno == zmq.EADDRINUSE else BadInput
+        raise kind(
+            f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}. Choose another with "
+            "--bind; port 0 picks a free one"
+        ) from None
+    return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def _host_of(address: str) -> str:
     scheme, _, rest = address.partition("://")
     host, _, port = rest.rpartition(":")
     if scheme != "tcp" or not host or not (port == "*" or (port.isdecimal() and int(port) < 65536)):
         raise BadInput(f"--bind {address}: write an address such as tcp://127.0.0.1:5555")
-    with suppress(ValueError):
-        if ipaddress.ip_address(host.strip("[]")).is_loopback:
-            return
-    raise BadInput(f"--bind {address}: anyone on the network could use this; bind to 127.0.0.1")
+    return host.strip("[]")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -16,10 +16,12 @@ class PrivateService:
     """Runs `robosim serve` on a free loopback port, in the background from the moment it is made.
 
     The service stops when its standard input closes, which happens however its owner ends.
+    It offers the environments that Gymnasium itself registers.
     """
 
     def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
-        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", *arguments]
+        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--gym=*", *arguments]
+        self._owner = os.getpid()  # a forked child must not stop its parent's service
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "robosim", *command],
             stdin=subprocess.PIPE,
@@ -43,9 +45,9 @@ class PrivateService:
 
     def close(self) -> None:
         """Stop the service. Its workers hold its output open, so this waits for them too."""
-        if self.process.stdout and not self.process.stdout.closed:
+        if self._owner == os.getpid() and self.process.stdout and not self.process.stdout.closed:
             try:
-                self.process.communicate(timeout=5)
+                self.process.communicate("\n", timeout=5)  # a fork may hold its input open too
             except subprocess.TimeoutExpired:
                 self.process.kill()
                 self.process.wait()

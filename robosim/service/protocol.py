@@ -13,6 +13,7 @@ from robosim.errors import Failure
 VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
 MAX_MESSAGE_BYTES = 16_000_000
+MAX_ERROR_LENGTH = 4000
 
 RequestId = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | Name | None
 Pixels = Annotated[int, Meta(ge=16, le=1920)]
@@ -29,7 +30,7 @@ class Refusal(Failure):
 def error_reply(error: Failure, request_id: RequestId) -> Data:
     code = error.code if isinstance(error, Refusal) else "bad_request"
     # Messages quote what was sent, which need not be valid text.
-    message = str(error).encode(errors="replace").decode()
+    message = str(error)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
     return with_id({"ok": False, "error": {"code": code, "message": message}}, request_id)
 
 
@@ -53,6 +54,12 @@ class OnlyId(msgspec.Struct):
     id: RequestId = None
 
 
+class OnlyNonce(msgspec.Struct):
+    """As much of an `open` as it takes to know a repeat."""
+
+    nonce: Name | None = None
+
+
 class Request(Record, frozen=True, kw_only=True, tag_field="op", tag=str.lower):
     id: RequestId = None
 
@@ -66,7 +73,8 @@ class Open(Request, frozen=True):
     copies: PositiveCount = 1
     train: bool = False
     lease: Annotated[float, Meta(gt=0, le=86_400)] | None = None
-    nonce: Name | None = None  # an open that repeats an open world's nonce gets that world
+    realtime: bool = False
+    nonce: Annotated[str, Meta(min_length=16, max_length=200)] | None = None  # makes repeats safe
 
 
 class WorldRequest(Request, frozen=True, kw_only=True):

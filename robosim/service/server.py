@@ -1,169 +1,106 @@
 """The service: it routes each request to the worker that holds its world, and never waits."""
 
+import hashlib
 import secrets
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import zmq
 
 from robosim.arrays import Data
 from robosim.errors import BadInput, Failure, unknown
 from robosim.service import codec, protocol
-from robosim.service.admission import Admission, Limits
+from robosim.service.admission import Limits, Offer, Order
 from robosim.service.gallery import Gallery
-from robosim.service.leases import Lease
+from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Job, Pool, Worker
-from robosim.service.port import Caller, Port
+from robosim.service.port import Envelope, Port
 from robosim.service.protocol import Header, Refusal, RequestId
-from robosim.service.worker import Build
+from robosim.service.worker import Build, Check, Task
 
-TIDY_INTERVAL = 0.2
+TIDY_MILLISECONDS = 200
 WORLD_OPS = ("step", "reset", "close", "model", "map", "scenery", "render")
 VIEWER_OPS = ("follow", "edit")
-REMEMBERED_LOSSES = 1000
+
+_read_header = codec.reader(Header)
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """A request that is owed a reply."""
 
-    caller: Caller
+    envelope: Envelope
     message: bytes
-    id: RequestId
-
-    @property
-    def packed(self) -> bool:
-        return codec.is_packed(self.message)
+    packed: bool
+    id: RequestId = None
 
 
 class Service:
-    def __init__(
-        self,
-        address: str,
-        scenes: Path | None = None,
-        limits: Limits = Limits(),  # noqa: B008
-        operator_key: str | None = None,
-    ) -> None:
-        self.limits, self.admission = limits, Admission(limits, scenes)
-        self.port = Port(address)
+    def __init__(self, port: Port, offer: Offer, limits: Limits, operator_key: str) -> None:
+        self.port, self.offer, self.limits = port, offer, limits
         self.poller = zmq.Poller()
-        self.poller.register(self.port.socket, zmq.POLLIN)
+        self.poller.register(port.socket, zmq.POLLIN)
         self.pool = Pool(self.poller, limits.workers)
-        self.leases: dict[str, Lease] = {}
+        self.leases = Leases()
         self.gallery = Gallery(operator_key, self.leases)
-        self._lost: dict[str, None] = {}  # worlds whose worker died, oldest first
+        self._checking: set[bytes | None] = set()  # the fingerprints of opens with the clerk
 
     def run(self, stopped: Callable[[], bool]) -> None:
         next_tidy = 0.0
         try:
             while not stopped():
-                self.gallery.release()
-                for source, _ in self.poller.poll(round(1000 * TIDY_INTERVAL)):
+                if self.gallery.stalls:
+                    self.gallery.release()
+                for source, _ in self.poller.poll(TIDY_MILLISECONDS):
                     if source is self.port.socket:
                         self._take_request()
                     elif not (worker := self.pool.workers[source]).collect():
                         self._bury(worker)
                 if time.monotonic() > next_tidy:
                     self._tidy()
-                    next_tidy = time.monotonic() + TIDY_INTERVAL
+                    next_tidy = time.monotonic() + TIDY_MILLISECONDS / 1000
         finally:
             self.pool.close()
             self.port.close()
 
     def _take_request(self) -> None:
-        caller, frames = self.port.receive()
-        call = Call(caller, frames[0], None)
+        envelope, frames = self.port.receive()
+        call = Call(envelope, frames[0], codec.is_packed(frames[0]))
         try:
             if len(frames) != 1:
                 raise BadInput(f"a request is one frame, not {len(frames)}")
-            header = codec.decode(call.message, Header)
-            call = Call(caller, call.message, header.id)
-            self._route(call, header)
-        except Failure as error:
+            header = _read_header(call.message)
+            call.id = header.id
+            if header.op in WORLD_OPS:
+                self._forward(call, header.op, self.leases.named_in(header))
+            else:
+                self._route(call, header)
+        except Exception as error:
             if call.id is None:
                 with suppress(BadInput):
-                    call = call._replace(id=codec.decode(call.message, protocol.OnlyId).id)
-            self._reply(call, protocol.error_reply(error, call.id))
-        except Exception as error:  # every request gets a reply, and the service carries on
-            traceback.print_exc()
-            failure = Refusal("internal", f"the service failed on this request: {error!r}")
-            self._reply(call, protocol.error_reply(failure, call.id))
-
-    def _route(self, call: Call, header: Header) -> None:
-        if header.op in WORLD_OPS:
-            self._forward(call, header.op, self._lease(header))
-        elif header.op == "open":
-            self._open(call, codec.decode(call.message, protocol.Open))
-        elif header.op == "list":
-            codec.decode(call.message, protocol.List)
-            self._succeed(
-                call, {"protocol": protocol.VERSION, "scenes": [*self.admission.catalogue()]}
-            )
-        elif header.op in Gallery.OPS:
-            if header.op != "worlds":
-                self._lease(header)
-            self._succeed(call, self.gallery.answer(codec.decode(call.message, Gallery.REQUESTS)))
-        elif header.op in VIEWER_OPS:
-            worker = self._lease(header).worker
-            if len(worker.jobs) > self.limits.worlds:
-                raise Refusal("busy", "this world's worker has too many requests waiting")
-            job = Job(
-                call.message, call.id, call.packed, lambda _, it: self.port.send(call.caller, it)
-            )
-            worker.submit(job)
-        else:
-            raise unknown("op", header.op or "", ("open", "list", "publish", *WORLD_OPS))
-
-    def _lease(self, header: Header) -> Lease:
-        if header.world in self.leases:
-            return self.leases[header.world]
-        if header.world is None:
-            raise BadInput(f"'{header.op}' needs 'world', the token that 'open' gave")
-        if header.world in self._lost:
-            raise Refusal("worker_lost", "the worker that held this world died; open a new one")
-        raise Refusal("unknown_world", "no such world is open: it was closed, or its lease ran out")
-
-    def _open(self, call: Call, request: protocol.Open) -> None:
-        for lease in self.leases.values():
-            if request.nonce is not None and lease.request == request:
-                if not lease.opened:
-                    raise Refusal("busy", "this world is still opening")
-                self.port.send(call.caller, lease.opened)
-                return
-        in_use = [size for worker in self.pool.workers.values() for size in worker.worlds.values()]
-        scene, megabytes = self.admission.admit(request, in_use)
-        token = secrets.token_hex(16)
-        worker = self.pool.place(token, megabytes)
-        lease = Lease(token, worker, scene, request, call.caller.connection, busy=True)
-        self.leases[token] = lease
-
-        def done(succeeded: bool, reply: bytes) -> None:
-            lease.busy, lease.opened, lease.used = False, reply, time.monotonic()
-            if not succeeded:
-                self._forget(lease)
-            self.port.send(call.caller, reply)
-
-        worker.submit(Job(Build(token, scene, request), call.id, call.packed, done))
+                    call.id = codec.decode(call.message, protocol.OnlyId).id
+            self._refuse(call, error)
 
     def _forward(self, call: Call, op: str | None, lease: Lease) -> None:
-        lease.connection, lease.used = call.caller.connection, time.monotonic()
-        stall = self.gallery.stalls.get(lease.token)
-        if call.id is not None and call.id == lease.last_id:
-            self.port.send(call.caller, lease.last_reply)
+        lease.connection, lease.used = call.envelope[0], time.monotonic()
+        if call.id == lease.last_id and call.id is not None:
+            self.port.send(call.envelope, lease.last_reply)
             return
-        if lease.busy and stall and stall.waiting:
+        stall = self.gallery.stalls.get(lease.token)
+        if lease.busy:
+            if not (stall and stall.waiting):
+                raise Refusal("busy", "this world has not answered its last request yet")
             if op != "close":
                 raise Refusal("paused", "a viewer is holding this world's step")
             stall.waiting()  # the held step is owed its reply, and the close follows it
             stall.waiting = None
-        elif lease.busy:
-            raise Refusal("busy", "this world has not answered its last request yet")
 
         def done(succeeded: bool, reply: bytes) -> None:
-            self.port.send(call.caller, reply)
+            self.port.send(call.envelope, reply)
             lease.busy, lease.used = False, time.monotonic()
             if succeeded:
                 lease.last_id, lease.last_reply = call.id, reply
@@ -176,13 +113,75 @@ class Service:
         else:
             lease.worker.submit(job)
 
+    def _route(self, call: Call, header: Header) -> None:
+        if header.op == "open":
+            self._open(call)
+        elif header.op == "list":
+            codec.decode(call.message, protocol.List)
+            self._succeed(call, {"protocol": protocol.VERSION, "scenes": [*self.offer.catalogue()]})
+        elif header.op in Gallery.OPS:
+            if header.op != "worlds":
+                self.leases.named_in(header)
+            self._succeed(call, self.gallery.answer(codec.decode(call.message, Gallery.REQUESTS)))
+        elif header.op in VIEWER_OPS:
+            worker = self.leases.named_in(header).worker
+            self._queue(worker, call, call.message, lambda _, it: self.port.send(call.envelope, it))
+        else:
+            raise unknown("op", header.op or "", ("open", "list", "publish", *WORLD_OPS))
+
+    def _open(self, call: Call) -> None:
+        """The clerk checks the scene, and then another worker builds the world."""
+        fingerprint = None
+        if codec.decode(call.message, protocol.OnlyNonce).nonce is not None:
+            fingerprint = hashlib.sha256(call.message).digest()
+            twin = next((it for it in self.leases.values() if it.fingerprint == fingerprint), None)
+            if twin and twin.opened:
+                self.port.send(call.envelope, twin.opened)
+                return
+            if twin or fingerprint in self._checking:
+                raise Refusal("busy", "this world is still opening")
+
+        def checked(succeeded: bool, result: Any) -> None:
+            self._checking.discard(fingerprint)
+            try:
+                if succeeded:
+                    self._build(call, result, fingerprint)
+                else:
+                    self.port.send(call.envelope, result)
+            except Exception as error:
+                self._refuse(call, error)
+
+        self._queue(self.pool.clerk(), call, Check(self.offer, call.message), checked)
+        self._checking.add(fingerprint)
+
+    def _build(self, call: Call, order: Order, fingerprint: bytes | None) -> None:
+        self.limits.require_room(order.megabytes, self.pool.megabytes())
+        token = secrets.token_hex(16)
+        worker = self.pool.place(token, order.megabytes)
+        lease = Lease(token, worker, order.scene, order.request, call.envelope[0], fingerprint)
+        self.leases[token] = lease
+
+        def done(succeeded: bool, reply: bytes) -> None:
+            lease.busy, lease.opened, lease.used = False, reply, time.monotonic()
+            if not succeeded:
+                self._forget(lease)
+            self.port.send(call.envelope, reply)
+
+        worker.submit(Job(Build(token, order), call.id, call.packed, done))
+
+    def _queue(self, worker: Worker, call: Call, task: Task, done: Callable[..., None]) -> None:
+        """Submit a task of which, unlike a world's steps, any number could be sent at once."""
+        if len(worker.jobs) > max(self.limits.worlds, Limits.worlds):
+            raise Refusal("busy", "too many requests are waiting; send this one again")
+        worker.submit(Job(task, call.id, call.packed, done))
+
     def _tidy(self) -> None:
         self.port.note_connections()
-        connections = set(self.port.connections.values())
-        for lease in [lease for lease in self.leases.values() if lease.expired(connections)]:
-            close = codec.encode({"op": "close", "world": lease.token}, packed=True)
-            lease.worker.submit(Job(close, None, True, lambda *_: None))
-            self._forget(lease)
+        for lease in list(self.leases.values()):
+            if lease.expired(self.port.connections, self.limits.grace):
+                close = codec.encode({"op": "close", "world": lease.token}, packed=True)
+                lease.worker.submit(Job(close, None, True, lambda *_: None))
+                self._forget(lease)
         self.pool.tidy(self.limits.patience)
 
     def _bury(self, worker: Worker) -> None:
@@ -191,12 +190,11 @@ class Service:
         for token in list(worker.worlds):
             if (stall := self.gallery.stalls.get(token)) and stall.waiting:
                 stall.waiting()
-            self._lost[token] = None
+            self.leases.lost.append(token)
             self._forget(self.leases[token])
-        self._lost = dict.fromkeys(list(self._lost)[-REMEMBERED_LOSSES:])
-        failure = Refusal("worker_lost", "the worker that held this world died; open a new one")
         for job in worker.jobs:
-            job.done(False, codec.encode(protocol.error_reply(failure, job.request_id), job.packed))
+            reply = protocol.error_reply(worker_lost(), job.request_id)
+            job.done(False, codec.encode(reply, job.packed))
 
     def _forget(self, lease: Lease) -> None:
         self.leases.pop(lease.token, None)
@@ -204,7 +202,14 @@ class Service:
         self.gallery.stalls.pop(lease.token, None)
 
     def _succeed(self, call: Call, result: Data) -> None:
-        self._reply(call, protocol.with_id({"ok": True, **result}, call.id))
+        reply = protocol.with_id({"ok": True, **result}, call.id)
+        self.port.send(call.envelope, codec.encode(reply, call.packed))
 
-    def _reply(self, call: Call, reply: Data) -> None:
-        self.port.send(call.caller, codec.encode(reply, call.packed))
+    def _refuse(self, call: Call, error: Exception) -> None:
+        """Whatever went wrong, the request gets a reply and the service carries on."""
+        if not isinstance(error, Failure):
+            traceback.print_exception(error)
+            error = Refusal("internal", f"the service failed on this request: {error!r}")
+        self.port.send(
+            call.envelope, codec.encode(protocol.error_reply(error, call.id), call.packed)
+        )

@@ -1,7 +1,11 @@
 """A worker process: it holds some worlds, and answers one request at a time."""
 
+import multiprocessing
+import os
 import signal
 import socket
+import sys
+import threading
 import traceback
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,66 +13,94 @@ from typing import NamedTuple
 from robosim.arrays import Data
 from robosim.errors import BadInput, Failure
 from robosim.physics.engine import NoPhysics
-from robosim.scene.schema import Scene
 from robosim.service import codec, protocol
+from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
 from robosim.service.pipe import CLOSED, Pipe
 from robosim.service.protocol import Refusal, RequestId
+from robosim.service.realtime import RealTimeHost
 from robosim.worlds.kinds import build_world
+
+_read_request = codec.reader(REQUESTS)
+
+
+class Check(NamedTuple):
+    """Turn an `open` into an order. A large scene takes a while, so the service leaves it to us."""
+
+    offer: Offer
+    message: bytes
 
 
 class Build(NamedTuple):
-    """An `open` whose scene the service has resolved and checked."""
-
     token: str
-    scene: Scene
-    request: protocol.Open
+    order: Order
+
+
+Task = bytes | Check | Build  # bytes are a request for an open world
 
 
 def work(end: socket.socket) -> None:
-    """Answer the service until its end of the pipe closes, however that comes about.
-
-    A task is (what to do, the request's id, whether to pack the reply). The answer is
-    (whether it was done, the reply's bytes).
-    """
+    """Answer the service until it goes, however that comes about."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
-    hosts: dict[str, Host] = {}
-    pipe = Pipe(end)
+    sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    pipe, desk = Pipe(end), Desk()
     with suppress(*CLOSED):
         while True:
-            pipe.send(_answer(hosts, *pipe.receive()))
+            if desk.clocked:
+                desk.clocked.run_until(pipe.ready_within)
+            pipe.send(desk.answer(*pipe.receive()))
 
 
-def _answer(
-    hosts: dict[str, Host], task: bytes | Build, request_id: RequestId, packed: bool
-) -> tuple[bool, bytes]:
-    try:
-        result = _build(hosts, task) if isinstance(task, Build) else _serve(hosts, task)
-        return True, codec.encode(protocol.with_id({"ok": True, **result}, request_id), packed)
-    except Failure as error:
-        failure = error
-    except Exception as error:  # a fault in one world must not take the worker's others
-        traceback.print_exc()
-        failure = Refusal("internal", f"the service failed on this request: {error!r}")
-    return False, codec.encode(protocol.error_reply(failure, request_id), packed)
+class Desk:
+    def __init__(self) -> None:
+        self.hosts: dict[str, Host] = {}
+        self.clocked: RealTimeHost | None = None  # such a world has the worker to itself
+
+    def answer(self, task: Task, request_id: RequestId, packed: bool) -> tuple[bool, bytes | Order]:
+        """Return whether the task was done, and the reply."""
+        try:
+            if isinstance(task, bytes):
+                reply = {"ok": True, **self._serve(task)}
+            elif isinstance(task, Build):
+                reply = {"ok": True, **self._build(*task)}
+            else:
+                return True, task.offer.order(codec.decode(task.message, protocol.Open))
+            return True, codec.encode(protocol.with_id(reply, request_id), packed)
+        except Failure as error:
+            failure = error
+        except Exception as error:  # a fault in one world must not take the worker's others
+            traceback.print_exc()
+            failure = Refusal("internal", f"the service failed on this request: {error!r}")
+        return False, codec.encode(protocol.error_reply(failure, request_id), packed)
+
+    def _build(self, token: str, order: Order) -> Data:
+        try:
+            world = build_world(order.scene, order.request.copies, order.request.train)
+        except BadInput as error:
+            raise Refusal("bad_scene", str(error)) from None
+        except NoPhysics as error:
+            raise Refusal("no_physics", str(error)) from None
+        if order.request.realtime:
+            self.hosts[token] = self.clocked = RealTimeHost(world)
+        else:
+            self.hosts[token] = Host(world)
+        return {"protocol": protocol.VERSION, "world": token, "spec": world.spec}
+
+    def _serve(self, message: bytes) -> Data:
+        request: protocol.WorldRequest = _read_request(message)
+        if request.world not in self.hosts:
+            raise Refusal("unknown_world", "this world has been closed")
+        reply = self.hosts[request.world].answer(request)
+        if type(request) is protocol.Close:
+            del self.hosts[request.world]
+            self.clocked = None
+        return reply
 
 
-def _build(hosts: dict[str, Host], task: Build) -> Data:
-    try:
-        world = build_world(task.scene, task.request.copies, task.request.train)
-    except BadInput as error:
-        raise Refusal("bad_scene", str(error)) from None
-    except NoPhysics as error:
-        raise Refusal("no_physics", str(error)) from None
-    hosts[task.token] = Host(world)
-    return {"protocol": protocol.VERSION, "world": task.token, "spec": world.spec}
-
-
-def _serve(hosts: dict[str, Host], message: bytes) -> Data:
-    request: protocol.WorldRequest = codec.decode(message, REQUESTS)
-    if request.world not in hosts:
-        raise Refusal("unknown_world", "this world has been closed")
-    reply = hosts[request.world].answer(request)
-    if isinstance(request, protocol.Close):
-        del hosts[request.world]
-    return reply
+def _end_with_the_service() -> None:
+    """A worker that is deep in a long request would not notice its pipe closing."""
+    service = multiprocessing.parent_process()
+    assert service
+    service.join()
+    os._exit(0)

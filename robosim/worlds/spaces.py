@@ -1,0 +1,88 @@
+"""Gymnasium's spaces in our terms: named columns of floats, and numbered actions."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robosim.abstraction import Field
+from robosim.arrays import Array, Floats
+from robosim.errors import BadInput
+
+MAX_COLUMNS = MAX_ACTIONS = 4096
+UNBOUNDED = 1e30  # stands for infinity, which JSON lacks
+
+
+def fields_of(space: spaces.Space, names: Sequence[str] = (), stem: str = "x") -> tuple[Field, ...]:
+    """Return a field for each number in a space. Unless named, they are x0, x1 and so on."""
+    columns = list(itertools.islice(_columns(space), MAX_COLUMNS + 1))
+    if len(columns) > MAX_COLUMNS:
+        raise BadInput(f"its space has more numbers than the limit of {MAX_COLUMNS}")
+    if names and not len(set(names)) == len(names) == len(columns):
+        raise BadInput(f"fields: give {len(columns)} different names, one for each number observed")
+    names = names or [f"{stem}{number}" for number in range(len(columns))]
+    return tuple(
+        Field(name, "", max(float(low), -UNBOUNDED), min(float(high), UNBOUNDED), discrete=whole)
+        for name, (low, high, whole) in zip(names, columns, strict=True)
+    )
+
+
+def numbers_in(space: spaces.Space, values: Sequence[Any]) -> Floats:
+    """Return a row of floats for each value of a space."""
+    if parts := _parts(space):
+        return np.hstack([numbers_in(part, [it[key] for it in values]) for key, part in parts])
+    return np.array(values, float).reshape(len(values), -1)
+
+
+class Controls:
+    """Numbers every action of a space. A Box gets evenly spaced ones, and also takes commands."""
+
+    def __init__(self, space: spaces.Space, levels: int) -> None:
+        self._space, fields = space, fields_of(space, stem="u")
+        if _parts(space) or any(max(-it.low, it.high) >= UNBOUNDED for it in fields):
+            raise BadInput(f"its actions must be discrete or a bounded Box, not {space}")
+        counts = [int(it.high - it.low) + 1 if it.discrete else levels for it in fields]
+        if math.prod(counts) > MAX_ACTIONS:
+            raise BadInput(f"it has more actions than the limit of {MAX_ACTIONS}; lower `levels`")
+        axes = [np.linspace(it.low, it.high, n) for it, n in zip(fields, counts, strict=True)]
+        self._rows = np.array(list(itertools.product(*axes)))
+        self.names = tuple("action " + " ".join(f"{it:g}" for it in row) for row in self._rows)
+        self.command = () if fields[0].discrete else fields
+
+    def actions(self, control: Array) -> Any:
+        """Return each copy's action as its environment takes it."""
+        rows = self._rows[control] if control.ndim == 1 else control
+        actions = rows.astype(self._space.dtype).reshape(-1, *self._space.shape or ())
+        return actions.tolist() if isinstance(self._space, spaces.Discrete) else actions
+
+
+def _parts(space: spaces.Space) -> list[tuple[Any, spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        return list(space.spaces.items())
+    return list(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else []
+
+
+def _columns(space: spaces.Space) -> Iterator[tuple[Any, Any, bool]]:
+    """Yield each number's least and greatest value, and whether it is always whole."""
+    low: Any
+    high: Any
+    match space:
+        case spaces.Tuple() | spaces.Dict():
+            for _, part in _parts(space):
+                yield from _columns(part)
+            return
+        case spaces.Discrete():
+            low, high = space.start, space.start + space.n - 1
+        case spaces.MultiDiscrete():
+            low, high = space.start, space.start + space.nvec - 1
+        case spaces.MultiBinary():
+            low, high = np.zeros(space.shape), np.ones(space.shape)
+        case spaces.Box():
+            low, high = space.low, space.high
+        case _:
+            raise BadInput(f"a {type(space).__name__} space cannot be held in a table")
+    whole = not isinstance(space, spaces.Box) or (space.dtype.kind != "f" and space.is_bounded())
+    yield from zip(np.ravel(low), np.ravel(high), itertools.repeat(whole))

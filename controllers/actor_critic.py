@@ -45,7 +45,7 @@ class ActorCritic(Traced):
         settings = self.parameters
         update(
             *(self.q, self.traces, self.critic, self.critic_traces, self.batch(step)),
-            *(settings.gamma, settings.lambda_, self.replacing, self.temperature, self.errors),
+            *(self.gamma, settings.lambda_, self.replacing, self.temperature, self.errors),
         )
 
 

@@ -24,7 +24,7 @@ class QLambda(Traced):
     def learn(self, step: Step) -> None:
         settings = self.parameters
         update(
-            *(self.q, self.traces, self.batch(step), settings.gamma, settings.lambda_),
+            *(self.q, self.traces, self.batch(step), self.gamma, settings.lambda_),
             *(self.replacing, settings.variant == "watkins", self.errors),
         )
 

@@ -13,7 +13,7 @@ class QLearning(Tabular):
     """Learns the values of the greedy policy, whatever it does to explore."""
 
     def learn(self, step: Step) -> None:
-        update(self.q, self.batch(step), self.parameters.gamma, self.errors)
+        update(self.q, self.batch(step), self.gamma, self.errors)
 
 
 @compiled

@@ -5,6 +5,7 @@ import numpy as np
 from robosim.abstraction import Fields
 from robosim.arrays import Floats
 from robosim.learning.controller import Context, Controller, View
+from robosim.spec import Spec
 
 
 class Straight(Controller):
@@ -16,6 +17,10 @@ class Straight(Controller):
         self.fields = Fields(self.spec.observation)
 
     def act(self, view: View) -> Floats:
-        bearing = self.fields.read(view.observation, "goal_bearing")
-        speed = self.spec.command[0].high * (np.abs(bearing) < 0.3)
-        return np.column_stack([speed, 0.8 * bearing / self.spec.dt])
+        return steer(self.fields.read(view.observation, "goal_bearing"), self.spec)
+
+
+def steer(bearing: Floats, spec: Spec) -> Floats:
+    """Return commands that turn towards a bearing, and drive once it is nearly ahead."""
+    speed = spec.command[0].high * (np.abs(bearing) < 0.3)
+    return np.column_stack([speed, 0.8 * bearing / spec.dt])

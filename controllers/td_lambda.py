@@ -17,7 +17,7 @@ class SarsaLambda(Traced, OnPolicy):
 
     def learn(self, step: Step) -> None:
         batch, next_actions = self.batch(step), self.next_actions(step)
-        gamma, lambda_ = self.parameters.gamma, self.parameters.lambda_
+        gamma, lambda_ = self.gamma, self.parameters.lambda_
         update(
             self.q, self.traces, batch, next_actions, gamma, lambda_, self.replacing, self.errors
         )

@@ -1,6 +1,7 @@
 """One axis of an abstraction, bound to the observations that it reads."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.features import feature_of
@@ -66,12 +67,11 @@ class Bins:
 
     def mirrors(self, other: "Bins") -> bool:
         """Tell whether this axis, in the mirror image, measures what `other` does."""
-        mine, theirs = self.axis, other.axis
+        mine = self.axis
         sector = mine.sector and (-mine.sector[1], -mine.sector[0])
-        edges = -self.edges[::-1] if self.feature.odd else self.edges
-        return (
-            (mine.feature, sector, -mine.towards, mine.margin)
-            == (theirs.feature, theirs.sector, theirs.towards, theirs.margin)
-            and self.count == other.count
-            and np.allclose(edges, other.edges)
+        towards = mine.towards if np.isclose(abs(mine.towards), np.pi, atol=0.01) else -mine.towards
+        image = replace(
+            mine, sector=sector, towards=towards, name=other.axis.name, edges=other.axis.edges
         )
+        edges = -self.edges[::-1] if self.feature.odd else self.edges
+        return image == other.axis and self.count == other.count and np.allclose(edges, other.edges)

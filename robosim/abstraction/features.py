@@ -7,7 +7,7 @@ import numpy as np
 
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.fields import Fields
-from robosim.abstraction.lidar import free_travel, pose_of
+from robosim.abstraction.lidar import free_travel, pose_of, travel_to_goal
 from robosim.arrays import Array, Floats
 from robosim.errors import BadInput, unknown
 from robosim.planning.floor import FloorGrid
@@ -74,6 +74,14 @@ def travel(axis: Axis, fields: Fields) -> Feature:
     )
 
 
+def goal_travel(axis: Axis, fields: Fields) -> Feature:
+    """How far the body and a margin can slide towards the goal."""
+    return Feature(
+        lambda observation: travel_to_goal(observation, fields, axis.margin),
+        *("m", 0.0, fields["ranges"].high),
+    )
+
+
 def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
     """The direction of the shortest range in a sector."""
     beams, ranges = _beams_in(axis, fields), fields.column("ranges")
@@ -83,6 +91,32 @@ def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
         *("rad", angles[0], angles[-1]),
         odd=True,
     )
+
+
+def encounter(axis: Axis, fields: Fields) -> Feature:
+    """How near a mover's centre will come, if the robot slides one way at a steady speed."""
+    return Feature(
+        lambda observation: np.abs(closest_approach(observation, fields, axis)),
+        *("m", 0.0, fields["movers"].high),
+    )
+
+
+def encounter_side(axis: Axis, fields: Fields) -> Feature:
+    """Where that mover will be then: to the left if positive."""
+    return Feature(
+        lambda observation: closest_approach(observation, fields, axis).imag,
+        *("m", fields["movers"].low, fields["movers"].high),
+        odd=True,
+    )
+
+
+def closest_approach(observation: Floats, fields: Fields, axis: Axis) -> Array:
+    """Return the place, ahead + i × left, of the mover that comes nearest within the horizon."""
+    tracks = fields.read(observation, "movers").reshape(len(observation), -1, 2, 2) @ (1, 1j)
+    place, velocity = tracks[..., 0], tracks[..., 1] - axis.speed * np.exp(1j * axis.towards)
+    soonest = -(place * velocity.conj()).real / np.maximum(np.abs(velocity) ** 2, 1e-9)
+    passing = place + velocity * soonest.clip(0.1 * axis.horizon, axis.horizon)
+    return passing[np.arange(len(passing)), np.abs(passing).argmin(axis=1)]
 
 
 def floor_cell(axis: Axis, fields: Fields) -> Feature:
@@ -101,5 +135,8 @@ DERIVED: dict[str, Callable[[Axis, Fields], Feature]] = {
     "nearest": nearest,
     "nearest_bearing": nearest_bearing,
     "travel": travel,
+    "goal_travel": goal_travel,
+    "encounter": encounter,
+    "encounter_side": encounter_side,
     "floor_cell": floor_cell,
 }

@@ -47,6 +47,15 @@ class Fields:
         """Return where a field lies in an observation."""
         return self._columns[self[name].name]
 
+    def mirrored(self, observation: Floats) -> Floats:
+        """Return what would be observed with left and right swapped."""
+        image = observation.copy()
+        for name, field in self.by_name.items():
+            if field.odd or field.angles:
+                values = self.read(observation, name)
+                image[..., self.column(name)] = -values if field.odd else values[..., ::-1]
+        return image
+
     def read(self, observation: Floats, name: str) -> Floats:
         """Return a view of one field, for a batch of observations or for a single one."""
         return observation[..., self.column(name)]

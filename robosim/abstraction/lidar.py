@@ -22,6 +22,15 @@ def free_travel(ranges: Floats, angles: Floats, radius: float, limit: float) -> 
     return np.where(in_the_way, ahead - reach, limit).min(axis=-1)
 
 
+def travel_to_goal(observation: Floats, fields: Fields, margin: float) -> Floats:
+    """Return how far the body and a margin can slide at the goal; 0 if no beam looks that way."""
+    lidar, bearing = fields["ranges"], fields.read(observation, "goal_bearing")
+    angles = np.array(lidar.angles) - bearing[:, None]
+    ranges = fields.read(observation, "ranges")
+    travel = free_travel(ranges, angles, lidar.radius + margin, lidar.high)
+    return travel * (np.abs(bearing) < lidar.angles[-1] - 0.3)
+
+
 def pose_of(observation: Floats, fields: Fields) -> Floats:
     """Return x, y and heading."""
     return np.stack([fields.read(observation, name) for name in ("x", "y", "heading")], axis=-1)

@@ -1,6 +1,7 @@
 """The `robosim` command."""
 
 import os
+import re
 import sys
 from pkgutil import resolve_name
 
@@ -38,6 +39,11 @@ for name, command in COMMANDS.items():
 def main() -> None:
     # Our arrays are small, and idle linear-algebra threads would spin on the simulation's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Only a name that the user typed may have a module imported for its environment.
+    if typed := [
+        word.partition("gym:")[2] for word in sys.argv if re.match("(--scene=)?gym:", word)
+    ]:
+        resolve_name("robosim.scene.gymnasium:allow")(typed)
     try:
         app(prog_name="robosim")
     except Exception as error:

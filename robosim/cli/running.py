@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from robosim.cli.output import say
 from robosim.cli.signals import on_stop
 from robosim.errors import BadInput, about
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.controller import Mind
-from robosim.learning.loop import TRAINING, Sitting, open_lanes
+from robosim.learning.controller import Mind, Step
+from robosim.learning.loop import TRAINING, Lane, Sitting, open_lanes
 from robosim.learning.plan import Budget, make_plan, retuned
-from robosim.learning.training import Training
+from robosim.learning.training import Progress, Training
 from robosim.runs.folder import RUNS, Run, is_run
 from robosim.scene.load import load_scene, take_scene_keys
 from robosim.scene.overlay import parse_settings
@@ -37,17 +38,32 @@ def keys_from(settings: list[str] | None, **flags: int | None) -> Data:
 
 
 def new_run(
-    client: Client, scene: str, controller: str | None, keys: Data, seed: int, out: Path | None
+    client: Client,
+    scene: str,
+    controller: str | None,
+    keys: Data,
+    seed: int,
+    out: Path | None,
+    reuse: Path | None = None,
 ) -> Run:
     if is_run(Path(scene)):
         raise BadInput(f"{scene} is a run, not a scene; add --resume to go on with it")
     plan = make_plan(scene, controller, keys, seed)
     if plan.budget.copies > plan.scene.max_copies:
         raise BadInput(f"copies: the limit for a {plan.scene.kind} is {plan.scene.max_copies}")
+    progress = Progress(Mind(plan.parameters))
+    if reuse:
+        earlier = Run.open(reuse, controller)
+        if earlier.plan.name != Path(plan.name).name:
+            raise BadInput(
+                f"--reuse {reuse}: its tables are for {earlier.plan.name}; choose that with -c"
+            )
+        progress = Progress.reusing(plan, earlier.progress.policy)
     # A scene or a controller that cannot start should leave no folder behind.
-    trial = Sitting(plan.controller, Mind(plan.parameters), plan.scene, 1, TRAINING, (0,))
+    mind = replace(progress.mind, tables=dict(progress.mind.tables))
+    trial = Sitting(plan.controller, mind, plan.scene, 1, TRAINING, (0,))
     with open_lanes(client, trial):
-        return Run.create(plan, out)
+        return Run.create(plan, out, progress)
 
 
 def resumed(scene: str, controller: str | None, keys: Data, out: Path | None) -> Run:
@@ -85,7 +101,7 @@ def resumed(scene: str, controller: str | None, keys: Data, out: Path | None) ->
     return run
 
 
-def learn(client: Client, run: Run) -> bool:
+def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) -> bool:
     """Train with a progress bar and checkpoints. Return False if the user stopped it."""
     training, progress = Training(client, run.plan, run.progress), run.progress
     broadcast = Broadcast(progress)
@@ -122,7 +138,7 @@ def learn(client: Client, run: Run) -> bool:
         if training.stopped:
             raise KeyboardInterrupt
 
-    training.listeners += [broadcast, tick]
+    training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [give_up_if_stopped, broadcast.publish]
     with on_stop(stop), bar:
         try:
@@ -186,7 +202,7 @@ def _run_meant(scene: str, controller: str | None) -> Path:
     """Return the folder that was named, or else the scene's latest."""
     if is_run(Path(scene)):
         return Path(scene)
-    prefix = f"{Path(scene).stem}-{Path(controller).stem if controller else ''}"
+    prefix = f"{Path(scene).stem.rpartition(':')[2]}-{Path(controller).stem if controller else ''}"
     found = [it for it in RUNS.glob("*/run.json") if it.parent.name.startswith(prefix)]
     if not found:
         raise BadInput(f"--resume: {RUNS}/ has no run of {scene}; name the run's folder")

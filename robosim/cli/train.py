@@ -1,6 +1,7 @@
 import shlex
 import sys
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +23,10 @@ def train(
     connect: options.Connect = None,
     keys: options.Keys = None,
     resume: options.Resume = False,
+    reuse: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="Start with this run's tables, or its options."),
+    ] = None,
     draw: Annotated[bool, typer.Option("--report/--no-report", help="Draw report.png.")] = True,
     as_json: options.Json = False,
 ) -> None:
@@ -36,7 +41,7 @@ def train(
         if resume:
             run = running.resumed(scene, controller, given, out)
         else:
-            run = running.new_run(access.client, scene, controller, given, seed, out)
+            run = running.new_run(access.client, scene, controller, given, seed, out, reuse)
         finished = running.learn(access.client, run)
         if finished and draw:
             running.draw_report(access.client, run)

@@ -15,6 +15,13 @@ def installed() -> dict[str, type[Controller]]:
     return {point.name: point.load() for point in entry_points(group="robosim.controllers")}
 
 
+def installed_ancestors(kind: type[Controller]) -> list[str]:
+    """Return the names of the installed controllers that a class extends, the nearest last."""
+    names = {point.value: point.name for point in entry_points(group="robosim.controllers")}
+    homes = [f"{base.__module__}:{base.__qualname__}" for base in reversed(kind.__mro__)]
+    return [names[home] for home in homes if home in names]
+
+
 def is_file(name: str) -> bool:
     return name.lower().endswith(".py")
 

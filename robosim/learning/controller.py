@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from robosim.abstraction import Abstraction
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.learning.parameters import Parameters, Ramp, value_at
@@ -32,6 +33,16 @@ class Step(NamedTuple):
     terminated: Flags  # the task ended, so nothing more can be earned
     ended: Flags  # terminated, or out of time
     outcome: Ints
+
+
+class Exhibit(NamedTuple):
+    """A table to draw, with what its rows and columns mean."""
+
+    title: str
+    abstraction: Abstraction
+    values: Floats  # (states, choices), of the first learner
+    visits: Floats | None
+    choices: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,8 @@ class Controller(ABC):
     """Chooses actions for a batch of copies. Whatever must be saved goes in a `table`."""
 
     Parameters: ClassVar[type[Parameters]] = Parameters
+    # True if each copy uses only its own learner's tables, so a study may batch its seeds.
+    independent_learners: ClassVar[bool] = False
 
     def __init__(self, context: Context) -> None:
         self.mind, self.world, self.learner, self.rng, self.learning = context
@@ -86,14 +99,32 @@ class Controller(ABC):
     def observe(self, step: Step) -> None:  # noqa: B027
         """Update what is remembered within an episode. This follows `learn`, and always runs."""
 
+    def exhibits(self) -> list[Exhibit]:
+        """Return the tables that views should draw, the main one first."""
+        q, visits = self.mind.tables.get("q"), self.mind.tables.get("visits")
+        if q is None or q.shape[1:] != (self.spec.states, self.spec.actions):
+            return []
+        counts = visits[0] if visits is not None and visits.shape == q.shape else None
+        abstraction = self.spec.abstraction_named()
+        return [Exhibit("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
+
     def notes(self) -> Data:
         """Return what views should know about the first copy, such as its sub-goal."""
+        return {}
+
+    def measures(self, learners: Ints) -> dict[str, Floats]:
+        """Return figures for a study to record, by name, each with a value for these learners."""
         return {}
 
     @property
     def parameters(self) -> Any:
         """Read these afresh at each step, since the live view can change them."""
         return self.mind.parameters
+
+    @property
+    def gamma(self) -> float:
+        """The discount. It is negative in self-play, where the next state is the opponent's."""
+        return self.parameters.gamma * (-1 if self.spec.details.get("self_play") else 1)
 
     @property
     def epsilon(self) -> float:

@@ -5,15 +5,16 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from robosim.checking import NonNegative, Positive, PositiveCount, Real, Record, Share
+from robosim.checking import Count, NonNegative, Positive, PositiveCount, Real, Record, Share
 
 
 class Ramp(Record, frozen=True):
-    """A value that moves evenly from `start` to `end` over a learner's first `steps`."""
+    """A value that moves evenly from `start` to `end` over `steps` of a learner's own."""
 
     start: NonNegative
     end: NonNegative
     steps: PositiveCount
+    after: Count = 0  # it stays at `start` for this many steps first
 
 
 class Decay(Record, frozen=True):
@@ -29,7 +30,8 @@ class Decay(Record, frozen=True):
 
 def value_at(setting: float | Ramp, steps: int) -> float:
     if isinstance(setting, Ramp):
-        return setting.start + (setting.end - setting.start) * min(1.0, steps / setting.steps)
+        share = min(1.0, max(0, steps - setting.after) / setting.steps)
+        return setting.start + (setting.end - setting.start) * share
     return setting
 
 

@@ -10,7 +10,7 @@ from msgspec import Meta
 from robosim.arrays import Data
 from robosim.checking import PositiveCount, Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.learning.catalogue import find_controller, is_file
+from robosim.learning.catalogue import find_controller, installed_ancestors, is_file
 from robosim.learning.controller import Controller
 from robosim.learning.parameters import Parameters
 from robosim.scene.kinds import data_of, scene_from
@@ -67,10 +67,10 @@ def make_plan(
     settings = {key: value for key, value in scene.train.items() if key in known}
     if hasattr(scene, "discount"):
         settings.setdefault("gamma", scene.discount)
-    for place, layer in (
-        (f"{scene.name}: [train.{section}]", scene.train.get(section, {})),
-        ("--set", users),
-    ):
+    # A user's subclass of an installed controller starts from that one's settings.
+    sections = [*installed_ancestors(kind), section] if is_file(name) else [section]
+    layers = [(f"{scene.name}: [train.{it}]", scene.train.get(it, {})) for it in sections]
+    for place, layer in [*layers, ("--set", users)]:
         with about(place):
             if strays := set(layer) - set(known):
                 raise unknown(f"key for {scene.name} and {section}:", min(strays), known)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from robosim.arrays import Data
-from robosim.learning.controller import Controller, Mind, Step
+from robosim.learning.controller import Controller, Exhibit, Mind, Step
 from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
 from robosim.scene.schema import Scene
 from robosim.service.client import Client
@@ -16,6 +16,7 @@ class Replay:
     scenery: Data
     looks: list[Data]  # the start, then the end of each step; each has its controller's "notes"
     outcome: str  # "running" if the recording stopped first
+    exhibits: list[Exhibit]
 
 
 def replay(
@@ -32,4 +33,5 @@ def replay(
             outcomes.append(step.outcome[0])
 
         play(lanes, lambda _: not outcomes[-1] and len(looks) <= steps, record)
-        return Replay(world.spec, world.scenery(), looks, world.spec.outcomes[outcomes[-1]])
+        outcome, exhibits = world.spec.outcomes[outcomes[-1]], lanes[0].controller.exhibits()
+        return Replay(world.spec, world.scenery(), looks, outcome, exhibits)

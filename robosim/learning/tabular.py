@@ -6,7 +6,7 @@ import numpy as np
 
 from robosim.abstraction import Abstraction
 from robosim.arrays import Data, Floats, Ints
-from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, TableParameters, TraceParameters
 from robosim.learning.table import Batch, Table
@@ -42,6 +42,7 @@ class Tabular(Controller):
     """Acts on a table called "q". A subclass adds the rule that updates it."""
 
     Parameters: ClassVar[type[TableParameters]] = TableParameters
+    independent_learners = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -76,6 +77,11 @@ class Tabular(Controller):
             *(self.states(before), before.allowed, step.action, step.reward),
             *(self.states(after), after.allowed, step.terminated, step.ended),
         )
+
+    def exhibits(self) -> list[Exhibit]:
+        """Under tile coding this is the first tiling alone."""
+        q, visits = (part[: self.abstraction.states] for part in self._q[:2])
+        return [Exhibit("Values and policy", self.abstraction, q, visits, self.spec.action_names)]
 
     def act(self, view: View) -> Ints:
         draws = self.rng.random(self.spec.copies)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -38,6 +39,18 @@ class Progress:
     @property
     def policy(self) -> Tables:
         return self.best or self.mind.tables
+
+    @classmethod
+    def reusing(cls, plan: Plan, tables: Tables) -> "Progress":
+        """Start from an earlier run's tables.
+
+        Where there are phases, each names its tables. The last phase's are about the old task and
+        are dropped, and the phases before it are skipped for as long as their tables are there.
+        """
+        *earlier, last = (phase.name for phase in plan.controller.phases(plan.parameters))
+        kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
+        skipped = len(list(takewhile(kept.__contains__, earlier)))
+        return cls(Mind(plan.parameters, kept), phase=skipped)
 
     def words(self) -> str:
         return f"{self.steps:,} steps and {len(self.history):,} episodes in {self.seconds:.1f} s"

@@ -65,6 +65,9 @@ class Rovers:
         self._bodies[copy].append(self._build_obstacle(shape, 0.0, self.radius))
         self.store_piece(copy, len(self._bodies[copy]) - 1)
 
+    def piece_count(self, copy: int) -> int:
+        return len(self._bodies[copy])
+
     def place_piece(self, copy: int, piece: int, x: float, y: float, yaw: float) -> None:
         self._put(self._bodies[copy][piece], x, y, self._axle_height[copy], yaw)
 
@@ -80,8 +83,11 @@ class Rovers:
         for wheel in WHEELS:
             self.engine.resetJointState(self.robots[copy], wheel, 0.0, 0.0)
 
-    def drive(self, wheel_speeds: Floats) -> Flags:
-        """Run the wheel motors, in rad/s, for one step. Return which robots touched something."""
+    def drive(self, wheel_speeds: Floats, gliding: Floats | None = None) -> Flags:
+        """Run the wheel motors, in rad/s, for one step. Return which robots touched something.
+
+        `gliding` has each copy's movers' places after each substep.
+        """
         engine = self.engine
         torques = [4 * self.radius] * 2  # more than the tyres can pass to the floor
         for robot, speeds in zip(self.robots, wheel_speeds.tolist(), strict=True):
@@ -92,15 +98,24 @@ class Rovers:
         # A glancing touch may be over within one substep, so look after each. Bullet finds
         # contacts as a substep begins, which leaves the last pose to be checked by itself.
         engine.stepSimulation()
-        for advance in [engine.stepSimulation] * (self.substeps - 1) + [
-            engine.performCollisionDetection
-        ]:
-            advance()
+        for substep in range(self.substeps):
+            if gliding is not None:
+                for copy, places in enumerate(gliding[:, substep]):
+                    self.place_movers(copy, places)
+            if substep + 1 < self.substeps:
+                engine.stepSimulation()
+            else:
+                engine.performCollisionDetection()
             # Only a hull and an obstacle meet base to base (link -1). Bullet lists near misses too.
             for contact in engine.getContactPoints():
                 if contact[3] == contact[4] and (contact[8] < 0 or contact[9] > 0):
                     touched[self._copy_of.get(contact[1], self._copy_of.get(contact[2]))] = True
         return touched
+
+    def place_movers(self, copy: int, places: Floats) -> None:
+        """Movers are the last of the scene's pieces."""
+        for piece, (x, y) in enumerate(places.tolist(), len(self._pieces) - len(places)):
+            self.place_piece(copy, piece, x, y, 0.0)
 
     def motion(self, copies: Ints) -> Floats:
         """Return x, y, heading, forward speed and turn rate."""

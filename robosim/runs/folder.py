@@ -51,9 +51,11 @@ class Run:
     _written: int | None = None  # the episodes that this process has put in episodes.csv
 
     @classmethod
-    def create(cls, plan: Plan, folder: Path | None = None) -> "Run":
+    def create(
+        cls, plan: Plan, folder: Path | None = None, progress: Progress | None = None
+    ) -> "Run":
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
-        run = cls(_claim(folder, plan), plan, Progress(Mind(plan.parameters)))
+        run = cls(_claim(folder, plan), plan, progress or Progress(Mind(plan.parameters)))
         if is_file(plan.name):
             source = Path(plan.name).expanduser().read_bytes()
             trust.trust(source)

@@ -59,7 +59,7 @@ def as_grid(scene: RoverScene) -> Data:
         "start": "random",
     }
     for key, point in (("start", scene.start), ("goal", scene.goal)):
-        if point != "random":
+        if isinstance(point, tuple):
             row, column = floor.locate(np.array(point[:2]))
             data[key] = [int(column), int(row)]
     return data

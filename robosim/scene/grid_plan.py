@@ -23,7 +23,8 @@ class GridPlan:
 
 def plan_of(scene: GridScene) -> GridPlan:
     """Lay a scene out, or say why it cannot be played."""
-    letters = _read(scene) if scene.layout.strip() else _drawn_at_random(scene)
+    known = {WALL, OPEN, START, GOAL, *scene.marks}
+    letters = letters_of(scene.layout, known) if scene.layout.strip() else _drawn_at_random(scene)
     starts, goals = letters == START, letters == GOAL
     letters[starts | goals] = OPEN
     pits = [letter for letter, mark in scene.marks.items() if mark.then != "stay"]
@@ -60,13 +61,13 @@ def text_of(letters: Array) -> str:
     return "\n".join("".join(row) for row in letters.tolist())
 
 
-def _read(scene: GridScene) -> Array:
-    lines = [line.strip() for line in scene.layout.strip().splitlines()]
+def letters_of(layout: str, known: set[str]) -> Array:
+    """Read cells that are drawn as text."""
+    lines = [line.strip() for line in layout.strip().splitlines()]
     if len(lines) > MAX_SIDE or len(lines[0]) > MAX_SIDE:
         raise BadInput(
             f"layout: {len(lines[0])} × {len(lines)} cells is past the limit of {MAX_SIDE} a side"
         )
-    known = {WALL, OPEN, START, GOAL, *scene.marks}
     for number, line in enumerate(lines, 1):
         if len(line) != len(lines[0]):
             raise BadInput(
@@ -76,7 +77,8 @@ def _read(scene: GridScene) -> Array:
         if strays := set(line) - known:
             raise BadInput(
                 f"layout: line {number} has {min(strays)!r}; use one of "
-                f"{' '.join(sorted(known))}, or declare it under [marks]"
+                f"{' '.join(sorted(known))}"
+                + (", or declare it under [marks]" if GOAL in known else "")
             )
     return np.array(lines).view("U1").reshape(len(lines), -1)
 

@@ -23,7 +23,7 @@ READERS = {
     ".yml": "robosim.scene.ros:read",
     ".pomdp": "robosim.scene.cassandra:read",
 }
-MAP_READER = "robosim.scene.ros:read_map"
+MAP_EMBEDDER = "robosim.scene.maps:with_map_embedded"
 GYMNASIUM = "gym:"  # what comes before the id of a Gymnasium environment
 
 CONVERT = "as"
@@ -52,6 +52,8 @@ def take_scene_keys(scene: Scene, keys: Data) -> tuple[Scene, Data]:
     known = [CONVERT, *keys_of(type(scene))]
     if CONVERT in keys:
         known += keys_of(schema_of({"kind": keys[CONVERT]}))
+    if isinstance(keys.get("abstraction"), str):  # a name is the controller's choice of one
+        known.remove("abstraction")
     taken = {key: value for key, value in keys.items() if key in known}
     return with_keys(scene, taken), {key: keys[key] for key in keys if key not in taken}
 
@@ -86,9 +88,8 @@ def _extended(base: Data, over: Data, folder: Path) -> Data:
     check_depth(over)
     if CONVERT in over:
         return _converted(base, over, folder)
-    if isinstance(over.get("map"), str):
-        with about(f"map: {over['map']}"):
-            over = {**over, "map": resolve_name(MAP_READER)(folder / over["map"])}
+    if "map" in over and {**base, **over}.get("kind") == "rover":
+        base, over = {**base, "map": None}, resolve_name(MAP_EMBEDDER)(over, folder)
     general = over.get("train")
     if isinstance(general, dict) and isinstance(base.get("train"), dict):
         # What the new `[train]` says for all controllers beats what the old one said for each.

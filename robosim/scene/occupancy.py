@@ -7,13 +7,14 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from robosim.arrays import Floats, Image
+from robosim.arrays import Flags, Floats, Image
 from robosim.checking import Real, Record
 from robosim.errors import BadInput
 from robosim.planning import shapes
 
 FREE, OCCUPIED, UNKNOWN = 0, 1, 2
 MAX_PIXELS = 16_000_000
+MAX_WALLS = 20_000  # boxes, after merging
 
 Side = Annotated[int, Meta(ge=1, le=MAX_PIXELS)]
 
@@ -45,7 +46,36 @@ class OccupancyMap(Record, frozen=True):
         except (ValueError, zlib.error):
             raise BadInput("map.pixels is damaged, or does not fit its width and height") from None
 
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.cells().ravel(), minlength=3).tolist()
+        return {"free": counts[FREE], "occupied": counts[OCCUPIED], "unknown": counts[UNKNOWN]}
+
+    def bounds(self) -> list[float]:
+        """Return the upright rectangle around the free pixels."""
+        _, (left, bottom, right, top) = self._free_part()
+        corners = np.array([shapes.box(x, y, 0, 0) for x in (left, right) for y in (bottom, top)])
+        points = shapes.moved(corners, *self.origin)[:, :2].round(9)
+        return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
+
     def walls(self) -> Floats:
-        """Return boxes over everything that is not known to be free."""
-        boxes = shapes.boxes_covering(self.cells() != FREE, self.resolution)
-        return shapes.moved(boxes, *self.origin)
+        """Return boxes over everything that is not known to be free, beyond the image too."""
+        free, extent = self._free_part()
+        boxes = shapes.moved(shapes.boxes_covering(~free, self.resolution), *extent[:2], 0.0)
+        if len(boxes) > MAX_WALLS:
+            raise BadInput(
+                f"map: it needs {len(boxes):,} boxes, and the limit is {MAX_WALLS:,}; clean up its "
+                "speckles, or lower its resolution"
+            )
+        # A turned map leaves corners of the bounds bare, and its frame must fill them.
+        side = max(extent[2] - extent[0], extent[3] - extent[1])
+        frame = shapes.walls_around(extent, 0.1 + side * abs(np.sin(2 * self.origin[2])) / 2)
+        return shapes.moved(np.concatenate([boxes, frame]), *self.origin)
+
+    def _free_part(self) -> tuple[Flags, shapes.Bounds]:
+        """Crop to the free pixels. Return which are free, and their extent in the map's frame."""
+        free = self.cells() == FREE
+        if not free.any():
+            raise BadInput("map: it has no free pixel")
+        (top, bottom), (left, right) = (np.flatnonzero(free.any(axis=n))[[0, -1]] for n in (1, 0))
+        edges = np.array([left, self.height - bottom - 1, right + 1, self.height - top])
+        return free[top : bottom + 1, left : right + 1], tuple((edges * self.resolution).tolist())

@@ -19,6 +19,7 @@ WALL_THICKNESS = 0.1
 
 Place = Annotated[float, Meta(ge=-10_000, le=10_000)]
 Length = Annotated[float, Meta(ge=0.005, le=1000)]
+Speed = Annotated[float, Meta(ge=0.01, le=3)]
 Signed = Annotated[float, Meta(ge=-1, le=1)]
 Scatter = Annotated[int, Meta(ge=0, le=MAX_SCATTER)]
 # Not tuple[Scatter, Scatter]: msgspec 0.23 crashes on that in a union with a bounded int.
@@ -71,8 +72,10 @@ class Action(Record, frozen=True):
     """A motion, in shares of the robot's top speed and turn rate. Positive turns are left."""
 
     name: Name
-    speed: Signed = 0.0
-    turn: Signed = 0.0
+    speed: Speed = Annotated[float, Meta(ge=0.01, le=3)]
+Signed = 0.0
+    turn: Speed = Annotated[float, Meta(ge=0.01, le=3)]
+Signed = 0.0
 
 
 class Clutter(Record, frozen=True):
@@ -98,9 +101,22 @@ class Trap(Record, frozen=True):
             raise ValueError("size must rise, by a factor of 8 at most")
 
 
+class Movers(Record, frozen=True):
+    """Cylinders that glide along random paths."""
+
+    count: Annotated[int, Meta(ge=0, le=32)] = 0
+    radius: Annotated[float, Meta(ge=0.02, le=1)] = 0.15
+    speed: tuple[Speed, Speed] = (0.2, 0.4)  # the slowest and the fastest
+
+    def __post_init__(self) -> None:
+        if self.speed[0] > self.speed[1]:
+            raise ValueError("speed is [slowest, fastest]")
+
+
 class RoverReward(Record, frozen=True):
     step: Real = 0.0
     progress: Real = 10.0  # for each metre nearer the goal
+    travel: Real = 0.0  # for each metre driven forwards
     near: Real = -1.0  # for a step that ends with something within `near_gap` of the body
     near_gap: NonNegative = 0.13
     collision: Real = -20.0
@@ -113,17 +129,19 @@ class RoverScene(Scene, frozen=True, kw_only=True):
 
     bounds: Rectangle = (-3.0, -3.0, 3.0, 3.0)
     start: tuple[Place, Place, Real] | Literal["random"] = "random"
-    goal: tuple[Place, Place] | Literal["random"] = "random"
+    goal: tuple[Place, Place] | Literal["random", "none"] = "random"
     goal_radius: Length = 0.25
     goal_distance: NonNegative = 3.0  # the least between a start and a goal, where one is drawn
     time_limit: Seconds = 60.0
+    time_per_metre: NonNegative = 0.0  # above 0, an episode's time suits its way; see rover_task
     dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2
     delay: Delay = 0  # steps between an action and its effect
     map: OccupancyMap | None = None  # walls that the robot may know about
     obstacles: Annotated[tuple[Box | Cylinder, ...], Meta(max_length=MAX_OBSTACLES)] = ()
     scatter: Scatter | ScatterRange = 0
     clutter: Clutter = Clutter()
-    trap: Trap | None = None
+    trap: Trap | bool = False  # true for the default one
+    movers: Movers = Movers()
     robot: Robot = Robot()
     lidar: Lidar = Lidar()
     actions: Annotated[tuple[Action, ...], Meta(min_length=1, max_length=64)] = (
@@ -143,10 +161,16 @@ class RoverScene(Scene, frozen=True, kw_only=True):
             raise ValueError("scatter is a count, or [fewest, most]")
         if self.clutter.size[0] > self.clutter.size[1]:
             raise ValueError("clutter.size is [smallest, largest]")
+        if self.goal == "none" and (self.trap or self.time_per_metre):
+            raise ValueError("trap and time_per_metre need a goal")
 
     @property
     def scatter_range(self) -> tuple[int, ...]:
         return (self.scatter, self.scatter) if isinstance(self.scatter, int) else self.scatter
+
+    @property
+    def trap_drawn(self) -> Trap | None:
+        return Trap() if self.trap is True else self.trap or None
 
     def walls(self) -> Floats:
         """Return the shapes of the bounds and the map."""

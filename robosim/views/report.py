@@ -13,42 +13,32 @@ from robosim.views.plans import can_draw, draw_episodes, plan_drawer
 from robosim.views.style import figure_at
 from robosim.views.table_map import draw_table
 
+MOST_TABLES = 3
+
 
 def write_report(
     path: Path, run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
 ) -> None:
     """Draw a run, given some test episodes as played early and late."""
-    progress, spec = run.progress, episodes[0][1].spec
-    tables = progress.policy
-    abstraction = spec.abstraction_named(getattr(run.plan.parameters, "abstraction", ""))
-    shape = (abstraction.states * abstraction.tilings, spec.actions)
-    has_table = "q" in tables and tables["q"].shape[1:] == shape
-    heights = {"curves": 3.0, "table": 5.4 * has_table, "episodes": 4.2 * can_draw(episodes[0][1])}
-    heights = {part: height for part, height in heights.items() if height}
-
-    with figure_at(path, 13, sum(heights.values()) + 0.7) as figure:
+    late, history = episodes[0][1], run.progress.history.episodes
+    exhibits = late.exhibits[:MOST_TABLES]
+    heights = [3.0, *[5.0] * len(exhibits), *[4.2] * can_draw(late)]
+    with figure_at(path, 13, sum(heights) + 0.7) as figure:
         figure.suptitle(
             _headline(run, gap.words() if gap else remark), fontsize=13, x=0.008, ha="left"
         )
-        rows = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=[*heights.values()])
-        parts = dict(zip(heights, rows[:, 0], strict=True))
-        counted = has_table and "visits" in tables
-        curves = parts["curves"].subplots(1, 2 + counted)
+        parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
+        visits = exhibits[0].visits if exhibits else None
+        curves = parts[0].subplots(1, 2 if visits is None else 3)
         phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
-        history = progress.history.episodes
         for axes, column in zip(curves, telling_columns(history), strict=False):
             draw_curve(axes, history, column, phases)
-        if has_table:
-            first_tiling = slice(abstraction.states)
-            visited = np.ones(abstraction.states, bool)
-            if counted:
-                visits = tables["visits"][0, first_tiling].sum(axis=1)
-                draw_coverage(curves[2], visits)
-                visited = visits > 0
-            q = tables["q"][0, first_tiling]
-            draw_table(parts["table"].subplots(), abstraction, q, visited, spec.action_names)
-        if "episodes" in parts:
-            _draw_test_episodes(parts["episodes"], run, episodes, gap)
+        if visits is not None:
+            draw_coverage(curves[2], visits.sum(axis=1))
+        for part, exhibit in zip(parts[1:], exhibits, strict=False):
+            draw_table(part.subplots(), exhibit)
+        if can_draw(late):
+            _draw_test_episodes(parts[-1], run, episodes, gap)
 
 
 def _headline(run: Run, remark: str) -> str:

@@ -1,6 +1,7 @@
 """A table of action values, folded into two dimensions with its states' meanings as labels."""
 
 import math
+import textwrap
 from dataclasses import dataclass
 
 import matplotlib
@@ -9,10 +10,11 @@ from matplotlib.axes import Axes
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
-from robosim.arrays import Flags, Floats
+from robosim.learning.controller import Exhibit
 from robosim.planning.floor import FloorGrid
 
 MOST_TICKS = 36
+MOST_KEYS = 16
 MOST_STACKED_LABELS = 12
 MOST_MARKED_CELLS = 1200
 GLYPHS = {
@@ -68,10 +70,10 @@ def glyph(names: tuple[str, ...], action: int) -> str:
     return GLYPHS.get(names[action], str(action))
 
 
-def draw_table(
-    axes: Axes, abstraction: Abstraction, q: Floats, visited: Flags, names: tuple[str, ...]
-) -> None:
+def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     """Colour each visited state by its best value, and mark its best action."""
+    title, abstraction, q, visits, names = exhibit
+    visited = np.ones(len(q), bool) if visits is None else visits.sum(axis=1) > 0
     rows, columns = fold(abstraction)
     best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
     colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
@@ -97,6 +99,8 @@ def draw_table(
     elif len(columns.label(0)) > 4:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
-    key = ",   ".join(f"{glyph(names, n)} {name}" for n, name in enumerate(names[:10]))
-    axes.set_title("Values and policy")
-    axes.set_title(f"{key};   grey: never visited", loc="right", fontsize=9.5, fontweight="normal")
+    chosen = np.unique(q[visited].argmax(axis=1)).tolist()
+    key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
+    legend = textwrap.fill(",   ".join([*key, "grey: never visited"]), 125)
+    axes.set_title(title)
+    axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")

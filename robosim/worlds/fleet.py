@@ -33,12 +33,12 @@ class Fleet:
         """Return the left and right wheels' rad/s for a speed and a turn rate."""
         return (command[:, :1] + command[:, 1:] * (-self._half, self._half)) / self._wheel
 
-    def drive(self, wheel_speeds: Floats) -> Flags:
-        """Run every robot for one step. Return which touched something."""
+    def drive(self, wheel_speeds: Floats, gliding: Floats | None) -> Flags:
+        """Run every robot, and any movers, for one step. Return which robots touched something."""
         return np.concatenate(
             [
-                shard.drive(wheel_speeds[number * SHARD : (number + 1) * SHARD])
-                for number, shard in enumerate(self.shards)
+                shard.drive(wheel_speeds[part], None if gliding is None else gliding[part])
+                for shard, part in self._by_shard(np.arange(len(wheel_speeds)))
             ]
         )
 

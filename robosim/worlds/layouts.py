@@ -31,19 +31,22 @@ class Layouts:
     """What all of a scene's episodes share: its fixed shapes, and a set of pieces to lay out."""
 
     def __init__(self, scene: RoverScene) -> None:
-        self.scene, self.radius = scene, scene.robot.radius
+        self.scene, self.radius, self.trap = scene, scene.robot.radius, scene.trap_drawn
         self.walls, self.obstacles = scene.walls(), scene.fixed_obstacles()
         self.fixed = np.concatenate([self.walls, self.obstacles])
         clutter = _clutter_pieces(scene)
         self.clutter_count = len(clutter)
-        trap = trap_pieces(scene.trap, WALL_THICKNESS) if scene.trap else shapes.NO_SHAPES
-        self.pieces = np.concatenate([clutter, trap])
+        trap = trap_pieces(self.trap, WALL_THICKNESS) if self.trap else shapes.NO_SHAPES
+        movers = np.tile(shapes.cylinder(0, 0, scene.movers.radius), (scene.movers.count, 1))
+        self.pieces = np.concatenate([clutter, trap, movers])
+        self._trap_pieces = len(clutter) + np.arange(len(trap))
 
         left, bottom, right, top = scene.bounds
         area = (right - left) * (top - bottom)
         self.floor = FloorGrid(scene.bounds, max(0.05, math.sqrt(area / 4e6)))
         widest = shapes.outer_radius(clutter).max(initial=0.0)
-        reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap) + self.floor.cell
+        reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap, scene.movers.radius)
+        reach += 2 * self.floor.cell
         self.gaps = self.floor.clearance(self.fixed, reach)
         self.places = self._places()
         self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
@@ -59,9 +62,9 @@ class Layouts:
 
     def _attempt(self, rng: np.random.Generator) -> Layout:
         start, goal = self._ends(rng)
-        used, placed = np.arange(self.clutter_count, len(self.pieces)), shapes.NO_SHAPES
-        if self.scene.trap:
-            placed = trap_poses(self.scene.trap, self.pieces[used], start, goal, rng)
+        used, placed = self._trap_pieces, shapes.NO_SHAPES
+        if self.trap:
+            placed = trap_poses(self.trap, self.pieces[used], start, goal, rng)
             self._check_trap(placed, start, goal)
         fewest, most = self.scene.scatter_range
         clutter = np.sort(rng.permutation(self.clutter_count)[: rng.integers(fewest, most + 1)])
@@ -78,7 +81,7 @@ class Layouts:
         given = {
             key: np.array(point[:2])
             for key, point in (("start", scene.start), ("goal", scene.goal))
-            if point != "random"
+            if isinstance(point, tuple)
         }
         # A way that the user has fixed need only exist; one that is drawn must have room to spare.
         room = -self.floor.cell / 4 if len(given) == 2 else PASSING_ROOM
@@ -120,9 +123,9 @@ class Layouts:
         if scene.start != "random":
             starts[:], heading = scene.start[:2], scene.start[2]
         if scene.goal != "random":
-            goals[:] = scene.goal
+            goals[:] = starts if scene.goal == "none" else scene.goal
         good = np.ones(CANDIDATES, bool)
-        if "random" in (scene.start, scene.goal):
+        if "random" in (scene.start, scene.goal) and scene.goal != "none":
             good &= np.linalg.norm(goals - starts, axis=1) >= scene.goal_distance
             if len(scene.clutter.zones) > 1:
                 good &= self._zone_of(starts) != self._zone_of(goals)

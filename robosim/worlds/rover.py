@@ -5,11 +5,14 @@ import numpy as np
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
-from robosim.scene.rover import RoverReward, RoverScene
+from robosim.planning.shapes import NO_SHAPES
+from robosim.scene.rover import RoverScene
 from robosim.worlds.driving import CellMoves, Driver, SteadyMotions
 from robosim.worlds.editing import edit_floor
 from robosim.worlds.fleet import Fleet
 from robosim.worlds.layouts import Layout, Layouts
+from robosim.worlds.movers import Crowd
+from robosim.worlds.rover_task import Deeds, pay, time_allowed
 from robosim.worlds.timing import Delay, steps_in
 from robosim.worlds.world import COLLISION, GOAL, Advance, Traits, World
 
@@ -18,26 +21,21 @@ def observation_fields(scene: RoverScene) -> tuple[Field, ...]:
     left, bottom, right, top = scene.bounds
     robot, lidar = scene.robot, scene.lidar
     angles = tuple(lidar.angles().tolist())
-    return (
+    fields = (
         Field("ranges", "m", 0, lidar.range, lidar.beams, angles=angles, radius=robot.radius),
         Field("x", "m", left, right),
         Field("y", "m", bottom, top),
         Field("heading", "rad", -np.pi, np.pi),
         Field("speed", "m/s", -2 * robot.speed, 2 * robot.speed),
         Field("turn_rate", "rad/s", -2 * robot.turn_rate, 2 * robot.turn_rate, odd=True),
+    )
+    goal = (
         Field("goal_distance", "m", 0, float(np.hypot(right - left, top - bottom))),
         Field("goal_bearing", "rad", -np.pi, np.pi, odd=True),
     )
-
-
-def pay(reward: RoverReward, progress: Floats, gap: Floats, outcome: Ints) -> Floats:
-    return (
-        reward.step
-        + reward.progress * progress
-        + reward.near * (gap < reward.near_gap)
-        + reward.collision * (outcome == COLLISION)
-        + reward.goal * (outcome == GOAL)
-    )
+    most = max(lidar.range, scene.movers.speed[1])
+    movers = Field("movers", "m and m/s", -most, most, size=4 * scene.movers.count)
+    return (*fields, *goal * (scene.goal != "none"), *[movers] * (scene.movers.count > 0))
 
 
 class RoverWorld(World):
@@ -55,12 +53,15 @@ class RoverWorld(World):
             ),
             dt=dt,
             step_limit=steps_in(scene.time_limit, dt),
+            successes=("time-out",) if scene.goal == "none" else ("goal",),
             details={"goal_radius": scene.goal_radius, **self.driver.details},
         )
         super().__init__(scene, copies, traits)
         self.scene, self._test = scene, test
         self.layouts = Layouts(scene)
         self.fleet = Fleet(scene, copies, self.layouts)
+        self._has_goal = scene.goal != "none"
+        self._crowd = Crowd(scene, copies, self.layouts) if scene.movers.count else None
         self.laid: dict[int, Layout] = {}
         self.goals = np.zeros((copies, 2))
         self._everyone = np.arange(copies)
@@ -71,9 +72,16 @@ class RoverWorld(World):
 
     def begin(self, copies: Ints) -> Floats:
         for copy in copies.tolist():
-            layout = self.layouts.draw(self.streams.generator(copy))
+            rng = self.streams.generator(copy)
+            layout = self.layouts.draw(rng)
             self.fleet.lay_out(copy, layout, self.laid.get(copy))
             self.laid[copy], self.goals[copy] = layout, layout.goal
+            if self.scene.time_per_metre:
+                self.step_limits[copy] = steps_in(time_allowed(self.layouts, layout), self.spec.dt)
+            if self._crowd:
+                self._crowd.begin(copy, layout, rng)
+                shard, storey = self.fleet.home(copy)
+                shard.place_movers(storey, self._crowd.positions[copy])
         self._last_command[copies] = 0
         self._delay.clear(copies)
         self._motion[copies] = self.fleet.motion(copies)
@@ -81,7 +89,7 @@ class RoverWorld(World):
 
     def advance(self, control: Array) -> Advance:
         scene, driver = self.scene, self.driver
-        before, _ = sighting(self._motion, self.goals)
+        pose_before, (before, _) = self._motion, sighting(self._motion, self.goals)
         intention = driver.intend(control, self._motion) if control.ndim == 1 else None
         touched = np.zeros(self.copies, bool)
         for _ in range(driver.ticks):
@@ -90,18 +98,23 @@ class RoverWorld(World):
             wheel_speeds = self.fleet.wheel_speeds(self._delay(command))
             if scene.robot.wheel_noise:
                 wheel_speeds *= 1 + scene.robot.wheel_noise * self.streams.normal(2)
-            touched |= self.fleet.drive(wheel_speeds)
+            gliding = self._crowd.advance(self.fleet.shards[0].substeps) if self._crowd else None
+            touched |= self.fleet.drive(wheel_speeds, gliding)
             self._motion = self.fleet.motion(self._everyone)
 
         observation = self._observe(self._everyone)
-        distance = observation[:, -2]
-        outcome = np.where(touched, COLLISION, GOAL * (distance <= scene.goal_radius))
-        facts = before - distance, self._ranges.min(axis=1) - scene.robot.radius, outcome
-        reward = pay(scene.reward, *facts)
-        same = scene.reward == self._test.reward
-        return Advance(
-            observation, reward, reward if same else pay(self._test.reward, *facts), outcome
+        distance, _ = sighting(self._motion, self.goals)
+        arrived = (distance <= scene.goal_radius) & self._has_goal
+        moved, off_course = sighting(pose_before, self._motion)
+        deeds = Deeds(
+            progress=(before - distance) * self._has_goal,
+            travel=moved * np.cos(off_course),
+            gap=self._ranges.min(axis=1) - scene.robot.radius,
+            outcome=np.where(touched, COLLISION, GOAL * arrived),
         )
+        reward = pay(scene.reward, deeds)
+        test_reward = reward if scene.reward == self._test.reward else pay(self._test.reward, deeds)
+        return Advance(observation, reward, test_reward, deeds.outcome)
 
     def _observe(self, copies: Ints) -> Floats:
         lidar, motion = self.scene.lidar, self._motion[copies]
@@ -109,7 +122,12 @@ class RoverWorld(World):
         if lidar.noise:
             noisy = ranges + lidar.noise * self.streams.normal(lidar.beams, copies)
             ranges = np.where(ranges < lidar.range, noisy.clip(0, lidar.range), ranges)
-        return np.column_stack([ranges, motion, *sighting(motion, self.goals[copies])])
+        columns = [ranges, motion]
+        if self._has_goal:
+            columns += sighting(motion, self.goals[copies])
+        if self._crowd:
+            columns.append(self._crowd.tracks(copies, motion, self._ranges[copies]))
+        return np.column_stack(columns)
 
     def allowed(self) -> Flags | None:
         return self.driver.allowed(self._last_command)
@@ -118,6 +136,9 @@ class RoverWorld(World):
         self.laid.clear()
         for shard in self.fleet.shards:
             shard.rebuild()
+
+    def facts(self) -> Data:
+        return self.scene.map.counts() if self.scene.map else {}
 
     def map(self) -> Data:
         return {"bounds": self.scene.bounds, "walls": self.layouts.walls}
@@ -136,17 +157,19 @@ class RoverWorld(World):
 
     def look(self, copy: int) -> Data:
         shard, storey = self.fleet.home(copy)
+        movers = self._crowd.outlines(copy) if self._crowd else NO_SHAPES
         return {
             "pose": self._motion[copy, :3].tolist(),
             "wheels": shard.wheel_angles(storey),
             "ranges": self._ranges[copy].copy(),
             "start": self.laid[copy].start.tolist(),
-            "goal": self.goals[copy].tolist(),
-            "pieces": self.laid[copy].shapes.copy(),
+            "goal": self.goals[copy].tolist() if self._has_goal else None,
+            "pieces": np.concatenate([self.laid[copy].shapes, movers]),
         }
 
     def edit(self, copy: int, change: Data) -> None:
         edit_floor(self, copy, change)
+        self._observe(np.array([copy]))
 
     def close(self) -> None:
         for shard in self.fleet.shards:

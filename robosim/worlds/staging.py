@@ -73,8 +73,9 @@ def rover_stage(scenery: Data, looks: list[Data]) -> Stage:
     still = {
         "floor": Solid("box", *floor, ((left + right) / 2, (bottom + top) / 2, -0.01)),
         "start": disc(look["start"], 1.5 * radius, palette.START),
-        "goal": disc(look["goal"], scenery["goal_radius"], palette.GOAL),
     }
+    if look["goal"] is not None:
+        still["goal"] = disc(look["goal"], scenery["goal_radius"], palette.GOAL)
     for name, shapes, height, colour in (
         ("wall", scenery["walls"], WALL_HEIGHT, palette.WALL),
         ("obstacle", scenery["obstacles"], OBSTACLE_HEIGHT, palette.OBSTACLE),

@@ -1,0 +1,64 @@
+"""A grid world's options: one for each doorway, which heads for it from the rooms beside it."""
+
+import numpy as np
+
+from robosim.arrays import Flags, Floats, Ints
+from robosim.checking import PositiveCount
+from robosim.errors import BadInput
+from robosim.learning.controller import Step, View
+from robosim.learning.skills import skill
+from robosim.planning.rooms import find_rooms
+
+MAX_ROWS = 5_000_000  # doorways × cells
+
+
+class Doorways(skill.Skill):
+    """Each option has rows of its own, and is paid 1 for arriving."""
+
+    learns_by_watching = True
+
+    class Settings(skill.Settings, frozen=True, kw_only=True, tag="doorways"):
+        door_width: PositiveCount = 1  # cells
+
+    def prepare(self) -> list[str]:
+        self.owner.require("row", "column")
+        blocked = self.owner.world.map()["blocked"]
+        rooms = find_rooms(blocked, min(self.settings.door_width, *blocked.shape))
+        doorways, self._cells = range(len(rooms.joins)), blocked.size
+        if len(doorways) * blocked.size > MAX_ROWS:
+            raise BadInput(
+                f"{len(doorways):,} doorways × {blocked.size:,} cells is past the limit of "
+                f"{MAX_ROWS:,}; use a smaller map"
+            )
+        shape = (len(doorways), blocked.size)
+        self._doorway = rooms.doorway.ravel()
+        self._inside = np.array([rooms.around(it) for it in doorways], bool).reshape(shape)
+        self._starts = np.array([rooms.approaches(it) for it in doorways], bool).reshape(shape).T
+        self._centres = np.array([rooms.centre(it)[::-1] for it in doorways])
+        return [f"to the doorway at [{x:.0f}, {y:.0f}]" for x, y in self._centres]
+
+    def row_count(self) -> int:
+        return len(self.names) * self._cells
+
+    def states(self, view: View, option: Ints) -> Ints:
+        return option * self._cells + self._cell(view)
+
+    def can_start(self, view: View) -> Flags:
+        return self._starts[self._cell(view)]
+
+    def reward(self, step: Step, option: Ints) -> Floats:
+        return 1.0 * (self._doorway[self._cell(step.after)] == option)
+
+    def stops(self, step: Step, option: Ints) -> Flags:
+        return ~self._inside[option, self._cell(step.after)]
+
+    def is_over(self, step: Step, option: Ints) -> Flags:
+        """Slipping about in the doorway where it began is no failure; leaving its rooms is."""
+        return ~self._starts[self._cell(step.after), option]
+
+    def subgoal(self, view: View, option: Ints) -> Floats:
+        return self._centres[option]
+
+    def _cell(self, view: View) -> Ints:
+        row, column = (self.fields.read(view.observation, it) for it in ("row", "column"))
+        return (row * self.spec.details["columns"] + column).astype(np.int64)

@@ -1,0 +1,71 @@
+"""A rover's options in a building: through each doorway, and to a goal in the same room."""
+
+import numpy as np
+
+from robosim.abstraction import Field
+from robosim.abstraction.lidar import goal_of, pose_of
+from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.checking import Positive
+from robosim.learning.controller import Step, View
+from robosim.learning.skills.building import Building
+from robosim.learning.skills.seeking import DrivingSettings, Pursuing
+
+DOORSTEP = 0.3  # metres before and beyond a doorway's sills
+
+
+class Passages(Pursuing):
+    """Option 0 seeks the goal; each other takes one of the building's passages."""
+
+    class Settings(DrivingSettings, frozen=True, kw_only=True, tag="passages"):
+        door_width: Positive = 1.0  # metres; a wider opening is no doorway
+
+    def prepare(self) -> list[str]:
+        super().prepare()
+        self.building = building = Building(self.owner.world.map(), self.settings.door_width)
+        # Row 0 stands in for the goal, so that options can index these.
+        self._near, self._far = (
+            np.vstack([first, sills])
+            for first, sills in (((0, 0), building.near_sills), ((1, 0), building.far_sills))
+        )
+        self._leaves = np.append(-1, building.leaves)
+        self._ways = self._far - self._near
+        self._ways /= np.linalg.norm(self._ways, axis=1, keepdims=True)
+        passages = zip(building.leaves + 1, building.enters + 1, strict=True)
+        return ["to the goal", *(f"from room {a} to {b}" for a, b in passages)]
+
+    def context_fields(self) -> list[Field]:
+        count = self.building.room_count
+        return [Field(name, "", 1, count, discrete=True) for name in ("room", "goal_room")]
+
+    def context(self, view: View) -> list[Array]:
+        return [room + 1 for room in self.rooms(view)]
+
+    def rooms(self, view: View) -> tuple[Ints, Ints]:
+        """Return the room that each robot is in, and its goal's."""
+        points = pose_of(view.observation, self.fields), goal_of(view.observation, self.fields)
+        return self.building.room_at(points[0]), self.building.room_at(points[1])
+
+    def can_start(self, view: View) -> Flags:
+        here, goal = self.rooms(view)
+        can = self._leaves == here[:, None]
+        can[:, 0] = (here == goal) | ~can.any(axis=1)
+        return can
+
+    def subgoal(self, view: View, option: Ints) -> Floats:
+        """Head for the doorstep until squarely before the doorway, and then for beyond it."""
+        way, near, far = self._ways[option], self._near[option], self._far[option]
+        east, north = (pose_of(view.observation, self.fields)[:, :2] - near).T
+        aside = np.abs(east * way[:, 1] - north * way[:, 0])
+        before = -(east * way[:, 0] + north * way[:, 1])
+        square = (aside < DOORSTEP * 0.8 + 0.3 * np.maximum(before, 0)) | (before < 0)
+        door = np.where(square[:, None], far + DOORSTEP * way, near - DOORSTEP * way)
+        return np.where(option[:, None] == 0, goal_of(view.observation, self.fields), door)
+
+    def stops(self, step: Step, option: Ints) -> Flags:
+        here, goal = self.rooms(step.after)
+        beyond = pose_of(step.after.observation, self.fields)[:, :2] - self._far[option]
+        through = (beyond * self._ways[option]).sum(axis=1) > DOORSTEP / 2
+        astray = np.linalg.norm(beyond, axis=1) > 3 * DOORSTEP
+        return np.where(
+            option == 0, here != goal, (here != self._leaves[option]) & (through | astray)
+        )

@@ -1,0 +1,68 @@
+"""A rover's skill of driving to a point without touching anything."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from robosim.abstraction.lidar import goal_of, pose_of, retargeted, sighting
+from robosim.arrays import Flags, Floats, Ints
+from robosim.checking import NonNegative, Real
+from robosim.learning.controller import Step, View
+from robosim.learning.skills.skill import Settings, Skill
+
+
+class DrivingSettings(Settings, frozen=True, kw_only=True):
+    near_gap: NonNegative = 0.06  # a step that ends with less room than this costs 1
+    collision: Real = -20.0
+
+
+class Driving(Skill):
+    """What rover skills share: coming close to things costs, and hitting them costs more."""
+
+    def prepare(self) -> list[str]:
+        self.owner.require("ranges", "goal_bearing")
+        self.lidar = self.fields["ranges"]
+        return super().prepare()
+
+    def gaps(self, view: View) -> Floats:
+        """Return the room between the body and each beam's hit."""
+        return self.fields.read(view.observation, "ranges") - self.lidar.radius
+
+    def risk(self, step: Step) -> Floats:
+        near = self.gaps(step.after).min(axis=1) < self.settings.near_gap
+        return self.settings.collision * self.collided(step) - near
+
+
+class Pursuing(Driving):
+    """The table sees a sub-goal where it would see the goal, and is paid 10 a metre towards it."""
+
+    @abstractmethod
+    def subgoal(self, view: View, option: Ints) -> Floats: ...
+
+    def states(self, view: View, option: Ints) -> Ints:
+        return self.abstraction(
+            retargeted(view.observation, self.fields, self.subgoal(view, option))
+        )
+
+    def reward(self, step: Step, option: Ints) -> Floats:
+        point = self.subgoal(step.before, option)
+        before, _ = sighting(pose_of(step.before.observation, self.fields), point)
+        after, _ = sighting(pose_of(step.after.observation, self.fields), point)
+        return 10 * (before - after) + self.risk(step)
+
+
+class Seek(Pursuing):
+    """One option: head for the goal."""
+
+    class Settings(DrivingSettings, frozen=True, kw_only=True, tag="seek"):
+        pass
+
+    def prepare(self) -> list[str]:
+        super().prepare()
+        return ["seek the goal"]
+
+    def subgoal(self, view: View, option: Ints) -> Floats:
+        return goal_of(view.observation, self.fields)
+
+    def stops(self, step: Step, option: Ints) -> Flags:
+        return np.zeros(len(option), bool)

@@ -1,0 +1,64 @@
+"""A rover's skill of following a wall, even where that leads away from the goal."""
+
+import numpy as np
+
+from robosim.abstraction.lidar import travel_to_goal
+from robosim.arrays import Flags, Floats, Ints
+from robosim.checking import NonNegative, Positive
+from robosim.errors import BadInput
+from robosim.learning.controller import Step, View
+from robosim.learning.skills.seeking import Driving, DrivingSettings
+
+
+class FollowWall(Driving):
+    """The table learns a wall on the left. For a wall on the right it sees and acts in a mirror."""
+
+    remembers = True
+
+    class Settings(DrivingSettings, frozen=True, kw_only=True, tag="follow-wall"):
+        gap: Positive = 0.15  # metres to keep between the body and the wall
+        reach: Positive = 0.35  # it starts only this near to a wall, and stops at twice as far
+        gain: NonNegative = 0.3  # it stops this much nearer the goal than ever before
+
+    def prepare(self) -> list[str]:
+        super().prepare()
+        if self.spec.action_mirror is None:
+            raise BadInput("following a wall on either side needs a mirror image of each action")
+        self._orders = np.array([range(self.spec.actions), self.spec.action_mirror])
+        self._left = np.array(self.lidar.angles) > 0
+        self._closest, self._lost = np.zeros((2, self.spec.copies))
+        return ["wall on the left", "wall on the right"]
+
+    def can_start(self, view: View) -> Flags:
+        near = self.gaps(view).min(axis=1, keepdims=True) < self.settings.reach
+        return np.repeat(near, 2, axis=1)
+
+    def begin(self, copies: Flags, closest: Floats) -> None:
+        self._closest[copies] = closest[copies]
+        self._lost[copies] = 0
+
+    def states(self, view: View, option: Ints) -> Ints:
+        return self.abstraction(self._seen(view, option))
+
+    def action_order(self, option: Ints) -> Ints:
+        return self._orders[option]
+
+    def reward(self, step: Step, option: Ints) -> Floats:
+        """Pay for speed along the wall at the right gap, and charge a little for standing."""
+        ranges = self.fields.read(self._seen(step.after, option), "ranges")
+        gap = ranges[:, self._left].min(axis=1) - self.lidar.radius
+        speed = self.fields.read(step.after.observation, "speed") / self.spec.command[0].high
+        aim = np.maximum(-1, 1 - np.abs(gap - self.settings.gap) / self.settings.gap)
+        return speed * aim - 0.1 * (speed < 0.1) + self.risk(step)
+
+    def stops(self, step: Step, option: Ints) -> Flags:
+        seen = step.after.observation
+        distance = self.fields.read(seen, "goal_distance")
+        self._lost = (self._lost + 1) * (
+            self.gaps(step.after).min(axis=1) > 2 * self.settings.reach
+        )
+        clear_run = travel_to_goal(seen, self.fields, self.settings.near_gap) >= distance
+        return (distance < self._closest - self.settings.gain) | clear_run | (self._lost > 10)
+
+    def _seen(self, view: View, option: Ints) -> Floats:
+        return np.where(option[:, None], self.fields.mirrored(view.observation), view.observation)

@@ -1,0 +1,81 @@
+"""Values over a floor grid: the cost of the way from each cell to a goal. Compiled, for large grids."""
+
+import heapq
+import math
+
+import numba
+import numpy as np
+
+from robosim.arrays import Array
+
+compiled = numba.njit(cache=True, error_model="numpy")
+
+Cell = tuple[int, int]  # row and column
+_NEIGHBOURS = tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c)
+
+
+@compiled
+def spread_values(values: Array, costs: Array, goal: Cell, start: Cell, slack: float) -> None:
+    """Fill in each cell's least cost to the goal, in cells; infinity where it is not worked out.
+
+    This is value iteration in the best order: A* (Hart, Nilsson & Raphael, 1968), outwards from
+    the goal. It stops once every way from `start` within `slack` of the best is known.
+    `costs` is for crossing each cell: 1 or more, and infinite where that is impossible.
+    """
+    rows, columns = values.shape
+    values[:] = np.inf
+    values[goal] = 0.0
+    frontier = [(0.0, 0.0, goal[0], goal[1])]
+    while frontier:
+        estimate, value, row, column = heapq.heappop(frontier)
+        if estimate > values[start] + slack:
+            return
+        if value > values[row, column]:
+            continue  # a better way to this cell has been found since
+        for down, right in _NEIGHBOURS:
+            r, c = row + down, column + right
+            if 0 <= r < rows and 0 <= c < columns:
+                length = math.sqrt(2.0) if down and right else 1.0
+                better = float(np.float32(value + length * costs[r, c]))
+                if better < values[r, c]:
+                    values[r, c] = better
+                    left_over = math.sqrt((r - start[0]) ** 2 + (c - start[1]) ** 2)
+                    heapq.heappush(frontier, (better + left_over, better, r, c))
+
+
+@compiled
+def downhill(values: Array, start: Cell, distance: float) -> Cell:
+    """Return the cell reached by following the values down for this many cells, or to the goal."""
+    rows, columns = values.shape
+    row, column = start
+    while (row - start[0]) ** 2 + (column - start[1]) ** 2 < distance**2:
+        best, steepest = (row, column), 0.0
+        for down, right in _NEIGHBOURS:
+            r, c = row + down, column + right
+            if 0 <= r < rows and 0 <= c < columns:
+                slope = (values[row, column] - values[r, c]) / math.hypot(down, right)
+                if slope > steepest:
+                    best, steepest = (r, c), slope
+        if not steepest:
+            break
+        row, column = best
+    return row, column
+
+
+@compiled
+def note_hits(gaps: Array, hits: Array, reach: float) -> bool:
+    """Lower each cell's distance to the nearest known thing. All lengths are in cells.
+
+    `hits` has fractional rows and columns. Return whether any of them was news.
+    """
+    rows, columns = gaps.shape
+    news = False
+    for y, x in hits:
+        if not (0 <= y < rows and 0 <= x < columns) or gaps[int(y), int(x)] < 1.0:
+            continue
+        news = True
+        for row in range(max(0, int(y - reach)), min(rows, int(y + reach) + 1)):
+            for column in range(max(0, int(x - reach)), min(columns, int(x + reach) + 1)):
+                distance = math.sqrt((row + 0.5 - y) ** 2 + (column + 0.5 - x) ** 2)
+                gaps[row, column] = min(gaps[row, column], distance)
+    return news

@@ -1,0 +1,53 @@
+"""A rover scene's `map`, from the forms that people write to the one that travels."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, to_builtins
+
+from robosim.arrays import Data
+from robosim.checking import Real, Record, checked
+from robosim.errors import about
+from robosim.scene import ros
+from robosim.scene.grid import OPEN, WALL
+from robosim.scene.grid_plan import letters_of
+from robosim.scene.occupancy import OccupancyMap
+
+SECONDS_PER_METRE = 6.0
+
+
+class DrawnMap(Record, frozen=True):
+    layout: Annotated[str, Meta(pattern=r"\S")]  # "#" for a wall and "." for open floor
+    resolution: Annotated[float, Meta(ge=0.001, le=10)]
+    origin: tuple[Real, Real, Real] = (0.0, 0.0, 0.0)
+
+
+def with_map_embedded(keys: Data, folder: Path) -> Data:
+    """Embed a ROS map or a drawn one. Keys that are not given beside it are fitted to the map."""
+    given = keys["map"]
+    if isinstance(given, str):
+        with about(f"map: {given}"):
+            embedded = ros.read_map(folder / Path(given).expanduser())
+        keys = _for_a_real_place(embedded) | keys
+    elif isinstance(given, dict) and "pixels" not in given:
+        with about("map"):
+            drawn = checked(given, DrawnMap)
+            walls = letters_of(drawn.layout, {WALL, OPEN}) == WALL
+        embedded = OccupancyMap.of(walls.astype(np.uint8), drawn.resolution, drawn.origin)
+    else:
+        return keys
+    return {"bounds": embedded.bounds(), **keys, "map": to_builtins(embedded)}
+
+
+def _for_a_real_place(place: OccupancyMap) -> Data:
+    """The time limit allows for a way that goes right round the map."""
+    left, bottom, right, top = place.bounds()
+    around = 2 * (right - left + top - bottom)
+    return {
+        "controller": "navigator",
+        "scatter": 0,
+        "goal_distance": min(3.0, around / 12),
+        "time_per_metre": SECONDS_PER_METRE,
+        "time_limit": round(30 + SECONDS_PER_METRE * around),
+    }

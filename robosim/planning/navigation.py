@@ -1,4 +1,4 @@
-"""Values over a floor grid: the cost of the way from each cell to a goal. Compiled, for large grids."""
+"""Values over a floor grid: the cost of the way from each cell to a goal."""
 
 import heapq
 import math

@@ -72,10 +72,8 @@ class Action(Record, frozen=True):
     """A motion, in shares of the robot's top speed and turn rate. Positive turns are left."""
 
     name: Name
-    speed: Speed = Annotated[float, Meta(ge=0.01, le=3)]
-Signed = 0.0
-    turn: Speed = Annotated[float, Meta(ge=0.01, le=3)]
-Signed = 0.0
+    speed: Signed = 0.0
+    turn: Signed = 0.0
 
 
 class Clutter(Record, frozen=True):

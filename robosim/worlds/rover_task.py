@@ -33,7 +33,7 @@ def pay(reward: RoverReward, deeds: Deeds) -> Floats:
 
 
 def time_allowed(layouts: Layouts, layout: Layout) -> float:
-    """Return an episode's seconds: more for a longer way round the walls, up to the scene's limit."""
+    """Return an episode's seconds: more for a longer way, up to the scene's limit."""
     from robosim.planning.navigation import spread_values  # numba is loaded only for such scenes
 
     scene, floor = layouts.scene, layouts.floor

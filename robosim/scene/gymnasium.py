@@ -62,10 +62,10 @@ def named(name: str) -> Data:
         "environment": environment,
         "ending": ENDINGS.get(environment.rpartition("-v")[0], "reward"),
         "train": {
-            "steps": 600_000,
+            "steps": 800_000,
             "copies": 32,
-            "alpha": {"start": 1.0, "visits": 100},
-            "epsilon": {"start": 1.0, "end": 0.2, "steps": 100_000},
+            "alpha": {"start": 1.0, "visits": 50},
+            "epsilon": {"start": 1.0, "end": 0.3, "steps": 100_000},
         },
     }
 

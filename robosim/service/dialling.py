@@ -11,7 +11,7 @@ from robosim.service.protocol import DEFAULT_ADDRESS
 def dial(address: str, keys: str | Path | None, patience: float) -> zmq.Socket[bytes]:
     """Return a DEALER socket on which no send or receive waits longer than `patience` seconds."""
     options = _curve_options(Path(keys).expanduser()) if keys else {}
-    socket = zmq.Context.instance().socket(zmq.DEALER)
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
     for option, key in options.items():
         socket.set(option, key)
     socket.linger = 0

@@ -46,10 +46,10 @@ class Leases(dict[str, Lease]):
         self.lost: deque[str] = deque(maxlen=REMEMBERED_LOSSES)  # worlds whose worker died
 
     def named_in(self, header: Header) -> Lease:
-        if header.world in self:
-            return self[header.world]
         if header.world is None:
             raise BadInput(f"'{header.op}' needs 'world', the token that 'open' gave")
+        if header.world in self:
+            return self[header.world]
         if header.world in self.lost:
             raise worker_lost()
         raise Refusal("unknown_world", "no such world is open: it was closed, or its lease ran out")

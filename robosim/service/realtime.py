@@ -21,7 +21,9 @@ class RealTimeHost(Host):
             world.close()
             raise BadInput(f"realtime: a {world.spec.kind} scene has no clock")
         super().__init__(world)
-        self._stop()
+        self._held: Array | None = None  # None while the clock stands still
+        self._latest: Data = {}  # the last tick, if the client has not heard of it
+        self._due, self._missed, self._overruns = 0.0, 0, 0
 
     def run_until(self, request_within: Callable[[float], bool]) -> None:
         """Hold the last action until a request arrives."""
@@ -30,7 +32,7 @@ class RealTimeHost(Host):
             self._tick(self._held, look=True)
 
     def reset(self, seed: int, first: int, stride: int) -> Data:
-        self._stop()
+        self._held, self._latest, self._missed, self._overruns = None, {}, 0, 0
         return super().reset(seed, first, stride)
 
     def step(self, control: Array, look: bool) -> Data:
@@ -56,8 +58,3 @@ class RealTimeHost(Host):
 
     def _time_left(self) -> float:
         return max(0.0, self._due - time.monotonic())
-
-    def _stop(self) -> None:
-        self._held: Array | None = None
-        self._latest: Data = {}  # the last tick that the client has not heard of
-        self._due, self._missed, self._overruns = 0.0, 0, 0

@@ -12,7 +12,7 @@ def solve(
     method: Annotated[
         str | None,
         Option(
-            help="value-iteration (the default), policy-iteration, or random-policy. "
+            help="value-iteration (the default), policy-iteration, random-policy, or options. "
             "With a hidden state: point-based (the default), or qmdp."
         ),
     ] = None,

@@ -8,8 +8,9 @@ import numpy as np
 from robosim.arrays import Data, Ints
 from robosim.cli.belief_solvers import solve_point_based, solve_qmdp
 from robosim.errors import BadInput, about, unknown
-from robosim.planning import dynamic
+from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
+from robosim.planning.rooms import find_rooms
 from robosim.worlds.world import World
 
 WIDEST_PICTURE = 50
@@ -22,6 +23,7 @@ def solver_for(world: World, method: str | None) -> Solver:
         "value-iteration": partial(_optimise, dynamic.value_iteration),
         "policy-iteration": partial(_optimise, dynamic.policy_iteration),
         "random-policy": _evaluate_random_policy,
+        "options": _plan_with_options,
     }
     if world.spec.details.get("hidden"):
         solvers = {"point-based": solve_point_based, "qmdp": solve_qmdp}
@@ -55,6 +57,20 @@ def _evaluate_random_policy(world: World) -> tuple[Data, str]:
                 "episodes may never end, so values have no limit; set a discount below 1"
             )
     return {"start_value": value, "discount": model.discount, "states": model.states}, ""
+
+
+def _plan_with_options(world: World) -> tuple[Data, str]:
+    with about(world.spec.scene):
+        model, rooms = Model.from_message(world.model()), find_rooms(world.map()["blocked"])
+        options = option_models.doorway_models(model, rooms)
+        values, sweeps = option_models.plan(model, options)
+        _, flat_sweeps = option_models.plan(model, [])
+    return {
+        "start_value": dynamic.start_value(model, values),
+        "doorways": len(options),
+        "sweeps": sweeps,
+        "sweeps_without_options": flat_sweeps,
+    }, ""
 
 
 def _arrows(scenery: Data, policy: Ints) -> str:

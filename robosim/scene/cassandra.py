@@ -1,4 +1,4 @@
-"""Reads Anthony Cassandra's `.pomdp` format, as pomdp.org specifies it and as real files bend it."""
+"""Reads Anthony Cassandra's `.pomdp` format, as it is specified and as real files bend it."""
 
 import math
 from functools import lru_cache

@@ -36,7 +36,7 @@ class PomdpWorld(World):
         self._states = np.zeros(copies, np.int64)
         self._actions, self._seen = np.zeros((2, copies), np.int64)
         self._rewards = np.zeros(copies)
-        # The moves of the n-th state and action share the interval from n to n + 1 by their chances.
+        # The moves of the n-th state and action share out the interval from n to n + 1.
         rows = pomdp.state * pomdp.actions + pomdp.action
         self._thresholds = pomdp.chance.cumsum()
         self._bounds = rows.searchsorted(np.arange(pomdp.states * pomdp.actions + 1))

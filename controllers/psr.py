@@ -1,0 +1,83 @@
+"""Control from a learned predictive state (Littman, Sutton & Singh, 2002; Boots and others, 2011).
+
+It is given no model. It acts at random and records what follows, fits a PSR to the record, and
+then acts on the PSR's state q:
+
+q' = q B(a, o, r) / P(o, r | q, a)
+"""
+
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from msgspec import Meta
+
+from robosim.arrays import Ints
+from robosim.errors import BadInput, about
+from robosim.learning.controller import Context, Controller, Phase, Step, View
+from robosim.learning.parameters import Parameters
+from robosim.learning.psr_fitting import Fit, Method, fit
+from robosim.learning.record import MAX_SYMBOLS, Recorder, recorded
+from robosim.learning.spectral import MAX_RANK, can_learn_from
+from robosim.planning.point_based import below_one
+
+
+class Psr(Controller):
+    """Learns to predict its observations and rewards, and plans on those predictions."""
+
+    class Parameters(Parameters, frozen=True, kw_only=True):
+        method: Method = "refined"  # or a pure PSR: "normalised", or the textbook's "spectral"
+        rank: Annotated[int, Meta(ge=1, le=MAX_RANK)] | None = (
+            None  # chosen from the data if absent
+        )
+        gather: Annotated[float, Meta(gt=0, lt=1)] = 0.9  # the share of the run that is random
+
+    @classmethod
+    def phases(cls, parameters: Any) -> list[Phase]:
+        return [Phase("gather", parameters.gather), Phase("act", 1 - parameters.gather)]
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        spec = self.spec
+        if spec.states * spec.actions > MAX_SYMBOLS:
+            raise BadInput(
+                f"psr is for few observations: {spec.scene} has {spec.states:,}, and with "
+                f"{spec.actions} actions the limit is {MAX_SYMBOLS // spec.actions}"
+            )
+        self.recorder = Recorder(self.mind.tables, spec.copies)
+        self.gathering = self.learning and self.mind.phase != "act"
+        self.fit = None if self.gathering else self._fitted()
+        if self.fit:
+            self.states = np.tile(self.fit.psr.start, (spec.copies, 1))
+
+    def act(self, view: View) -> Ints:
+        if self.fit:
+            return self.fit.act(self.states)
+        return self.rng.integers(self.spec.actions, size=self.spec.copies)
+
+    def learn(self, step: Step) -> None:
+        if self.gathering:
+            self.recorder.add(step)
+
+    def observe(self, step: Step) -> None:
+        if self.fit:
+            signal = self.fit.signals.numbers(step.after.state, step.reward, step.terminated)
+            self.states = self.fit.psr.update(self.states, step.action, signal)
+            self.states[step.ended] = self.fit.psr.start
+
+    def _fitted(self) -> Fit | None:
+        """Return the saved fit, or a new one if the record or the settings have changed since."""
+        tables, settings = self.mind.tables, self.parameters
+        if not self.recorder.steps:
+            return None
+        method = get_args(Method).index(settings.method)
+        purpose = [self.recorder.steps, method, settings.rank or 0, settings.gamma]
+        if not np.array_equal(tables.get("fitted_for", ()), purpose):
+            with about(self.spec.scene):
+                record = recorded(tables, self.spec.actions)
+            if not can_learn_from(record):
+                return None
+            found = fit(record, settings.method, settings.rank, below_one(settings.gamma))
+            tables |= found.to_tables() | {"fitted_for": np.array(purpose)}
+        if len(tables["operators"]) != self.spec.actions:
+            raise BadInput(f"the run learned other actions than those of {self.spec.scene}")
+        return Fit.from_tables(tables)

@@ -62,6 +62,9 @@ class Bandit(Tabular):
     def observe(self, step: Step) -> None:
         if self.learning or self.new_arms:
             update(self.q, self.states(step.before), step.action, step.reward, self.errors)
+        if self.learning and self.new_arms:  # so that views and the run folder show some copy's
+            for name, own in (("q", self.q.values), ("visits", self.q.visits)):
+                self.mind.tables[name][self.learner] = own.reshape(-1, self.rows, self.spec.actions)
         if self.new_arms and step.ended.any():
             rows = self.states(step.before)[step.ended]
             self.q.values[rows], self.q.visits[rows] = self.parameters.initial_value, 0

@@ -1,5 +1,6 @@
 """The classic controllers: their updates on paper, and what they learn against exact answers."""
 
+import io
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,14 +9,16 @@ from driving import played, train
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robosim.cli.match import checked_against_all, match
 from robosim.errors import BadInput
 from robosim.learning import experience, priorities
 from robosim.learning.controller import Context, Mind, Step, View
 from robosim.learning.plan import make_plan
 from robosim.planning import dynamic
-from robosim.planning import tic_tac_toe as game
 from robosim.planning.model import Model
+from robosim.runs.folder import Run
 from robosim.scene.load import load_scene
+from robosim.service.client import Client
 from robosim.worlds.kinds import build_world
 
 
@@ -205,10 +208,24 @@ def test_the_queue_gives_each_number_once_by_its_highest_priority(plain_queue, p
     assert set(order) == set(highest)
 
 
-def test_self_play_learns_never_to_lose(client):
-    _, progress = train(client, "tic-tac-toe")
-    for first in (True, False):
-        assert game.every_game(progress.policy["q"][0], first)["losses"] == 0
+@pytest.fixture(scope="module")
+def player(address, tmp_path_factory):
+    with Client(address, timeout=120) as client:
+        return Run(tmp_path_factory.mktemp("player"), *train(client, "tic-tac-toe"))
+
+
+def test_self_play_learns_never_to_lose(player):
+    result, _ = checked_against_all(player)
+    assert result["losses"] == 0
+    assert min(result["x"]["wins"], result["o"]["wins"]) > 0
+
+
+def test_a_careless_person_loses_and_a_wrong_key_is_asked_again(
+    player, client, monkeypatch, capsys
+):
+    monkeypatch.setattr("sys.stdin", io.StringIO("ten\n" + "2\n4\n6\n8\n1\n3\n5\n7\n9\n" * 5))
+    assert match(client, player, "O", seed=0) == ({"result": "loss"}, "You lose.")
+    assert "Choose a free square" in capsys.readouterr().err
 
 
 TILES = {"axes": [{"feature": "position", "bins": 5}], "tilings": 8}

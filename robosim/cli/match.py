@@ -11,13 +11,12 @@ from robosim.learning.controller import Context, View
 from robosim.planning import tic_tac_toe as game
 from robosim.runs.folder import Run
 from robosim.scene.kinds import changed
-from robosim.service.access import Access
+from robosim.service.client import Client
 
 
-def match(run: Run, side: str, seed: int) -> tuple[Data, str]:
+def match(client: Client, run: Run, side: str, seed: int) -> tuple[Data, str]:
     """The world is in self-play, so that the person and the run can take turns in it."""
-    with Access() as access:
-        world = access.client.open(changed(run.plan.scene, {"opponent": "self"}))
+    with client.open(changed(run.plan.scene, {"opponent": "self"})) as world:
         context = Context(
             run.mind(), world, np.zeros(1, np.int64), np.random.default_rng(seed), False
         )

@@ -8,6 +8,7 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Controller, Mind, Step, Tables
 from robosim.learning.loop import Lane
+from robosim.learning.prediction_error import marks_of
 from robosim.studies.greedy import GreedyJudge
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last
@@ -91,7 +92,7 @@ class Recorder:
             measures[name] = np.divide(total, count, out=earlier, where=count > 0)
             sums[:, learners] = 0
         if self.controller:
-            measures |= self.controller.measures(learners)
+            measures |= self.controller.measures(learners) | marks_of(self.controller)
         q = self.mind.tables.get("q")
         if self._judge and q is not None and q.shape[1:] == self._judge.model.rewards.shape:
             measures |= self._judge.measures(q[learners])

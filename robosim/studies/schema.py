@@ -74,6 +74,8 @@ class Study(Record, frozen=True, kw_only=True):
             raise ValueError("window: give the first episode or step, and then the last")
         if self.change and self.points < 2:
             raise ValueError("points: a study with a change needs 2 or more")
+        if taken := self.tests.keys() & {"test", "mean", "final"}:
+            raise ValueError(f"tests: '{min(taken)}' begins other columns' names; choose another")
         if self.tests and not self.test_episodes:
             raise ValueError("tests: these need test_episodes above 0")
 

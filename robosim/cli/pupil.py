@@ -74,6 +74,7 @@ def learn(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
         run = _run_for(client, lesson)
         link.send("started", _facts(run, run.plan.scene))
         correspondent = Correspondent(link, run)
+        client.while_waiting.append(correspondent.send)
         finished = running.learn(client, run, correspondent)
         result, words = running.result_of(run)
         if not finished:

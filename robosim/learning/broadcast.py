@@ -9,16 +9,17 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.learning.controller import Step
+from robosim.learning.controller import Controller, Step
 from robosim.learning.loop import Lane
 from robosim.learning.plan import retuned
 from robosim.learning.training import Progress
 
 INTERVAL = 0.2  # seconds between tables
 MAX_ENTRIES = 300_000  # a larger table is not sent
+MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
 MOST_NOTES = 500  # in one message
 # Notes that belong with the robot's every step. The rest are sent only as they now stand.
-FLEETING = ("option", "option_number", "subgoal", "belief")
+FLEETING = ("option", "option_number", "subgoal", "belief", "state")
 
 
 class Broadcast:
@@ -74,16 +75,29 @@ class Broadcast:
         if time.monotonic() < self._due:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:
-            insight |= self._table()
+            insight |= _table_of(controller)
             self._due = time.monotonic() + INTERVAL
         insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
         self._notes.clear()
         self._errors.clear()
         return insight
 
-    def _table(self) -> Data:
-        q, visits = (self._progress.mind.tables.get(name) for name in ("q", "visits"))
-        if q is None or q.ndim != 3 or q[0].size > MAX_ENTRIES:
-            return {}
-        counted = visits is not None and visits.shape == q.shape
-        return {"q": q[0], "visited": np.any(visits, axis=2)[0] if counted else None}
+
+def _table_of(controller: Controller) -> Data:
+    """Return the table called "q", or else the controller's main exhibit with what it means."""
+    q, visits = (controller.mind.tables.get(name) for name in ("q", "visits"))
+    if q is not None and q.ndim == 3:
+        table: Data = {"q": q[0]}
+        if visits is not None and visits.shape == q.shape:
+            table["visited"] = visits[0].any(axis=1)
+        return table if q[0].size <= MAX_ENTRIES else {}
+    for _, abstraction, values, counts, choices in controller.exhibits()[:1]:
+        table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
+        own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)
+        if (
+            values.size <= MAX_ENTRIES
+            and max([len(choices), *(it.count for it in own)]) <= MOST_NAMES
+        ):
+            axes = [(it.axis.label, [it.words(n) for n in range(it.count)]) for it in own]
+            return {**table, "axes": axes, "choices": choices}
+    return {}

@@ -22,6 +22,9 @@ from robosim.service.protocol import Refusal, Request, WorldRequest
 LAPSE = 10.0  # seconds after which a silent viewer no longer holds its world
 MOST_NOTES = 1000
 MOST_CHANGES = 32
+TABLE = ("q", "visited", "axes", "choices")
+
+Names = Annotated[tuple[Name, ...], Meta(max_length=1000)]
 
 
 class Insight(Record, frozen=True):
@@ -29,6 +32,10 @@ class Insight(Record, frozen=True):
 
     q: list[list[float | None]] | Ext | None = None  # a row of action values for each state
     visited: list[bool] | Ext | None = None
+    # For a table that is not over the scene's states and actions: each axis's name with the words
+    # for its bins, and the names of the columns.
+    axes: Annotated[tuple[tuple[Name, Names], ...], Meta(max_length=24)] = ()
+    choices: Names = ()
     parameters: Annotated[dict[Name, Any], Meta(max_length=100)] = {}  # noqa: RUF012
     epsilon: Share | None = None  # the chance of exploring now, wherever its schedule has got to
     error: float | None = None  # the mean size of the TD errors since the last message
@@ -75,9 +82,9 @@ class Stall:
 
     def publish(self, insight: Insight) -> Data:
         if old := self.insight:
-            table = old if insight.q is None else insight
+            table = {key: getattr(old, key) for key in TABLE if insight.q is None}
             notes = (old.notes + insight.notes)[-MOST_NOTES:]
-            insight = structs.replace(insight, q=table.q, visited=table.visited, notes=notes)
+            insight = structs.replace(insight, notes=notes, **table)
         reply = {"parameters": self.parameters, "edits": self.edits, "paced": self.paced}
         self.insight, self.parameters, self.edits = insight, {}, []
         return reply

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robosim.arrays import Array, Data, Floats
+from robosim.arrays import Array, Data, Flags, Floats
 from robosim.checking import Count
 from robosim.errors import BadInput
 from robosim.service.protocol import WorldRequest
@@ -23,6 +23,7 @@ class Frame(NamedTuple):
     number: int  # the `watched` of the step's reply
     look: Data
     observation: Floats | None
+    allowed: Flags | None = None
     length: int = 0
     action: Any = None  # a number, or a command's floats
     reward: float = 0.0
@@ -57,14 +58,14 @@ class Recorder:
     def began(self, reply: Data) -> None:
         """Record the first frame of an episode."""
         if self.on:
-            self._frames.append(Frame(self._steps, self.world.look(0), reply["observation"][0]))
+            self._frames.append(Frame(self._steps, self.world.look(0), *_faced(reply, "")))
 
     def step(self, control: Array, look: bool) -> Data:
         reply = self.world.step(control, look=True)
         reply["watched"] = self._steps = self._steps + 1
         frame = Frame(
             *(self._steps, reply["look"] if look else reply.pop("look")),
-            *(reply["final_observation"][0].copy(), reply["length"].item(0), control[0].tolist()),
+            *(*_faced(reply, "final_"), reply["length"].item(0), control[0].tolist()),
             *(reply["reward"].item(0), reply["score"].item(0), reply["outcome"].item(0)),
         )
         self._frames.append(frame)
@@ -103,6 +104,12 @@ class Recorder:
     def _present(self) -> Data:
         world = self.world
         return {"scenery": world.scenery(), "look": world.look(0) if world.started else None}
+
+
+def _faced(reply: Data, when: str) -> tuple[Floats, Flags | None]:
+    """Return copies of the first copy's observation and mask, so that the batch's can be freed."""
+    allowed = reply.get(f"{when}allowed")
+    return reply[f"{when}observation"][0].copy(), None if allowed is None else allowed[0].copy()
 
 
 def _last_episode(frames: list[Frame]) -> list[Frame]:

@@ -30,7 +30,7 @@ class Card:
         self._notice, self._notice_until = notice[:300], time.monotonic() + NOTICE_SECONDS
 
     def draw(self, run: Try, doing: str, episode: str) -> None:
-        colour = css(palette.WALL if doing == "Paused" else palette.ROBOT)
+        colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
         success = run.latest("success")
         figures = {
             "elapsed": clock(run.seconds),
@@ -52,10 +52,11 @@ class Card:
                 "div.figures",
                 *(tag("div", tag("b", v), tag("small", k)) for k, v in figures.items()),
             ),
-            tag("div.line.hint", episode),
         ]
-        notice = self._notice if time.monotonic() < self._notice_until else self.remark
-        self._slot.show(*parts, tag("div.notice", notice) if notice else "")
+        # A notice takes the episode's line, so that no button moves from under the pointer.
+        noticed = time.monotonic() < self._notice_until
+        parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))
+        self._slot.show(*parts, tag("div.notice", self.remark) if self.remark else "")
 
 
 class DisplayTab:

@@ -20,6 +20,8 @@ PAINT_SECONDS = 0.4  # between pictures of the values
 
 
 class FloorStage(Stage):
+    longest_stride = np.inf  # a longer step was a jump, as from a pit, and leaves no trail
+
     def lay_floor(self, bounds: Bounds, radius: float, lines: float, tilt: float) -> None:
         """`tilt` is the camera's angle from straight down, and `lines` the floor's ruling."""
         scene, self.radius = self.scene, radius
@@ -35,15 +37,15 @@ class FloorStage(Stage):
         self._ruling = scene.add_grid(
             *(f"{ROOT}/ruling", width, depth),
             cell_size=lines,
-            cell_color=(205, 210, 220),
+            cell_color=(165, 175, 195),
             cell_thickness=0.7,
             section_thickness=0.0,
-            shadow_opacity=0.14,
+            shadow_opacity=0.1,
             fade_distance=100 * span,
             position=(x, y, 0.0),
         )
-        away = 2.12 * span
-        target = (x, y - 0.07 * depth * tilt, 0.0)
+        away = (1.9 - 0.06 * tilt) * span
+        target = (x, y - 0.11 * depth * tilt, 0.0)
         self.viewpoint = Viewpoint(
             (x, target[1] - away * np.sin(tilt), away * np.cos(tilt)), target
         )
@@ -58,7 +60,7 @@ class FloorStage(Stage):
             f"{ROBOT}/label", "", position=(0, 0, 4 * radius), anchor="bottom-center"
         )
         self._trail = Lines(scene, f"{ROOT}/trail", radius / 3.5)
-        self._trail_head = Lines(scene, f"{ROBOT}/trail", radius / 3.5)
+        self._trail_head = Lines(scene, f"{ROOT}/trail head", radius / 3.5)
         self._trail_of: tuple[Shot, Shot, bool] | None = None
         self._subgoal = Lines(scene, f"{ROOT}/subgoal", radius / 4)
 
@@ -81,17 +83,12 @@ class FloorStage(Stage):
         ending = self.ending(reel)
         self._flash.visible = ending is not None
         if ending:
-            self._flash.color, self._flash.scale = ending[1], 1.6 + 1.6 * min(1, reel.rested) ** 0.5
+            self._flash.color, self._flash.scale = ending[1], 1.5 + 1.2 * min(1, reel.rested) ** 0.5
         self._label.text = ending[0] if ending else reel.notes.option
         self._label.visible = bool(self._label.text)
         pose = np.array([x, y, heading])
         self._draw_trail(reel, pose)
         return pose
-
-    def seen_by_robot(self, points: Floats, pose: Floats, height: float) -> Floats:
-        """Return points on the floor, as complex numbers, in the robot's own frame."""
-        local = (points - complex(*pose[:2])) * np.exp(-1j * pose[2])
-        return np.column_stack([local.real, local.imag, np.full(len(local), height)])
 
     def draw_subgoal(self, point: Floats | None, colour: palette.Colour) -> None:
         if point is None:
@@ -104,12 +101,15 @@ class FloorStage(Stage):
         self._subgoal.show(np.concatenate(paths), colour)
 
     def _draw_trail(self, reel: Reel, pose: Floats) -> None:
-        height = 3 * self.lift
-        ends = np.array([complex(*self.place(reel.before)), complex(*pose[:2])])
-        self._trail_head.show_path(self.seen_by_robot(ends, pose, height), reel.notes.colour)
+        def draw(lines: Lines, places: list[Floats], colours: list[palette.Colour]) -> None:
+            points = np.insert(np.reshape(places, (-1, 2)), 2, 3 * self.lift, axis=1)
+            walked = np.linalg.norm(points[1:] - points[:-1], axis=1) < self.longest_stride
+            segments = np.stack([points[:-1], points[1:]], axis=1)
+            lines.show(segments[walked], np.array(colours)[walked])
+
+        draw(self._trail_head, [self.place(reel.before), pose[:2]], [reel.notes.colour])
         shown = (reel.past[0], reel.past[-1], reel.past[-1].notes is None)
         if shown != self._trail_of:
             self._trail_of, shots = shown, list(reel.past)[:-1]
-            points = np.array([(*self.place(shot.frame), height) for shot in shots])
             colours = [(shot.notes or reel.notes).colour for shot in shots[1:]]
-            self._trail.show_path(points.reshape(-1, 3), np.array(colours))
+            draw(self._trail, [self.place(shot.frame) for shot in shots], colours)

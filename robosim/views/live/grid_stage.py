@@ -9,7 +9,7 @@ from robosim import palette
 from robosim.arrays import Flags, Floats
 from robosim.physics.solids import Solid
 from robosim.planning.floor import FloorGrid
-from robosim.planning.moves import MOVES, neighbours
+from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
 from robosim.service.recording import Frame
 from robosim.views.live import painting
 from robosim.views.live.floor_stage import PAINT_SECONDS, FloorStage
@@ -20,8 +20,13 @@ from robosim.worlds.pictures import grid_colours
 from robosim.worlds.staging import disc
 
 RADIUS, WALL_HEIGHT = 0.3, 0.3  # in cells
+WALL = (78, 88, 108)  # darker than elsewhere, to stand out from the paint
 MOST_RAISED_WALLS = 6000  # more than these are only painted
 WIDEST_VIEW = 48
+OPTIONS_KEY = (
+    "Cells show their best option's value, from purple (worst) to yellow (best). The trail has "
+    "the colour of the option in use, and the flag is its sub-goal."
+)
 
 
 class GridStage(FloorStage):
@@ -35,7 +40,7 @@ class GridStage(FloorStage):
         self.floor = FloorGrid((0, 0, columns, rows), 1.0)
         self.lay_floor(self.floor.bounds, RADIUS, 1.0, tilt=0.38)
         self.show_ruling(False)
-        self.close_up = 20.0
+        self.close_up, self.longest_stride = 20.0, 1.1
         if max(rows, columns) > WIDEST_VIEW:
             self.first_camera = CLOSE
         self._blocks = Solids(self.scene, f"{ROOT}/walls")
@@ -52,7 +57,7 @@ class GridStage(FloorStage):
         self._plain, self._next = grid_colours(scenery), neighbours(scenery["walls"])
         walls = self.floor.centre(*np.nonzero(scenery["walls"])).tolist()
         solids = [
-            Solid("box", (1.0, 1.0, WALL_HEIGHT), palette.WALL, (x, y, WALL_HEIGHT / 2))
+            Solid("box", (1.0, 1.0, WALL_HEIGHT), WALL, (x, y, WALL_HEIGHT / 2))
             for x, y in (walls if len(walls) <= MOST_RAISED_WALLS else [])
         ]
         if scenery["starts"].sum() == 1:
@@ -96,6 +101,12 @@ class GridStage(FloorStage):
             return
         known = knowledge.visited & ~(plan["walls"] | plan["goals"] | plan["pits"]).ravel()
         values = np.where(known[:, None], q, np.nan).reshape(*self.floor.shape, -1)
+        if knowledge.choices != MOVE_NAMES:  # options have no directions, so show only the best
+            best = values.max(axis=2)
+            colours = painting.coloured(best, painting.span_of(best), painting.PALENESS)
+            self._lay(painting.tiled(np.where(np.isnan(best)[..., None], self._plain, colours)))
+            self.key = OPTIONS_KEY
+            return
         self._lay(painting.action_values(values, self._plain))
         path = {int(plan["starts"].argmax()): None}
         cell = next(iter(path))

@@ -9,7 +9,7 @@ from robosim.views.live import painting
 from robosim.views.live.markup import Markup, css, hint, png_address, tag
 from robosim.views.table_map import Side, fold, glyph
 
-WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 28, 192, 40  # pixels
+WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 28, 216, 40  # pixels
 SMALLEST_MARKED_CELL = 9
 MOST_TRACES = 60
 MARK = (255, 40, 110)
@@ -17,10 +17,11 @@ MARK = (255, 40, 110)
 
 class HeatMap:
     def __init__(self, abstraction: Abstraction, names: tuple[str, ...]) -> None:
-        self.abstraction, self._names = abstraction, names
+        self.abstraction, self.names = abstraction, names
         self._rows, self._columns = fold(abstraction)
         self._wide = min((WIDTH - LEFT) / self._columns.count, 2 * LARGEST_CELL)
-        self._high = min(TALLEST / self._rows.count, LARGEST_CELL)
+        lines = (len(abstraction.axes) + 1) // 2 + min(len(names), 10)  # of text above it
+        self._high = min(max(TALLEST - 18 * max(0, lines - 6), 90) / self._rows.count, LARGEST_CELL)
         self._size = self._wide * self._columns.count, self._high * self._rows.count
 
     def picture(self, q: Floats, visited: Flags) -> list[Markup]:
@@ -43,10 +44,11 @@ class HeatMap:
             _text(f"best action's value: {span[0]:.3g}", LEFT + 135, base + 8, "end"),
             _text(f"{span[1]:.3g}", LEFT + 255, base + 8, "start"),
         ]
-        key = ", ".join(f"{glyph(self._names, n)} {it}" for n, it in enumerate(self._names[:6]))
+        key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names[:8]))
+        key = f"{key}. " * (side >= SMALLEST_MARKED_CELL and len(self.names) <= 8)
         return [
             tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
-            hint(f"{key}. Grey: never visited. Pink box: now. Dots: traces."),
+            hint(f"{key}Grey: never visited. Pink box: now. Dots: traces."),
         ]
 
     def marks(self, state: int | None, traces: Floats | None) -> Markup:
@@ -76,7 +78,7 @@ class HeatMap:
 
     def _policy(self, q: Floats, states: np.ndarray) -> list[Markup]:
         return [
-            _text(glyph(self._names, action), x, y + 3.5)
+            _text(glyph(self.names, action), x, y + 3.5)
             for (x, y), action in zip(
                 map(self._centre, states.tolist()), q[states].argmax(axis=1).tolist(), strict=True
             )
@@ -88,9 +90,7 @@ class HeatMap:
         for start, words in _ticks(self._rows, height, 12):
             parts.append(_text(words, LEFT - 4, TOP + start[1] + 3.5, "end"))
             parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
-        for start, words in _ticks(
-            self._columns, width, 5.2 * len(self._columns.label(0)[:11]) + 8
-        ):
+        for start, words in _ticks(self._columns, width, 20 if _counted(self._columns) else 48):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
         rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
@@ -117,3 +117,8 @@ def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:
 def _image(pixels: np.ndarray, x: float, y: float, width: float, height: float) -> Markup:
     place = {"x": x, "y": y, "width": width, "height": height, "preserveAspectRatio": "none"}
     return tag("image", href=png_address(pixels), style="image-rendering: pixelated", **place)
+
+
+def _counted(side: Side) -> bool:
+    """Tell whether a side's labels are only small numbers."""
+    return not side.axes or side.axes[0].one_per_value

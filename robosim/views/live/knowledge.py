@@ -1,11 +1,13 @@
 """What a controller has said about itself. It may be anyone's, so whatever is amiss is left out."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from robosim import palette
+from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.palette import Colour
@@ -40,6 +42,7 @@ class Notes:
 
     option: str = ""
     colour: Colour = palette.TRAIL
+    state: int = -1  # its row in the table, if that is not the one for its observation
     subgoal: Floats | None = None
     belief: Floats | None = None
     traces: Floats | None = None  # rows of state, action and weight
@@ -50,6 +53,7 @@ class Notes:
         return cls(
             option=str(said.get("option", ""))[:60],
             colour=palette.of_notes(said if numbered else {}),
+            state=said["state"] if isinstance(said.get("state"), int) else -1,
             subgoal=_finite(said.get("subgoal"), 2),
             belief=_finite(said.get("belief"), -1),
             traces=_finite(said.get("traces"), -1, 3),
@@ -82,19 +86,23 @@ class FloorValues:
 class Knowledge:
     def __init__(self, spec: Spec) -> None:
         self.spec, self.abstraction = spec, spec.abstraction_named()
+        self.choices = spec.action_names  # the table's columns
         self.insight: Data = {}  # the latest; the service has checked its plain fields
         self.q: Floats | None = None
+        self.open: Flags = np.zeros((0, 0), bool)  # the entries that have values of their own
         self.visited: Flags = np.zeros(0, bool)
         self.floor: FloorValues | None = None
         self.notes: dict[int, Notes] = {}  # by the number of their step
         self.latest = Notes()
         self.version = 0  # changes with the table or the floor
-        self._abstraction_name = ""
+        self._meaning: tuple[str, list] = ("", [])  # the abstraction's name, or its axes
 
     def take(self, insight: Data) -> None:
         self.insight = insight
-        self._take_abstraction(str(insight["parameters"].get("abstraction", "")))
-        self._take_table(numbers(insight["q"], 2), insight["visited"])
+        if (q := numbers(insight["q"], 2)) is not None:
+            with suppress(BadInput):
+                self._take_meaning(insight)
+                self._take_table(q, insight["visited"])
         for number, said in insight["notes"]:
             self.latest = self.notes[number] = Notes.of(said)
         floors = [said["floor"] for _, said in insight["notes"] if "floor" in said]
@@ -103,30 +111,50 @@ class Knowledge:
         for number in list(self.notes)[:-KEPT_NOTES]:
             del self.notes[number]
 
-    def rows(self, observation: Floats) -> Ints:
-        """Return the table rows of an observation: one for each tiling."""
-        tiled = self.abstraction.tilings > 1
-        batch = observation[None]
-        return self.abstraction.tiles(batch)[0] if tiled else self.abstraction(batch)
-
-    def values(self, rows: Ints) -> Floats | None:
-        if self.q is None:
+    def rows(self, observation: Floats | None, notes: Notes) -> Ints | None:
+        """Return the table rows that are in use: one for each tiling."""
+        abstraction = self.abstraction
+        if 0 <= notes.state < abstraction.states:
+            return np.array([notes.state])
+        if observation is None or self._meaning[1]:
             return None
-        return self.q[rows if len(self.q) > self.abstraction.states else rows[:1]].mean(axis=0)
+        batch = observation[None]
+        return abstraction.tiles(batch)[0] if abstraction.tilings > 1 else abstraction(batch)
 
-    def _take_abstraction(self, name: str) -> None:
-        if name != self._abstraction_name:
-            try:
-                self.abstraction, self.q = self.spec.abstraction_named(name), None
-            except BadInput:
-                return
-            self._abstraction_name = name
+    def values(self, rows: Ints | None, allowed: Flags | None) -> Floats | None:
+        """Return each choice's value in a state, with NaN for those that are not open."""
+        if self.q is None or rows is None:
+            return None
+        rows = rows if len(self.q) > self.abstraction.states else rows[:1]
+        masked = allowed is not None and self.choices == self.spec.action_names
+        offered = self.open[rows[0]] & allowed if masked else self.open[rows[0]]
+        return np.where(offered, self.q[rows].mean(axis=0), np.nan)
 
-    def _take_table(self, q: Floats | None, visited: Any) -> None:
+    def _take_meaning(self, insight: Data) -> None:
+        name, axes = meaning = str(insight["parameters"].get("abstraction", "")), insight["axes"]
+        choices = tuple(insight["choices"]) or self.spec.action_names
+        if (meaning, choices) != (self._meaning, self.choices):
+            self.abstraction = _described(axes) if axes else self.spec.abstraction_named(name)
+            self._meaning, self.choices, self.q = meaning, choices, None
+
+    def _take_table(self, q: Floats, visited: Any) -> None:
         states, tilings = self.abstraction.states, self.abstraction.tilings
-        if q is None or len(q) not in (states, states * tilings) or q.shape[1] != self.spec.actions:
+        if len(q) not in (states, states * tilings) or q.shape[1] != len(self.choices):
             return
-        q, flags = np.nan_to_num(q), _finite(visited, len(q))
+        self.open, flags = ~np.isnan(q), _finite(visited, len(q))
+        if not self.open.all():  # a missing value ranks just below the worst in its row
+            worst = np.nan_to_num(np.fmin.reduce(q, axis=1, keepdims=True))
+            q = np.where(self.open, q, np.nextafter(worst, -np.inf))
         if self.q is None or not np.array_equal(q, self.q):
             self.q, self.version = q, self.version + 1
-        self.visited = np.any(q, axis=1) if flags is None else flags > 0
+        self.visited = np.any(self.open & (q != 0), axis=1) if flags is None else flags > 0
+
+
+def _described(axes: list[tuple[str, list[str]]]) -> Abstraction:
+    """Return an abstraction that has these axes' names and words, though it cannot measure them."""
+    fields = [Field(str(n), "", 0, len(it[1]) - 1, discrete=True) for n, it in enumerate(axes)]
+    declared = tuple(Axis(str(n), name) for n, (name, _) in enumerate(axes))
+    abstraction = Abstraction(Declaration(declared), fields)
+    for bins, (_, words) in zip(abstraction.axes, axes, strict=True):
+        bins.feature = replace(bins.feature, words=(words or [""]).__getitem__)
+    return abstraction

@@ -73,7 +73,7 @@ STYLE = tag(
 .rs-figures { display: flex; justify-content: space-between; padding: 5px 0 2px }
 .rs-figures b { font-size: 14px; padding-right: 4px }
 .rs-figures small { font-size: 11px }
-.rs-notice { background: #fff4e0; border-radius: 4px; padding: 3px 8px; margin: 3px 0 }
+.rs-notice { background: #fff4e0; border-radius: 4px; padding: 1px 8px; margin-bottom: 3px }
 .rs-state { display: grid; grid-template-columns: 1fr 1fr; column-gap: 14px; font-size: 11px }
 .rs-state div { display: flex; justify-content: space-between; gap: 6px;
   border-bottom: 1px solid #eceef1 }
@@ -83,6 +83,7 @@ STYLE = tag(
 .rs-number { text-align: right }
 .rs-swatch { display: inline-block; width: 14px; height: 4px; border-radius: 2px;
   margin-right: 6px; vertical-align: middle }
+.rs-curve { fill: none; stroke-linejoin: round }
 .rs-over { position: absolute; z-index: 1; pointer-events: none }
 """),
 )

@@ -35,15 +35,17 @@ class PlainStage(Stage):
 
     def draw(self, moment: Moment) -> None:
         reel, count = moment.reel, min(self.spec.actions, MOST_COLUMNS)
-        values = None if moment.rows is None else moment.knowledge.values(moment.rows)
-        shares = np.zeros(count) if values is None else values[:count] - min(0, values.min())
+        values = np.zeros(count)
+        if moment.values is not None and moment.knowledge.choices == self.spec.action_names:
+            values = moment.values[:count]
+        shares = np.nan_to_num(values - np.fmin.reduce(values, initial=0))
         colours = [palette.ROBOT if n == reel.after.action else palette.EARLY for n in range(count)]
         solids = _columns(shares / (shares.max() or 1), -0.4, colours)
         if (belief := reel.notes.belief) is not None and len(belief) <= 10 * MOST_COLUMNS:
             solids += _columns(belief.clip(0, 1), 1.0, [BELIEF] * len(belief))
         self._columns.show(solids)
         lines = [f"{key}: {_words(value)}" for key, value in reel.after.look.items()]
-        if reel.after.length:
+        if reel.after.length and "reward" not in reel.after.look:
             ending = self.ending(reel)
             lines.append(f"reward: {reel.after.reward:.3g}" + (f" ({ending[0]})" if ending else ""))
         self._caption.text = "\n".join(lines)[:600]

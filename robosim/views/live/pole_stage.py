@@ -10,12 +10,12 @@ from robosim.views.live.stage import ROOT, SUCCESS, Moment, Stage, between
 from robosim.worlds.staging import cartpole_stage
 
 CART = f"{ROOT}/cart"
-LIT = (255, 205, 30)
+LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
 
 
 class PoleStage(Stage):
     key = (
-        "The blue arrow is the force. Yellow marks the table's box for the cart's position and "
+        "The blue arrow is the force. Green marks the table's box for the cart's position and "
         "the pole's angle; the red lines are the angles at which the pole has fallen."
     )
 
@@ -26,10 +26,10 @@ class PoleStage(Stage):
         _, self._front, self._level = at_rest.moving["hinge"].position
         floor = Solid("box", (2 * limit + 1.0, 1.4, 0.08), palette.LIGHT, (0.0, 0.0, -0.04))
         Solids(scene, f"{ROOT}/track").show(list({**at_rest.still, "floor": floor}.values()))
-        away = max(3.45 * (limit + 0.5), 4.6 * length + 2 * self._level)
+        away = max(3.05 * (limit + 0.5), 4.6 * length + 2 * self._level)
         height = self._level + (0 if scenery["swings"] else length / 4)
         self.viewpoint = Viewpoint(
-            (-0.36 * away, -0.88 * away, height + 0.3 * away), (-0.2, 0, height)
+            (-0.48 * away, -0.83 * away, height + 0.28 * away), (-0.15 * limit, 0, height)
         )
         self.close_up = 5 * length
 
@@ -45,7 +45,7 @@ class PoleStage(Stage):
         if (tilt := scenery["angle_limit"]) < np.pi:
             ends = self._fan(1.2 * length, -tilt, tilt)[[0, -1]]
             rays = np.stack([self._fan(0, 0, 0)[:2], ends], axis=1)
-            Lines(scene, f"{CART}/limits", 0.008).show(rays, palette.OBSTACLE)
+            Lines(scene, f"{CART}/limits", 0.012).show(rays, LIMIT)
 
     def draw(self, moment: Moment) -> None:
         reel = moment.reel
@@ -61,7 +61,7 @@ class PoleStage(Stage):
         self._label.text, self._label.visible = ending[0] if ending else "", bool(ending)
         self._parts.show(list(staged.moving.values()))
         strokes = [it.points[n : n + 2] for it in staged.lines for n in range(len(it.points) - 1)]
-        self._force.show(np.array(strokes), palette.START)
+        self._force.show(np.array(strokes), FORCE)
         if moment.rows is not None:
             self._draw_box(moment)
 

@@ -32,7 +32,7 @@ MESHES = {  # each fills a cube of side 1
 
 
 def _linear(colours: Array) -> Array:
-    """viser takes the colours of batches as amounts of light, and not as a screen's."""
+    """viser takes the colours of batches and lines as amounts of light, and not as a screen's."""
     return (255 * (np.asarray(colours) / 255) ** 2.2).round().astype(np.uint8)
 
 
@@ -93,9 +93,9 @@ class Lines:
         """Draw (n, 2, 3) ends, in one colour or in one for each segment."""
         self._node.visible = bool(len(segments))
         if len(segments):
-            each = np.reshape(colours, (-1, 1, 3))
+            each = _linear(np.reshape(colours, (-1, 1, 3)))
             self._node.points = segments.astype(np.float32)
-            self._node.colors = np.broadcast_to(each, segments.shape).astype(np.uint8)
+            self._node.colors = np.broadcast_to(each, segments.shape).copy()
 
     def show_path(self, points: Floats, colours: Colour | Array) -> None:
         self.show(np.stack([points[:-1], points[1:]], axis=1), colours)

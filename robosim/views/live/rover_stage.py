@@ -9,7 +9,7 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
-from robosim.arrays import Data, Floats
+from robosim.arrays import Floats
 from robosim.physics.rovers import wheel_radius
 from robosim.physics.solids import Solid
 from robosim.planning.floor import FloorGrid
@@ -19,11 +19,13 @@ from robosim.views.live import painting
 from robosim.views.live.floor_stage import PAINT_SECONDS, ROBOT, FloorStage
 from robosim.views.live.knowledge import Knowledge
 from robosim.views.live.props import Lines, Patch, Solids, arc
+from robosim.views.live.rays import cast
 from robosim.views.live.stage import CLOSE, ROOT, Moment, between
 from robosim.worlds.staging import OBSTACLE_HEIGHT, WALL_HEIGHT, WIDEST_VIEW, disc, upright
 
 MOST_RAYS = 90
-NEAR, MIDDLING, CLEAR = (235, 40, 40), (255, 200, 20), (40, 200, 110)  # a sector's bins
+RAY = (20, 165, 90)
+NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
 SECTOR_FEATURES = ("nearest", "travel")
 
 
@@ -36,7 +38,7 @@ class RoverStage(FloorStage):
     def build(self) -> None:
         scene, scenery = self.scene, self.scenery
         left, bottom, right, top = bounds = scenery["bounds"]
-        self.lay_floor(bounds, scenery["radius"], 0.5, tilt=0.72)
+        self.lay_floor(bounds, scenery["radius"], 0.5, tilt=0.66)
         if max(right - left, top - bottom) > WIDEST_VIEW + 2:
             self.first_camera, self.close_up = CLOSE, WIDEST_VIEW
         walls = [upright(shape, WALL_HEIGHT, palette.WALL) for shape in scenery["walls"]]
@@ -46,10 +48,10 @@ class RoverStage(FloorStage):
             what: Solids(scene, f"{ROOT}/{what}", partial(self._make_draggable, what))
             for what in ("goal", "piece", "obstacle")
         }
-        self._rays = Lines(scene, f"{ROBOT}/rays", self.radius / 14)
+        self._rays = Lines(scene, f"{ROBOT}/rays", self.radius / 11)
         self._hits = scene.add_point_cloud(
-            *(f"{ROBOT}/hits", np.zeros((0, 3)), palette.RAY),
-            point_size=self.radius / 2.2,
+            *(f"{ROBOT}/hits", np.zeros((0, 3)), RAY),
+            point_size=self.radius / 2.8,
             point_shape="circle",
             point_shading="flat",
         )
@@ -67,8 +69,7 @@ class RoverStage(FloorStage):
         pose = self.draw_robot(
             reel, headings, between(before["wheels"], after["wheels"], reel.share)
         )
-        self._draw_rays(after if reel.share > 0.5 else before, pose)
-        self._draw_layout(moment)
+        self._draw_rays(moment, pose, self._draw_layout(moment))
         self._draw_state(moment)
         self.draw_subgoal(reel.notes.subgoal, reel.notes.colour)
         version = (id(moment.knowledge), moment.knowledge.version)
@@ -76,7 +77,8 @@ class RoverStage(FloorStage):
             self._painted, self._paint_due = version, time.monotonic() + PAINT_SECONDS
             self.show_ruling(not self._paint(moment.knowledge))
 
-    def _draw_layout(self, moment: Moment) -> None:
+    def _draw_layout(self, moment: Moment) -> Floats:
+        """Return where the pieces now stand."""
         reel = moment.reel
         look, pieces = reel.after.look, reel.after.look["pieces"]
         if (earlier := reel.before.look["pieces"]).shape == pieces.shape:
@@ -89,16 +91,19 @@ class RoverStage(FloorStage):
         self._start.show([disc(look["start"], 1.5 * self.radius, palette.START)])
         goal, size = look["goal"], self.scenery["goal_radius"]
         self._movable["goal"].show(_beacon(goal, size, self.radius) if goal else [])
+        return pieces
 
-    def _draw_rays(self, look: Data, pose: Floats) -> None:
-        """Rays end at the points that the nearest frame's lidar really hit."""
-        x, y, heading = look["pose"]
-        beams = slice(None, None, 1 + len(look["ranges"]) // (MOST_RAYS + 1))
-        ranges, angles = look["ranges"][beams], self.scenery["angles"][beams]
-        hits = complex(x, y) + ranges * np.exp(1j * (heading + angles))
-        ends = self.seen_by_robot(hits, pose, 3.6 * wheel_radius(self.radius))
-        self._rays.show(np.stack([ends * (0, 0, 1), ends], axis=1), palette.RAY)
-        self._hits.points = ends[ranges < self.scenery["range"]].astype(np.float16)
+    def _draw_rays(self, moment: Moment, pose: Floats, pieces: Floats) -> None:
+        scenery, reach = moment.scenery, self.scenery["range"]
+        beams = slice(None, None, 1 + len(scenery["angles"]) // (MOST_RAYS + 1))
+        angles, ranges = scenery["angles"][beams], moment.reel.after.look["ranges"][beams]
+        if moment.reel.share < 1:
+            shapes = np.concatenate([scenery["walls"], scenery["obstacles"], pieces])
+            ranges = cast(pose, angles, shapes, reach)
+        height = np.full(len(ranges), 2 * wheel_radius(self.radius))
+        ends = np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), height])
+        self._rays.show(np.stack([ends * (0, 0, 1), ends], axis=1), RAY)
+        self._hits.points = ends[ranges < reach].astype(np.float16)
 
     def _draw_state(self, moment: Moment) -> None:
         abstraction, lit = moment.knowledge.abstraction, []
@@ -106,7 +111,7 @@ class RoverStage(FloorStage):
             pairs = zip(abstraction.axes, abstraction.bins(int(moment.rows[0])), strict=True)
             lit = [sector for pair in pairs if (sector := self._sector(*pair))]
         for number in range(len(self._sectors), len(lit)):
-            self._sectors.append(Patch(self.scene, f"{ROBOT}/sector {number}", 0.6))
+            self._sectors.append(Patch(self.scene, f"{ROBOT}/sector {number}", 0.8))
         for number, patch in enumerate(self._sectors):
             if number < len(lit):
                 inner, outer, start, end, colour = lit[number]
@@ -141,7 +146,7 @@ class RoverStage(FloorStage):
             return False
         q = np.where(knowledge.visited[:, None], knowledge.q, np.nan)
         q = q[: floor.rows * floor.columns].reshape(*floor.shape, -1)
-        if self.spec.action_names == MOVE_NAMES:
+        if knowledge.choices == MOVE_NAMES:
             image = painting.action_values(q, np.full((*floor.shape, 3), palette.FLOOR, np.uint8))
         else:
             image = painting.tiled(

@@ -6,7 +6,7 @@ import numpy as np
 
 from robosim.arrays import Floats
 
-BLOCKS = 512
+BLOCKS = 256
 SMOOTHING = 20  # a curve is a running mean over one part in this many of its length
 MEASURES = ("return", "steps", "success", "error")
 
@@ -26,16 +26,14 @@ class Series:
         for totals, weights in zip(self._totals, (None, episodes, values), strict=True):
             totals += np.bincount(blocks, weights, BLOCKS)
 
-    def at(self, episodes: Floats) -> Floats:
-        """Return the running mean at some episodes, with NaN past the last."""
+    def curve(self) -> Floats:
+        """Return rows of episode and running mean."""
         counts, numbers, values = self._totals[:, self._totals[0] > 0]
         if not len(counts):
-            return np.full(len(episodes), np.nan)
-        window = np.ones(max(len(counts) // SMOOTHING, 1))
+            return np.empty((0, 2))
+        window = np.ones(max(len(counts) // SMOOTHING, min(len(counts) // 4, 10), 1))
         means = (np.convolve(values, window) / np.convolve(counts, window))[: len(counts)]
-        places = numbers / counts
-        curve = np.interp(episodes, places, means)
-        return np.where(episodes <= places[-1] + self.width, curve, np.nan)
+        return np.column_stack([numbers / counts, means])
 
 
 @dataclass
@@ -50,6 +48,7 @@ class Try:
     curves: dict[str, Series] = field(default_factory=lambda: {it: Series() for it in MEASURES})
     recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
     error: float | None = None
+    scored: bool = True  # False where no ending counts as success
 
     def add(self, rows: Floats) -> None:
         """Take a row of return, steps and success for each new episode."""
@@ -68,4 +67,6 @@ class Try:
         """Return a measure's mean over the last 100 episodes."""
         if measure == "error":
             return self.error
+        if measure == "success" and not self.scored:
+            return None
         return float(self.recent[:, MEASURES.index(measure)].mean()) if self.episodes else None

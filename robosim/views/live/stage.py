@@ -17,7 +17,7 @@ from robosim.views.live.reel import Reel
 
 ROOT = "/world"
 FIELD_OF_VIEW = np.radians(32)
-SKY = (250, 251, 253), (205, 214, 228)  # from the top of the page to the bottom
+SKY = (20, 26, 40), (58, 72, 100)  # from the top of the page to the bottom
 CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot"
 SUCCESS = (38, 176, 96)
 
@@ -29,6 +29,7 @@ class Moment(NamedTuple):
     knowledge: Knowledge
     scenery: Data
     rows: Ints | None  # of the table, for the present state
+    values: Floats | None  # of each choice in that state; NaN if it is not open
 
 
 class Touch(NamedTuple):
@@ -101,11 +102,9 @@ def light(page: ViserServer) -> None:
     scene.configure_default_lights(enabled=False)
     scene.configure_environment_map(None)
     scene.add_light_hemisphere(
-        "/sky", ground_color=(170, 175, 190), intensity=1.9, position=(0.0, -0.3, 1.0)
+        "/sky", ground_color=(170, 175, 190), intensity=2.3, position=(0.0, -0.3, 1.0)
     )
-    scene.add_light_directional(
-        "/sun", color=(255, 248, 238), intensity=2.2, cast_shadow=True, position=(-5.0, -3.0, 7.0)
-    )
+    scene.add_light_directional("/sun", intensity=2.4, cast_shadow=True, position=(-5.0, -3.0, 7.0))
     sky = np.linspace(*SKY, 256).astype(np.uint8)
     scene.set_background_image(sky[:, None].repeat(4, axis=1), format="png")
     page.initial_camera.fov = FIELD_OF_VIEW

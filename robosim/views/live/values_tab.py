@@ -30,18 +30,21 @@ class ValuesTab:
         abstraction, q = knowledge.abstraction, knowledge.q
         state = None if moment.rows is None else int(moment.rows[0])
         taken = reel.after.action if reel.share < 1 else None
-        if self._map is None or self._map.abstraction is not abstraction:
-            self._map = HeatMap(abstraction, knowledge.spec.action_names)
+        if not self._map or (self._map.abstraction, self._map.names) != (
+            abstraction,
+            knowledge.choices,
+        ):
+            self._map = HeatMap(abstraction, knowledge.choices)
         if q is None:
             self._table.show(hint("This controller has sent no table of action values."))
         elif q is not self._mapped and time.monotonic() > self._map_due:
             self._mapped, self._map_due = q, time.monotonic() + MAP_SECONDS
             self._table.show(*self._map.picture(q, knowledge.visited))
-        drawn = (state, taken, id(q), id(traces))
+        drawn = (state, taken, reel.notes.option, knowledge.version, id(traces), id(reel.present))
         if drawn == self._drawn:
             return
         self._drawn = drawn
-        parts = [heading("State", "waiting for a step"), *self._bars(moment, None)]
+        parts = [heading("State", "waiting for a step")]
         if state is not None:
             parts = [*self._words(moment, state), *self._bars(moment, taken)]
         if q is None:
@@ -65,21 +68,30 @@ class ValuesTab:
         ]
 
     def _bars(self, moment: Moment, taken: object) -> list[Markup]:
-        names = moment.knowledge.spec.action_names
-        values = None if moment.rows is None else moment.knowledge.values(moment.rows)
-        if values is None:
+        if (values := moment.values) is None:
             return []
-        low, high = min(0.0, values.min()), max(0.0, values.max())
-        scale = 100 / ((high - low) or 1)
-        cells = []
-        for action in np.sort(np.argsort(-values, kind="stable")[:MOST_BARS]).tolist():
-            value, mark = values[action], glyph(names, action)
-            colour = css(palette.ROBOT if value == values.max() else PALE)
+        names, cells = moment.knowledge.choices, []
+        low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+        scale, best = 100 / ((high - low) or 1), np.fmax.reduce(values)
+        for choice in np.sort(np.argsort(-values, kind="stable")[:MOST_BARS]).tolist():
+            value, name = values[choice], names[choice]
+            label = name if (mark := glyph(names, choice)).isdigit() else f"{mark} {name}"
+            chosen = (
+                choice == taken
+                if names == moment.knowledge.spec.action_names
+                else name == moment.reel.notes.option
+            )
+            cells.append(tag("div.line", tag("b", label) if chosen else label))
+            if np.isnan(value):
+                cells += [tag("div.track"), tag("div.number", "–")]
+                continue
+            colour = css(palette.ROBOT if value == best else PALE)
             place = f"left: {(min(value, 0) - low) * scale:.1f}%; width: {abs(value) * scale:.1f}%"
-            name = names[action] if mark.isdigit() else f"{mark} {names[action]}"
             cells += [
-                tag("div.line", tag("b", name) if action == taken else name),
                 tag("div.track", tag("div", style=f"{place}; background: {colour}")),
                 tag("div.number", f"{value:z.4g}" if abs(value) >= 1000 else f"{value:z.3f}"),
             ]
-        return [heading("Action values", "green: best; bold: being taken"), tag("div.bars", *cells)]
+        return [
+            heading("Values", "green: best; bold: being taken; –: not open"),
+            tag("div.bars", *cells),
+        ]

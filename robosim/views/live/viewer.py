@@ -7,8 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from viser import ViserServer
 
-from robosim import palette
-from robosim.abstraction.lidar import point_at, retargeted
+from robosim.abstraction.lidar import point_at
 from robosim.arrays import Data
 from robosim.errors import BadInput
 from robosim.service.client import Client
@@ -34,6 +33,7 @@ from robosim.views.live.values_tab import ValuesTab
 STAGES: dict[str, type[Stage]] = {"rover": RoverStage, "cartpole": PoleStage, "grid": GridStage}
 PANEL_WIDTH = 404  # pixels
 TOUR_SECONDS = 20.0  # of following, before learning goes to full speed
+CURTAIN_SECONDS = 10.0  # the longest that the first steps wait for someone to see them
 SLOW_TICK = 0.3  # seconds between changes to figures and curves, and between calls at full speed
 LAST = 1e9  # an order in the panel
 
@@ -52,8 +52,9 @@ class Viewer:
         self._shown: Feed | None = None
         self._ticked = self._slow_due = self._tour_began = time.monotonic()
         self._visited, self._dragged_until, self._chosen_pace = False, 0.0, pace
+        self._curtain = self._ticked + CURTAIN_SECONDS * (pace == TOUR)
 
-        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=palette.ROBOT)
+        gui.configure_theme(show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
         gui.main_panel.set_width(PANEL_WIDTH)
         stage.light(page)
@@ -116,7 +117,8 @@ class Viewer:
         seconds, self._ticked, slow = min(now - self._ticked, 0.5), now, now > self._slow_due
         if (watched and not self._visited) or (self.pace.paused and self.pace.following):
             self._tour_began = self._tour_began + seconds if self._visited else now
-        self._visited |= watched
+        if watched:
+            self._visited, self._curtain = True, 0.0
         for act in self.controls.take():
             with self._unless_closed():
                 act()
@@ -183,7 +185,7 @@ class Viewer:
             reel.add(self.wheel.feed.frames())
         if not (feed and self._knowledge and (slow or pace.holds)):
             return
-        if self.wheel or time.monotonic() < self._dragged_until:
+        if self.wheel or time.monotonic() < max(self._dragged_until, self._curtain):
             feed.allow(0)
         else:
             pace.permit(feed, reel)
@@ -203,13 +205,10 @@ class Viewer:
     def _moment(self) -> Moment | None:
         if not (self.reel.past and self._shown and self._knowledge):
             return None
-        knowledge, rows = self._knowledge, None
-        if (observation := self.reel.present.observation) is not None:
-            subgoal = self.reel.notes.subgoal
-            if subgoal is not None and knowledge.spec.kind == "rover":
-                observation = retargeted(observation, knowledge.abstraction.fields, subgoal)
-            rows = knowledge.rows(observation)
-        return Moment(self.reel, knowledge, self._shown.scenery, rows)
+        frame, knowledge = self.reel.present, self._knowledge
+        rows = knowledge.rows(frame.observation, self.reel.notes)
+        values = knowledge.values(rows, frame.allowed)
+        return Moment(self.reel, knowledge, self._shown.scenery, rows, values)
 
     def _draw_panel(self) -> None:
         insight = self._knowledge.insight if self._knowledge else {}
@@ -227,6 +226,7 @@ class Viewer:
         if insight.get("phase", "") not in ("", "main") and self.learning:
             episode.append(f"phase: {insight['phase']}")
         whose = "This episode" if self.pace.following else "A recent episode"
+        self.convergence.now.scored = not self._shown or bool(self._shown.spec.successes)
         self.card.draw(self.convergence.now, doing, f"{whose}: {', '.join(episode) or 'none yet'}")
         self._key.show(hint(self.stage.key if self.stage else ""))
         self.display.draw()

@@ -25,7 +25,7 @@ def spread_values(values: Array, costs: Array, goal: Cell, start: Cell, slack: f
     rows, columns = values.shape
     values[:] = np.inf
     values[goal] = 0.0
-    frontier = [(0.0, 0.0, goal[0], goal[1])]
+    frontier: list = [(0.0, 0.0, goal[0], goal[1])]
     while frontier:
         estimate, value, row, column = heapq.heappop(frontier)
         if estimate > values[start] + slack:
@@ -36,7 +36,7 @@ def spread_values(values: Array, costs: Array, goal: Cell, start: Cell, slack: f
             r, c = row + down, column + right
             if 0 <= r < rows and 0 <= c < columns:
                 length = math.sqrt(2.0) if down and right else 1.0
-                better = float(np.float32(value + length * costs[r, c]))
+                better = np.float64(np.float32(value + length * costs[r, c]))  # as stored
                 if better < values[r, c]:
                     values[r, c] = better
                     left_over = math.sqrt((r - start[0]) ** 2 + (c - start[1]) ** 2)

@@ -26,6 +26,16 @@ class PoleReward(Record, frozen=True):
     height: Real = 0.0  # 1 − cos(angle)
 
 
+class Hold(Record, frozen=True):
+    """Advice, given through `allowed`, to keep to one push while the pole is far from upright.
+
+    There one step hardly changes a coarse state, so a table cannot tell what a single push did.
+    """
+
+    steps: Annotated[int, Meta(ge=1, le=1000)] = 1
+    beyond: NonNegative = 0.0  # radians from upright
+
+
 class CartPoleScene(Scene, frozen=True, kw_only=True):
     gravity: Annotated[float, Meta(ge=0, le=100)] = 9.8
     cart_mass: Mass = 1.0
@@ -40,6 +50,7 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     start: tuple[Start, Start, Start, Start] = (0.0, 0.0, 0.0, 0.0)
     start_spread: tuple[Spread, Spread, Spread, Spread] = (0.05, 0.05, 0.05, 0.05)
     delay: Delay = 0  # steps between an action and its effect
+    hold: Hold = Hold()
     reward: PoleReward = PoleReward()
 
     def megabytes(self, copies: int) -> float:

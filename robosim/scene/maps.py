@@ -47,7 +47,7 @@ def _for_a_real_place(place: OccupancyMap) -> Data:
     return {
         "controller": "navigator",
         "scatter": 0,
-        "goal_distance": min(3.0, around / 12),
+        "goal_distance": 3.0 if around >= 18 else round(around / 30, 2),
         "time_per_metre": SECONDS_PER_METRE,
         "time_limit": round(30 + SECONDS_PER_METRE * around),
     }

@@ -72,7 +72,8 @@ class CartPoleWorld(World):
         self._pushes = np.array([[-scene.force], [scene.force]])
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
         self._delay = Delay(scene.delay, copies, 1)
-        self._state, self._force = np.zeros((copies, 4)), np.zeros(copies)
+        self._state = np.zeros((copies, 4))
+        self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
         scene = self.scene
@@ -87,7 +88,8 @@ class CartPoleWorld(World):
 
     def advance(self, control: Array) -> Advance:
         scene = self.scene
-        self._force = self._delay(self._pushes[control] if control.ndim == 1 else control)[:, 0]
+        command = self._pushes[control] if control.ndim == 1 else control
+        self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
         self._state = state = self.physics.step(self._force)
         if self._rise_steps or scene.angle_limit > 3:
             state[:, 2] = wrapped(state[:, 2])
@@ -97,6 +99,13 @@ class CartPoleWorld(World):
             down &= self.lengths + 1 >= self._rise_steps
         fell = down | (size[:, 0] > scene.track_limit)
         return Advance(state, self._pay(state, fell), self._test_pay(state, fell), FALL * fell)
+
+    def allowed(self) -> Flags | None:
+        hold = self.scene.hold
+        if hold.steps == 1:
+            return None
+        held = (self.lengths % hold.steps > 0) & (np.abs(self._state[:, 2]) > hold.beyond)
+        return (held * self._chosen)[:, None] * self._pushes.T >= 0
 
     def scenery(self) -> Data:
         keys = ("track_limit", "angle_limit", "pole_length", "force")

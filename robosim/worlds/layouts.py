@@ -95,7 +95,7 @@ class Layouts:
                 f"robot of radius {self.radius:g} m"
             )
         inside = regions == (found.pop() if found else np.bincount(regions[regions > 0]).argmax())
-        wanted = min(self.radius + STANDING_ROOM, self.gaps[inside].max())
+        wanted = min(self.radius + STANDING_ROOM, np.median(self.gaps[inside]))
         return self.floor.centre(*np.nonzero(inside & (self.gaps >= wanted)))
 
     def _region_of(self, key: str, point: Floats, regions: Ints) -> int:

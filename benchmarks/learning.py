@@ -1,0 +1,52 @@
+"""How well the default settings learn the arena, the pole and the grids."""
+
+import numpy as np
+from trials import main, show_rates, test, test_together, train
+
+from robosim.runs.playback import optimality
+
+SEEDS = range(10)
+
+
+def arena(client):
+    for controller in ("q-learning", "td-lambda"):
+        runs = (train(client, "arena", controller, seed, steps=30_000) for seed in SEEDS)
+        show_rates(f"arena, {controller}", [test(client, it, 200).success.mean() for it in runs])
+    for controller in ("straight", "random"):
+        run = train(client, "arena", controller, steps=1)
+        show_rates(f"arena, {controller}", [test(client, run, 400).success.mean()])
+
+
+def cartpole(client):
+    for controller in ("q-learning", "td-lambda", "actor-critic"):
+        runs = [train(client, "cartpole", controller, seed) for seed in SEEDS]
+        means = test_together(client, runs, 100).mean(axis=1)
+        print(f"cartpole, {controller}: the worst seed averages {means.min():.1f} of 500 steps")
+        if controller != "actor-critic":
+            held = (test_together(client, runs, 3, time_limit=2000.0) == 100_000).all(axis=1)
+            print(
+                f"  {held.sum()} of {len(runs)} seeds hold 100,000 steps, 3 times in 3", flush=True
+            )
+
+
+def swingup(client):
+    runs = [train(client, "swingup", seed=seed) for seed in SEEDS]
+    show_rates("swingup", (test_together(client, runs, 200) == 1000).mean(axis=1))
+    print(f"  the slowest seed trained for {max(it.progress.seconds for it in runs):.0f} s")
+
+
+def grids(client):
+    for slip in (0.0, 0.2):
+        gaps = [
+            optimality(client, train(client, "grid", seed=seed, slip=slip)) for seed in range(20)
+        ]
+        short = np.array([1 - gap.optimal / gap.learned for gap in gaps])
+        optimal, worst = np.sum(short < 1e-9), short.max()
+        print(f"grid, slip {slip}: {optimal} of 20 are optimal; the worst is {worst:.2%} short")
+    for scene in ("maze", "four-rooms"):
+        results = test(client, train(client, scene), 100, **{"as": "rover"})
+        show_rates(f"{scene}, learned as a grid and driven in Bullet", [results.success.mean()])
+
+
+if __name__ == "__main__":
+    main(arena, cartpole, swingup, grids)

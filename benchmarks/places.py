@@ -1,0 +1,80 @@
+"""The rover on other people's maps and worlds, among movers, and with no goal.
+
+`maps` and `barn` read the folder that ROBOSIM_PUBLIC_DATA names: rosmap/*/*.yaml and barn/*.toml.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from trials import main, show_rates, test, train
+
+from robosim.learning.replay import replay
+from robosim.planning import shapes
+from robosim.planning.floor import FloorGrid
+
+MAPS = ("turtlebot3_world/map.yaml", "nav2_depot/depot.yaml", "mit_building_31/building_31.yaml")
+
+
+def maps(client):
+    for name in MAPS:
+        run = train(client, Path(os.environ["ROBOSIM_PUBLIC_DATA"], "rosmap", name))
+        title = f"{name}, trained for {run.progress.seconds:.0f} s"
+        show_rates(title, [test(client, run, 100).success.mean()])
+
+
+def barn(client):
+    worlds = sorted(Path(os.environ["ROBOSIM_PUBLIC_DATA"], "barn").glob("*.toml"))
+    runs = {
+        "navigator": train(client, "thicket"),
+        "the planner with an unlearned follower": train(
+            client, "thicket", follower="straight", steps=1
+        ),
+        "flat q-learning": train(client, "thicket", "q-learning"),
+    }
+    for title, run in runs.items():
+        show_rates(f"thicket, {title}", [test(client, run, 100).success.mean()])
+        for noise in (0.0, 0.02):
+            results = [test(client, run, 1, world, lidar={"noise": noise}) for world in worlds]
+            seconds = [it.length[0] * run.plan.scene.dt for it in results if it.success[0]]
+            print(
+                f"  BARN, lidar noise {noise} m: {len(seconds)} of {len(worlds)}, "
+                f"in {np.mean(seconds):.1f} s on average",
+                flush=True,
+            )
+
+
+def crossing(client):
+    runs = (train(client, "crossing", seed=seed) for seed in range(3))
+    show_rates("crossing", [test(client, it, 400).success.mean() for it in runs])
+    straight = train(client, "crossing", "straight", steps=1)
+    show_rates("crossing, straight", [test(client, straight, 400).success.mean()])
+
+
+def swept_share(episode):
+    """Return the share of the free floor, in 5 cm cells, that the robot's body passed over."""
+    scenery, floor = episode.scenery, FloorGrid(tuple(episode.scenery["bounds"]), 0.05)
+    free = floor.clearance(episode.looks[0]["pieces"], 0.05) > 0
+    discs = np.array([shapes.cylinder(*it["pose"][:2], scenery["radius"]) for it in episode.looks])
+    return (floor.clearance(discs, 0.05) <= 0)[free].mean()
+
+
+def wander(client):
+    for seed in range(3):
+        run = train(client, "wander", seed=seed)
+        results = test(client, run, 16)
+        episodes = (
+            replay(client, run.plan.controller, run.mind(), run.plan.scene, it, 3000)
+            for it in range(4)
+        )
+        swept = [swept_share(it) for it in episodes]
+        print(
+            f"wander, seed {seed}: {np.sum(results.outcome == 'collision')} collisions in "
+            f"{results.score.sum():,.0f} m; sweeps {np.mean(swept):.0%} of the free floor in ten "
+            f"minutes, and at least {min(swept):.0%}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(maps, barn, crossing, wander)

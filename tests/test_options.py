@@ -1,0 +1,151 @@
+"""The chooser's arithmetic on paper, and doorways and option models against published values."""
+
+import numpy as np
+import pytest
+from driving import played, robosim, robosim_json, train
+from robosim_controllers.options import Options
+
+from robosim.learning.controller import Mind
+from robosim.learning.loop import TRAINING, Sitting, open_lanes, play
+from robosim.learning.plan import make_plan
+from robosim.learning.skills.building import Building
+from robosim.learning.skills.skill import Settings, Skill
+from robosim.planning import option_models
+from robosim.planning.model import Model
+from robosim.planning.rooms import find_rooms
+from robosim.runs.folder import Run
+from robosim.scene.load import load_scene
+from robosim.worlds.kinds import build_world
+
+GAMMA = 0.5
+
+
+class MarchRight(Skill):
+    """It can only move right, and stops in column 5."""
+
+    def reward(self, step, option):
+        return np.zeros(len(option))
+
+    def stops(self, step, option):
+        return step.after.state == 5
+
+
+class Marcher(Options):
+    own_skills = {"march": (MarchRight, Settings(actions=("right",)))}  # noqa: RUF012
+
+
+def chooser_after(client, steps, layout="S.......G", prepare=lambda q: None, **keys):
+    """March along a corridor that pays 1 a step. Values start at 8, and α is 1."""
+    settings = {
+        "alpha": 1.0,
+        "gamma": GAMMA,
+        "epsilon": 0.0,
+        "initial_value": 8.0,
+        "primitives": False,
+    }
+    settings |= {"skills": {"doorways": False}, "intra_option": False, "interruption": False}
+    plan = make_plan(
+        "grid", "options", {"layout": layout, "reward": {"step": 1.0}, **settings, **keys}
+    )
+    mind = Mind(plan.parameters, phase="chooser")
+    with open_lanes(client, Sitting(Marcher, mind, plan.scene, 1, TRAINING, (0,))) as lanes:
+        prepare(mind.tables["chooser"][0])
+        play(lanes, lambda _: mind.steps < steps, lambda *_: None)
+    return mind.tables["chooser"][0]
+
+
+def test_five_steps_are_credited_their_discounted_sum_and_bootstrap_with_gamma_to_the_fifth(client):
+    assert chooser_after(client, 4)[0, 0] == 8
+    assert chooser_after(client, 5)[0, 0] == 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16 + 8 / 32
+
+
+def test_an_episode_that_ends_inside_an_option_has_no_future(client):
+    assert chooser_after(client, 3, layout="S..G")[0, 0] == 1 + 1 / 2 + 1 / 4
+
+
+def test_an_episode_that_times_out_inside_an_option_keeps_its_future(client):
+    assert chooser_after(client, 3, step_limit=3)[0, 0] == 1 + 1 / 2 + 1 / 4 + 8 / 8
+
+
+def test_intra_option_learning_teaches_the_option_and_the_action_that_agree(client):
+    def prefer_marching(q):
+        q[:, 1:], q[1, 2] = 0, 20
+
+    q = chooser_after(client, 1, prepare=prefer_marching, primitives=True, intra_option=True)
+
+    # The option goes on, so it keeps its own value. The action stops, and gets the best one.
+    assert q[0].tolist() == [1 + GAMMA * 8, 0, 1 + GAMMA * 20, 0, 0]
+
+
+def test_interruption_stops_an_option_where_another_looks_better(client):
+    def tempt(q):
+        q[:, 1:], q[2, 2] = 0, 20
+
+    q = chooser_after(client, 2, prepare=tempt, primitives=True, interruption=True)
+
+    assert q[0, 0] == 1 + 1 / 2 + 20 / 4
+
+
+@pytest.mark.parametrize("intra_option", [False, True])
+def test_one_step_options_are_plain_q_learning(client, intra_option):
+    keys = {"steps": 1500, "copies": 1, "slip": 0.2}
+    _, flat = train(client, "grid", "q-learning", **keys)
+    _, chooser = train(
+        *(client, "grid", "options"),
+        **keys,
+        skills={"doorways": False},
+        intra_option=intra_option,
+        interruption=False,
+    )
+
+    assert flat.policy["q"].any()
+    assert (chooser.policy["chooser"] == flat.policy["q"]).all()
+
+
+def test_the_four_rooms_have_the_papers_doorways():
+    rooms = find_rooms(build_world(load_scene("four-rooms")).map()["blocked"])
+
+    assert np.argwhere(rooms.doorway >= 0).tolist() == [[3, 6], [6, 2], [7, 9], [10, 6]]
+    assert sorted(np.bincount(rooms.room[rooms.room >= 0])) == [20, 25, 25, 30]
+
+
+def test_the_same_code_finds_the_physical_doors():
+    building = Building(build_world(load_scene("rooms")).map(), door_width=1.0)
+
+    assert (building.room_count, len(building.leaves)) == (6, 2 * 7)
+    assert building.room_at(building.near_sills).tolist() == building.leaves.tolist()
+
+
+def test_the_same_code_finds_a_movingai_maps_rooms(public_data):
+    world = build_world(load_scene(public_data / "movingai/room-32-32-4.map"))
+
+    assert find_rooms(world.map()["blocked"]).joins.shape[1] == 8 * 8
+
+
+def test_planning_with_options_gives_the_published_values():
+    world = build_world(load_scene("four-rooms"))
+    model = Model.from_message(world.model())
+    options = option_models.doorway_models(model, find_rooms(world.map()["blocked"]))
+
+    (alone, sweeps), (mixed, _) = (option_models.plan(model, options, it) for it in (False, True))
+
+    assert (sweeps, option_models.plan(model, [])[1]) == (2, 14)
+    assert (alone[14], mixed[14]) == pytest.approx((0.083468, 0.083798), abs=1e-6)
+
+
+def test_options_are_reused_for_a_new_goal_without_practice(tmp_path):
+    common = ["train", "four-rooms", "-c", "options", "--no-report"]
+    robosim(*common, "--steps", 30_000, "--out", tmp_path / "first")
+
+    reuse = ["--set", "goal=[2,10]", "--reuse", tmp_path / "first", "--out", tmp_path / "second"]
+    robosim_json(*common, "--steps", 4000, "--copies", 4, *reuse)
+
+    second = Run.open(tmp_path / "second").progress
+    assert second.mind.steps == 4000  # all of them the chooser's
+    assert second.history.episodes["length"][-30:].mean() < 60  # a random walk takes hundreds
+
+
+def test_a_rover_learns_to_cross_the_rooms(client):
+    plan, progress = train(client, "rooms", steps=24_000, scatter=0)
+
+    assert played(client, plan, progress, 16).success.mean() >= 0.75

@@ -1,0 +1,181 @@
+"""ROS maps, the navigator, movers, and the task with no goal."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from driving import played, train
+from PIL import Image
+
+from robosim.abstraction import Fields
+from robosim.errors import BadInput
+from robosim.learning.replay import replay
+from robosim.planning import navigation, shapes
+from robosim.scene.load import load_scene
+from robosim.scene.ros import read_map
+from robosim.worlds.kinds import build_world
+
+YAML = """image: floor.png
+resolution: 0.1
+origin: [2.0, -3.0, 0.5]
+negate: 0
+occupied_thresh: 0.65
+free_thresh: 0.196
+"""
+
+
+@pytest.fixture
+def office(tmp_path):
+    """6 × 4 m, with one black pixel, an unknown strip, and a small room that is sealed off."""
+    pixels = np.full((40, 60), 254, np.uint8)
+    pixels[9, 45] = pixels[30, :10] = pixels[30:, 10] = 0
+    pixels[:3, :20] = 205
+    Image.fromarray(pixels).save(tmp_path / "floor.png")
+    (tmp_path / "office.yaml").write_text(YAML)
+    return tmp_path / "office.yaml"
+
+
+def in_the_world(x, y):
+    return 2 + x * math.cos(0.5) - y * math.sin(0.5), -3 + x * math.sin(0.5) + y * math.cos(0.5)
+
+
+def test_a_known_pixel_lands_where_the_origin_puts_it(client, office):
+    start = [*in_the_world(3.5, 3.05), 0.5]  # 1 m short of the black pixel, and facing it
+    world = client.open(load_scene(office, {"start": start, "lidar": {"beams": 17}}))
+
+    assert world.reset()["observation"][0, 8] == pytest.approx(1.0, abs=0.003)
+
+
+def test_starts_and_goals_are_in_the_largest_known_region(office):
+    layouts = build_world(load_scene(office)).layouts
+    x, y = shapes.moved(np.pad(layouts.places - (2, -3), ((0, 0), (0, 4))), 0, 0, -0.5)[:, :2].T
+
+    assert ((x > 0) & (x < 6) & (y > 0) & (y < 4)).all()
+    assert not ((x < 1.1) & (y < 1)).any() and not ((x < 2) & (y > 3.7)).any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("", "", (2319, 21, 60)),
+        ("0.1\n", "1e-1  # metres\r\n", (2319, 21, 60)),
+        ("negate: 0", "negate: false\nmode: Trinary", (2319, 21, 60)),
+        ("negate: 0", "negate: 1", (21, 2379, 0)),
+        ("0.196", "0.25", (2379, 21, 0)),
+        ("negate: 0", "mode: raw", (21, 0, 2379)),
+    ],
+)
+def test_pixels_are_read_as_map_server_reads_them(office, old, new, counts):
+    office.write_text(YAML.replace(old, new), encoding="utf-8-sig")
+
+    assert tuple(read_map(office).counts().values()) == counts
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("floor.png", "flor.png", "flor.png is missing"),
+        ("floor.png", "office.yaml", "cannot read .* as PGM or PNG"),
+        ("resolution", "resolutoin", "did you mean 'resolution'"),
+        ("resolution: 0.1\n", "", "missing required field 'resolution'"),
+        ("0.1\n", "0,1\n", "resolution: expected a number"),
+        (", 0.5]", "]", "origin: expected a list of length 3"),
+        ("floor.png", "huge.pgm", "limit of 16,000,000 pixels"),
+    ],
+)
+def test_a_bad_map_names_its_cause(office, old, new, cause):
+    office.with_name("huge.pgm").write_bytes(b"P5 9000 9000 255\n")
+    office.write_text(YAML.replace(old, new))
+
+    with pytest.raises(BadInput, match=f"office.yaml.*{cause}"):
+        load_scene(office)
+
+
+def test_public_maps_have_the_expected_pixels(public_data):
+    expected = json.loads((public_data / "expected.json").read_text())
+    maps = {name: facts for name, facts in expected.items() if name.startswith("rosmap/")}
+    assert maps
+    for name, facts in maps.items():
+        assert load_scene(public_data / name).map.counts() == facts["counts"]
+
+
+def test_time_suits_the_way(office):
+    near, far = ([*in_the_world(x, 2)] for x in (2, 5))
+    worlds = [
+        build_world(load_scene(office, {"start": [*in_the_world(1, 2), 0], "goal": it}))
+        for it in (near, far)
+    ]
+    for world in worlds:
+        world.reset(0)
+
+    seconds = [world.step_limits[0] * 0.2 for world in worlds]
+    assert seconds == pytest.approx([30 + 6 * 1, 30 + 6 * 4], rel=0.05)
+
+
+def test_floor_values_are_shortest_ways():
+    costs, values = np.ones((5, 5), np.float32), np.empty((5, 5), np.float32)
+    costs[:4, 2] = np.inf
+
+    navigation.spread_values(values, costs, (0, 4), (0, 0), 0.0)
+
+    assert values[0, 0] == pytest.approx(4 + 4 * math.sqrt(2))
+    assert navigation.downhill(values, (0, 0), 4.4) == (4, 2)
+
+
+def test_the_navigator_maps_a_trap_with_its_own_lidar_and_gets_out(client):
+    walls = [([0.5, 0], [0.1, 2.1]), ([-0.25, 1], [1.5, 0.1]), ([-0.25, -1], [1.5, 0.1])]
+    trap = [{"shape": "box", "at": at, "size": size} for at, size in walls]
+    hidden = {"shape": "cylinder", "at": [1.0, 0], "radius": 0.1}
+    scene = load_scene(
+        "arena",
+        {"obstacles": [*trap, hidden], "scatter": 0, "start": [-2.7, 0, 0], "goal": [2.5, 0]},
+    )
+    plan, progress = train(client, "arena", "navigator", steps=6000)
+
+    episode = replay(client, plan.controller, progress.mind, scene, 0, 300)
+
+    first, last = (episode.looks[step]["notes"]["floor"]["blocked"] for step in (1, -1))
+    assert episode.outcome == "goal"
+    assert not first[60, 80] and first.sum() < last.sum()  # it could not see behind the wall
+
+
+def test_movers_keep_their_speeds_avoid_what_stands_and_are_tracked():
+    world = build_world(load_scene("crossing"), 4)
+    fields, reply = Fields(world.spec.observation), world.reset(0)
+    speeds, tracked = [], 0
+    for _ in range(60):
+        before = world.look(0)
+        tracks = fields.read(reply["observation"][0], "movers").reshape(5, 4)
+        ranges = np.linalg.norm(before["pieces"][-5:, :2] - before["pose"][:2], axis=1)
+        seen = tracks[:, 0] > -3
+        assert np.hypot(*tracks[seen, :2].T) == pytest.approx(ranges[seen])
+        tracked += seen.sum()
+        reply = world.step(np.ones(4, int), look=True)
+        movers, standing = reply["look"]["pieces"][-5:, :2], reply["look"]["pieces"][:-5]
+        speeds += list(np.linalg.norm(movers - before["pieces"][-5:, :2], axis=1) / 0.2)
+        assert (
+            shapes.clearance(movers, np.concatenate([standing, world.layouts.fixed])).min() > 0.14
+        )
+
+    assert tracked > 30
+    assert 0.2 <= np.quantile(speeds, 0.02) < max(speeds) <= 0.4
+
+
+def test_a_mover_that_runs_into_a_standing_robot_is_a_collision(client):
+    keys = {"scatter": 0, "bounds": [-1, -1, 1, 1], "goal_distance": 1, "movers": {"count": 8}}
+    world = client.open(load_scene("crossing", keys), 8)
+    world.reset()
+
+    outcomes = [world.step(command=np.zeros((8, 2)))["outcome"] for _ in range(60)]
+
+    assert {world.spec.outcomes[it] for it in np.ravel(outcomes)} == {"running", "collision"}
+
+
+def test_wandering_returns_the_metres_driven(client):
+    plan, progress = train(client, "wander", steps=8000, time_limit=20.0)
+
+    results = played(client, plan, progress, 8)
+
+    assert results.success.mean() >= 0.75
+    assert 5 < results.score[results.success].mean() < 0.5 * 20

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 
 import gymnasium
@@ -9,7 +10,7 @@ import numpy as np
 
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
-from robosim.errors import BadInput, unknown
+from robosim.errors import BadInput
 from robosim.planning.model import Model
 from robosim.scene.gymnasium import VARIABLE, GymnasiumScene, allowed
 from robosim.worlds.spaces import UNBOUNDED, Controls, fields_of, numbers_in
@@ -91,9 +92,11 @@ def _registered(name: str) -> gymnasium.envs.registration.EnvSpec:
         finally:
             sys.path.remove(str(Path.cwd()))
     if name not in gymnasium.registry:
+        nearest = get_close_matches(name, gymnasium.registry, n=1, cutoff=0.75)
+        hint = f"; did you mean '{nearest[0]}'?" if nearest else "."
         raise BadInput(
-            f"{unknown('Gymnasium environment', name, gymnasium.registry)} If a module of yours "
-            f"registers it, set {VARIABLE}=MODULE:{name}"
+            f"Gymnasium has no such environment{hint} If a module of yours registers it, set "
+            f"{VARIABLE}=MODULE:{name}"
         )
     return gymnasium.registry[name]
 

@@ -1,0 +1,80 @@
+"""A class of 32 trains on one service, each in a process of its own.
+
+python benchmarks/classroom.py [--scene arena] [--copies N] [--seconds 600]
+
+These clients never repeat a request, so a lost reply would end a run. Memory is the proportional
+set size (PSS) of the service and all its processes, which counts each shared page once.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+from driving import train
+from serving import serving
+
+from robosim.errors import Failure
+from robosim.learning.controller import Mind
+from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress, Training
+from robosim.service.client import Client
+
+CLASS, SAMPLES = 32, 20
+
+
+class Trusting(Client):
+    """Sends each request once."""
+
+    sent = 0
+
+    def _transmit(self, pending):
+        if pending.id > self.sent:
+            self._socket.sndtimeo, self.sent = -1, pending.id
+            self._socket.send(pending.message)
+
+
+def pupil(seed):
+    """Return the steps a second, the requests, the recent success, and whether a reply was lost."""
+    plan = make_plan(options.scene, None, keys | {"steps": 10**11}, seed)
+    progress, lost = Progress(Mind(plan.parameters)), False
+    with Trusting(address, timeout=60) as client:
+        training = Training(client, plan, progress)
+        training.listeners.append(lambda *_: setattr(training, "stopped", time.monotonic() > end))
+        try:
+            training.run()
+        except Failure as error:
+            print(error)
+            lost = True
+    rate = progress.steps / options.seconds
+    return rate, client.sent, progress.history.recent_success(), lost
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--scene", default="arena")
+parser.add_argument("--copies", type=int, help="for each client; the scene's default if absent")
+parser.add_argument("--seconds", type=float, default=600)
+options = parser.parse_args()
+keys = {"copies": options.copies} if options.copies else {}
+
+with serving() as service:
+    with Client(address := service.address, 60) as first:
+        train(first, options.scene, steps=100)  # compiled once here, for every fork
+    end, memory = time.monotonic() + options.seconds, []
+    with multiprocessing.get_context("fork").Pool(CLASS) as pool:
+        results = pool.map_async(pupil, range(CLASS), chunksize=1)
+        for sample in range(SAMPLES - 1, 0, -1):
+            time.sleep(max(0, end - options.seconds * sample / SAMPLES - time.monotonic()))
+            memory.append(sum(it.memory_full_info().pss for it in service.family()) / 1e6)
+        rates, requests, successes, lost = np.array(results.get()).T
+
+print(f"requests {requests.sum():,.0f}; clients that lost a reply or were refused {lost.sum():.0f}")
+print("memory (MB):", " ".join(f"{it:.0f}" for it in memory))
+median = np.median(rates)
+print(f"steps a second: median {median:.0f}, slowest {rates.min() / median:.2f} of that")
+print(f"success while exploring: median {np.median(successes):.0%}, least {successes.min():.0%}")

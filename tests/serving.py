@@ -1,0 +1,55 @@
+"""Real services with chosen flags, and a client that is nothing but a REQ socket."""
+
+import json
+import subprocess
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import msgspec
+import psutil
+import zmq
+from driving import ROBOSIM
+
+
+@dataclass
+class Served:
+    address: str
+    process: psutil.Process
+
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+
+@contextmanager
+def serving(*flags, bind="tcp://127.0.0.1:0", prefix=(), **options):
+    command = [*prefix, *ROBOSIM, "serve", "--until-eof", "--bind", bind, *map(str, flags)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes, **options) as process:
+        yield Served(process.stdout.readline().split()[-1], psutil.Process(process.pid))
+
+
+def workers_of(service):
+    """Return a service's workers, the clerk first. They are the children of its fork server."""
+    workers = [worker for child in service.children() for worker in child.children()]
+    return sorted(workers, key=lambda worker: (worker.create_time(), worker.pid))
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@contextmanager
+def plain(address, kind=zmq.REQ, seconds=60):
+    with zmq.Context.instance().socket(kind) as socket:
+        socket.linger, socket.rcvtimeo = 0, round(1000 * seconds)
+        socket.connect(address)
+        yield socket
+
+
+def ask(socket, request):
+    """Send a table as JSON, or bytes as they are. Return the reply, in whichever form it has."""
+    socket.send(request if isinstance(request, bytes) else json.dumps(request).encode())
+    reply = socket.recv()
+    return json.loads(reply) if reply.startswith(b"{") else msgspec.msgpack.decode(reply)

@@ -1,0 +1,141 @@
+"""Processes die, freeze and lose their links, and nothing hangs or is lost."""
+
+import resource
+import select
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+import pytest
+from driving import ROBOSIM, ROOT, wait_for
+from serving import alive, serving, workers_of
+
+from robosim.errors import Failure
+from robosim.runs.folder import Run, is_run
+from robosim.service.client import Client, Unreachable
+from robosim.service.protocol import Refusal
+
+
+def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
+    with serving() as service, Client(service.address, 60) as client:
+        world = client.open("cliff")
+        world.reset()
+        family, client.timeout = service.family(), 0.3
+        service.process.suspend()
+        try:
+            with pytest.raises(Unreachable, match=service.address):
+                world.step([0])
+            pending = world.start_step([0])
+        finally:
+            service.process.kill()
+        with pytest.raises(Unreachable, match=service.address):
+            client.receive(pending)
+        with Client(service.address, 0.3) as late, pytest.raises(Unreachable, match="serve"):
+            late.open("cliff")
+    wait_for(lambda: not any(map(alive, family)))
+
+
+def test_a_dead_or_stuck_worker_takes_only_its_own_world():
+    with serving("--patience", 3) as service, Client(service.address, 60) as client:
+        dead, stuck, bystander = worlds = [client.open("cliff") for _ in range(3)]
+        for world in worlds:
+            world.reset()
+        clerk, first, second, _ = workers_of(service.process)
+        clerk.suspend()  # as if it had a scene that takes long to check
+        second.suspend()
+        opening, waiting = client.send({"op": "open", "scene": "cliff"}), stuck.start_step([0])
+        first.kill()
+        assert bystander.step([0])["length"][0] == 1
+        assert alive(second)
+        for pending in (dead.start_step([0]), waiting, opening, dead.start_step([0])):
+            with pytest.raises(Refusal) as refusal:
+                client.receive(pending)
+            assert refusal.value.code == "worker_lost"
+        assert bystander.step([0])["length"][0] == 2
+        assert client.open("cliff").reset()["ok"]
+
+
+@contextmanager
+def flaky_link(address, cut_every):
+    """Relay TCP on loopback, but now and then swallow a reply and hang up."""
+    cuts = []
+
+    def relay():
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as near, socket.create_connection(service) as far:
+                    replies = 0
+                    while data := (end := select.select([near, far], [], [])[0][0]).recv(2**16):
+                        if (replies := replies + (end is far)) == cut_every:
+                            cuts.append(data)
+                            break
+                        (near if end is far else far).sendall(data)
+
+    service = ("127.0.0.1", int(address.rpartition(":")[2]))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}", cuts
+
+
+def test_lost_replies_and_broken_connections_change_nothing(client, address):
+    with flaky_link(address, 30) as (detour, cuts), Client(detour, 60) as unlucky:
+        worlds = [it.open("cartpole", 2) for it in (client, unlucky)]
+        for world in worlds:
+            world.reset(4)
+        for action in np.random.default_rng(0).integers(2, size=(90, 2)):
+            np.testing.assert_array_equal(*(it.step(action)["observation"] for it in worlds))
+    assert len(cuts) >= 2
+
+
+@contextmanager
+def training(folder, controller):
+    """Yield a long run on a private service, and see that it leaves no process behind."""
+    command = [*ROBOSIM, "train", "cliff", "--steps", str(10**9), "--out", folder, "-c", controller]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as trainer:
+        try:
+            wait_for(lambda: is_run(folder))
+            family = trainer.children(recursive=True)
+            yield trainer
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                trainer.kill()
+    wait_for(lambda: not any(map(alive, family)))
+
+
+def test_when_the_service_dies_the_run_is_saved(tmp_path):
+    with training(tmp_path / "run", "random") as trainer:
+        (service,) = trainer.children()
+        _, worker, *_ = workers_of(service)
+        idle = worker.num_ctx_switches().voluntary
+        wait_for(lambda: worker.num_ctx_switches().voluntary > idle + 200)
+        service.kill()
+        said = trainer.communicate(timeout=60)[1]
+        assert trainer.returncode == 1
+        assert "has died" in said and "--resume" in said
+    assert Run.open(tmp_path / "run").progress.steps > 0
+
+
+def test_a_killed_controller_leaves_its_checkpoint_and_a_full_disk_keeps_it(tmp_path):
+    folder = tmp_path / "run"
+    with training(folder, ROOT / "examples" / "my_learner.py"):
+        wait_for(lambda: '"steps": 0' not in (folder / "run.json").read_text())
+    run = Run.open(folder)
+    steps, table = run.progress.steps, run.progress.policy["q"].copy()
+    assert steps > 0 and table.any()
+
+    run.save()
+    run.progress.steps += 1
+    run.progress.policy["q"] += 1
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, before[1]))  # writes now fail part-way
+    try:
+        with pytest.raises(Failure, match="cannot write"):
+            run.save()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    kept = Run.open(folder).progress
+    assert kept.steps == steps
+    np.testing.assert_array_equal(kept.policy["q"], table)

@@ -1,0 +1,118 @@
+"""Our scenes as Gymnasium environments."""
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
+
+import robosim.gym
+from robosim.errors import BadInput
+from robosim.scene.load import catalogue
+
+IDS = [name for name in gymnasium.registry if name.startswith("robosim/")]
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(scope="module")
+def private():
+    """Keeps one private service up for all the environments that are given no address."""
+    with gymnasium.make("robosim/Cliff-v0"):
+        yield None
+
+
+def test_a_private_service_ends_with_its_last_environment():
+    before = set(psutil.Process().children())
+    first, second = (gymnasium.make("robosim/Cliff-v0") for _ in range(2))
+    started = set(psutil.Process().children()) - before
+    first.close()
+    assert second.reset()[0] == 36
+    second.close()
+    assert len(started) <= 1 and not any(process.is_running() for process in started)
+
+
+def test_every_scene_is_registered():
+    assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} == set(catalogue())
+    assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
+
+
+@pytest.mark.parametrize("where", ["address", "private"])
+@pytest.mark.parametrize("name", IDS)
+def test_check_env(request, name, where):
+    with gymnasium.make(name, address=request.getfixturevalue(where)) as env:
+        check_env(env.unwrapped, skip_render_check=where == "private")
+
+
+@pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v0"])
+def test_check_env_with_table_states_and_commands(address, name):
+    with gymnasium.make(name, address=address, observation="state", continuous=True) as env:
+        assert isinstance(env.observation_space, spaces.Discrete)
+        check_env(env.unwrapped, skip_render_check=True)
+
+
+def test_an_episode_follows_gymnasiums_own_cart_pole_to_its_last_observation(address):
+    theirs = gymnasium.make("CartPole-v1").unwrapped
+    theirs.kinematics_integrator = "semi-implicit"
+    theirs.reset()
+    with gymnasium.make("robosim/CartPole-v0", address=address, continuous=True) as env:
+        theirs.state, terminated = env.reset(seed=0)[0].astype(float), False
+        while not terminated:
+            observation, reward, terminated, _, info = env.step(np.ones(1, np.float32))
+            expected, *rest = theirs.step(1)
+            assert [reward, terminated] == rest[:2]
+            np.testing.assert_allclose(observation, expected, atol=1e-5)
+        assert info["outcome"] == "fall" and not info["is_success"]
+        assert np.abs(env.reset()[0]).max() <= 0.05
+
+
+def test_a_seeded_reset_then_unseeded_ones_repeat(address):
+    def starts():
+        seen = [env.reset(seed=3)[0], env.reset()[0]]
+        while not env.step(0)[2]:
+            pass
+        return np.array([*seen, env.reset()[0], env.reset()[0]])
+
+    with gymnasium.make("robosim/CartPole-v0", address=address) as env:
+        np.testing.assert_array_equal(first := starts(), starts())
+    assert len(np.unique(first, axis=0)) == 4
+
+
+def test_the_vector_environment_restarts_in_the_same_step(address):
+    envs = gymnasium.make_vec("robosim/CartPole-v0", 5, address=address, render_mode="rgb_array")
+    assert isinstance(envs, robosim.gym.SceneVectorEnv)
+    envs, lengths, endings = RecordEpisodeStatistics(envs), np.zeros(5), 0
+    envs.reset(seed=0)
+    for _ in range(30):
+        observation, _, terminated, _, info = envs.step(np.ones(5, int))
+        assert observation in envs.observation_space
+        lengths += 1
+        for copy in terminated.nonzero()[0]:
+            assert abs(observation[copy, 2]) <= 0.05 and abs(info["final_obs"][copy][2]) > 0.2
+            assert info["final_info"]["outcome"][copy] == "fall"
+            assert info["episode"]["l"][copy] == lengths[copy]
+            lengths[copy], endings = 0, endings + 1
+    assert endings >= 10
+    assert [frame.shape for frame in envs.render()] == [(360, 480, 3)] * 5
+    envs.close()
+
+
+def test_an_illegal_move_becomes_the_first_legal_one(address):
+    with gymnasium.make("robosim/TicTacToe-v0", address=address, observation="floats") as env:
+        env.reset(seed=0)
+        mask = env.step(4)[4]["action_mask"]
+        assert not mask[4]
+        assert env.step(4)[0][mask.argmax()] == 1
+        with pytest.raises(BadInput, match="between 0 and 8"):
+            env.step(9)
+
+
+def test_a_scene_file_with_settings(tmp_path, private):
+    (tmp_path / "mine.toml").write_text('extends = "cliff"')
+    with robosim.gym.SceneEnv(tmp_path / "mine.toml", settings={"step_limit": 2}) as env:
+        env.reset()
+        assert [env.step(0)[3] for _ in range(2)] == [False, True]
+    with pytest.raises(BadInput, match="only numbered actions"):
+        robosim.gym.SceneEnv("cliff", continuous=True)

@@ -1,0 +1,64 @@
+"""A user's own controller: from a file, from an installed package, and as the guide shows it."""
+
+import os
+import re
+import shutil
+
+import pytest
+from driving import ROOT, robosim, robosim_json
+
+from robosim.errors import BadInput
+from robosim.learning.catalogue import find_controller
+
+LEARNER = ROOT / "examples" / "my_learner.py"
+GUIDE = (ROOT / "docs" / "own-controller.md").read_text()
+
+
+def test_a_file_gets_the_whole_product_and_runs_only_for_those_who_trust_it(tmp_path):
+    assert LEARNER.read_text().partition("\n\n")[2] in GUIDE
+    shutil.copy(LEARNER, tmp_path / "mine.py")
+    robosim("train", "maze", "-c", "mine.py", "--steps", 20_000, "--copies", 16, cwd=tmp_path)
+    (run,) = (tmp_path / "runs").iterdir()
+    (tmp_path / "mine.py").unlink()
+    assert (run / "report.png").is_file()
+    result = robosim_json("eval", run, "--episodes", 4)
+    assert (
+        result["success_rate"] == 1 and result["mean_steps"] <= 24
+    )  # a random walk takes hundreds
+
+    stranger = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "elsewhere")}
+    assert f"-c {run}/controller.py" in robosim("eval", run, env=stranger, status=2).stderr
+
+
+def test_an_installed_package_adds_a_controller(tmp_path, monkeypatch):
+    shutil.copy(LEARNER, tmp_path / "my_package.py")
+    (info := tmp_path / "my_package-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: my-package\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[robosim.controllers]\nmine = my_package:ExpectedSarsa")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert find_controller("mine").__name__ == "ExpectedSarsa"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import robosim\n1 / 0", "line 2: ZeroDivisionError"),
+        ("def act(:", "SyntaxError"),
+        ("", "one subclass"),
+        ("import robosim\nclass Mine(robosim.Controller): pass", r"needs a method act"),
+    ],
+)
+def test_a_broken_file_says_where(tmp_path, source, cause):
+    (tmp_path / "broken.py").write_text(source)
+    with pytest.raises(BadInput, match=cause):
+        find_controller(str(tmp_path / "broken.py"))
+
+
+def test_the_guides_scripts_run(address):
+    blocks = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+    scripts = [block for block in blocks if "tcp://" in block]
+    assert len(scripts) == 2
+    for script in scripts:
+        names = {}
+        exec(script.replace("tcp://127.0.0.1:5555", address), names)
+        assert len(names["reward"]) == 8

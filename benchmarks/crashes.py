@@ -41,9 +41,9 @@ def trial(folder, number):
     time.sleep(rng.uniform(0, LATEST))
     (service,) = trainer.children()
     family = trainer.children(recursive=True)
-    # After the clerk come the two workers of the training worlds.
+    # After the clerk, and perhaps a trial world's worker, comes one that holds a training world.
     targets = {"controller": trainer, "service": service}
-    (targets.get(victim) or rng.choice(wait_for(lambda: workers_of(service)[1:3]))).kill()
+    (targets.get(victim) or wait_for(lambda: workers_of(service)[2:])[0]).kill()
     killed = time.time()
     trainer.communicate(timeout=120)
     with suppress(AssertionError):
@@ -58,7 +58,7 @@ def trial(folder, number):
 
 def fill_the_disk(disk):
     trainer = start(folder := disk / "run")
-    wait_for(lambda: is_run(folder) and Run.open(folder).progress.steps, 600)
+    wait_for(lambda: is_run(folder) and Run.open(folder).progress.steps > 1000, 600)
     before = Run.open(folder).progress.steps
     with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
         for _ in range(100_000):

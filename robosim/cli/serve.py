@@ -24,7 +24,9 @@ def serve(
         Option(metavar="[MODULE:]ID", help="Offer this Gymnasium environment. May repeat."),
     ] = None,
     keys: options.Keys = None,
-    workers: Annotated[int, Option(min=1, help="Worker processes that light worlds share.")] = 16,
+    workers: Annotated[
+        int, Option(min=1, help="Past this many, light worlds share workers.")
+    ] = 100,
     max_worlds: Annotated[int, Option(min=1, help="The most worlds open at once.")] = 256,
     max_memory: Annotated[int, Option(min=1, metavar="MB", help="For all worlds together.")] = 4096,
     patience: Annotated[

@@ -20,7 +20,7 @@ HEAVY_MEGABYTES = 100  # a world this large gets a worker to itself
 class Limits:
     worlds: int = 256
     megabytes: float = 4096.0  # for all worlds together, by each scene's own estimate
-    workers: int = 16  # beyond this many, light worlds share
+    workers: int = 100  # beyond this many, light worlds share
     patience: float = 120.0  # seconds that a worker may spend on one request
     grace: float = 60.0  # seconds that a world outlives its client's connection
 

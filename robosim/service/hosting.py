@@ -34,7 +34,7 @@ class Host:
             case protocol.Step():
                 return self.step(control_of(request, world.spec), request.look)
             case protocol.Reset():
-                reply = self.reset(request.seed, request.first, request.stride)
+                reply = self.reset(request.seed, request.first, request.stride, request.repeat)
                 return {**reply, "look": world.look(0)} if request.look else reply
             case protocol.Close():
                 world.close()
@@ -55,8 +55,8 @@ class Host:
                 return recorder.edit(request)
         raise AssertionError(request)
 
-    def reset(self, seed: int, first: int, stride: int) -> Data:
-        reply = self.world.reset(seed, first, stride)
+    def reset(self, seed: int, first: int, stride: int, repeat: int) -> Data:
+        reply = self.world.reset(seed, first, stride, repeat)
         self.recorder.began(reply)
         return reply
 

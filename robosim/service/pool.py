@@ -11,6 +11,7 @@ from typing import Any
 
 import zmq
 
+from robosim.scene.schema import BULLET_MEGABYTES
 from robosim.service.admission import HEAVY_MEGABYTES
 from robosim.service.pipe import CLOSED, Pipe
 from robosim.service.protocol import RequestId
@@ -39,6 +40,8 @@ class Worker:
         self.jobs: deque[Job] = deque()
         self.busy_since = 0.0
         self.worlds: dict[str, float] = {}  # token → megabytes
+        # After physics, a fresh fork takes less memory than this process, so it is not used again.
+        self.worn = False
 
     def submit(self, job: Job) -> None:
         self.jobs.append(job)
@@ -60,7 +63,6 @@ class Worker:
     def stop(self) -> None:
         self.pipe.close()
         self.process.kill()
-        self.process.join()
 
     def _start_next(self) -> None:
         job, self.busy_since = self.jobs[0], time.monotonic()
@@ -96,12 +98,14 @@ class Pool:
             worker
             for worker in self._hosts()
             if max(worker.worlds.values(), default=0) < HEAVY_MEGABYTES
+            and (worker.worlds or not worker.worn)
         ]
         worker = min(shared, key=lambda it: sum(it.worlds.values()), default=None)
         may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
         if worker is None or (worker.worlds and may_start):
             worker = self._start()
         worker.worlds[token] = megabytes
+        worker.worn |= megabytes >= BULLET_MEGABYTES
         return worker
 
     def tidy(self, patience: float) -> None:
@@ -111,8 +115,10 @@ class Pool:
             if worker.jobs and now > worker.busy_since + patience:
                 worker.process.kill()
         idle = [worker for worker in self._hosts() if not (worker.worlds or worker.jobs)]
-        for worker in idle[SPARE_WORKERS:]:
-            self.remove(worker)
+        spare = [worker for worker in idle if not worker.worn][:SPARE_WORKERS]
+        for worker in idle:
+            if worker not in spare:
+                self.remove(worker)
 
     def remove(self, worker: Worker) -> None:
         self._poller.unregister(worker.fd)

@@ -85,6 +85,7 @@ class Reset(WorldRequest, frozen=True):
     seed: Seed = 0
     first: Count = 0
     stride: PositiveCount = 2**32
+    repeat: PositiveCount = 1
     look: bool = False
 
 

@@ -31,9 +31,9 @@ class RealTimeHost(Host):
             self._missed += 1
             self._tick(self._held, look=True)
 
-    def reset(self, seed: int, first: int, stride: int) -> Data:
+    def reset(self, seed: int, first: int, stride: int, repeat: int) -> Data:
         self._held, self._latest, self._missed, self._overruns = None, {}, 0, 0
-        return super().reset(seed, first, stride)
+        return super().reset(seed, first, stride, repeat)
 
     def step(self, control: Array, look: bool) -> Data:
         if not (self._latest and self._latest["outcome"].any()):  # else it ended unattended

@@ -46,6 +46,7 @@ def watch(
     from robosim.cli.lesson import Lesson
     from robosim.scene.overlay import parse_settings
     from robosim.service.access import Access
+    from robosim.views.live.bullet_window import BulletWindow
     from robosim.views.live.child import Child
 
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
@@ -63,17 +64,18 @@ def watch(
 
     with ExitStack() as stack:
         access = stack.enter_context(Access(connect, keys))
-        from robosim.cli.watching import Watching
-        from robosim.views.live.bullet_window import BulletWindow
-        from robosim.views.live.display_tab import FULL, TOUR
-        from robosim.views.live.guards import open_page
-        from robosim.views.live.viewer import Viewer
 
         def start(task: str, lesson: Lesson) -> Child:
             return Child(f"robosim.cli.pupil:{task}", access.client.address, keys, lesson)
 
         window = stack.enter_context(BulletWindow()) if gui else None
         first = stack.enter_context(start("learn" if learning else "perform", lesson))
+        # These load while the controller's process starts.
+        from robosim.cli.watching import Watching
+        from robosim.views.live.display_tab import FULL, TOUR
+        from robosim.views.live.guards import open_page
+        from robosim.views.live.viewer import Viewer
+
         (facts,) = first.expect("started")
         if window and facts["scene"]["kind"] not in ("rover", "cartpole"):
             say("--gui: this scene has no physics, so PyBullet's window stays empty.")
@@ -88,7 +90,7 @@ def watch(
         while not (stop.is_set() or (watching.finished and not stays)):
             watching.tick()
             if (moment := viewer.tick()) and window:
-                window.show(moment.knowledge.spec.kind, moment.scenery, moment.reel)
+                window.show(moment.knowledge.spec.kind, moment.scenery, moment.reel.after.look)
 
     if watching.stopped:
         result, words = watching.stopped

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from robosim.arrays import Data
 from robosim.errors import Failure
 from robosim.physics.window import Window
 from robosim.views.live.child import Child, Link
-from robosim.views.live.reel import Reel
 from robosim.worlds.staging import STAGES, Stage
 
 MOST_LINES = 32  # PyBullet takes a frame's time over each
@@ -26,11 +26,11 @@ class BulletWindow(Child):
             ) from None
         self._ready = True
 
-    def show(self, kind: str, scenery: dict, reel: Reel) -> None:
+    def show(self, kind: str, scenery: Data, look: Data) -> None:
         self._ready |= ("ready",) in list(self.arrived())
         if self._ready and kind in STAGES:
             self._ready = False
-            self.send("stage", STAGES[kind](scenery, [reel.after.look]))
+            self.send("stage", STAGES[kind](scenery, [look]))
 
 
 def keep_window(link: Link) -> None:

@@ -1,0 +1,194 @@
+"""The page is for this machine's user alone, and trusts neither its visitors nor any controller."""
+
+import http.client
+from html.parser import HTMLParser
+from unittest.mock import Mock
+
+import numpy as np
+import psutil
+import pytest
+from driving import wait_for
+from hypothesis import given
+from hypothesis import strategies as st
+from visiting import Visitor
+from websockets.exceptions import InvalidStatus
+
+from robosim.scene.load import load_scene
+from robosim.service.client import Client
+from robosim.service.protocol import Refusal
+from robosim.views.live.display_tab import FULL
+from robosim.views.live.guards import open_page
+from robosim.views.live.viewer import Viewer
+
+HOSTILE = '"><iframe src=x onload=go()></iframe>![a](b)'
+
+
+@pytest.fixture(scope="module")
+def page():
+    with open_page(0) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def viewer(page, address):
+    with Client(address, timeout=120) as client:
+        yield Viewer(page, client, FULL)
+
+
+@pytest.fixture(scope="module")
+def visitor(page, viewer):
+    with Visitor(page.url) as visitor:
+        wait_for(page.get_clients)
+        yield visitor
+
+
+def tick_until(viewer, condition):
+    wait_for(lambda: (viewer.tick(), condition())[1])
+
+
+def status(page, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", page.get_port())
+    connection.request("GET", "/", headers=headers)
+    return connection.getresponse().status
+
+
+def test_the_page_listens_on_loopback_only(page):
+    sockets = psutil.Process().net_connections()
+    listening = [it.laddr for it in sockets if it.status == "LISTEN"]
+    assert [ip for ip, port in listening if port == page.get_port()] == ["127.0.0.1"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),  # through a tunnel
+        ({"Host": "elsewhere.example"}, 403),
+        ({"Host": "localhost.elsewhere.example"}, 403),
+        ({"Host": "[bad"}, 403),
+        ({"Origin": "http://elsewhere.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_a_foreign_host_or_origin_is_forbidden(page, headers, expected):
+    assert status(page, **headers) == expected
+
+
+def test_another_site_cannot_open_the_websocket(page):
+    with pytest.raises(InvalidStatus, match="403"):
+        Visitor(page.url, origin="http://elsewhere.example")
+
+
+def test_no_visitor_can_open_a_share_tunnel(page, viewer, visitor, monkeypatch):
+    monkeypatch.setattr("viser._viser.ViserTunnel", tunnel := Mock())
+    visitor.send("ShareUrlRequest")
+    visitor.set("Playback speed", "4×")  # heard after the request
+    tick_until(viewer, lambda: viewer.pace.speed == 4)
+    with pytest.raises(PermissionError):
+        page.request_share_url()
+    tunnel.assert_not_called()
+
+
+def test_a_strangers_words_stay_text(viewer, visitor, client):
+    axes = [{"name": HOSTILE, "feature": it, "edges": [0]} for it in ("x", "y")]
+    keys = {"name": HOSTILE, "actions": [{"name": HOSTILE, "speed": 1}]}
+    world = client.open(
+        load_scene("arena", {**keys, "abstraction": {"axes": axes, "mirror": False}})
+    )
+    viewer.show(world.token)
+    viewer.card.title = world.spec.scene
+    viewer.begin_try(HOSTILE, compare=False)
+    world.reset()
+    notes = [[world.step([0])["watched"], {"option": HOSTILE}]]
+    world.ask("publish", insight={"q": np.ones((4, 1)), "phase": HOSTILE, "notes": notes})
+    tick_until(
+        viewer, lambda: "phase: &quot;" in visitor.html and "Table and policy" in visitor.html
+    )
+
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda name, attributes: tags.extend([name, *dict(attributes)])
+    parser.feed(visitor.html)
+    assert visitor.html.count("&lt;iframe") >= 6
+    assert not {"iframe", "onload"} & set(tags)
+    assert "GuiMarkdownMessage" not in {it["type"] for it in visitor.widgets.values()}
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "complaint"),
+    [
+        ("ε exploring", 1e9, "&lt;= 1"),
+        ("ε exploring", float("nan"), "&gt;= 0"),
+        ("Playback speed", "1000×", "unknown choice"),
+    ],
+)
+def test_values_from_the_page_are_checked(viewer, visitor, label, value, complaint):
+    viewer.parameters.show({"epsilon": 0.1}, None)
+    viewer.parameters.show = Mock()  # so that the slider stays, whatever was last published
+    visitor.set(label, value)
+    tick_until(viewer, lambda: label + ": " in visitor.html and complaint in visitor.html)
+    del viewer.parameters.show
+    assert not viewer.tuned
+    assert viewer.pace.speed <= 16
+
+
+numbers = st.floats() | st.integers(-(2**63), 2**63 - 1)
+anything = st.recursive(
+    numbers | st.text(max_size=3) | st.none(), lambda it: st.lists(it, max_size=4)
+)
+
+
+def table(rows, columns):
+    return st.lists(
+        st.lists(numbers, min_size=columns, max_size=columns), min_size=rows, max_size=rows
+    )
+
+
+def some_of(**parts):
+    return st.fixed_dictionaries({}, optional={key: it | anything for key, it in parts.items()})
+
+
+floors = some_of(
+    bounds=st.just([0, 0, 1, 1]), cell=numbers, values=table(2, 2), blocked=table(2, 2)
+)
+notes = some_of(
+    option=anything,
+    state=numbers,
+    option_number=numbers,
+    subgoal=table(1, 2).map(lambda it: it[0]),
+    belief=table(1, 4).map(lambda it: it[0]),
+    traces=table(2, 3),
+    floor=floors,
+)
+
+
+@pytest.mark.parametrize(
+    "scene", [load_scene("grid", {"rows": 2, "columns": 2, "obstacles": 0}), load_scene("floor")]
+)
+def test_no_insight_can_break_the_viewer(viewer, visitor, client, scene, monkeypatch):
+    monkeypatch.setattr("robosim.views.live.viewer.TICK", 0)
+    world = client.open(scene)
+    viewer.show(world.token)
+    viewer.choose_pace("Follow")
+    world.reset()
+    tick_until(viewer, lambda: viewer.reel.past)
+
+    @given(table(4, 4) | table(1, 2), some_of(epsilon=numbers, abstraction=anything), notes)
+    def publish(q, parameters, said):
+        viewer.reel.past[-1].notes = None
+        insight = {"q": q, "parameters": parameters, "notes": [[0, said]]}
+        world.ask("publish", insight=insight)
+        assert viewer.tick().reel.past[-1].notes is not None
+
+    publish()
+    viewer.choose_pace(FULL)
+
+
+def test_a_malformed_insight_is_refused(client):
+    with pytest.raises(Refusal, match="did you mean 'epsilon'"):
+        client.open("maze").ask("publish", insight={"epsilom": 0.1})
+
+
+def test_only_the_operator_lists_worlds(client):
+    with pytest.raises(Refusal, match="only the service's own viewer"):
+        client.request({"op": "worlds", "key": ""})

@@ -1,0 +1,235 @@
+"""Pacing, recording and interfering, against a real service."""
+
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from driving import train, wait_for
+from visiting import Visitor
+
+from robosim.errors import BadInput
+from robosim.learning.broadcast import Broadcast
+from robosim.learning.controller import Mind
+from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress, Training
+from robosim.scene.load import load_scene
+from robosim.service import gallery
+from robosim.service.client import Client
+from robosim.views.live import painting
+from robosim.views.live.display_tab import FOLLOW, FULL
+from robosim.views.live.feed import Feed
+from robosim.views.live.guards import open_page
+from robosim.views.live.rays import cast
+from robosim.views.live.series import Try
+from robosim.views.live.viewer import Viewer
+
+# The robot faces east from the origin, and the middle one of its three beams points ahead.
+BARE = {
+    "start": [0, 0, 0],
+    "goal": [-2, 2],
+    "scatter": 0,
+    "lidar": {"beams": 3},
+    "abstraction": {"axes": [], "mirror": False},
+}
+
+
+@pytest.fixture
+def viewer(client):
+    with open_page(0) as page:
+        yield Viewer(page, client, FOLLOW)
+
+
+def tick_until(viewer, condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        viewer.tick()
+
+
+def learn_watched(address, viewer, pool, *plan):
+    """Start a controller in another thread, and give its first world to the viewer."""
+    plan, tokens, shown = make_plan(*plan), [], []
+    progress = Progress(Mind(plan.parameters))
+
+    def hand_over(lane, step):
+        tokens.append(lane.world.token)
+        wait_for(lambda: shown)
+
+    def learn():
+        with Client(address, timeout=120) as client:
+            training, broadcast = Training(client, plan, progress), Broadcast(progress)
+            training.listeners += [hand_over, broadcast]
+            client.while_waiting.append(broadcast.publish)
+            training.run()
+
+    done = pool.submit(learn)
+    viewer.show(wait_for(lambda: tokens)[0])
+    shown.append(True)
+    return progress, done
+
+
+def test_watching_pausing_and_reloading_leave_the_table_as_it_would_be(address, client, viewer):
+    keys = {"steps": 2400, "copies": 32}
+    with ThreadPoolExecutor() as pool:
+        progress, done = learn_watched(address, viewer, pool, "arena", "td-lambda", keys)
+        with Visitor(viewer.page.url) as first, Visitor(viewer.page.url):
+            tick_until(viewer, lambda: viewer.feed.released > 5 and "traces" in first.html)
+            first.set("Pause")
+            tick_until(
+                viewer, lambda: viewer.pace.paused and viewer.feed.released == viewer.feed.until
+            )
+        with Visitor(viewer.page.url) as reloaded:
+            tick_until(viewer, lambda: viewer.reel.finished and "Paused" in reloaded.html)
+            held, length = viewer.feed.released, viewer.reel.after.number
+            reloaded.set("Single step")
+            tick_until(viewer, lambda: viewer.reel.after.number > length and viewer.reel.finished)
+            assert (viewer.feed.released, viewer.reel.after.number) == (held + 1, length + 1)
+            reloaded.set("Learning", FULL)
+            reloaded.set("Resume")
+            tick_until(viewer, done.done)
+        done.result()
+    _, unwatched = train(client, "arena", "td-lambda", **keys)
+    np.testing.assert_array_equal(progress.mind.tables["q"], unwatched.mind.tables["q"])
+    assert not progress.changes
+
+
+def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer, monkeypatch):
+    monkeypatch.setattr("robosim.views.live.viewer.TICK", 0)
+    monkeypatch.setattr("robosim.views.live.viewer.SLOW_TICK", 0)
+    world, rng = client.open(load_scene("arena", {"time_limit": 0.2})), np.random.default_rng(0)
+    world.reset()
+    viewer.show(world.token)
+    viewer.choose_pace(FULL)
+
+    def play(episodes):
+        """Each has a new layout, and brings a thousand more results with it."""
+        for _ in range(episodes):
+            notes = [[world.step([0])["watched"], {"option": str(rng.random())}]]
+            world.ask("publish", insight={"q": rng.random((144, 3)), "notes": notes})
+            viewer.convergence.now.add(rng.random((1000, 3)))
+            viewer.tick()
+            viewer.reel.catch_up()
+        gc.collect()
+        return len(viewer.page._websock_server._broadcast_buffer.message_from_id), len(
+            gc.get_objects()
+        )
+
+    monkeypatch.setattr("robosim.views.live.knowledge.KEPT_NOTES", 10)
+    with Visitor(viewer.page.url):
+        wait_for(viewer.page.get_clients)
+        (messages, objects), (later_messages, later_objects) = play(20), play(60)
+    assert later_messages <= messages + 10
+    assert later_objects <= objects + 300
+
+
+def test_a_curve_keeps_its_size_and_its_shape():
+    run = Try("")
+    for first in range(0, 1_000_000, 10_000):
+        episodes = np.arange(first, first + 10_000.0)
+        run.add(np.column_stack([episodes >= 500_000] * 3).astype(float))
+    episodes, means = run.curves["success"].curve().T
+    assert len(episodes) <= 256
+    assert (means[episodes < 495_000] == 0).all()
+    assert (means[episodes > 560_000] == 1).all()
+
+
+def test_a_viewer_that_falls_silent_lets_go(monkeypatch):
+    hall, started = gallery.Gallery(None, {}), []
+    hall.answer(gallery.Direct(world="w", until=0))
+    hall.stalls["w"].waiting = lambda: started.append(True)
+    hall.release()
+    assert not started
+    monkeypatch.setattr(gallery, "LAPSE", 0)
+    hall.release()
+    assert started
+
+
+def test_a_replay_is_the_latest_whole_episode(client):
+    world = client.open(load_scene("grid", {"layout": "S..G"}))
+    feed = Feed(client, world.token, hold=False, counting=True)
+    world.reset()
+    for move in (1, 1, 1, 3, 1, 1, 1, 1):  # three steps to the goal, then four, then one more
+        world.step([move])
+    assert [frame.look["cell"][1] for frame in feed.frames(episode=True)] == [0, 0, 1, 2, 3]
+    assert feed.episodes[0].tolist() == [[-3, 3, 1], [-4, 4, 1]]
+
+
+def test_notes_keep_up_with_each_step(address, viewer):
+    with ThreadPoolExecutor() as pool:
+        keys = {"layout": "S" + "." * 30 + "G", "steps": 400, "copies": 1}
+        _, done = learn_watched(address, viewer, pool, "grid", "td-lambda", keys)
+        viewer.pace.speed = 16
+        tick_until(viewer, lambda: len(viewer.reel.past) > 14)
+        shots = list(viewer.reel.past)[2:12]
+        viewer.leave()
+        done.result()
+    for before, shot in pairwise(shots):
+        traced = shot.notes.traces[shot.notes.traces[:, 2].argmax()]
+        assert traced[:2].tolist() == [before.frame.look["cell"][1], shot.frame.action]
+
+
+def test_added_and_moved_obstacles_are_where_the_lidar_says(client):
+    pillar = {"shape": "cylinder", "at": [0, -2], "radius": 0.25}
+    world = client.open(load_scene("arena", {**BARE, "obstacles": [pillar]}))
+    world.reset()
+
+    def ahead(**change):
+        return world.ask("edit", change=change)["look"]["ranges"][1]
+
+    assert ahead(move="obstacle", to=[2, 0]) == pytest.approx(2 - 0.25, abs=0.005)
+    assert ahead(move="new", to=[1, 0]) == pytest.approx(1 - 1.8 * 0.12, abs=0.005)
+    assert ahead(move="piece", to=[0.5, 0]) == pytest.approx(0.5 - 1.8 * 0.12, abs=0.005)
+    for change, cause in (
+        ({"move": "piece", "to": [0.1, 0]}, "robot is in the way"),
+        ({"move": "piece", "to": [1, 1], "index": 1}, "cannot be moved"),
+        ({"move": "obstacle", "to": [-2, 2]}, "goal"),
+        ({"move": "goal", "to": [np.nan, 0]}, "to"),
+    ):
+        with pytest.raises(BadInput, match=cause):
+            ahead(**change)
+
+    outcomes = world.spec.outcomes
+    replies = (world.step([0]) for _ in range(20))
+    crash = next(reply for reply in replies if reply["outcome"][0])
+    assert outcomes[crash["outcome"][0]] == "collision"
+    assert crash["observation"][0, 1] == pytest.approx(1.75, abs=0.005)  # only the fixed one stays
+    ahead(move="goal", to=[0.1, 0])
+    assert outcomes[world.step([0])["outcome"][0]] == "goal"
+
+
+def test_rays_drawn_between_steps_agree_with_bullet(client):
+    world = client.open(load_scene("arena", {"lidar": {"beams": 90, "field_of_view": 6.3}}))
+    scenery, errors = world.scenery(), []
+    for seed in range(5):
+        look = world.reset(seed, look=True)["look"]
+        shapes = np.concatenate([scenery["walls"], look["pieces"]])
+        ranges = cast(np.array(look["pose"]), scenery["angles"], shapes, scenery["range"])
+        errors += np.abs(ranges - look["ranges"]).tolist()
+    assert np.quantile(errors, 0.98) < 0.005  # the rest graze a corner
+
+
+def test_a_person_drives_a_world_of_their_own(client, viewer):
+    world = client.open(load_scene("grid", {"layout": "S..G"}))
+    world.reset()
+    viewer.show(world.token)
+    with Visitor(viewer.page.url) as visitor:
+        visitor.set("Drive by hand")
+        tick_until(viewer, lambda: viewer.wheel and "Driving by hand" in visitor.html)
+        visitor.set("Action", "right")
+        tick_until(viewer, lambda: viewer.reel.past and viewer.reel.after.look["cell"] == [0, 1])
+        visitor.set("Drive by hand", False)
+        tick_until(viewer, lambda: not viewer.wheel and viewer.reel.past)
+    assert viewer.reel.after.look["cell"] == [0, 0]
+
+
+def test_each_move_is_painted_on_its_own_side_of_the_cell():
+    q = np.array([[[3.0, 2.0, 1.0, 0.0]]])  # up, right, down, left
+    picture = painting.action_values(q, np.zeros((1, 1, 3), np.uint8))
+    expected = painting.coloured(q[0, 0], (0, 3), painting.PALENESS)
+    near, middle, far = 4, 40, len(picture) - 5
+    np.testing.assert_array_equal(
+        picture[[near, middle, far, middle], [middle, far, middle, near]], expected
+    )

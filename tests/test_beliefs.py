@@ -109,6 +109,13 @@ def test_planning_walks_far_to_read_a_sign_and_qmdp_does_not():
     assert policy.act(start) == 1 and qmdp(model, 0.95).act(start) != 1
 
 
+def test_planning_copes_with_a_discount_close_to_one():
+    model, discount = BeliefModel.of(parse(SIGN).pomdp), 0.9999
+    value = point_based(model, discount, effort=0.1).start_value(model)
+
+    assert value == pytest.approx(discount**10 / (1 - discount**11), rel=1e-4)
+
+
 def test_solve_gives_the_tigers_known_value():
     found = robosim_json("solve", "tiger")
 

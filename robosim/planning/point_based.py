@@ -6,8 +6,8 @@ plan for b out of those that are known:
 
     α = r(a) + γ Σ M(a, signal) α(signal),  where α(signal) is the best vector at b M(a, signal)
 
-The first plans repeat one action for ever. So every vector is the exact value of a plan that can
-be followed, and never an estimate.
+The first plans repeat one action for ever. So every vector is a value that some plan really
+earns, and never an estimate.
 """
 
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from robosim.planning.model import Model
 WALKERS = 24  # the episodes imagined in each round
 LONGEST_WALK = 300
 RECENT_BELIEFS = 4000  # a plan stays in use while it is the best at one of these
+MOST_UNKNOWNS = 100_000  # in the linear system that closes loops
 PATIENCE = 6  # rounds without a gain, after which the search ends
 TOLERANCE = 1e-6  # the least gain that counts, as a share of the value
 # Work is counted, not timed, so that results repeat. The unit is about one multiplication.
@@ -72,6 +73,7 @@ def point_based(model: BeliefModel, discount: float, effort: float = 1.0) -> Pol
     steps = int(np.clip(3 / (1 - discount), 20, LONGEST_WALK))
     starts = normalised(model.starts[model.starts.any(axis=1)])
     most_recent = min(RECENT_BELIEFS, 10**7 // model.states)
+    certainties = np.eye(min(model.states, most_recent), model.states)
     recent, value, stalled = starts, -np.inf, 0
     while stalled < PATIENCE and plans.work < effort * WORK:
         walked = _walk(model, plans.policy, guide, steps, rng)
@@ -79,7 +81,9 @@ def point_based(model: BeliefModel, discount: float, effort: float = 1.0) -> Pol
             if plans.work < 1.5 * effort * WORK or beliefs is starts:
                 plans.back_up(beliefs)
         recent = _distinct(np.concatenate([starts, *walked, recent]))[:most_recent]
-        plans.keep_best_at(recent)
+        witnesses = plans.keep_best_at(np.concatenate([recent, certainties]))
+        if discount**steps > 0.1 and witnesses.size < MOST_UNKNOWNS:
+            plans.close_loops(witnesses)
         before, value = value, plans.policy.start_value(model)
         stalled = 0 if value - before > TOLERANCE * abs(value) else stalled + 1
     return plans.needed_from(starts)
@@ -104,26 +108,52 @@ class _Plans:
         self._sequels = list(np.repeat(self._in_use[:, None], len(model.signals), axis=1))
 
     def back_up(self, beliefs: Floats) -> None:
-        model, vectors = self.model, self.policy.vectors
-        sequels, futures = self._best_sequels(beliefs)
-        actions = (beliefs @ model.rewards.T + self.discount * futures).argmax(axis=1)
-        choices = np.column_stack([actions, sequels[np.arange(len(beliefs)), actions]])
-        new = model.rewards[actions]
-        for action in set(actions.tolist()):
-            chosen = vectors[choices[actions == action, 1:]].reshape((actions == action).sum(), -1)
-            new[actions == action] += self.discount * (self._backward[action] @ chosen.T).T
-        old = (beliefs @ vectors.T).max(axis=1)
+        choices = self._best_choices(beliefs)
+        new = self.model.rewards[choices[:, 0]] + self._futures(choices, self.policy.vectors)
+        old = (beliefs @ self.policy.vectors.T).max(axis=1)
         gains = np.flatnonzero((beliefs * new).sum(axis=1) > old + TOLERANCE / 100 * abs(old))
         kept = list({choices[row].tobytes(): row for row in gains}.values())
+        self._add(Policy(new[kept], choices[kept, 0]), self._in_use[choices[kept, 1:]])
 
-        self._made.append(Policy(new[kept], actions[kept]))
-        numbers = len(self._sequels) + np.arange(len(kept))
-        self._sequels += list(self._in_use[choices[kept, 1:]])
-        self._in_use = np.concatenate([self._in_use, numbers])
-        self.policy = _joined([self.policy, self._made[-1]])
+    def close_loops(self, witnesses: Floats) -> None:
+        """Back up each plan in use at its belief, but let the new plans lead to one another.
 
-    def _best_sequels(self, beliefs: Floats) -> tuple[Ints, Floats]:
-        """Return the best plan after each action and signal, and each action's future value."""
+        That makes plans that go on for ever, whose values solve a linear system. Backups alone
+        would need thousands of steps to get as far when the discount is close to 1.
+        """
+        parts = np.array_split(witnesses, 1 + len(witnesses) // WALKERS)
+        choices = np.concatenate([self._best_choices(part) for part in parts])
+        rewards = self.model.rewards[choices[:, 0]].ravel()
+
+        def earned_now(values: Floats) -> Floats:
+            return values - self._futures(choices, values.reshape(witnesses.shape)).ravel()
+
+        system = linalg.LinearOperator((len(rewards),) * 2, earned_now, dtype=float)
+        values, _ = linalg.gmres(
+            system, rewards, self.policy.vectors.ravel(), rtol=1e-9, restart=50, maxiter=3
+        )
+        values -= max(0, (earned_now(values) - rewards).max()) / (1 - self.discount)  # to be safe
+        self.work += 150 * WORK_PER_ENTRY * len(choices) * self._forward.nnz / len(self._backward)
+        loops = Policy(values.reshape(witnesses.shape), choices[:, 0])
+        self._add(loops, len(self._sequels) + choices[:, 1:])
+
+    def _add(self, plans: Policy, sequels: Ints) -> None:
+        self._in_use = np.append(self._in_use, len(self._sequels) + np.arange(len(sequels)))
+        self._sequels += list(sequels)
+        self._made.append(plans)
+        self.policy = _joined([self.policy, plans])
+
+    def _futures(self, choices: Ints, vectors: Floats) -> Floats:
+        """Return γ Σ M(a, signal) α(signal) for each row of an action and its sequels."""
+        futures = np.zeros((len(choices), self.model.states))
+        for action in set(choices[:, 0].tolist()):
+            rows = np.flatnonzero(choices[:, 0] == action)
+            sequels = vectors[choices[rows, 1:]].reshape(len(rows), -1)
+            futures[rows] = (self._backward[action] @ sequels.T).T
+        return self.discount * futures
+
+    def _best_choices(self, beliefs: Floats) -> Ints:
+        """Return a row for each belief: its best action, and the best plan after each signal."""
         model, vectors = self.model, self.policy.vectors
         after = (self._forward @ beliefs.T).T.reshape(-1, model.states)
         possible = np.flatnonzero(after.any(axis=1))
@@ -137,24 +167,25 @@ class _Plans:
         entries = len(beliefs) * (self._forward.nnz / 3 + 3 * self._forward.shape[0])
         self.work += (len(after) + 8 * len(beliefs)) * len(vectors) * (model.states + 12) / 2
         self.work += WORK_PER_ENTRY * entries + WORK_PER_CALL * (model.actions + 4)
-        return sequels, values.sum(axis=2)
+        actions = (beliefs @ model.rewards.T + self.discount * values.sum(axis=2)).argmax(axis=1)
+        return np.column_stack([actions, sequels[np.arange(len(beliefs)), actions]])
 
-    def keep_best_at(self, beliefs: Floats) -> None:
-        vectors = self.policy.vectors
-        parts = np.array_split(beliefs, 1 + len(beliefs) // 256)
-        winners = [(part @ vectors.T).argmax(axis=1) for part in parts]
-        kept = np.unique(np.concatenate([vectors.argmax(axis=0), *winners]))
+    def keep_best_at(self, beliefs: Floats) -> Floats:
+        """Use only the plans that are best at some of these beliefs, and return one for each."""
+        vectors, parts = self.policy.vectors, np.array_split(beliefs, 1 + len(beliefs) // 256)
+        winners = np.concatenate([(part @ vectors.T).argmax(axis=1) for part in parts])
+        kept, witnesses = np.unique(winners, return_index=True)
         self.work += len(beliefs) * vectors.size
         self._in_use = self._in_use[kept]
         self.policy = Policy(vectors[kept], self.policy.actions[kept])
+        return beliefs[witnesses]
 
     def needed_from(self, beliefs: Floats) -> Policy:
         """Return the best plans at some beliefs, with all the plans that they lead to."""
-        needed = np.zeros(len(self._sequels), bool)
-        needed[self._in_use[(beliefs @ self.policy.vectors.T).argmax(axis=1)]] = True
-        for plan in reversed(range(len(needed))):  # a plan leads only to older ones
-            if needed[plan]:
-                needed[self._sequels[plan]] = True
+        needed, sequels = np.zeros(len(self._sequels), bool), np.array(self._sequels)
+        reached = self._in_use[(beliefs @ self.policy.vectors.T).argmax(axis=1)]
+        while len(reached := np.unique(reached[~needed[reached]])):
+            needed[reached], reached = True, sequels[reached].ravel()
         vectors, actions = _joined(self._made)
         return Policy(vectors[needed], actions[needed])
 

@@ -9,9 +9,10 @@ afresh with each episode, and learning within it is the policy, in a test as in 
 
 import numpy as np
 
+from robosim.abstraction import Abstraction, Declaration, Field
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative, Share
-from robosim.learning.controller import Context, Step, View
+from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
 from robosim.learning.table import Table, compiled, nudge, value
@@ -58,6 +59,16 @@ class Bandit(Tabular):
             if self.new_arms
             else super().now(setting)
         )
+
+    def exhibits(self) -> list[Exhibit]:
+        """A bandit's one row of estimates is drawn as a strip of its arms."""
+        if self.rows > 1:
+            return super().exhibits()
+        arms = Abstraction(
+            Declaration(), [Field("arm", "", 0, self.spec.actions - 1, discrete=True)]
+        )
+        q, visits = (self.mind.tables[name][0].T for name in ("q", "visits"))
+        return [Exhibit("Estimated rewards", arms, q, visits, ("estimate",))]
 
     def observe(self, step: Step) -> None:
         if self.learning or self.new_arms:

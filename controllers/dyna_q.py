@@ -5,7 +5,8 @@ After each real step and its Q-learning update, repeat `planning_steps` times: t
 
 Q(s, a) ← Q(s, a) + α [r + κ √τ + γ max Q(s', ·) − Q(s, a)]
 
-where τ is the number of steps since the pair was last tried. Dyna-Q has κ = 0.
+where τ is the number of steps since the pair was last tried. Dyna-Q has κ = 0. Dyna-Q+ also
+takes the untried actions of states that it has seen, and supposes that they stay put for no reward.
 """
 
 import numpy as np
@@ -19,6 +20,7 @@ from robosim.learning.experience import (
     PAIRS,
     REWARD,
     STEPS,
+    TRIES,
     UPDATES,
     Experience,
     Planner,
@@ -39,7 +41,9 @@ class DynaQ(Planner):
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)
         update(self.q, batch, self.gamma, self.errors)
-        draws = self.rng.random((self.spec.copies, settings.planning_steps, 2))
+        draws = self.rng.random(
+            (self.spec.copies, settings.planning_steps, 2 + bool(settings.kappa))
+        )
         plan(self.q, self.model_after(batch), self.learner, draws, self.gamma, settings.kappa)
 
 
@@ -47,14 +51,20 @@ class DynaQ(Planner):
 def plan(
     q: Table, model: Experience, learners: Ints, draws: Floats, gamma: float, kappa: float
 ) -> None:
+    actions = q.values.shape[1]
     for copy, learner in enumerate(learners):
         pairs, totals = model.pairs[learner], model.totals[learner]
         totals[UPDATES] += 1 + draws.shape[1]
         for number in range(draws.shape[1]):
             pair = int(model.tried[learner, int(draws[copy, number, 0] * totals[PAIRS])])
-            outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
-            bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
-            target = pairs[pair, REWARD] + bonus + gamma * worth(model, q, learner, outcome)
+            if kappa > 0:
+                pair += int(draws[copy, number, 2] * actions) - pair % actions
             row, action = entry(model, q, learner, pair)
-            error = target - q.values[row, action]
+            if pairs[pair, TRIES]:
+                outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
+                future = worth(model, q, learner, outcome)
+            else:
+                future = q.values[row].max()
+            bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
+            error = pairs[pair, REWARD] + bonus + gamma * future - q.values[row, action]
             add(q, q.values, row, action, step_size(q, row, action) * error)

@@ -15,7 +15,7 @@ from robosim_controllers.td_lambda import update as td_update
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.errors import BadInput
-from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.returns import Returns
 from robosim.learning.table import Batch
@@ -71,6 +71,10 @@ class Prediction(Controller):
         else:
             decay, replacing = (self.gamma, settings.lambda_), settings.traces == "replacing"
             td_update(v, self.traces, batch, action, *decay, replacing, self.errors)
+
+    def exhibits(self) -> list[Exhibit]:
+        values, visits = (it[0, : self.abstraction.states] for it in (self.values, self.visits))
+        return [Exhibit("Predicted values", self.abstraction, values, visits, ("value",))]
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
         """The error against the exact values, which learning never sees."""

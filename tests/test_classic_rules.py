@@ -179,6 +179,8 @@ def test_dyna_rehearses_a_step_and_its_bonus_favours_the_long_untried():
     for action in (0, 1, 1, 1, 1):
         paper.feed(0, action, 0.0, 1, "terminal")
     assert paper.q[0].tolist() == [0.5 * 4**0.5, 0]
+    paper.feed(3, 0, 0.0, 3, "terminal")
+    assert paper.q[3, 0] == 0 < paper.q[3, 1]  # the action that it has never tried
 
 
 @pytest.mark.parametrize("name", ["dyna-q", "prioritized-sweeping"])

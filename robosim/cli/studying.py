@@ -73,7 +73,8 @@ def conclude(study: Study, cases: list[Runs], folder: Path) -> tuple[Data, str]:
         "folder": str(folder),
         "cases": [_summary(runs) for runs in cases if runs.seeds],
     }
-    return result, "\n\n".join([*map(_in_text, said[0].tables), f"The report is in {page}"])
+    words = [part for it in said[:2] for part in (it.heading, *map(_in_text, it.tables))]
+    return result, "\n\n".join([*words, f"The report is in {page}"])
 
 
 def _summary(runs: Runs) -> Data:

@@ -67,7 +67,7 @@ def speed(findings: Findings) -> Answer:
             words += "\n" + verdict(problem.shown, f"{cost}_to_target", -1, f"Fewest {cost}")
         columns = {title_of(it): f"{it}_to_target" for it in (*CLOCKS, *study.costs)}
         table = _table(problem, words.strip(), columns, problem.target)
-        table.columns.extend(["never converged", "the mean curve gets there after"])
+        table.columns.extend(["never converged", "mean curve arrives"])
         for row, runs in zip(table.rows, problem.shown, strict=True):
             row += [count(runs, "converged"), _mean_arrival(findings, problem, runs)]
         tables.append(table)

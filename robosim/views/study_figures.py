@@ -67,7 +67,9 @@ class StudyFigures:
             case "results":
                 return [[partial(self._curves, p, m) for p in problems] for m in study.measures]
             case "speed":
-                return [[partial(self._arrivals, p, c) for p in problems for c in costs[:2]]]
+                if len(problems) == 1:
+                    return [[partial(self._arrivals, problems[0], cost) for cost in costs]]
+                return [[partial(self._arrivals, p, cost) for p in problems] for cost in costs]
             case "stability":
                 return [[partial(self._at_target, problem) for problem in problems]]
             case "scaling":
@@ -130,15 +132,16 @@ class StudyFigures:
         _percentages(axes, "runs at the target")
 
     def _arrivals(self, problem: Problem, cost: str, axes: Axes) -> None:
-        longest = max(runs.curves[cost][:, runs.before - 1].max() for runs in problem.shown)
-        for runs in problem.shown:
+        counting = [runs for runs in problem.shown if cost in runs.curves]
+        longest = max((runs.curves[cost][:, runs.before - 1].max() for runs in counting), default=1)
+        for runs in counting:
             spent = np.sort(runs.figures[f"{cost}_to_target"])
             arrived = spent[np.isfinite(spent)]
             shares = np.arange(len(arrived) + 1) / len(spent)
             x, y = [0, *arrived, longest], [*shares, shares[-1]]
             axes.step(x, y, where="post", **self._style_of(problem, runs))
         axes.set(title=shorten(problem.name, 44), xlabel=cost)
-        axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost == "steps" else "{x:g}")
+        axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost != "seconds" else "{x:g}")
         _percentages(axes, "runs that have converged")
 
     def _growth(self, trend: Trend, cost: str, axes: Axes) -> None:

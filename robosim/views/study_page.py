@@ -28,7 +28,7 @@ table { border-collapse: collapse; width: 100%; font-size: .92rem;
 th, td { padding: .35rem .6rem; text-align: right; vertical-align: top;
          border-bottom: 1px solid #eceef1 }
 th { color: #5d6675; font-weight: 600; vertical-align: bottom }
-td:first-child { text-align: left }
+td:first-child { text-align: left; min-width: 10rem }
 td small { display: block; white-space: nowrap }
 """
 

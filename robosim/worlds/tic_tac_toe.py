@@ -13,7 +13,7 @@ from robosim.worlds.world import OUTCOMES, RUNNING, Advance, Traits, World
 
 SQUARES = (
     *("top left", "top", "top right"),
-    *("left", "centre", "right"),
+    *("middle left", "centre", "middle right"),
     *("bottom left", "bottom", "bottom right"),
 )
 LOSS, DRAW, WIN = range(len(OUTCOMES), len(OUTCOMES) + 3)

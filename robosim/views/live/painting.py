@@ -48,7 +48,7 @@ def belief_colours(belief: Floats) -> Image:
 
 def value_colours(values: Floats, blocked: Flags) -> Image:
     colours = coloured(values, span_of(values), PALENESS)
-    colours[blocked] = palette.DARK
+    colours[blocked] = palette.WALL
     return colours
 
 

@@ -23,9 +23,10 @@ from robosim.views.live.rays import cast
 from robosim.views.live.stage import CLOSE, ROOT, Moment, between
 from robosim.worlds.staging import OBSTACLE_HEIGHT, WALL_HEIGHT, WIDEST_VIEW, disc, upright
 
-MOST_RAYS = 90
+MOST_RAYS = 48
 RAY = (20, 165, 90)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
+CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
 SECTOR_FEATURES = ("nearest", "travel")
 
 
@@ -48,10 +49,10 @@ class RoverStage(FloorStage):
             what: Solids(scene, f"{ROOT}/{what}", partial(self._make_draggable, what))
             for what in ("goal", "piece", "obstacle")
         }
-        self._rays = Lines(scene, f"{ROBOT}/rays", self.radius / 11)
+        self._rays = Lines(scene, f"{ROBOT}/rays", min(self.radius, 0.15) / 11)
         self._hits = scene.add_point_cloud(
             *(f"{ROBOT}/hits", np.zeros((0, 3)), RAY),
-            point_size=self.radius / 2.8,
+            point_size=min(self.radius, 0.15) / 2.8,
             point_shape="circle",
             point_shading="flat",
         )
@@ -138,6 +139,7 @@ class RoverStage(FloorStage):
         if noted := knowledge.floor:
             image = painting.tiled(painting.value_colours(noted.values, noted.blocked))
             depth, width = noted.cell * np.array(noted.values.shape)
+            self.key = RoverStage.key + CHART_KEY
             self.carpet.show(image, noted.left, noted.top, width, depth)
             return True
         floor = _floor_of(knowledge.abstraction, self.scenery["bounds"])

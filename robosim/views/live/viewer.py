@@ -34,6 +34,7 @@ STAGES: dict[str, type[Stage]] = {"rover": RoverStage, "cartpole": PoleStage, "g
 PANEL_WIDTH = 404  # pixels
 TOUR_SECONDS = 20.0  # of following, before learning goes to full speed
 CURTAIN_SECONDS = 10.0  # the longest that the first steps wait for someone to see them
+LONGEST_DRAG = 60.0  # seconds
 SLOW_TICK = 0.3  # seconds between changes to figures and curves, and between calls at full speed
 LAST = 1e9  # an order in the panel
 
@@ -263,7 +264,9 @@ class Viewer:
     def _drag(self, phase: str, change: Data, what: str) -> None:
         """The world waits while something is being dragged, or the episode might end under it."""
         if phase == "start":
-            self._dragged_until = time.monotonic() + 60 * self.pace.following
+            # A replay's scattered pieces are not those of the episode that is under way.
+            present = self.pace.following or change.get("move") != "piece"
+            self._dragged_until = time.monotonic() + LONGEST_DRAG * present
             self._take_hold()
         dragging = time.monotonic() < self._dragged_until
         if phase == "end":

@@ -23,13 +23,16 @@ from robosim.planning.point_based import Policy, below_one, point_based, qmdp
 from robosim.planning.pomdp import Pomdp
 
 
+class BeliefParameters(Parameters, frozen=True, kw_only=True):
+    planner: Literal["point-based", "qmdp"] = "point-based"
+    effort: Annotated[float, Meta(gt=0, le=100)] = 1.0  # scales the limit on planning work
+    heed_rewards: bool = False  # take rewards as evidence too, as a learner can
+
+
 class Belief(Controller):
     """Tracks a hidden state with a Bayes filter on the given model, and plans over beliefs."""
 
-    class Parameters(Parameters, frozen=True, kw_only=True):
-        planner: Literal["point-based", "qmdp"] = "point-based"
-        effort: Annotated[float, Meta(gt=0, le=100)] = 1.0  # scales the limit on planning work
-        heed_rewards: bool = False  # take rewards as evidence too, as a learner can
+    Parameters = BeliefParameters
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -21,15 +21,16 @@ from robosim.learning.spectral import MAX_RANK, can_learn_from
 from robosim.planning.point_based import below_one
 
 
+class PsrParameters(Parameters, frozen=True, kw_only=True):
+    method: Method = "refined"  # or a pure PSR: "normalised", or the textbook's "spectral"
+    rank: Annotated[int, Meta(ge=1, le=MAX_RANK)] | None = None  # chosen from the data if absent
+    gather: Annotated[float, Meta(gt=0, lt=1)] = 0.9  # the share of the run that is random
+
+
 class Psr(Controller):
     """Learns to predict its observations and rewards, and plans on those predictions."""
 
-    class Parameters(Parameters, frozen=True, kw_only=True):
-        method: Method = "refined"  # or a pure PSR: "normalised", or the textbook's "spectral"
-        rank: Annotated[int, Meta(ge=1, le=MAX_RANK)] | None = (
-            None  # chosen from the data if absent
-        )
-        gather: Annotated[float, Meta(gt=0, lt=1)] = 0.9  # the share of the run that is random
+    Parameters = PsrParameters
 
     @classmethod
     def phases(cls, parameters: Any) -> list[Phase]:

@@ -84,6 +84,7 @@ def test_names_may_be_the_formats_own_words():
         ("R: go : a : a : x 1e999", "line 8: inf is not between"),
         ("R: go 1", "line 8: R takes an action and a state"),
         ("start: 0.5 0.2 0.2", "line 8: start takes 3 chances"),
+        ("T: go : a reset\nstart: b", "line 9: 'start' must come before any 'reset'"),
         ("states: 4", "line 8: 'states' is given twice"),
         ("T: go :", "line 8: the file ends"),
     ],

@@ -33,10 +33,10 @@ class Record(NamedTuple):
     def symbol(self) -> Ints:
         return self.action * len(self.signals) + self.signal
 
-    def part(self, steps: slice | Flags) -> "Record":
-        action, signal, first = (column[steps].copy() for column in self[:3])
+    def part(self, steps: slice) -> "Record":
+        first = self.first[steps].copy()
         first[:1] = True
-        return self._replace(action=action, signal=signal, first=first)
+        return self._replace(action=self.action[steps], signal=self.signal[steps], first=first)
 
     def split(self, share: float = 0.8) -> tuple["Record", "Record"]:
         """Return steps to learn from, and others to hold out. Cut between stretches, if any."""

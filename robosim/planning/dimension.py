@@ -55,7 +55,7 @@ class _Span:
 
     def mix(self, weights: Ints) -> Ints:
         high, low = np.divmod(weights, 2**16)  # in halves, so that the sums cannot overflow
-        return (high @ self._rows % PRIME * 2**16 + low @ self._rows) % PRIME
+        return (np.dot(high, self._rows) % PRIME * 2**16 + np.dot(low, self._rows)) % PRIME
 
     def add(self, vector: Ints) -> bool:
         """Take a vector in, and tell whether it was new."""
@@ -82,10 +82,9 @@ def _inverses(residues: Ints) -> Ints:
 
 def _residues(chances: Floats) -> Ints:
     values, places = np.unique(chances, return_inverse=True)
-    fractions = [_as_written(value) for value in values.tolist()]
-    return np.array([it.numerator * pow(it.denominator, -1, PRIME) % PRIME for it in fractions])[
-        places
-    ]
+    fractions = map(_as_written, values.tolist())
+    residues = [it.numerator * pow(it.denominator, -1, PRIME) % PRIME for it in fractions]
+    return np.array(residues)[places]
 
 
 def _as_written(value: float) -> Fraction:

@@ -197,7 +197,7 @@ def _walk(
     guided, straying = rng.random(WALKERS) < 0.25, rng.choice([0, 0.05, 0.2, 0.5, 1], WALKERS)
     first = model.starts.sum(axis=1)
     beliefs = model.first(rng.choice(len(first), WALKERS, p=first))
-    walked = []
+    walked: list[Floats] = []
     while len(beliefs) and len(walked) < steps:
         actions = np.where(guided, guide.act(beliefs), policy.act(beliefs))
         strays = rng.random(len(beliefs)) < straying

@@ -50,7 +50,7 @@ class Psr(NamedTuple):
 
         `first` marks the steps that begin from `start`.
         """
-        return _track(*map(np.ascontiguousarray, self), action, signal, first)
+        return _track(self.operators, self.total, self.start, self.fallback, action, signal, first)
 
 
 @numba.njit(cache=True, fastmath=True)

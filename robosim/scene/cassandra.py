@@ -132,6 +132,8 @@ class _Parser:
         words, states = self.words, len(self.start)
         if not states:
             raise words.error("'states:' must come before 'start'")
+        if "reset" in self.given:
+            raise words.error("'start' must come before any 'reset', which stands for it")
         line, given = words.line, words.rest()
         if given == ["uniform"] and not mode:
             return
@@ -211,6 +213,7 @@ class _Parser:
         if len(shape) == 2 and shape[0] == shape[1] and words.skip("identity"):
             return np.eye(shape[0]), words.line
         if shape and key == "T" and words.skip("reset"):
+            self.given.add("reset")
             return self.start, words.line
         values, lines = words.numbers(math.prod(shape), 0, 1 + ROUNDING)
         return values.reshape(shape), lines[:: shape[1]] if len(shape) == 2 else lines[0]

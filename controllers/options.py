@@ -158,7 +158,9 @@ class Options(Controller):
             back_up(self.q, stretch, agreeing, self.errors)
 
     def notes(self) -> Data:
-        return self.options.notes(*self._notes) if self._notes else {}
+        if not self._notes:
+            return {}
+        return {**self.options.notes(*self._notes), "state": int(self.state[0, 0])}
 
     def exhibits(self) -> list[Exhibit]:
         q, visits = (part[: self.abstraction.states] for part in self._q[:2])

@@ -12,6 +12,7 @@ DARK: Colour = (36, 41, 51)
 LIGHT: Colour = (255, 255, 255)
 RAY: Colour = (72, 190, 120)
 TRAIL: Colour = (47, 111, 222)
+BELIEF: Colour = (140, 60, 210)
 EARLY: Colour = (150, 150, 158)
 
 # For options, in the order that a scene declares them. None looks like the goal or an obstacle.

@@ -31,7 +31,7 @@ def test_random_pushes_drop_the_pole(client):
 
 
 def test_validation_counts_against_the_budget_and_keeps_its_best(client):
-    validation = {"every": 2000, "episodes": 4, "scene": {"time_limit": 2.0}}
+    validation = {"tables": 5, "episodes": 4, "scene": {"time_limit": 2.0}}
 
     _, progress = train(client, "cartpole", steps=10_000, validation=validation)
 

@@ -53,6 +53,11 @@ def evaluate(
 
 
 def summary_in_words(summary: dict[str, Any]) -> str:
+    if not summary["judged"]:
+        return (
+            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
+            f"of {summary['mean_steps']:.1f} steps."
+        )
     low, high = summary["success_interval"]
     endings = ", ".join(f"{name} {count}" for name, count in summary["outcomes"].items())
     return (

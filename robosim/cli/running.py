@@ -182,10 +182,9 @@ def result_of(run: Run) -> tuple[Data, str]:
     }
     words = f"{progress.words()}."
     if len(progress.history):
-        words += (
-            f" Of the last {min(100, len(progress.history))} episodes "
-            f"{progress.history.recent_success():.0%} succeeded, while still exploring."
-        )
+        last = progress.history.episodes[-100:]
+        words += f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
+        words += f", and {last['success'].mean():.0%} succeeded." if last["success"].any() else "."
     if "visits" in progress.policy:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())
         words += f"\nIt visited {result['coverage']:.0%} of its table's states."

@@ -23,7 +23,7 @@ class Results:
     reward: Floats  # the return by the reward of the scene that was played
     outcome: np.ndarray  # names
     success: Flags
-    steps: int  # all that were taken, with those of copies that waited for the others
+    judged: bool  # False where the scene has no such thing as success
 
     def summary(self) -> Data:
         successes, episodes = int(self.success.sum()), len(self.success)
@@ -35,6 +35,7 @@ class Results:
             "collision_rate": float(np.mean(self.outcome == "collision")),
             "mean_steps": float(self.length.mean()),
             "mean_return": float(self.score.mean()),
+            "judged": self.judged,
             "outcomes": dict(zip(names.tolist(), counts.tolist(), strict=True)),
         }
 
@@ -69,11 +70,8 @@ def evaluate(
     playing = np.arange(copies)  # the number of each copy's episode
     earned = np.zeros(copies)
     table = np.zeros((4, episodes))
-    steps = 0
 
     def record(lane: Lane, step: Step) -> None:
-        nonlocal steps
-        steps += lane.copies
         on_step(lane, step)
         earned[lane.first : lane.first + lane.copies] += step.reward
         for index in step.ended.nonzero()[0]:
@@ -98,5 +96,5 @@ def evaluate(
         reward=reward,
         outcome=names,
         success=np.isin(names, spec.successes),
-        steps=steps,
+        judged=bool(spec.successes),
     )

@@ -46,7 +46,11 @@ class Lane:
         self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
         seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
         # Episodes are numbered through all the lanes: 0 to copies − 1, and then onwards.
-        self.reply = world.reset(seed, first=first, stride=sitting.copies, **self._extras)
+        # In validation every learner gets the same ones.
+        repeat = sitting.mind.learners if sitting.purpose == VALIDATION else 1
+        numbering = {"first": first, "stride": sitting.copies // repeat}
+        numbering |= {"repeat": repeat} if repeat > 1 else {}
+        self.reply = world.reset(seed, **numbering, **self._extras)
         self._view = self._view_in(self.reply)
         self._under_way: tuple[Array, Pending] | None = None
 

@@ -22,10 +22,10 @@ DEFAULT_STEPS = 100_000
 
 
 class Validation(Record, frozen=True):
-    """Try the greedy policy now and then, on episodes of its own, and keep the best table."""
+    """At the end, try tables from along the way on episodes of their own, and keep the best."""
 
-    every: PositiveCount  # steps
-    episodes: Annotated[int, Meta(ge=1, le=4096)] = 16
+    tables: Annotated[int, Meta(ge=2, le=32)] = 12
+    episodes: Annotated[int, Meta(ge=1, le=4096)] = 16  # for each table
     scene: dict[str, Any] = {}  # noqa: RUF012  keys to lay over the training scene
 
 

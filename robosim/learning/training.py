@@ -10,10 +10,10 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.learning.controller import Mind, Phase, Step, Tables
-from robosim.learning.evaluation import copies_for, evaluate
 from robosim.learning.history import History
-from robosim.learning.loop import TRAINING, VALIDATION, Lane, Sitting, open_lanes, play
+from robosim.learning.loop import TRAINING, Lane, Sitting, open_lanes, play
 from robosim.learning.plan import Plan, Validation
+from robosim.learning.validation import Contest
 from robosim.scene.kinds import changed
 from robosim.service.client import Client
 
@@ -32,8 +32,7 @@ class Progress:
     history: History = field(default_factory=History)
     early: Tables = field(default_factory=dict)
     early_steps: int = 0
-    best: Tables = field(default_factory=dict)  # the best that validation has seen
-    best_rank: tuple[float, ...] = ()
+    best: Tables = field(default_factory=dict)  # what validation chose, until learning goes on
     changes: list[Data] = field(default_factory=list)  # made by hand while it ran
 
     @property
@@ -93,39 +92,30 @@ class Training:
             spec = lanes[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
-            validation = plan.budget.validation
-            if share == 1 and isinstance(validation, Validation):
-                self._learn_and_validate(lanes, validation)
+            validation = Validation() if plan.budget.validation is True else plan.budget.validation
+            comparable = plan.controller.independent_learners and progress.mind.learners == 1
+            if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
+                self._learn_and_validate(lanes, Contest(self.client, plan, validation))
             else:
                 self._learn(lanes, end)
 
-    def _learn_and_validate(self, lanes: list[Lane], validation: Validation) -> None:
-        """Validation counts against the budget, so the most that it could take is set aside."""
-        plan, progress = self.plan, self.progress
-        scene = changed(plan.scene, {"train": validation.scene})
-        copies = copies_for(scene, validation.episodes, progress.mind.learners)
-        with self.client.open(scene, train=True) as world:
-            cost = math.ceil(validation.episodes / copies) * copies * world.spec.step_limit
-        if progress.mind.learners > 1 or self._limit - progress.steps < 3 * cost:
-            progress.best, progress.best_rank = {}, ()
+    def _learn_and_validate(self, lanes: list[Lane], contest: Contest) -> None:
+        """Keep tables from the last two thirds of learning, and hold a contest among them.
+
+        The contest counts against the budget, and may take up to half of what is left of it.
+        """
+        progress, entrants = self.progress, [self.progress.best] * bool(self.progress.best)
+        count = contest.entrants_within((self._limit - progress.steps) / 2)
+        if count < 2:
             self._learn(lanes, self._limit)
             return
-        last = False
-        while not last:
-            end = progress.steps + validation.every
-            last = end + 2 * cost > self._limit
-            self._learn(lanes, self._limit - cost if last else end)
+        begin, end = progress.steps, self._limit - contest.cost(count)
+        for stop in np.linspace(end, begin + (end - begin) / 3, count - len(entrants))[::-1]:
+            self._learn(lanes, stop)
             if self.stopped:
                 return
-            last |= self._finished.min() >= self._episodes
-            results = evaluate(
-                *(self.client, plan.controller, progress.mind, scene, validation.episodes),
-                *(plan.seed, VALIDATION, self._count),
-            )
-            self._sent = progress.steps
-            rank = (results.success.mean(), results.score.mean(), results.reward.mean())
-            if rank >= progress.best_rank:
-                progress.best, progress.best_rank = _copy(progress.mind.tables), rank
+            entrants.append(_copy(progress.mind.tables))
+        progress.best = contest.winner(progress.mind, entrants, self._count)
 
     def _learn(self, lanes: list[Lane], end: float) -> None:
         self._done = self._finished.min() >= self._episodes
@@ -136,6 +126,7 @@ class Training:
             if self.stopped or self._done or self._sent + lane.copies > end:
                 return False
             self._sent += lane.copies
+            self.progress.best = {}
             return True
 
         play(lanes, go_on, self._count)

@@ -38,14 +38,14 @@ class CartPoles:
         self.engine = Engine()
         self.engine.clear(scene.dt, scene.gravity, solver_iterations=1)
         # Each body, its slice of the copies, and its joints: a slide and a hinge by turns.
-        self._bodies = []
+        self.bodies = []
         for first in range(0, copies, PER_BODY):
             count = min(PER_BODY, copies - first)
             joints = list(range(2 * count))
-            self._bodies.append((self._load(scene, count), slice(first, first + count), joints))
+            self.bodies.append((self._load(scene, count), slice(first, first + count), joints))
 
     def place(self, copy: int, state: Floats) -> None:
-        body, slide = self._bodies[copy // PER_BODY][0], 2 * (copy % PER_BODY)
+        body, slide = self.bodies[copy // PER_BODY][0], 2 * (copy % PER_BODY)
         x, velocity, angle, angular_velocity = state.tolist()
         self.engine.resetJointState(body, slide, x, velocity)
         self.engine.resetJointState(body, slide + 1, angle, angular_velocity)
@@ -53,13 +53,13 @@ class CartPoles:
     def step(self, forces: Floats) -> Floats:
         """Push each cart for one time step, and return the states that follow."""
         engine, pushes = self.engine, forces.tolist()
-        for body, copies, joints in self._bodies:
+        for body, copies, joints in self.bodies:
             engine.setJointMotorControlArray(
                 body, joints[::2], engine.TORQUE_CONTROL, forces=pushes[copies]
             )
         engine.stepSimulation()
         numbers: list[float] = []
-        for body, _, joints in self._bodies:
+        for body, _, joints in self.bodies:
             for joint in engine.getJointStates(body, joints):
                 numbers += joint[:2]
         return np.array(numbers).reshape(self.copies, 4)

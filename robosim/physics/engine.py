@@ -43,6 +43,14 @@ def pybullet() -> ModuleType:
     return pybullet
 
 
+_ready: list[int] = []
+
+
+def keep_one_ready() -> None:
+    """Connect a client ahead of need. Forked processes then share its 20 MB of idle buffers."""
+    _ready.append(pybullet().connect(pybullet().DIRECT))
+
+
 class Engine:
     """Offers PyBullet's functions and constants, bound to a client of its own.
 
@@ -50,7 +58,11 @@ class Engine:
     """
 
     def __init__(self, mode: str = "DIRECT") -> None:
-        self._client: int | None = pybullet().connect(getattr(pybullet(), mode))
+        self._client: int | None = (
+            _ready.pop()
+            if _ready and mode == "DIRECT"
+            else pybullet().connect(getattr(pybullet(), mode))
+        )
 
     def __getattr__(self, name: str) -> Any:
         if self._client is None:

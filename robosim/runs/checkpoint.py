@@ -25,7 +25,6 @@ def write(path: Path, progress: Progress) -> None:
         **{f"early/{name}": table for name, table in progress.early.items()},
         **{f"latest/{name}": table for name, table in mind.tables.items() if progress.best},
         "progress/counts": np.array([*counts, progress.early_steps]),
-        "progress/best_rank": np.array(progress.best_rank, float),
     }
     with (
         replacing(path) as draft,
@@ -44,7 +43,6 @@ def read(path: Path, mind: Mind) -> tuple[Progress, int]:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
             entries = dict(archive)
         steps, episodes, phase, mind.steps, early_steps = entries["progress/counts"].tolist()
-        best_rank = tuple(entries["progress/best_rank"].tolist())
     except (
         OSError,
         ValueError,
@@ -63,5 +61,5 @@ def read(path: Path, mind: Mind) -> tuple[Progress, int]:
     policy, latest = group(""), group("latest")
     mind.tables = latest or policy
     progress = Progress(mind, steps, phase=phase, early=group("early"), early_steps=early_steps)
-    progress.best, progress.best_rank = policy if latest else {}, best_rank
+    progress.best = policy if latest else {}
     return progress, episodes

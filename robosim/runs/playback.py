@@ -50,7 +50,7 @@ class Optimality:
 def optimality(client: Client, run: Run) -> Optimality | None:
     """Measure a run on a grid, if its table has a row for each cell."""
     scene, q = run.plan.scene, run.progress.policy.get("q")
-    if scene.kind != "grid" or q is None or scene.abstraction.axes:
+    if scene.kind != "grid" or q is None or scene.abstraction.axes or getattr(scene, "lost", False):
         return None
     with client.open(scene) as world:
         model = Model.from_message(world.model())

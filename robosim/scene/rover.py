@@ -115,6 +115,7 @@ class RoverReward(Record, frozen=True):
     step: Real = 0.0
     progress: Real = 10.0  # for each metre nearer the goal
     travel: Real = 0.0  # for each metre driven forwards
+    backing: Real = 0.0  # for each metre driven backwards, beside what `travel` takes away
     near: Real = -1.0  # for a step that ends with something within `near_gap` of the body
     near_gap: NonNegative = 0.13
     collision: Real = -20.0

@@ -4,10 +4,10 @@ from contextlib import suppress
 from pkgutil import resolve_name
 
 import robosim.service.pool  # noqa: F401
-from robosim.physics.engine import NoPhysics, pybullet
+from robosim.physics.engine import NoPhysics, keep_one_ready
 from robosim.worlds.kinds import WORLDS
 
 for kind in ("rover", "cartpole", "grid"):
     resolve_name(WORLDS[kind])
 with suppress(NoPhysics):
-    pybullet()
+    keep_one_ready()

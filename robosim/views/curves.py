@@ -19,8 +19,10 @@ def running_mean(values: Array, window: int) -> Floats:
     return (sums[ends] - sums[starts]) / (ends - starts)
 
 
-def telling_columns(episodes: Array) -> list[str]:
+def telling_columns(episodes: Array, judged: bool) -> list[str]:
     """Return the two columns of a history to plot: those that vary, if there are such."""
+    if not judged:  # the scene has no such thing as success
+        return ["return", "length"]
     varies = {it: not np.allclose(episodes[it], episodes[it][:1]) for it in TITLES}
     if not varies["return"]:
         return ["length", "success"]
@@ -43,6 +45,8 @@ def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> N
         axes.set(ylabel=f"each, and the mean of {window}")
     if column == "length" and len(values) and values.max() > 30 * values.min():
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.minorticks_off()
     axes.plot(steps, running_mean(values, window)[shown], color=INK)
     axes.set(xlabel="steps", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -78,14 +78,14 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
     colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
     image = axes.imshow(best, cmap=colours, aspect="auto", interpolation="nearest")
-    axes.figure.colorbar(image, label="value of the best action", pad=0.01, fraction=0.03)
+    axes.figure.colorbar(image, label="value of the best action" if len(names) > 1 else names[0], pad=0.01, fraction=0.03)
     if best.size <= MOST_MARKED_CELLS:
-        size = 14 if best.size <= 200 else 9
+        size = 14 if best.size <= 200 and len(names) > 1 else 9
         bright = np.asarray(image.norm(best)) > 0.55
         for state in np.flatnonzero(visited).tolist():
             row, column = divmod(state, columns.count)
             ink = "black" if bright[row, column] else "white"
-            mark = glyph(names, q[state].argmax())
+            mark = glyph(names, q[state].argmax()) if len(names) > 1 else f"{q[state, 0]:.2f}"
             axes.text(
                 column, row, mark, ha="center", va="center", color=ink, size=size, in_layout=False
             )
@@ -99,7 +99,7 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     elif len(columns.label(0)) > 4:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
-    chosen = np.unique(q[visited].argmax(axis=1)).tolist()
+    chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
     legend = textwrap.fill(",   ".join([*key, "grey: never visited"]), 125)
     axes.set_title(title)

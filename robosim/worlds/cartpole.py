@@ -9,7 +9,7 @@ from robosim.checking import Real, Record, checked
 from robosim.physics.cartpoles import CartPoles
 from robosim.scene.cartpole import CartPoleScene
 from robosim.worlds.timing import Delay, steps_in
-from robosim.worlds.world import FALL, Advance, Traits, World
+from robosim.worlds.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
 
 
 class Shove(Record, frozen=True):
@@ -21,24 +21,19 @@ class Payer:
 
     def __init__(self, scene: CartPoleScene) -> None:
         self.reward = reward = scene.reward
-        # The squared state times this gives the cart's cost and the pole's.
-        self.weights = np.array(
-            [
-                [reward.position / scene.track_limit**2, 0],
-                [reward.velocity / 4, 0],
-                [0, reward.angle / scene.angle_limit**2],
-                [0, reward.angular_velocity / 4],
-            ]
-        )
-        self.shaped = bool(self.weights.any())
+        # What each squared part of the state costs.
+        self._cart = np.array([reward.position / scene.track_limit**2, reward.velocity / 4, 0, 0])
+        self._pole = np.array([0, 0, reward.angle / scene.angle_limit**2, reward.angular_velocity / 4])
+        self._shaped = bool(self._cart.any() or self._pole.any())
+        self._by_outcome = reward.step + reward.fall * (np.arange(len(OUTCOMES)) == FALL)
 
-    def __call__(self, state: Floats, fell: Flags) -> Floats:
-        reward = self.reward
-        pay = reward.step + reward.fall * fell
-        if self.shaped:
+    def __call__(self, state: Floats, outcome: Ints) -> Floats:
+        reward, pay = self.reward, self._by_outcome[outcome]
+        if self._shaped:
             # Not a matrix product, whose rounding would depend on the size of the batch.
-            cart, pole = ((state * state)[:, :, None] * self.weights).sum(axis=1).T
-            pay -= cart + np.minimum(pole, reward.pole_cap)
+            squares = state * state
+            pay -= np.vecdot(squares, self._cart)
+            pay -= np.minimum(np.vecdot(squares, self._pole), reward.pole_cap)
         if reward.height:
             pay -= reward.height * (1 - np.cos(state[:, 2]))
         return pay
@@ -97,8 +92,8 @@ class CartPoleWorld(World):
         down = size[:, 2] > scene.angle_limit
         if self._rise_steps:
             down &= self.lengths + 1 >= self._rise_steps
-        fell = down | (size[:, 0] > scene.track_limit)
-        return Advance(state, self._pay(state, fell), self._test_pay(state, fell), FALL * fell)
+        outcome = np.where(down | (size[:, 0] > scene.track_limit), FALL, RUNNING)
+        return Advance(state, self._pay(state, outcome), self._test_pay(state, outcome), outcome)
 
     def allowed(self) -> Flags | None:
         hold = self.scene.hold

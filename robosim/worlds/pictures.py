@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from robosim import palette
-from robosim.arrays import Data, Image
+from robosim.arrays import Data, Floats, Image
 from robosim.physics.camera import Camera
 from robosim.worlds.staging import STAGES, Stage
 
@@ -79,7 +79,11 @@ def _grid(scenery: Data, size: tuple[int, int], looks: list[Data]) -> Pillow.Ima
     shape = np.array(scenery["walls"].shape[::-1])
     side = (0.94 * np.array(size) / shape).min()
     corner = (size - side * shape) / 2
-    cells = Pillow.fromarray(grid_colours(scenery))
+    colours = grid_colours(scenery)
+    if (belief := looks[-1].get("notes", {}).get("belief")) is not None:
+        depth = (belief.reshape(scenery["walls"].shape) * ~scenery["goals"])[..., None] ** 0.4
+        colours = (colours * (1 - depth) + depth * palette.BELIEF).astype(np.uint8)
+    cells = Pillow.fromarray(colours)
     picture = Pillow.new("RGB", size, palette.LIGHT)
     extent = np.ceil(side * shape).astype(int).tolist()
     picture.paste(cells.resize(extent, Pillow.Resampling.NEAREST), corner.astype(int).tolist())
@@ -100,8 +104,22 @@ def _words(scenery: Data, size: tuple[int, int], looks: list[Data]) -> Pillow.Im
     picture = Pillow.new("RGB", size, palette.LIGHT)
     text = "\n".join(f"{key}: {value}" for key, value in looks[-1].items() if key != "notes")
     centre = (size[0] / 2, size[1] / 2)
+    if (belief := looks[-1].get("notes", {}).get("belief")) is not None:
+        _draw_belief(picture, belief, scenery["hidden_states"])
+        centre = (size[0] / 2, size[1] / 5)
     ImageDraw.Draw(picture).text(centre, text, palette.DARK, anchor="mm", font_size=size[1] / 14)
     return picture
+
+
+def _draw_belief(picture: Pillow.Image, belief: Floats, names: list[str]) -> None:
+    """Stand a column for each hidden state in the lower half, named if there are few."""
+    pen, step, floor = ImageDraw.Draw(picture), picture.width / len(names), 0.9 * picture.height
+    for place, (name, chance) in enumerate(zip(names, belief, strict=True)):
+        x, top = (place + 0.5) * step, floor - chance * picture.height / 2
+        pen.rectangle((x - 0.35 * step, top, x + 0.35 * step, floor), palette.BELIEF)
+        if len(names) <= 12:
+            size = min(picture.height / 20, 1.7 * step / max(map(len, names)))
+            pen.text((x, floor + 6), name, palette.DARK, anchor="ma", font_size=max(size, 1))
 
 
 def _reduced(picture: Pillow.Image) -> Image:

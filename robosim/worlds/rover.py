@@ -153,6 +153,7 @@ class RoverWorld(World):
             "angles": scene.lidar.angles(),
             "range": scene.lidar.range,
             "cell": scene.cell,
+            "movers": scene.movers.count,  # they are the last of a look's pieces
         }
 
     def look(self, copy: int) -> Data:

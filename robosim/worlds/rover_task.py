@@ -26,6 +26,7 @@ def pay(reward: RoverReward, deeds: Deeds) -> Floats:
         reward.step
         + reward.progress * deeds.progress
         + reward.travel * deeds.travel
+        + reward.backing * np.maximum(-deeds.travel, 0)
         + reward.near * (deeds.gap < reward.near_gap)
         + reward.collision * (deeds.outcome == COLLISION)
         + reward.goal * (deeds.outcome == GOAL)

@@ -94,13 +94,13 @@ def rover_stage(scenery: Data, looks: list[Data]) -> Stage:
         colour = palette.of_notes(looks[step].get("notes", {}))
         lines.append(Line(trail[step - 1 : step + 1], colour, 2.5))
     if "subgoal" in (notes := look.get("notes", {})):
-        ring = np.exp(1j * np.linspace(0, 2 * np.pi, 24)) * 1.2 * radius + complex(
-            *notes["subgoal"]
-        )
+        ring = complex(*notes["subgoal"]) + 1.2 * radius * np.exp(1j * np.linspace(0, 6.3, 24))
         lines.append(
             Line(np.column_stack([ring.real, ring.imag, 0 * ring.real]), palette.of_notes(notes), 2)
         )
     moving = robot_solids(radius, look["pose"], look["wheels"])
+    for number in range(len(look["pieces"]) - scenery["movers"], len(look["pieces"])):
+        moving[f"piece {number}"] = still.pop(f"piece {number}")
     return Stage(still, moving, lines, _over_the_floor(scenery["bounds"], x, y))
 
 

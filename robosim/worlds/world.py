@@ -115,12 +115,12 @@ class World(ABC):
         """Let a person interfere with the running episode."""
         raise BadInput(f"a {self.spec.kind} scene cannot be changed while it runs")
 
-    def reset(self, seed: int, first: int = 0, stride: int = FAR_APART) -> Data:
-        """Start afresh. Copy c plays episode `first` + c, and then every `stride`-th."""
+    def reset(self, seed: int, first: int = 0, stride: int = FAR_APART, repeat: int = 1) -> Data:
+        """Start afresh. Copy c plays episode (`first` + c) // `repeat`, then every `stride`-th."""
         if self.started:
             self.forget()
         self._seed, self._stride = seed, stride
-        self._episodes = first + np.arange(self.copies)
+        self._episodes = (first + np.arange(self.copies)) // repeat
         observation = self._restart(np.arange(self.copies))
         reply: Data = {"observation": observation, "state": self.abstraction(observation)}
         if (allowed := self.allowed()) is not None:

@@ -56,14 +56,14 @@ def points_before_change(study: Study, points: int) -> int:
 def batch_size(case: Case) -> int:
     """Return how many seeds learn side by side. It never depends on the machine.
 
-    Physics gains nothing from a wider batch, and validation picks the best table of one learner.
+    Physics costs more than its messages, so its seeds are better spread over the cores.
     """
     plan = case.plan
     fits = plan.scene.max_copies // plan.budget.copies
     if case.batch:
         return min(case.batch, fits)
     physical = hasattr(plan.scene, "time_limit")
-    if physical or plan.budget.validation or not plan.controller.independent_learners:
+    if physical or not plan.controller.independent_learners:
         return 1
     return max(1, min(fits, round(BATCH_MEGABYTES / plan.scene.megabytes(0))))
 

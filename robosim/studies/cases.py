@@ -109,7 +109,9 @@ def _pairing(
         choice = dict(zip(varied, values, strict=True))
         world = {k: v for k, v in choice.items() if _root(k) in of_world and k not in own}
         layers = common, entry_keys, _undotted(contender.set), _undotted(choice)
-        plan = make_plan(scene, controller, reduce(_overlaid, layers))
+        if (given := reduce(_overlaid, layers)).get("validation"):
+            raise BadInput("validation: a study judges each run's last table; leave this out")
+        plan = make_plan(scene, controller, given)
         if plan.budget.steps and plan.budget.episodes:
             raise BadInput("set: give steps or episodes, not both")
         if plan.budget.copies > plan.scene.max_copies:

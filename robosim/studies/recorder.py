@@ -44,11 +44,10 @@ class Recorder:
         if self._since is not None:
             self._clocks["seconds"] += running * (time.perf_counter() - self._since) / len(running)
         self._clocks["steps"] += running * np.bincount(lane.learner, minlength=len(running))
-        if lane.controller.learning:
-            self.controller = lane.controller
-            self._tally(lane, step, running[lane.learner])
-            while len(due := np.flatnonzero(self._due())):
-                self._record(due)
+        self.controller = lane.controller
+        self._tally(lane, step, running[lane.learner])
+        while len(due := np.flatnonzero(self._due())):
+            self._record(due)
         self._since = time.perf_counter()
 
     def finish(self) -> None:

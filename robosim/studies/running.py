@@ -60,7 +60,6 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
         length = work.marks[until - 1] * (work.learners if unit == "steps" else 1)
         budget = msgspec.structs.replace(plan.budget, **{unit: length})
         training = Training(client, replace(plan, scene=scene, budget=budget), progress)
-        progress.best, progress.best_rank = {}, ()  # the best table for the old world is no guide
         recorder.begin(until, _judge(client, scene) if work.measure_greedy else None)
         training.listeners.append(recorder)
         training.run()
@@ -71,7 +70,7 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     spec = recorder.controller.spec  # type: ignore[union-attr]
     arrays = {f"curve/{name}": curve for name, curve in recorder.curves.items()}
     arrays["size"] = np.array(spec.states * spec.actions)
-    mind = replace(progress.mind, tables=progress.policy)
+    mind = progress.mind
     for number, test in enumerate(work.tests):
         episodes = work.test_episodes * work.learners
         results = evaluate(client, plan.controller, mind, scene_from(test), episodes, work.seed)
@@ -90,9 +89,8 @@ def _plan(work: Work, folder: Path) -> Plan:
         name = str(folder / name)
     controller = find_controller(name)
     parameters = checked(work.parameters, controller.Parameters)
-    budget = checked(work.budget, Budget)
-    if work.learners > 1:
-        budget = msgspec.structs.replace(budget, validation=False)
+    # A study asks how good and how stable a table is, and picking the best one would hide that.
+    budget = checked({**work.budget, "validation": False}, Budget)
     return Plan(scene_from(work.scene), name, controller, parameters, budget, work.seed)
 
 

@@ -54,7 +54,9 @@ class ConvergenceTab:
         for name in [it for it in MEASURES if it != "success" or self.now.scored]:
             (title, form), latest = TITLES[name], self.now.latest(name)
             curves = [it.curves[name].curve() for it in self.tries]
-            parts.append(heading(title, "" if latest is None else f"lately {form.format(latest)}"))
+            parts.append(
+                heading(title, "none seen" if latest is None else f"lately {form.format(latest)}")
+            )
             parts.append(_chart(name, curves, last))
         for it, colour in zip(self.tries, COLOURS, strict=False):
             words = f"{it.name} · {it.episodes:,} episodes in {clock(it.seconds)}"

@@ -27,6 +27,7 @@ MOST_RAYS = 48
 RAY = (20, 165, 90)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
 CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
+CELLS_KEY = "The floor shows the table: each cell's values, from purple (worst) to yellow (best)."
 SECTOR_FEATURES = ("nearest", "travel")
 
 
@@ -154,6 +155,7 @@ class RoverStage(FloorStage):
             image = painting.tiled(
                 painting.value_colours(q.max(axis=2), np.zeros(floor.shape, bool))
             )
+        self.key = CELLS_KEY
         size = floor.columns * floor.cell, floor.rows * floor.cell
         self.carpet.show(image, floor.left, floor.top, *size)
         return True

@@ -9,7 +9,8 @@ between history and test:
 Two changes lessen its noise, and leave it a pure PSR:
 
 - Scaling. An entry that was counted n times has noise of about √n, so the noise of common entries
-  drowns the signal of rare ones. Each row and column is first divided by the root of its count.
+  drowns the signal of rare ones. Each row and column is first divided by the root of its count,
+  as Cohen and others (2013) did for grammars.
 - Trimming. One step often says much about the state, so B(x) has a far lower rank than H. Of the
   canonical correlations between the histories before x and the tests after it, those that chance
   alone would give are dropped.

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
@@ -37,6 +38,13 @@ class Trusting(Client):
         if pending.id > self.sent:
             self._socket.sndtimeo, self.sent = -1, pending.id
             self._socket.send(pending.message)
+
+
+def megabytes(process):
+    try:
+        return process.memory_full_info().pss / 1e6
+    except psutil.NoSuchProcess:  # a worker ends with its last world
+        return 0
 
 
 def pupil(seed):
@@ -70,7 +78,7 @@ with serving() as service:
         results = pool.map_async(pupil, range(CLASS), chunksize=1)
         for sample in range(SAMPLES - 1, 0, -1):
             time.sleep(max(0, end - options.seconds * sample / SAMPLES - time.monotonic()))
-            memory.append(sum(it.memory_full_info().pss for it in service.family()) / 1e6)
+            memory.append(sum(map(megabytes, service.family())))
         rates, requests, successes, lost = np.array(results.get()).T
 
 print(f"requests {requests.sum():,.0f}; clients that lost a reply or were refused {lost.sum():.0f}")

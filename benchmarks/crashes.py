@@ -35,11 +35,25 @@ def start(folder):
     return trainer
 
 
+def wait_and_see_it_begin(service, seconds):
+    """Sleep, and return the last moment at which no worker had been woken for many steps."""
+    end, began = time.time() + seconds, time.time()
+    while (now := time.time()) < end:
+        with suppress(psutil.NoSuchProcess):
+            if all(it.num_ctx_switches().voluntary < 20 for it in workers_of(service)[1:]):
+                began = now
+            else:
+                break
+        time.sleep(0.2)
+    time.sleep(max(0, end - time.time()))
+    return began
+
+
 def trial(folder, number):
     """Return the victim, whether the run can be read, its orphans, and the seconds of work lost."""
     victim, rng, trainer = VICTIMS[number % 3], random.Random(number), start(folder)
-    time.sleep(rng.uniform(0, LATEST))
     (service,) = trainer.children()
+    began = wait_and_see_it_begin(service, rng.uniform(0, LATEST))
     family = trainer.children(recursive=True)
     # After the clerk, and perhaps a trial world's worker, comes one that holds a training world.
     targets = {"controller": trainer, "service": service}
@@ -53,7 +67,8 @@ def trial(folder, number):
         Run.open(folder)
     except BadInput:
         return victim, False, orphans, 0.0
-    return victim, True, orphans, max(0.0, killed - (folder / "policy.npz").stat().st_mtime)
+    saved = (folder / "policy.npz").stat().st_mtime
+    return victim, True, orphans, max(0.0, killed - max(began, saved))
 
 
 def fill_the_disk(disk):

@@ -2,6 +2,8 @@
 
 pip install stable-baselines3
 python benchmarks/stable_baselines.py
+
+Test actions are sampled from the policy: an untrained network's greedy ones can balance by luck.
 """
 
 import gymnasium
@@ -14,7 +16,7 @@ from stable_baselines3.common.monitor import Monitor
 import robosim.gym  # noqa: F401
 from robosim.service.private import PrivateService
 
-STEPS, EPISODES = 30_000, 20
+STEPS, EPISODES = 30_000, 10
 
 torch.set_num_threads(1)
 with PrivateService() as service:
@@ -24,7 +26,7 @@ with PrivateService() as service:
     for steps in (0, STEPS):
         model.learn(steps)
         test.reset(seed=1000)
-        mean, spread = evaluate_policy(model, Monitor(test), EPISODES)
+        mean, spread = evaluate_policy(model, Monitor(test), EPISODES, deterministic=False)
         print(f"after {model.num_timesteps:,} steps: {mean:.0f} ± {spread:.0f} of 500")
     env.close()
     test.close()

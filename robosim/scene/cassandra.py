@@ -43,7 +43,7 @@ def read(path: Path) -> Data:
         "model": text,
         "discount": pomdp.discount,
         "step_limit": min(1000, max(100, round(5 / max(1 - pomdp.discount, 1e-9)))),
-        "train": {"copies": 50, "belief": {"steps": 10_000, "copies": 10}},
+        "train": {"copies": 50, "belief": {"steps": 10_000, "copies": 10}, "psr": {"copies": 20}},
     }
 
 

@@ -15,7 +15,7 @@ from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import Mind
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
-from robosim.scene.load import load_scene
+from robosim.scene.load import catalogue, load_scene
 from robosim.service import gallery
 from robosim.service.client import Client
 from robosim.views.live import painting
@@ -123,6 +123,23 @@ def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer
         (messages, objects), (later_messages, later_objects) = play(20), play(60)
     assert later_messages <= messages + 10
     assert later_objects <= objects + 300
+
+
+def test_every_bundled_scene_is_drawn(client, viewer):
+    def step(world, reply):
+        return world.step([reply["allowed"][0].argmax() if "allowed" in reply else 0])
+
+    with Visitor(viewer.page.url) as visitor:
+        wait_for(viewer.page.get_clients)
+        for name in catalogue():
+            with client.open(name) as world:
+                reply = step(world, world.reset())  # the first may compile, and outlast a recording
+                viewer.show(world.token)
+                viewer.choose_pace(FULL)
+                step(world, reply)
+                viewer.choose_pace(FOLLOW)
+                assert viewer.tick(), name
+                visitor.sees(f"of {world.spec.states:,}<")
 
 
 def test_a_curve_keeps_its_size_and_its_shape():

@@ -4,20 +4,16 @@ import itertools
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
-
-from viser import Icon
 
 from robosim.arrays import Data
 from robosim.cli.lesson import Lesson
 from robosim.cli.output import say
 from robosim.errors import Failure
-from robosim.scene.kinds import controller_names
-from robosim.scene.load import catalogue
 from robosim.scene.overlay import merged, nested
 from robosim.views.live.child import Child
 from robosim.views.live.grid_editor import GridEditor
 from robosim.views.live.parameters_tab import LETTERS, SceneKeys
+from robosim.views.live.pickers import Pickers
 from robosim.views.live.viewer import Viewer
 
 BUDGET_KEYS = ("steps", "episodes", "copies")
@@ -43,20 +39,11 @@ class Watching:
         self._tries = itertools.count(1)
         self._scene: Data = {}
 
-        gui, controls = viewer.page.gui, viewer.controls
-        with viewer.display_tab:
-            self._scenes: Any = gui.add_dropdown("Scene", list(catalogue()), order=-3)
-            self._controllers: Any = gui.add_dropdown(
-                "Controller", sorted(controller_names()), order=-2
-            )
-            again = gui.add_button(
-                "Restart from an empty table", icon=Icon.REFRESH, color="gray", order=-1
-            )
-        controls.on_value(self._scenes, str, self._pick_scene)
-        controls.on_value(self._controllers, str, self._pick_controller)
-        controls.on_click(again, lambda: self._restart({}))
+        self._pickers = Pickers(
+            viewer, self._pick_scene, self._pick_controller, lambda: self._restart({})
+        )
         with viewer.parameters_tab:
-            self._keys = SceneKeys(gui, controls, self._restart)
+            self._keys = SceneKeys(viewer.page.gui, viewer.controls, self._restart)
         self._editor = GridEditor(viewer)
 
     def begin(self, child: Child, lesson: Lesson, facts: Data, learning: bool) -> None:
@@ -146,27 +133,19 @@ class Watching:
             self._children.append(self._active)
 
     def _show_choices(self) -> None:
-        """A scene or a controller from a file is listed by name. The page can never give a path."""
-        for picker, names, name in (
-            (self._scenes, catalogue(), self._scene["name"]),
-            (self._controllers, sorted(controller_names()), self._controller),
-        ):
-            picker.options = list(dict.fromkeys([*names, name]))
-            picker.value = name
+        self._pickers.show(self._scene["name"], self._controller)
         self._keys.show(self._scene)
         self._editor.show(self._scene)
 
     def _pick_scene(self, name: str) -> None:
-        if name in catalogue():
-            self.viewer.tuned.clear()
-            self._try(Lesson(name, seed=self._lesson.seed, report=self._lesson.report))
+        self.viewer.tuned.clear()
+        self._try(Lesson(name, seed=self._lesson.seed, report=self._lesson.report))
 
     def _pick_controller(self, name: str) -> None:
-        if name in controller_names():
-            self.viewer.tuned.clear()
-            kept = [*self._scene, *BUDGET_KEYS, "as"]
-            keys = {key: value for key, value in self._lesson.keys.items() if key in kept}
-            self._try(replace(self._lesson, controller=name, keys=keys))
+        self.viewer.tuned.clear()
+        kept = [*self._scene, *BUDGET_KEYS, "as"]
+        keys = {key: value for key, value in self._lesson.keys.items() if key in kept}
+        self._try(replace(self._lesson, controller=name, keys=keys))
 
     def _restart(self, dotted_keys: Data) -> None:
         keys = self._lesson.keys | self.viewer.tuned

@@ -29,6 +29,7 @@ class Window:
     ) -> None:
         """Each line is two points and a colour."""
         engine = self._engine
+        engine.configureDebugVisualizer(engine.COV_ENABLE_RENDERING, 0)
         self._display.show(solids)
         while len(self._lines) > len(lines):
             engine.removeUserDebugItem(self._lines.pop())
@@ -37,6 +38,7 @@ class Window:
             engine.addUserDebugLine(*ends, palette.shares(colour), 2, replaceItemUniqueId=old)
             for old, (ends, colour) in zip(self._lines, lines, strict=True)
         ]
+        engine.configureDebugVisualizer(engine.COV_ENABLE_RENDERING, 1)
         if viewpoint != self._viewpoint:
             self._viewpoint, away = viewpoint, np.subtract(viewpoint.eye, viewpoint.target)
             distance = float(np.linalg.norm(away))

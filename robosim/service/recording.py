@@ -63,10 +63,10 @@ class Recorder:
     def step(self, control: Array, look: bool) -> Data:
         reply = self.world.step(control, look=True)
         reply["watched"] = self._steps = self._steps + 1
+        seen = reply["look"] if look else reply.pop("look")
+        length, *results = [reply[key].item(0) for key in ("length", "reward", "score", "outcome")]
         frame = Frame(
-            *(self._steps, reply["look"] if look else reply.pop("look")),
-            *(*_faced(reply, "final_"), reply["length"].item(0), control[0].tolist()),
-            *(reply["reward"].item(0), reply["score"].item(0), reply["outcome"].item(0)),
+            self._steps, seen, *_faced(reply, "final_"), length, control[0].tolist(), *results
         )
         self._frames.append(frame)
         if frame.outcome:

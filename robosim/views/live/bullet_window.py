@@ -1,5 +1,7 @@
 """`--gui`: the world on show, in PyBullet's own window as well."""
 
+import os
+
 import numpy as np
 
 from robosim.arrays import Data
@@ -34,6 +36,7 @@ class BulletWindow(Child):
 
 
 def keep_window(link: Link) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # PyBullet reports on each of its threads
     window = Window()
     while True:
         link.send("ready")

@@ -13,7 +13,7 @@ from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
 from robosim.service.recording import Frame
 from robosim.views.live import painting
 from robosim.views.live.floor_stage import PAINT_SECONDS, FloorStage
-from robosim.views.live.knowledge import Knowledge
+from robosim.views.live.knowledge import Knowledge, finite
 from robosim.views.live.props import Lines, Solids
 from robosim.views.live.stage import CLOSE, ROOT, Moment
 from robosim.worlds.pictures import grid_colours
@@ -120,9 +120,11 @@ class GridStage(FloorStage):
 
     def _click(self, event: Any) -> None:
         """A click on a wall's top means that wall, and not the cell behind it."""
-        through = np.add(event.ray_origin, event.ray_direction)
+        ray = finite([event.ray_origin, event.ray_direction], 2, 3)
+        if ray is None:
+            return
         for height in (WALL_HEIGHT, 0.0):
-            point = self.point_under(event.ray_origin, through, height)
+            point = self.point_under(ray[0], ray[0] + ray[1], height)
             if point is None or (point < 0).any() or (point > self.floor.shape[::-1]).any():
                 continue
             row, column = self.floor.locate(point)

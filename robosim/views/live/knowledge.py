@@ -28,7 +28,7 @@ def numbers(value: Any, dimensions: int) -> Floats | None:
     return np.where(np.abs(array) < LARGEST, array, np.nan)
 
 
-def _finite(value: Any, *shape: int) -> Floats | None:
+def finite(value: Any, *shape: int) -> Floats | None:
     """Return an array of this shape, in which -1 is any length."""
     array = numbers(value, len(shape))
     if array is None or np.isnan(array).any():
@@ -54,9 +54,9 @@ class Notes:
             option=str(said.get("option", ""))[:60],
             colour=palette.of_notes(said if numbered else {}),
             state=said["state"] if isinstance(said.get("state"), int) else -1,
-            subgoal=_finite(said.get("subgoal"), 2),
-            belief=_finite(said.get("belief"), -1),
-            traces=_finite(said.get("traces"), -1, 3),
+            subgoal=finite(said.get("subgoal"), 2),
+            belief=finite(said.get("belief"), -1),
+            traces=finite(said.get("traces"), -1, 3),
         )
 
 
@@ -74,11 +74,11 @@ class FloorValues:
     def of(cls, said: Any) -> "FloorValues | None":
         if not isinstance(said, dict):
             return None
-        bounds, cell = _finite(said.get("bounds"), 4), _finite(said.get("cell"))
+        bounds, cell = finite(said.get("bounds"), 4), finite(said.get("cell"))
         values = numbers(said.get("values"), 2)
         if bounds is None or cell is None or values is None or cell <= 0:
             return None
-        blocked = _finite(said.get("blocked"), *values.shape)
+        blocked = finite(said.get("blocked"), *values.shape)
         blocked = np.zeros(values.shape) if blocked is None else blocked
         return cls(bounds[0], bounds[3], float(cell), values, blocked > 0)
 
@@ -141,7 +141,7 @@ class Knowledge:
         states, tilings = self.abstraction.states, self.abstraction.tilings
         if len(q) not in (states, states * tilings) or q.shape[1] != len(self.choices):
             return
-        self.open, flags = ~np.isnan(q), _finite(visited, len(q))
+        self.open, flags = ~np.isnan(q), finite(visited, len(q))
         if not self.open.all():  # a missing value ranks just below the worst in its row
             worst = np.nan_to_num(np.fmin.reduce(q, axis=1, keepdims=True))
             q = np.where(self.open, q, np.nextafter(worst, -np.inf))

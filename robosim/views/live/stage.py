@@ -12,7 +12,7 @@ from robosim.arrays import Data, Floats, Ints
 from robosim.physics.solids import Viewpoint
 from robosim.spec import Spec
 from robosim.views.live.controls import Controls
-from robosim.views.live.knowledge import Knowledge
+from robosim.views.live.knowledge import Knowledge, finite
 from robosim.views.live.reel import Reel
 
 ROOT = "/world"
@@ -86,8 +86,8 @@ class Stage(ABC):
 
     def point_under(self, eye: Any, through: Any, height: float) -> Floats | None:
         """Return the x and y at which a line of sight comes down to a height."""
-        eye, through = np.asarray(eye, float), np.asarray(through, float)
-        if not (np.isfinite([eye, through]).all() and eye[2] > max(through[2], height)):
+        eye, through = finite(eye, 3), finite(through, 3)
+        if eye is None or through is None or eye[2] <= max(through[2], height):
             return None
         point = eye + (through - eye) * (eye[2] - height) / (eye[2] - through[2])
         return (point - self.root.position)[:2]

@@ -101,8 +101,8 @@ def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer
     monkeypatch.setattr("robosim.views.live.viewer.SLOW_TICK", 0)
     world, rng = client.open(load_scene("arena", {"time_limit": 0.2})), np.random.default_rng(0)
     world.reset()
-    viewer.show(world.token)
     viewer.choose_pace(FULL)
+    viewer.show(world.token)
 
     def play(episodes):
         """Each has a new layout, and brings a thousand more results with it."""
@@ -134,8 +134,8 @@ def test_every_bundled_scene_is_drawn(client, viewer):
         for name in catalogue():
             with client.open(name) as world:
                 reply = step(world, world.reset())  # the first may compile, and outlast a recording
-                viewer.show(world.token)
                 viewer.choose_pace(FULL)
+                viewer.show(world.token)
                 step(world, reply)
                 viewer.choose_pace(FOLLOW)
                 assert viewer.tick(), name

@@ -34,7 +34,7 @@ class ValuesTab:
             abstraction,
             knowledge.choices,
         ):
-            self._map = HeatMap(abstraction, knowledge.choices)
+            self._map, self._drawn = HeatMap(abstraction, knowledge.choices), None
         if q is None:
             self._table.show(hint("This controller has sent no table of action values."))
         elif q is not self._mapped and time.monotonic() > self._map_due:

@@ -10,7 +10,7 @@ from scipy import special
 from robosim.arrays import Floats, Ints
 
 RESAMPLES = 2000
-FEWEST_SEEDS = 4  # with fewer, nothing is called a clear difference
+FEWEST_SEEDS = 5  # with fewer, nothing is called a clear difference
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
     behind = [it.case.label for it in others if top.differs_from(it.estimate(figure))]
     close = [it.case.label for it in others if it.case.label not in behind]
     words = f"{best_is}: {best.case.label}."
-    if min(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
+    if max(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
         words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
     if close:
         words += f" Within the noise of it: {listed(close)}."

@@ -50,10 +50,17 @@ def megabytes(process):
 def pupil(seed):
     """Return the steps a second, the requests, the recent success, and whether a reply was lost."""
     plan = make_plan(options.scene, None, keys | {"steps": 10**11}, seed)
-    progress, lost = Progress(Mind(plan.parameters)), False
+    progress, lost, ends = Progress(Mind(plan.parameters)), False, []
+
+    def bell(*_):
+        if not ends:
+            seated.wait()  # the lesson starts when all have taken their first step
+            ends.append(time.monotonic() + options.seconds)
+        training.stopped = time.monotonic() > ends[0]
+
     with Trusting(address, timeout=60) as client:
         training = Training(client, plan, progress)
-        training.listeners.append(lambda *_: setattr(training, "stopped", time.monotonic() > end))
+        training.listeners.append(bell)
         try:
             training.run()
         except Failure as error:
@@ -73,12 +80,15 @@ keys = {"copies": options.copies} if options.copies else {}
 with serving() as service:
     with Client(address := service.address, 60) as first:
         train(first, options.scene, steps=100)  # compiled once here, for every fork
-    end, memory = time.monotonic() + options.seconds, []
-    with multiprocessing.get_context("fork").Pool(CLASS) as pool:
+    forks = multiprocessing.get_context("fork")
+    seated = forks.Barrier(CLASS + 1, timeout=600)
+    with forks.Pool(CLASS) as pool:
         results = pool.map_async(pupil, range(CLASS), chunksize=1)
-        for sample in range(SAMPLES - 1, 0, -1):
-            time.sleep(max(0, end - options.seconds * sample / SAMPLES - time.monotonic()))
-            memory.append(sum(map(megabytes, service.family())))
+        seated.wait()
+        end, memory = time.monotonic() + options.seconds, []
+        while (total := sum(map(megabytes, service.family()))) and time.monotonic() < end:
+            memory.append(total)
+            time.sleep(options.seconds / SAMPLES)
         rates, requests, successes, lost = np.array(results.get()).T
 
 print(f"requests {requests.sum():,.0f}; clients that lost a reply or were refused {lost.sum():.0f}")

@@ -1,9 +1,11 @@
 """Options against a flat table, in Bullet and on the four rooms."""
 
+from dataclasses import replace
+
 import numpy as np
+from msgspec import structs
 from trials import main, show_rates, test, train
 
-from robosim.learning.controller import Mind
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
@@ -11,6 +13,7 @@ from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 
 SEEDS = range(5)
+LEARNERS = 10  # seeds of the four rooms, side by side in one batch
 
 
 def traps(client):
@@ -34,59 +37,70 @@ def rooms(client):
     )
 
 
-def greedy_policy(tables, rooms):
+def greedy_policy(tables, learner, approaches):
     """Return the chance of each move in each cell. With interruption, options choose every step."""
     if "q" in tables:
-        return dynamic.greedy_chances(tables["q"][0])
-    chooser = tables["chooser"][0].copy()
-    cells, doorways = len(chooser), len(rooms.joins)
-    for doorway in range(doorways):
-        chooser[~rooms.approaches(doorway).ravel(), doorway] = -np.inf
-    skills = dynamic.greedy_chances(tables["doorways"][0]).reshape(doorways, cells, 4)
+        return dynamic.greedy_chances(tables["q"][learner])
+    chooser, (doorways, cells) = tables["chooser"][learner].copy(), approaches.shape
+    chooser[:, :doorways][~approaches.T] = -np.inf
+    skills = dynamic.greedy_chances(tables["doorways"][learner]).reshape(doorways, cells, 4)
     moves = np.concatenate([skills, np.broadcast_to(np.eye(4)[:, None], (4, cells, 4))])
     return np.einsum("co,ocm->cm", dynamic.greedy_chances(chooser), moves)
 
 
 def steps_to_learn(client, controller, goal, seed, tables, **keys):
-    """Train until the greedy policy's expected steps from the start are within 20% of the least."""
+    """Train each learner until its greedy policy takes at most 20% more steps than the best does.
+
+    The expected steps from the start are exact, from the model. Return each learner's training
+    steps, and its tables as they were at that moment.
+    """
     plan = make_plan("four-rooms", controller, {"goal": goal, "copies": 16, **keys}, seed)
+    plan = replace(plan, budget=structs.replace(plan.budget, steps=plan.budget.steps * LEARNERS))
     with client.open(plan.scene) as world:
         model, rooms = Model.from_message(world.model()), find_rooms(world.map()["blocked"])
-    counting = Model(model.transitions, -1.0 * (model.rewards > -1), model.start, 1.0)
+    approaches = np.array([rooms.approaches(it).ravel() for it in range(len(rooms.joins))])
+    counting = Model(model.transitions, np.full(model.rewards.shape, -1.0), model.start, 1.0)
     least = dynamic.start_value(counting, dynamic.policy_iteration(counting).values)
-    progress = Progress.reusing(plan, tables) if tables else Progress(Mind(plan.parameters))
-    training = Training(client, plan, progress)
+    progress = Progress.reusing(plan, tables)
+    progress.mind.learners = LEARNERS
+    training, steps, kept = Training(client, plan, progress), np.zeros(LEARNERS), {}
 
     def check(*_):
-        if progress.mind.phase != "doorways" and progress.mind.steps % 256 == 0:
-            values = dynamic.policy_values(counting, greedy_policy(progress.policy, rooms))
-            training.stopped = dynamic.start_value(counting, values) >= 1.2 * least
+        if progress.mind.phase == "doorways" or progress.mind.steps % (512 * LEARNERS):
+            return
+        for learner in np.flatnonzero(steps == 0):
+            for name, table in progress.policy.items():
+                kept.setdefault(name, table.copy())[learner] = table[learner]
+            values = dynamic.policy_values(counting, greedy_policy(kept, learner, approaches))
+            if dynamic.start_value(counting, values) >= 1.2 * least:
+                steps[learner] = progress.steps / LEARNERS
+        training.stopped = steps.all()
 
     training.listeners.append(check)
     training.run()
-    return progress.steps, progress.policy
+    return np.where(steps, steps, progress.steps / LEARNERS), kept
 
 
-def series(client, seed, controller, **keys):
-    """Return the steps that each of 20 random goals took. Only options carry anything over."""
+def series(client, controller, goals=20, seed=0, **keys):
+    """Return the mean steps that each of some random goals took. Only options carry over."""
     with client.open("four-rooms") as world:
         cells = np.argwhere(~world.map()["blocked"])[1:, ::-1]
-    steps, tables = [], None
-    for number, goal in enumerate(np.random.default_rng(seed).choice(cells, 20, replace=False)):
-        count, learned = steps_to_learn(
+    means, tables = [], {}
+    for number, goal in enumerate(np.random.default_rng(seed).choice(cells, goals, replace=False)):
+        steps, learned = steps_to_learn(
             client, controller, goal.tolist(), 20 * seed + number, tables, **keys
         )
-        tables = learned if controller == "options" else None
-        steps.append(count)
-    return steps
+        tables = learned if controller == "options" else {}
+        means.append(steps.mean())
+    return np.array(means)
 
 
 def goals(client):
     for controller in ("options", "q-learning"):
-        steps = np.array([series(client, seed, controller) for seed in SEEDS])
+        steps = series(client, controller)
         print(
-            f"four-rooms, {controller}: the first goal takes {steps[:, 0].mean():,.0f} steps, a "
-            f"later one {steps[:, 1:].mean():,.0f}, and all 20 {steps.sum(axis=1).mean():,.0f}",
+            f"four-rooms, {controller}: the first goal takes {steps[0]:,.0f} steps, a later one "
+            f"{steps[1:].mean():,.0f}, and all 20 {steps.sum():,.0f}",
             flush=True,
         )
 

@@ -58,7 +58,7 @@ def gymnasium_frozen_lake():
 
 
 def ir_sim_arena():
-    """Simulated seconds a second with 16 beams, 10 obstacles and our 0.2 s step, and no learning."""
+    """Simulated seconds a second with 16 beams, 10 obstacles, our 0.2 s step and no learning."""
     import irsim
 
     lidar = {"name": "lidar2d", "range_max": 3, "angle_range": np.pi, "number": 16}
@@ -113,7 +113,7 @@ def bare_cartpoles():
 
 
 def bare_rovers():
-    """The same for 16 robots that spin among their obstacles: motors, substeps, contacts and rays."""
+    """The same for 16 robots that spin among obstacles: motors, substeps, contacts and rays."""
     world = build_world(load_scene("arena"), 16)
     poses, everyone = world.reset(0)["observation"][:, 16:19], np.arange(16)
     shard, spin = world.fleet.shards[0], world.fleet.wheel_speeds(np.tile([0.0, 2.0], (16, 1)))

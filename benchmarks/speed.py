@@ -26,7 +26,7 @@ MILLION = ["--set", f"abstraction.axes=[{AXES}]", "--set", "validation=false"]  
 
 
 def train(*arguments, watch_memory=False):
-    """Run `robosim train`. Return its JSON, with its rate, and perhaps its processes' peak memory."""
+    """Run `robosim train`. Return its JSON, its rate, and perhaps its peak memory."""
     with tempfile.TemporaryDirectory() as folder:
         command = [
             *ROBOSIM,

@@ -32,7 +32,9 @@ class ActorCritic(Traced):
         self.critic = make_table(
             self.table("critic", self.rows, 1, fill=self.parameters.initial_value),
             self.table("critic_visits", self.rows, 1),
-            *(self.parameters.critic_alpha, self.mirror, [0]),
+            self.parameters.critic_alpha,
+            self.mirror,
+            [0],
         )
         self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings)
 
@@ -44,8 +46,16 @@ class ActorCritic(Traced):
     def learn(self, step: Step) -> None:
         settings = self.parameters
         update(
-            *(self.q, self.traces, self.critic, self.critic_traces, self.batch(step)),
-            *(self.gamma, settings.lambda_, self.replacing, self.temperature, self.errors),
+            self.q,
+            self.traces,
+            self.critic,
+            self.critic_traces,
+            self.batch(step),
+            self.gamma,
+            settings.lambda_,
+            self.replacing,
+            self.temperature,
+            self.errors,
         )
 
 

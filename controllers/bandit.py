@@ -48,8 +48,12 @@ class Bandit(Tabular):
             merits += np.where(pulls > 0, settings.ucb * np.sqrt(doubt), UNTRIED)
         copies = self.spec.copies
         return choose(
-            *(self.q._replace(values=merits), np.arange(copies)[:, None], view.allowed),
-            *(self.now(settings.epsilon), self.now(settings.temperature), self.rng.random(copies)),
+            self.q._replace(values=merits),
+            np.arange(copies)[:, None],
+            view.allowed,
+            self.now(settings.epsilon),
+            self.now(settings.temperature),
+            self.rng.random(copies),
         )
 
     def now(self, setting: float | Ramp) -> float:

@@ -29,6 +29,7 @@ CHOOSER = "chooser"
 class Options(Controller):
     """Learns skills, and then when to use each."""
 
+    independent_learners = True
     own_skills: ClassVar[Recipes] = {}  # a subclass's, beside those that the scene declares
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
@@ -116,10 +117,8 @@ class Options(Controller):
         best = np.where(available, values, -np.inf).max(axis=1)
         return values[np.arange(len(values)), self.running] < best
 
-    def learn(self, step: Step) -> None:
-        self.options.learn(step, self.running)
-
     def observe(self, step: Step) -> None:
+        """Options must be followed in a test too, so learning happens here, beside that."""
         settings = self.parameters
         reward = step.reward + settings.closer * self.journey.advance(step.after)
         self.age += 1
@@ -133,10 +132,10 @@ class Options(Controller):
             # An option that was picked to explore would be dropped at once, so it is spared.
             stopped |= self.greedy & self.outclassed(after, available)
         self.choosing, self.new_episode = stopped | step.ended, step.ended
-        if not self.learning or self.practising:
+        if not self.learning:
             return
 
-        finished = self.choosing
+        finished = self.choosing & (not self.practising)
         if settings.intra_option:
             self.learn_within_options(step, reward, after, available)
             finished = finished & ~self.options.markov[self.running]
@@ -144,12 +143,14 @@ class Options(Controller):
             self.began_in, self.running, self.earned, self.discount, after, available, stopped
         )
         back_up(self.q, whole, finished, self.errors)
+        # Last, since whether an option agreed with a step must not depend on how the step went.
+        self.options.learn(step, self.running)
 
     def learn_within_options(
         self, step: Step, reward: Floats, after: Ints, available: Flags
     ) -> None:
         """One step is a fair sample of every Markov option that would have taken it."""
-        discount = self.gamma * ~step.terminated
+        discount = np.where(step.terminated, 0.0, self.gamma)
         for number in np.flatnonzero(self.options.markov & self.available.any(axis=0)):
             option = np.full(self.spec.copies, number)
             stopped = self.options.stops(step, option)

@@ -63,8 +63,14 @@ class Prediction(Controller):
         settings, action = self.parameters, self._only_action
         v = make_table(self.values, self.visits, settings.alpha)
         batch = Batch(
-            *(self._rows(step.before), self._allowed, action, step.reward),
-            *(self._rows(step.after), self._allowed, step.terminated, step.ended),
+            self._rows(step.before),
+            self._allowed,
+            action,
+            step.reward,
+            self._rows(step.after),
+            self._allowed,
+            step.terminated,
+            step.ended,
         )
         if settings.method == "monte-carlo":
             self.returns.learn(v, batch, self.gamma, settings.visit == "first", self.errors)

@@ -42,8 +42,15 @@ class PrioritizedSweeping(Planner):
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)
         sweep(
-            *(self.q, self.model_after(batch), self.queues, self.learner, batch),
-            *(self.gamma, settings.planning_steps, settings.threshold, self.errors),
+            self.q,
+            self.model_after(batch),
+            self.queues,
+            self.learner,
+            batch,
+            self.gamma,
+            settings.planning_steps,
+            settings.threshold,
+            self.errors,
         )
 
 

@@ -24,8 +24,14 @@ class QLambda(Traced):
     def learn(self, step: Step) -> None:
         settings = self.parameters
         update(
-            *(self.q, self.traces, self.batch(step), self.gamma, settings.lambda_),
-            *(self.replacing, settings.variant == "watkins", self.errors),
+            self.q,
+            self.traces,
+            self.batch(step),
+            self.gamma,
+            settings.lambda_,
+            self.replacing,
+            settings.variant == "watkins",
+            self.errors,
         )
 
 

@@ -24,8 +24,14 @@ class Sarsa(OnPolicy):
         expected = self.parameters.expected
         next_actions = np.zeros_like(step.action) if expected else self.next_actions(step)
         update(
-            *(self.q, self.batch(step), next_actions, self.gamma),
-            *(expected, self.epsilon, self.temperature, self.errors),
+            self.q,
+            self.batch(step),
+            next_actions,
+            self.gamma,
+            expected,
+            self.epsilon,
+            self.temperature,
+            self.errors,
         )
 
 

@@ -46,8 +46,13 @@ class Paper:
     def feed(self, state, action, reward, next_state, end=None):
         terminated, ended = frozen([end == "terminal"], bool), np.array([end is not None])
         step = Step(
-            *(self.view(state), np.array([action]), frozen([reward], float)),
-            *(self.view(next_state), terminated, ended, ended.astype(int)),
+            self.view(state),
+            np.array([action]),
+            frozen([reward], float),
+            self.view(next_state),
+            terminated,
+            ended,
+            ended.astype(int),
         )
         self.controller.learn(step)
         self.controller.observe(step)

@@ -91,7 +91,9 @@ def test_one_step_options_are_plain_q_learning(client, intra_option):
     keys = {"steps": 1500, "copies": 1, "slip": 0.2}
     _, flat = train(client, "grid", "q-learning", **keys)
     _, chooser = train(
-        *(client, "grid", "options"),
+        client,
+        "grid",
+        "options",
         **keys,
         skills={"doorways": False},
         intra_option=intra_option,

@@ -26,8 +26,13 @@ def table(values, alpha=0.5, **mirror):
 
 def step(state, action, reward, after, terminated=False, truncated=False, allowed=(True, True)):
     return Batch(
-        *(np.array([[state]]), frozen([(True, True)]), np.array([action]), frozen([float(reward)])),
-        *(np.array([[after]]), frozen([allowed]), frozen([terminated])),
+        np.array([[state]]),
+        frozen([(True, True)]),
+        np.array([action]),
+        frozen([float(reward)]),
+        np.array([[after]]),
+        frozen([allowed]),
+        frozen([terminated]),
         np.array([terminated or truncated]),
     )
 

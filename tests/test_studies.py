@@ -193,7 +193,8 @@ def test_a_batch_of_one_is_the_run_that_train_makes(client, tmp_path):
 
 def test_a_learner_that_finishes_early_learns_no_more_before_a_change(client, tmp_path):
     runs = findings_of(
-        *(client, tmp_path),
+        client,
+        tmp_path,
         scenes=[{"scene": "random-walk", "set": {"states": 5}}],
         controllers=["dyna-q"],
         set={"episodes": 4, "planning_steps": 1},

@@ -36,7 +36,11 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
     field, column = fields[axis.feature], fields.column(axis.feature)
     return Feature(
         lambda observation: observation[:, column],
-        *(field.unit, field.low, field.high, field.discrete, field.odd),
+        field.unit,
+        field.low,
+        field.high,
+        field.discrete,
+        field.odd,
     )
 
 
@@ -55,7 +59,9 @@ def nearest(axis: Axis, fields: Fields) -> Feature:
     beams, ranges = _beams_in(axis, fields), fields.column("ranges")
     return Feature(
         lambda observation: observation[:, ranges][:, beams].min(axis=1),
-        *("m", 0.0, fields["ranges"].high),
+        "m",
+        0.0,
+        fields["ranges"].high,
     )
 
 
@@ -70,7 +76,9 @@ def travel(axis: Axis, fields: Fields) -> Feature:
         lambda observation: free_travel(
             observation[:, ranges][:, beams], angles, lidar.radius + axis.margin, lidar.high
         ),
-        *("m", 0.0, lidar.high),
+        "m",
+        0.0,
+        lidar.high,
     )
 
 
@@ -78,7 +86,9 @@ def goal_travel(axis: Axis, fields: Fields) -> Feature:
     """How far the body and a margin can slide towards the goal."""
     return Feature(
         lambda observation: travel_to_goal(observation, fields, axis.margin),
-        *("m", 0.0, fields["ranges"].high),
+        "m",
+        0.0,
+        fields["ranges"].high,
     )
 
 
@@ -88,7 +98,9 @@ def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
     angles = np.array(fields["ranges"].angles)[beams]
     return Feature(
         lambda observation: angles[observation[:, ranges][:, beams].argmin(axis=1)],
-        *("rad", angles[0], angles[-1]),
+        "rad",
+        angles[0],
+        angles[-1],
         odd=True,
     )
 
@@ -97,7 +109,9 @@ def encounter(axis: Axis, fields: Fields) -> Feature:
     """How near a mover's centre will come, if the robot slides one way at a steady speed."""
     return Feature(
         lambda observation: np.abs(closest_approach(observation, fields, axis)),
-        *("m", 0.0, fields["movers"].high),
+        "m",
+        0.0,
+        fields["movers"].high,
     )
 
 
@@ -105,7 +119,9 @@ def encounter_side(axis: Axis, fields: Fields) -> Feature:
     """Where that mover will be then: to the left if positive."""
     return Feature(
         lambda observation: closest_approach(observation, fields, axis).imag,
-        *("m", fields["movers"].low, fields["movers"].high),
+        "m",
+        fields["movers"].low,
+        fields["movers"].high,
         odd=True,
     )
 
@@ -125,7 +141,9 @@ def floor_cell(axis: Axis, fields: Fields) -> Feature:
     floor = FloorGrid((x.low, y.low, x.high, y.high), axis.cell)
     return Feature(
         lambda observation: floor.number(pose_of(observation, fields)),
-        *("", 0, floor.rows * floor.columns - 1),
+        "",
+        0,
+        floor.rows * floor.columns - 1,
         discrete=True,
         words=lambda cell: "at row {}, column {}".format(*divmod(cell, floor.columns)),
     )

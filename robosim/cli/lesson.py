@@ -15,6 +15,7 @@ class Lesson:
     out: Path | None = None
     resume: bool = False
     report: bool = True
+    reuse: Path | None = None
 
     @property
     def is_run(self) -> bool:

@@ -33,6 +33,9 @@ Keys = Annotated[
     Path | None, Option(metavar="DIR", help="The folder of keys that `robosim keygen` made.")
 ]
 Resume = Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")]
+Reuse = Annotated[
+    Path | None, Option(metavar="RUN", help="Start with this run's tables, or its options.")
+]
 OtherScene = Annotated[
     str | None, Option("--scene", help="Play in this scene, not the one trained in.")
 ]

@@ -113,7 +113,13 @@ def _run_for(client: Client, lesson: Lesson) -> Run:
         return running.resumed(lesson.source, lesson.controller, lesson.keys, lesson.out)
     if not lesson.is_run:
         return running.new_run(
-            client, lesson.source, lesson.controller, lesson.keys, lesson.seed, lesson.out
+            client,
+            lesson.source,
+            lesson.controller,
+            lesson.keys,
+            lesson.seed,
+            lesson.out,
+            lesson.reuse,
         )
     # A saved run starts again with its own scene, budget and parameters.
     old = Run.open(Path(lesson.source), lesson.controller)

@@ -183,7 +183,9 @@ def result_of(run: Run) -> tuple[Data, str]:
     words = f"{progress.words()}."
     if len(progress.history):
         last = progress.history.episodes[-100:]
-        words += f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
+        words += (
+            f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
+        )
         words += f", and {last['success'].mean():.0%} succeeded." if last["success"].any() else "."
     if "visits" in progress.policy:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())

@@ -1,7 +1,6 @@
 import shlex
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,10 +22,7 @@ def train(
     connect: options.Connect = None,
     keys: options.Keys = None,
     resume: options.Resume = False,
-    reuse: Annotated[
-        Path | None,
-        typer.Option(metavar="RUN", help="Start with this run's tables, or its options."),
-    ] = None,
+    reuse: options.Reuse = None,
     draw: Annotated[bool, typer.Option("--report/--no-report", help="Draw report.png.")] = True,
     as_json: options.Json = False,
 ) -> None:

@@ -36,6 +36,7 @@ def watch(
     connect: options.Connect = None,
     keys: options.Keys = None,
     resume: options.Resume = False,
+    reuse: options.Reuse = None,
     draw: Annotated[bool, Option("--report/--no-report", help="Make the report and film.")] = True,
     port: Annotated[int, Option(min=0, max=65535, help="The page's; 0 picks a free one.")] = 8080,
     browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
@@ -55,7 +56,7 @@ def watch(
         raise BadInput("give --steps or --episodes, not both")
     flags = {"steps": steps, "episodes": episodes, "copies": copies}
     given = parse_settings(settings or []) | {key: n for key, n in flags.items() if n}
-    lesson = Lesson(source, controller, given, seed, out, resume, draw)
+    lesson = Lesson(source, controller, given, seed, out, resume, draw, reuse)
     learning = resume or not lesson.is_run
     if not learning and (out or any(flags.values())):
         raise BadInput(f"{source} is a run, which is only played; add --resume to go on learning")

@@ -157,7 +157,7 @@ class Watching:
         """Each try is a run of its own, in a new folder."""
         if self._next:
             self._next[0].stop()
-        lesson = replace(lesson, out=None, resume=False)
+        lesson = replace(lesson, out=None, resume=False, reuse=None)
         self._next = self._start("learn", lesson), lesson
         self._children.append(self._next[0])
         self.viewer.card.notify("Starting again from an empty table…")

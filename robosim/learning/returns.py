@@ -30,8 +30,16 @@ class Returns:
         self.rewards[now] = batch.reward
         self.lengths += 1
         _finish(
-            *(table, batch, self.states, self.actions, self.rewards, self.lengths),
-            *(gamma, first_visit, self._seen, errors),
+            table,
+            batch,
+            self.states,
+            self.actions,
+            self.rewards,
+            self.lengths,
+            gamma,
+            first_visit,
+            self._seen,
+            errors,
         )
 
 

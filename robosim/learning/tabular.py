@@ -55,7 +55,9 @@ class Tabular(Controller):
         self._q = make_table(
             self.table("q", self.rows, self.spec.actions, fill=self.parameters.initial_value),
             self.table("visits", self.rows, self.spec.actions),
-            *(self.parameters.alpha, self.mirror, self.spec.action_mirror or ()),
+            self.parameters.alpha,
+            self.mirror,
+            self.spec.action_mirror or (),
         )
 
     @property
@@ -74,8 +76,14 @@ class Tabular(Controller):
     def batch(self, step: Step) -> Batch:
         before, after = step.before, step.after
         return Batch(
-            *(self.states(before), before.allowed, step.action, step.reward),
-            *(self.states(after), after.allowed, step.terminated, step.ended),
+            self.states(before),
+            before.allowed,
+            step.action,
+            step.reward,
+            self.states(after),
+            after.allowed,
+            step.terminated,
+            step.ended,
         )
 
     def exhibits(self) -> list[Exhibit]:

@@ -37,12 +37,18 @@ class Contest:
     def winner(
         self, mind: Mind, entrants: list[Tables], on_step: Callable[[Lane, Step], None]
     ) -> Tables:
-        """Rank by success, then the test's return, then the validation's; a tie goes to the latest."""
+        """Rank by success, the test's return, then the validation's. The latest wins a tie."""
         tables = {name: np.concatenate([it[name] for it in entrants]) for name in entrants[0]}
         count, plan = len(entrants), self._plan
         results = evaluate(
-            *(self._client, plan.controller, replace(mind, tables=tables, learners=count)),
-            *(self._scene, count * self._validation.episodes, plan.seed, VALIDATION, on_step),
+            self._client,
+            plan.controller,
+            replace(mind, tables=tables, learners=count),
+            self._scene,
+            count * self._validation.episodes,
+            plan.seed,
+            VALIDATION,
+            on_step,
         )
         measures = (results.reward, results.score, results.success)
-        return entrants[np.lexsort([np.bincount(results.learner, it) for it in measures])[-1]]
+        return entrants[np.lexsort([it.reshape(-1, count).sum(axis=0) for it in measures])[-1]]

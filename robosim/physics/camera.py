@@ -81,10 +81,14 @@ class Camera:
         projection = engine.computeProjectionMatrix(
             *((left - self.width / 2) * scale, (right - self.width / 2) * scale),
             *((self.height / 2 - bottom) * scale, (self.height / 2 - top) * scale),
-            *(NEAR, FAR),
+            NEAR,
+            FAR,
         )
         width, height, colours, depths, _ = engine.getCameraImage(
-            *(right - left, bottom - top, self._view(viewpoint), projection),
+            right - left,
+            bottom - top,
+            self._view(viewpoint),
+            projection,
             lightDirection=(-3, -4, 8),
             lightAmbientCoeff=0.62,
             lightDiffuseCoeff=0.45,

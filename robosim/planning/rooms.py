@@ -20,9 +20,8 @@ class Rooms:
 
     def approaches(self, doorway: int) -> Flags:
         """Return the cells that lead straight to a doorway: its rooms, and their other doorways."""
-        others = self.joins[:, self.joins[doorway]].any(axis=1)
-        others[doorway] = False
-        return self.around(doorway) | np.isin(self.doorway, np.flatnonzero(others))
+        neighbours = np.flatnonzero(self.joins @ self.joins[doorway])
+        return self.around(doorway) | np.isin(self.doorway, neighbours[neighbours != doorway])
 
     def centre(self, doorway: int) -> tuple[float, float]:
         """Return a doorway's mean row and column."""

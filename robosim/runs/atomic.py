@@ -1,7 +1,9 @@
 """Writes that leave the old file or the new one, and never a part of either."""
 
 import os
-from collections.abc import Iterator
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +24,30 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill and move, so that no folder is ever seen half made."""
+    draft = parent / f".draft-{secrets.token_hex(6)}"
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+    except OSError as error:
+        raise cannot_write(parent, error) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def move_to_first_free(draft: Path, names: Iterable[Path]) -> Path:
+    for name in names:
+        try:
+            if not name.exists():
+                return draft.rename(name)
+        except OSError:
+            if not name.exists():  # otherwise another process has just taken it
+                raise
+    raise Failure(f"{name} has just been made by another process")
 
 
 def cannot_write(path: Path, error: OSError) -> Failure:

@@ -39,7 +39,8 @@ def read(path: Path, count: int) -> Array:
     try:
         with warnings.catch_warnings(action="ignore"):  # numpy warns of a file with no rows
             episodes = np.loadtxt(
-                *(path, EPISODE),
+                path,
+                EPISODE,
                 delimiter=",",
                 skiprows=1,
                 usecols=range(1, len(COLUMNS)),

@@ -19,7 +19,7 @@ from robosim.learning.history import History
 from robosim.learning.plan import Budget, Plan
 from robosim.learning.training import Progress
 from robosim.runs import checkpoint, episodes, trust
-from robosim.runs.atomic import cannot_write, replacing
+from robosim.runs.atomic import draft_folder, move_to_first_free, replacing
 from robosim.scene.kinds import data_of, scene_from
 
 FORMAT = 1
@@ -55,14 +55,28 @@ class Run:
         cls, plan: Plan, folder: Path | None = None, progress: Progress | None = None
     ) -> "Run":
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
-        run = cls(_claim(folder, plan), plan, progress or Progress(Mind(plan.parameters)))
-        if is_file(plan.name):
-            source = Path(plan.name).expanduser().read_bytes()
-            trust.trust(source)
-            with replacing(run.folder / OWN_CONTROLLER) as draft:
-                draft.write_bytes(source)
-        run.save()
+        progress = progress or Progress(Mind(plan.parameters))
+        stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
+        if folder and folder.exists():
+            if not folder.is_dir() or any(folder.iterdir()):
+                raise BadInput(
+                    f"--out {folder}: it exists already; choose another, or add --resume to go on"
+                )
+            return cls(folder, plan, progress)._begun()
+        names = [folder] if folder else (RUNS / f"{stem[:100]}-{n}" for n in itertools.count(1))
+        with draft_folder(folder.parent if folder else RUNS) as draft:
+            run = cls(draft, plan, progress)._begun()
+            run.folder = move_to_first_free(draft, names)
         return run
+
+    def _begun(self) -> "Run":
+        if is_file(self.plan.name):
+            source = Path(self.plan.name).expanduser().read_bytes()
+            trust.trust(source)
+            with replacing(self.folder / OWN_CONTROLLER) as draft:
+                draft.write_bytes(source)
+        self.save()
+        return self
 
     @classmethod
     def open(cls, folder: Path, controller: str | None = None) -> "Run":
@@ -119,20 +133,6 @@ class Run:
 
 def is_run(folder: Path) -> bool:
     return (folder / "run.json").is_file()
-
-
-def _claim(folder: Path | None, plan: Plan) -> Path:
-    stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")[:100]
-    for candidate in [folder] if folder else (RUNS / f"{stem}-{n}" for n in itertools.count(1)):
-        try:
-            candidate.mkdir(parents=True)
-        except FileExistsError:
-            if not (folder and folder.is_dir() and not any(folder.iterdir())):
-                continue
-        except OSError as error:
-            raise cannot_write(candidate, error) from None
-        return candidate
-    raise BadInput(f"--out {folder}: it exists already; choose another, or add --resume to go on")
 
 
 def _read_description(path: Path) -> Description:

@@ -78,8 +78,15 @@ class _Parser:
         starts = np.zeros((sights.shape[2] + 1, len(self.start)))
         starts[-1] = self.start
         pomdp = Pomdp(
-            *(state, action, reached, moves[state, action, reached], np.zeros(len(state), bool)),
-            *(0.0 - rewards if self.in_costs else rewards, sights, starts, self.discount),
+            state,
+            action,
+            reached,
+            moves[state, action, reached],
+            np.zeros(len(state), bool),
+            0.0 - rewards if self.in_costs else rewards,
+            sights,
+            starts,
+            self.discount,
         )
         return Problem(pomdp, {key: tuple(it) for key, it in self.numbering.items()}, self.in_costs)
 

@@ -26,8 +26,17 @@ SCHEMAS = {
 
 # What `[train]` may hold beside scene keys. A controller's other parameters go in its own table.
 TRAINING_KEYS = (
-    *("steps", "episodes", "copies", "validation"),
-    *("alpha", "gamma", "lambda", "epsilon", "temperature", "initial_value", "traces"),
+    "steps",
+    "episodes",
+    "copies",
+    "validation",
+    "alpha",
+    "gamma",
+    "lambda",
+    "epsilon",
+    "temperature",
+    "initial_value",
+    "traces",
 )
 
 

@@ -150,7 +150,9 @@ def sensitivity(findings: Findings) -> Answer:
     columns = ["", "best value", "its score", "worst value", "its score", "as good as the best"]
     tables = [
         Table(
-            *(f"{trend.title}: {trend.key}", "", columns),
+            f"{trend.title}: {trend.key}",
+            "",
+            columns,
             [[Cell(name), *_extremes(line, findings.sign())] for name, line in trend.lines.items()],
         )
         for trend in sweeps(findings)

@@ -30,8 +30,13 @@ class GreedyJudge:
         policy = best / np.maximum(1, best.sum(axis=1, keepdims=True))
         rows = model.transitions
         return _follow(
-            *(policy, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data),
-            *(np.array(model.rewards), np.array(model.start), self.step_limit),
+            policy,
+            rows.indptr.astype(np.int64),
+            rows.indices.astype(np.int64),
+            rows.data,
+            np.array(model.rewards),
+            np.array(model.start),
+            self.step_limit,
         )
 
 

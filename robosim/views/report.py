@@ -31,7 +31,9 @@ def write_report(
         visits = exhibits[0].visits if exhibits else None
         curves = parts[0].subplots(1, 2 if visits is None else 3)
         phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
-        for axes, column in zip(curves, telling_columns(history, bool(late.spec.successes)), strict=False):
+        for axes, column in zip(
+            curves, telling_columns(history, bool(late.spec.successes)), strict=False
+        ):
             draw_curve(axes, history, column, phases)
         if visits is not None:
             draw_coverage(curves[2], visits.sum(axis=1))

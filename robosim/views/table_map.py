@@ -78,7 +78,12 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
     colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
     image = axes.imshow(best, cmap=colours, aspect="auto", interpolation="nearest")
-    axes.figure.colorbar(image, label="value of the best action" if len(names) > 1 else names[0], pad=0.01, fraction=0.03)
+    axes.figure.colorbar(
+        image,
+        label="value of the best action" if len(names) > 1 else names[0],
+        pad=0.01,
+        fraction=0.03,
+    )
     if best.size <= MOST_MARKED_CELLS:
         size = 14 if best.size <= 200 and len(names) > 1 else 9
         bright = np.asarray(image.norm(best)) > 0.55

@@ -23,7 +23,9 @@ class Payer:
         self.reward = reward = scene.reward
         # What each squared part of the state costs.
         self._cart = np.array([reward.position / scene.track_limit**2, reward.velocity / 4, 0, 0])
-        self._pole = np.array([0, 0, reward.angle / scene.angle_limit**2, reward.angular_velocity / 4])
+        self._pole = np.array(
+            [0, 0, reward.angle / scene.angle_limit**2, reward.angular_velocity / 4]
+        )
         self._shaped = bool(self._cart.any() or self._pole.any())
         self._by_outcome = reward.step + reward.fall * (np.arange(len(OUTCOMES)) == FALL)
 

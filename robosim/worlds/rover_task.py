@@ -39,7 +39,9 @@ def time_allowed(layouts: Layouts, layout: Layout) -> float:
 
     scene, floor = layouts.scene, layouts.floor
     costs = np.where(layouts.gaps > layouts.radius, np.float32(1), np.float32(np.inf))
-    start, goal = (tuple(map(int, floor.locate(it))) for it in (layout.start, layout.goal))
+    start, goal = (
+        divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
+    )
     values = np.empty_like(costs)
     spread_values(values, costs, goal, start, 0.0)
     metres = float(values[start]) * floor.cell

@@ -12,9 +12,15 @@ from robosim.scene.tic_tac_toe import TicTacToeScene
 from robosim.worlds.world import OUTCOMES, RUNNING, Advance, Traits, World
 
 SQUARES = (
-    *("top left", "top", "top right"),
-    *("middle left", "centre", "middle right"),
-    *("bottom left", "bottom", "bottom right"),
+    "top left",
+    "top",
+    "top right",
+    "middle left",
+    "centre",
+    "middle right",
+    "bottom left",
+    "bottom",
+    "bottom right",
 )
 LOSS, DRAW, WIN = range(len(OUTCOMES), len(OUTCOMES) + 3)
 CHANCE_OF_O = {"x": 0.0, "o": 1.0, "either": 0.5}

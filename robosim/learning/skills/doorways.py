@@ -56,6 +56,10 @@ class Doorways(skill.Skill):
         """Slipping about in the doorway where it began is no failure; leaving its rooms is."""
         return ~self._starts[self._cell(step.after), option]
 
+    def learn(self, step: Step, option: Ints, copies: Flags) -> None:
+        """No step is ever taken from the task's goal, so its rows are no guide to what follows."""
+        super().learn(step, option, copies & (self.is_over(step, option) | ~step.terminated))
+
     def subgoal(self, view: View, option: Ints) -> Floats:
         return self._centres[option]
 

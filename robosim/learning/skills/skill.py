@@ -120,7 +120,7 @@ class Skill(ABC):
             state=self._rows(step.before, option),
             choice=_pick(order, step.action),
             reward=self.reward(step, option),
-            discount=self.settings.gamma * ~self.is_over(step, option),
+            discount=np.where(self.is_over(step, option), 0.0, self.settings.gamma),
             next_state=self._rows(step.after, option),
             next_allowed=self._allowed(step.after, order),
             stopped=np.ones(len(option), bool),

@@ -35,7 +35,9 @@ class FloorStage(Stage):
         )
         self.carpet = Carpet(scene, f"{ROOT}/paint", -lift / 2)
         self._ruling = scene.add_grid(
-            *(f"{ROOT}/ruling", width, depth),
+            f"{ROOT}/ruling",
+            width,
+            depth,
             cell_size=lines,
             cell_color=(165, 175, 195),
             cell_thickness=0.7,

@@ -124,7 +124,9 @@ class Patch:
             here, n = np.arange(len(inner) - 1), len(inner)
             faces = np.column_stack([here, here + n, here + n + 1, here, here + n + 1, here + 1])
             self._node = self._scene.add_mesh_simple(
-                *(self._name, vertices, faces.reshape(-1, 3)),
+                self._name,
+                vertices,
+                faces.reshape(-1, 3),
                 opacity=self._opacity,
                 side="double",
                 cast_shadow=False,

@@ -52,7 +52,9 @@ class RoverStage(FloorStage):
         }
         self._rays = Lines(scene, f"{ROBOT}/rays", min(self.radius, 0.15) / 11)
         self._hits = scene.add_point_cloud(
-            *(f"{ROBOT}/hits", np.zeros((0, 3)), RAY),
+            f"{ROBOT}/hits",
+            np.zeros((0, 3)),
+            RAY,
             point_size=min(self.radius, 0.15) / 2.8,
             point_shape="circle",
             point_shading="flat",

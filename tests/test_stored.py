@@ -1,0 +1,36 @@
+"""What users have stored must open in every later release. Add to tests/stored; never change it."""
+
+import shutil
+
+import pytest
+from driving import ROOT, played
+
+from robosim.cli.running import learn, resumed
+from robosim.runs.folder import Run
+from robosim.scene.load import load_scene
+
+STORED = ROOT / "tests" / "stored" / "format-1"
+
+
+@pytest.mark.parametrize(("name", "success"), [("corridor-run", 0.75), ("options-run", 1.0)])
+def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, success):
+    folder = shutil.copytree(STORED / name, tmp_path / name)
+    run = Run.open(folder)
+    steps, rows = run.progress.steps, (folder / "episodes.csv").read_text().splitlines()
+
+    results = played(client, run.plan, run.progress, 8)
+    learn(client, resumed(str(folder), None, {"steps": steps + 640}, None))
+
+    assert results.success.mean() >= success
+    assert Run.open(folder).progress.steps == steps + 640
+    assert (folder / "episodes.csv").read_text().splitlines()[: len(rows)] == rows
+
+
+def test_a_stored_scene_means_what_it_meant():
+    scene, trained_on = (
+        load_scene(STORED / "corridor.toml"),
+        Run.open(STORED / "corridor-run").plan.scene,
+    )
+
+    for key in ("bounds", "start", "goal", "obstacles", "map", "robot", "lidar", "time_limit"):
+        assert getattr(scene, key) == getattr(trained_on, key)

@@ -13,7 +13,7 @@ from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 
 SEEDS = range(5)
-LEARNERS = 10  # seeds of the four rooms, side by side in one batch
+LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 
 
 def traps(client):
@@ -96,10 +96,15 @@ def series(client, controller, goals=20, seed=0, **keys):
 
 
 def goals(client):
-    for controller in ("options", "q-learning"):
-        steps = series(client, controller)
+    hasty = {"epsilon": 0.4, "alpha": {"power": 1.0}}  # the best that was found for this measure
+    for title, controller, keys in (
+        ("options", "options", {}),
+        ("q-learning", "q-learning", {"steps": 100_000}),
+        ("q-learning, tuned", "q-learning", {"steps": 100_000, **hasty}),
+    ):
+        steps = series(client, controller, **keys)
         print(
-            f"four-rooms, {controller}: the first goal takes {steps[0]:,.0f} steps, a later one "
+            f"four-rooms, {title}: the first goal takes {steps[0]:,.0f} steps, a later one "
             f"{steps[1:].mean():,.0f}, and all 20 {steps.sum():,.0f}",
             flush=True,
         )

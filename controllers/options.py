@@ -12,7 +12,7 @@ import numpy as np
 
 from robosim.abstraction import Abstraction, Declaration
 from robosim.arrays import Data, Flags, Floats, Ints
-from robosim.checking import Name, Real
+from robosim.checking import Name, Real, Share
 from robosim.errors import about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
@@ -36,6 +36,7 @@ class Options(Controller):
         skills: dict[Name, Declared | bool] = {}  # noqa: RUF012
         chooser: Declaration | None = None  # its abstraction; the scene's main one if absent
         primitives: bool = True  # single actions are options too
+        option_share: Share = 1.0  # beside primitives, how often an option may be explored
         intra_option: bool = False  # every step teaches each Markov option that agrees with it
         interruption: bool = False  # stop an option as soon as another looks better
         closer: Real = 0.0  # paid to the chooser for each metre gained on its closest approach
@@ -97,11 +98,24 @@ class Options(Controller):
     def choose_options(self) -> Ints:
         draws = self.rng.random(self.spec.copies)
         if not self.practising:
-            return choose(self.q, self.state, self.available, self.epsilon, 0.0, draws)
+            return choose(self.q, self.state, self.on_offer(), self.epsilon, 0.0, draws)
         # Practice picks at random among the skill's own options, wherever one can start.
         own = self.available & (self.options.skill_names == self.mind.phase)
         candidates = np.where(own.any(axis=1, keepdims=True), own, self.available)
         return choose(self.q, self.state, candidates, 1.0, 0.0, draws)
+
+    def on_offer(self) -> Flags:
+        """Offer an option that looks no better than a single action only now and then.
+
+        Options run long, so an even choice would spend nearly every step between their sub-goals.
+        """
+        first, share = self.options.first_primitive, self.parameters.option_share
+        if share == 1 or not self.learning or first in (0, len(self.options.names)):
+            return self.available
+        values, offer = self._q.values[self.state[:, 0]], self.available.copy()
+        better = values[:, :first] > values[:, first:].max(axis=1, keepdims=True)
+        offer[:, :first] &= better | (self.rng.random((len(offer), 1)) < share)
+        return offer
 
     def start(self, chosen: Ints, copies: Flags) -> None:
         self.running[copies], self.began_in[copies] = chosen[copies], self.state[copies]
@@ -138,7 +152,7 @@ class Options(Controller):
         finished = self.choosing & (not self.practising)
         if settings.intra_option:
             self.learn_within_options(step, reward, after, available)
-            finished = finished & ~self.options.markov[self.running]
+            finished = finished & ((self.age > 1) | ~self.options.markov[self.running])
         whole = Stretch(
             self.began_in, self.running, self.earned, self.discount, after, available, stopped
         )

@@ -52,6 +52,7 @@ class Service:
     def run(self, stopped: Callable[[], bool]) -> None:
         next_tidy = 0.0
         try:
+            self.pool.clerk()  # loading the worlds' libraries takes a while, so begin at once
             while not stopped():
                 if self.gallery.stalls:
                     self.gallery.release()

@@ -148,6 +148,8 @@ def test_options_are_reused_for_a_new_goal_without_practice(tmp_path):
 
 
 def test_a_rover_learns_to_cross_the_rooms(client):
-    plan, progress = train(client, "rooms", steps=24_000, scatter=0)
+    errand = {"start": [1.0, 7.0, 0.0], "goal": [6.0, 1.0], "scatter": 0, "time_limit": 60.0}
 
-    assert played(client, plan, progress, 16).success.mean() >= 0.75
+    plan, progress = train(client, "rooms", steps=12_000, copies=16, **errand)
+
+    assert played(client, plan, progress, 1).success.all()

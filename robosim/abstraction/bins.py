@@ -70,8 +70,12 @@ class Bins:
         mine = self.axis
         sector = mine.sector and (-mine.sector[1], -mine.sector[0])
         towards = mine.towards if np.isclose(abs(mine.towards), np.pi, atol=0.01) else -mine.towards
-        image = replace(
-            mine, sector=sector, towards=towards, name=other.axis.name, edges=other.axis.edges
-        )
+        image = replace(mine, sector=sector, towards=towards)
         edges = -self.edges[::-1] if self.feature.odd else self.edges
-        return image == other.axis and self.count == other.count and np.allclose(edges, other.edges)
+        same_bins = self.count == other.count and np.allclose(edges, other.edges)
+        return same_bins and _uncut(image) == _uncut(other.axis)
+
+
+def _uncut(axis: Axis) -> Axis:
+    """Return only what an axis measures."""
+    return replace(axis, name="", edges=(), bins=0, span=None)

@@ -38,7 +38,10 @@ def show(
         ("observes", ", ".join(field.name for field in spec.observation)),
         ("episodes", f"at most {limit}"),
         *((key, str(value)) for key, value in facts.items()),
-        ("table states" if "states" in facts else "states", f"{spec.states:,}" + (", in mirrored pairs" if spec.symmetry else "")),
+        (
+            "table states" if "states" in facts else "states",
+            f"{spec.states:,}" + (", in mirrored pairs" if spec.symmetry else ""),
+        ),
         *((f"  {bins.axis.label}", bins.summary()) for bins in abstraction.axes),
         ("first state", f"{state}: {abstraction.describe(state)}"),
         *([("picture", str(out))] if out else []),

@@ -57,8 +57,8 @@ class OccupancyMap(Record, frozen=True):
         points = shapes.moved(corners, *self.origin)[:, :2].round(9)
         return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
-    def walls(self) -> Floats:
-        """Return boxes over everything that is not known to be free, beyond the image too."""
+    def walls(self, bounds: shapes.Bounds) -> Floats:
+        """Return boxes over all that is not known to be free, out to the bounds."""
         free, extent = self._free_part()
         boxes = shapes.moved(shapes.boxes_covering(~free, self.resolution), *extent[:2], 0.0)
         if len(boxes) > MAX_WALLS:
@@ -66,9 +66,14 @@ class OccupancyMap(Record, frozen=True):
                 f"map: it needs {len(boxes):,} boxes, and the limit is {MAX_WALLS:,}; clean up its "
                 "speckles, or lower its resolution"
             )
-        # A turned map leaves corners of the bounds bare, and its frame must fill them.
-        side = max(extent[2] - extent[0], extent[3] - extent[1])
-        frame = shapes.walls_around(extent, 0.1 + side * abs(np.sin(2 * self.origin[2])) / 2)
+        # The frame must fill whatever the bounds have outside it, such as a turned map's corners.
+        x, y, yaw = self.origin
+        corners = np.array(
+            [shapes.box(a - x, b - y, 0, 0) for a in bounds[::2] for b in bounds[1::2]]
+        )
+        points = shapes.moved(corners, 0, 0, -yaw)[:, :2]
+        beyond = np.maximum(extent[:2] - points, points - extent[2:]).max(initial=0)
+        frame = shapes.walls_around(extent, 0.1 + beyond)
         return shapes.moved(np.concatenate([boxes, frame]), *self.origin)
 
     def _free_part(self) -> tuple[Flags, shapes.Bounds]:

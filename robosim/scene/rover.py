@@ -174,7 +174,7 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     def walls(self) -> Floats:
         """Return the shapes of the bounds and the map."""
         around = shapes.walls_around(self.bounds, WALL_THICKNESS)
-        return np.concatenate([around, self.map.walls()]) if self.map else around
+        return np.concatenate([around, self.map.walls(self.bounds)]) if self.map else around
 
     def fixed_obstacles(self) -> Floats:
         return np.array([obstacle.outline() for obstacle in self.obstacles]).reshape(-1, 6)

@@ -1,5 +1,6 @@
 """The `robosim` command."""
 
+import io
 import os
 import re
 import sys
@@ -39,6 +40,8 @@ for name, command in COMMANDS.items():
 def main() -> None:
     # Our arrays are small, and idle linear-algebra threads would spin on the simulation's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Only a name that the user typed may have a module imported for its environment.
     if typed := [
         word.partition("gym:")[2] for word in sys.argv if re.match("(--scene=)?gym:", word)

@@ -38,6 +38,19 @@ def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
     wait_for(lambda: not any(map(alive, family)))
 
 
+def test_only_a_clients_own_pair_of_brisk_worlds_shares_a_worker():
+    with serving() as service, Client(service.address) as one, Client(service.address) as other:
+        worlds = [client.open("cartpole", 16) for client in (one, other, one)]
+        for world in worlds:
+            world.reset()
+        _, shared, _ = workers_of(service.process)
+        shared.kill()
+        assert worlds[1].step([0] * 16)["ok"]
+        for world in worlds[::2]:
+            with pytest.raises(Refusal, match="died"):
+                world.step([0] * 16)
+
+
 def test_a_dead_or_stuck_worker_takes_only_its_own_world():
     with serving("--patience", 3) as service, Client(service.address, 60) as client:
         dead, stuck, bystander = worlds = [client.open("cliff") for _ in range(3)]
@@ -109,8 +122,8 @@ def test_when_the_service_dies_the_run_is_saved(tmp_path):
     with training(tmp_path / "run", "random") as trainer:
         (service,) = trainer.children()
         _, worker, *_ = workers_of(service)
-        idle = worker.num_ctx_switches().voluntary
-        wait_for(lambda: worker.num_ctx_switches().voluntary > idle + 200)
+        idle = worker.cpu_times().user
+        wait_for(lambda: worker.cpu_times().user > idle + 0.2)
         service.kill()
         said = trainer.communicate(timeout=60)[1]
         assert trainer.returncode == 1

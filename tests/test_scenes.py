@@ -102,7 +102,7 @@ def test_later_and_more_particular_settings_win(write):
     assert [plan.parameters.gamma for plan in plans] == [0.5, 0.6, 0.7, 0.8]
     assert [for_training(plan.scene).time_limit for plan in plans] == [3, 4, 4, 4]
     assert plans[0].scene.time_limit == 10
-    assert plans[3].parameters.alpha == Decay(0.25, plans[1].parameters.alpha.visits)
+    assert plans[3].parameters.alpha == Decay(0.25, visits=30, power=0.7)  # the rest is cartpole's
 
 
 def dotted_keys(data, prefix=""):

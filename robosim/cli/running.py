@@ -62,7 +62,8 @@ def new_run(
     # A scene or a controller that cannot start should leave no folder behind.
     mind = replace(progress.mind, tables=dict(progress.mind.tables))
     trial = Sitting(plan.controller, mind, plan.scene, 1, TRAINING, (0,))
-    with open_lanes(client, trial):
+    with open_lanes(client, trial) as (lane,):
+        lane.send()  # this also loads the compiled code, before the run's clock starts
         return Run.create(plan, out, progress)
 
 
@@ -139,7 +140,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             raise KeyboardInterrupt
 
     training.listeners += [*listeners, broadcast, tick]
-    client.while_waiting += [give_up_if_stopped, broadcast.publish]
+    client.while_waiting += [broadcast.publish, give_up_if_stopped]
     with on_stop(stop), bar:
         try:
             training.run()

@@ -1,7 +1,8 @@
 """Cart-poles in Bullet.
 
 Several share one body with a fixed base, so that one call pushes them all and one reads them.
-Nothing passes through a fixed base, so they cannot affect each other.
+Nothing passes through a fixed base, so they cannot affect each other. They stand well apart, since
+Bullet spends time on links that overlap even when they have no shapes.
 """
 
 from pathlib import Path
@@ -21,7 +22,8 @@ _CART_POLE = """
 <link name="pole{n}"><inertial><origin xyz="0 0 {half_length}"/><mass value="{pole_mass}"/>
   <inertia ixx="{rod}" iyy="{rod}" izz="{rod}" ixy="0" ixz="0" iyz="0"/></inertial></link>
 <joint name="slide{n}" type="prismatic"><parent link="track"/><child link="cart{n}"/>
-  <axis xyz="1 0 0"/><limit lower="1" upper="-1" effort="0" velocity="0"/></joint>
+  <origin xyz="0 {aside} 0"/><axis xyz="1 0 0"/>
+  <limit lower="1" upper="-1" effort="0" velocity="0"/></joint>
 <joint name="hinge{n}" type="continuous"><parent link="cart{n}"/><child link="pole{n}"/>
   <axis xyz="0 1 0"/></joint>
 """  # a lower limit above the upper one means that there is no limit
@@ -42,13 +44,14 @@ class CartPoles:
         for first in range(0, copies, PER_BODY):
             count = min(PER_BODY, copies - first)
             joints = list(range(2 * count))
-            self.bodies.append((self._load(scene, count), slice(first, first + count), joints))
+            self.bodies.append(
+                (self._load(scene, first, count), slice(first, first + count), joints)
+            )
 
     def place(self, copy: int, state: Floats) -> None:
         body, slide = self.bodies[copy // PER_BODY][0], 2 * (copy % PER_BODY)
-        x, velocity, angle, angular_velocity = state.tolist()
-        self.engine.resetJointState(body, slide, x, velocity)
-        self.engine.resetJointState(body, slide + 1, angle, angular_velocity)
+        places, speeds = state.reshape(2, 2, 1).swapaxes(0, 1).tolist()
+        self.engine.resetJointStatesMultiDof(body, [slide, slide + 1], places, speeds)
 
     def step(self, forces: Floats) -> Floats:
         """Push each cart for one time step, and return the states that follow."""
@@ -64,7 +67,7 @@ class CartPoles:
                 numbers += joint[:2]
         return np.array(numbers).reshape(self.copies, 4)
 
-    def _load(self, scene: CartPoleScene, count: int) -> int:
+    def _load(self, scene: CartPoleScene, first: int, count: int) -> int:
         engine = self.engine
         sizes = {
             "cart_mass": scene.cart_mass,
@@ -74,9 +77,8 @@ class CartPoles:
         }
         with TemporaryDirectory() as folder:
             path = Path(folder, "cartpoles.urdf")
-            path.write_text(
-                _TRACK.format("".join(_CART_POLE.format(n=n, **sizes) for n in range(count)))
-            )
+            parts = (_CART_POLE.format(n=n, aside=10 * (first + n), **sizes) for n in range(count))
+            path.write_text(_TRACK.format("".join(parts)))
             body = engine.loadURDF(
                 str(path), useFixedBase=True, flags=engine.URDF_USE_INERTIA_FROM_FILE
             )

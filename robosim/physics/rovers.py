@@ -13,10 +13,15 @@ from robosim.physics.engine import Engine
 from robosim.planning.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 from robosim.scene.rover import RoverScene
 
-LONGEST_SUBSTEP = 1 / 20
+LONGEST_SUBSTEP = 1 / 15
 SOLVER_ITERATIONS = 12
 HULL, OBSTACLE, FIRST_STOREY = 1, 2, 4  # collision groups; each storey's floor has its own
 WHEELS = [0, 1]  # left and right
+# A box is four upright sides, of two triangles each.
+BOX_CORNERS = np.array(
+    [(x, y, z) for x, y in [(1, 1), (-1, 1), (-1, -1), (1, -1)] for z in (-1, 1)]
+)
+BOX_SIDES = [(2 * side + corner) % 8 for side in range(4) for corner in (0, 2, 1, 1, 2, 3)]
 
 
 def wheel_radius(radius: float) -> float:
@@ -37,7 +42,9 @@ class Rovers:
     def __init__(self, scene: RoverScene, copies: int, fixed: Floats, pieces: Floats) -> None:
         self.engine = Engine()
         self.copies, self.radius = copies, scene.robot.radius
-        self.substeps = math.ceil(scene.dt / LONGEST_SUBSTEP - 1e-9)
+        # A robot that moves less than its radius at a time cannot jump a box's thin side.
+        longest = min(LONGEST_SUBSTEP, self.radius / scene.robot.speed)
+        self.substeps = math.ceil(scene.dt / longest - 1e-9)
         self._scene, self._fixed, self._pieces = scene, fixed, pieces
         self._storey_height = 4 * self.radius + pieces[:, RADIUS].max(initial=0.5)  # capsules bulge
         self._axle_height = np.arange(copies) * self._storey_height + wheel_radius(self.radius)
@@ -107,8 +114,8 @@ class Rovers:
             else:
                 engine.performCollisionDetection()
             # Only a hull and an obstacle meet base to base (link -1). Bullet lists near misses too.
-            for contact in engine.getContactPoints():
-                if contact[3] == contact[4] and (contact[8] < 0 or contact[9] > 0):
+            for contact in engine.getContactPoints(linkIndexA=-1, linkIndexB=-1):
+                if contact[8] < 0 or contact[9] > 0:
                     touched[self._copy_of.get(contact[1], self._copy_of.get(contact[2]))] = True
         return touched
 
@@ -186,13 +193,7 @@ class Rovers:
         engine = self.engine
         size = (shape[HALF_X], shape[HALF_Y], shape[RADIUS], half_height)
         if size not in self._shapes:
-            # Within its own height a capsule is a cylinder, and rays meet it more exactly.
-            self._shapes[size] = engine.createCollisionShape(
-                engine.GEOM_CAPSULE if shape[RADIUS] else engine.GEOM_BOX,
-                radius=shape[RADIUS],
-                height=2 * half_height,
-                halfExtents=(shape[HALF_X], shape[HALF_Y], half_height),
-            )
+            self._shapes[size] = self._build_shape(*size)
         body = engine.createMultiBody(
             baseCollisionShapeIndex=self._shapes[size],
             basePosition=(shape[X], shape[Y], height),
@@ -201,6 +202,14 @@ class Rovers:
         )
         engine.setCollisionFilterGroupMask(body, -1, OBSTACLE, HULL)
         return body
+
+    def _build_shape(self, half_x: float, half_y: float, radius: float, half_height: float) -> int:
+        """Choose the shapes that rays meet fastest and most exactly."""
+        engine = self.engine
+        if radius:  # within its own height a capsule is a cylinder
+            return engine.createCollisionShape(engine.GEOM_CAPSULE, radius, height=2 * half_height)
+        corners = (BOX_CORNERS * (half_x, half_y, half_height)).tolist()
+        return engine.createCollisionShape(engine.GEOM_MESH, vertices=corners, indices=BOX_SIDES)
 
     def _put(self, body: int, x: float, y: float, z: float, yaw: float) -> None:
         self.engine.resetBasePositionAndOrientation(body, (x, y, z), _turned(yaw))

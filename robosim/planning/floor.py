@@ -28,8 +28,8 @@ class FloorGrid:
 
     def locate(self, points: Floats) -> tuple[Ints, Ints]:
         """Return the row and column of each point; one outside counts as in the nearest cell."""
-        row = np.clip((self.top - points[..., 1]) // self.cell, 0, self.rows - 1)
-        column = np.clip((points[..., 0] - self.left) // self.cell, 0, self.columns - 1)
+        row = ((self.top - points[..., 1]) / self.cell).clip(0, self.rows - 1)
+        column = ((points[..., 0] - self.left) / self.cell).clip(0, self.columns - 1)
         return row.astype(np.int64), column.astype(np.int64)
 
     def number(self, points: Floats) -> Ints:

@@ -53,5 +53,8 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     hold: Hold = Hold()
     reward: PoleReward = PoleReward()
 
+    def brisk(self, copies: int) -> bool:
+        return copies <= 128
+
     def megabytes(self, copies: int) -> float:
         return BULLET_MEGABYTES + copies * 0.05

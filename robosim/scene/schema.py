@@ -29,6 +29,10 @@ class Scene(Record, frozen=True, kw_only=True):
     abstractions: Annotated[dict[Name, Declaration], Meta(max_length=16)] = {}  # noqa: RUF012
     train: dict[str, Any] = {}  # noqa: RUF012
 
+    def brisk(self, copies: int) -> bool:
+        """Tell whether a step of this many copies costs about as little as its messages do."""
+        return False
+
     def megabytes(self, copies: int) -> float:
         """Estimate a world's memory, so that the service can refuse it before building it."""
         return 1 + copies / 1000

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from robosim.errors import BadInput
 from robosim.scene.schema import Scene
+from robosim.service.admission import Order
 from robosim.service.pool import Worker
 from robosim.service.protocol import Header, Open, Refusal, RequestId
 
@@ -39,11 +40,30 @@ class Lease:
         return now > self.used + (self.request.lease or grace)
 
 
+def _brisk(world: Order | Lease) -> bool:
+    return world.scene.brisk(world.request.copies) and not world.request.realtime
+
+
 class Leases(dict[str, Lease]):
     """By token. Tokens cannot be guessed, which keeps clients out of each other's worlds."""
 
     def __init__(self) -> None:
         self.lost: deque[str] = deque(maxlen=REMEMBERED_LOSSES)  # worlds whose worker died
+
+    def partner(self, connection: bytes, order: Order) -> Worker | None:
+        """Return the worker of a client's other brisk world, if that is all it holds.
+
+        Two such worlds keep one core busy between them, and leave another for their messages.
+        """
+        if _brisk(order):
+            for lease in self.values():
+                if (
+                    lease.connection == connection
+                    and len(lease.worker.worlds) == 1
+                    and _brisk(lease)
+                ):
+                    return lease.worker
+        return None
 
     def named_in(self, header: Header) -> Lease:
         if header.world is None:

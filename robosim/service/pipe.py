@@ -4,29 +4,43 @@ It is a socket pair, not a ZeroMQ socket: a hop through it wakes one thread inst
 the two processes hold it, so it may carry pickles; nothing from the network is ever unpickled.
 """
 
+import os
 import pickle
 import select
 import socket
+import time
 from typing import Any
 
 CLOSED = (EOFError, OSError, pickle.UnpicklingError)  # the other end has gone, perhaps mid-message
 
+_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has only the second
+
 
 class Pipe:
-    """Ends take turns, so a read never buffers a message that a poller would then miss."""
+    """A read takes one message and no more, so that a poller still sees the next."""
 
     def __init__(self, end: socket.socket) -> None:
-        self._socket, self._reader = end, end.makefile("rb", 2**16)
+        self._socket = end
 
     def send(self, message: Any) -> None:
-        self._socket.sendall(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        self._socket.sendall(len(data).to_bytes(8) + data)
 
     def receive(self) -> Any:
-        return pickle.load(self._reader)
+        size = int.from_bytes(self._socket.recv(8, socket.MSG_WAITALL))
+        return pickle.loads(self._socket.recv(size, socket.MSG_WAITALL))
 
     def ready_within(self, seconds: float) -> bool:
         return bool(select.select([self._socket], [], [], seconds)[0])
 
+    def stay_awake(self, seconds: float) -> None:
+        """Keep the core from sleeping until a message comes, but give way to any other work.
+
+        Waking an idle core takes longer than a small step does, above all in a virtual machine.
+        """
+        end = time.perf_counter() + seconds
+        while not self.ready_within(0) and time.perf_counter() < end:
+            _give_way()
+
     def close(self) -> None:
-        self._reader.close()
         self._socket.close()

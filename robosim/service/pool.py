@@ -18,6 +18,7 @@ from robosim.service.protocol import RequestId
 from robosim.service.worker import Task, work
 
 SPARE_WORKERS = 2
+SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
 
 
 @dataclass(slots=True)
@@ -29,7 +30,10 @@ class Job:
 
 
 class Worker:
-    """One job is in the pipe at a time, so the service never blocks on a busy worker."""
+    """At most one small job waits in the pipe behind the one under way.
+
+    So a worker goes straight from one to the next, and the service never blocks on a busy one.
+    """
 
     def __init__(self, context: Any) -> None:
         ours, theirs = socket.socketpair()
@@ -38,15 +42,19 @@ class Worker:
         self.process.start()
         theirs.close()
         self.jobs: deque[Job] = deque()
+        self._in_pipe = 0  # how many of the jobs have been sent
         self.busy_since = 0.0
         self.worlds: dict[str, float] = {}  # token → megabytes
         # After physics, a fresh fork takes less memory than this process, so it is not used again.
         self.worn = False
 
+    def take(self, token: str, megabytes: float) -> None:
+        self.worlds[token] = megabytes
+        self.worn |= megabytes >= BULLET_MEGABYTES
+
     def submit(self, job: Job) -> None:
         self.jobs.append(job)
-        if len(self.jobs) == 1:
-            self._start_next()
+        self._feed()
 
     def collect(self) -> bool:
         """Finish the job whose answer has come. Return False if the worker has died instead."""
@@ -55,8 +63,8 @@ class Worker:
         except CLOSED:
             return False
         job = self.jobs.popleft()
-        if self.jobs:
-            self._start_next()
+        self._in_pipe, self.busy_since = self._in_pipe - 1, time.monotonic()
+        self._feed()
         job.done(succeeded, reply)
         return True
 
@@ -64,12 +72,18 @@ class Worker:
         self.pipe.close()
         self.process.kill()
 
-    def _start_next(self) -> None:
-        job, self.busy_since = self.jobs[0], time.monotonic()
-        try:
-            self.pipe.send((job.task, job.request_id, job.packed))
-        except OSError:
-            self.process.kill()  # the poller will now find the pipe closed
+    def _feed(self) -> None:
+        while self._in_pipe < min(2, len(self.jobs)):
+            job = self.jobs[self._in_pipe]
+            if not self._in_pipe:
+                self.busy_since = time.monotonic()
+            elif not (isinstance(job.task, bytes) and len(job.task) < SMALL_BYTES):
+                return
+            self._in_pipe += 1
+            try:
+                self.pipe.send((job.task, job.request_id, job.packed))
+            except OSError:
+                self.process.kill()  # the poller will now find the pipe closed
 
 
 class Pool:
@@ -92,7 +106,7 @@ class Pool:
     def megabytes(self) -> list[float]:
         return [size for worker in self.workers.values() for size in worker.worlds.values()]
 
-    def place(self, token: str, megabytes: float) -> Worker:
+    def worker_for(self, megabytes: float) -> Worker:
         """Find a worker for a new world: an empty one if it can, or else the least laden."""
         shared = [
             worker
@@ -102,11 +116,7 @@ class Pool:
         ]
         worker = min(shared, key=lambda it: sum(it.worlds.values()), default=None)
         may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
-        if worker is None or (worker.worlds and may_start):
-            worker = self._start()
-        worker.worlds[token] = megabytes
-        worker.worn |= megabytes >= BULLET_MEGABYTES
-        return worker
+        return self._start() if worker is None or (worker.worlds and may_start) else worker
 
     def tidy(self, patience: float) -> None:
         """Kill workers that are stuck on a job, and let idle ones go."""

@@ -28,7 +28,7 @@ class PrivateService:
             stdout=subprocess.PIPE,
             text=True,
             env={**os.environ, OPERATOR_KEY_VARIABLE: operator_key, "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C must reach the owner first, which saves its run
+            process_group=0,  # Ctrl-C must reach the owner first, which saves its run
         )
 
     @cached_property

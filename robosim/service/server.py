@@ -157,9 +157,10 @@ class Service:
 
     def _build(self, call: Call, order: Order, fingerprint: bytes | None) -> None:
         self.limits.require_room(order.megabytes, self.pool.megabytes())
-        token = secrets.token_hex(16)
-        worker = self.pool.place(token, order.megabytes)
-        lease = Lease(token, worker, order.scene, order.request, call.envelope[0], fingerprint)
+        token, connection = secrets.token_hex(16), call.envelope[0]
+        worker = self.leases.partner(connection, order) or self.pool.worker_for(order.megabytes)
+        worker.take(token, order.megabytes)
+        lease = Lease(token, worker, order.scene, order.request, connection, fingerprint)
         self.leases[token] = lease
 
         def done(succeeded: bool, reply: bytes) -> None:

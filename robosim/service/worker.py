@@ -21,6 +21,8 @@ from robosim.service.protocol import Refusal, RequestId
 from robosim.service.realtime import RealTimeHost
 from robosim.worlds.kinds import build_world
 
+AWAKE_SECONDS = 0.004  # after a reply; a controller at full speed asks again within this
+
 _read_request = codec.reader(REQUESTS)
 
 
@@ -49,6 +51,8 @@ def work(end: socket.socket) -> None:
         while True:
             if desk.clocked:
                 desk.clocked.run_until(pipe.ready_within)
+            else:
+                pipe.stay_awake(AWAKE_SECONDS)
             pipe.send(desk.answer(*pipe.receive()))
 
 

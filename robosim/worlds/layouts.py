@@ -161,19 +161,21 @@ class Layouts:
         radii = shapes.outer_radius(pieces)[:, None]
         spots = rng.uniform(zones[..., :2], zones[..., 2:], (len(pieces), CANDIDATES, 2))
         fits = self.gaps[self.floor.locate(spots)] >= radii + clutter.gap + self.floor.cell * 0.71
-        to_ends = np.linalg.norm(spots[:, :, None] - ends, axis=3).min(axis=2)
-        fits &= to_ends >= radii + self.radius + STANDING_ROOM
-        fits &= shapes.clearance(spots, placed) >= radii + clutter.gap
+        points = spots.view(complex)[..., 0]  # x + iy, whose distances are quick to take
+        for x, y in ends.tolist():
+            fits &= np.abs(points - complex(x, y)) >= radii + self.radius + STANDING_ROOM
+        if len(placed):
+            fits &= shapes.clearance(spots, placed) >= radii + clutter.gap
         pieces[:, shapes.YAW] = rng.uniform(0, np.pi, len(pieces))
-        east, north = spots[..., 0], spots[..., 1]
+        apart = radii + radii[:, None] + clutter.gap
         for number, piece in enumerate(pieces):
             choice = fits[number].argmax()
             if not fits[number, choice]:
                 raise _NoRoom(
                     "the obstacles do not fit; lower scatter, clutter.size or clutter.gap"
                 )
-            x, y = piece[:2] = spots[number, choice]
-            fits &= (east - x) ** 2 + (north - y) ** 2 >= (radii + radii[number] + clutter.gap) ** 2
+            piece[:2] = spots[number, choice]
+            fits &= np.abs(points - points[number, choice]) >= apart[number]
         return np.concatenate([placed, pieces])
 
     def _passable(self, placed: Floats, start: Floats, goal: Floats) -> bool:

@@ -39,6 +39,7 @@ class Options(Controller):
         option_share: Share = 1.0  # beside primitives, how often an option may be explored
         intra_option: bool = False  # every step teaches each Markov option that agrees with it
         interruption: bool = False  # stop an option as soon as another looks better
+        planning: bool = False  # skills that have a model of their options pass values back by it
         closer: Real = 0.0  # paid to the chooser for each metre gained on its closest approach
         initial_value: Real = 0.0
 
@@ -157,6 +158,8 @@ class Options(Controller):
             self.began_in, self.running, self.earned, self.discount, after, available, stopped
         )
         back_up(self.q, whole, finished, self.errors)
+        if settings.planning and not self.practising:
+            self.options.plan(self.mind.tables[CHOOSER])
         # Last, since whether an option agreed with a step must not depend on how the step went.
         self.options.learn(step, self.running)
 

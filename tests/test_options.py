@@ -104,6 +104,21 @@ def test_one_step_options_are_plain_q_learning(client, intra_option):
     assert (chooser.policy["chooser"] == flat.policy["q"]).all()
 
 
+def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_learned(client):
+    layout = "S..#...\n.......\n...#..G"
+    keys = {"layout": layout, "planning": True, "skills": {"doorways": {"gamma": GAMMA}}}
+    plan = make_plan("four-rooms", "options", keys)
+    mind = Mind(plan.parameters, phase="chooser")
+    with open_lanes(client, Sitting(Options, mind, plan.scene, 1, TRAINING, (0,))) as (lane,):
+        chooser, doorway = mind.tables["chooser"], 10
+        mind.tables["doorways"][0, [8, 9], 1] = GAMMA, 1  # two steps from it, and one
+        chooser[0, doorway, 2] = 8
+        for _ in range(2):  # a change is passed on once
+            lane.controller.options.plan(chooser)
+
+    assert chooser[0, 7:10, 0].tolist() == [0, 8 * GAMMA**2, 8 * GAMMA]
+
+
 def test_the_four_rooms_have_the_papers_doorways():
     rooms = find_rooms(build_world(load_scene("four-rooms")).map()["blocked"])
 

@@ -34,6 +34,7 @@ class Doorways(skill.Skill):
         self._doorway = rooms.doorway.ravel()
         self._inside = np.array([rooms.around(it) for it in doorways], bool).reshape(shape)
         self._starts = np.array([rooms.approaches(it) for it in doorways], bool).reshape(shape).T
+        self._pairs = self._starts.nonzero()
         self._centres = np.array([rooms.centre(it)[::-1] for it in doorways])
         return [f"to the doorway at [{x:.0f}, {y:.0f}]" for x, y in self._centres]
 
@@ -59,6 +60,30 @@ class Doorways(skill.Skill):
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """No step is ever taken from the task's goal, so its rows are no guide to what follows."""
         super().learn(step, option, copies & (self.is_over(step, option) | ~step.terminated))
+
+    def plan(self, chooser: Floats, own: slice) -> None:
+        """Pass on each change in a doorway's value to every cell from which it can be reached.
+
+        An option is worth Q(s, o) = r(s, o) + E[γᵏ] V(doorway). Being paid 1 for arriving, its own
+        table has learned E[γᵏ⁻¹], which holds for any goal.
+        """
+        learners, states, _ = chooser.shape
+        if states != self._cells:
+            raise BadInput("planning needs a chooser with a state for each cell; set it to false")
+        sills = np.flatnonzero(self._doorway >= 0)
+        there = chooser[:, sills]
+        there[:, :, own][:, ~self._starts[sills]] = -np.inf
+        values = np.zeros((learners, len(self.names)))
+        np.add.at(values.T, self._doorway[sills], there.max(axis=2).T)
+        values /= np.bincount(self._doorway[sills])
+
+        first = self.owner.parameters.initial_value
+        known = self.owner.table("chooser doorways", len(self.names), fill=first)
+        cell, option = self._pairs
+        arrival = self.q.values.reshape(learners, -1, self.spec.actions)[:, option * states + cell]
+        discount = self.settings.gamma * arrival.max(axis=2)
+        chooser[:, cell, own.start + option] += discount * (values - known)[:, option]
+        known[:] = values
 
     def subgoal(self, view: View, option: Ints) -> Floats:
         return self._centres[option]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robosim.arrays import Data, Flags, Ints
+from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Step, View
 from robosim.learning.skills.doorways import Doorways
@@ -95,6 +95,10 @@ class Repertoire:
                 concerned = skill.can_start(step.before)
                 for number in np.flatnonzero(concerned.any(axis=0)):
                     skill.learn(step, np.full(len(running), number), concerned[:, number].copy())
+
+    def plan(self, chooser: Floats) -> None:
+        for skill, first in zip(self.skills, self._firsts, strict=False):
+            skill.plan(chooser, slice(first, first + len(skill.names)))
 
     def notes(self, view: View, running: Ints) -> Data:
         notes: Data = {"option": self.names[running[0]], "option_number": int(running[0])}

@@ -82,6 +82,9 @@ class Skill(ABC):
         """Return the point that each copy is heading for, if the skill has such a thing."""
         return None
 
+    def plan(self, chooser: Floats, own: slice) -> None:  # noqa: B027
+        """Use a model of the options, if there is one, on their `own` columns of the chooser."""
+
     def context_fields(self) -> list[Field]:
         """Name what the skill knows that a chooser may want in its abstraction."""
         return []

@@ -19,8 +19,8 @@ MAX_EXTENDS = 16
 READERS = {
     ".toml": "robosim.scene.files:read_toml",
     ".map": "robosim.scene.movingai:read",
-    ".yaml": "robosim.scene.ros:read",
-    ".yml": "robosim.scene.ros:read",
+    ".yaml": "robosim.scene.maps:read",
+    ".yml": "robosim.scene.maps:read",
     ".pomdp": "robosim.scene.cassandra:read",
 }
 MAP_EMBEDDER = "robosim.scene.maps:with_map_embedded"

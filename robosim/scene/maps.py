@@ -23,28 +23,34 @@ class DrawnMap(Record, frozen=True):
     origin: tuple[Real, Real, Real] = (0.0, 0.0, 0.0)
 
 
+def read(path: Path) -> Data:
+    """Return the scene of a ROS map that is opened by itself."""
+    return {"extends": "arena", "description": "A ROS occupancy map.", **_real(ros.read_map(path))}
+
+
 def with_map_embedded(keys: Data, folder: Path) -> Data:
     """Embed a ROS map or a drawn one. Keys that are not given beside it are fitted to the map."""
     given = keys["map"]
     if isinstance(given, str):
         with about(f"map: {given}"):
-            embedded = ros.read_map(folder / Path(given).expanduser())
-        keys = _for_a_real_place(embedded) | keys
-    elif isinstance(given, dict) and "pixels" not in given:
+            real = _real(ros.read_map(folder / Path(given).expanduser()))
+        return {**real, **keys, "map": real["map"]}
+    if isinstance(given, dict) and "pixels" not in given:
         with about("map"):
             drawn = checked(given, DrawnMap)
             walls = letters_of(drawn.layout, {WALL, OPEN}) == WALL
         embedded = OccupancyMap.of(walls.astype(np.uint8), drawn.resolution, drawn.origin)
-    else:
-        return keys
-    return {"bounds": embedded.bounds(), **keys, "map": to_builtins(embedded)}
+        return {"bounds": embedded.bounds(), **keys, "map": to_builtins(embedded)}
+    return keys
 
 
-def _for_a_real_place(place: OccupancyMap) -> Data:
-    """The time limit allows for a way that goes right round the map."""
+def _real(place: OccupancyMap) -> Data:
+    """Return the keys for a real place. The time limit allows for a way that goes right round the map."""
     left, bottom, right, top = place.bounds()
     around = 2 * (right - left + top - bottom)
     return {
+        "map": to_builtins(place),
+        "bounds": place.bounds(),
         "controller": "navigator",
         "scatter": 0,
         "goal_distance": 3.0 if around >= 18 else round(around / 30, 2),

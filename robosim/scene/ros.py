@@ -10,7 +10,7 @@ import yaml
 from msgspec import Meta
 from PIL import Image as Pillow
 
-from robosim.arrays import Data, Image
+from robosim.arrays import Image
 from robosim.checking import Real, Record, Share, explained
 from robosim.errors import BadInput
 from robosim.scene.files import read_text
@@ -32,11 +32,6 @@ class Description(Record, frozen=True):
     def __post_init__(self) -> None:
         if self.free_thresh > self.occupied_thresh:
             raise ValueError("free_thresh must not be above occupied_thresh")
-
-
-def read(path: Path) -> Data:
-    """Return the scene of a map that is opened by itself."""
-    return {"extends": "arena", "description": "A ROS occupancy map.", "map": path.name}
 
 
 def read_map(path: Path) -> OccupancyMap:

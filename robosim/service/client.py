@@ -91,7 +91,7 @@ class Client:
         code, message = reply["error"]["code"], reply["error"]["message"]
         if code in ("bad_request", "bad_scene", "limit"):
             raise Rejected(code, message)
-        raise Refusal(code, f"{self.address}: {message}")
+        raise Refusal(code, f"the service at {self.address} says: {message}")
 
     def close(self) -> None:
         for world in list(self.worlds):

@@ -20,7 +20,7 @@ class Pipe:
     """A read takes one message and no more, so that a poller still sees the next."""
 
     def __init__(self, end: socket.socket) -> None:
-        self._socket = end
+        self._socket, self._prompt = end, False
 
     def send(self, message: Any) -> None:
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
@@ -33,14 +33,18 @@ class Pipe:
     def ready_within(self, seconds: float) -> bool:
         return bool(select.select([self._socket], [], [], seconds)[0])
 
-    def stay_awake(self, seconds: float) -> None:
-        """Keep the core from sleeping until a message comes, but give way to any other work.
+    def expect(self, seconds: float) -> None:
+        """Wait a moment for a message. If the last came as soon, keep the core awake meanwhile.
 
         Waking an idle core takes longer than a small step does, above all in a virtual machine.
         """
         end = time.perf_counter() + seconds
-        while not self.ready_within(0) and time.perf_counter() < end:
-            _give_way()
+        if self._prompt:
+            while not self.ready_within(0) and time.perf_counter() < end:
+                _give_way()
+        else:
+            self.ready_within(seconds)
+        self._prompt = time.perf_counter() < end
 
     def close(self) -> None:
         self._socket.close()

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from contextlib import suppress
 from typing import NamedTuple
@@ -21,7 +22,8 @@ from robosim.service.protocol import Refusal, RequestId
 from robosim.service.realtime import RealTimeHost
 from robosim.worlds.kinds import build_world
 
-AWAKE_SECONDS = 0.004  # after a reply; a controller at full speed asks again within this
+# A controller at full speed asks again within this, or a little later if its steps are long.
+PROMPT_SECONDS = 0.001
 
 _read_request = codec.reader(REQUESTS)
 
@@ -46,14 +48,16 @@ def work(end: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    pipe, desk = Pipe(end), Desk()
+    pipe, desk, took = Pipe(end), Desk(), 0.0
     with suppress(*CLOSED):
         while True:
             if desk.clocked:
                 desk.clocked.run_until(pipe.ready_within)
             else:
-                pipe.stay_awake(AWAKE_SECONDS)
-            pipe.send(desk.answer(*pipe.receive()))
+                pipe.expect(PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
+            job, began = pipe.receive(), time.perf_counter()
+            pipe.send(desk.answer(*job))
+            took = time.perf_counter() - began
 
 
 class Desk:

@@ -45,7 +45,7 @@ def with_map_embedded(keys: Data, folder: Path) -> Data:
 
 
 def _real(place: OccupancyMap) -> Data:
-    """Return the keys for a real place. The time limit allows for a way that goes right round the map."""
+    """Return a real place's keys. The time limit allows for a way right round the map."""
     left, bottom, right, top = place.bounds()
     around = 2 * (right - left + top - bottom)
     return {

@@ -53,7 +53,7 @@ def work(end: socket.socket) -> None:
         while True:
             if desk.clocked:
                 desk.clocked.run_until(pipe.ready_within)
-            else:
+            elif len(desk.hosts) == 1:  # with two, the messages of one need the idle moments
                 pipe.expect(PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
             job, began = pipe.receive(), time.perf_counter()
             pipe.send(desk.answer(*job))

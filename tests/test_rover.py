@@ -48,6 +48,26 @@ def test_the_robot_moves_as_commanded(client, robot, speed, turn):
     assert read(world, replies[-1], "turn_rate")[0] == pytest.approx(turn, **close)
 
 
+@pytest.mark.parametrize(("radius", "speed"), [(0.05, 1.0), (0.12, 0.5), (0.8, 2.0)])
+def test_a_robot_that_is_thrown_about_for_ten_minutes_still_obeys(radius, speed):
+    robot = {"radius": radius, "speed": speed}
+    world = build_world(empty_room(robot=robot, bounds=[-45, -45, 45, 45], time_limit=600), 1)
+    world.reset(0)
+    for shares in np.random.default_rng(0).choice([-1.0, 0.0, 1.0], (750, 1, 2)):
+        for _ in range(4):
+            reply = world.step(shares * (speed, 2))
+        reached = reply["final_observation"][:, 19:21] / (speed, 2)
+        assert reached == pytest.approx(shares, abs=0.03)
+
+
+def test_braking_is_limited_by_the_tyres_grip():
+    world = build_world(empty_room(robot={"radius": 0.5, "speed": 3}, bounds=[-9, -9, 9, 9]), 1)
+    world.reset(0)
+    speeds = [world.step(np.array([[it, 0.0]]))["observation"][0, 19] for it in (3, 3, 3, -3)]
+    friction, gravity, seconds = 2, 9.8, 0.2
+    assert speeds[2:] == pytest.approx([3, 3 - friction * gravity * seconds], abs=0.05)
+
+
 def test_a_moved_and_turned_robot_reads_the_calculated_distances(client):
     x, y, heading = 1.0, -0.5, 2.2
     scene = empty_room(start=[x, y, heading], lidar={"range": 10, "field_of_view": 2 * math.pi})

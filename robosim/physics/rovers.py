@@ -13,10 +13,15 @@ from robosim.physics.engine import Engine
 from robosim.planning.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 from robosim.scene.rover import RoverScene
 
-LONGEST_SUBSTEP = 1 / 15
-SOLVER_ITERATIONS = 12
+LONGEST_SUBSTEP, LONGEST_STRIDE = 0.1, 0.07  # seconds and metres between looks for a contact
+SOLVER_ITERATIONS = 8
 HULL, OBSTACLE, FIRST_STOREY = 1, 2, 4  # collision groups; each storey's floor has its own
-WHEELS = [0, 1]  # left and right
+JOINTS = EAST, NORTH, TURN, LEFT, RIGHT = range(5)  # and the links that they move
+WHEELS = (LEFT, RIGHT)
+# In kg, times a wheel's radius squared. A geared motor adds to it, which helps the solver converge.
+WHEEL_INERTIA = (0.08, 2.0, 0.08)
+SAG, LOAD = 1e-3, 0.7 * 9.8  # a wheel gives this many metres under its half of the weight
+FLOOR_CORNERS = np.array([(-2, -1, 0), (2, -1, 0), (0, 2, 0)])
 # A box is four upright sides, of two triangles each.
 BOX_CORNERS = np.array(
     [(x, y, z) for x, y in [(1, 1), (-1, 1), (-1, -1), (1, -1)] for z in (-1, 1)]
@@ -43,8 +48,9 @@ class Rovers:
         self.engine = Engine()
         self.copies, self.radius = copies, scene.robot.radius
         # A robot that moves less than its radius at a time cannot jump a box's thin side.
-        longest = min(LONGEST_SUBSTEP, self.radius / scene.robot.speed)
+        longest = min(LONGEST_SUBSTEP, min(LONGEST_STRIDE, self.radius) / scene.robot.speed)
         self.substeps = math.ceil(scene.dt / longest - 1e-9)
+        self._substep = scene.dt / self.substeps
         self._scene, self._fixed, self._pieces = scene, fixed, pieces
         self._storey_height = 4 * self.radius + pieces[:, RADIUS].max(initial=0.5)  # capsules bulge
         self._axle_height = np.arange(copies) * self._storey_height + wheel_radius(self.radius)
@@ -53,8 +59,10 @@ class Rovers:
     def rebuild(self) -> None:
         """Start from nothing, so that what follows does not depend on what went before."""
         engine = self.engine
-        engine.clear(self._scene.dt / self.substeps, 9.8, SOLVER_ITERATIONS)
+        engine.clear(self._substep, 9.8, SOLVER_ITERATIONS)
         self._shapes: dict[tuple[float, ...], int] = {}
+        for copy in range(self.copies):
+            self._build_floor(copy)
         self.robots = [self._build_robot(copy) for copy in range(self.copies)]
         self._copy_of = {robot: copy for copy, robot in enumerate(self.robots)}
         half_height = self.copies * self._storey_height / 2 + self.radius
@@ -86,9 +94,8 @@ class Rovers:
 
     def place_robot(self, copy: int, x: float, y: float, heading: float) -> None:
         """Set a robot down at rest, to begin an episode."""
-        self._put(self.robots[copy], x, y, self._axle_height[copy], heading)
-        for wheel in WHEELS:
-            self.engine.resetJointState(self.robots[copy], wheel, 0.0, 0.0)
+        for joint, place in enumerate((x, y, heading, 0.0, 0.0)):
+            self.engine.resetJointState(self.robots[copy], joint, place, 0.0)
 
     def drive(self, wheel_speeds: Floats, gliding: Floats | None = None) -> Flags:
         """Run the wheel motors, in rad/s, for one step. Return which robots touched something.
@@ -96,7 +103,7 @@ class Rovers:
         `gliding` has each copy's movers' places after each substep.
         """
         engine = self.engine
-        torques = [4 * self.radius] * 2  # more than the tyres can pass to the floor
+        torques = [20 * self.radius] * 2  # more than the tyres can pass to the floor
         for robot, speeds in zip(self.robots, wheel_speeds.tolist(), strict=True):
             engine.setJointMotorControlArray(
                 robot, WHEELS, engine.VELOCITY_CONTROL, targetVelocities=speeds, forces=torques
@@ -113,8 +120,9 @@ class Rovers:
                 engine.stepSimulation()
             else:
                 engine.performCollisionDetection()
-            # Only a hull and an obstacle meet base to base (link -1). Bullet lists near misses too.
-            for contact in engine.getContactPoints(linkIndexA=-1, linkIndexB=-1):
+            # The hull is the link that turns. Bullet lists near misses too.
+            contacts = engine.getContactPoints
+            for contact in contacts(linkIndexA=TURN) + contacts(linkIndexB=TURN):
                 if contact[8] < 0 or contact[9] > 0:
                     touched[self._copy_of.get(contact[1], self._copy_of.get(contact[2]))] = True
         return touched
@@ -128,10 +136,11 @@ class Rovers:
         """Return x, y, heading, forward speed and turn rate."""
         rows = []
         for copy in copies.tolist():
-            (x, y, _), (i, j, k, w) = self.engine.getBasePositionAndOrientation(self.robots[copy])
-            (east, north, _), (_, _, turn) = self.engine.getBaseVelocity(self.robots[copy])
-            heading = math.atan2(2 * (w * k + i * j), 1 - 2 * (j * j + k * k))
-            rows.append((x, y, heading, east * math.cos(heading) + north * math.sin(heading), turn))
+            x, y, turn = self.engine.getJointStates(self.robots[copy], (EAST, NORTH, TURN))
+            # Bullet finds a substep's velocity first, and only then turns the robot.
+            course = turn[0] - turn[1] * self._substep
+            speed = x[1] * math.cos(course) + y[1] * math.sin(course)
+            rows.append((x[0], y[0], math.remainder(turn[0], math.tau), speed, turn[1]))
         return np.array(rows)
 
     def wheel_angles(self, copy: int) -> list[float]:
@@ -149,44 +158,64 @@ class Rovers:
         hits = self.engine.rayTestBatch(*rays, collisionFilterMask=OBSTACLE)
         return reach * np.array([hit[2] for hit in hits]).reshape(directions.shape)
 
+    def _build_floor(self, copy: int) -> None:
+        """One triangle under the whole scene. Every ray would have to be tried against a plane."""
+        engine, storey = self.engine, FIRST_STOREY << copy
+        left, bottom, right, top = self._scene.bounds
+        corners = FLOOR_CORNERS * (max(right - left, top - bottom) + 2 * self.radius)
+        floor = engine.createMultiBody(
+            baseCollisionShapeIndex=engine.createCollisionShape(
+                engine.GEOM_MESH, vertices=corners.tolist(), indices=[0, 1, 2]
+            ),
+            basePosition=((left + right) / 2, (bottom + top) / 2, copy * self._storey_height),
+            useMaximalCoordinates=True,
+        )
+        engine.setCollisionFilterGroupMask(floor, -1, storey, storey)
+        engine.changeDynamics(floor, -1, lateralFriction=1)
+
     def _build_robot(self, copy: int) -> int:
-        """Build a storey's floor and robot: a hull, two driven wheels and two sliding casters.
+        """Build a hull on two sprung wheels, which press on the floor and move it by friction.
+
+        Free joints let the hull slide and turn, but not tip. They do the work of casters, on which
+        a robot hops unless the substeps are much shorter.
 
         The hull is a sphere at axle height that passes through the floor. Against upright
         obstacles that is exactly a disc, and cheaper for Bullet than a cylinder.
         """
         engine, storey = self.engine, FIRST_STOREY << copy
-        wheel, half = wheel_radius(self.radius), half_track(self.radius)
-        floor = engine.createMultiBody(
-            baseCollisionShapeIndex=engine.createCollisionShape(engine.GEOM_PLANE),
-            # Left to itself, Bullet spends 3 MB on the look of each plane.
-            baseVisualShapeIndex=engine.createVisualShape(engine.GEOM_BOX, halfExtents=(1, 1, 1)),
-            basePosition=(0, 0, copy * self._storey_height),
-            useMaximalCoordinates=True,
-        )
-        engine.setCollisionFilterGroupMask(floor, -1, storey, storey)
-        engine.changeDynamics(floor, -1, lateralFriction=1)
-        lift = wheel / 200  # casters ride just clear, so that the wheels carry the weight
+        hull = engine.createCollisionShape(engine.GEOM_SPHERE, self.radius)
+        wheel = engine.createCollisionShape(engine.GEOM_SPHERE, wheel_radius(self.radius))
+        half, here, level = half_track(self.radius), (0, 0, 0), (0, 0, 0, 1)
         robot = engine.createMultiBody(
-            baseMass=1.0,
-            baseCollisionShapeIndex=engine.createCollisionShape(engine.GEOM_SPHERE, self.radius),
-            basePosition=(0, 0, self._axle_height[copy]),
-            linkMasses=[0.2, 0.2, 0.01, 0.01],
-            linkCollisionShapeIndices=[engine.createCollisionShape(engine.GEOM_SPHERE, wheel)] * 4,
-            linkVisualShapeIndices=[-1] * 4,
-            linkPositions=[(0, half, 0), (0, -half, 0), (half, 0, lift), (-half, 0, lift)],
-            linkOrientations=[(0, 0, 0, 1)] * 4,
-            linkInertialFramePositions=[(0, 0, 0)] * 4,
-            linkInertialFrameOrientations=[(0, 0, 0, 1)] * 4,
-            linkParentIndices=[0] * 4,
-            linkJointTypes=[engine.JOINT_REVOLUTE] * 2 + [engine.JOINT_FIXED] * 2,
-            linkJointAxis=[(0, 1, 0)] * 4,
+            basePosition=(0, 0, self._axle_height[copy] - SAG),
+            linkMasses=[0, 0, 1.0, 0.2, 0.2],
+            linkCollisionShapeIndices=[-1, -1, hull, wheel, wheel],
+            linkVisualShapeIndices=[-1] * 5,
+            linkPositions=[here] * 3 + [(0, half, 0), (0, -half, 0)],
+            linkOrientations=[level] * 5,
+            linkInertialFramePositions=[here] * 5,
+            linkInertialFrameOrientations=[level] * 5,
+            linkParentIndices=[0, 1, 2, 3, 3],
+            linkJointTypes=[engine.JOINT_PRISMATIC] * 2 + [engine.JOINT_REVOLUTE] * 3,
+            linkJointAxis=[(1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 0), (0, 1, 0)],
         )
-        engine.setCollisionFilterGroupMask(robot, -1, HULL, OBSTACLE)
-        engine.changeDynamics(robot, -1, linearDamping=0, angularDamping=0, lateralFriction=0)
-        for link in range(4):
+        # Bullet starts with damping, and with a motor that holds each joint still.
+        engine.changeDynamics(robot, -1, linearDamping=0, angularDamping=0)
+        engine.setJointMotorControlArray(robot, JOINTS, engine.VELOCITY_CONTROL, forces=[0] * 5)
+        for link in (-1, EAST, NORTH):
+            engine.setCollisionFilterGroupMask(robot, link, 0, 0)
+        engine.setCollisionFilterGroupMask(robot, TURN, HULL, OBSTACLE)
+        engine.changeDynamics(robot, TURN, lateralFriction=0)
+        for link in WHEELS:
             engine.setCollisionFilterGroupMask(robot, link, storey, storey)
-            engine.changeDynamics(robot, link, lateralFriction=2 if link in WHEELS else 0)
+            engine.changeDynamics(
+                robot,
+                link,
+                localInertiaDiagonal=np.array(WHEEL_INERTIA) * wheel_radius(self.radius) ** 2,
+                lateralFriction=2,
+                contactStiffness=LOAD / SAG,
+                contactDamping=1,
+            )
         return robot
 
     def _build_obstacle(self, shape: Floats, height: float, half_height: float) -> int:

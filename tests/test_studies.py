@@ -287,3 +287,21 @@ def test_a_cluster_gives_the_same_figures_though_a_worker_is_killed(client, tmp_
         assert remote.keys() == local.keys()
         for key in local.keys() - {"curve/seconds"}:
             np.testing.assert_array_equal(remote[key], local[key])
+
+
+def test_short_episodes_that_end_first_do_not_flatter_a_curve(client, tmp_path):
+    keys = {"steps": 64 * 60, "copies": 64, "time_limit": 0.4}  # 20 steps, which many do not last
+    findings = findings_of(
+        client, tmp_path, scenes=["cartpole"], controllers=["random"], set=keys, seeds=1, points=6
+    )
+    (lengths,) = findings.cases[0].curves["length"]
+    assert np.isnan(lengths[0])  # only episodes of 10 steps or fewer had ended
+    assert (lengths[1:] > 10).all()
+
+
+def test_the_report_shows_settings_that_only_one_contender_takes(client, tmp_path):
+    mine = str(STUDIES.parents[1] / "examples" / "my_learner.py")
+    keys = {"controllers": ["q-learning", mine], "set": {"steps": 64, "initial_value": 5}}
+    findings = findings_of(client, tmp_path, **keys, seeds=1, points=2)
+    bundled, own = (row[1].text for row in answers(findings)[-1].tables[0].rows)
+    assert "initial_value 5" in bundled and "initial_value" not in own

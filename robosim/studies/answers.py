@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
+from robosim.arrays import Data
+from robosim.learning.plan import Plan
+from robosim.learning.tabular import Tabular
 from robosim.studies.bootstrap import band
 from robosim.studies.cases import shown
 from robosim.studies.findings import Findings, Problem, Runs, best_of
-from robosim.studies.recorder import CLOCKS
+from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.trends import Line, exponent, growths, sweeps
 from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
 
 SHARES = ("success", "best_arm")  # measures that are shown as percentages
-USUAL = ("return", "length", "success", "reward", *CLOCKS)
+USUAL = (*OF_EPISODES, "reward", *CLOCKS)
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Answer:
 
 
 def answers(findings: Findings) -> list[Answer]:
-    questions = results, speed, stability, scaling, adaptation, sensitivity
+    questions = results, speed, stability, scaling, adaptation, sensitivity, settings
     return [question(findings) for question in questions]
 
 
@@ -52,6 +56,8 @@ def results(findings: Findings) -> Answer:
         f"A run's score is its mean {title_of(study.measure)} over {span}; "
         f"{'higher' if findings.sign() > 0 else 'lower'} is better."
     )
+    if study.measure in OF_EPISODES:
+        method += " A curve begins once every copy of the world has ended an episode."
     if study.test_episodes:
         method += " Then it is tested on new episodes, without exploring."
     if any(problem.shown is not problem.cases for problem in findings.problems):
@@ -164,6 +170,29 @@ def sensitivity(findings: Findings) -> Answer:
         else "This study does not say. List some values under [vary] to find out."
     )
     return Answer("sensitivity", "How sensitive is it to its parameters?", method, tables)
+
+
+def settings(findings: Findings) -> Answer:
+    tables = []
+    for problem in findings.problems:
+        rows = [
+            [Cell(runs.case.label), Cell(shown(_settings_of(runs.case.plan))[1:-1])]
+            for runs in problem.shown
+        ]
+        tables.append(Table(problem.name, "", ["", "settings"], rows))
+    method = (
+        "A controller takes from the scene only the keys that it has, so compare these before "
+        "crediting a difference to the algorithm. A mirrored table learns each step for its mirror "
+        "image too."
+    )
+    return Answer("settings", "What was each given?", method, tables)
+
+
+def _settings_of(plan: Plan) -> Data:
+    keys = msgspec.to_builtins(plan.parameters) | {"copies": plan.budget.copies}
+    if plan.scene.abstraction.mirror and issubclass(plan.controller, Tabular):
+        keys["mirrored"] = True
+    return {key: value for key, value in keys.items() if value != ""}
 
 
 def _table(

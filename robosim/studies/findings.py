@@ -12,7 +12,7 @@ from robosim.errors import BadInput, unknown
 from robosim.studies.batches import Work, marks_of, points_before_change
 from robosim.studies.bootstrap import Estimate, estimate
 from robosim.studies.cases import Case
-from robosim.studies.recorder import CLOCKS
+from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.running import Result
 from robosim.studies.schema import Study
 
@@ -104,7 +104,7 @@ def judge(study: Study, cases: list[Runs]) -> Findings:
     for runs in cases:
         if runs.seeds:
             by_problem.setdefault(runs.case.problem, []).append(runs)
-    recorded = {"return", "length", "success"}.union(*(runs.curves for runs in cases))
+    recorded = set(OF_EPISODES).union(*(runs.curves for runs in cases))
     if by_problem and (strays := {*study.measures, *study.costs} - recorded):
         raise BadInput(f"{unknown('measure', min(strays), recorded)} (the finished runs are kept)")
     with warnings.catch_warnings(action="ignore"):  # numpy warns of runs that have no values

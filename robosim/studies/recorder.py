@@ -5,13 +5,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from robosim.arrays import Floats, Ints
+from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Controller, Mind, Step, Tables
 from robosim.learning.loop import Lane
 from robosim.learning.prediction_error import marks_of
 from robosim.studies.greedy import GreedyJudge
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last
+OF_EPISODES = ("return", "length", "success")
 
 
 class Recorder:
@@ -19,6 +20,9 @@ class Recorder:
 
     Learners that count episodes reach the end at different times, but their batch runs until the
     last one has. So each one's tables are kept as it finishes, and put back afterwards.
+
+    The first episodes to end are the short ones. So a learner has no measures of episodes until
+    each of its copies has ended one.
     """
 
     def __init__(self, mind: Mind, marks: list[int], unit: str) -> None:
@@ -37,6 +41,7 @@ class Recorder:
         self._until, self._judge = until, judge
         self._kept: dict[int, Tables] = {}
         self._scores: dict[Lane, Floats] = {}
+        self._in_first_episode: dict[Lane, Flags] = {}
         self._since: float | None = None  # the first step loads compiled code, so it is not timed
 
     def __call__(self, lane: Lane, step: Step) -> None:
@@ -67,6 +72,7 @@ class Recorder:
         reply, score = lane.reply, lane.reply["score"]
         each_step = {"reward": score - self._scores.get(lane, 0.0), **reply.get("measures", {})}
         self._scores[lane] = np.where(step.ended, 0.0, score)
+        self._in_first_episode[lane] = self._in_first_episode.get(lane, True) & ~step.ended
         for name, values in each_step.items():
             self._add(name, lane.learner[counted], values[counted])
         if len(ended := np.flatnonzero(step.ended & counted)):
@@ -85,11 +91,16 @@ class Recorder:
     def _record(self, learners: Ints) -> None:
         points = self._points[learners]
         measures = {name: clock[learners] for name, clock in self._clocks.items()}
+        too_soon = np.zeros(len(learners), bool)
+        for lane, copies in self._in_first_episode.items():
+            too_soon |= np.isin(learners, lane.learner[copies])
         for name, sums in self._sums.items():
             total, count = sums[:, learners]
             earlier = self.curves[name][learners, points - 1]  # stands until there is news
             measures[name] = np.divide(total, count, out=earlier, where=count > 0)
-            sums[:, learners] = 0
+            held_back = too_soon & (name in OF_EPISODES)
+            measures[name][held_back] = np.nan
+            sums[:, learners[~held_back]] = 0
         if self.controller:
             measures |= self.controller.measures(learners) | marks_of(self.controller)
         q = self.mind.tables.get("q")

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from robosim.studies.bootstrap import FEWEST_SEEDS, Estimate
 from robosim.studies.findings import Runs, best_of
 
@@ -57,6 +59,8 @@ def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
         return "Most runs of every contender never got there."
     if all(it.estimate(figure).value == top.value for it in others):
         return f"{best_is}: all are equal."
+    never = [it for it in others if np.isinf(it.figures[figure]).all()]
+    others = [it for it in others if it not in never]
     behind = [it.case.label for it in others if top.differs_from(it.estimate(figure))]
     close = [it.case.label for it in others if it.case.label not in behind]
     words = f"{best_is}: {best.case.label}."
@@ -64,4 +68,8 @@ def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
         words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
     if close:
         words += f" Within the noise of it: {listed(close)}."
-    return words + (f" Clearly behind: {listed(behind)}." if behind else "")
+    if behind:
+        words += f" Clearly behind: {listed(behind)}."
+    return words + (
+        f" Never got there: {listed([it.case.label for it in never])}." if never else ""
+    )

@@ -83,7 +83,9 @@ class StudyFigures:
                     ],
                     [partial(self._tests, problem) for problem in problems if study.tests],
                 ]
-        return [[partial(self._sweep, trend) for trend in sweeps(findings)]]
+            case "sensitivity":
+                return [[partial(self._sweep, trend) for trend in sweeps(findings)]]
+        return []
 
     def _style(self, name: str) -> dict:
         if name not in self._names:
@@ -113,10 +115,10 @@ class StudyFigures:
         curves = [runs.curve(measure) for runs in problem.shown]
         first = max(0, min(runs.before for runs in problem.shown) * 4 // 5 - 1) if late else 0
         self._bands(axes, problem, curves, first)
-        axes.set_ylabel(title_of(measure))
         if measure in SHARES:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            _percentages(axes, title_of(measure))
         else:
+            axes.set_ylabel(title_of(measure))
             _fit_scale(axes, np.concatenate([band(it[:, first:])[0] for it in curves]))
         if measure == self._measure:
             target = problem.target_after if late else problem.target
@@ -195,6 +197,7 @@ def _fit_scale(axes: Axes, means: Floats) -> None:
         axes.set_yscale("symlog", linthresh=np.abs(means).min() / 2)
         axes.yaxis.set_major_locator(SymmetricalLogLocator(axes.yaxis.get_transform(), (1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:,g}")
+        axes.set_ylabel(f"{axes.get_ylabel()}, on a log scale")
         axes.autoscale()
 
 

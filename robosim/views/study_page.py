@@ -29,6 +29,7 @@ th, td { padding: .35rem .6rem; text-align: right; vertical-align: top;
          border-bottom: 1px solid #eceef1 }
 th { color: #5d6675; font-weight: 600; vertical-align: bottom }
 td:first-child { text-align: left; min-width: 10rem }
+#settings ~ div :is(td, th) { text-align: left }
 td small { display: block; white-space: nowrap }
 """
 
@@ -44,7 +45,7 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
         f'<title>{escape(study.name)}</title>\n<link rel="icon" href="data:,">',
         f"<style>{STYLE}</style>\n<h1>{escape(study.name)}</h1>",
         f"<p>{escape(study.description)}</p>",
-        f'<p class="method">{finished:,} runs, with {study.seeds:,} seeds for each case. Bands, '
+        f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. Bands, '
         "bars and small print are 95% bootstrap intervals over seeds. A difference is within the "
         "noise if its own interval includes 0; no allowance is made for many comparisons.</p>",
         "<nav>" + " ".join(f'<a href="#{it.name}">{it.name}</a>' for it in answers) + "</nav>",

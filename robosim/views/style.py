@@ -15,6 +15,7 @@ from robosim.runs.atomic import replacing
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "text.parse_math": False,  # a name with dollar signs in it is only a name
+    "svg.fonttype": "none",  # text stays text, which can be edited and may be in any script
     "text.color": palette.shares(palette.DARK),
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -9,6 +9,7 @@ class ExpectedSarsa(robosim.Controller):
     def __init__(self, context):
         super().__init__(context)
         self.q = self.table("q", self.spec.states, self.spec.actions)[0]
+        self.visits = self.table("visits", *self.q.shape)[0]
 
     def chances(self, view):
         values = np.where(view.allowed, self.q[view.state], -np.inf)
@@ -23,4 +24,5 @@ class ExpectedSarsa(robosim.Controller):
         future = (self.chances(step.after) * self.q[step.after.state]).sum(axis=1)
         target = step.reward + self.parameters.gamma * future * ~step.terminated
         taken = step.before.state, step.action
-        self.q[taken] += 0.2 * (target - self.q[taken])
+        self.q[taken] += self.step_size(self.visits[taken]) * (target - self.q[taken])
+        self.visits[taken] += 1

@@ -16,6 +16,7 @@ from robosim.cli.output import say
 from robosim.cli.signals import on_stop
 from robosim.errors import BadInput, about
 from robosim.learning.broadcast import Broadcast
+from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Mind, Step
 from robosim.learning.loop import TRAINING, Lane, Sitting, open_lanes
 from robosim.learning.plan import Budget, make_plan, retuned
@@ -149,7 +150,8 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             stop()
         except Exception:
             run.save()
-            say(f"The run is saved in {run.folder}; --resume goes on with it.")
+            mended = " Add -c FILE to use a mended controller." * is_file(run.plan.name)
+            say(f"The run is saved in {run.folder}; --resume goes on with it.{mended}")
             raise
         finally:
             del client.while_waiting[-2:]

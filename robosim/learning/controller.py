@@ -9,7 +9,7 @@ import numpy as np
 from robosim.abstraction import Abstraction
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput
-from robosim.learning.parameters import Parameters, Ramp, value_at
+from robosim.learning.parameters import Decay, Parameters, Ramp, value_at
 from robosim.service.client import RemoteWorld
 
 Tables = dict[str, Array]
@@ -130,6 +130,13 @@ class Controller(ABC):
     def epsilon(self) -> float:
         """The chance of exploring now."""
         return self.now(self.parameters.epsilon) if self.learning else 0.0
+
+    def step_size(self, visits: Floats) -> Floats:
+        """Return α for table entries that have been updated this many times before."""
+        alpha = self.parameters.alpha
+        if isinstance(alpha, Decay):
+            return alpha.start * (alpha.visits / (alpha.visits + visits)) ** alpha.power
+        return np.full_like(visits, alpha)
 
     def now(self, setting: float | Ramp) -> float:
         return value_at(setting, self.mind.steps // self.mind.learners)

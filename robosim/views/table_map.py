@@ -106,6 +106,6 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
             label.set(rotation=40, ha="right", rotation_mode="anchor")
     chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
-    legend = textwrap.fill(",   ".join([*key, "grey: never visited"]), 125)
+    legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * (not visited.all())), 125)
     axes.set_title(title)
     axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")

@@ -103,7 +103,8 @@ def test_a_strangers_words_stay_text(viewer, visitor, client):
     notes = [[world.step([0])["watched"], {"option": HOSTILE}]]
     world.ask("publish", insight={"q": np.ones((4, 1)), "phase": HOSTILE, "notes": notes})
     tick_until(
-        viewer, lambda: "phase: &quot;" in visitor.html and "Table and policy" in visitor.html
+        viewer,
+        lambda: "now learning: &quot;" in visitor.html and "Table and policy" in visitor.html,
     )
 
     tags, parser = [], HTMLParser()

@@ -66,6 +66,7 @@ def test_a_resolved_scene_survives_json(name):
         (MINE + "[train.abstraction]", "must be the same in training and in the test"),
         (MINE.replace("size", "sise"), "obstacles[0]: unknown key 'sise'; did you mean 'size'?"),
         (MINE.replace('"box"', '"boxx"'), "obstacles[0].shape: unknown value 'boxx'; did you mean"),
+        ('extends = "arena"\nstart = [0, 0, 90]', "radians, from -6.3 to 6.3; 90° is 1.571"),
         (MINE.replace("arena", "arema"), "unknown scene 'arema'; did you mean 'arena'?"),
         (MINE.replace("arena", "mine.toml"), "goes round in a circle"),
         (MINE.replace("0.2", "0,2"), "not valid TOML"),
@@ -73,7 +74,7 @@ def test_a_resolved_scene_survives_json(name):
         ("a = " + "[" * 5000 + "]" * 5000, "nested too deeply"),
         ("#" * 9_000_000, "limit of 8 MB"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_file_names_itself_the_key_and_the_cure(write, text, message):
     with pytest.raises(BadInput) as error:

@@ -1,7 +1,7 @@
 """The controller's own process under `robosim watch`: it learns a lesson, or it plays a run.
 
 It tells its parent ("started", facts), ("world", token), ("episodes", rows, steps, seconds, share),
-("learned", folder) and ("result", data, words).
+("validating",), ("learned", folder) and ("result", data, words).
 """
 
 import time
@@ -44,9 +44,12 @@ class Correspondent:
         self._sent, self._due = 0, 0.0
 
     def __call__(self, lane: Lane, step: Step) -> None:
-        if lane is not self._lane and lane.first == 0 and lane.controller.learning:
+        if lane is not self._lane and lane.first == 0:
             self._lane = lane
-            hand_over(self._link, lane)
+            if lane.controller.learning:
+                hand_over(self._link, lane)
+            else:
+                self._link.send("validating")
         if time.monotonic() > self._due:
             self.send()
 

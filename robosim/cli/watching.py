@@ -97,6 +97,9 @@ class Watching:
         elif word == "world" and active:
             viewer.show(rest[0])
             child.send("shown")
+        elif word == "validating" and active:
+            viewer.leave()
+            viewer.card.doing = "Choosing its best table"
         elif word == "episodes" and active and not self._encore:
             run = viewer.convergence.now
             run.add(rest[0])
@@ -110,6 +113,8 @@ class Watching:
             )
         elif word == "result":
             self._announce(*rest)
+            if self._stays:
+                say("The page goes on playing. Ctrl-C quits.")
             self.finished = not viewer.learning
             self.stopped = None
         elif word == "failed" and (active or not self._stays):

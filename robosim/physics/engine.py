@@ -12,7 +12,7 @@ from robosim.errors import Failure
 MISSING = (
     "this scene needs PyBullet, which is not installed. On Linux: pip install pybullet. "
     "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
-    "Grid scenes, and --connect to a service elsewhere, work without it."
+    "Grid scenes work without it, and so do `train` and `eval` with --connect."
 )
 
 

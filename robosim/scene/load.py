@@ -124,7 +124,7 @@ def _find(source: str, folder: Path) -> Path:
         return bundled[source]
     path = folder / Path(source).expanduser()
     if not path.suffix and len(Path(source).parts) <= 1:
-        raise unknown("scene", source, bundled)
+        raise unknown("scene", source, [*bundled, *(it.name for it in folder.glob("*.toml"))])
     return path
 
 

@@ -27,6 +27,13 @@ ScatterRange = Annotated[tuple[Scatter, ...], Meta(min_length=2, max_length=2)]
 Rectangle = tuple[Place, Place, Place, Place]  # x min, y min, x max, y max
 
 
+def _require_radians(name: str, angle: float) -> None:
+    if abs(angle) > 6.3:
+        raise ValueError(
+            f"{name} is in radians, from -6.3 to 6.3; {angle:g}° is {math.radians(angle):.4g}"
+        )
+
+
 class Cylinder(Record, frozen=True, tag="cylinder", tag_field="shape"):
     at: tuple[Place, Place]
     radius: Length
@@ -39,6 +46,9 @@ class Box(Record, frozen=True, tag="box", tag_field="shape"):
     at: tuple[Place, Place]
     size: tuple[Length, Length]
     yaw: Real = 0.0
+
+    def __post_init__(self) -> None:
+        _require_radians("yaw", self.yaw)
 
     def outline(self) -> Floats:
         return shapes.box(*self.at, *self.size, self.yaw)
@@ -156,6 +166,8 @@ class RoverScene(Scene, frozen=True, kw_only=True):
         for left, bottom, right, top in (self.bounds, *self.clutter.zones):
             if left >= right or bottom >= top:
                 raise ValueError("bounds and zones are [x min, y min, x max, y max], in that order")
+        if self.start != "random":
+            _require_radians("the heading in start", self.start[2])
         if self.scatter_range[0] > self.scatter_range[1]:
             raise ValueError("scatter is a count, or [fewest, most]")
         if self.clutter.size[0] > self.clutter.size[1]:

@@ -34,7 +34,7 @@ def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
         else:
             panels[0].imshow(world.render(0, 640, 480))
             panels[0].axis("off")
-        panels[0].set_title("One episode's start")
+        panels[0].set_title("An episode")
         if isinstance(scene, RoverScene):
             _draw_floor_grid(panels[0], FloorGrid(scene.bounds, scene.cell), blocked_cells(scene))
         if has_sectors:

@@ -172,7 +172,8 @@ class Layouts:
             choice = fits[number].argmax()
             if not fits[number, choice]:
                 raise _NoRoom(
-                    "the obstacles do not fit; lower scatter, clutter.size or clutter.gap"
+                    f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
+                    "clutter.size or clutter.gap"
                 )
             piece[:2] = spots[number, choice]
             fits &= np.abs(points - points[number, choice]) >= apart[number]

@@ -142,12 +142,15 @@ class Viewer:
 
     def edit(self, change: Data, words: str) -> None:
         """Change the world on show. At full speed that is a replay, so follow it first."""
+        if not (feed := self.wheel.feed if self.wheel else self.feed):
+            raise BadInput("This is a replay. Try again in a moment.")
+        if words:
+            self.card.notify(f"You {words}.")
         self._take_hold()
-        if feed := self.wheel.feed if self.wheel else self.feed:
-            look = feed.edit(change, words)
-            self.reel.add(feed.frames())
-            self.reel.catch_up()
-            self.reel.redraw(look)
+        look = feed.edit(change, words)
+        self.reel.add(feed.frames())
+        self.reel.catch_up()
+        self.reel.redraw(look)
 
     def drive(self, by_hand: bool) -> None:
         if self.wheel:
@@ -224,9 +227,9 @@ class Viewer:
         if self.reel.past and self._shown:
             frame, dt = self.reel.after, self._shown.spec.dt
             timed = f" ({frame.length * dt:.1f} s)" if dt else ""
-            episode = [f"step {frame.length:,}{timed}", f"return {frame.score:z.4g}"]
+            episode = [f"step {frame.length:,}{timed}", f"return {round(frame.score, 4):z.4g}"]
         if insight.get("phase", "") not in ("", "main") and self.learning:
-            episode.append(f"phase: {insight['phase']}")
+            episode.append(f"now learning: {insight['phase']}")
         whose = "This episode" if self.pace.following else "A recent episode"
         self.convergence.now.scored = not self._shown or bool(self._shown.spec.successes)
         self.card.draw(self.convergence.now, doing, f"{whose}: {', '.join(episode) or 'none yet'}")

@@ -35,15 +35,20 @@ def start(folder):
     return trainer
 
 
+def busy_workers(service):
+    """Return the workers that have been woken for many steps, as a trial world's is not."""
+    with suppress(psutil.NoSuchProcess):
+        return [it for it in workers_of(service)[1:] if it.num_ctx_switches().voluntary >= 50]
+    return []
+
+
 def wait_and_see_it_begin(service, seconds):
-    """Sleep, and return the last moment at which no worker had been woken for many steps."""
+    """Sleep, and return the last moment at which no worker was busy yet."""
     end, began = time.time() + seconds, time.time()
     while (now := time.time()) < end:
-        with suppress(psutil.NoSuchProcess):
-            if all(it.num_ctx_switches().voluntary < 20 for it in workers_of(service)[1:]):
-                began = now
-            else:
-                break
+        if busy_workers(service):
+            break
+        began = now
         time.sleep(0.2)
     time.sleep(max(0, end - time.time()))
     return began
@@ -55,9 +60,8 @@ def trial(folder, number):
     (service,) = trainer.children()
     began = wait_and_see_it_begin(service, rng.uniform(0, LATEST))
     family = trainer.children(recursive=True)
-    # After the clerk, and perhaps a trial world's worker, comes one that holds a training world.
     targets = {"controller": trainer, "service": service}
-    (targets.get(victim) or wait_for(lambda: workers_of(service)[2:])[0]).kill()
+    (targets.get(victim) or wait_for(lambda: busy_workers(service))[0]).kill()
     killed = time.time()
     trainer.communicate(timeout=120)
     with suppress(AssertionError):

@@ -14,7 +14,8 @@ from robosim.learning.loop import Lane
 from robosim.learning.plan import retuned
 from robosim.learning.training import Progress
 
-INTERVAL = 0.2  # seconds between tables
+INTERVAL = 0.3  # seconds between tables
+ERROR_STEPS = 32  # of each interval, over which the TD error is averaged
 MAX_ENTRIES = 300_000  # a larger table is not sent
 MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
 MOST_NOTES = 500  # in one message
@@ -31,13 +32,14 @@ class Broadcast:
         self._due = 0.0
         self._sending = self._paced = self._fleeting = False
         self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
-        self._errors: deque[np.ndarray] = deque(maxlen=MOST_NOTES)
+        self._errors: list[np.ndarray] = []
 
     def __call__(self, lane: Lane, step: Step) -> None:
         if "watched" not in lane.reply:
             return
         self._lane = lane
-        self._errors.append(lane.controller.errors.copy())
+        if len(self._errors) < ERROR_STEPS:
+            self._errors.append(lane.controller.errors.copy())
         if self._paced or time.monotonic() > self._due:
             self.publish()
         elif self._fleeting:

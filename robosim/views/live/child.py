@@ -63,7 +63,7 @@ class Child(Link):
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C goes to the parent, which ends its children in order
+            process_group=0,  # Ctrl-C goes to the parent, which ends its children in order
         )
         assert self.process.stdin and self.process.stdout
         super().__init__(self.process.stdout, self.process.stdin)

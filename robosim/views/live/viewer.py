@@ -113,7 +113,7 @@ class Viewer:
 
     def tick(self) -> Moment | None:
         """Wait for the next picture's time, do what people have asked, and draw it."""
-        interval = TICK if self.pace.following else 1.4 * TICK  # learning needs the processor
+        interval = TICK if self.pace.following else 1.6 * TICK  # learning needs the processor
         time.sleep(max(0.0, self._ticked + interval - time.monotonic()))
         now, watched = time.monotonic(), bool(self.page.get_clients())
         seconds, self._ticked, slow = min(now - self._ticked, 0.5), now, now > self._slow_due

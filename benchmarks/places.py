@@ -74,6 +74,9 @@ def wander(client):
             f"minutes, and at least {min(swept):.0%}",
             flush=True,
         )
+    results = test(client, train(client, "wander", "random", steps=1), 64)
+    collisions = np.sum(results.outcome == "collision")
+    print(f"wander, random: {collisions} collisions in {results.score.sum():,.0f} m")
 
 
 if __name__ == "__main__":

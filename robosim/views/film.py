@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 
 import imageio.v2 as imageio
@@ -30,17 +30,24 @@ def check_film_path(path: Path) -> None:
 
 def write_film(path: Path, replays: dict[str, Replay]) -> None:
     """Play captioned replays side by side. The last one sets the film's length."""
-    frames = list(_frames(replays))
+    last = list(replays.values())[-1]
+    length, dt = len(last.looks) - 1, last.spec.dt
+    stride = max(math.ceil(length / MOST_FRAMES), int(1 / FRAME_RATE / dt) if dt else 1, 1)
+    steps = range(0, length + stride, stride)
+    panels = [list(_panel(title, replay, steps)) for title, replay in replays.items()]
+    frames = list(zip(*panels, strict=True))
     with replacing(path) as draft:
         if path.suffix.lower() == ".mp4":
-            held = frames + [frames[-1]] * round(LAST_FRAME_SECONDS * FRAME_RATE)
-            imageio.mimwrite(draft, [np.asarray(frame) for frame in held], fps=FRAME_RATE)
+            with imageio.get_writer(draft, fps=FRAME_RATE) as writer:
+                for frame in frames + [frames[-1]] * round(LAST_FRAME_SECONDS * FRAME_RATE):
+                    writer.append_data(_joined(frame))
             return
         # One palette for all frames keeps still parts from flickering, and the file small.
-        samples = np.concatenate([frames[0], frames[len(frames) // 2], frames[-1]])
+        samples = _joined(frames[0] + frames[len(frames) // 2] + frames[-1])
         colours = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
         first, *rest = (
-            frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames
+            Image.fromarray(_joined(frame)).quantize(palette=colours, dither=Image.Dither.NONE)
+            for frame in frames
         )
         durations = [1000 / FRAME_RATE] * len(rest) + [1000 * LAST_FRAME_SECONDS]
         first.save(
@@ -48,30 +55,24 @@ def write_film(path: Path, replays: dict[str, Replay]) -> None:
         )
 
 
-def _frames(replays: dict[str, Replay]) -> Iterator[Image.Image]:
-    last = list(replays.values())[-1]
-    steps, dt = len(last.looks) - 1, last.spec.dt
-    stride = max(math.ceil(steps / MOST_FRAMES), int(1 / FRAME_RATE / dt) if dt else 1, 1)
-    font = ImageFont.truetype(findfont("DejaVu Sans"), 15)
-    with ExitStack() as stack:
-        photographs = [
-            stack.enter_context(photographer(it.spec.kind, it.scenery, WIDTH, HEIGHT))
-            for it in replays.values()
-        ]
-        frame = Image.new("RGB", (WIDTH * len(replays), HEIGHT + CAPTION), palette.LIGHT)
-        for step in range(0, steps + stride, stride):
-            pen = ImageDraw.Draw(frame)
-            for panel, (title, replay) in enumerate(replays.items()):
-                if step - stride >= len(replay.looks) - 1:
-                    continue  # its episode is over, and its last picture stays
-                left, looks = panel * WIDTH, replay.looks[: step + 1]
-                frame.paste(Image.fromarray(photographs[panel](looks)), (left, CAPTION))
-                pen.rectangle((left, 0, left + WIDTH, CAPTION), palette.LIGHT)
-                pen.text((left + WIDTH / 2, 6), title, palette.DARK, font, anchor="ma")
-                pen.text(
-                    (left + WIDTH / 2, 27), *_status(replay, len(looks) - 1), font, anchor="ma"
-                )
-            yield frame.copy()
+def _panel(title: str, replay: Replay, steps: range) -> Iterator[BytesIO]:
+    """Yield one replay's pictures as PNG. Unpacked, a film's would take up to 240 MB."""
+    font, packed = ImageFont.truetype(findfont("DejaVu Sans"), 15), BytesIO()
+    with photographer(replay.spec.kind, replay.scenery, WIDTH, HEIGHT) as photograph:
+        for step in steps:
+            if step - steps.step < len(replay.looks) - 1:  # after its end, the last picture stays
+                looks = replay.looks[: step + 1]
+                picture = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), palette.LIGHT)
+                picture.paste(Image.fromarray(photograph(looks)), (0, CAPTION))
+                pen = ImageDraw.Draw(picture)
+                pen.text((WIDTH / 2, 6), title, palette.DARK, font, anchor="ma")
+                pen.text((WIDTH / 2, 27), *_status(replay, len(looks) - 1), font, anchor="ma")
+                picture.save(packed := BytesIO(), "PNG", compress_level=1)
+            yield packed
+
+
+def _joined(pictures: tuple[BytesIO, ...]) -> np.ndarray:
+    return np.hstack([np.asarray(Image.open(picture)) for picture in pictures])
 
 
 def _status(replay: Replay, step: int) -> tuple[str, palette.Colour]:

@@ -4,11 +4,15 @@ import os
 import re
 import shutil
 
+import numpy as np
 import pytest
 from driving import ROOT, robosim, robosim_json
 
 from robosim.errors import BadInput
 from robosim.learning.catalogue import find_controller
+from robosim.learning.controller import Mind
+from robosim.learning.loop import TRAINING, Sitting, open_lanes
+from robosim.learning.plan import make_plan
 
 LEARNER = ROOT / "examples" / "my_learner.py"
 GUIDE = (ROOT / "docs" / "own-controller.md").read_text()
@@ -62,3 +66,14 @@ def test_the_guides_scripts_run(address):
         names = {}
         exec(script.replace("tcp://127.0.0.1:5555", address), names)
         assert len(names["reward"]) == 8
+
+
+@pytest.mark.parametrize(
+    ("alpha", "expected"),
+    [(0.25, [0.25] * 3), ({"start": 0.8, "visits": 1, "power": 0.5}, [0.8, 0.4, 0.2])],
+)
+def test_a_step_size_follows_its_schedule(client, alpha, expected):
+    plan = make_plan("maze", "q-learning", {"alpha": alpha})
+    sitting = Sitting(plan.controller, Mind(plan.parameters), plan.scene, 1, TRAINING, (0,))
+    with open_lanes(client, sitting) as (lane,):
+        assert lane.controller.step_size(np.array([0.0, 3.0, 15.0])) == pytest.approx(expected)

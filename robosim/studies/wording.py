@@ -59,17 +59,12 @@ def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
         return "Most runs of every contender never got there."
     if all(it.estimate(figure).value == top.value for it in others):
         return f"{best_is}: all are equal."
-    never = [it for it in others if np.isinf(it.figures[figure]).all()]
-    others = [it for it in others if it not in never]
+    never = [it.case.label for it in others if np.isinf(it.figures[figure]).all()]
+    others = [it for it in others if it.case.label not in never]
     behind = [it.case.label for it in others if top.differs_from(it.estimate(figure))]
     close = [it.case.label for it in others if it.case.label not in behind]
     words = f"{best_is}: {best.case.label}."
     if max(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
         words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
-    if close:
-        words += f" Within the noise of it: {listed(close)}."
-    if behind:
-        words += f" Clearly behind: {listed(behind)}."
-    return words + (
-        f" Never got there: {listed([it.case.label for it in never])}." if never else ""
-    )
+    groups = {"Within the noise of it": close, "Clearly behind": behind, "Never got there": never}
+    return words + "".join(f" {title}: {listed(it)}." for title, it in groups.items() if it)

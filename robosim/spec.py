@@ -36,6 +36,12 @@ class Spec(msgspec.Struct, frozen=True):
     symmetry: Symmetry | None
     details: dict[str, Any]  # what is particular to the kind of scene
 
+    def outcome_in_words(self, outcome: str) -> str:
+        """Name an ending for a person. Where the task is to last, time running out is no fault."""
+        if outcome != "time-out" or (self.successes and outcome not in self.successes):
+            return outcome
+        return "lasted to the end" if self.successes else "ran its full length"
+
     def abstraction_named(self, name: str = "") -> Abstraction:
         """Return one of the scene's abstractions; the main one has no name."""
         if name and name not in self.abstractions:

@@ -30,7 +30,7 @@ class _Shared:
 
 
 class Bridge:
-    """Arrays here have a row for each copy. docs/own-controller.md describes the arguments."""
+    """Arrays here have a row for each copy. docs/gymnasium.md describes the arguments."""
 
     def __init__(
         self,

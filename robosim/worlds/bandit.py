@@ -17,7 +17,7 @@ class BanditWorld(World):
             observation=(Field("state", "", 0, 0, discrete=True),),
             action_names=tuple(f"arm {arm}" for arm in range(self.arms)),
             step_limit=scene.step_limit,
-            successes=("time-out",),
+            successes=(),
             details={"new_arms": not scene.means},
         )
         super().__init__(scene, copies, traits)

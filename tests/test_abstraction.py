@@ -84,3 +84,31 @@ def test_the_library_imports_no_physics():
     code = "import sys, robosim.abstraction; print({'pybullet', 'zmq', 'numba'} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def lidar_state(ranges, feature="nearest"):
+    angles = tuple(np.linspace(-1.5, 1.5, len(ranges)))
+    lidar = Field("ranges", "m", 0, 3, len(ranges), angles=angles, radius=0.1)
+    axes = (Axis(feature=feature, sector=(-0.5, 0.5), edges=(0.3, 1.0)),)
+    return Abstraction(Declaration(axes), [lidar])(np.array([ranges], float))[0]
+
+
+@pytest.mark.parametrize("feature", ["nearest", "travel"])
+@pytest.mark.parametrize(("reading", "state"), [(np.nan, 0), (0, 0), (-np.inf, 0), (np.inf, 2)])
+def test_a_lost_reading_is_never_free_space(feature, reading, state):
+    assert lidar_state([3, 3, reading, 3, 3], feature) == state
+    assert lidar_state([reading] * 181, feature) == state
+
+
+def test_a_lost_reading_takes_its_close_neighbours():
+    ranges = np.full(181, 3.0)
+    ranges[[70, 90]] = np.nan
+    assert lidar_state(ranges) == 2
+    ranges[91] = 0.5
+    assert lidar_state(ranges) == 1
+
+
+def test_any_other_nan_is_refused():
+    abstraction = Abstraction(Declaration((Axis("x", edges=(0.0,)),)), [Field("x", "m", -1, 1)])
+    with pytest.raises(BadInput, match="'x' is NaN"):
+        abstraction(np.array([[np.nan]]))

@@ -181,3 +181,47 @@ WALL = {"shape": "box", "at": [1, 0], "size": [0.1, 6]}
 def test_an_impossible_floor_names_its_cause(client, keys, cause):
     with pytest.raises(BadInput, match=cause):
         client.open(empty_room(**keys))
+
+
+def outcome_of(world, command):
+    """Return how each copy's first episode ends under one command."""
+    outcomes = np.zeros(world.copies, int)
+    while not outcomes.all():
+        latest = world.step(np.tile(command, (world.copies, 1)))["outcome"]
+        outcomes = np.where(outcomes, outcomes, latest)
+    return [world.spec.outcomes[it] for it in outcomes]
+
+
+@pytest.mark.parametrize("x", np.linspace(1.0, 1.3, 7).tolist())
+@pytest.mark.parametrize(("aside", "outcome"), [(0.09, "goal"), (0.11, "collision")])
+def test_a_goal_that_is_passed_within_a_step_is_reached(x, aside, outcome):
+    world = build_world(empty_room(goal=[x, aside], goal_radius=0.1, robot={"speed": 1.5}))
+    world.reset(0)
+    assert outcome_of(world, [1.5, 0.0]) == [outcome]
+
+
+def test_a_goal_behind_a_thin_wall_is_not_reached():
+    wall = {"shape": "box", "at": [1, 0], "size": [0.02, 2]}
+    world = build_world(empty_room(goal=[1.05, 0], obstacles=[wall]))
+    world.reset(0)
+    assert outcome_of(world, [0.1, 0.0]) == ["collision"]
+
+
+def test_no_mover_passes_through_the_robot():
+    movers = {"count": 8, "radius": 0.02, "speed": [3, 3]}
+    world = build_world(empty_room(movers=movers, robot={"radius": 0.05}), 16)
+    world.reset(0)
+    crossings = 0
+    for _ in range(200):
+        crowd, times = world._crowd, np.linspace(0, 0.2, 200)[:, None, None, None]
+        gaps = np.linalg.norm(crowd.positions + times * crowd.velocities, axis=3).min(axis=(0, 2))
+        outcome = world.step(np.zeros((16, 2)))["outcome"]
+        assert (outcome[gaps < 0.068] == 2).all() and (outcome[gaps > 0.072] != 2).all()
+        crossings += (gaps < 0.068).sum()
+    assert crossings > 20
+
+
+@pytest.mark.parametrize("robot", [{"speed": 1e-6}, {"turn_rate": 1e-6}])
+def test_a_move_that_would_take_for_ever_is_refused(robot):
+    with pytest.raises(BadInput, match="a move would take"):
+        load_scene("floor", {"robot": robot})

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 
 import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from robosim.arrays import Floats
 from robosim.errors import unknown
+
+NEIGHBOURLY = 0.06  # radians within which a beam may stand in for one that was lost
+TOUCHING = 0.001  # metres
 
 
 class Field(msgspec.Struct, frozen=True):
@@ -28,6 +33,7 @@ class Fields:
     def __init__(self, fields: Iterable[Field]) -> None:
         self.by_name = {field.name: field for field in fields}
         self._columns: dict[str, int | slice] = {}
+        self._lidars = [name for name, field in self.by_name.items() if field.angles]
         self.width = 0
         for field in self.by_name.values():
             end = self.width + field.size
@@ -55,6 +61,26 @@ class Fields:
                 values = self.read(observation, name)
                 image[..., self.column(name)] = -values if field.odd else values[..., ::-1]
         return image
+
+    def mended(self, observation: Floats) -> Floats:
+        """Return observations in which no lost lidar reading passes for free space.
+
+        As in ROS, inf is clear, -inf is too close, and NaN and 0 are lost. A lost reading takes the
+        shortest of its close neighbours'. With none, something is taken to be touching the lidar.
+        """
+        for name in self._lidars:
+            ranges, lidar = self.read(observation, name), self[name]
+            if not (ranges.min(initial=1) > 0 and ranges.max(initial=0) <= lidar.high):
+                lost = np.isnan(ranges) | (ranges == 0)
+                known = np.where(lost, np.inf, ranges.clip(TOUCHING, lidar.high))
+                reach = int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0]))
+                padded = np.pad(known, ((0, 0), (reach, reach)), constant_values=np.inf)
+                near = sliding_window_view(padded, 2 * reach + 1, axis=1).min(axis=2)
+                observation = observation.copy()
+                observation[:, self.column(name)] = np.nan_to_num(
+                    np.where(lost, near, known), posinf=TOUCHING
+                )
+        return observation
 
     def read(self, observation: Floats, name: str) -> Floats:
         """Return a view of one field, for a batch of observations or for a single one."""

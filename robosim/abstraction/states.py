@@ -40,6 +40,7 @@ class Abstraction:
         """Return the state of each observation in a batch."""
         if not self.axes:
             return np.zeros(len(observation), np.int64)
+        observation = self._checked(observation)
         return np.ravel_multi_index([axis(observation) for axis in self.axes], self.shape)
 
     def tiles(self, observation: Floats) -> Ints:
@@ -47,7 +48,7 @@ class Abstraction:
 
         Tilings are displaced by 1, 3, 5… steps along successive axes (Sutton & Barto, 9.5.4).
         """
-        tiling = np.arange(self.tilings)
+        tiling, observation = np.arange(self.tilings), self._checked(observation)
         tile = np.tile(tiling, (len(observation), 1))
         for number, axis in enumerate(self.axes):
             shares = tiling * (2 * number + 1) % self.tilings / self.tilings
@@ -77,6 +78,15 @@ class Abstraction:
         numbers = np.arange(self.states).reshape(self.shape)
         odd = tuple(number for number, axis in enumerate(self.axes) if axis.feature.odd)
         return np.flip(numbers, odd).transpose(self._images).ravel()
+
+    def _checked(self, observation: Floats) -> Floats:
+        """NaN would sort into the last bin of any axis."""
+        observation = self.fields.mended(observation)
+        if math.isnan(observation.min(initial=0)):
+            for axis in self.axes:
+                if np.isnan(axis.feature.measure(observation)).any():
+                    raise BadInput(f"'{axis.axis.label}' is NaN, which belongs in no state")
+        return observation
 
     def _image_of(self, axis: Bins) -> int:
         images = [number for number, other in enumerate(self.axes) if axis.mirrors(other)]

@@ -16,6 +16,7 @@ MAX_OBSTACLES = 5000
 MAX_SCATTER = 200
 SHARD = 16  # copies in one Bullet client
 WALL_THICKNESS = 0.1
+MAX_MOVE_STEPS = 1000  # of `dt`, in one move from cell to cell
 
 Place = Annotated[float, Meta(ge=-10_000, le=10_000)]
 Length = Annotated[float, Meta(ge=0.005, le=1000)]
@@ -174,6 +175,16 @@ class RoverScene(Scene, frozen=True, kw_only=True):
             raise ValueError("clutter.size is [smallest, largest]")
         if self.goal == "none" and (self.trap or self.time_per_metre):
             raise ValueError("trap and time_per_metre need a goal")
+        if self.cell_moves and self.move_seconds > MAX_MOVE_STEPS * self.dt:
+            raise ValueError(
+                f"cell_moves: a move would take {self.move_seconds:.3g} s, which is past the limit "
+                f"of {MAX_MOVE_STEPS:,} steps of dt; raise robot.speed, robot.turn_rate or dt"
+            )
+
+    @property
+    def move_seconds(self) -> float:
+        """The time to turn about and drive to the next cell."""
+        return math.pi / self.robot.turn_rate + 1.25 * self.cell / self.robot.speed
 
     @property
     def scatter_range(self) -> tuple[int, ...]:

@@ -69,8 +69,7 @@ class CellMoves:
         self.details: Data = {"cell": scene.cell}
         self._neighbours = neighbours(blocked_cells(scene))
         # Copies step together, so every move gets the time that the slowest needs.
-        seconds = np.pi / self.robot.turn_rate + 1.25 * scene.cell / self.robot.speed
-        self.ticks = steps_in(seconds, scene.dt) + 3
+        self.ticks = steps_in(scene.move_seconds, scene.dt) + 3
 
     def intend(self, action: Ints, pose: Floats) -> Floats:
         target = self._neighbours[self.floor.number(pose), action]

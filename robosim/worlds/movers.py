@@ -33,8 +33,8 @@ class Crowd:
             self._turn(copy, mover)
 
     def advance(self, substeps: int) -> Floats:
-        """Move for one step. Return the places on the way: (copies, substeps, movers, 2)."""
-        times = self._dt * np.arange(1, substeps + 1)[:, None, None] / substeps
+        """Move for one step. Return the places on the way: (copies, substeps + 1, movers, 2)."""
+        times = self._dt * np.arange(substeps + 1)[:, None, None] / substeps
         path = self.positions[:, None] + times * self.velocities[:, None]
         self.positions = path[:, -1].copy()
         self._steps_left -= 1

@@ -12,6 +12,7 @@ from robosim.worlds.editing import edit_floor
 from robosim.worlds.fleet import Fleet
 from robosim.worlds.layouts import Layout, Layouts
 from robosim.worlds.movers import Crowd
+from robosim.worlds.paths import arc, in_sight, nearest_to_origin
 from robosim.worlds.rover_task import Deeds, pay, time_allowed
 from robosim.worlds.timing import Delay, steps_in
 from robosim.worlds.world import COLLISION, GOAL, Advance, Traits, World
@@ -91,20 +92,25 @@ class RoverWorld(World):
         scene, driver = self.scene, self.driver
         pose_before, (before, _) = self._motion, sighting(self._motion, self.goals)
         intention = driver.intend(control, self._motion) if control.ndim == 1 else None
-        touched = np.zeros(self.copies, bool)
+        touched, arrived = np.zeros((2, self.copies), bool)
+        substeps = self.fleet.shards[0].substeps
         for _ in range(driver.ticks):
             command = control if intention is None else driver.command(intention, self._motion)
             self._last_command[:] = command
             wheel_speeds = self.fleet.wheel_speeds(self._delay(command))
             if scene.robot.wheel_noise:
                 wheel_speeds *= 1 + scene.robot.wheel_noise * self.streams.normal(2)
-            gliding = self._crowd.advance(self.fleet.shards[0].substeps) if self._crowd else None
-            touched |= self.fleet.drive(wheel_speeds, gliding)
-            self._motion = self.fleet.motion(self._everyone)
+            gliding = self._crowd.advance(substeps) if self._crowd else None
+            touched |= self.fleet.drive(wheel_speeds, None if gliding is None else gliding[:, 1:])
+            earlier, self._motion = self._motion, self.fleet.motion(self._everyone)
+            path = arc(earlier, self._motion, scene.dt, substeps)
+            arrived |= self._passes_goal(path)
+            if gliding is not None:
+                gaps = np.abs(nearest_to_origin((gliding @ (1, 1j)).mT - path[:, None]))
+                touched |= gaps.min(axis=(1, 2)) < scene.robot.radius + scene.movers.radius
 
         observation = self._observe(self._everyone)
         distance, _ = sighting(self._motion, self.goals)
-        arrived = (distance <= scene.goal_radius) & self._has_goal
         moved, off_course = sighting(pose_before, self._motion)
         deeds = Deeds(
             progress=(before - distance) * self._has_goal,
@@ -115,6 +121,17 @@ class RoverWorld(World):
         reward = pay(scene.reward, deeds)
         test_reward = reward if scene.reward == self._test.reward else pay(self._test.reward, deeds)
         return Advance(observation, reward, test_reward, deeds.outcome)
+
+    def _passes_goal(self, path: Array) -> Flags:
+        """A goal is reached from any point of the way that is near it, with nothing between."""
+        goals = self.goals @ (1, 1j)
+        nearest = nearest_to_origin(path - goals[:, None])
+        reached = (np.abs(nearest) <= self.scene.goal_radius) & self._has_goal
+        for copy, piece in np.argwhere(reached).tolist():
+            obstacles = np.concatenate([self.layouts.fixed, self.laid[copy].shapes])
+            point = goals[copy] + nearest[copy, piece]
+            reached[copy, piece] = in_sight(point, goals[copy], obstacles)
+        return reached.any(axis=1)
 
     def _observe(self, copies: Ints) -> Floats:
         lidar, motion = self.scene.lidar, self._motion[copies]

@@ -61,8 +61,9 @@ def test_starts_and_goals_are_in_the_largest_known_region(office):
         ("", "", (2319, 21, 60)),
         ("0.1\n", "1e-1  # metres\r\n", (2319, 21, 60)),
         ("negate: 0", "negate: false\nmode: Trinary", (2319, 21, 60)),
-        ("negate: 0", "negate: 1", (21, 2379, 0)),
-        ("0.196", "0.25", (2379, 21, 0)),
+        ("negate: 0", "negate: 1", (21, 2319, 60)),
+        ("0.196", "0.25", (2319, 21, 60)),
+        ("0.196", "0.25\nmode: scale", (2379, 21, 0)),
         ("negate: 0", "mode: raw", (21, 0, 2379)),
     ],
 )
@@ -80,12 +81,14 @@ def test_pixels_are_read_as_map_server_reads_them(office, old, new, counts):
         ("resolution", "resolutoin", "did you mean 'resolution'"),
         ("resolution: 0.1\n", "", "missing required field 'resolution'"),
         ("0.1\n", "0,1\n", "resolution: expected a number"),
-        (", 0.5]", "]", "origin: expected a list of length 3"),
-        ("floor.png", "huge.pgm", "limit of 16,000,000 pixels"),
+        (", -3.0, 0.5]", "]", "origin: expected a list of length 3"),
+        ("2.0", ".nan", r"origin\[0\]: expected a number"),
+        ("free_thresh", "free_tresh", "did you mean 'free_thresh'"),
+        ("floor.png", "huge.pgm", "limit of 150,000,000 pixels"),
     ],
 )
 def test_a_bad_map_names_its_cause(office, old, new, cause):
-    office.with_name("huge.pgm").write_bytes(b"P5 9000 9000 255\n")
+    office.with_name("huge.pgm").write_bytes(b"P5 13000 13000 255\n")
     office.write_text(YAML.replace(old, new))
 
     with pytest.raises(BadInput, match=f"office.yaml.*{cause}"):

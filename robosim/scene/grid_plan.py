@@ -7,7 +7,8 @@ from scipy import ndimage
 
 from robosim.arrays import Array, Flags
 from robosim.errors import BadInput
-from robosim.scene.grid import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
+from robosim.scene.drawing import letters_of
+from robosim.scene.grid import GOAL, OPEN, START, WALL, GridScene
 
 
 @dataclass(frozen=True)
@@ -59,28 +60,6 @@ def plan_of(scene: GridScene) -> GridPlan:
 def text_of(letters: Array) -> str:
     """Write cells as a scene's `layout`."""
     return "\n".join("".join(row) for row in letters.tolist())
-
-
-def letters_of(layout: str, known: set[str]) -> Array:
-    """Read cells that are drawn as text."""
-    lines = [line.strip() for line in layout.strip().splitlines()]
-    if len(lines) > MAX_SIDE or len(lines[0]) > MAX_SIDE:
-        raise BadInput(
-            f"layout: {len(lines[0])} × {len(lines)} cells is past the limit of {MAX_SIDE} a side"
-        )
-    for number, line in enumerate(lines, 1):
-        if len(line) != len(lines[0]):
-            raise BadInput(
-                f"layout is ragged: line {number} has {len(line)} cells, but line 1 has "
-                f"{len(lines[0])}"
-            )
-        if strays := set(line) - known:
-            raise BadInput(
-                f"layout: line {number} has {min(strays)!r}; use one of "
-                f"{' '.join(sorted(known))}"
-                + (", or declare it under [marks]" if GOAL in known else "")
-            )
-    return np.array(lines).view("U1").reshape(len(lines), -1)
 
 
 def _drawn_at_random(scene: GridScene) -> Array:

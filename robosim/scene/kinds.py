@@ -10,7 +10,7 @@ import msgspec
 from robosim.arrays import Data
 from robosim.checking import checked, keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.scene.overlay import check_depth, merged
+from robosim.scene.overlay import check_depth, overlaid
 from robosim.scene.schema import Scene
 
 SCHEMAS = {
@@ -69,13 +69,13 @@ def data_of(scene: Scene) -> Data:
 
 def changed(scene: Scene, keys: Data) -> Scene:
     """Return a scene with some keys set."""
-    return scene_from(merged(data_of(scene), keys)) if keys else scene
+    return scene_from(overlaid(data_of(scene), keys)) if keys else scene
 
 
 def for_training(scene: Scene) -> Scene:
     """Return a scene with the scene keys of its `[train]` table laid over it."""
     overlay = {key: value for key, value in scene.train.items() if key in keys_of(type(scene))}
-    return checked(merged(data_of(scene), overlay), type(scene)) if overlay else scene
+    return checked(overlaid(data_of(scene), overlay), type(scene)) if overlay else scene
 
 
 @cache

@@ -9,7 +9,7 @@ from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.scene.kinds import controller_names, data_of, scene_from, schema_of
-from robosim.scene.overlay import check_depth, merged
+from robosim.scene.overlay import check_depth, overlaid
 from robosim.scene.schema import Scene
 
 BUNDLED = Path(str(files("robosim_scenes")))
@@ -22,8 +22,10 @@ READERS = {
     ".yaml": "robosim.scene.maps:read",
     ".yml": "robosim.scene.maps:read",
     ".pomdp": "robosim.scene.cassandra:read",
+    ".txt": "robosim.scene.drawing:read",
 }
 MAP_EMBEDDER = "robosim.scene.maps:with_map_embedded"
+LAYOUT_EMBEDDER = "robosim.scene.drawing:with_layout_embedded"
 GYMNASIUM = "gym:"  # what comes before the id of a Gymnasium environment
 
 CONVERT = "as"
@@ -36,7 +38,8 @@ CONVERSIONS = {
 def catalogue(folder: Path = BUNDLED) -> dict[str, Path]:
     """Return the scene files in a folder, by name. A scene hides a map of the same name."""
     paths = [path for path in folder.iterdir() if path.suffix.lower() in READERS]
-    paths.sort(key=lambda path: (path.stem, path.suffix.lower() == ".toml"))
+    order = {".txt": -1, ".toml": 1}  # beside a map, a text file is likely to be notes about it
+    paths.sort(key=lambda path: (path.stem, order.get(path.suffix.lower(), 0)))
     return {path.stem: path for path in paths}
 
 
@@ -88,7 +91,10 @@ def _extended(base: Data, over: Data, folder: Path) -> Data:
     check_depth(over)
     if CONVERT in over:
         return _converted(base, over, folder)
-    if "map" in over and {**base, **over}.get("kind") == "rover":
+    kind = {**base, **over}.get("kind")
+    if "layout" in over and kind == "grid":
+        over = resolve_name(LAYOUT_EMBEDDER)(over, folder)
+    if "map" in over and kind == "rover":
         base, over = {**base, "map": None}, resolve_name(MAP_EMBEDDER)(over, folder)
     general = over.get("train")
     if isinstance(general, dict) and isinstance(base.get("train"), dict):
@@ -98,7 +104,7 @@ def _extended(base: Data, over: Data, folder: Path) -> Data:
             if isinstance(train[name], dict):
                 train[name] = {k: v for k, v in train[name].items() if k not in general}
         base = {**base, "train": train}
-    return merged(base, over)
+    return overlaid(base, over)
 
 
 def _converted(base: Data, over: Data, folder: Path) -> Data:

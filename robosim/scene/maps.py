@@ -10,15 +10,17 @@ from robosim.arrays import Data
 from robosim.checking import Real, Record, checked
 from robosim.errors import about
 from robosim.scene import ros
+from robosim.scene.drawing import letters_of, with_layout_embedded
 from robosim.scene.grid import OPEN, WALL
-from robosim.scene.grid_plan import letters_of
 from robosim.scene.occupancy import OccupancyMap
+from robosim.scene.overlay import overlaid
 
 SECONDS_PER_METRE = 6.0
+GOAL_DISTANCE = 3.0  # where the robot has room for it
 
 
 class DrawnMap(Record, frozen=True):
-    layout: Annotated[str, Meta(pattern=r"\S")]  # "#" for a wall and "." for open floor
+    layout: Annotated[str, Meta(pattern=r"\S")]  # "#" for a wall and "." or a space for open floor
     resolution: Annotated[float, Meta(ge=0.001, le=10)]
     origin: tuple[Real, Real, Real] = (0.0, 0.0, 0.0)
 
@@ -34,10 +36,10 @@ def with_map_embedded(keys: Data, folder: Path) -> Data:
     if isinstance(given, str):
         with about(f"map: {given}"):
             real = _real(ros.read_map(folder / Path(given).expanduser()))
-        return {**real, **keys, "map": real["map"]}
+        return overlaid(real, {key: keys[key] for key in keys if key != "map"})
     if isinstance(given, dict) and "pixels" not in given:
         with about("map"):
-            drawn = checked(given, DrawnMap)
+            drawn = checked(with_layout_embedded(given, folder), DrawnMap)
             walls = letters_of(drawn.layout, {WALL, OPEN}) == WALL
         embedded = OccupancyMap.of(walls.astype(np.uint8), drawn.resolution, drawn.origin)
         return {"bounds": embedded.bounds(), **keys, "map": to_builtins(embedded)}
@@ -46,14 +48,14 @@ def with_map_embedded(keys: Data, folder: Path) -> Data:
 
 def _real(place: OccupancyMap) -> Data:
     """Return a real place's keys. The time limit allows for a way right round the map."""
-    left, bottom, right, top = place.bounds()
+    left, bottom, right, top = bounds = place.floor_bounds()
     around = 2 * (right - left + top - bottom)
     return {
-        "map": to_builtins(place),
-        "bounds": place.bounds(),
+        "map": {**to_builtins(place), "fit_goal_distance": True},
+        "bounds": bounds,
         "controller": "navigator",
         "scatter": 0,
-        "goal_distance": 3.0 if around >= 18 else round(around / 30, 2),
+        "goal_distance": GOAL_DISTANCE,
         "time_per_metre": SECONDS_PER_METRE,
         "time_limit": round(30 + SECONDS_PER_METRE * around),
     }

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
+from robosim.scene.drawing import grid_of
 from robosim.scene.files import read_text
 from robosim.scene.grid import MAX_SIDE, OPEN, WALL
 
@@ -31,13 +32,8 @@ def read(path: Path) -> Data:
             raise BadInput(f"line {number} has {len(row)} cells, but the header says width {width}")
         if strays := set(row) - _TERRAIN.keys():
             raise BadInput(f"line {number} has {min(strays)!r}; terrain is {' '.join(_TERRAIN)}")
-    return {
-        "extends": "grid",
-        "description": f"A MovingAI map of {width} × {height} cells.",
-        "layout": "\n".join(row for _, row in rows).translate(str.maketrans(_TERRAIN)),
-        "step_limit": max(1000, width * height),
-        "train": {"steps": max(200_000, 300 * width * height)},
-    }
+    layout = "\n".join(row for _, row in rows).translate(str.maketrans(_TERRAIN))
+    return grid_of(layout, "A MovingAI map")
 
 
 def _side(header: dict[str, str], key: str) -> int:

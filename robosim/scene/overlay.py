@@ -19,6 +19,13 @@ def merged(base: Data, over: Data) -> Data:
     return result
 
 
+def overlaid(scene: Data, keys: Data) -> Data:
+    """Merge keys into a scene. A `goal_distance` that is given is no longer the map's to fit."""
+    if "goal_distance" in keys and isinstance(scene.get("map"), dict):
+        scene = merged(scene, {"map": {"fit_goal_distance": False}})
+    return merged(scene, keys)
+
+
 def parse_settings(settings: Iterable[str]) -> Data:
     """Turn `--set` values, such as `robot.radius=0.2`, into nested tables."""
     data: Data = {}

@@ -17,6 +17,7 @@ ATTEMPTS = 200
 CANDIDATES = 64  # places tried at once for one thing
 PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
 STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
+FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Layouts:
         reach += 2 * self.floor.cell
         self.gaps = self.floor.clearance(self.fixed, reach)
         self.places = self._places()
+        self.goal_distance = self._goal_distance()
         self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
 
     def draw(self, rng: np.random.Generator) -> Layout:
@@ -98,6 +100,24 @@ class Layouts:
         wanted = min(self.radius + STANDING_ROOM, np.median(self.gaps[inside]))
         return self.floor.centre(*np.nonzero(inside & (self.gaps >= wanted)))
 
+    def _goal_distance(self) -> float:
+        """A map's default shrinks to the median, where this robot's region is too small for it."""
+        scene = self.scene
+        drawn = "random" in (scene.start, scene.goal) and scene.goal != "none"
+        if not (drawn and scene.map and scene.map.fit_goal_distance):
+            return scene.goal_distance
+        starts, goals = self._pairs(np.random.default_rng(0), 4096)
+        distances = np.linalg.norm(goals - starts, axis=1)
+        if (distances >= scene.goal_distance).mean() >= FEWEST_PAIRS:
+            return scene.goal_distance
+        distances = distances[distances > scene.goal_radius]  # or it would start at its goal
+        if not len(distances):
+            raise BadInput(
+                f"a robot of radius {self.radius:g} m has no room to start more than "
+                f"{scene.goal_radius:g} m from its goal; lower robot.radius or goal_radius"
+            )
+        return float(np.median(distances))
+
     def _region_of(self, key: str, point: Floats, regions: Ints) -> int:
         left, bottom, right, top = self.scene.bounds
         if not (left < point[0] < right and bottom < point[1] < top):
@@ -113,27 +133,35 @@ class Layouts:
             raise BadInput(f"{key} {point.tolist()} is in a gap too narrow for the robot")
         return regions[rows[nearest], columns[nearest]]
 
-    def _ends(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def _pairs(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        """Draw places for starts and for goals, where the scene does not fix them."""
         scene = self.scene
-        starts, goals = self.places[rng.integers(len(self.places), size=(2, CANDIDATES))]
-        heading = rng.uniform(-np.pi, np.pi)
+        starts, goals = self.places[rng.integers(len(self.places), size=(2, count))]
         if scene.cell_moves:
             cells = FloorGrid(scene.bounds, scene.cell)
             starts, goals = cells.centre(*cells.locate(starts)), cells.centre(*cells.locate(goals))
         if scene.start != "random":
-            starts[:], heading = scene.start[:2], scene.start[2]
+            starts[:] = scene.start[:2]
         if scene.goal != "random":
             goals[:] = starts if scene.goal == "none" else scene.goal
+        return starts, goals
+
+    def _ends(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        scene = self.scene
+        starts, goals = self._pairs(rng, CANDIDATES)
+        heading = rng.uniform(-np.pi, np.pi)
+        if scene.start != "random":
+            heading = scene.start[2]
         good = np.ones(CANDIDATES, bool)
         if "random" in (scene.start, scene.goal) and scene.goal != "none":
-            good &= np.linalg.norm(goals - starts, axis=1) >= scene.goal_distance
+            good &= np.linalg.norm(goals - starts, axis=1) >= self.goal_distance
             if len(scene.clutter.zones) > 1:
                 good &= self._zone_of(starts) != self._zone_of(goals)
         if scene.cell_moves:
             good &= shapes.clearance(starts, self.fixed) > self.radius
         if not good.any():
             raise _NoRoom(
-                f"no start and goal are {scene.goal_distance:g} m apart; lower goal_distance"
+                f"no start and goal are {self.goal_distance:g} m apart; lower goal_distance"
             )
         return np.append(starts[good.argmax()], heading), goals[good.argmax()]
 

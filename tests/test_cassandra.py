@@ -64,6 +64,32 @@ def test_every_form_of_entry_with_later_ones_winning():
     assert rewards[0, 0, 2].tolist() == [-7, -8] and rewards[1, 2, 0].tolist() == [1, -9]
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "T: go : a : b : 1.0  T: go : a : a : 0",
+        "T: go : a : 0.0 1.0 0.0",
+        "T: go : uniform  T: go : identity  T:go:a:*:0  T:go:a:b:1",
+    ],
+)
+def test_a_colon_may_come_before_the_numbers(entry):
+    moves, _, rewards = tables(f"{HEAD}{PLAIN}{entry}\nR: go : a : * : * : -2")
+
+    assert moves[0].tolist() == [[0, 1, 0], [0, 1, 0], [0, 0, 1]]
+    assert rewards[0, 0, 1].tolist() == [-2, -2]
+
+
+def test_tables_are_the_same_in_blocks_of_one_state(monkeypatch):
+    text = f"""{HEAD}{PLAIN} T: go 0 1 0  0 .5 .5  1 0 0  T: *: c uniform  O: go 1 0  0 1  .2 .8
+        R: *: *: *: * -1  R: go: b 1 2  3 4  5 6  R: stay: c: *: y 9"""
+    whole = tables(text)
+    monkeypatch.setattr("robosim.scene.tables.BLOCK", 1)
+
+    assert all(map(np.array_equal, tables(text), whole))
+    with pytest.raises(BadInput, match=r"line 13: the chances of 'T: go : c' add up to 0\.5"):
+        parse(text + "\nT: go\n1 0 0\n0 1 0\n0 0 .5")
+
+
 def test_names_may_be_the_formats_own_words():
     text = "states: T start O\nactions: reset R\nobservations: 1\nT: * identity O: * uniform"
 

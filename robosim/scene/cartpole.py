@@ -57,4 +57,4 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
         return copies <= 128
 
     def megabytes(self, copies: int) -> float:
-        return BULLET_MEGABYTES + copies * 0.05
+        return super().megabytes(copies) + BULLET_MEGABYTES + copies * 0.05

@@ -1,30 +1,27 @@
-"""Reads Anthony Cassandra's `.pomdp` format, as it is specified and as real files bend it."""
+"""Reads Anthony Cassandra's `.pomdp` format."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from robosim.arrays import Array, Data, Floats
-from robosim.errors import BadInput, unknown
+from robosim.arrays import Data, Floats, Ints
+from robosim.errors import BadInput
 from robosim.planning.pomdp import MAX_OUTCOMES, Pomdp
+from robosim.scene.entries import AXES, ROUNDING, Parser
 from robosim.scene.files import read_text
-from robosim.scene.words import Words, is_number
+from robosim.scene.tables import Entry, block_height, blocks, line_of
 
-MAX_NAMES = {"states": 4096, "actions": 256, "observations": 4096}
-MAX_NUMBERS = 20_000_000  # in one table
-MAX_WRITES = 200_000_000  # numbers set by all entries together, since a * can set very many
-MAX_REWARD = 1e12
-ROUNDING = 1e-3  # chances that add up to 1 within this are scaled to do so exactly
 
-PREAMBLE = ("discount", "values", *MAX_NAMES, "start")
-AXES = {
-    "T": ("actions", "states", "states"),
-    "O": ("actions", "states", "observations"),
-    "R": ("actions", "states", "states", "observations"),
-}
+class Size(NamedTuple):
+    states: int
+    observations: int
+    entries: int
+    block: int  # the most numbers that are written out at once
+    numbers: int  # at most, in the model together with its fully observed twin
 
 
 class Problem(NamedTuple):
@@ -36,214 +33,108 @@ class Problem(NamedTuple):
 def read(path: Path) -> Data:
     """The scene keeps the file's text, which is as compact and as readable as the model gets."""
     text = read_text(path)
-    pomdp = parse(text).pomdp
+    tables = _Tables(text)
+    tables.check()
+    states, discount = len(tables.parser.start), tables.parser.discount
     return {
         "kind": "pomdp",
-        "description": f"A POMDP with {pomdp.states:,} hidden states.",
+        "description": f"A POMDP with {states:,} hidden states.",
         "model": text,
-        "discount": pomdp.discount,
-        "step_limit": min(1000, max(100, round(5 / max(1 - pomdp.discount, 1e-9)))),
+        "discount": discount,
+        "step_limit": min(1000, max(100, round(5 / max(1 - discount, 1e-9)))),
         "train": {"copies": 50, "belief": {"steps": 10_000, "copies": 10}, "psr": {"copies": 20}},
     }
 
 
 @lru_cache(1)
+def size_of(text: str) -> Size:
+    """Find how large a model is, without keeping any of it."""
+    parser = Parser(text)
+    entries = sum(1 for _ in parser.entries())
+    shapes = parser.shapes
+    (actions, states, observations), columns = shapes["O"], shapes["R"][3]
+    block = max(math.prod(it) // it[1] * min(it[1], block_height(it)) for it in shapes.values())
+    moves = min(parser.moves, math.prod(shapes["T"]), MAX_OUTCOMES // columns)
+    numbers = moves * (8 + 2 * columns) + 2 * (actions + 1) * states * (observations + 1)
+    return Size(states, observations, entries, block, numbers)
+
+
 def parse(text: str) -> Problem:
-    return _Parser(Words(text)).problem()
+    tables = _Tables(text)
+    parser, (state, action, reached, chance) = tables.parser, tables.moves()
+    rewards, sights = tables.rewards(state, action, reached), tables.sights()
+    if parser.in_costs:
+        np.subtract(0.0, rewards, out=rewards)
+    # Nothing is observed before the first action. That nothing has the last number.
+    starts = np.zeros((sights.shape[2] + 1, len(parser.start)))
+    starts[-1] = parser.start
+    ends = np.zeros(len(state), bool)
+    pomdp = Pomdp(state, action, reached, chance, ends, rewards, sights, starts, parser.discount)
+    return Problem(pomdp, {key: tuple(it) for key, it in parser.numbering.items()}, parser.in_costs)
 
 
-class _Parser:
-    """Later entries overwrite earlier ones, and whatever is never set is 0."""
+class _Tables:
+    """A file's entries, from which the model's arrays are filled a block at a time."""
 
-    def __init__(self, words: Words) -> None:
-        self.words, self.writes = words, 0
-        self.given: set[str] = set()
-        self.discount, self.in_costs = 1.0, False
-        self.numbering: dict[str, dict[str, int]] = {}
-        self.start = np.zeros(0)
-        self.tables: dict[str, Floats] = {}
-        self.lines: dict[str, Array] = {}  # where each row of chances was last written
+    def __init__(self, text: str) -> None:
+        self.parser = Parser(text)
+        self.entries: dict[str, list[Entry]] = {key: [] for key in AXES}
+        for key, entry in self.parser.entries():
+            self.entries[key].append(entry)
+        self.shapes = self.parser.shapes
 
-    def problem(self) -> Problem:
-        while self.words.peek():
-            self._entry()
-        self._make_tables()
-        moves, sights = self._chances("T").transpose(1, 0, 2), self._chances("O")
-        if np.count_nonzero(moves) * self.tables["R"].shape[3] > MAX_OUTCOMES:
+    def check(self) -> None:
+        self._count_moves()
+        for _ in self._chances("O"):
+            pass
+
+    def moves(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the state, action, next state and chance of every move that can happen."""
+        count, done = self._count_moves(), 0
+        places, chances = np.empty((3, count), np.int64), np.empty(count)
+        for first, block in self._chances("T"):
+            state, action, reached = np.nonzero(block.transpose(1, 0, 2))
+            part = slice(done, done := done + len(state))
+            places[:, part] = first + state, action, reached
+            chances[part] = block[action, state, reached]
+        return places[0], places[1], places[2], chances
+
+    def rewards(self, state: Ints, action: Ints, reached: Ints) -> Floats:
+        """Return a row for each move. An axis of length 1 stands for all of its places."""
+        actions, states, targets, columns = shape = self.shapes["R"]
+        rewards = np.empty((len(state), columns))
+        for first, block in blocks(self.entries["R"], shape):
+            last = first + block.shape[1] if states > 1 else len(self.parser.start)
+            part = slice(*state.searchsorted([first, last]))
+            rewards[part] = block[
+                action[part] % actions, (state[part] - first) % states, reached[part] % targets
+            ]
+        return rewards
+
+    def sights(self) -> Floats:
+        sights = np.empty(self.shapes["O"])
+        for first, block in self._chances("O"):
+            sights[:, first : first + block.shape[1]] = block
+        return sights
+
+    def _count_moves(self) -> int:
+        count = sum(int(np.count_nonzero(block)) for _, block in self._chances("T"))
+        if count * self.shapes["R"][3] > MAX_OUTCOMES:
             raise BadInput(f"T and R hold more than the limit of {MAX_OUTCOMES:,} outcomes")
-        state, action, reached = np.nonzero(moves)
-        rewards = np.broadcast_to(self.tables["R"], (*self._shape("T"), self.tables["R"].shape[3]))
-        rewards = rewards[action, state, reached]
-        # Nothing is observed before the first action. That nothing has the last number.
-        starts = np.zeros((sights.shape[2] + 1, len(self.start)))
-        starts[-1] = self.start
-        pomdp = Pomdp(
-            state,
-            action,
-            reached,
-            moves[state, action, reached],
-            np.zeros(len(state), bool),
-            0.0 - rewards if self.in_costs else rewards,
-            sights,
-            starts,
-            self.discount,
-        )
-        return Problem(pomdp, {key: tuple(it) for key, it in self.numbering.items()}, self.in_costs)
+        return count
 
-    def _entry(self) -> None:
-        words = self.words
-        key = words.take()
-        if key not in (*PREAMBLE, *AXES):
-            raise words.error(
-                f"{key[:40]!r} is not part of the format; an entry begins with one of "
-                + ", ".join(f"{it}:" for it in (*PREAMBLE, *AXES))
-            )
-        mode = words.take() if key == "start" and words.peek() in ("include", "exclude") else ""
-        if not words.skip(":"):
-            raise words.error(f"expected a colon after '{key}'")
-        if key in AXES:
-            self._make_tables()
-            self._fill(key)
-            return
-        if key in self.given:
-            raise words.error(f"'{key}' is given twice")
-        self.given.add(key)
-        if key == "discount":
-            self.discount = float(words.numbers(1, 0, 1)[0][0])
-        elif key == "values":
-            if (kind := words.take().lower()) not in ("reward", "rewards", "cost", "costs"):
-                raise words.error(f"values are 'reward' or 'cost', not {kind[:40]!r}")
-            self.in_costs = kind.startswith("cost")
-        elif key == "start":
-            self._start(mode)
-        else:
-            self._names(key)
+    def _chances(self, key: str) -> Iterator[tuple[int, Floats]]:
+        """Yield the blocks of T or O, with each row scaled to add up to 1."""
+        for first, block in blocks(self.entries[key], self.shapes[key]):
+            totals = block.sum(axis=2, keepdims=True)
+            for action, row, _ in np.argwhere(abs(totals - 1) > ROUNDING)[:1].tolist():
+                raise self._bad_row(key, action, first + row, totals[action, row, 0])
+            block /= np.where(abs(totals - 1) > 1e-12, totals, 1)
+            yield first, block
 
-    def _names(self, key: str) -> None:
-        line, names = self.words.line, self.words.rest()
-        counted = len(names) == 1 and is_number(names[0])
-        count = float(names[0]) if counted else len(names)
-        if not 1 <= count <= MAX_NAMES[key] or count % 1:
-            problem = f"give the {key}' names or their number, from 1 to the limit of"
-            raise self.words.error(f"{problem} {MAX_NAMES[key]:,}", line)
-        names = [str(number) for number in range(int(count))] if counted else names
-        self.numbering[key] = numbering = {name: at for at, name in enumerate(names)}
-        for at, name in enumerate(names):
-            if numbering[name] != at or name in ("*", ":") or len(name) > 200:
-                problem = f"each of the {key} needs a short name of its own, not {name[:40]!r}"
-                raise self.words.error(problem, line)
-        if key == "states":
-            self.start = np.full(len(names), 1 / len(names))
-
-    def _start(self, mode: str) -> None:
-        words, states = self.words, len(self.start)
-        if not states:
-            raise words.error("'states:' must come before 'start'")
-        if "reset" in self.given:
-            raise words.error("'start' must come before any 'reset', which stands for it")
-        line, given = words.line, words.rest()
-        if given == ["uniform"] and not mode:
-            return
-        if not mode and given and all(map(is_number, given)):
-            chances = np.array(given, float)
-            if len(given) == states and chances.min() >= 0 and abs(chances.sum() - 1) <= ROUNDING:
-                self.start = chances / chances.sum()
-                return
-            if not all(map(str.isdecimal, given)) or len(set(given)) < len(given):
-                raise words.error(
-                    f"start takes {states:,} chances, none negative, that add up to 1; these "
-                    f"{len(given):,} add up to {chances.sum():g}",
-                    line,
-                )
-        listed = np.zeros(states, bool)
-        for word in given:  # real files leave out the word "include"
-            listed[self._place(word, "states")] = True
-        if not (listed := listed ^ (mode == "exclude")).any():
-            raise words.error("this leaves no state to start in", line)
-        self.start = listed / listed.sum()
-
-    def _place(self, word: str, axis: str) -> int | slice:
-        numbering = self.numbering[axis]
-        if word == "*":
-            return slice(None)
-        if word in numbering:
-            return numbering[word]
-        if not word.isdecimal():
-            raise self.words.error(unknown(axis[:-1], word, [*numbering][:200]))
-        if len(word) > 9 or int(word) >= len(numbering):
-            last = len(numbering) - 1
-            raise self.words.error(f"the {axis} are numbered from 0 to {last}, not {word[:40]}")
-        return int(word)
-
-    def _shape(self, key: str) -> tuple[int, ...]:
-        return tuple(len(self.numbering[axis]) for axis in AXES[key])
-
-    def _make_tables(self) -> None:
-        if self.tables:
-            return
-        if missing := [key for key in MAX_NAMES if key not in self.numbering]:
-            raise self.words.error(f"'{missing[0]}:' is missing; it comes before T, O and R")
-        self.tables["R"] = np.zeros((1, 1, 1, 1))
-        for key in "TO":
-            self.tables[key] = np.zeros(self._within_limit(key, self._shape(key)))
-            self.lines[key] = np.zeros(self._shape(key)[:2], int)
-
-    def _within_limit(self, key: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-        if math.prod(shape) > MAX_NUMBERS:
-            raise self.words.error(f"{key} needs more than the limit of {MAX_NUMBERS:,} numbers")
-        return shape
-
-    def _fill(self, key: str) -> None:
-        """Read one number, a row or a matrix, according to how many places the entry names."""
-        words, axes = self.words, AXES[key]
-        places = [self._place(words.take(), axes[0])]
-        while len(places) < len(axes) and words.skip(":"):
-            places.append(self._place(words.take(), axes[len(places)]))
-        shape, where = self._shape(key)[len(places) :], tuple(places)
-        if key == "R":
-            if len(shape) > 2:
-                raise words.error("R takes an action and a state at least")
-            values = words.numbers(math.prod(shape), -MAX_REWARD, MAX_REWARD)[0].reshape(shape)
-            self._widen_rewards(places)
-        else:
-            values, self.lines[key][where[:2]] = self._chances_given(key, shape)
-        self.writes += self.tables[key][where].size
-        if self.writes > MAX_WRITES:
-            raise words.error(f"the entries set more than the limit of {MAX_WRITES:,} numbers")
-        self.tables[key][where] = values
-
-    def _chances_given(self, key: str, shape: tuple[int, ...]) -> tuple[Floats, int | list[int]]:
-        """Return an entry's chances, and the line of each of its rows."""
-        words = self.words
-        if shape and words.skip("uniform"):
-            return np.array(1 / shape[-1]), words.line
-        if len(shape) == 2 and shape[0] == shape[1] and words.skip("identity"):
-            return np.eye(shape[0]), words.line
-        if shape and key == "T" and words.skip("reset"):
-            self.given.add("reset")
-            return self.start, words.line
-        values, lines = words.numbers(math.prod(shape), 0, 1 + ROUNDING)
-        return values.reshape(shape), lines[:: shape[1]] if len(shape) == 2 else lines[0]
-
-    def _widen_rewards(self, places: list[int | slice]) -> None:
-        """Rewards get an axis only once an entry tells its places apart. Most never need all."""
-        table = self.tables["R"]
-        shape = tuple(
-            table.shape[axis] if places[axis : axis + 1] == [slice(None)] else size
-            for axis, size in enumerate(self._shape("R"))
-        )
-        if shape != table.shape:
-            self.tables["R"] = np.broadcast_to(table, self._within_limit("R", shape)).copy()
-
-    def _chances(self, key: str) -> Floats:
-        table = self.tables[key]
-        totals = table.sum(axis=2, keepdims=True)
-        for action, state, _ in np.argwhere(abs(totals - 1) > ROUNDING)[:1]:
-            actions, states = (list(self.numbering[axis]) for axis in AXES[key][:2])
-            row = f"{key}: {actions[action]} : {states[state]}"
-            if line := self.lines[key][action, state]:
-                total = totals[action, state, 0]
-                raise self.words.error(f"the chances of '{row}' add up to {total:g}, not 1", line)
-            raise self.words.error(f"the file ends with no chances given for '{row}'")
-        table /= np.where(abs(totals - 1) > 1e-12, totals, 1)
-        return table
+    def _bad_row(self, key: str, action: int, state: int, total: float) -> BadInput:
+        actions, states = (list(self.parser.numbering[axis]) for axis in AXES[key][:2])
+        row, error = f"{key}: {actions[action]} : {states[state]}", self.parser.words.error
+        if line := line_of(self.entries[key], action, state):
+            return error(f"the chances of '{row}' add up to {total:g}, not 1", line)
+        return error(f"the file ends with no chances given for '{row}'")

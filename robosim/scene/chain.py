@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from robosim.checking import Count, PositiveCount, Real, Record, Share
-from robosim.scene.schema import Scene
+from robosim.scene.schema import NUMBER_MEGABYTES, Scene
 
 
 class ChainReward(Record, frozen=True):
@@ -27,4 +27,5 @@ class ChainScene(Scene, frozen=True, kw_only=True):
             raise ValueError(f"start: the states are numbered from 0 to {self.states - 1}")
 
     def megabytes(self, copies: int) -> float:
-        return super().megabytes(copies) + self.states * 2e-4
+        numbers = 3 + 4 * (4 if self.slip else 2)  # in the model, four for each move
+        return super().megabytes(copies) + self.states * numbers * NUMBER_MEGABYTES

@@ -5,9 +5,10 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from robosim.checking import Count, PositiveCount, Real, Record, Seed, Share
-from robosim.scene.schema import Scene
+from robosim.scene.schema import NUMBER_MEGABYTES, Scene
 
 MAX_SIDE = 1024
+MAX_LOST_CELLS = 15_000  # open ones, in a model of a lost robot
 WALL, OPEN, START, GOAL = "#", ".", "S", "G"
 
 Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
@@ -51,4 +52,11 @@ class GridScene(Scene, frozen=True, kw_only=True):
             raise ValueError(f"marks: '{min(taken)}' has a meaning already; use another letter")
 
     def megabytes(self, copies: int) -> float:
-        return super().megabytes(copies) + (len(self.layout) or self.rows * self.columns) * 2e-4
+        lines = self.layout.strip().split("\n", MAX_SIDE)
+        cells = len(lines) * min(max(map(len, lines)), MAX_SIDE) or self.rows * self.columns
+        open_cells = max(0, cells - self.layout.count(WALL))
+        moves = 4 * (1 if not self.slip else 3 if self.slip_to == "sides" else 4)
+        numbers = 8 * cells + 3 * moves * open_cells
+        if self.lost:  # 16 readings after each of four actions, and at the start
+            numbers += (16 * 5 + 5 * moves) * min(open_cells, MAX_LOST_CELLS)
+        return super().megabytes(copies) + numbers * NUMBER_MEGABYTES

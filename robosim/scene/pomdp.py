@@ -5,8 +5,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from robosim.checking import Name, PositiveCount, Share
+from robosim.errors import about
+from robosim.scene.cassandra import size_of
 from robosim.scene.files import MAX_BYTES
-from robosim.scene.schema import Scene
+from robosim.scene.schema import NUMBER_MEGABYTES, Scene
 
 
 class PomdpScene(Scene, frozen=True, kw_only=True):
@@ -16,5 +18,8 @@ class PomdpScene(Scene, frozen=True, kw_only=True):
     controller: Name = "belief"
 
     def megabytes(self, copies: int) -> float:
-        """The tables' size is unknown until the text is read, so this allows for large ones."""
-        return super().megabytes(copies) + 30 + len(self.model) * 1e-4
+        with about("model"):
+            size = size_of(self.model)
+        reading = size.entries * 6e-4 + size.block * 2.5e-5 + len(self.model) * 2e-5
+        drawing = copies * (size.observations * 2e-5 + size.states * 2e-6)
+        return super().megabytes(copies) + reading + drawing + size.numbers * NUMBER_MEGABYTES

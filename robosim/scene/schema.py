@@ -1,16 +1,19 @@
 """The keys that every kind of scene has."""
 
+import math
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
 from robosim.abstraction import Declaration
+from robosim.abstraction.states import MAX_STATES
 from robosim.checking import Name, Record
 
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Delay = Annotated[int, Meta(ge=0, le=100)]
 
 BULLET_MEGABYTES = 30  # what one PyBullet client takes
+NUMBER_MEGABYTES = 5e-5  # a number in an array, and its copies on the way into a JSON reply
 
 
 class Scene(Record, frozen=True, kw_only=True):
@@ -34,5 +37,10 @@ class Scene(Record, frozen=True, kw_only=True):
         return False
 
     def megabytes(self, copies: int) -> float:
-        """Estimate a world's memory, so that the service can refuse it before building it."""
-        return 1 + copies / 1000
+        """Estimate a world's most memory, so that the service can refuse it before building it.
+
+        That is while it gives its largest reply. Finding the estimate must itself take little.
+        """
+        axes = self.abstraction.axes if self.abstraction.mirror else ()
+        mirrored = math.prod(axis.bins or len(axis.edges) + 1 for axis in axes) if axes else 0
+        return 1 + copies / 500 + min(mirrored, MAX_STATES) * 2 * NUMBER_MEGABYTES

@@ -12,4 +12,4 @@ class TicTacToeScene(Scene, frozen=True, kw_only=True):
     discount: Share = 1.0
 
     def megabytes(self, copies: int) -> float:
-        return super().megabytes(copies) + 20
+        return super().megabytes(copies) + 40

@@ -1,12 +1,19 @@
 """The words of a `.pomdp` file, read in turn, each knowing its line."""
 
+import math
 import re
+from array import array
+from collections import deque
+from collections.abc import Iterator
 
 import numpy as np
 
 from robosim.arrays import Floats
 from robosim.errors import BadInput
 
+MAX_LISTED = 10_000
+
+_LINE = re.compile(r"([^#\n]*).*\n?")  # and what comes before its comment
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _WORD = re.compile(r"[:*]|[^\s:*]+")
 _LONE_SIGN = re.compile(r"(?<![^\s:*])([+-])[ \t]+(?=[0-9.])")  # the grammar allows "- 1"
@@ -20,38 +27,28 @@ class Words:
     """Line ends mean nothing in this format, except to end a comment."""
 
     def __init__(self, text: str) -> None:
-        self._words: list[str] = []
-        self._lines: list[int] = []
-        for number, line in enumerate(text.split("\n"), 1):
-            words = _WORD.findall(_LONE_SIGN.sub(r"\1", line.partition("#")[0]))
-            self._words += words
-            self._lines += [number] * len(words)
-        self._at = 0
-
-    @property
-    def line(self) -> int:
-        """The line of the word that was taken last."""
-        return self._lines[max(self._at - 1, 0)] if self._lines else 1
+        self._source = _words_of(text)
+        self._ahead: deque[tuple[str, int]] = deque()
+        self.line = 1  # of the word that was taken last
 
     def error(self, problem: object, line: int | None = None) -> BadInput:
         return BadInput(f"line {line or self.line}: {problem}")
 
     def peek(self, ahead: int = 0) -> str:
         """Return a word that is still to come, or "" past the end."""
-        at = self._at + ahead
-        return self._words[at] if at < len(self._words) else ""
+        while len(self._ahead) <= ahead:
+            self._ahead.append(next(self._source, ("", 0)))
+        return self._ahead[ahead][0]
 
     def take(self) -> str:
-        if not (word := self.peek()):
+        if not self.peek():
             raise self.error("the file ends in the middle of this entry")
-        self._at += 1
+        word, self.line = self._ahead.popleft()
         return word
 
     def skip(self, word: str) -> bool:
         """Take the next word if it is this one."""
-        found = self.peek() == word
-        self._at += found
-        return found
+        return self.peek() == word and bool(self.take())
 
     def at_entry(self) -> bool:
         """Tell whether a new entry begins here. Only the colon shows it: a state may be named T."""
@@ -60,23 +57,34 @@ class Words:
 
     def rest(self) -> list[str]:
         """Take what is left of an entry."""
-        words = []
+        words: list[str] = []
         while not self.at_entry():
             words.append(self.take())
+            if len(words) > MAX_LISTED:
+                raise self.error(f"this list is past the limit of {MAX_LISTED:,} words")
         return words
 
-    def numbers(self, count: int, low: float, high: float) -> tuple[Floats, list[int]]:
-        """Take exactly so many numbers within limits, and give the line of each."""
-        first, values = self._at, []
+    def numbers(self, shape: tuple[int, ...], low: float, high: float) -> tuple[Floats, list[int]]:
+        """Take an array's numbers, each within limits, and give the line of each row."""
+        first, count, width = self.line, math.prod(shape), math.prod(shape[-1:])
+        values, lines = array("d"), []
         while is_number(self.peek()):
-            values.append(float(self.take()))
-            if not low <= values[-1] <= high:
-                raise self.error(f"{values[-1]:g} is not between {low:g} and {high:g}")
+            if not low <= (value := float(self.take())) <= high:
+                raise self.error(f"{value:g} is not between {low:g} and {high:g}")
+            if len(values) < count and not len(values) % width:
+                lines.append(self.line)
+            values.append(value)
         if len(values) < count and not self.at_entry():
             raise self.error(f"expected a number, not {self.take()[:40]!r}")
         if len(values) != count:
             raise self.error(
                 f"this entry takes {count:,} number{'s' * (count != 1)}, but has {len(values):,}",
-                self._lines[first - 1],
+                first,
             )
-        return np.array(values), self._lines[first : self._at]
+        return np.array(values).reshape(shape), lines
+
+
+def _words_of(text: str) -> Iterator[tuple[str, int]]:
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        for word in _WORD.finditer(_LONE_SIGN.sub(r"\1", line[1])):
+            yield word[0], number

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from robosim.errors import BadInput, unknown
+from robosim.errors import BadInput, about, unknown
 from robosim.scene.gymnasium import EVERY, GymnasiumScene
 from robosim.scene.kinds import for_training, scene_from
 from robosim.scene.load import GYMNASIUM, catalogue, load_scene
@@ -64,13 +64,15 @@ class Offer:
     def order(self, request: Open) -> Order:
         try:
             scene = self._scene(request.scene)
+            with about(scene.name):
+                played = for_training(scene) if request.train else scene
+                megabytes = played.megabytes(request.copies)
         except BadInput as error:
             raise Refusal("bad_scene", str(error)) from None
         if request.copies > scene.max_copies:
             raise Refusal(
                 "limit", f"copies: a {scene.kind} world has at most {scene.max_copies} copies"
             )
-        megabytes = (for_training(scene) if request.train else scene).megabytes(request.copies)
         if request.realtime:
             if request.copies > 1:
                 raise BadInput("realtime: a world that runs by the clock has one copy")

@@ -10,12 +10,11 @@ from robosim.arrays import Data, Floats, Ints
 from robosim.errors import BadInput
 from robosim.planning.moves import MOVE_NAMES
 from robosim.planning.pomdp import Pomdp
-from robosim.scene.grid import GridScene
+from robosim.scene.grid import MAX_LOST_CELLS, GridScene
 from robosim.scene.grid_plan import plan_of
 from robosim.worlds.grid import GridWorld
 from robosim.worlds.world import RUNNING, Traits
 
-MAX_MODEL_CELLS = 15_000
 READINGS = np.indices((2,) * 4).reshape(4, -1).T  # in the order of their table states
 
 
@@ -47,10 +46,10 @@ class LostWorld(GridWorld):
     @property
     def pomdp(self) -> Pomdp:
         cells, noise = self.open_cells, self.scene.sensor_noise
-        if len(cells) > MAX_MODEL_CELLS:
+        if len(cells) > MAX_LOST_CELLS:
             raise BadInput(
                 f"lost: beliefs over {len(cells):,} open cells are past the limit of "
-                f"{MAX_MODEL_CELLS:,}; use a smaller grid"
+                f"{MAX_LOST_CELLS:,}; use a smaller grid"
             )
         possible = np.broadcast_to(self.chances > 0, (len(cells), 4, 4))
         state, action, move = np.nonzero(possible)

@@ -7,11 +7,11 @@ signal. Its chances are their shares, so they are always valid.
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import special
 
 from robosim.arrays import Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.learning.record import Record
 from robosim.planning.beliefs import Signals, normalised
 from robosim.planning.psr import Psr
@@ -122,7 +122,7 @@ def _free(counts: Floats, axes: tuple[int, ...]) -> int:
     return int(np.maximum((counts > 1).sum(axis=axes) - 1, 0).sum())
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True)
 def _forward_backward(
     operators: Floats, start: Floats, symbol: Ints, first: Flags
 ) -> tuple[Floats, Floats, Floats, Floats]:

@@ -6,13 +6,11 @@ tile coding, where its value is the mean of theirs.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-
-compiled = numba.njit(cache=True, error_model="numpy")
-inlined = numba.njit(inline="always", error_model="numpy")
+from robosim.compiling import compiled as compiled  # so that a rule needs one import
+from robosim.compiling import inlined as inlined
 
 
 class Table(NamedTuple):

@@ -3,12 +3,10 @@
 import heapq
 import math
 
-import numba
 import numpy as np
 
 from robosim.arrays import Array
-
-compiled = numba.njit(cache=True, error_model="numpy")
+from robosim.compiling import compiled
 
 Cell = tuple[int, int]  # row and column
 _NEIGHBOURS = tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c)

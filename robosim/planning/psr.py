@@ -10,11 +10,11 @@ A Bayes filter is the case in which q is a belief, B is never negative, and m is
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import linalg
 
 from robosim.arrays import Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.planning.beliefs import UNKNOWN, BeliefModel, normalised
 
 IMPOSSIBLE = 1e-14  # no chance this small can be divided by
@@ -53,7 +53,7 @@ class Psr(NamedTuple):
         return _track(self.operators, self.total, self.start, self.fallback, action, signal, first)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _track(
     operators: Floats,
     total: Floats,

@@ -1,5 +1,6 @@
 """Dynamic programming on a finite model (Sutton & Barto, chapter 4)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from robosim.planning.model import Model
 
 TOLERANCE = 1e-10
 MAX_SWEEPS = 100_000
+ROUND = 100  # sweeps between two looks at the policy
+MANY_STATES = 5000  # from here on, solving for a policy's values costs more than a round
 
 _UNBOUNDED = "some loop of moves pays for ever, so values have no limit; set a discount below 1"
 
@@ -33,8 +36,7 @@ def policy_values(model: Model, policy: Array) -> Floats:
     values = np.zeros(model.states)
     finite = np.ones(model.states, bool)
     if model.discount == 1:
-        stuck = ~_reaches(chain, chain.sum(axis=1) < 1 - 1e-9)
-        endless = _reaches(chain, stuck & (rewards != 0))
+        stuck, endless = _never_ending(chain, rewards)
         values[endless] = -np.inf
         finite = ~(stuck | endless)
     if finite.any():
@@ -57,27 +59,32 @@ def value_iteration(model: Model) -> Solution:
     """
     policy = shortest_way_out(model)
     values = policy_values(model, policy)
-    for sweep in range(1, MAX_SWEEPS):
-        q = model.action_values(values)
-        policy, best = _improved(policy, q), q.max(axis=1)
-        if np.allclose(best, values, rtol=TOLERANCE, atol=0):
-            return Solution(best, policy, sweep)
-        values = best
-        if sweep % 100 == 0:
-            _refuse_paying_loops(model, values, policy_values(model, policy))
+    for done in range(0, MAX_SWEEPS, ROUND):
+        values, policy, sweeps = _round_of_sweeps(model, values, policy)
+        if sweeps < ROUND:
+            return Solution(values, policy, done + sweeps + 1)
+        _refuse_paying_loops(model, values, policy)
     raise BadInput(f"values still change after {MAX_SWEEPS:,} sweeps; use policy iteration")
 
 
 def policy_iteration(model: Model) -> Solution:
-    """Evaluate a policy and act greedily on its values, until that changes nothing."""
+    """Evaluate a policy and act greedily on its values, until that changes nothing.
+
+    One step of looking ahead mends only a thin band of a large grid. So a large model is swept
+    after each improvement, for about as long as an evaluation takes, and is done if it settles.
+    """
     policy = shortest_way_out(model)
-    values = policy_values(model, policy)
     for iteration in range(1, MAX_SWEEPS):
+        values = policy_values(model, policy)
         better = _improved(policy, model.action_values(values))
         if (better == policy).all():
             return Solution(values, policy, iteration)
-        policy, earlier, values = better, values, policy_values(model, better)
-        _refuse_paying_loops(model, earlier, values)
+        policy, ahead = better, values
+        for _ in range(math.isqrt(model.states // MANY_STATES)):
+            ahead, policy, sweeps = _round_of_sweeps(model, ahead, policy)
+            if sweeps < ROUND:
+                return Solution(ahead, policy, iteration)
+        _refuse_paying_loops(model, values, policy)
     raise BadInput(_UNBOUNDED)
 
 
@@ -119,10 +126,22 @@ def _improved(policy: Ints, q: Floats) -> Ints:
     return np.where(kept, policy, q.argmax(axis=1))
 
 
-def _refuse_paying_loops(model: Model, before: Floats, after: Floats) -> None:
+def _round_of_sweeps(model: Model, values: Floats, policy: Ints) -> tuple[Floats, Ints, int]:
+    from robosim.planning.sweeps import sweep  # numba is loaded only if it is needed
+
+    return sweep(model, values, policy, ROUND, TOLERANCE)
+
+
+def _refuse_paying_loops(model: Model, before: Floats, improved: Ints) -> None:
     """An improved policy can only stop ending its episodes if it has found a loop that pays."""
-    if model.discount == 1 and (np.isfinite(before) & ~np.isfinite(after)).any():
+    if model.discount == 1 and np.isfinite(before[_never_ending(*model.under(improved))[1]]).any():
         raise BadInput(_UNBOUNDED)
+
+
+def _never_ending(chain: sparse.csr_array, rewards: Floats) -> tuple[Flags, Flags]:
+    """Return the states that cannot reach an ending, and those that may earn or pay for ever."""
+    stuck = ~_reaches(chain, chain.sum(axis=1) < 1 - 1e-9)
+    return stuck, _reaches(chain, stuck & (rewards != 0))
 
 
 def _steps_to(chain: sparse.csr_array, targets: Flags) -> Floats:

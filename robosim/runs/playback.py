@@ -13,6 +13,8 @@ from robosim.scene.schema import Scene
 from robosim.service.client import Client
 
 LONGEST_REPLAY = 1500  # steps
+MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
+FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in rounding
 
 
 def captions(run: Run) -> tuple[str, str]:
@@ -48,16 +50,32 @@ class Optimality:
 
 
 def optimality(client: Client, run: Run) -> Optimality | None:
-    """Measure a run on a grid, if its table has a row for each cell."""
-    scene, q = run.plan.scene, run.progress.policy.get("q")
-    if scene.kind != "grid" or q is None or scene.abstraction.axes or getattr(scene, "lost", False):
+    """Measure a run on a grid, if its table has a row for each cell and they are not too many."""
+    if not 0 < _cells(run) <= MOST_CELLS:
         return None
-    with client.open(scene) as world:
+    with client.open(run.plan.scene) as world:
         model = Model.from_message(world.model())
-    if q[0].shape != model.rewards.shape:
+    if (q := run.progress.policy["q"][0]).shape != model.rewards.shape:
         return None
-    policy, best = dynamic.greedy_chances(q[0]), dynamic.policy_iteration(model).values
+    policy, best = dynamic.greedy_chances(q), dynamic.policy_iteration(model).values
     with np.errstate(invalid="ignore"):  # cut-off cells are worth -inf under every action
         regret = best - np.where(policy > 0, policy * model.action_values(best), 0).sum(axis=1)
     learned = dynamic.start_value(model, dynamic.policy_values(model, policy))
+    if not abs(learned) <= FOR_EVER * np.abs(model.rewards).max():
+        learned = -np.inf
     return Optimality(learned, dynamic.start_value(model, best), np.nan_to_num(regret))
+
+
+def why_unmeasured(run: Run) -> str:
+    """Say so if `optimality` leaves a run out for its size."""
+    if _cells(run) <= MOST_CELLS:
+        return ""
+    return f"The policy's exact value is left out: the grid has more than {MOST_CELLS:,} cells"
+
+
+def _cells(run: Run) -> int:
+    """Return the rows of a run's table if they stand for a grid's cells, and otherwise 0."""
+    scene, q = run.plan.scene, run.progress.policy.get("q")
+    if scene.kind != "grid" or q is None or scene.abstraction.axes or getattr(scene, "lost", False):
+        return 0
+    return q.shape[1]

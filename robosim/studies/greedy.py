@@ -3,13 +3,14 @@
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.learning.table import compiled
+from robosim.compiling import compiled
 from robosim.planning.dynamic import policy_iteration
 from robosim.planning.model import Model
 
 MEASURES = ("greedy_return", "greedy_steps", "detour")
 KINDS = ("grid", "chain")  # whose models have a state for each row of a plain table
 NEGLIGIBLE = 1e-9  # a chance of still playing
+FAINT = 1e-20  # a chance of being in one state; all such together are lost in rounding
 
 
 class GreedyJudge:
@@ -17,55 +18,59 @@ class GreedyJudge:
 
     def __init__(self, model: Model, step_limit: int) -> None:
         self.model, self.step_limit = model, step_limit
-        best = np.eye(model.actions)[policy_iteration(model).policy]
-        self._fewest_steps = self._expected(best)[1]
+        rows = model.transitions
+        self._entries = rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
+        _, steps, unfinished = self._expected(np.eye(model.actions)[policy_iteration(model).policy])
+        # If the limit cuts even the optimal policy short, every policy would seem to match it.
+        self._fewest_steps = steps if unfinished < 0.5 else np.nan
 
     def measures(self, q: Floats) -> dict[str, Floats]:
         """Judge tables of (learners, states, actions). A detour of 1 is the optimal path."""
-        earned, steps = np.array([self._expected(table) for table in q]).T
+        earned, steps, _ = np.array([self._expected(table) for table in q]).T
         return dict(zip(MEASURES, (earned, steps, steps / self._fewest_steps), strict=True))
 
-    def _expected(self, q: Floats) -> tuple[float, float]:
-        model, best = self.model, q == q.max(axis=1, keepdims=True)
-        policy = best / np.maximum(1, best.sum(axis=1, keepdims=True))
-        rows = model.transitions
-        return _follow(
-            policy,
-            rows.indptr.astype(np.int64),
-            rows.indices.astype(np.int64),
-            rows.data,
-            np.array(model.rewards),
-            np.array(model.start),
-            self.step_limit,
-        )
+    def _expected(self, q: Floats) -> tuple[float, float, float]:
+        rewards, start = np.array(self.model.rewards), np.array(self.model.start)
+        return _follow(np.ascontiguousarray(q), *self._entries, rewards, start, self.step_limit)
 
 
 @compiled
 def _follow(
-    policy: Floats,
+    q: Floats,
     firsts: Ints,
     next_states: Ints,
     chances: Floats,
     rewards: Floats,
     here: Floats,
     step_limit: int,
-) -> tuple[float, float]:
-    states, actions = policy.shape
-    earned, steps = 0.0, 0.0
+) -> tuple[float, float, float]:
+    """Return the expected return and steps, and the chance of still playing at the limit.
+
+    Only the states that the robot may be in are visited, so the rest of a large grid is free.
+    """
+    states, actions = q.shape
+    earned, steps, playing = 0.0, 0.0, 1.0
+    occupied, after, reached = np.flatnonzero(here), np.zeros(states), np.empty(states, np.int64)
     for _ in range(step_limit):
-        after, playing = np.zeros(states), 0.0
-        for state in range(states):
-            if here[state] == 0:
-                continue
-            playing += here[state]
+        steps, playing, count = steps + playing, 0.0, 0
+        for state in occupied:
+            chance, here[state] = here[state], 0.0
+            best, ties = -np.inf, 0
             for action in range(actions):
-                share = here[state] * policy[state, action]
-                if share > 0:
-                    earned += share * rewards[state, action]
+                if q[state, action] > best:
+                    best, ties = q[state, action], 0
+                ties += q[state, action] == best
+            for action in range(actions):
+                if q[state, action] == best and chance > FAINT:
+                    earned += chance / ties * rewards[state, action]
                     row = state * actions + action
                     for entry in range(firsts[row], firsts[row + 1]):
-                        after[next_states[entry]] += share * chances[entry]
+                        next_state, share = next_states[entry], chance / ties * chances[entry]
+                        if after[next_state] == 0 and share > 0:
+                            reached[count], count = next_state, count + 1
+                        after[next_state] += share
+                        playing += share
         if playing < NEGLIGIBLE:
             break
-        here, steps = after, steps + playing
-    return earned, steps
+        here, after, occupied = after, here, reached[:count].copy()
+    return earned, steps, playing

@@ -10,8 +10,16 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    r"""``text`` with each character that would act on a terminal or break a page written as its escape, like ``\x1b``.
+    r"""Write what would act on a terminal or break a page as its escape, such as \x1b.
 
     Newlines, and the letters and signs of every language, stay as they are.
     """
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, width: int) -> str:
+    """Fit printable text on a line. A long one loses its middle, as names differ at their ends."""
+    text = printable(text).replace("\n", " ")
+    if len(text) <= width:
+        return text
+    return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"

@@ -13,6 +13,7 @@ from robosim.studies.cases import shown
 from robosim.studies.findings import Findings, Problem, Runs, best_of
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.trends import Line, exponent, growths, sweeps
+from robosim.studies.variants import own_worlds, side_by_side
 from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
 
 SHARES = ("success", "best_arm")  # measures that are shown as percentages
@@ -51,6 +52,8 @@ def results(findings: Findings) -> Answer:
             columns |= {f"test {name}": f"test_{name}" for name in ("return", "success", "steps")}
             if tested := verdict(problem.shown, "test_return", 1, "Best test return"):
                 words += f"\n{tested}"
+        if unlike := sorted(set().union(*own_worlds(problem))):
+            words += f"\nTheir worlds differ in {listed(unlike)}, which may explain a difference."
         tables.append(_table(problem, words.strip(), columns))
     method = (
         f"A run's score is its mean {title_of(study.measure)} over {span}; "
@@ -62,7 +65,7 @@ def results(findings: Findings) -> Answer:
         method += " Then it is tested on new episodes, without exploring."
     if any(problem.shown is not problem.cases for problem in findings.problems):
         method += " Each contender is shown at its best setting, chosen on these same seeds."
-    return Answer("results", "Results", method, tables)
+    return Answer("results", "Results", method, side_by_side(findings.problems, tables))
 
 
 def speed(findings: Findings) -> Answer:
@@ -78,12 +81,17 @@ def speed(findings: Findings) -> Answer:
             row += [count(runs, "converged"), _mean_arrival(findings, problem, runs)]
         tables.append(table)
     method = (
-        f"A run has converged at the first of {study.hold} points in a row that reach the target. "
+        f"A run has converged at the first of {study.hold} points in a row that reach the target, "
+        "if at least half of its points from there on do. "
         "Costs are medians, in which a run that never converged counts as the slowest. Seconds "
         "are a run's share of its batch's time, and depend on the machine."
     )
     if study.target is None:
-        method += " The target lies 90% of the way from the worst beginning to the best ending."
+        method += (
+            " All contenders on a problem have one target, close to the best ending among them. "
+            "It says nothing of how good that ending is."
+        )
+    tables = side_by_side(findings.problems, tables)
     return Answer("speed", "How fast does each converge?", method, tables)
 
 
@@ -97,6 +105,7 @@ def stability(findings: Findings) -> Answer:
             row.append(Cell(f"{runs.estimate('held').runs:,}"))
         tables.append(table)
     method = "These figures cover the runs that converged, from then until their end or the change."
+    tables = side_by_side(findings.problems, tables)
     return Answer("stability", "How stable is it afterwards?", method, tables)
 
 
@@ -140,14 +149,17 @@ def adaptation(findings: Findings) -> Answer:
             table.columns.append("never recovered")
             for row, runs in zip(table.rows, problem.shown, strict=True):
                 row.append(count(runs, "recovered") if "recovered" in runs.figures else Cell(""))
+        tables = side_by_side(findings.problems, tables)
     if study.tests:
         methods.append("The learned policies are tested in worlds that they never trained in.")
         columns = {"return, as trained": "test_return"}
         for name in study.tests:
             columns |= {f"return, {name}": f"{name}_return", f"success, {name}": f"{name}_success"}
+        tested = []
         for problem in findings.problems:
             said = [verdict(problem.shown, f"{it}_return", 1, f"Best, {it}") for it in study.tests]
-            tables.append(_table(problem, "\n".join(said).strip(), columns))
+            tested.append(_table(problem, "\n".join(said).strip(), columns))
+        tables += side_by_side(findings.problems, tested)
     method = " ".join(methods) or "This study does not say. Add [change] or [tests] to find out."
     return Answer("adaptation", "How does it adapt to another world?", method, tables)
 
@@ -176,8 +188,8 @@ def settings(findings: Findings) -> Answer:
     tables = []
     for problem in findings.problems:
         rows = [
-            [Cell(runs.case.label), Cell(shown(_settings_of(runs.case.plan))[1:-1])]
-            for runs in problem.shown
+            [Cell(runs.case.label), Cell(shown(_settings_of(runs.case.plan) | world)[1:-1])]
+            for runs, world in zip(problem.shown, own_worlds(problem), strict=True)
         ]
         tables.append(Table(problem.name, "", ["", "settings"], rows))
     method = (
@@ -185,11 +197,14 @@ def settings(findings: Findings) -> Answer:
         "crediting a difference to the algorithm. A mirrored table learns each step for its mirror "
         "image too."
     )
-    return Answer("settings", "What was each given?", method, tables)
+    return Answer(
+        "settings", "What was each given?", method, side_by_side(findings.problems, tables)
+    )
 
 
 def _settings_of(plan: Plan) -> Data:
     keys = msgspec.to_builtins(plan.parameters) | {"copies": plan.budget.copies}
+    keys |= {unit: it for unit in ("steps", "episodes") if (it := getattr(plan.budget, unit))}
     if plan.scene.abstraction.mirror and issubclass(plan.controller, Tabular):
         keys["mirrored"] = True
     return {key: value for key, value in keys.items() if value != ""}
@@ -198,13 +213,14 @@ def _settings_of(plan: Plan) -> Data:
 def _table(
     problem: Problem, words: str, columns: dict[str, str], target: float | None = None
 ) -> Table:
+    columns = {title: figure for title, figure in columns.items() if problem.has(figure)}
+    aim = {} if target is None else {"target": Cell(number(target))}
     rows = [
-        [Cell(runs.case.label)]
+        [Cell(runs.case.label), *aim.values()]
         + [cell(runs.estimate(it), it.endswith((*SHARES, "held"))) for it in columns.values()]
         for runs in problem.shown
     ]
-    title = problem.name + ("" if target is None else f": target {number(target)}")
-    return Table(title, words, ["", *columns], rows)
+    return Table(problem.name, words, ["", *aim, *columns], rows)
 
 
 def _mean_arrival(findings: Findings, problem: Problem, runs: Runs) -> Cell:

@@ -8,20 +8,25 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, is_file
 from robosim.learning.plan import Budget, Plan, make_plan
+from robosim.scene.kinds import data_of, scene_from
 from robosim.scene.load import load_scene, take_scene_keys, with_keys
 from robosim.scene.overlay import merged, nested
 from robosim.scene.schema import Scene
 from robosim.studies.schema import Contender, SceneEntry, Study
+from robosim.worlds.kinds import build_world
 
 MAX_CASES = 2000
 MAX_POINTS = 10_000_000  # over all runs
@@ -37,6 +42,7 @@ class Case:
     changed: Scene | None  # the scene after the study's change
     tests: dict[str, Scene]
     batch: int | None
+    source: str  # the scene's name or file, which its variants share
 
     @property
     def problem(self) -> str:
@@ -45,6 +51,11 @@ class Case:
     @property
     def label(self) -> str:
         return titled(self.contender, self.setting)
+
+    @cached_property
+    def successes(self) -> tuple[str, ...]:
+        """The endings that count as success. Some scenes have none."""
+        return _successes(msgspec.msgpack.encode(data_of(self.plan.scene)))
 
     @property
     def unit(self) -> str:
@@ -87,7 +98,15 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
     (problem, label), count = Counter((it.problem, it.label) for it in cases).most_common(1)[0]
     if count > 1:
         raise BadInput(f"{label} on {problem} comes twice; give each entry a name of its own")
+    if study.measure == "success" and (lacking := [it for it in cases if not it.successes]):
+        raise BadInput(f"measure: {lacking[0].problem} has no way to succeed; use return or reward")
     return cases
+
+
+@lru_cache(maxsize=16)
+def _successes(scene: bytes) -> tuple[str, ...]:
+    with closing(build_world(scene_from(msgspec.msgpack.decode(scene)))) as world:
+        return world.spec.successes
 
 
 def _pairing(
@@ -124,7 +143,9 @@ def _pairing(
                 tests[test] = with_keys(changed or plan.scene, _undotted(keys))
         setting = {key: value for key, value in choice.items() if key not in world}
         batch = contender.batch or study.batch
-        yield Case(entry.name or scene.name, world, name, setting, plan, changed, tests, batch)
+        yield Case(
+            entry.name or scene.name, world, name, setting, plan, changed, tests, batch, entry.scene
+        )
 
 
 def _overlaid(keys: Data, layer: Data) -> Data:

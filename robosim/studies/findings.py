@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
@@ -52,6 +53,12 @@ class Problem:
     target: float
     target_after: float  # the change
 
+    def has(self, figure: str) -> bool:
+        """A scene with no way to succeed has no figures of success."""
+        return not figure.endswith("success") or any(
+            figure in runs.curves or figure in runs.figures for runs in self.shown
+        )
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -88,6 +95,8 @@ def gather(study: Study, case: Case, batches: Iterable[tuple[Work, Result]]) -> 
             runs.size = int(result["size"])
             done.append(result)
     for key in dict.fromkeys(key for result in done for key in result if key != "size"):
+        if key.endswith("/success") and not case.successes:
+            continue
         # A measure is missing from a batch in which, say, no episode ended.
         values = np.concatenate([it.get(key, it["curve/steps"] * np.nan) for it in done])
         kind, _, name = key.partition("/")
@@ -107,12 +116,25 @@ def judge(study: Study, cases: list[Runs]) -> Findings:
     recorded = set(OF_EPISODES).union(*(runs.curves for runs in cases))
     if by_problem and (strays := {*study.measures, *study.costs} - recorded):
         raise BadInput(f"{unknown('measure', min(strays), recorded)} (the finished runs are kept)")
+    if study.measure == "length" and not study.better:
+        study = _with_better_length(study, [runs for runs in cases if runs.seeds])
     with warnings.catch_warnings(action="ignore"):  # numpy warns of runs that have no values
         return Findings(study, cases, [_problem(study, *item) for item in by_problem.items()])
 
 
 def best_of(cases: Iterable[Runs], figure: str, sign: int) -> Runs:
     return max(cases, key=lambda it: np.nan_to_num(sign * it.estimate(figure).value, nan=-np.inf))
+
+
+def _with_better_length(study: Study, cases: list[Runs]) -> Study:
+    """Where the task is to last, as for a pole, longer episodes are the better ones."""
+    lasting = {"time-out" in runs.case.successes for runs in cases}
+    if len(lasting) > 1:
+        raise BadInput(
+            "measure: long episodes are good in some of these scenes and bad in others; use "
+            "return (the finished runs are kept)"
+        )
+    return msgspec.structs.replace(study, better="higher" if any(lasting) else "lower")
 
 
 def _problem(study: Study, name: str, cases: list[Runs]) -> Problem:
@@ -144,10 +166,18 @@ def _problem(study: Study, name: str, cases: list[Runs]) -> Problem:
 
 
 def _natural_target(curves: list[Floats], sign: int) -> float:
-    """Return the level nine tenths of the way from the worst beginning to the best ending."""
-    best = np.nanmax([sign * np.nanmean(it[:, -_fifth(it) :]) for it in curves])
-    worst = np.nanmin([sign * np.nanmean(it[:, : _fifth(it)]) for it in curves])
-    return float(sign * (best - np.fmax(0.1 * (best - worst), 0.02 * abs(best))))
+    """Return the level nine tenths of the way from the worst beginning to the best ending.
+
+    One dreadful beginning would drag that down to where a poor learner levels off. So it stays
+    within a tenth of the best ending, or else within that ending's own scatter.
+    """
+    endings = [sign * it[:, -_fifth(it) :] for it in curves]
+    ending = max(endings, key=lambda it: np.nan_to_num(np.nanmean(it), nan=-np.inf))
+    best, scatter = np.nanmean(ending), 2 * np.nanstd(ending)
+    begun = [it[:, ~np.isnan(it).all(axis=0)] for it in curves]
+    worst = np.nanmin([sign * np.nanmean(it[:, : _fifth(it)]) for it in begun])
+    margin = np.minimum(0.1 * (best - worst), max(0.1 * abs(best), scatter))
+    return float(sign * (best - np.fmax(margin, 0.02 * abs(best))))
 
 
 def _levels(study: Study, runs: Runs) -> dict[str, Floats]:
@@ -196,9 +226,13 @@ def _recovery(study: Study, runs: Runs, after: Floats, good: Flags) -> dict[str,
 
 
 def _arrival(good: Flags, hold: int) -> tuple[Flags, Ints]:
-    """Return whether each run has `hold` good points in a row, and where the first such begin."""
+    """Return whether each run has `hold` good points in a row, and where the first such begin.
+
+    A poor learner has lucky streaks too, so one counts only if half the points from it on are good.
+    """
     streaks = np.lib.stride_tricks.sliding_window_view(good, min(hold, good.shape[1]), axis=1)
-    held = np.asarray(streaks.all(axis=2))
+    stays = np.where(good, 1, -1)[:, ::-1].cumsum(axis=1)[:, ::-1] >= 0
+    held = streaks.all(axis=2) & stays[:, : streaks.shape[1]]
     return held.max(axis=1), held.argmax(axis=1)
 
 

@@ -10,6 +10,7 @@ from robosim.arrays import Data
 from robosim.runs.atomic import replacing
 from robosim.studies.cases import shown
 from robosim.studies.findings import Findings, Runs, is_median
+from robosim.text import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -73,6 +74,6 @@ def _union(tables: Iterable[Data]) -> list[str]:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.10g}"
-    text = shown(value)
+    text = printable(shown(value))
     # A spreadsheet would run text that looks like a formula.
     return f"'{text}" if isinstance(value, str) and text.startswith(FORMULA_STARTS) else text

@@ -6,6 +6,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 
 from robosim import palette
 from robosim.arrays import Array, Floats
+from robosim.text import one_line
 
 MOST_POINTS = 3000
 TITLES = {"return": "Return", "success": "Success", "length": "Episode steps"}
@@ -37,13 +38,17 @@ def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> N
     )
     steps, values = episodes["step"][shown], episodes[column]
     axes.set_title(f"{TITLES[column]} while training")
+    if not len(episodes):
+        axes.text(0.5, 0.5, "No episode has ended yet", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return
     if column == "success":
         axes.set(ylim=(-0.03, 1.03), ylabel=f"of the last {window} episodes")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     else:
         axes.plot(steps, values[shown], ".", color=INK, alpha=0.18, markersize=3)
         axes.set(ylabel=f"each, and the mean of {window}")
-    if column == "length" and len(values) and values.max() > 30 * values.min():
+    if column == "length" and values.max() > 30 * values.min():
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.minorticks_off()
@@ -58,7 +63,7 @@ def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> N
             axes.text(
                 step,
                 0.02,
-                f" {phases[phase]}",
+                f" {one_line(phases[phase], 30)}",
                 transform=where,
                 rotation=90,
                 va="bottom",

@@ -14,6 +14,7 @@ from robosim import palette
 from robosim.errors import BadInput
 from robosim.learning.replay import Replay
 from robosim.runs.atomic import replacing
+from robosim.text import one_line
 from robosim.worlds.pictures import photographer
 
 WIDTH, HEIGHT, CAPTION = 448, 352, 48  # of one panel, in pixels
@@ -65,7 +66,7 @@ def _panel(title: str, replay: Replay, steps: range) -> Iterator[BytesIO]:
                 picture = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), palette.LIGHT)
                 picture.paste(Image.fromarray(photograph(looks)), (0, CAPTION))
                 pen = ImageDraw.Draw(picture)
-                pen.text((WIDTH / 2, 6), title, palette.DARK, font, anchor="ma")
+                pen.text((WIDTH / 2, 6), one_line(title, 48), palette.DARK, font, anchor="ma")
                 pen.text((WIDTH / 2, 27), *_status(replay, len(looks) - 1), font, anchor="ma")
                 picture.save(packed := BytesIO(), "PNG", compress_level=1)
             yield packed
@@ -79,9 +80,9 @@ def _status(replay: Replay, step: int) -> tuple[str, palette.Colour]:
     spec, notes = replay.spec, replay.looks[step]["notes"]
     clock = f"{step * spec.dt:.1f} s" if spec.dt else f"step {step}"
     if step == len(replay.looks) - 1 and replay.outcome != "running":
-        success = replay.outcome in spec.successes
-        words = "held to the end" if success and replay.outcome == "time-out" else replay.outcome
-        return f"{clock}: {words}", palette.ROBOT if success else palette.OBSTACLE
+        colour = palette.ROBOT if replay.outcome in spec.successes else palette.OBSTACLE
+        words = spec.outcome_in_words(replay.outcome)
+        return f"{clock}: {words}", colour if spec.successes else palette.WALL
     if "option" in notes:
-        return f"{clock}: {notes['option']}", palette.of_notes(notes)
+        return f"{clock}: {one_line(str(notes['option']), 36)}", palette.of_notes(notes)
     return clock, palette.WALL

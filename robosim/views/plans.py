@@ -11,6 +11,7 @@ from robosim import palette
 from robosim.arrays import Data, Floats
 from robosim.learning.replay import Replay
 from robosim.palette import Colour, shares
+from robosim.views.style import legend_label
 from robosim.worlds.pictures import grid_colours
 
 
@@ -71,7 +72,7 @@ def draw_path(axes: Axes, replay: Replay, label: str, colour: Colour | None = No
     )
     names = ["" if colour else it.get("option", "") for it in notes]
     for name, ink in dict(zip(names, colours, strict=True)).items():
-        axes.plot([], [], color=ink, linewidth=width, label=name or label)
+        axes.plot([], [], color=ink, linewidth=width, label=legend_label(name or label))
     if not colour:
         marked = zip(notes, colours, strict=True)
         for point, ink in {
@@ -101,7 +102,7 @@ def draw_episodes(axes: Axes, early: Replay, late: Replay, labels: tuple[str, st
     ):
         times = np.arange(len(replay.looks)) * replay.spec.dt
         angles = np.degrees(np.unwrap([look["angle"] for look in replay.looks]))
-        axes.plot(times, angles, color=shares(colour), label=label, linewidth=1.3)
+        axes.plot(times, angles, color=shares(colour), label=legend_label(label), linewidth=1.3)
         if replay.outcome == "fall":
             axes.plot(times[-1], angles[-1], "x", color=shares(palette.DARK))
     axes.set(xlabel="time (s)", ylabel="pole angle (°)")

@@ -7,10 +7,11 @@ from matplotlib.figure import SubFigure
 
 from robosim.learning.replay import Replay
 from robosim.runs.folder import Run
-from robosim.runs.playback import Optimality, captions
+from robosim.runs.playback import Optimality, captions, why_unmeasured
+from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, plan_drawer
-from robosim.views.style import figure_at
+from robosim.views.style import add_legend, figure_at
 from robosim.views.table_map import draw_table
 
 MOST_TABLES = 3
@@ -24,9 +25,8 @@ def write_report(
     exhibits = late.exhibits[:MOST_TABLES]
     heights = [3.0, *[5.0] * len(exhibits), *[4.2] * can_draw(late)]
     with figure_at(path, 13, sum(heights) + 0.7) as figure:
-        figure.suptitle(
-            _headline(run, gap.words() if gap else remark), fontsize=13, x=0.008, ha="left"
-        )
+        remark = gap.words() if gap else remark or why_unmeasured(run)
+        figure.suptitle(_headline(run, remark), fontsize=13, x=0.008, ha="left")
         parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         visits = exhibits[0].visits if exhibits else None
         curves = parts[0].subplots(1, 2 if visits is None else 3)
@@ -46,9 +46,9 @@ def write_report(
 def _headline(run: Run, remark: str) -> str:
     progress = run.progress
     rate = progress.steps / max(progress.seconds, 1e-9)
-    who = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
+    who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
     text = f"{who}: {progress.words()} ({rate:,.0f} steps a second)"
-    return f"{text}\n{remark}".strip()
+    return f"{text}\n{one_line(remark, 140)}".strip()
 
 
 def _draw_test_episodes(
@@ -65,8 +65,6 @@ def _draw_test_episodes(
         axes.set_title("Where the policy is not optimal")
     for number, (axes, (early, late)) in enumerate(zip(panels, episodes, strict=False), 1):
         draw_episodes(axes, early, late, captions(run))
-        axes.set_title(f"Test episode {number}: {len(late.looks) - 1} steps, {late.outcome}")
-    entries: dict = {}
-    for axes in panels:
-        entries |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
-    part.legend([*entries.values()], [*entries], loc="outside lower center", ncols=6)
+        ending = late.spec.outcome_in_words(late.outcome)
+        axes.set_title(f"Test episode {number}: {len(late.looks) - 1} steps, {ending}")
+    add_legend(part, panels, "outside lower center", 6, 30)

@@ -14,8 +14,9 @@ from robosim.planning.floor import FloorGrid
 from robosim.scene.floor_plan import blocked_cells
 from robosim.scene.rover import RoverScene
 from robosim.scene.schema import Scene
+from robosim.text import one_line
 from robosim.views.plans import plan_drawer
-from robosim.views.style import figure_at
+from robosim.views.style import add_legend, figure_at, legend_label
 from robosim.worlds.world import World
 
 MOST_GRID_LINES = 100
@@ -26,7 +27,7 @@ def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
     has_sectors = any(axis.axis.sector for axis in abstraction.axes)
     with figure_at(path, 15 if has_sectors else 12, 6) as figure:
         spec = world.spec
-        title = f"{spec.scene}: {spec.states:,} states, {spec.actions} actions"
+        title = f"{one_line(spec.scene, 60)}: {spec.states:,} states, {spec.actions} actions"
         figure.suptitle(title, fontsize=13, x=0.008, ha="left")
         panels = figure.subplots(1, 2 + has_sectors)
         if draw := plan_drawer(scenery):
@@ -63,18 +64,23 @@ def _draw_sectors(axes: Axes, abstraction: Abstraction) -> None:
         low, high = np.degrees(bins.axis.sector or (0, 0)) + 90
         colour = shares(palette.OPTIONS[number % len(palette.OPTIONS)])
         for order, edge in enumerate(bins.edges):
-            label = None if order else bins.axis.label
+            label = None if order else legend_label(bins.axis.label)
             axes.add_patch(Wedge((0, 0), edge, low, high, color=colour, alpha=0.3, label=label))
     axes.add_patch(Circle((0, 0), lidar.radius, color=shares(palette.ROBOT), zorder=3))
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="m")
     axes.set_title("Lidar beams and sectors; the robot faces up")
-    axes.legend(loc="lower center", ncols=2)
+    add_legend(axes, [axes], "lower center", 2, 24)
 
 
 def _draw_bins(axes: Axes, abstraction: Abstraction) -> None:
     """Draw each axis as a strip of its bins, in equal widths."""
     for row, bins in enumerate(abstraction.axes):
-        axes.text(0, row - 0.28, f"{bins.axis.label} ({bins.count:,} bins)", fontweight="bold")
+        axes.text(
+            0,
+            row - 0.28,
+            f"{one_line(bins.axis.label, 40)} ({bins.count:,} bins)",
+            fontweight="bold",
+        )
         shown = bins.count if bins.count <= 7 else 3
         labels = [bins.words(index) for index in range(shown)]
         if shown < bins.count:
@@ -83,6 +89,7 @@ def _draw_bins(axes: Axes, abstraction: Abstraction) -> None:
             axes.barh(
                 row, 1 / shown, 0.42, index / shown, color="#dbe6fa", edgecolor="white", linewidth=2
             )
+            label = one_line(label, max(20, 60 // shown))
             text = label.replace(" to ", " to\n") if shown > 4 else label
             axes.text((index + 0.5) / shown, row, text, ha="center", va="center", fontsize=8.5)
     axes.set(xlim=(0, 1), ylim=(max(4, len(abstraction.axes)) - 0.5, -0.7))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from textwrap import shorten
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +23,8 @@ from robosim.studies.bootstrap import Estimate, band
 from robosim.studies.cases import shown
 from robosim.studies.findings import Findings, Problem, Runs
 from robosim.studies.trends import Trend, growths, sweeps
-from robosim.views.style import figure_at
+from robosim.text import one_line
+from robosim.views.style import add_legend, figure_at, legend_label
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#242933")
@@ -51,13 +51,9 @@ class StudyFigures:
             columns = 2 if len(panels) == 4 else min(3, len(panels))
             rows = math.ceil(len(panels) / columns)
             with figure_at(path, WIDTH, rows * (4.0 if columns == 1 else 3.3) + 0.4) as figure:
-                entries: dict = {}
                 for place, draw in enumerate(panels, 1):
-                    draw(axes := figure.add_subplot(rows, columns, place))
-                    entries |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
-                if entries:
-                    names = [shorten(name, 60) for name in entries]
-                    figure.legend([*entries.values()], names, loc="outside lower center", ncols=4)
+                    draw(figure.add_subplot(rows, columns, place))
+                add_legend(figure, figure.axes, "outside lower center", 4, 60)
             yield path
 
     def _panels(self, answer: str) -> list[list[Panel]]:
@@ -65,7 +61,10 @@ class StudyFigures:
         costs = ("steps", "seconds", *study.costs)
         match answer:
             case "results":
-                return [[partial(self._curves, p, m) for p in problems] for m in study.measures]
+                return [
+                    [partial(self._curves, p, measure) for p in problems if p.has(measure)]
+                    for measure in study.measures
+                ]
             case "speed":
                 if len(problems) == 1:
                     return [[partial(self._arrivals, problems[0], cost) for cost in costs]]
@@ -95,7 +94,7 @@ class StudyFigures:
 
     def _style_of(self, problem: Problem, runs: Runs) -> dict:
         name = runs.case.label if problem.shown is problem.cases else runs.case.contender
-        return {**self._style(name), "label": name}
+        return {**self._style(name), "label": legend_label(name)}
 
     def _bands(self, axes: Axes, problem: Problem, curves: list[Array], first: int = 0) -> None:
         """Plot against episodes if every run counts them, and otherwise against steps."""
@@ -108,7 +107,7 @@ class StudyFigures:
             axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
             if runs.before < len(runs.marks) and runs.before > first:
                 axes.axvline(x[runs.before - 1 - first], color=GREY, linewidth=0.8)
-        axes.set(title=shorten(problem.name, 44), xlabel="episodes" if episodic else "steps")
+        axes.set(title=one_line(problem.name, 44), xlabel="episodes" if episodic else "steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
     def _curves(self, problem: Problem, measure: str, axes: Axes, late: bool = False) -> None:
@@ -118,7 +117,7 @@ class StudyFigures:
         if measure in SHARES:
             _percentages(axes, title_of(measure))
         else:
-            axes.set_ylabel(title_of(measure))
+            axes.set_ylabel(one_line(title_of(measure), 40))
             _fit_scale(axes, np.concatenate([band(it[:, first:])[0] for it in curves]))
         if measure == self._measure:
             target = problem.target_after if late else problem.target
@@ -142,16 +141,22 @@ class StudyFigures:
             shares = np.arange(len(arrived) + 1) / len(spent)
             x, y = [0, *arrived, longest], [*shares, shares[-1]]
             axes.step(x, y, where="post", **self._style_of(problem, runs))
-        axes.set(title=shorten(problem.name, 44), xlabel=cost)
+        axes.set(title=one_line(problem.name, 44), xlabel=one_line(cost, 44))
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost != "seconds" else "{x:g}")
         _percentages(axes, "runs that have converged")
 
     def _growth(self, trend: Trend, cost: str, axes: Axes) -> None:
-        axes.set(xscale="log", yscale="log", xlim=_span(trend), title=shorten(trend.title, 44))
+        axes.set(xscale="log", yscale="log", xlim=_span(trend), title=one_line(trend.title, 44))
         for name, line in trend.lines.items():
             estimates = [runs.estimate(f"{cost}_to_target") for _, runs in line]
-            _dots(axes, [size for size, _ in line], estimates, label=name, **self._style(name))
-        axes.set(xlabel="states × actions", ylabel=f"{title_of(cost)} to converge")
+            _dots(
+                axes,
+                [size for size, _ in line],
+                estimates,
+                label=legend_label(name),
+                **self._style(name),
+            )
+        axes.set(xlabel="states × actions", ylabel=f"{one_line(title_of(cost), 28)} to converge")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
@@ -162,8 +167,8 @@ class StudyFigures:
             x = np.arange(len(names)) + 0.5 * ((place + 0.5) / len(problem.shown) - 0.5)
             style = self._style_of(problem, runs) | {"linestyle": ""}
             _dots(axes, x.tolist(), [runs.estimate(f"{name}_return") for name in names], **style)
-        axes.set_xticks(range(len(names)), ["as trained", *(shorten(it, 24) for it in names[1:])])
-        axes.set(title=shorten(problem.name, 44), ylabel="test return")
+        axes.set_xticks(range(len(names)), ["as trained", *(one_line(it, 24) for it in names[1:])])
+        axes.set(title=one_line(problem.name, 44), ylabel="test return")
 
     def _sweep(self, trend: Trend, axes: Axes) -> None:
         values = [value for line in trend.lines.values() for value, _ in line]
@@ -173,12 +178,14 @@ class StudyFigures:
             places = [value if numeric else names.index(shown(value)) for value, _ in line]
             order = np.argsort(places)
             estimates = [line[index][1].estimate("score") for index in order]
-            _dots(axes, sorted(places), estimates, label=name, **self._style(name))
+            _dots(axes, sorted(places), estimates, label=legend_label(name), **self._style(name))
         if not numeric:
-            axes.set_xticks(range(len(names)), [shorten(name, 24) for name in names])
+            axes.set_xticks(range(len(names)), [one_line(name, 24) for name in names])
         elif min(values) > 0 and max(values) > 30 * min(values):
             axes.set_xscale("log")
-        axes.set(title=shorten(trend.title, 44), xlabel=trend.key, ylabel=title_of(self._measure))
+            axes.xaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
+        axes.set(title=one_line(trend.title, 44), xlabel=one_line(trend.key, 44))
+        axes.set_ylabel(one_line(title_of(self._measure), 40))
 
 
 def _dots(axes: Axes, x: Sequence[float], estimates: list[Estimate], **style: object) -> None:

@@ -1,14 +1,15 @@
 """report.html: one page with no script, that needs no other file."""
 
 import base64
+import html
 from collections import Counter
-from html import escape
 from pathlib import Path
 
 from robosim.runs.atomic import replacing
 from robosim.studies.answers import Answer
 from robosim.studies.findings import Findings
 from robosim.studies.wording import Cell, Table
+from robosim.text import printable
 from robosim.views.study_figures import StudyFigures
 
 STYLE = """
@@ -42,21 +43,21 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<title>{escape(study.name)}</title>\n<link rel="icon" href="data:,">',
-        f"<style>{STYLE}</style>\n<h1>{escape(study.name)}</h1>",
-        f"<p>{escape(study.description)}</p>",
+        f'<title>{_text(study.name)}</title>\n<link rel="icon" href="data:,">',
+        f"<style>{STYLE}</style>\n<h1>{_text(study.name)}</h1>",
+        f"<p>{_text(study.description)}</p>",
         f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. Bands, '
         "bars and small print are 95% bootstrap intervals over seeds. A difference is within the "
         "noise if its own interval includes 0; no allowance is made for many comparisons.</p>",
         "<nav>" + " ".join(f'<a href="#{it.name}">{it.name}</a>' for it in answers) + "</nav>",
-        *(f'<p class="failed">{escape(line)}</p>' for line in failures(findings)),
+        *(f'<p class="failed">{_text(line)}</p>' for line in failures(findings)),
     ]
     for answer in answers:
-        parts.append(f'<h2 id="{answer.name}">{escape(answer.heading)}</h2>')
-        parts.append(f'<p class="method">{escape(answer.method)}</p>')
+        parts.append(f'<h2 id="{answer.name}">{_text(answer.heading)}</h2>')
+        parts.append(f'<p class="method">{_text(answer.method)}</p>')
         for path in figures.write(pictures, answer.name):
             source = f"data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}"
-            parts.append(f'<img alt="{escape(answer.heading)}" src="{source}">')
+            parts.append(f'<img alt="{_text(answer.heading)}" src="{source}">')
         parts += map(_table, answer.tables)
     with replacing(folder / "report.html") as draft:
         draft.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8")
@@ -72,16 +73,20 @@ def failures(findings: Findings) -> list[str]:
     ]
 
 
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
 def _table(table: Table) -> str:
-    verdict = "".join(f"<p>{escape(line)}</p>" for line in table.verdict.splitlines())
-    head = "".join(f"<th>{escape(column)}</th>" for column in table.columns)
+    verdict = "".join(f"<p>{_text(line)}</p>" for line in table.verdict.split("\n") if line)
+    head = "".join(f"<th>{_text(column)}</th>" for column in table.columns)
     body = "\n".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.rows)
     return (
-        f"<h3>{escape(table.title)}</h3>{verdict}\n"
+        f"<h3>{_text(table.title)}</h3>{verdict}\n"
         f'<div class="scroll"><table><tr>{head}</tr>\n{body}</table></div>'
     )
 
 
 def _cell(cell: Cell) -> str:
-    interval = f" <small>{escape(cell.interval)}</small>" if cell.interval else ""
-    return f"<td>{escape(cell.text)}{interval}</td>"
+    interval = f" <small>{_text(cell.interval)}</small>" if cell.interval else ""
+    return f"<td>{_text(cell.text)}{interval}</td>"

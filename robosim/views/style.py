@@ -1,16 +1,18 @@
 """The look that all figures share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
 
 import matplotlib
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 
 from robosim import palette
 from robosim.runs.atomic import replacing
+from robosim.text import one_line
 
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
@@ -27,6 +29,7 @@ STYLE: dict[Any, Any] = {
     "figure.constrained_layout.h_pad": 0.08,
     "figure.constrained_layout.w_pad": 0.08,
 }
+LEGEND_LETTERS = 130  # that fit across a figure
 
 
 @contextmanager
@@ -38,3 +41,23 @@ def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
         yield figure
         with replacing(path) as draft:
             figure.savefig(draft)
+
+
+def legend_label(name: str) -> str:
+    """Label an artist with anyone's text. Matplotlib would hide a label that begins with _."""
+    return f" {name}"
+
+
+def add_legend(
+    owner: Axes | Figure | SubFigure, panels: Iterable[Axes], place: str, columns: int, width: int
+) -> None:
+    """List each label in some panels once, in up to `width` letters."""
+    entries: dict = {}
+    for axes in panels:
+        entries |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    if entries:
+        names = [one_line(label.removeprefix(" "), width) for label in entries]
+        columns = max(1, min(columns, LEGEND_LETTERS // (max(map(len, names)) + 8)))
+        legend = owner.legend([*entries.values()], ["name"] * len(names), loc=place, ncols=columns)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(name)

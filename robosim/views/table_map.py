@@ -12,9 +12,11 @@ from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
 from robosim.learning.controller import Exhibit
 from robosim.planning.floor import FloorGrid
+from robosim.text import one_line
 
 MOST_TICKS = 36
 MOST_KEYS = 16
+LONGEST_NAME = 28
 MOST_STACKED_LABELS = 12
 MOST_MARKED_CELLS = 1200
 GLYPHS = {
@@ -44,7 +46,8 @@ class Side:
         if not self.axes:
             return str(index)
         bins = np.unravel_index(index, [axis.count for axis in self.axes])
-        return "  |  ".join(axis.words(int(it)) for axis, it in zip(self.axes, bins, strict=True))
+        words = (axis.words(int(it)) for axis, it in zip(self.axes, bins, strict=True))
+        return "  |  ".join(one_line(it, LONGEST_NAME) for it in words)
 
 
 def fold(abstraction: Abstraction) -> tuple[Side, Side]:
@@ -60,7 +63,11 @@ def fold(abstraction: Abstraction) -> tuple[Side, Side]:
         default=0,
     )
     rows, columns = (
-        Side("  |  ".join(it.axis.label for it in part), part, math.prod(it.count for it in part))
+        Side(
+            "  |  ".join(one_line(it.axis.label, LONGEST_NAME) for it in part),
+            part,
+            math.prod(it.count for it in part),
+        )
         for part in (axes[:cut], axes[cut:])
     )
     return rows, columns
@@ -73,6 +80,7 @@ def glyph(names: tuple[str, ...], action: int) -> str:
 def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     """Colour each visited state by its best value, and mark its best action."""
     title, abstraction, q, visits, names = exhibit
+    names = tuple(one_line(name, LONGEST_NAME) for name in names)
     visited = np.ones(len(q), bool) if visits is None else visits.sum(axis=1) > 0
     rows, columns = fold(abstraction)
     best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
@@ -107,5 +115,5 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
     legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * (not visited.all())), 125)
-    axes.set_title(title)
+    axes.set_title(one_line(title, 60))
     axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")

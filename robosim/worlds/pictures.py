@@ -11,6 +11,7 @@ from PIL import ImageDraw
 from robosim import palette
 from robosim.arrays import Data, Floats, Image
 from robosim.physics.camera import Camera
+from robosim.text import one_line
 from robosim.worlds.staging import STAGES, Stage
 
 OVERSAMPLING = 2  # neither renderer smooths edges, so pictures are made large and then reduced
@@ -102,7 +103,8 @@ def _grid(scenery: Data, size: tuple[int, int], looks: list[Data]) -> Pillow.Ima
 def _words(scenery: Data, size: tuple[int, int], looks: list[Data]) -> Pillow.Image:
     """A world with no geometry is shown by what it says about itself."""
     picture = Pillow.new("RGB", size, palette.LIGHT)
-    text = "\n".join(f"{key}: {value}" for key, value in looks[-1].items() if key != "notes")
+    said = "\n".join(f"{key}: {value}" for key, value in looks[-1].items() if key != "notes")
+    text = "\n".join(one_line(line, 40) for line in said.split("\n"))
     centre = (size[0] / 2, size[1] / 2)
     if (belief := looks[-1].get("notes", {}).get("belief")) is not None:
         _draw_belief(picture, belief, scenery["hidden_states"])
@@ -114,6 +116,7 @@ def _words(scenery: Data, size: tuple[int, int], looks: list[Data]) -> Pillow.Im
 def _draw_belief(picture: Pillow.Image, belief: Floats, names: list[str]) -> None:
     """Stand a column for each hidden state in the lower half, named if there are few."""
     pen, step, floor = ImageDraw.Draw(picture), picture.width / len(names), 0.9 * picture.height
+    names = [one_line(name, 24) for name in names]
     for place, (name, chance) in enumerate(zip(names, belief, strict=True)):
         x, top = (place + 0.5) * step, floor - chance * picture.height / 2
         pen.rectangle((x - 0.35 * step, top, x + 0.35 * step, floor), palette.BELIEF)

@@ -36,8 +36,9 @@ class Card:
             "elapsed": clock(run.seconds),
             "steps": f"{run.steps:,}",
             "episodes": f"{run.episodes:,}",
-            "success": "–" if success is None else f"{success:.0%}",
         }
+        if run.scored:
+            figures["success"] = "–" if success is None else f"{success:.0%}"
         parts = [
             tag(
                 "div.title",

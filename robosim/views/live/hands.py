@@ -10,6 +10,7 @@ from viser import GuiApi, Icon
 from robosim.arrays import Data
 from robosim.service.client import Client
 from robosim.spec import Spec
+from robosim.text import printable
 from robosim.views.live.controls import Controls
 from robosim.views.live.feed import Feed
 from robosim.views.live.markup import Slot, heading
@@ -83,13 +84,15 @@ class Hands:
             self._names = spec.action_names
             if self._buttons:
                 self._buttons.remove()
-            names = [*self._names[:MOST_BUTTONS], *[STOP] * (0 < spec.dt < LONGEST_STEP)]
+            names = [*map(printable, self._names[:MOST_BUTTONS])]
+            names += [STOP] * (0 < spec.dt < LONGEST_STEP)
             with self._folder:
                 self._buttons = self._gui.add_button_group("Action", list(dict.fromkeys(names)))
             self._controls.on_value(self._buttons, str, self._press)
 
     def _press(self, name: str) -> None:
-        self._steer(self._names.index(name) if name in self._names else None)
+        names = [*map(printable, self._names)]
+        self._steer(names.index(name) if name in names else None)
 
     def _key(self, glyphs: str, _: object) -> None:
         marks = [glyph(self._names, action) for action in range(len(self._names))]

@@ -12,6 +12,7 @@ from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.palette import Colour
 from robosim.spec import Spec
+from robosim.text import one_line
 
 KEPT_NOTES = 3000
 LARGEST = 1e30
@@ -51,7 +52,7 @@ class Notes:
     def of(cls, said: Data) -> "Notes":
         numbered = isinstance(said.get("option_number"), int)
         return cls(
-            option=str(said.get("option", ""))[:60],
+            option=one_line(str(said.get("option", "")), 60),
             colour=palette.of_notes(said if numbered else {}),
             state=said["state"] if isinstance(said.get("state"), int) else -1,
             subgoal=finite(said.get("subgoal"), 2),

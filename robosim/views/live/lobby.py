@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robosim.service.access import Access
+from robosim.text import one_line
 from robosim.views.live.child import Link
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.guards import open_page
@@ -52,7 +53,7 @@ class Lobby:
         worlds = self._viewer.client.request({"op": "worlds", "key": self._key})["worlds"]
         names = {
             it["world"]: self._names.get(it["world"])
-            or f"{next(self._numbers)}: {it['scene'][:40]} × {it['copies']}"
+            or f"{next(self._numbers)}: {one_line(it['scene'], 40)} × {it['copies']}"
             + ", training" * it["train"]
             for it in worlds
         }

@@ -9,6 +9,7 @@ from viser import GuiApi
 
 from robosim.arrays import Image
 from robosim.palette import Colour
+from robosim.text import printable
 
 
 class Markup(str):
@@ -20,9 +21,13 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
     name, *classes = name.split(".")
     if classes:
         attributes["class"] = " ".join(f"rs-{it}" for it in classes)
-    pairs = "".join(f' {k.replace("_", "-")}="{escape(str(v))}"' for k, v in attributes.items())
-    inner = "".join(it if isinstance(it, Markup) else escape(str(it)) for it in children)
+    pairs = "".join(f' {k.replace("_", "-")}="{_text(v)}"' for k, v in attributes.items())
+    inner = "".join(it if isinstance(it, Markup) else _text(it) for it in children)
     return Markup(f"<{name}{pairs}>{inner}</{name}>")
+
+
+def _text(value: object) -> str:
+    return escape(printable(str(value)))
 
 
 def css(colour: Colour) -> str:

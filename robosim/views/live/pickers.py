@@ -7,6 +7,7 @@ from viser import Icon
 
 from robosim.scene.kinds import controller_names
 from robosim.scene.load import catalogue
+from robosim.text import printable
 from robosim.views.live.viewer import Viewer
 
 
@@ -35,5 +36,5 @@ class Pickers:
     def show(self, scene: str, controller: str) -> None:
         """One that came from a file is listed while it is in use."""
         for picker, known, name in zip(self._lists, self._known, (scene, controller), strict=True):
-            picker.options = list(dict.fromkeys([*known, name]))
-            picker.value = name
+            picker.options = list(dict.fromkeys([*known, printable(name)]))
+            picker.value = printable(name)

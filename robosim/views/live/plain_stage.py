@@ -5,6 +5,7 @@ import numpy as np
 from robosim import palette
 from robosim.arrays import Floats
 from robosim.physics.solids import Solid, Viewpoint
+from robosim.text import one_line, printable
 from robosim.views.live.painting import BELIEF
 from robosim.views.live.props import Solids
 from robosim.views.live.stage import ROOT, Moment, Stage
@@ -25,7 +26,7 @@ class PlainStage(Stage):
         floor = Solid("box", (WIDTH + 0.4, 3.0, 0.1), palette.LIGHT, (0.0, 0.2, -0.05))
         Solids(self.scene, f"{ROOT}/floor").show([floor])
         self._columns = Solids(self.scene, f"{ROOT}/columns")
-        names = self.spec.action_names[:MOST_COLUMNS]
+        names = [one_line(name, 24) for name in self.spec.action_names[:MOST_COLUMNS]]
         for number, (name, x) in enumerate(zip(names, _places(len(names)), strict=True)):
             place = (x, -0.85 - 0.35 * (number % 2) * (len(names) > 5), 0.0)
             self.scene.add_label(f"{ROOT}/name {number}", name, position=place, anchor="top-center")
@@ -48,7 +49,7 @@ class PlainStage(Stage):
         if reel.after.length and "reward" not in reel.after.look:
             ending = self.ending(reel)
             lines.append(f"reward: {reel.after.reward:.3g}" + (f" ({ending[0]})" if ending else ""))
-        self._caption.text = "\n".join(lines)[:600]
+        self._caption.text = printable("\n".join(lines))[:600]
 
 
 def _words(value: object) -> str:

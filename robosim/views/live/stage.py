@@ -80,9 +80,11 @@ class Stage(ABC):
         if not reel.outcome:
             return None
         name = self.spec.outcomes[reel.outcome]
+        words = self.spec.outcome_in_words(name)
         if name in self.spec.successes:
-            return "held to the end" if name == "time-out" else name, SUCCESS
-        return name, palette.WALL if name == "time-out" else palette.OBSTACLE
+            return words, SUCCESS
+        failed = self.spec.successes and name != "time-out"
+        return words, palette.OBSTACLE if failed else palette.WALL
 
     def point_under(self, eye: Any, through: Any, height: float) -> Floats | None:
         """Return the x and y at which a line of sight comes down to a height."""

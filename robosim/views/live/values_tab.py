@@ -7,6 +7,7 @@ from viser import GuiApi
 
 from robosim import palette
 from robosim.arrays import Floats
+from robosim.text import one_line
 from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.markup import Markup, Slot, css, heading, hint, tag
 from robosim.views.live.stage import Moment
@@ -79,7 +80,7 @@ class ValuesTab:
             chosen = (
                 choice == taken
                 if names == moment.knowledge.spec.action_names
-                else name == moment.reel.notes.option
+                else one_line(name, 60) == moment.reel.notes.option
             )
             cells.append(tag("div.line", tag("b", label) if chosen else label))
             if np.isnan(value):

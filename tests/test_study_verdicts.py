@@ -1,0 +1,89 @@
+"""A study compares like with like, and gives no figure that means nothing."""
+
+import numpy as np
+import pytest
+from test_studies import design, findings_of, judged
+
+from robosim.cli.studying import conclude
+from robosim.errors import BadInput
+from robosim.studies.answers import answers
+from robosim.studies.batches import batches_of
+from robosim.studies.findings import gather, judge
+
+
+def test_a_learner_that_levels_off_low_does_not_converge_first():
+    curves = {"sarsa": [-60] * 10, "q-learning": [-2000] * 2 + [-200] * 3 + [-14] * 5}
+    findings = judged(
+        lambda case: ([curves[case.contender]] * 5, 1),
+        controllers=[*curves],
+        set={"steps": 100},
+        points=10,
+        seeds=5,
+    )
+    assert findings.problems[0].target == pytest.approx(-15.4)
+    said = answers(findings)[1].tables[0].verdict
+    assert said == "Fewest steps: q-learning. Never got there: sarsa."
+
+
+def test_a_lucky_streak_is_not_convergence():
+    curves = [[9, 9, 9, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 9, 9, 9, 0, 9, 9]]
+    findings = judged(lambda _: (curves, 1), set={"steps": 100}, points=10, seeds=2, target=8)
+    assert findings.cases[0].figures["steps_to_target"].tolist() == [np.inf, 50]
+
+
+def test_a_curve_that_begins_late_still_has_a_beginning():
+    findings = judged(lambda _: ([[np.nan] * 5 + [50, 60, 80, 100, 100]], 1), points=10, seeds=1)
+    assert findings.problems[0].target == pytest.approx(95)
+
+
+def test_variants_of_one_scene_share_a_table():
+    findings = judged(
+        lambda case: ([[-10 - 100 * case.world["slip"]]], 1),
+        scenes=["grid", "cliff", {"scene": "grid", "name": "wide", "set": {"columns": 9}}],
+        vary={"slip": [0.0, 0.1]},
+        points=1,
+        seeds=1,
+    )
+    results, speed = answers(findings)[:2]
+    assert [table.title for table in results.tables] == ["grid", "cliff"]
+    assert [(row[0].text, row[1].text) for row in results.tables[0].rows] == [
+        ("grid (slip 0.0): q-learning", "−10"),
+        ("grid (slip 0.1): q-learning", "−20"),
+        ("wide (slip 0.0): q-learning", "−10"),
+        ("wide (slip 0.1): q-learning", "−20"),
+    ]
+    assert speed.tables[1].columns[1] == "target"
+    assert [row[1].text for row in speed.tables[1].rows] == ["−10.2", "−20.4"]
+
+
+def test_a_contender_with_a_world_of_its_own_is_pointed_out():
+    icy = {"controller": "sarsa", "set": {"slip": 0.3}}
+    said = answers(judged(lambda _: ([[0]], 1), controllers=["q-learning", icy], points=1, seeds=1))
+    assert "Their worlds differ in slip" in said[0].tables[0].verdict
+    assert said[-1].tables[0].rows[1][1].text.endswith("slip 0.3")
+
+
+def test_a_pole_that_stands_longer_is_the_better():
+    keys = {"scenes": ["cartpole"], "controllers": ["random", "sarsa"], "measure": "length"}
+    study, cases = design(**keys, set={"validation": False}, points=1, seeds=1)
+    runs = []
+    for case, length in zip(cases, (20.0, 500.0), strict=True):
+        names = ("length", "steps", "episodes", "seconds")
+        arrays = {f"curve/{name}": np.array([[length]]) for name in names} | {"size": np.array(1)}
+        runs.append(gather(study, case, [(batches_of(study, case)[0], arrays)]))
+    assert answers(judge(study, runs))[0].tables[0].verdict.startswith("Best length: sarsa.")
+
+
+@pytest.mark.parametrize("scene", ["tiger", "bandit"])
+def test_a_scene_with_no_way_to_succeed_has_no_success_rate(client, tmp_path, scene):
+    keys = {"steps": 40, "copies": 1, "step_limit": 5}
+    findings = findings_of(
+        client, tmp_path, scenes=[scene], set=keys, seeds=1, points=2, also=["success"]
+    )
+    result, words = conclude(findings.study, findings.cases, tmp_path)
+    said = [str(result["cases"]), words.rpartition("The report")[0]]
+    said += [(tmp_path / name).read_text("utf-8") for name in ("runs.csv", "curves.csv")]
+    said += [(tmp_path / name).read_text("utf-8") for name in ("summary.csv", "report.html")]
+    assert all("return" in text and "success" not in text for text in said)
+    with pytest.raises(BadInput, match="no way to succeed"):
+        design(scenes=[scene], measure="success")

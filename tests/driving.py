@@ -1,12 +1,15 @@
 """Drives the product for tests: from Python through a real service, and from the command line."""
 
+import io
 import json
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
+from robosim.cli.app import app
 from robosim.learning.controller import Mind
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan
@@ -42,6 +45,18 @@ def robosim(*arguments, cwd=None, status=0, **options):
 
 def robosim_json(*arguments, **options):
     return json.loads(robosim(*arguments, "--json", **options).stdout)
+
+
+def here(*arguments):
+    """Run a command in this process, which is quicker. Return its JSON, or let its error out."""
+    with redirect_stdout(io.StringIO()) as printed:
+        assert not app([*map(str, arguments), "--json"], standalone_mode=False)
+    return json.loads(printed.getvalue())
+
+
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 def wait_for(condition, seconds=60):

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import psutil
 import pytest
-from driving import ROBOSIM, robosim, robosim_json, wait_for
+from driving import ROBOSIM, here, robosim, robosim_json, wait_for
 from PIL import Image
 
 from robosim.errors import BadInput
@@ -129,3 +129,32 @@ def test_a_damaged_or_newer_run_says_so(trained, tmp_path, name, spoil, cause):
 
     with pytest.raises(BadInput, match=cause):
         Run.open(copy)
+
+
+@pytest.mark.parametrize("scene", ["tiger", "bandit"])
+def test_a_scene_with_no_way_to_succeed_has_no_success_rate(address, tmp_path, scene):
+    common = ["--connect", address]
+    trained = here("train", scene, "--steps", 320, "--out", tmp_path, "--no-report", *common)
+    tested = here("eval", tmp_path, "--episodes", 2, "--set", "step_limit=5", *common)
+
+    assert trained["training_success_rate"] is None
+    assert tested["success_rate"] is tested["success_interval"] is None
+    assert tested["outcomes"] == {"time-out": 2}
+
+
+def test_a_balanced_pole_is_not_called_a_time_out(address, tmp_path):
+    here("train", "cartpole", "--steps", 16, "--out", tmp_path, "--no-report", "--connect", address)
+    brief = ["--episodes", 2, "--set", "time_limit=0.04", "--connect", address]
+
+    assert "Endings: lasted to the end 2." in robosim("eval", tmp_path, *brief).stdout
+
+
+def test_control_characters_never_reach_the_terminal(tmp_path):
+    (tmp_path / "a.toml").write_text('extends = "grid"\nname = "a\\u001b]0;x\\u0007"')
+
+    shown = robosim("show", "a.toml", cwd=tmp_path).stdout
+    refused = robosim("solve", "a.toml", "--method", "qmdp\x1b", cwd=tmp_path, status=2).stderr
+    missing = robosim("eval", "a\x1b[2J", status=2).stderr
+
+    assert r"a\x1b]0;x\x07" in shown and r"a\x1b[2J" in missing
+    assert "\x1b" not in shown + refused + missing

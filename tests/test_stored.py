@@ -5,8 +5,9 @@ import shutil
 import pytest
 from driving import ROOT, played
 
-from robosim.cli.running import learn, resumed
+from robosim.cli.running import learn
 from robosim.runs.folder import Run
+from robosim.runs.resuming import resumed
 from robosim.scene.load import load_scene
 
 STORED = ROOT / "tests" / "stored" / "format-1"
@@ -19,7 +20,8 @@ def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, succes
     steps, rows = run.progress.steps, (folder / "episodes.csv").read_text().splitlines()
 
     results = played(client, run.plan, run.progress, 8)
-    learn(client, resumed(str(folder), None, {"steps": steps + 640}, None))
+    with resumed(str(folder), None, {"steps": steps + 640}) as again:
+        learn(client, again)
 
     assert results.success.mean() >= success
     assert Run.open(folder).progress.steps == steps + 640

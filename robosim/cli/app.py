@@ -59,6 +59,6 @@ def main() -> None:
 def _explanation(error: Exception) -> str:
     if isinstance(error, Failure):
         return str(error)
-    from robosim.learning.catalogue import in_users_code
+    from robosim.learning.importing import in_users_code
 
     return f"{in_users_code(error) or repr(error)} (ROBOSIM_TRACEBACK=1 shows the traceback)"

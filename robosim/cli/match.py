@@ -60,7 +60,7 @@ def _board(position: int) -> str:
 def _ask(side: str, allowed: Flags) -> int | None:
     free = [str(square + 1) for square in np.flatnonzero(allowed)]
     while True:
-        print(f"Your move, as {side} (q quits): ", end="", file=sys.stderr, flush=True)
+        say(f"Your move, as {side} (q quits): ", end="")
         line = sys.stdin.readline()
         if not line or line.strip().lower() == "q":
             return None

@@ -1,16 +1,25 @@
-"""Results go to standard output, in words or as JSON. Everything else goes to standard error."""
+"""Results go to standard output, in words or as JSON. Everything else goes to standard error.
+
+Names come from files and services, so all that is printed passes through here and is made harmless.
+"""
 
 import json
 import sys
 from typing import Any
 
+from robosim.text import printable
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+
+def say(message: str, end: str = "\n") -> None:
+    print(printable(message), end=end, file=sys.stderr, flush=True)
+
+
+def announce(words: str) -> None:
+    print(printable(words), flush=True)
 
 
 def report(result: dict[str, Any], words: str, as_json: bool) -> None:
-    print(json.dumps(result) if as_json else words, flush=True)
+    announce(json.dumps(result) if as_json else words)
 
 
 def columns(rows: list[tuple[str, str]]) -> str:

@@ -5,6 +5,7 @@ It tells its parent ("started", facts), ("world", token), ("episodes", rows, ste
 """
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -12,18 +13,21 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.cli import running
-from robosim.cli.evaluate import summary_in_words
 from robosim.cli.lesson import Lesson
+from robosim.cli.testing import summary_in_words
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Step
 from robosim.learning.evaluation import evaluate
 from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress
-from robosim.runs.folder import OWN_CONTROLLER, Run
+from robosim.runs import code
+from robosim.runs.description import Description
+from robosim.runs.folder import Run
 from robosim.runs.playback import captions, early_and_late
-from robosim.runs.transfer import scene_for
+from robosim.runs.resuming import resumed
+from robosim.runs.starting import new_run
+from robosim.runs.transfer import checked_scene_for
 from robosim.scene.kinds import TRAINING_KEYS, changed, data_of
 from robosim.scene.schema import Scene
 from robosim.service.access import Access
@@ -71,10 +75,11 @@ def hand_over(link: Link, lane: Lane) -> None:
 
 
 def learn(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
-    with Access(address, keys) as access:
+    with Access(address, keys) as access, ExitStack() as stack:
         client = access.client
         client.timeout = PATIENCE
-        run = _run_for(client, lesson)
+        run = stack.enter_context(_run_for(client, lesson))
+        untouched = run.finished
         link.send("started", _facts(run, run.plan.scene))
         correspondent = Correspondent(link, run)
         client.while_waiting.append(correspondent.send)
@@ -88,7 +93,7 @@ def learn(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
         test = _test(client, run)
         result["test"], words = test, f"{words}\n{summary_in_words(test)}"
         link.send("tested", test)
-        if lesson.report:
+        if lesson.report and not untouched:
             result |= {"report": str(running.draw_report(client, run)), "film": _film(client, run)}
             words += f"\nThe report is {result['report']}, and the film {result['film']}"
         link.send("result", result, words)
@@ -100,8 +105,8 @@ def perform(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None
         client = access.client
         client.timeout = PATIENCE
         run = Run.open(Path(lesson.source), lesson.controller)
-        scene, mind = scene_for(run, None, lesson.keys), run.mind()
-        sitting = Sitting(run.plan.controller, mind, scene, 1, TEST, (lesson.seed,))
+        scene, mind = checked_scene_for(client, run, None, lesson.keys), run.mind()
+        sitting = Sitting(run.plan.controller, mind, scene, 1, TEST, (lesson.seed or 0,))
         broadcast = Broadcast(Progress(mind))
         client.while_waiting.append(broadcast.publish)
         with open_lanes(client, sitting) as lanes:
@@ -112,26 +117,22 @@ def perform(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None
 
 
 def _run_for(client: Client, lesson: Lesson) -> Run:
+    source, controller, keys, seed = lesson.source, lesson.controller, lesson.keys, lesson.seed
     if lesson.resume:
-        return running.resumed(lesson.source, lesson.controller, lesson.keys, lesson.out)
+        return resumed(source, controller, keys, lesson.out, seed, lesson.reuse)
     if not lesson.is_run:
-        return running.new_run(
-            client,
-            lesson.source,
-            lesson.controller,
-            lesson.keys,
-            lesson.seed,
-            lesson.out,
-            lesson.reuse,
-        )
+        out, reuse = lesson.out, lesson.reuse
+        return new_run(client, source, controller, keys, seed or 0, out, reuse, lesson.typed)
     # A saved run starts again with its own scene, budget and parameters.
-    old = Run.open(Path(lesson.source), lesson.controller)
-    name = str(old.folder / OWN_CONTROLLER) if is_file(old.plan.name) else old.plan.name
-    parameters = msgspec.to_builtins(old.plan.parameters)
-    settings = {**parameters, **msgspec.to_builtins(old.plan.budget)}
+    folder = Path(source)
+    own = controller is None or code.is_own(folder, Description.read(folder), controller)
+    old = Run.open(folder, controller if own else None).plan
+    parameters = msgspec.to_builtins(old.parameters)
+    settings = {**parameters, **msgspec.to_builtins(old.budget)}
     general = {k: v for k, v in settings.items() if k in TRAINING_KEYS and v is not None}
-    scene = changed(old.plan.scene, {"train": {**general, Path(name).stem: parameters}})
-    return Run.create(make_plan(scene, lesson.controller or name, lesson.keys, lesson.seed))
+    scene = changed(old.scene, {"train": {**general, Path(old.name).stem: parameters}})
+    name, kind = (old.name, old.controller) if own else (controller, None)
+    return Run.create(make_plan(scene, name, keys, seed or 0, kind))
 
 
 def _facts(run: Run, scene: Scene) -> Data:

@@ -9,6 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from robosim.cli import options
+from robosim.cli.flags import check_browser, refuse
+from robosim.cli.output import announce
 from robosim.cli.signals import on_stop
 
 
@@ -36,8 +38,12 @@ def serve(
         int, Option(min=1, metavar="SECONDS", help="Keep a world this long after its client goes.")
     ] = 60,
     watch: Annotated[bool, Option("--watch", help="Show the open worlds in a browser.")] = False,
-    port: Annotated[int, Option(min=0, max=65535, help="The page's port, with --watch.")] = 8080,
-    browser: Annotated[bool, Option(help="Open the page, with --watch.")] = True,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="The page's port, with --watch [default: 8080].")
+    ] = None,
+    browser: Annotated[
+        bool | None, Option(help="Open the page, with --watch [default: if possible].")
+    ] = None,
     until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
 ) -> None:
     """Serve worlds to controllers in other processes."""
@@ -47,6 +53,9 @@ def serve(
     from robosim.service.private import OPERATOR_KEY_VARIABLE
     from robosim.service.server import Service
 
+    if not watch:
+        refuse("there is no page without --watch", port=port, browser=browser)
+    check_browser(browser)
     allow(gym or [])
     offer = Offer(scenes, tuple(allowed()))
     limits = Limits(max_worlds, max_memory, workers, patience, grace)
@@ -61,7 +70,7 @@ def serve(
     if until_eof:
         threading.Thread(target=stop_at_eof, daemon=True).start()
     with on_stop(stopped.set), ExitStack() as stack:
-        print(f"robosim is serving at {service.port.address}", flush=True)
+        announce(f"robosim is serving at {service.port.address}")
         if watch:
             from robosim.cli.watch import viewer_of
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from robosim.cli import options
+from robosim.cli.flags import refuse_keys
 from robosim.cli.output import columns, report
 from robosim.errors import BadInput
 
@@ -17,13 +18,18 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Describe and draw a scene and its abstraction."""
+    from robosim.runs.trust import check_replaceable, note_picture
     from robosim.scene.load import load_scene
     from robosim.scene.overlay import parse_settings
     from robosim.worlds.kinds import build_world
 
     if out and out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInput(f"--out {out}: a picture's name ends in .png, .svg or .pdf")
-    loaded = load_scene(scene, parse_settings(settings or []))
+    if out:
+        check_replaceable(out)
+    keys = parse_settings(settings or [])
+    refuse_keys(keys, ("train", "controller"), "show does not train")
+    loaded = load_scene(scene, keys)
     with closing(build_world(loaded)) as world:
         spec, abstraction, facts = world.spec, world.abstraction, world.facts()
         state = int(world.reset(seed)["state"][0])
@@ -31,6 +37,7 @@ def show(
             from robosim.views.scene_sheet import write_scene_sheet
 
             write_scene_sheet(out, loaded, world)
+            note_picture(out)
 
     limit = f"{spec.step_limit:,} steps" + (f" of {spec.dt:g} s" if spec.dt else "")
     rows = [

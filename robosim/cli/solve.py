@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from robosim.cli import options
+from robosim.cli.flags import keys_for_solving
 from robosim.cli.output import columns, report
 
 
@@ -13,7 +14,8 @@ def solve(
         str | None,
         Option(
             help="value-iteration (the default), policy-iteration, random-policy, or options. "
-            "With a hidden state: point-based (the default), or qmdp."
+            "With a hidden state: point-based (the default), or qmdp.",
+            callback=options.filled,
         ),
     ] = None,
     settings: options.Settings = None,
@@ -22,12 +24,9 @@ def solve(
     """Plan on a scene's exact model."""
     from robosim.cli.solvers import solver_for
     from robosim.scene.load import load_scene
-    from robosim.scene.overlay import parse_settings
     from robosim.worlds.kinds import build_world
 
-    keys = parse_settings(settings or [])
-    if "gamma" in keys:
-        keys["discount"] = keys.pop("gamma")
+    keys = keys_for_solving(settings)
     loaded = load_scene(scene, keys)
     with closing(build_world(loaded)) as world:
         result, picture = solver_for(world, method)(world)

@@ -13,10 +13,12 @@ import typer
 from typer import Argument, Option
 
 from robosim.cli import options
-from robosim.cli.output import report, say
+from robosim.cli.flags import check_browser, has_screen, keys_from, refuse
+from robosim.cli.output import announce, report, say
 from robosim.cli.signals import INTERRUPTED, on_stop
 from robosim.errors import BadInput
 
+PORT = 8080
 NO_DISPLAY = (
     "--gui: there is no display to open a window on; leave it out, and watch in the browser"
 )
@@ -30,36 +32,39 @@ def watch(
     steps: options.Steps = None,
     episodes: options.Episodes = None,
     copies: options.Copies = None,
-    seed: options.Seed = 0,
+    seed: options.SeedIfGiven = None,
     settings: options.Settings = None,
     out: options.OutFolder = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
     resume: options.Resume = False,
     reuse: options.Reuse = None,
-    draw: Annotated[bool, Option("--report/--no-report", help="Make the report and film.")] = True,
-    port: Annotated[int, Option(min=0, max=65535, help="The page's; 0 picks a free one.")] = 8080,
-    browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
+    draw: Annotated[
+        bool | None, Option("--report/--no-report", help="Make the report and film [default: yes].")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="The page's; 0 picks a free one.")] = PORT,
+    browser: Annotated[
+        bool | None, Option(help="Open the page in the browser [default: if possible].")
+    ] = None,
     gui: Annotated[bool, Option("--gui", help="Also open PyBullet's own window.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
     from robosim.cli.lesson import Lesson
-    from robosim.scene.overlay import parse_settings
     from robosim.service.access import Access
     from robosim.views.live.bullet_window import BulletWindow
     from robosim.views.live.child import Child
 
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise BadInput(NO_DISPLAY)
-    if steps and episodes:
-        raise BadInput("give --steps or --episodes, not both")
-    flags = {"steps": steps, "episodes": episodes, "copies": copies}
-    given = parse_settings(settings or []) | {key: n for key, n in flags.items() if n}
-    lesson = Lesson(source, controller, given, seed, out, resume, draw, reuse)
+    check_browser(browser)
+    budget = {"steps": steps, "episodes": episodes, "copies": copies}
+    given = keys_from(settings, **budget)
+    lesson = Lesson(source, controller, given, seed, out, resume, draw is not False, reuse)
     learning = resume or not lesson.is_run
-    if not learning and (out or any(flags.values())):
-        raise BadInput(f"{source} is a run, which is only played; add --resume to go on learning")
+    if not learning:
+        reason = f"{source} is a run, which is only played; add --resume to go on learning"
+        refuse(reason, **budget, out=out, reuse=reuse, report=draw or None)
     attended = bool(sys.stdin and sys.stdin.isatty())
     stop = threading.Event()
 
@@ -87,7 +92,7 @@ def watch(
         stack.callback(watching.close)
         watching.begin(first, lesson, facts, learning)
         stack.enter_context(on_stop(stop.set))
-        _announce(page.url, browser and stays, as_json)
+        _announce(page.url, stays if browser is None else browser, as_json)
         while not (stop.is_set() or (watching.finished and not stays)):
             watching.tick()
             if (moment := viewer.tick()) and window:
@@ -98,27 +103,26 @@ def watch(
         report(result, words, as_json)
         if viewer.learning:
             say(f"Stopped and saved. To go on: robosim watch {shlex.quote(result['run'])} --resume")
+    elif as_json and not learning:
+        report({"run": source}, "", as_json)
     if not watching.finished:
         raise typer.Exit(INTERRUPTED)
 
 
 @contextmanager
 def viewer_of(
-    address: str, operator_key: str, keys: Path | None, port: int, browser: bool
+    address: str, operator_key: str, keys: Path | None, port: int | None, browser: bool | None
 ) -> Iterator[None]:
     """Show a service's worlds, from a process that ends when this one does."""
     from robosim.views.live.child import Child
 
+    port = PORT if port is None else port
     with Child("robosim.views.live.lobby:attend", address, operator_key, keys, port) as child:
-        _announce(child.expect("serving")[0], browser)
+        _announce(child.expect("serving")[0], browser is not False)
         yield
 
 
 def _announce(url: str, browser: bool, as_json: bool = False) -> None:
-    print(f"The live view is at {url}", file=sys.stderr if as_json else sys.stdout, flush=True)
-    # Without a display, Python would fall back on a text browser that takes over the terminal.
-    screen = (
-        sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
-    )
-    if browser and screen:
+    (say if as_json else announce)(f"The live view is at {url}")
+    if browser and has_screen():
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -108,9 +108,12 @@ class Watching:
             self._learned(child, *rest)
         elif word == "tested" and self._encore:
             test = rest[0]
-            viewer.card.remark = (
-                f"Test: {test['success_rate']:.0%} success in {test['episodes']} new episodes."
+            figure = (
+                f"{test['success_rate']:.0%} success"
+                if test["judged"]
+                else f"a mean return of {test['mean_return']:.4g}"
             )
+            viewer.card.remark = f"Test: {figure} in {test['episodes']} new episodes."
         elif word == "result":
             self._announce(*rest)
             if self._stays:
@@ -162,7 +165,7 @@ class Watching:
         """Each try is a run of its own, in a new folder."""
         if self._next:
             self._next[0].stop()
-        lesson = replace(lesson, out=None, resume=False, reuse=None)
+        lesson = replace(lesson, out=None, resume=False, reuse=None, typed=False)
         self._next = self._start("learn", lesson), lesson
         self._children.append(self._next[0])
         self.viewer.card.notify("Starting again from an empty table…")

@@ -24,19 +24,22 @@ class Results:
     outcome: np.ndarray  # names
     success: Flags
     judged: bool  # False where the scene has no such thing as success
+    wording: dict[str, str]  # what a person calls each outcome
 
     def summary(self) -> Data:
         successes, episodes = int(self.success.sum()), len(self.success)
         names, counts = np.unique(self.outcome, return_counts=True)
+        outcomes = dict(zip(names.tolist(), counts.tolist(), strict=True))
         return {
             "episodes": episodes,
-            "success_rate": successes / episodes,
-            "success_interval": wilson_interval(successes, episodes),
+            "success_rate": successes / episodes if self.judged else None,
+            "success_interval": wilson_interval(successes, episodes) if self.judged else None,
             "collision_rate": float(np.mean(self.outcome == "collision")),
             "mean_steps": float(self.length.mean()),
             "mean_return": float(self.score.mean()),
             "judged": self.judged,
-            "outcomes": dict(zip(names.tolist(), counts.tolist(), strict=True)),
+            "outcomes": outcomes,
+            "endings": {self.wording[name]: count for name, count in outcomes.items()},
         }
 
 
@@ -97,4 +100,5 @@ def evaluate(
         outcome=names,
         success=np.isin(names, spec.successes),
         judged=bool(spec.successes),
+        wording={name: spec.outcome_in_words(name) for name in spec.outcomes},
     )

@@ -47,11 +47,22 @@ class Plan:
     budget: Budget
     seed: int
 
+    @property
+    def learns(self) -> bool:
+        return self.controller.learn is not Controller.learn
+
 
 def make_plan(
-    source: str | Scene, controller: str | None = None, keys: Data | None = None, seed: int = 0
+    source: str | Scene,
+    controller: str | None = None,
+    keys: Data | None = None,
+    seed: int = 0,
+    kind: type[Controller] | None = None,
 ) -> Plan:
-    """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`."""
+    """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`.
+
+    `kind` is the controller's class, where that has been loaded already.
+    """
     scene, users = take_scene_keys(
         load_scene(source) if isinstance(source, str) else source, keys or {}
     )
@@ -59,7 +70,7 @@ def make_plan(
     if controller is None and is_file(scene.controller):
         raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
     name = controller or scene.controller
-    kind = find_controller(name)
+    kind = kind or find_controller(name)
     section = Path(name).stem if is_file(name) else name
 
     own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from robosim.errors import Failure
@@ -13,7 +13,7 @@ from robosim.errors import Failure
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, and then put that file in the place of `path`."""
-    draft = path.with_name(f".draft-{path.name}")
+    draft = path.with_name(f".draft-{secrets.token_hex(4)}-{path.name[-200:]}")
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -22,8 +22,16 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise cannot_write(path, error) from None
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
+
+
+def remove_drafts(folder: Path, names: Iterable[str]) -> None:
+    """Clear away what a killed process left. Only the holder of the folder's lock may do this."""
+    for name in names:
+        for draft in folder.glob(f".draft-*{name}"):
+            with suppress(OSError):
+                draft.unlink()
 
 
 @contextmanager

@@ -1,15 +1,19 @@
 """policy.npz: the tables, and the counts that belong with them. Writing it commits a checkpoint.
 
-The policy's tables have plain names. Other entries start with early/, latest/ or progress/.
+The policy's tables have plain names. Other entries start with early/, latest/, progress/ or code/.
 """
 
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from robosim.errors import BadInput
+from robosim.learning.bundle import COPY, HELPERS, Bundle
 from robosim.learning.controller import Mind, Tables
 from robosim.learning.training import Progress
 from robosim.runs.atomic import replacing
@@ -17,7 +21,7 @@ from robosim.runs.atomic import replacing
 MAX_BYTES = 4_000_000_000
 
 
-def write(path: Path, progress: Progress) -> None:
+def write(path: Path, progress: Progress, code: Bundle | None = None) -> None:
     mind = progress.mind
     counts = (progress.steps, len(progress.history), progress.phase, mind.steps)
     entries = {
@@ -26,6 +30,8 @@ def write(path: Path, progress: Progress) -> None:
         **{f"latest/{name}": table for name, table in mind.tables.items() if progress.best},
         "progress/counts": np.array([*counts, progress.early_steps]),
     }
+    for name, source in code.copies().items() if code else ():
+        entries[f"code/{name}"] = np.frombuffer(source, np.uint8)
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -37,22 +43,9 @@ def write(path: Path, progress: Progress) -> None:
 
 def read(path: Path, mind: Mind) -> tuple[Progress, int]:
     """Fill a mind's tables. Return the progress, without its history, and the episode count."""
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
-            entries = dict(archive)
+    with _opened(path) as archive:
+        entries = dict(archive)
         steps, episodes, phase, mind.steps, early_steps = entries["progress/counts"].tolist()
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        EOFError,
-        TypeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        raise BadInput(f"{path}: missing or damaged: {error}") from None
 
     def group(prefix: str) -> Tables:
         parts = ((name.rpartition("/"), table) for name, table in entries.items())
@@ -63,3 +56,26 @@ def read(path: Path, mind: Mind) -> tuple[Progress, int]:
     progress = Progress(mind, steps, phase=phase, early=group("early"), early_steps=early_steps)
     progress.best = policy if latest else {}
     return progress, episodes
+
+
+def read_code(path: Path, file: Path) -> Bundle | None:
+    """Return the user's controller that a checkpoint holds, under the name of `file`."""
+    main, prefix = f"code/{COPY}", f"code/{HELPERS}/"
+    with _opened(path) as archive:
+        if main not in archive.files:
+            return None
+        names = [name for name in archive.files if name.startswith(prefix)]
+        helpers = {name.removeprefix(prefix): archive[name].tobytes() for name in names}
+        return Bundle(archive[main].tobytes(), helpers, file)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[NpzFile]:
+    damage = OSError, ValueError, KeyError, EOFError, TypeError, AttributeError
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
+            yield archive
+    except (*damage, zipfile.BadZipFile, zlib.error) as error:
+        raise BadInput(f"{path}: missing or damaged: {error}") from None

@@ -1,54 +1,44 @@
 """The run folder. It stands alone: copied anywhere, it evaluates, resumes and films."""
 
 import itertools
-import json
-import platform
 import re
-from dataclasses import dataclass, replace
-from importlib.metadata import PackageNotFoundError, version
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import msgspec
 
-from robosim.checking import Count, NonNegative, Seed, checked
+from robosim.checking import checked
 from robosim.errors import BadInput, about
-from robosim.learning.catalogue import find_controller, is_file
-from robosim.learning.controller import Mind, Tables
+from robosim.learning.bundle import is_copy
+from robosim.learning.catalogue import controller_in, find_controller, is_file
+from robosim.learning.controller import Controller, Mind, Tables
 from robosim.learning.history import History
+from robosim.learning.importing import bundle_of
 from robosim.learning.plan import Budget, Plan
 from robosim.learning.training import Progress
-from robosim.runs import checkpoint, episodes, trust
-from robosim.runs.atomic import draft_folder, move_to_first_free, replacing
+from robosim.runs import checkpoint, code, episodes, trust
+from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
+from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
+from robosim.runs.lock import is_empty, locked
 from robosim.scene.kinds import data_of, scene_from
+from robosim.spec import Spec
 
-FORMAT = 1
 RUNS = Path("runs")
-OWN_CONTROLLER = "controller.py"
-
-
-class Description(msgspec.Struct):
-    """run.json."""
-
-    format: int
-    controller: str
-    seed: Seed
-    parameters: dict[str, Any]  # as they are now; `changes` has those made by hand
-    budget: dict[str, Any]
-    steps: Count
-    seconds: NonNegative
-    simulated_seconds: float
-    changes: list[dict[str, Any]]
-    versions: dict[str, str]
-    scene: dict[str, Any]
 
 
 @dataclass
 class Run:
+    """One that was created, or opened for training, holds its folder's lock until it is closed."""
+
     folder: Path
     plan: Plan
     progress: Progress
+    finished: bool = False
+    spec: Spec | None = None  # of its training world, once that has been opened
     _written: int | None = None  # the episodes that this process has put in episodes.csv
+    _lock: ExitStack = field(default_factory=ExitStack)
 
     @classmethod
     def create(
@@ -57,47 +47,56 @@ class Run:
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
         progress = progress or Progress(Mind(plan.parameters))
         stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
-        if folder and folder.exists():
-            if not folder.is_dir() or any(folder.iterdir()):
-                raise BadInput(
-                    f"--out {folder}: it exists already; choose another, or add --resume to go on"
-                )
-            return cls(folder, plan, progress)._begun()
-        names = [folder] if folder else (RUNS / f"{stem[:100]}-{n}" for n in itertools.count(1))
-        with draft_folder(folder.parent if folder else RUNS) as draft:
-            run = cls(draft, plan, progress)._begun()
-            run.folder = move_to_first_free(draft, names)
+        if bundle := bundle_of(plan.controller):
+            trust.trust(bundle)
+        with ExitStack() as lock:
+            if folder and folder.exists():
+                _require_empty(folder)
+                lock.enter_context(locked(folder))
+                _require_empty(folder)  # another process may have come and gone
+                (run := cls(folder, plan, progress)).save()
+            else:
+                numbered = (RUNS / f"{stem[:100]}-{n}" for n in itertools.count(1))
+                with draft_folder(folder.parent if folder else RUNS) as draft:
+                    (run := cls(draft, plan, progress)).save()
+                    run.folder = move_to_first_free(draft, [folder] if folder else numbered)
+                lock.enter_context(locked(run.folder))
+            run._lock = lock.pop_all()
         return run
 
-    def _begun(self) -> "Run":
-        if is_file(self.plan.name):
-            source = Path(self.plan.name).expanduser().read_bytes()
-            trust.trust(source)
-            with replacing(self.folder / OWN_CONTROLLER) as draft:
-                draft.write_bytes(source)
-        self.save()
-        return self
-
     @classmethod
-    def open(cls, folder: Path, controller: str | None = None) -> "Run":
-        """Read a run. `controller` vouches for the file of a user's own controller."""
-        if not is_run(folder):
-            raise BadInput(f"{folder}: this is not a run folder: it has no run.json")
+    def open(cls, folder: Path, controller: str | None = None, mended: bool = False) -> "Run":
+        """Read a run. `controller` must be its own, unless it is a `mended` file."""
+        said = Description.read(folder)
+        name, kind = _controller_of(folder, said, controller, mended)
         with about(folder / "run.json"):
-            said = _read_description(folder / "run.json")
-            kind = find_controller(_controller_of(said, folder, controller))
-            parameters, budget = (
-                checked(said.parameters, kind.Parameters),
-                checked(said.budget, Budget),
-            )
-            plan = Plan(
-                scene_from(said.scene), said.controller, kind, parameters, budget, said.seed
-            )
+            parameters = checked(said.parameters, kind.Parameters)
+            budget = checked(said.budget, Budget)
+            plan = Plan(scene_from(said.scene), name, kind, parameters, budget, said.seed)
         progress, count = checkpoint.read(folder / "policy.npz", Mind(parameters))
         progress.history = History(episodes.read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes = said.changes
-        return cls(folder, plan, progress)
+        finished = bool(progress.best) if said.finished is None else said.finished
+        return cls(folder, plan, progress, finished)
+
+    @classmethod
+    def open_for_training(cls, folder: Path, controller: str | None = None) -> "Run":
+        Description.read(folder)  # leave no lock in what is not a run
+        with ExitStack() as lock:
+            lock.enter_context(locked(folder))
+            run = cls.open(folder, controller, mended=True)
+            run._lock = lock.pop_all()
+        return run
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def mind(self, tables: Tables | None = None) -> Mind:
         """Return the policy, or other tables, ready to be played."""
@@ -108,13 +107,17 @@ class Run:
     def save(self) -> None:
         """Write a checkpoint. The folder can be read at every moment in between."""
         plan, progress, path = self.plan, self.progress, self.folder / "episodes.csv"
+        bundle, first = bundle_of(plan.controller), self._written is None
         if self._written is None:
+            remove_drafts(self.folder, ("episodes.csv", "policy.npz", "run.json"))
             episodes.write(path, progress.history.episodes)
         else:
             episodes.append(path, progress.history.episodes, self._written)
         self._written = len(progress.history)
-        checkpoint.write(self.folder / "policy.npz", progress)
-        description = Description(
+        checkpoint.write(self.folder / "policy.npz", progress, bundle)
+        if bundle and first:
+            code.write_copies(self.folder, bundle)
+        Description(
             format=FORMAT,
             controller=Path(plan.name).name,
             seed=plan.seed,
@@ -124,48 +127,27 @@ class Run:
             seconds=progress.seconds,
             simulated_seconds=progress.simulated_seconds,
             changes=progress.changes,
-            versions=_VERSIONS,
+            versions=VERSIONS,
             scene=data_of(plan.scene),
-        )
-        with replacing(self.folder / "run.json") as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(description)) + b"\n")
+            code=bundle.digest if bundle else "",
+            finished=self.finished,
+        ).write(self.folder)
 
 
-def is_run(folder: Path) -> bool:
-    return (folder / "run.json").is_file()
+def _require_empty(folder: Path) -> None:
+    if not is_empty(folder):
+        cure = ", or add --resume to go on" * is_run(folder)
+        raise BadInput(f"--out {folder}: it exists already; choose another{cure}")
 
 
-def _read_description(path: Path) -> Description:
-    try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"damaged: {error}") from None
-    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-        raise BadInput(
-            f"it has format {data['format']}, newer than this robosim's {FORMAT}; upgrade robosim"
-        )
-    with about("damaged"):
-        return checked(data, Description)
-
-
-def _controller_of(said: Description, folder: Path, vouched: str | None) -> str:
+def _controller_of(
+    folder: Path, said: Description, given: str | None, mended: bool
+) -> tuple[str, type[Controller]]:
+    if given and given != said.controller and not (is_file(given) and is_file(said.controller)):
+        raise BadInput(f"-c {given}: {folder} was trained by {said.controller}; leave -c out")
     if not is_file(said.controller):
-        return said.controller
-    if vouched and is_file(vouched):
-        return vouched
-    copy = folder / OWN_CONTROLLER
-    if not (copy.is_file() and trust.is_trusted(copy.read_bytes())):
-        raise BadInput(f"this run needs its own code. Read that first, and then add: -c {copy}")
-    return str(copy)
-
-
-def _version(package: str) -> str:
-    try:
-        return version(package)
-    except PackageNotFoundError:
-        return "absent"
-
-
-_VERSIONS = {"python": platform.python_version()} | {
-    package: _version(package) for package in ("robosim", "pybullet", "numpy", "numba", "pyzmq")
-}
+        with about(folder / "run.json"):
+            return said.controller, find_controller(said.controller)
+    bundle = code.approved(folder, said, given, mended)
+    renamed = mended and not is_copy(bundle.file)
+    return bundle.file.name if renamed else said.controller, controller_in(bundle)

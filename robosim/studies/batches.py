@@ -1,7 +1,6 @@
 """The unit of work: some seeds of one case, as data that needs no file beside it."""
 
 import hashlib
-import inspect
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -10,11 +9,12 @@ from pathlib import Path
 import msgspec
 
 from robosim.arrays import Data
-from robosim.learning.catalogue import is_file
+from robosim.learning.importing import bundle_of
 from robosim.scene.kinds import data_of
 from robosim.studies import greedy
 from robosim.studies.cases import Case
 from robosim.studies.schema import Study
+from robosim.studies.sources import installed_digest
 
 BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
 
@@ -25,7 +25,9 @@ class Work:
 
     version: str
     controller: str  # a name, or a file's name
-    source: bytes  # of the controller's file
+    source: bytes  # of a user's file
+    helpers: dict[str, bytes]  # the modules beside it that it imports
+    installed: str  # a digest of all the other code
     parameters: Data
     budget: Data  # of one seed
     scene: Data
@@ -70,11 +72,13 @@ def batch_size(case: Case) -> int:
 
 def batches_of(study: Study, case: Case) -> list[Work]:
     plan, size, marks = case.plan, batch_size(case), marks_of(study, case)
-    file = Path(plan.name if is_file(plan.name) else inspect.getfile(plan.controller))
+    bundle = bundle_of(plan.controller)
     common: Data = {
         "version": version("robosim"),
         "controller": Path(plan.name).name,
-        "source": file.read_bytes(),
+        "source": bundle.main if bundle else b"",
+        "helpers": bundle.helpers if bundle else {},
+        "installed": installed_digest(plan.controller),
         "parameters": msgspec.to_builtins(plan.parameters),
         "budget": msgspec.to_builtins(plan.budget),
         "scene": data_of(plan.scene),

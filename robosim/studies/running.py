@@ -13,9 +13,11 @@ import numpy as np
 from robosim.arrays import Array
 from robosim.checking import checked
 from robosim.errors import Failure
-from robosim.learning.catalogue import find_controller, in_users_code, is_file
+from robosim.learning.bundle import Bundle
+from robosim.learning.catalogue import controller_in, find_controller, is_file
 from robosim.learning.controller import Mind
 from robosim.learning.evaluation import evaluate
+from robosim.learning.importing import in_users_code
 from robosim.learning.plan import Budget, Plan
 from robosim.learning.training import Progress, Training
 from robosim.planning.model import Model
@@ -26,6 +28,7 @@ from robosim.service.private import PrivateService
 from robosim.studies import greedy
 from robosim.studies.batches import Work
 from robosim.studies.recorder import Recorder
+from robosim.studies.sources import installed_digest
 
 Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
 Result = Arrays | str  # or why the batch failed
@@ -85,9 +88,14 @@ def _plan(work: Work, folder: Path) -> Plan:
         raise Failure(f"the worker has robosim {version('robosim')}, not {work.version}")
     name = work.controller
     if is_file(name):
-        (folder / name).write_bytes(work.source)
-        name = str(folder / name)
-    controller = find_controller(name)
+        controller = controller_in(Bundle(work.source, work.helpers, Path(name)), folder)
+    else:
+        controller = find_controller(name)
+    if work.installed != installed_digest(controller):
+        raise Failure(
+            "the worker's installed code differs from the study's: it was edited meanwhile, or "
+            "the worker has another copy"
+        )
     parameters = checked(work.parameters, controller.Parameters)
     # A study asks how good and how stable a table is, and picking the best one would hide that.
     budget = checked({**work.budget, "validation": False}, Budget)

@@ -64,8 +64,8 @@ def run_on_cluster(batches: list[Work], address: str, say: Callable[[str], None]
     """Yield results as they come. Dask gives a dead worker's batch to another."""
     try:
         import distributed
-    except ImportError:
-        raise Failure("--cluster needs Dask: pip install 'dask[distributed]'") from None
+    except ImportError as error:
+        raise Failure(f"--cluster needs Dask ({error}): pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError:

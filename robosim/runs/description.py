@@ -1,0 +1,68 @@
+"""run.json: what a run is, and how far it has come."""
+
+import json
+import platform
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from robosim.checking import Count, NonNegative, Seed, checked
+from robosim.errors import BadInput, about
+from robosim.runs.atomic import replacing
+
+FORMAT = 1
+
+
+class Description(msgspec.Struct, omit_defaults=True):
+    format: int
+    controller: str
+    seed: Seed
+    parameters: dict[str, Any]  # as they are now; `changes` has those made by hand
+    budget: dict[str, Any]
+    steps: Count
+    seconds: NonNegative
+    simulated_seconds: float
+    changes: list[dict[str, Any]]
+    versions: dict[str, str]
+    scene: dict[str, Any]
+    code: str = ""  # the digest of a user's controller
+    finished: bool | None = None  # training came to its end, which may be short of the budget
+
+    @classmethod
+    def read(cls, folder: Path) -> "Description":
+        if not is_run(folder):
+            raise BadInput(f"{folder}: this is not a run folder: it has no run.json")
+        with about(folder / "run.json"):
+            try:
+                data = json.loads((folder / "run.json").read_bytes())
+            except (OSError, ValueError, RecursionError) as error:
+                raise BadInput(f"damaged: {error}") from None
+            number = data.get("format") if isinstance(data, dict) else None
+            if isinstance(number, int) and number > FORMAT:
+                raise BadInput(
+                    f"it has format {number}, newer than this robosim's {FORMAT}; upgrade robosim"
+                )
+            with about("damaged"):
+                return checked(data, cls)
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / "run.json") as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / "run.json").is_file()
+
+
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "absent"
+
+
+VERSIONS = {"python": platform.python_version()} | {
+    package: _version(package) for package in ("robosim", "pybullet", "numpy", "numba", "pyzmq")
+}

@@ -1,0 +1,130 @@
+"""Takes up a run again, with whatever may change: its budget, its parameters, or mended code."""
+
+import math
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from robosim.arrays import Data
+from robosim.checking import checked
+from robosim.errors import BadInput, about
+from robosim.learning.plan import Budget, make_plan, retuned
+from robosim.runs import code
+from robosim.runs.description import Description, is_run
+from robosim.runs.folder import RUNS, Run
+from robosim.runs.starting import check_keys
+from robosim.scene.load import load_scene, take_scene_keys
+
+# Parameters that are built into a run's tables when it starts.
+FIXED = ("initial_value", "abstraction", "chooser")
+
+
+def resumed(
+    source: str,
+    controller: str | None,
+    keys: Data,
+    out: Path | None = None,
+    seed: int | None = None,
+    reuse: Path | None = None,
+) -> Run:
+    """Return a run that holds its folder. It is `finished` if there is nothing left to learn."""
+    if reuse:
+        raise BadInput("--reuse starts a new run, and --resume goes on with an old one; give one")
+    named = is_run(Path(source))
+    if named and out and out.resolve() != Path(source).resolve():
+        raise BadInput(f"--out {out}: a run goes on in its own folder; copy {source} there first")
+    folder = Path(source) if named else out or _latest(source, keys, controller, seed)
+    with ExitStack() as stack:
+        run = stack.enter_context(Run.open_for_training(folder, controller))
+        before = run.plan
+        if seed not in (None, before.seed):
+            raise BadInput(f"--seed {seed}: {folder} has the seed {before.seed}")
+        _change(run, keys if named else _repeated(run, source, keys))
+        check_keys(run.plan, keys)
+        _settle(run, before.budget)
+        old, new = before.budget, run.plan.budget
+        if run.finished and (
+            run.plan.parameters != before.parameters
+            or (old.copies, old.validation) != (new.copies, new.validation)
+            or (controller and not code.is_own(folder, Description.read(folder), controller))
+        ):
+            raise BadInput(
+                f"{folder} is finished, so new settings or code would learn nothing; give it a "
+                "larger total with --steps or --episodes"
+            )
+        stack.pop_all()
+    return run
+
+
+def share_done(run: Run) -> float:
+    budget, progress = run.plan.budget, run.progress
+    steps, episodes = budget.steps or math.inf, budget.episodes or math.inf
+    return max(progress.steps / steps, len(progress.history) / episodes)
+
+
+def _settle(run: Run, old: Budget) -> None:
+    """Decide whether a run has anything left to learn under its budget."""
+    new, progress = run.plan.budget, run.progress
+    ended = run.finished or (new.steps or math.inf) - progress.steps < old.copies
+    same_length = (old.steps, old.episodes) == (new.steps, new.episodes)
+    run.finished = (ended and same_length) or share_done(run) >= 1
+    if progress.best and new.validation and not (new.steps or run.finished):
+        raise BadInput(
+            "--episodes leaves no room for validation, so the chosen table would be lost; give "
+            "--steps, or add --set validation=false"
+        )
+
+
+def _repeated(run: Run, scene: str, keys: Data) -> Data:
+    """The command that began a run may be repeated whole, but it must mean the same run."""
+    plan = run.plan
+    again = make_plan(scene, plan.name, keys, kind=plan.controller)
+    if again.scene != plan.scene:
+        raise BadInput(
+            f"{run.folder} was trained with another scene or settings ({plan.name} on "
+            f"{plan.scene.name}); to go on with it: robosim train {run.folder} --resume"
+        )
+    own = take_scene_keys(load_scene(scene), keys)[1]
+    train = keys.get("train", {})
+    now = msgspec.to_builtins(again.parameters) | msgspec.to_builtins(again.budget)
+    within = [*train, *train.get(Path(plan.name).stem, {})]
+    return {key: now[key] for key in within if key in now} | own
+
+
+def _change(run: Run, keys: Data) -> None:
+    plan, progress = run.plan, run.progress
+    budget = msgspec.to_builtins(plan.budget)
+    if keys.keys() & {"steps", "episodes"}:
+        budget |= {"steps": None, "episodes": None}
+    changes = {key: value for key, value in keys.items() if key not in budget}
+    with about("--set, on a resumed run"):
+        parameters = retuned(plan.parameters, changes)
+        for key in FIXED:
+            if getattr(parameters, key, None) != getattr(plan.parameters, key, None):
+                raise BadInput(f"{key}: the tables are made already; start a new run")
+        budget |= {key: value for key, value in keys.items() if key in budget}
+        run.plan = replace(plan, parameters=parameters, budget=checked(budget, Budget))
+    if parameters != plan.parameters:
+        progress.mind.parameters = parameters
+        progress.changes += [
+            {"step": progress.steps, "key": k, "value": v} for k, v in changes.items()
+        ]
+
+
+def _latest(source: str, keys: Data, controller: str | None, seed: int | None) -> Path:
+    """Return the scene's newest run, of the controller and the seed where those are given."""
+    scene, found = take_scene_keys(load_scene(source), keys)[0].name, []
+    for path in RUNS.glob("[!.]*/run.json"):
+        with suppress(BadInput):  # a damaged run is not the one meant
+            said = Description.read(path.parent)
+            same = not controller or Path(controller).name == said.controller
+            if said.scene.get("name") == scene and same and seed in (None, said.seed):
+                found.append(path)
+    if not found:
+        which = f" by {controller}" * bool(controller) + f" with the seed {seed}" * (
+            seed is not None
+        )
+        raise BadInput(f"--resume: {RUNS}/ has no run of {source}{which}; name the run's folder")
+    return max(found, key=lambda it: it.stat().st_mtime).parent

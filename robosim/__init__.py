@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from robosim.registration import register_when_imported
+
 if TYPE_CHECKING:
     from robosim.learning.controller import Controller
     from robosim.service.client import connect
@@ -10,6 +12,8 @@ if TYPE_CHECKING:
 __all__ = ["Controller", "connect"]
 
 _HOMES = {"Controller": "robosim.learning.controller", "connect": "robosim.service.client"}
+
+register_when_imported()
 
 
 def __getattr__(name: str) -> Any:

@@ -77,7 +77,8 @@ def test_the_page_names_every_request_field_and_error(wire):
     ("message", "code", "cause"),
     [
         (b"", "bad_request", "JSON"),
-        (b"[" * 100_000, "bad_request", "table"),
+        (b"[1]", "bad_request", "table"),
+        (b"[" * 100_000, "bad_request", "nested"),
         (b'{"op": "open", "scene": {"a": ' + b"[" * 100_000, "bad_request", "nested"),
         ({"op": "stepp"}, "bad_request", "did you mean 'step'"),
         ({"op": "open", "scene": "cliff", "copise": 2}, "bad_request", "did you mean 'copies'"),

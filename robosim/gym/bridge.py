@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 
 from robosim.arrays import Array, Data, Flags
 from robosim.errors import BadInput, unknown
+from robosim.gym.episodes import Episodes
 from robosim.scene.load import load_scene
 from robosim.service.client import DEFAULT_TIMEOUT, Client
 from robosim.service.private import PrivateService
 
 RENDER_MODES = ["rgb_array"]
 CLOCKLESS_FPS = 4
+_CONNECTION = ("world", "_shared", "_close")  # what a copy cannot share
 
 # A process's environments share one private service, which ends with the last of them.
 _services: weakref.WeakValueDictionary[int, "_Shared"] = weakref.WeakValueDictionary()
@@ -56,18 +58,15 @@ class Bridge:
         # A bare name is looked up by the service, whose operator may have scenes of their own.
         by_name = isinstance(scene, str) and not (settings or Path(scene).suffix)
         wanted = str(scene) if by_name else load_scene(scene, settings)
-        with ExitStack() as stack:
-            self._shared = None if address else _shared_service()
-            client = stack.enter_context(
-                Client(self._shared.service.address, max(timeout, 60))
-                if self._shared
-                else Client(str(address), timeout, keys)
-            )
-            self.world = client.open(wanted, copies, train, realtime=realtime)
-            self.spec = spec = self.world.spec
-            if continuous and not spec.command:
-                raise BadInput(f"continuous: a {spec.kind} scene has only numbered actions")
-            self._close = stack.pop_all().close
+        self._service = address, timeout, keys
+        self._opening: Data = {"scene": wanted, "copies": copies, "train": train}
+        self._opening |= {"realtime": realtime} | ({"endings": True} if render_mode else {})
+        self.episodes = Episodes(copies, continuous)
+        self._open()
+        self.spec = spec = self.world.spec
+        if continuous and not spec.command:
+            self.close()
+            raise BadInput(f"continuous: a {spec.kind} scene has only numbered actions")
 
         whole = all(field.discrete for field in spec.observation)
         self._table = observation == "state" or (observation is None and whole)
@@ -82,19 +81,34 @@ class Bridge:
             spaces.Box(-1, 1, (len(spec.command),)) if continuous else spaces.Discrete(spec.actions)
         )
         self.metadata = {"render_fps": 1 / spec.dt if spec.dt else CLOCKLESS_FPS}
-        self.reply: Data = {}
+
+    def __getstate__(self) -> Data:
+        """A pickle or a deep copy opens a world of its own, and replays the episodes so far."""
+        if self._opening["realtime"] and self.reply:
+            raise BadInput("a real-time environment can be copied only before its first reset")
+        return {key: it for key, it in vars(self).items() if key not in _CONNECTION}
+
+    def __setstate__(self, state: Data) -> None:
+        vars(self).update(state)
+        self._open()
+
+    @property
+    def reply(self) -> Data:
+        return self.episodes.reply
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.reply = self.world.reset(int(rng.integers(2**63)))
+        self.episodes.reset(self.world, seed_from(rng))
 
-    def step(self, actions: ArrayLike) -> Data:
+    def step(self, actions: ArrayLike, held: Flags | None = None) -> Data:
         """Return the reply. A command from −1 to 1 spans the scene's whole range."""
+        control = np.asarray(actions)
         if self._continuous:
             low, high = self._commands
-            shares = np.asarray(actions, float).reshape(self.spec.copies, -1)
-            self.reply = self.world.step(command=(low + high + shares * (high - low)) / 2)
+            shares = control.astype(float).reshape(self.spec.copies, -1)
+            control = (low + high + shares * (high - low)) / 2
         else:
-            self.reply = self.world.step(self._legal(np.asarray(actions)))
+            control = control.ravel()
+        self.episodes.step(self.world, control, held)
         return self.reply
 
     def observation(self, prefix: Literal["", "final_"] = "") -> Array:
@@ -111,27 +125,39 @@ class Bridge:
         return info
 
     def ending(self, copy: int) -> Data:
-        outcome = self.spec.outcomes[self.reply["outcome"][copy]]
+        if not (number := self.reply["outcome"][copy]):  # max_episode_steps cut it short
+            return {"outcome": "time-out", "is_success": False}
+        outcome = self.spec.outcomes[number]
         return {"outcome": outcome, "is_success": outcome in self.spec.successes}
 
-    def masks(self) -> Flags:
-        shape = (self.spec.copies, self.spec.actions)
-        return np.array(self.reply["allowed"]) if "allowed" in self.reply else np.ones(shape, bool)
+    def masks(self, prefix: Literal["", "final_"] = "") -> Flags:
+        if "allowed" in self.reply:
+            return self.reply[f"{prefix}allowed"].copy()
+        return np.ones((self.spec.copies, self.spec.actions), bool)
 
-    def picture(self, copy: int) -> Any:
-        return self.world.render(copy).copy()
+    def picture(self, copy: int, final: bool) -> Any:
+        return self.world.render(copy, final=final).copy()
 
     def close(self) -> None:
         self._close()
         self._shared = None
 
-    def _legal(self, actions: Array) -> Array:
-        """Gymnasium may send any action, so in a game an illegal move becomes the first legal."""
-        if self.spec.dt or "allowed" not in self.reply or actions.shape != (self.spec.copies,):
-            return actions
-        allowed = self.reply["allowed"]
-        illegal = ((actions[:, None] == np.arange(self.spec.actions)) & ~allowed).any(axis=1)
-        return np.where(illegal, allowed.argmax(axis=1), actions)
+    def _open(self) -> None:
+        address, timeout, keys = self._service
+        with ExitStack() as stack:
+            self._shared = None if address else _shared_service()
+            client = stack.enter_context(
+                Client(self._shared.service.address, max(timeout, 60))
+                if self._shared
+                else Client(str(address), timeout, keys)
+            )
+            self.world = client.open(**self._opening)
+            self.episodes.replay(self.world)
+            self._close = stack.pop_all().close
+
+
+def seed_from(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
 
 
 def _shared_service() -> _Shared:

@@ -40,10 +40,10 @@ class SceneEnv(gymnasium.Env):
 
     def action_masks(self) -> Flags:
         """Return which actions to choose from, as masking learners ask."""
-        return self.bridge.masks()[0]
+        return self.bridge.masks("final_" if self._restarted else "")[0]
 
     def render(self) -> Any:
-        return self.bridge.picture(0) if self.render_mode else None
+        return self.bridge.picture(0, self._restarted) if self.render_mode else None
 
     def close(self) -> None:
         self.bridge.close()

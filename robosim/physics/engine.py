@@ -14,10 +14,14 @@ MISSING = (
     "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
     "Grid scenes work without it, and so do `train` and `eval` with --connect."
 )
+BROKEN = (
+    "this scene needs PyBullet, which is installed but cannot be imported: {}. If it was built "
+    "for another numpy, install it again. `python -c 'import pybullet'` shows more."
+)
 
 
 class NoPhysics(Failure):
-    """PyBullet is not installed."""
+    """PyBullet is not installed, or cannot be imported."""
 
 
 @contextmanager
@@ -38,8 +42,10 @@ def pybullet() -> ModuleType:
     try:
         with _without_stderr():
             import pybullet
-    except ImportError:
-        raise NoPhysics(MISSING) from None
+    except ImportError as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "pybullet":
+            raise NoPhysics(MISSING) from None
+        raise NoPhysics(BROKEN.format(error)) from None
     return pybullet
 
 

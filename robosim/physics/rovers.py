@@ -155,7 +155,11 @@ class Rovers:
         ends[..., 0] += reach * np.cos(directions)
         ends[..., 1] += reach * np.sin(directions)
         rays = starts.reshape(-1, 3).tolist(), ends.reshape(-1, 3).tolist()
-        hits = self.engine.rayTestBatch(*rays, collisionFilterMask=OBSTACLE)
+        # A full batch loses its last ray. The size is 4,096 on macOS, and 16,384 elsewhere.
+        most, hits = self.engine.MAX_RAY_INTERSECTION_BATCH_SIZE - 1, []
+        for first in range(0, directions.size, most):
+            batch = [points[first : first + most] for points in rays]
+            hits += self.engine.rayTestBatch(*batch, collisionFilterMask=OBSTACLE)
         return reach * np.array([hit[2] for hit in hits]).reshape(directions.shape)
 
     def _build_floor(self, copy: int) -> None:

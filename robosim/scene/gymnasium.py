@@ -18,13 +18,18 @@ from robosim.scene.schema import Scene
 VARIABLE = "ROBOSIM_GYM"  # what has been named, with spaces between; child processes inherit it
 EVERY = "*"  # in place of an id: all that Gymnasium itself registers
 
-# What it means for an episode to end, where the last reward's sign does not tell.
+# What it means for an episode to end, where random play does not tell.
 ENDINGS = {
     "CartPole": "fall",
     "MountainCar": "goal",
     "Acrobot": "goal",
     "CliffWalking": "goal",
     "CliffWalkingSlippery": "goal",
+    "MountainCarContinuous": "goal",
+    "LunarLander": "reward",  # random play never lands
+    "LunarLanderContinuous": "reward",
+    "InvertedPendulum": "fall",
+    "InvertedDoublePendulum": "fall",
 }
 
 
@@ -37,7 +42,8 @@ class GymnasiumScene(Scene, frozen=True, kw_only=True):
     fields: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()  # names for what it observes
     levels: Annotated[int, Meta(ge=2, le=101)] = 3  # numbered actions along each axis of a Box
     # "reward" counts an ending as a goal if it pays. With "fall", success is to last the time.
-    ending: Literal["reward", "goal", "fall"] = "reward"
+    # "auto" is "reward" if some ending is known to be a prize, and otherwise "none": no success.
+    ending: Literal["auto", "reward", "goal", "fall", "none"] = "auto"
     step_limit: PositiveCount | None = None  # the environment's own, or else 1,000
     discount: Share = 0.99
 
@@ -60,7 +66,7 @@ def named(name: str) -> Data:
         "name": environment,
         "description": f"Gymnasium's {environment}.",
         "environment": environment,
-        "ending": ENDINGS.get(environment.rpartition("-v")[0], "reward"),
+        "ending": ENDINGS.get(environment.rpartition("-v")[0], "auto"),
         "train": {
             "steps": 800_000,
             "copies": 32,

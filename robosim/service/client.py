@@ -183,8 +183,8 @@ class RemoteWorld:
     def scenery(self) -> Data:
         return self.ask("scenery")["scenery"]
 
-    def render(self, copy: int = 0, width: int = 480, height: int = 360) -> Image:
-        return self.ask("render", copy=copy, width=width, height=height)["image"]
+    def render(self, copy: int = 0, width: int = 480, height: int = 360, **more: Any) -> Image:
+        return self.ask("render", copy=copy, width=width, height=height, **more)["image"]
 
     def close(self) -> None:
         """Free the world. It is no error if the world, or the service, has gone already."""

@@ -13,6 +13,9 @@ from msgspec.msgpack import Ext
 from robosim.arrays import Array, Data
 from robosim.checking import explained
 from robosim.errors import BadInput
+from robosim.service.leniency import as_meant
+
+SECOND_READING_BYTES = 1_000_000  # reading more without types would hold the service up
 
 # An array is a MessagePack extension: this header, and then its numbers row by row.
 ARRAY_CODE = 1
@@ -37,9 +40,17 @@ def reader(kind: Any) -> Callable[[bytes], Any]:
     """Return what reads a request of this kind in either form, or raises BadInput."""
     decoders = msgspec.json.Decoder(kind).decode, msgspec.msgpack.Decoder(kind).decode
 
-    def read(message: bytes) -> Any:
+    def parse(message: bytes) -> Any:
         try:
             return decoders[is_packed(message)](message)
+        except msgspec.ValidationError:
+            if is_packed(message) or len(message) > SECOND_READING_BYTES:
+                raise
+        return msgspec.convert(as_meant(msgspec.json.decode(message), kind), kind)
+
+    def read(message: bytes) -> Any:
+        try:
+            return parse(message)
         except msgspec.ValidationError as error:
             raise explained(error, kind) from None
         except (msgspec.DecodeError, ValueError, OverflowError) as error:

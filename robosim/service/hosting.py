@@ -32,9 +32,11 @@ class Host:
         world, recorder = self.world, self.recorder
         match request:
             case protocol.Step():
-                return self.step(control_of(request, world.spec), request.look)
+                control = control_of(request, world.spec)
+                world.hold(list(request.hold))
+                return self.step(control, request.look)
             case protocol.Reset():
-                reply = self.reset(request.seed, request.first, request.stride, request.repeat)
+                reply = self.reset(request)
                 return {**reply, "look": world.look(0)} if request.look else reply
             case protocol.Close():
                 world.close()
@@ -48,16 +50,23 @@ class Host:
             case protocol.Render():
                 if request.copy >= world.copies or not world.started:
                     raise BadInput(f"reset first, and give a copy below {world.copies}")
-                return {"image": world.render(request.copy, request.width, request.height)}
+                if request.final and not world.keeps_endings:
+                    raise BadInput("final: open the world with 'endings'")
+                image = world.render(request.copy, request.width, request.height, request.final)
+                return {"image": image}
             case Follow():
                 return recorder.follow(request)
             case Edit():
                 return recorder.edit(request)
         raise AssertionError(request)
 
-    def reset(self, seed: int, first: int, stride: int, repeat: int) -> Data:
-        reply = self.world.reset(seed, first, stride, repeat)
-        self.recorder.began(reply)
+    def reset(self, request: protocol.Reset) -> Data:
+        if request.seeds is None and request.episodes is None:
+            reply = self.world.reset(request.seed, request.first, request.stride, request.repeat)
+        else:
+            reply = self.world.reseed(*_starts(request, self.world.copies), request.stride)
+        if not self.world.lengths[0]:
+            self.recorder.began(reply)
         return reply
 
     def step(self, control: Array, look: bool) -> Data:
@@ -73,24 +82,42 @@ def control_of(request: protocol.Step, spec: Spec) -> Array:
     raise BadInput("a step takes either 'action' or 'command'")
 
 
-def _array(value: list | Ext) -> Array:
+def _starts(request: protocol.Reset, copies: int) -> tuple[Ints, Ints, Ints]:
+    """Return the copies that have seeds of their own, those seeds, and their first episodes."""
+    seeds = request.seeds or []
+    episodes = [0] * copies if request.episodes is None else request.episodes
+    if (request.seed, request.first, request.repeat) != (0, 0, 1):
+        raise BadInput("'seeds' and 'episodes' take the place of 'seed', 'first' and 'repeat'")
+    chosen = [copy for copy, seed in enumerate(seeds) if seed is not None]
+    if not (chosen and len(seeds) == len(episodes) == copies):
+        raise BadInput(f"seeds, episodes: expected {copies} of each, and at least one seed")
+    return np.array(chosen), np.array([seeds[it] for it in chosen]), np.array(episodes)[chosen]
+
+
+def _array(value: list | float | Ext) -> Array:
     if isinstance(value, Ext):
         return codec.unpack_array(value.code, value.data)
     try:
-        return np.array(value)
+        return np.array(value, ndmin=1)
     except ValueError:
-        raise BadInput("command: every row must have the same length") from None
+        raise BadInput("every row must have the same length") from None
 
 
 def _actions(action: Array, spec: Spec) -> Ints:
-    if action.shape != (spec.copies,) or action.dtype.kind not in "iu":
+    whole = action.dtype.kind in "iu" or (
+        action.dtype.kind == "f" and (action == action.round()).all()
+    )
+    if action.shape not in ((spec.copies,), (spec.copies, 1)) or not whole:
         raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
-    action = action.astype(np.int64)
+    numbers = action.ravel()
+    if action.dtype.kind == "f":
+        numbers = numbers.astype(float).clip(-1, spec.actions)
+    numbers = numbers.astype(np.int64)
     # Seen as unsigned, a negative number is the largest of all.
-    worst = action.view(np.uint64).argmax()
-    if not 0 <= action[worst] < spec.actions:
-        raise BadInput(f"action: {action[worst]} is not between 0 and {spec.actions - 1}")
-    return action
+    worst = numbers.view(np.uint64).argmax()
+    if not 0 <= numbers[worst] < spec.actions:
+        raise BadInput(f"action: {action.item(worst):g} is not between 0 and {spec.actions - 1}")
+    return numbers
 
 
 def _commands(command: Array, spec: Spec) -> Floats:
@@ -98,7 +125,7 @@ def _commands(command: Array, spec: Spec) -> Floats:
     if not fields:
         raise BadInput(f"a {spec.kind} scene takes 'action', not 'command'")
     if command.ndim == 1:
-        command = command[:, None]
+        command = command[None] if spec.copies == 1 else command[:, None]
     if command.shape != (spec.copies, len(fields)):
         names = ", ".join(field.name for field in fields)
         raise BadInput(f"command: expected {spec.copies} rows of [{names}], one for each copy")

@@ -1,8 +1,10 @@
 """The service's worker processes, and the queue in front of each."""
 
 import multiprocessing
+import multiprocessing.util
 import os
 import socket
+import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +21,7 @@ from robosim.service.worker import Task, work
 
 SPARE_WORKERS = 2
 SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
+LONGEST_FOLDER = 64  # bytes. A socket's path has at most 103, and the fork server adds 32
 
 
 @dataclass(slots=True)
@@ -96,6 +99,10 @@ class Pool:
         forks = "forkserver" in multiprocessing.get_all_start_methods()
         self._context = multiprocessing.get_context("forkserver" if forks else "spawn")
         self._context.set_forkserver_preload(["robosim.service.preload"])
+        if forks and len(os.fsencode(usual := tempfile.gettempdir())) > LONGEST_FOLDER:
+            tempfile.tempdir = "/tmp"
+            multiprocessing.util.get_temp_dir()  # made once, for this user alone, and remembered
+            tempfile.tempdir = usual
 
     def clerk(self) -> Worker:
         """Return the worker that checks scenes. It holds no worlds, so it delays no step."""

@@ -3,13 +3,32 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from robosim.errors import Failure
 
 OPERATOR_KEY_VARIABLE = "ROBOSIM_OPERATOR_KEY"
+
+
+def when_input_ends(stop: Callable[[], None]) -> None:
+    """Call `stop` once the owner writes to standard input, or closes it.
+
+    Children get the null device in its place: on Windows, a Python that inherits a pipe hangs as
+    it starts if another process is blocked reading that pipe.
+    """
+    pipe = os.dup(0)
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        stop()
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 class PrivateService:

@@ -74,6 +74,7 @@ class Open(Request, frozen=True):
     train: bool = False
     lease: Annotated[float, Meta(gt=0, le=86_400)] | None = None
     realtime: bool = False
+    endings: bool = False
     nonce: Annotated[str, Meta(min_length=16, max_length=200)] | None = None  # makes repeats safe
 
 
@@ -86,12 +87,15 @@ class Reset(WorldRequest, frozen=True):
     first: Count = 0
     stride: PositiveCount = 2**32
     repeat: PositiveCount = 1
+    seeds: list[Seed | None] | None = None
+    episodes: list[Seed] | None = None
     look: bool = False
 
 
 class Step(WorldRequest, frozen=True):
-    action: list[Annotated[int, Meta(ge=-(2**31), le=2**31)]] | Ext | None = None
-    command: list[list[float] | float] | Ext | None = None
+    action: list[list[float] | float] | float | Ext | None = None
+    command: list[list[float] | float] | float | Ext | None = None
+    hold: tuple[Count, ...] = ()
     look: bool = False
 
 
@@ -115,3 +119,4 @@ class Render(WorldRequest, frozen=True):
     copy: Count = 0
     width: Pixels = 480
     height: Pixels = 360
+    final: bool = False

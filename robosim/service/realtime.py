@@ -6,6 +6,7 @@ from collections.abc import Callable
 from robosim.arrays import Array, Data
 from robosim.errors import BadInput
 from robosim.service.hosting import Host
+from robosim.service.protocol import Reset
 from robosim.worlds.world import World
 
 
@@ -31,9 +32,10 @@ class RealTimeHost(Host):
             self._missed += 1
             self._tick(self._held, look=True)
 
-    def reset(self, seed: int, first: int, stride: int, repeat: int) -> Data:
+    def reset(self, request: Reset) -> Data:
+        reply = super().reset(request)
         self._held, self._latest, self._missed, self._overruns = None, {}, 0, 0
-        return super().reset(seed, first, stride, repeat)
+        return reply
 
     def step(self, control: Array, look: bool) -> Data:
         if not (self._latest and self._latest["outcome"].any()):  # else it ended unattended

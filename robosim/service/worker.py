@@ -9,14 +9,19 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from pkgutil import resolve_name
 from typing import NamedTuple
+
+from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.errors import BadInput, Failure
 from robosim.physics.engine import NoPhysics
+from robosim.scene.kinds import SCHEMAS
 from robosim.service import codec, protocol
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
+from robosim.service.leniency import as_meant
 from robosim.service.pipe import CLOSED, Pipe
 from robosim.service.protocol import Refusal, RequestId
 from robosim.service.realtime import RealTimeHost
@@ -73,7 +78,7 @@ class Desk:
             elif isinstance(task, Build):
                 reply = {"ok": True, **self._build(*task)}
             else:
-                return True, task.offer.order(codec.decode(task.message, protocol.Open))
+                return True, task.offer.order(_opening(task.message))
             return True, codec.encode(protocol.with_id(reply, request_id), packed)
         except Failure as error:
             failure = error
@@ -89,6 +94,7 @@ class Desk:
             raise Refusal("bad_scene", str(error)) from None
         except NoPhysics as error:
             raise Refusal("no_physics", str(error)) from None
+        world.keeps_endings = order.request.endings
         if order.request.realtime:
             self.hosts[token] = self.clocked = RealTimeHost(world)
         else:
@@ -104,6 +110,17 @@ class Desk:
             del self.hosts[request.world]
             self.clocked = None
         return reply
+
+
+def _opening(message: bytes) -> protocol.Open:
+    """Read an `open`. A scene's keys have types only once its kind is known."""
+    request = codec.decode(message, protocol.Open)
+    if isinstance(request.scene, dict) and not codec.is_packed(message):
+        schema = SCHEMAS.get(str(request.scene.get("kind")))
+        return structs.replace(
+            request, scene=as_meant(request.scene, resolve_name(schema) if schema else dict)
+        )
+    return request
 
 
 def _end_with_the_service() -> None:

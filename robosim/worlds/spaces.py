@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,30 @@ def fields_of(space: spaces.Space, names: Sequence[str] = (), stem: str = "x") -
         Field(name, "", max(float(low), -UNBOUNDED), min(float(high), UNBOUNDED), discrete=whole)
         for name, (low, high, whole) in zip(names, columns, strict=True)
     )
+
+
+def holdable(space: spaces.Space) -> spaces.Space:
+    """Return a space without the parts that no table can hold, such as text or a large image."""
+    if not (parts := _parts(space)):
+        return space
+    kept = {}
+    for key, part in parts:
+        with suppress(BadInput):
+            fields_of(part := holdable(part))
+            kept[key] = part
+    if not kept:
+        raise BadInput(f"no part of {str(space)[:200]} can be held in a table")
+    return spaces.Dict(list(kept.items()))  # a tuple's parts keep their numbers, as keys
+
+
+def keys_in(space: spaces.Space, key: str = "") -> list[str]:
+    """Return each number's key in a dictionary. Those that share a key are numbered from 0."""
+    if parts := _parts(space):
+        return [
+            it for own, part in parts for it in keys_in(part, own if isinstance(own, str) else "")
+        ]
+    count = len(fields_of(space))
+    return [f"{key}{number}" if key and count > 1 else key for number in range(count)]
 
 
 def numbers_in(space: spaces.Space, values: Sequence[Any]) -> Floats:

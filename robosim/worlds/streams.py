@@ -24,9 +24,9 @@ class Streams:
     def __init__(self, copies: int) -> None:
         self._positions = np.zeros(copies, np.uint64)
 
-    def begin(self, copies: Ints, seed: int, episodes: Ints) -> None:
-        """Give some copies the streams that belong to these episodes of this seed."""
-        key = _mixed(np.array([seed], np.uint64) + _GOLDEN)
+    def begin(self, copies: Ints, seeds: Ints | int, episodes: Ints) -> None:
+        """Give some copies the streams that belong to these episodes of these seeds."""
+        key = _mixed(np.array(seeds, np.uint64, ndmin=1) + _GOLDEN)
         self._positions[copies] = _mixed(key + episodes.astype(np.uint64) * _GOLDEN)
 
     def uniform(self, count: int, copies: Copies = ALL) -> Floats:

@@ -59,12 +59,16 @@ class World(ABC):
         self.spec = _spec_of(scene, copies, traits, self.abstraction)
         self._scores = np.zeros(copies)
         self._episodes = np.zeros(copies, np.int64)
-        self._seed: int | None = None
+        self._seeds = np.zeros(copies, np.int64)
         self._stride = 1
+        self._faced = np.empty(0)  # the observations from which the next step begins
+        self._held: list[int] = []
+        self.keeps_endings = False
+        self._endings: dict[int, Data] = {}  # how each copy looked as its last episode ended
 
     @property
     def started(self) -> bool:
-        return self._seed is not None
+        return len(self._faced) > 0
 
     @abstractmethod
     def begin(self, copies: Ints) -> Floats:
@@ -104,12 +108,12 @@ class World(ABC):
         """Return what the robot may know about its floor before it senses anything."""
         raise BadInput(f"a {self.spec.kind} scene has no map")
 
-    def render(self, copy: int, width: int, height: int) -> Image:
-        """Return a picture of one copy."""
+    def render(self, copy: int, width: int, height: int, final: bool = False) -> Image:
+        """Return a picture of one copy, or with `final` of where its last episode ended."""
         from robosim.worlds.pictures import photographer
 
         with photographer(self.spec.kind, self.scenery(), width, height) as photograph:
-            return photograph([self.look(copy)])
+            return photograph([(final and self._endings.get(copy)) or self.look(copy)])
 
     def edit(self, copy: int, change: Data) -> None:
         """Let a person interfere with the running episode."""
@@ -117,15 +121,34 @@ class World(ABC):
 
     def reset(self, seed: int, first: int = 0, stride: int = FAR_APART, repeat: int = 1) -> Data:
         """Start afresh. Copy c plays episode (`first` + c) // `repeat`, then every `stride`-th."""
+        episodes = (first + np.arange(self.copies)) // repeat
+        return self.reseed(np.arange(self.copies), np.full(self.copies, seed), episodes, stride)
+
+    def reseed(self, copies: Ints, seeds: Ints, episodes: Ints, stride: int) -> Data:
+        """Start some copies afresh, each at an episode of its own seed. The others carry on."""
+        everyone = len(copies) == self.copies
+        if not (everyone or self.started):
+            raise BadInput("the first reset must start every copy")
         if self.started:
-            self.forget()
-        self._seed, self._stride = seed, stride
-        self._episodes = (first + np.arange(self.copies)) // repeat
-        observation = self._restart(np.arange(self.copies))
+            self._keep_endings(copies)
+            if everyone:
+                self.forget()
+        self._seeds[copies], self._episodes[copies], self._stride = seeds, episodes, stride
+        observation = self._restart(copies)
+        if not everyone:
+            observation, fresh = self._faced.copy(), observation
+            observation[copies] = fresh
         reply: Data = {"observation": observation, "state": self.abstraction(observation)}
         if (allowed := self.allowed()) is not None:
             reply["allowed"] = allowed
+        self._faced, self._held = observation, []
         return reply
+
+    def hold(self, copies: list[int]) -> None:
+        """Have the next step leave these copies at the start of their episodes."""
+        if copies and (max(copies) >= self.copies or self.lengths[copies].any()):
+            raise BadInput("hold: name only copies that are at the start of an episode")
+        self._held = sorted(set(copies))
 
     def step(self, control: Array, look: bool = False) -> Data:
         """Advance every copy. One whose episode ends starts its next in the same step.
@@ -137,6 +160,10 @@ class World(ABC):
         observation, reward, test_reward, outcome = self.advance(control)
         self.lengths += 1
         self._scores += test_reward
+        if self._held:  # a batch moves as one, so their step is undone: an episode's start repeats
+            held, self._held = np.array(self._held), []
+            observation, reward, outcome = observation.copy(), reward.copy(), outcome.copy()
+            observation[held], reward[held], outcome[held] = self._restart(held), 0, RUNNING
         state, allowed = self.abstraction(observation), self.allowed()
         terminated, truncated = outcome != RUNNING, self.lengths >= self.step_limits
         reply = {
@@ -156,6 +183,7 @@ class World(ABC):
         if look:
             reply["look"] = self.look(0)
         if len(ended := (terminated | truncated).nonzero()[0]):
+            self._keep_endings(ended)
             self._episodes[ended] += self._stride
             reply["outcome"] = np.where(truncated & ~terminated, TIME_OUT, outcome)
             reply["observation"], reply["state"] = observation, state = (
@@ -166,11 +194,15 @@ class World(ABC):
             state[ended] = self.abstraction(observation[ended])
             if allowed is not None:
                 reply["allowed"] = self.allowed()
+        self._faced = observation
         return reply
 
+    def _keep_endings(self, copies: Ints) -> None:
+        if self.keeps_endings:
+            self._endings |= {copy: self.look(copy) for copy in copies.tolist()}
+
     def _restart(self, copies: Ints) -> Floats:
-        assert self._seed is not None
-        self.streams.begin(copies, self._seed, self._episodes[copies])
+        self.streams.begin(copies, self._seeds[copies], self._episodes[copies])
         self.lengths[copies] = self._scores[copies] = 0
         return self.begin(copies)
 

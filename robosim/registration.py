@@ -1,0 +1,61 @@
+"""Registers the bundled scenes with Gymnasium, whichever of the two packages is imported first.
+
+`gymnasium.make("robosim:robosim/Grid-v0")` only imports robosim, which may be imported already.
+Gymnasium has no plug-ins, and importing it from here would slow every command's start.
+"""
+
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+NAMESPACE = "robosim/"
+_SPELLINGS = {"cartpole": "CartPole", "swingup": "SwingUp"}
+
+
+def register_when_imported() -> None:
+    if "gymnasium" in sys.modules:
+        _register(sys.modules["gymnasium"])
+    else:
+        sys.meta_path.insert(0, _Hook())
+
+
+def _register(gymnasium: ModuleType) -> None:
+    from importlib.resources import files
+
+    for file in sorted(path.name for path in files("robosim_scenes").iterdir()):
+        scene, _, suffix = file.rpartition(".")
+        name = f"{NAMESPACE}{_SPELLINGS.get(scene) or scene.title().replace('-', '')}-v0"
+        if suffix in ("toml", "pomdp") and name not in gymnasium.registry:
+            gymnasium.register(
+                name,
+                entry_point="robosim.gym:SceneEnv",
+                vector_entry_point="robosim.gym:SceneVectorEnv",
+                kwargs={"scene": scene},
+            )
+
+
+class _Hook:
+    """An import hook that lets Gymnasium be found and loaded as usual, and then registers."""
+
+    _finding = False
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if name != "gymnasium" or self._finding:
+            return None
+        self._finding = True
+        try:
+            spec: Any = find_spec(name)
+        finally:
+            self._finding = False
+        if spec and spec.loader:
+            load = spec.loader.exec_module
+
+            def load_and_register(module: ModuleType) -> None:
+                load(module)
+                if module.__name__ == name:
+                    _register(module)
+
+            spec.loader.exec_module = load_and_register
+        return spec

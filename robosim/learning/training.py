@@ -8,12 +8,12 @@ from itertools import takewhile
 
 import numpy as np
 
-from robosim.arrays import Data
+from robosim.arrays import Data, Ints
 from robosim.learning.controller import Mind, Phase, Step, Tables
 from robosim.learning.history import History
 from robosim.learning.loop import TRAINING, Lane, Sitting, open_lanes, play
-from robosim.learning.plan import Plan, Validation
-from robosim.learning.validation import Contest
+from robosim.learning.plan import Budget, Plan, Validation
+from robosim.learning.validation import Contest, copy_of
 from robosim.scene.kinds import changed
 from robosim.service.client import Client
 
@@ -32,12 +32,27 @@ class Progress:
     history: History = field(default_factory=History)
     early: Tables = field(default_factory=dict)
     early_steps: int = 0
-    best: Tables = field(default_factory=dict)  # what validation chose, until learning goes on
+    best: Tables = field(default_factory=dict)  # what validation chose, until it chooses again
     changes: list[Data] = field(default_factory=list)  # made by hand while it ran
+    spent: Budget | None = None  # the latest budget that it has run to the end of
 
     @property
     def policy(self) -> Tables:
         return self.best or self.mind.tables
+
+    def finished(self, plan: Plan) -> bool:
+        """Return whether a plan's budget leaves nothing to learn.
+
+        The count of steps cannot say alone: a run stops short by part of a batch, and by whatever
+        was set aside for validation and not needed.
+        """
+        steps, episodes = _limits(plan.budget)
+        if self.spent and steps <= _limits(self.spent)[0] and episodes <= _limits(self.spent)[1]:
+            return True
+        return self.steps >= steps or self.episodes_each().min() >= episodes
+
+    def episodes_each(self) -> Ints:
+        return np.bincount(self.history.episodes["learner"], minlength=self.mind.learners)
 
     @classmethod
     def reusing(cls, plan: Plan, tables: Tables) -> "Progress":
@@ -63,13 +78,14 @@ class Training:
         self.listeners: list[Callable[[Lane, Step], None]] = []
         self.stopped = False  # set it to stop after the steps that are under way
         self._limit = plan.budget.steps or math.inf
-        self._sent = progress.steps  # runs ahead of progress.steps by the steps under way
+        self._sent = progress.steps  # counts steps of learning as they start
         self._began: float | None = None
-        learners = progress.history.episodes["learner"]
-        self._finished = np.bincount(learners, minlength=progress.mind.learners)
+        self._finished = progress.episodes_each()
 
     def run(self) -> None:
         progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
+        if progress.finished(self.plan):
+            return
         ends = np.cumsum([phase.share for phase in phases])
         for number in range(progress.phase, len(phases)):
             if self.stopped:
@@ -78,6 +94,8 @@ class Training:
                 progress.phase, progress.mind.steps = number, 0
             progress.mind.phase = phases[number].name
             self._run_phase(phases[number], ends[number] / ends[-1])
+        if not self.stopped:
+            progress.spent = self.plan.budget
 
     def _run_phase(self, phase: Phase, share: float) -> None:
         """Learn until this share of the budget is spent."""
@@ -91,42 +109,49 @@ class Training:
         with open_lanes(self.client, sitting) as lanes:
             spec = lanes[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            if self._began is None:
+                self._began = time.perf_counter() - progress.seconds
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             validation = Validation() if plan.budget.validation is True else plan.budget.validation
             comparable = plan.controller.independent_learners and progress.mind.learners == 1
             if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
-                self._learn_and_validate(lanes, Contest(self.client, plan, validation))
+                contest = Contest(self.client, plan, validation, progress.mind, self._count)
+                self._learn_and_validate(lanes, contest)
             else:
+                progress.best = {}
                 self._learn(lanes, end)
 
     def _learn_and_validate(self, lanes: list[Lane], contest: Contest) -> None:
         """Keep tables from the last two thirds of learning, and hold a contest among them.
 
-        The contest counts against the budget, and may take up to half of what is left of it.
+        The contest counts against the budget, and may take up to half of what is left of it. A
+        table chosen earlier enters too, and stays the policy until a contest has beaten it.
         """
-        progress, entrants = self.progress, [self.progress.best] * bool(self.progress.best)
-        count = contest.entrants_within((self._limit - progress.steps) / 2)
+        progress, left = self.progress, self._limit - self.progress.steps
+        count = contest.entrants_within(left / 2)
+        if progress.best and contest.cost(2) < left:
+            count = max(count, 2)
         if count < 2:
             self._learn(lanes, self._limit)
             return
         begin, end = progress.steps, self._limit - contest.cost(count)
-        for stop in np.linspace(end, begin + (end - begin) / 3, count - len(entrants))[::-1]:
+        stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
+        if progress.best:
+            contest.enter(progress.best)
+        for number, stop in enumerate(stops, 1):
             self._learn(lanes, stop)
             if self.stopped:
                 return
-            entrants.append(_copy(progress.mind.tables))
-        progress.best = contest.winner(progress.mind, entrants, self._count)
+            contest.enter(progress.mind.tables, last=number == len(stops))
+        progress.best = contest.leader
 
     def _learn(self, lanes: list[Lane], end: float) -> None:
         self._done = self._finished.min() >= self._episodes
-        if self._began is None:
-            self._began = time.perf_counter() - self.progress.seconds
 
         def go_on(lane: Lane) -> bool:
             if self.stopped or self._done or self._sent + lane.copies > end:
                 return False
             self._sent += lane.copies
-            self.progress.best = {}
             return True
 
         play(lanes, go_on, self._count)
@@ -140,7 +165,8 @@ class Training:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(lane, ended)
             if not progress.early_steps and progress.steps >= EARLY_STEPS:
-                progress.early, progress.early_steps = _copy(progress.mind.tables), progress.steps
+                progress.early = copy_of(progress.mind.tables)
+                progress.early_steps = progress.steps
         for listener in self.listeners:
             listener(lane, step)
 
@@ -169,5 +195,5 @@ class Training:
         return np.array(kept, np.int64)
 
 
-def _copy(tables: Tables) -> Tables:
-    return {name: table.copy() for name, table in tables.items()}
+def _limits(budget: Budget) -> tuple[float, float]:
+    return budget.steps or math.inf, budget.episodes or math.inf

@@ -1,4 +1,4 @@
-"""Picks the best of a run's tables, by playing them all on the same episodes in one batch."""
+"""Picks the best of a run's tables, by playing them all on the same episodes."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from robosim.arrays import Array
 from robosim.learning.controller import Mind, Step, Tables
 from robosim.learning.evaluation import copies_for, evaluate
 from robosim.learning.loop import VALIDATION, Lane
@@ -13,42 +14,84 @@ from robosim.learning.plan import Plan, Validation
 from robosim.scene.kinds import changed
 from robosim.service.client import Client
 
+GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
+
 
 class Contest:
-    def __init__(self, client: Client, plan: Plan, validation: Validation) -> None:
+    """Entrants play in groups, each as soon as it is full, and only the `leader` is kept."""
+
+    def __init__(
+        self,
+        client: Client,
+        plan: Plan,
+        validation: Validation,
+        mind: Mind,
+        on_step: Callable[[Lane, Step], None],
+    ) -> None:
         self._client, self._plan, self._validation = client, plan, validation
+        self._mind, self._on_step = mind, on_step
         self._scene = changed(plan.scene, {"train": validation.scene})
         with client.open(self._scene, train=True) as world:
             self._step_limit = world.spec.step_limit
+        self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in mind.tables.values())))
+        self._waiting: list[Tables] = []
+        self._record: tuple[float, ...] = ()
+        self.leader: Tables = {}
 
     def cost(self, entrants: int) -> int:
         """Return the most steps that a contest can take."""
-        episodes = entrants * self._validation.episodes
-        copies = copies_for(self._scene, episodes, entrants)
-        return math.ceil(episodes / copies) * copies * self._step_limit
+        steps = 0
+        for first in range(0, entrants, self._group):
+            count = min(self._group, entrants - first)
+            episodes = count * self._validation.episodes
+            copies = copies_for(self._scene, episodes, count)
+            steps += math.ceil(episodes / copies) * copies * self._step_limit
+        return steps
 
     def entrants_within(self, steps: float) -> int:
         """Return how many tables can be tried in so many steps."""
-        affordable = (
-            n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps
-        )
-        return max(affordable)
+        return max(n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps)
 
-    def winner(
-        self, mind: Mind, entrants: list[Tables], on_step: Callable[[Lane, Step], None]
-    ) -> Tables:
+    def enter(self, tables: Tables, last: bool = False) -> None:
+        """Take tables as they are now. The caller may go on changing them."""
+        if last or len(self._waiting) + 1 == self._group:
+            entrants, self._waiting = [*self._waiting, tables], []
+            self._play(entrants)
+        else:
+            self._waiting.append(copy_of(tables))
+
+    def _play(self, entrants: list[Tables]) -> None:
         """Rank by success, the test's return, then the validation's. The latest wins a tie."""
-        tables = {name: np.concatenate([it[name] for it in entrants]) for name in entrants[0]}
         count, plan = len(entrants), self._plan
+        tables = {
+            name: _joined([it.get(name, table) for it in entrants])
+            for name, table in entrants[-1].items()
+        }
         results = evaluate(
             self._client,
             plan.controller,
-            replace(mind, tables=tables, learners=count),
+            replace(self._mind, tables=tables, learners=count),
             self._scene,
             count * self._validation.episodes,
             plan.seed,
             VALIDATION,
-            on_step,
+            self._on_step,
         )
-        measures = (results.reward, results.score, results.success)
-        return entrants[np.lexsort([it.reshape(-1, count).sum(axis=0) for it in measures])[-1]]
+        measures = (results.success, results.score, results.reward)
+        records = zip(*(it.reshape(-1, count).sum(axis=0) for it in measures), strict=True)
+        record, winner = max((it, number) for number, it in enumerate(records))
+        if record >= self._record:
+            self.leader.clear()  # before its successor is made
+            self._record, self.leader = record, copy_of(entrants[winner])
+
+
+def copy_of(tables: Tables) -> Tables:
+    return {name: table.copy() for name, table in tables.items()}
+
+
+def _joined(tables: list[Array]) -> Array:
+    """Make one table of several learners'. A model grows, so the earlier are padded with zeros."""
+    if len(tables) == 1:
+        return tables[0]
+    shape = np.max([it.shape for it in tables], axis=0)
+    return np.concatenate([np.pad(it, [(0, n) for n in shape - it.shape]) for it in tables])

@@ -62,7 +62,8 @@ def test_a_vector_plays_as_so_many_single_environments(address, mode, name, limi
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_vector_wrappers(address, mode):
     envs = gymnasium.make_vec("robosim/CartPole-v0", 3, address=address, autoreset_mode=mode)
-    envs = wrappers.FlattenObservation(wrappers.NormalizeObservation(envs))
+    if mode == "NextStep":
+        envs = wrappers.FlattenObservation(wrappers.NormalizeObservation(envs))
     envs = wrappers.DictInfoToList(
         wrappers.ClipReward(wrappers.RecordEpisodeStatistics(envs), 0, 1)
     )

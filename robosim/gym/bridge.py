@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from robosim.arrays import Array, Data, Flags
 from robosim.errors import BadInput, unknown
 from robosim.gym.episodes import Episodes
 from robosim.scene.load import load_scene
-from robosim.service.client import DEFAULT_TIMEOUT, Client
+from robosim.service.client import DEFAULT_TIMEOUT, Client, RemoteWorld
 from robosim.service.private import PrivateService
 
 RENDER_MODES = ["rgb_array"]
@@ -33,6 +34,10 @@ class _Shared:
 
 class Bridge:
     """Arrays here have a row for each copy. docs/gymnasium.md describes the arguments."""
+
+    world: RemoteWorld
+    _shared: _Shared | None
+    _close: Callable[[], None]
 
     def __init__(
         self,

@@ -79,11 +79,11 @@ class GymnasiumWorld(World):
 
     def allowed(self) -> Flags | None:
         """Pass on `action_mask`. One that allows nothing, as at an ending, allows everything."""
-        return None if self._masks is None else self._masks | ~self._masks.any(axis=1)[:, None]
+        return None if self._masks is None else self._masks | ~self._masks.any(1, keepdims=True)
 
     def model(self) -> Data:
         env, states, actions = self.environments[0], self.spec.states, self.spec.actions
-        start = getattr(env.unwrapped, "initial_state_distrib", None)
+        start: Any = getattr(env.unwrapped, "initial_state_distrib", None)
         whole = np.shape(start) == (states,) and not self.scene.abstraction.axes
         if not (whole and (entries := published(env, states, actions))):
             raise BadInput(f"{self.scene.environment} has no finite model")

@@ -8,6 +8,8 @@ The table called "q" holds the actor's preferences H. As is usual, the actor's s
 discounted by the time since the episode began.
 """
 
+from typing import Any
+
 import numpy as np
 
 from robosim.arrays import Floats
@@ -27,6 +29,10 @@ class ActorCritic(Traced):
         critic_alpha: Share | Decay = 0.1
         temperature: Positive | Ramp = 1.0
 
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"epsilon"}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.critic = make_table(
@@ -36,7 +42,7 @@ class ActorCritic(Traced):
             self.mirror,
             [0],
         )
-        self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings)
+        self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings, self.critic)
 
     @property
     def epsilon(self) -> float:
@@ -84,9 +90,12 @@ def update(
 
         visit(actor, step.state, step.action)
         fill_chances(chances, actor, step.state, step.allowed, 0.0, temperature)
+        if replacing:  # first, since actions that mirror each other add to one trace
+            for action in range(len(chances)):
+                mark(actor_traces, copy, step.state, action, 0.0, True)
         for action in range(len(chances)):
             gradient = (action == step.action) - chances[action]
-            mark(actor_traces, copy, step.state, action, gradient, replacing)
+            mark(actor_traces, copy, step.state, action, gradient, False)
         credit(actor, actor_traces, copy, errors[copy])
 
         fade(critic_traces, copy, 0.0 if step.ended else gamma * lambda_)

@@ -7,6 +7,8 @@ Where each episode draws new arms, nothing carries over from one to the next. Es
 afresh with each episode, and learning within it is the policy, in a test as in training.
 """
 
+from typing import Any
+
 import numpy as np
 
 from robosim.abstraction import Abstraction, Declaration, Field
@@ -27,6 +29,10 @@ class Bandit(Tabular):
     class Parameters(TableParameters, frozen=True, kw_only=True):
         alpha: Share | Decay = Decay(start=1.0, visits=1.0)  # the sample average
         ucb: NonNegative = 0.0  # c, the weight of the upper confidence bound
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"gamma"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

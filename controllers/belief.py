@@ -8,7 +8,7 @@ Nothing is learned: the vectors are planned before the first step.
 
 import zlib
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -33,6 +33,10 @@ class Belief(Controller):
     """Tracks a hidden state with a Bayes filter on the given model, and plans over beliefs."""
 
     Parameters = BeliefParameters
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha", "epsilon"} | ({"effort"} if parameters.planner == "qmdp" else set())
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -6,7 +6,8 @@ After each real step and its Q-learning update, repeat `planning_steps` times: t
 Q(s, a) ← Q(s, a) + α [r + κ √τ + γ max Q(s', ·) − Q(s, a)]
 
 where τ is the number of steps since the pair was last tried. Dyna-Q has κ = 0. Dyna-Q+ also
-takes the untried actions of states that it has seen, and supposes that they stay put for no reward.
+takes the allowed but untried actions of states that it has seen, and supposes that they stay put
+for no reward.
 """
 
 import numpy as np
@@ -48,6 +49,16 @@ class DynaQ(Planner):
 
 
 @compiled
+def any_action(barred: Floats, draw: float) -> int:
+    """Return the allowed action on which a uniform draw falls."""
+    action, skip = 0, int(draw * (len(barred) - barred.sum()))
+    while barred[action] or skip:
+        skip -= not barred[action]
+        action += 1
+    return action
+
+
+@compiled
 def plan(
     q: Table, model: Experience, learners: Ints, draws: Floats, gamma: float, kappa: float
 ) -> None:
@@ -57,14 +68,16 @@ def plan(
         totals[UPDATES] += 1 + draws.shape[1]
         for number in range(draws.shape[1]):
             pair = int(model.tried[learner, int(draws[copy, number, 0] * totals[PAIRS])])
+            first = pair - pair % actions
+            barred = model.barred[learner, first : first + actions]
             if kappa > 0:
-                pair += int(draws[copy, number, 2] * actions) - pair % actions
+                pair = first + any_action(barred, draws[copy, number, 2])
             row, action = entry(model, q, learner, pair)
             if pairs[pair, TRIES]:
                 outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
                 future = worth(model, q, learner, outcome)
             else:
-                future = q.values[row].max()
+                future = q.values[row][barred == 0].max()
             bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
             error = pairs[pair, REWARD] + bonus + gamma * future - q.values[row, action]
             add(q, q.values, row, action, step_size(q, row, action) * error)

@@ -4,7 +4,7 @@ The grid is planned, not learned. Its values give a waypoint a little way ahead,
 learns to drive there, seeing the waypoint where it would otherwise see the goal.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,11 @@ class Navigator(QLearning):
         lookahead: Positive = 0.45  # metres to the waypoint
         near_gap: NonNegative = 0.04  # a step that ends with less room than this costs 1
         follower: Literal["learned", "straight"] = "learned"  # "straight" is the baseline
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        learning = {"alpha", "gamma", "epsilon", "temperature", "initial_value", "near_gap"}
+        return learning if parameters.follower == "straight" else set()
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -13,13 +13,14 @@ import numpy as np
 from robosim.abstraction import Abstraction, Declaration
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.checking import Name, Real, Share
-from robosim.errors import about
+from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
 from robosim.learning.exploration import choose
 from robosim.learning.skills.backup import Stretch, back_up
 from robosim.learning.skills.journey import Journey
 from robosim.learning.skills.repertoire import Declared, Recipes, Repertoire, recipes_of
+from robosim.learning.skills.skill import Skill, require_plain
 from robosim.learning.table import Table
 from robosim.learning.tabular import make_table, step_sizes
 
@@ -49,6 +50,16 @@ class Options(Controller):
         practice = [Phase(name, it.practice, it.scene) for name, (_, it) in recipes.items()]
         return [*practice, Phase(CHOOSER)]
 
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        recipes = recipes_of(parameters.skills) | cls.own_skills
+        has_model = any(kind.plan is not Skill.plan for kind, _ in recipes.values())
+        needs = {
+            "planning": has_model or not parameters.planning,
+            "option_share": parameters.primitives,
+        }
+        return {key for key, met in needs.items() if not met}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings, copies = self.parameters, self.spec.copies
@@ -62,9 +73,15 @@ class Options(Controller):
                 *(self.journey.fields + known) * bool(settings.chooser),
             ]
             self.abstraction = Abstraction(settings.chooser or self.spec.abstraction, fields)
+            require_plain(self.abstraction)
+            mirror = self._mirror()
+        if settings.closer:
+            self.require("goal_distance")
         shape = (self.abstraction.states, len(self.options.names))
         values = self.table(CHOOSER, *shape, fill=settings.initial_value)
-        self._q = make_table(values, self.table(f"{CHOOSER} visits", *shape), settings.alpha)
+        self._q = make_table(
+            values, self.table(f"{CHOOSER} visits", *shape), settings.alpha, *mirror
+        )
 
         # Each copy's option: where it began, and what it has earned since.
         self.running, self.age = np.zeros((2, copies), np.int64)
@@ -72,6 +89,19 @@ class Options(Controller):
         self.earned, self.discount = np.zeros((2, copies))
         self.choosing, self.new_episode, self.greedy = np.ones((3, copies), bool)
         self._notes: tuple[View, Ints] | None = None
+
+    def _mirror(self) -> tuple[Ints | None, list[int]]:
+        """Return the images of the chooser's states and options, if its values are symmetric."""
+        if not self.abstraction.declaration.mirror:
+            return None, []
+        images = self.options.images(self.spec.action_mirror)
+        remembers = any(it.feature == "last_option" for it in self.abstraction.declaration.axes)
+        if images and not (remembers and images != sorted(images)):
+            return self.abstraction.mirror, images
+        if self.parameters.chooser:
+            lacking = "last_option" if images else "some option"
+            raise BadInput(f"mirror is true, but {lacking} has no mirror image; set it to false")
+        return None, []  # the scene is symmetric, but these options are not
 
     @property
     def q(self) -> Table:
@@ -114,7 +144,8 @@ class Options(Controller):
         if share == 1 or not self.learning or first in (0, len(self.options.names)):
             return self.available
         values, offer = self._q.values[self.state[:, 0]], self.available.copy()
-        better = values[:, :first] > values[:, first:].max(axis=1, keepdims=True)
+        single = np.where(offer[:, first:], values[:, first:], -np.inf)
+        better = values[:, :first] > single.max(axis=1, keepdims=True)
         offer[:, :first] &= better | (self.rng.random((len(offer), 1)) < share)
         return offer
 

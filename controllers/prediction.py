@@ -7,7 +7,7 @@ TD(0) is λ = 0. Sarsa(λ) with one action is TD(λ), so the table "v" has a sin
 """
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from robosim_controllers.td_lambda import update as td_update
@@ -18,8 +18,8 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.returns import Returns
-from robosim.learning.table import Batch
-from robosim.learning.tabular import make_table
+from robosim.learning.table import Batch, Table
+from robosim.learning.tabular import make_table, step_sizes
 from robosim.learning.traces import empty_traces
 from robosim.planning.dynamic import policy_values
 from robosim.planning.model import Model
@@ -35,6 +35,11 @@ class Prediction(Controller):
         visit: Literal["first", "every"] = "first"  # for Monte Carlo
         policy: tuple[NonNegative, ...] = ()  # a weight for each action; all alike if absent
 
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        others = {"visit"} if parameters.method == "td" else {"lambda", "traces"}
+        return {"epsilon", "temperature", *others}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings, copies = self.parameters, self.spec.copies
@@ -47,9 +52,12 @@ class Prediction(Controller):
         self.values = self.table("v", rows, 1, fill=settings.initial_value)
         self.visits = self.table("visits", rows, 1)
         self._first_row = self.learner[:, None] * rows
-        self.traces = empty_traces(copies, self.abstraction.tilings)
-        table = make_table(self.values, self.visits, settings.alpha)
-        self.returns = Returns(table, copies, self.abstraction.tilings)
+        # A state is worth the same as its image only if the policy favours neither side.
+        even = (self.weights[list(self.spec.action_mirror or [0])] == self.weights).all()
+        mirror = self.mirror_of(self.abstraction) if even else None
+        self._v = make_table(self.values, self.visits, settings.alpha, mirror, [0])
+        self.traces = empty_traces(copies, self.abstraction.tilings, self._v)
+        self.returns = Returns(self._v, copies, self.abstraction.tilings)
         self._only_action = np.zeros(copies, np.int64)
         self._allowed = np.ones((copies, 1), bool)
         self._allowed.flags.writeable = False  # like a mask from the wire: rules compile once
@@ -61,7 +69,7 @@ class Prediction(Controller):
 
     def learn(self, step: Step) -> None:
         settings, action = self.parameters, self._only_action
-        v = make_table(self.values, self.visits, settings.alpha)
+        v = Table(*self._v[:4], *step_sizes(settings.alpha))
         batch = Batch(
             self._rows(step.before),
             self._allowed,

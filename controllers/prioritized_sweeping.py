@@ -8,6 +8,8 @@ Q(s, a) ← r(s, a) + γ Σ p(s' | s, a) max Q(s', ·)
 The update is an expectation over all that has followed the pair, so it has no step size.
 """
 
+from typing import Any
+
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Context, Step
@@ -32,8 +34,14 @@ from robosim.learning.table import Batch, Table, add, compiled
 class PrioritizedSweeping(Planner):
     """Learns a model, and plans backwards from wherever its values have just changed."""
 
+    entries_per_pair = Planner.entries_per_pair + 2
+
     class Parameters(PlannerParameters, frozen=True, kw_only=True):
         threshold: NonNegative = 1e-4  # a smaller error is not worth queueing
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -36,6 +36,10 @@ class Psr(Controller):
     def phases(cls, parameters: Any) -> list[Phase]:
         return [Phase("gather", parameters.gather), Phase("act", 1 - parameters.gather)]
 
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha", "epsilon"}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         spec = self.spec
@@ -51,6 +55,8 @@ class Psr(Controller):
             self.states = np.tile(self.fit.psr.start, (spec.copies, 1))
 
     def act(self, view: View) -> Ints:
+        if not view.allowed.all():
+            raise BadInput(f"psr needs every action at every step; {self.spec.scene} bars some")
         if self.fit:
             return self.fit.act(self.states)
         return self.rng.integers(self.spec.actions, size=self.spec.copies)

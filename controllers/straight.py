@@ -1,5 +1,7 @@
 """The baseline that shows how much the obstacles matter."""
 
+from typing import Any
+
 import numpy as np
 
 from robosim.abstraction import Fields
@@ -10,6 +12,10 @@ from robosim.spec import Spec
 
 class Straight(Controller):
     """Turns to face the goal and drives at it, blind to obstacles. It learns nothing."""
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha", "gamma", "epsilon"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

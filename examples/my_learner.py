@@ -22,7 +22,8 @@ class ExpectedSarsa(robosim.Controller):
 
     def learn(self, step):
         future = (self.chances(step.after) * self.q[step.after.state]).sum(axis=1)
-        target = step.reward + self.parameters.gamma * future * ~step.terminated
-        taken = step.before.state, step.action
-        self.q[taken] += self.step_size(self.visits[taken]) * (target - self.q[taken])
-        self.visits[taken] += 1
+        targets = step.reward + self.gamma * future * ~step.terminated
+        # One copy at a time: copies often share an entry, and `+=` on arrays would keep only one.
+        for s, a, target in zip(step.before.state, step.action, targets, strict=True):
+            self.q[s, a] += self.step_size(self.visits[s, a]) * (target - self.q[s, a])
+            self.visits[s, a] += 1

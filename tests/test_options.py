@@ -5,12 +5,13 @@ import pytest
 from driving import played, robosim, robosim_json, train
 from robosim_controllers.options import Options
 
+from robosim.errors import BadInput
 from robosim.learning.controller import Mind
 from robosim.learning.loop import TRAINING, Sitting, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.skills.building import Building
 from robosim.learning.skills.skill import Settings, Skill
-from robosim.planning import option_models
+from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 from robosim.runs.folder import Run
@@ -106,7 +107,7 @@ def test_one_step_options_are_plain_q_learning(client, intra_option):
 
 def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_learned(client):
     layout = "S..#...\n.......\n...#..G"
-    keys = {"layout": layout, "planning": True, "skills": {"doorways": {"gamma": GAMMA}}}
+    keys = {"layout": layout, "gamma": GAMMA, "skills": {"doorways": {"gamma": GAMMA}}}
     plan = make_plan("four-rooms", "options", keys)
     mind = Mind(plan.parameters, phase="chooser")
     with open_lanes(client, Sitting(Options, mind, plan.scene, 1, TRAINING, (0,))) as (lane,):
@@ -117,6 +118,84 @@ def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_l
             lane.controller.options.plan(chooser)
 
     assert chooser[0, 7:10, 0].tolist() == [0, 8 * GAMMA**2, 8 * GAMMA]
+
+
+def test_a_skill_with_another_gamma_keeps_a_model_with_the_choosers(client):
+    skill = {"gamma": 0.9, "alpha": 1.0, "epsilon": 1.0, "practice": 9.0}
+    keys = {"layout": "S..#...\n.......\n...#..G", "slip": 0.0, "skills": {"doorways": skill}}
+    plan, progress = train(client, "four-rooms", "options", steps=3000, gamma=GAMMA, **keys)
+    with open_lanes(
+        client, Sitting(Options, progress.mind, plan.scene, 1, TRAINING, (0,))
+    ) as lanes:
+        chooser, doorway = progress.mind.tables["chooser"], 10
+        chooser[:], progress.mind.tables["chooser doorways"][:] = 0, 0
+        chooser[0, doorway, 2] = 8
+        lanes[0].controller.options.plan(chooser)
+
+    assert chooser[0, 7:10, 0].tolist() == [8 * GAMMA**3, 8 * GAMMA**2, 8 * GAMMA]
+
+
+@pytest.mark.slow
+def test_planning_discounts_by_the_choosers_gamma(client):
+    plan, progress = train(client, "four-rooms", "options", gamma=0.6)
+    model = Model.from_message({**build_world(plan.scene).model(), "discount": 0.6})
+    best = dynamic.value_iteration(model).values
+    learned = progress.policy["chooser"][0].max(axis=1)
+    start = model.start.argmax()
+
+    assert learned[start] < 2 * best[start]
+    assert np.median(learned[best > 0] / best[best > 0]) == pytest.approx(1, abs=0.4)
+
+
+AXES = [{"feature": "goal_bearing", "edges": [-0.3, 0.3]}]
+MIRRORED, TILED = {"axes": AXES, "mirror": True}, {"axes": AXES, "tilings": 2}
+
+
+def test_the_chooser_learns_in_the_mirror(client):
+    skills = {
+        "seek": {"kind": "seek", "abstraction": MIRRORED, "longest": 3},
+        "wall": {"kind": "follow-wall", "longest": 3},
+    }
+    plan, progress = train(client, "arena", "options", steps=1500, chooser=MIRRORED, skills=skills)
+    q, actions = progress.policy["chooser"][0], build_world(plan.scene).spec.action_mirror
+
+    assert (q == q[::-1, [0, 2, 1, *(3 + it for it in actions)]]).all()
+    assert (q[0] != q[2]).any()
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"chooser": TILED}, "chooser.*tilings = 1"),
+        ({"skills": {"s": {"kind": "seek", "abstraction": TILED}}}, "'s'.*tilings = 1"),
+        ({"chooser": MIRRORED, "skills": {"s": {"kind": "seek"}}}, "some option has no mirror"),
+        ({"skills": {"s": {"kind": "follow-wall", "abstraction": MIRRORED}}}, "left only"),
+        (
+            {"skills": {"s": {"kind": "seek", "abstraction": MIRRORED, "actions": ["spin left"]}}},
+            "each one's mirror image",
+        ),
+    ],
+)
+def test_what_options_cannot_obey_is_refused(client, keys, cause):
+    with pytest.raises(BadInput, match=cause):
+        train(client, "arena", "options", steps=100, **keys)
+
+
+def test_a_skill_takes_no_action_that_the_world_bars(client):
+    keys = {
+        "skills": {"s": {"kind": "seek", "actions": ["spin left"], "longest": 2}},
+        "epsilon": 1.0,
+    }
+    plan, taken = make_plan("arena", "options", keys), []
+    mind = Mind(plan.parameters, phase="chooser")
+    with open_lanes(client, Sitting(Options, mind, plan.scene, 8, TRAINING, (0,))) as lanes:
+        play(
+            lanes,
+            lambda _: mind.steps < 800,
+            lambda _, it: taken.extend(it.before.allowed[range(8), it.action]),
+        )
+
+    assert len(taken) == 800 and all(taken)
 
 
 def test_the_four_rooms_have_the_papers_doorways():

@@ -1,11 +1,18 @@
+import tracemalloc
+from dataclasses import replace
+
+import msgspec
 import numpy as np
 import pytest
 from driving import played, train
 
+from robosim.errors import BadInput
+from robosim.learning import validation
 from robosim.learning.controller import Controller, Mind
 from robosim.learning.evaluation import evaluate, wilson_interval
 from robosim.learning.loop import TEST, TRAINING, VALIDATION, Sitting, open_lanes
 from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress, Training
 
 
 def test_the_robot_learns_the_arena_and_driving_straight_does_not(client):
@@ -37,6 +44,100 @@ def test_validation_counts_against_the_budget_and_keeps_its_best(client):
 
     assert progress.mind.steps < progress.steps <= 10_000
     assert progress.policy is progress.best
+
+
+VALIDATED = {
+    "steps": 10_000,
+    "validation": {"tables": 5, "episodes": 4, "scene": {"time_limit": 2.0}},
+}
+
+
+def longer(plan, steps):
+    return replace(plan, budget=msgspec.structs.replace(plan.budget, steps=steps))
+
+
+@pytest.mark.parametrize("keys", [VALIDATED, {"steps": 1000, "validation": False}, {"episodes": 9}])
+def test_a_finished_run_takes_no_more_steps(client, keys):
+    plan, progress = train(client, "cartpole", **keys)
+    steps, policy = progress.steps, progress.policy
+
+    Training(client, plan, progress).run()
+
+    assert progress.steps == steps and progress.policy is policy
+    assert progress.finished(plan)
+    assert "episodes" in keys or not progress.finished(longer(plan, 10_001))
+
+
+def test_a_chosen_table_survives_an_interrupt_and_beats_worse_ones(client):
+    plan, progress = train(client, "cartpole", **VALIDATED)
+    chosen, plan = progress.best["q"].copy(), longer(plan, 20_000)
+    training = Training(client, plan, progress)
+    training.listeners.append(lambda *_: setattr(training, "stopped", True))
+    training.run()
+    assert (progress.policy["q"] == chosen).all() and not progress.finished(plan)
+
+    progress.mind.tables["q"][..., 0] = 1e6  # from now on it only pushes left
+    progress.mind.parameters = msgspec.structs.replace(plan.parameters, alpha=0.0)
+    Training(client, plan, progress).run()
+    assert (progress.policy["q"] == chosen).all() and 15_000 < progress.steps <= 20_000
+
+
+def test_tables_played_one_by_one_have_the_same_winner(client, monkeypatch):
+    _, together = train(client, "cartpole", **VALIDATED)
+    monkeypatch.setattr(validation, "GROUP_BYTES", 1)
+    monkeypatch.setattr(validation.Contest, "cost", lambda _, count: count * 4 * 100)
+    _, singly = train(client, "cartpole", **VALIDATED)
+
+    assert (singly.mind.tables["q"] == together.mind.tables["q"]).all()
+    assert (singly.best["q"] == together.best["q"]).all()
+
+
+def test_a_model_that_grows_can_be_validated(client):
+    keys = {"validation": {"tables": 4, "episodes": 1}, "step_limit": 20, "epsilon": 1.0}
+    _, progress = train(client, "four-rooms", "dyna-q", steps=600, copies=4, **keys)
+
+    assert progress.best and progress.mind.tables["model_outcomes"].shape[1] > 256
+
+
+def fine_bins(*counts):
+    features = ("position", "velocity", "angle")
+    axes = [
+        {"feature": f, "bins": n, "span": [-1, 1]} for f, n in zip(features, counts, strict=True)
+    ]
+    return {"axes": axes, "mirror": False}
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_validation_takes_a_small_multiple_of_the_tables_memory(client):
+    train(client, "cartpole", steps=100)  # so that compiling is not counted
+    keys = {"tables": 12, "episodes": 1, "scene": {"time_limit": 0.2}}
+    bins, size = fine_bins(100, 100, 100), 2 * 10**6 * 2 * 8
+
+    peak = peak_bytes(
+        lambda: train(client, "cartpole", steps=2000, abstraction=bins, validation=keys)
+    )
+
+    assert 3 * size < peak < 4 * size  # the latest tables, the early ones and the best
+
+
+@pytest.mark.parametrize("name", ["dyna-q", "prioritized-sweeping"])
+def test_tables_past_the_limit_are_refused_before_any_is_made(client, name):
+    axes = [{"feature": it, "bins": 2000, "span": [-1, 1]} for it in ("x", "y")]
+    plan = make_plan("arena", name, {"abstraction": {"axes": axes, "mirror": False}})
+
+    def attempt():
+        with pytest.raises(BadInput, match="the limit is 1,000 MB"):
+            Training(client, plan, Progress(Mind(plan.parameters, learners=2))).run()
+
+    assert peak_bytes(attempt) < 30e6
 
 
 def test_an_episode_budget_is_met_exactly(client):

@@ -62,8 +62,10 @@ async function train() {
       const future = bestValue(q[after.final_state[copy]], after.final_allowed?.[copy]);
       const target = after.reward[copy] + (after.terminated[copy] ? 0 : GAMMA * future);
       nudge(state, action[copy], target);
-      const mirror = spec.symmetry;
-      if (mirror) nudge(mirror.states[state], mirror.actions[action[copy]], target);
+      if (!spec.symmetry) return;
+      // An entry that is its own mirror image learns from the step only once.
+      const image = [spec.symmetry.states[state], spec.symmetry.actions[action[copy]]];
+      if (image[0] !== state || image[1] !== action[copy]) nudge(...image, target);
     });
     before = after;
   }

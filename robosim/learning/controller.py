@@ -1,5 +1,6 @@
 """What a controller is given, and what it must do."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -13,6 +14,8 @@ from robosim.learning.parameters import Decay, Parameters, Ramp, value_at
 from robosim.service.client import RemoteWorld
 
 Tables = dict[str, Array]
+
+MAX_TABLE_BYTES = 10**9  # of all a mind's tables; a run also keeps its early and its best ones
 
 
 class View(NamedTuple):
@@ -89,6 +92,11 @@ class Controller(ABC):
     def phases(cls, parameters: Any) -> list[Phase]:
         return [Phase()]
 
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        """Return the keys that have no effect beside these settings, and so may not be set."""
+        return set()
+
     @abstractmethod
     def act(self, view: View) -> Array:
         """Return an action number for each copy, or a row of command floats for each."""
@@ -148,6 +156,7 @@ class Controller(ABC):
         """
         shape = (self.mind.learners, *shape)
         if name not in self.mind.tables:
+            self.require_room(math.prod(shape[1:]))
             self.mind.tables[name] = np.full(shape, float(fill))
         table = self.mind.tables[name]
         if table.shape != shape:
@@ -156,6 +165,23 @@ class Controller(ABC):
                 f"needs {shape[1:]}: their states or actions differ"
             )
         return table
+
+    def require_room(self, entries: int) -> None:
+        """Refuse to go on if so many more entries for each learner would pass the limit."""
+        learners = self.mind.learners
+        size = 8 * entries * learners + sum(it.nbytes for it in self.mind.tables.values())
+        if size > MAX_TABLE_BYTES:
+            cure = f", or a batch of fewer than {learners} seeds" * (learners > 1)
+            raise BadInput(
+                f"the tables would take {size / 1e6:,.0f} MB, and the limit is "
+                f"{MAX_TABLE_BYTES / 1e6:,.0f} MB; use fewer states or actions{cure}"
+            )
+
+    def mirror_of(self, abstraction: Abstraction) -> Ints | None:
+        """Return each state's mirror image, if the abstraction asks for them."""
+        if abstraction.mirror is not None and not self.spec.action_mirror:
+            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
+        return abstraction.mirror
 
     def require(self, *fields: str) -> None:
         """Refuse a scene that does not observe these fields."""

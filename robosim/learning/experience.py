@@ -34,6 +34,7 @@ class Experience(NamedTuple):
     arrivals: Floats  # for each state, the first outcome that leads to it
     tried: Floats  # the pairs that have been tried, in the order of their first tries
     totals: Floats
+    barred: Floats  # 1 for a pair that was not allowed when its state was last acted in
 
 
 class PlannerParameters(TableParameters, frozen=True, kw_only=True):
@@ -45,6 +46,7 @@ class Planner(Tabular):
     """For rules that learn a model, and then learn from it."""
 
     Parameters: ClassVar[type[PlannerParameters]] = PlannerParameters
+    entries_per_pair = 8
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -56,24 +58,26 @@ class Planner(Tabular):
             self.table("model_arrivals", self.rows),
             self.table("model_tried", pairs),
             self.table("model_totals", 4),
+            self.table("model_barred", pairs),
         )
         if "model_outcomes" not in tables:
             self.table("model_outcomes", 64, ALLOWED + self.spec.actions)
 
     def model_after(self, batch: Batch) -> Experience:
         """Add a step to the model, with its mirror image, and return the model."""
-        pairs, arrivals, tried, totals = self._fixed
+        pairs, arrivals, tried, totals, barred = self._fixed
         outcomes = self.mind.tables["model_outcomes"]
         most_new = 2 * -(-self.spec.copies // self.mind.learners)
         while totals[:, OUTCOMES].max() + most_new >= outcomes.shape[1]:
+            self.require_room(outcomes[0].size)
             outcomes = np.concatenate([outcomes, np.zeros_like(outcomes)], axis=1)
             self.mind.tables["model_outcomes"] = outcomes
-        model = Experience(pairs, outcomes, arrivals, tried, totals)
+        model = Experience(pairs, outcomes, arrivals, tried, totals, barred)
         _remember(model, self.q, self.learner, batch, self.parameters.forgetting)
         return model
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
-        return {"updates": self._fixed[-1][learners, UPDATES]}
+        return {"updates": self.mind.tables["model_totals"][learners, UPDATES]}
 
 
 @compiled
@@ -82,23 +86,27 @@ def _remember(model: Experience, q: Table, learners: Ints, batch: Batch, forgett
     for copy, learner in enumerate(learners):
         model.totals[learner, STEPS] += 1
         row, action, next_row = batch.state[copy, 0], batch.action[copy], batch.next_state[copy, 0]
+        taken = row % states * actions + action
         for mirrored in range(2 if len(q.mirror_rows) else 1):
             if mirrored:
                 row, next_row = q.mirror_rows[row], q.mirror_rows[next_row]
                 action = q.mirror_actions[action]
             pair = row % states * actions + action
             next_state = END if batch.terminated[copy] else next_row % states
-            outcome = _count(model, learner, pair, batch.reward[copy], next_state, forgetting)
+            outcome = _outcome(model, learner, pair, next_state)
+            if not (mirrored and pair == taken):  # a pair that is its own image was tried once
+                _count(model, learner, pair, batch.reward[copy], outcome, forgetting)
             for choice in range(actions):
-                column = ALLOWED + (q.mirror_actions[choice] if mirrored else choice)
-                model.outcomes[learner, outcome, column] = batch.next_allowed[copy, choice]
+                seen = q.mirror_actions[choice] if mirrored else choice
+                model.outcomes[learner, outcome, ALLOWED + seen] = batch.next_allowed[copy, choice]
+                model.barred[learner, pair - action + seen] = not batch.allowed[copy, choice]
 
 
 @inlined
 def _count(
-    model: Experience, learner: int, pair: int, reward: float, next_state: int, forgetting: float
-) -> int:
-    """Move a pair's mean reward and its chances towards what happened. Return the outcome."""
+    model: Experience, learner: int, pair: int, reward: float, happened: int, forgetting: float
+) -> None:
+    """Move a pair's mean reward and its chances towards the outcome that happened."""
     facts, outcomes = model.pairs[learner, pair], model.outcomes[learner]
     totals = model.totals[learner]
     if facts[TRIES] == 0:
@@ -109,12 +117,21 @@ def _count(
     weight = max(1 / facts[TRIES], forgetting)
     facts[REWARD] += weight * (reward - facts[REWARD])
 
-    outcome, found = int(facts[FIRST_OUTCOME]), 0
+    outcome = int(facts[FIRST_OUTCOME])
     while outcome:
         outcomes[outcome, CHANCE] *= 1 - weight
-        if outcomes[outcome, NEXT_STATE] == next_state:
-            found = outcome
         outcome = int(outcomes[outcome, NEXT_OUTCOME])
+    outcomes[happened, CHANCE] += weight
+
+
+@inlined
+def _outcome(model: Experience, learner: int, pair: int, next_state: int) -> int:
+    """Return the outcome in which a pair leads to a state. A new one has no chance yet."""
+    facts, outcomes = model.pairs[learner, pair], model.outcomes[learner]
+    totals = model.totals[learner]
+    found = int(facts[FIRST_OUTCOME])
+    while found and outcomes[found, NEXT_STATE] != next_state:
+        found = int(outcomes[found, NEXT_OUTCOME])
     if not found:
         totals[OUTCOMES] += 1
         found = int(totals[OUTCOMES])
@@ -123,7 +140,6 @@ def _count(
         if next_state != END:
             outcomes[found, NEXT_ARRIVAL] = model.arrivals[learner, next_state]
             model.arrivals[learner, next_state] = found
-    outcomes[found, CHANCE] += weight
     return found
 
 

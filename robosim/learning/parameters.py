@@ -42,6 +42,10 @@ class Parameters(Record, frozen=True, kw_only=True):
     gamma: Share = 0.99  # discount; a scene that has a `discount` sets this default
     epsilon: Share | Ramp = 0.1  # the chance of a random action
 
+    def __post_init__(self) -> None:
+        if isinstance(self.epsilon, Ramp) and max(self.epsilon.start, self.epsilon.end) > 1:
+            raise ValueError("epsilon is a chance, so its ramp must stay between 0 and 1")
+
 
 class TableParameters(Parameters, frozen=True, kw_only=True):
     temperature: NonNegative | Ramp = 0.0  # above 0, softmax in place of the greedy choice

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.learning.table import Batch, Table, best_value, compiled, nudge, value
+from robosim.learning.table import Batch, Table, best_value, compiled, image_of, nudge, value
 
 FIRST_ROOM = 64  # steps
 
@@ -70,12 +70,13 @@ def _finish(
             state, action, new = states[time, copy], actions[time, copy], False
             for row in state:
                 new |= not seen[row, action]
-                seen[row, action] = True
+                seen[row, action] = seen[image_of(table, row, action)] = True
             if new or not first_visit:
                 errors[copy] = rewards[time, copy] - value(table, state, action)
                 nudge(table, state, action, errors[copy])
 
         for time in range(lengths[copy]):
             for row in states[time, copy]:
-                seen[row, actions[time, copy]] = False
+                action = actions[time, copy]
+                seen[row, action] = seen[image_of(table, row, action)] = False
         lengths[copy] = 0

@@ -12,6 +12,8 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled as compiled  # so that a rule needs one import
 from robosim.compiling import inlined as inlined
 
+NO_MIRROR = np.empty(0, np.int64)
+
 
 class Table(NamedTuple):
     values: Floats  # (rows, actions)
@@ -76,6 +78,14 @@ def best_value(table: Table, state: Ints, allowed: Flags) -> float:
         if allowed[action]:
             best = max(best, value(table, state, action))
     return best
+
+
+@inlined
+def image_of(table: Table, row: int, action: int) -> tuple[int, int]:
+    """Return an entry's mirror image, or with no symmetry the entry itself."""
+    if len(table.mirror_rows):
+        return table.mirror_rows[row], table.mirror_actions[action]
+    return row, action
 
 
 @inlined

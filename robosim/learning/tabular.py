@@ -9,10 +9,8 @@ from robosim.arrays import Data, Floats, Ints
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, TableParameters, TraceParameters
-from robosim.learning.table import Batch, Table
+from robosim.learning.table import NO_MIRROR, Batch, Table
 from robosim.learning.traces import empty_traces
-
-NO_MIRROR = np.empty(0, np.int64)
 
 
 def make_table(
@@ -43,6 +41,7 @@ class Tabular(Controller):
 
     Parameters: ClassVar[type[TableParameters]] = TableParameters
     independent_learners = True
+    entries_per_pair: ClassVar[int] = 2  # in all its tables, for each state and action
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -51,7 +50,9 @@ class Tabular(Controller):
         self._own_states = bool(self.parameters.abstraction) or self.abstraction.tilings > 1
         self.rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = self.learner[:, None] * self.rows
-        self.mirror = self.abstraction.mirror if self.spec.action_mirror else None
+        self.mirror = self.mirror_of(self.abstraction)
+        if "q" not in self.mind.tables:
+            self.require_room(self.entries_per_pair * self.rows * self.spec.actions)
         self._q = make_table(
             self.table("q", self.rows, self.spec.actions, fill=self.parameters.initial_value),
             self.table("visits", self.rows, self.spec.actions),
@@ -124,7 +125,7 @@ class Traced(Tabular):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.traces = empty_traces(self.spec.copies, self.abstraction.tilings)
+        self.traces = empty_traces(self.spec.copies, self.abstraction.tilings, self._q)
 
     @property
     def replacing(self) -> bool:

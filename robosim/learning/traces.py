@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.learning.table import Table, add, inlined, step_size
+from robosim.learning.table import NO_MIRROR, Table, add, inlined, step_size
 
 CAPACITY = 512  # entries for each copy and tiling; when full, the faintest makes way
 FAINT = 1e-4  # a trace below this is dropped
@@ -16,12 +16,15 @@ class Traces(NamedTuple):
     actions: Ints
     weights: Floats
     counts: Ints  # how many entries each copy has
+    mirror_rows: Ints  # the table's: an entry and its image are one value, so they have one trace
+    mirror_actions: Ints
 
 
-def empty_traces(copies: int, tilings: int = 1) -> Traces:
+def empty_traces(copies: int, tilings: int = 1, table: Table | None = None) -> Traces:
+    mirror = (table.mirror_rows, table.mirror_actions) if table else (NO_MIRROR, NO_MIRROR)
     shape = (copies, CAPACITY * tilings)
     rows, actions = np.zeros((2, *shape), np.int64)
-    return Traces(rows, actions, np.zeros(shape), np.zeros(copies, np.int64))
+    return Traces(rows, actions, np.zeros(shape), np.zeros(copies, np.int64), *mirror)
 
 
 @inlined
@@ -31,9 +34,15 @@ def mark(
     """Raise the trace of a state and action by `amount`, or, if replacing, to `amount`."""
     for tile in range(len(state)):
         row, count, slot = state[tile], traces.counts[copy], 0
-        while slot < count and (
-            traces.rows[copy, slot] != row or traces.actions[copy, slot] != action
-        ):
+        image_row, image_action = row, action
+        if len(traces.mirror_rows):
+            image_row, image_action = traces.mirror_rows[row], traces.mirror_actions[action]
+        while slot < count:
+            its_row, its_action = traces.rows[copy, slot], traces.actions[copy, slot]
+            if its_row == row and its_action == action:
+                break
+            if its_row == image_row and its_action == image_action:
+                break
             slot += 1
         earlier = 0.0 if replacing or slot == count else traces.weights[copy, slot]
         if slot == traces.weights.shape[1]:

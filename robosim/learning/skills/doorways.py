@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from robosim.abstraction import Declaration
 from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import PositiveCount
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
 from robosim.learning.skills import skill
+from robosim.learning.skills.backup import back_up
+from robosim.learning.table import Table
+from robosim.learning.tabular import make_table
 from robosim.planning.rooms import find_rooms
 
 MAX_ROWS = 5_000_000  # doorways × cells
@@ -22,6 +26,8 @@ class Doorways(skill.Skill):
 
     def prepare(self) -> list[str]:
         self.owner.require("row", "column")
+        if self.settings.abstraction != Declaration():
+            raise BadInput("abstraction: doorways have a row for each cell; leave it out")
         blocked = self.owner.world.map()["blocked"]
         rooms = find_rooms(blocked, min(self.settings.door_width, *blocked.shape))
         doorways, self._cells = range(len(rooms.joins)), blocked.size
@@ -59,13 +65,36 @@ class Doorways(skill.Skill):
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """No step is ever taken from the task's goal, so its rows are no guide to what follows."""
-        super().learn(step, option, copies & (self.is_over(step, option) | ~step.terminated))
+        over = self.is_over(step, option)
+        copies = copies & (over | ~step.terminated)
+        super().learn(step, option, copies)
+        if self.owner.parameters.planning and (model := self._model()) is not self.q:
+            stretch = self.stretch(step, option)
+            values = np.where(
+                stretch.next_allowed, self.q.values[stretch.next_state[:, 0]], -np.inf
+            )
+            greedy = values == values.max(axis=1, keepdims=True)
+            stretch = stretch._replace(discount=self.owner.gamma * ~over, next_allowed=greedy)
+            back_up(model, stretch, copies, np.zeros(len(copies)))
+
+    def _model(self) -> Table:
+        """Return the table of E[γᵏ⁻¹] for arriving after k steps, with the chooser's γ.
+
+        Being paid 1 for arriving, the skill's own table is that, if it has the same γ and began
+        at 0. Otherwise a second one follows its greedy policy, and starts afresh if γ changes.
+        """
+        owner, shape = self.owner, (self.row_count(), self.spec.actions)
+        if self.settings.gamma == owner.gamma and not self.settings.initial_value:
+            return self.q
+        values, visits = (owner.table(f"{self.name} {it}", *shape) for it in ("model", "tries"))
+        if ((gamma := owner.table(f"{self.name} gamma")) != owner.gamma).any():
+            values[:], visits[:], gamma[:] = 0, 0, owner.gamma
+        return make_table(values, visits, self.settings.alpha)
 
     def plan(self, chooser: Floats, own: slice) -> None:
         """Pass on each change in a doorway's value to every cell from which it can be reached.
 
-        An option is worth Q(s, o) = r(s, o) + E[γᵏ] V(doorway). Being paid 1 for arriving, its own
-        table has learned E[γᵏ⁻¹], which holds for any goal.
+        An option is worth Q(s, o) = r(s, o) + E[γᵏ] V(doorway), and E[γᵏ] holds for any goal.
         """
         learners, states, _ = chooser.shape
         if states != self._cells:
@@ -80,8 +109,9 @@ class Doorways(skill.Skill):
         first = self.owner.parameters.initial_value
         known = self.owner.table("chooser doorways", len(self.names), fill=first)
         cell, option = self._pairs
-        arrival = self.q.values.reshape(learners, -1, self.spec.actions)[:, option * states + cell]
-        discount = self.settings.gamma * arrival.max(axis=2)
+        rows = np.arange(learners)[:, None] * self.row_count() + option * states + cell
+        greedy = np.where(self._usable, self.q.values[rows], -np.inf).argmax(axis=2)
+        discount = self.owner.gamma * self._model().values[rows, greedy]
         chooser[:, cell, own.start + option] += discount * (values - known)[:, option]
         known[:] = values
 

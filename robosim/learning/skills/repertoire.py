@@ -52,6 +52,16 @@ class Repertoire:
         self.skill_names, self.longest, forgetful = map(np.array, zip(*traits, strict=True))
         self.markov = forgetful & np.isinf(self.longest)
 
+    def images(self, actions: tuple[int, ...] | None) -> list[int] | None:
+        """Return each option's mirror image, given each action's, or None if any has none."""
+        parts = [skill.images() for skill in self.skills] + [actions] * self._primitives
+        images = [
+            first + it
+            for first, part in zip(self._firsts, parts, strict=False)
+            for it in part or ()
+        ]
+        return images if len(images) == len(self.names) else None
+
     def at_work(self, running: Ints) -> Iterator[tuple[Skill, Ints, Flags]]:
         """Yield each skill in use, its own number for each copy's option, and its copies."""
         for skill, first in zip(self.skills, self._firsts, strict=False):

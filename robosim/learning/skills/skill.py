@@ -8,7 +8,7 @@ import numpy as np
 from robosim.abstraction import Abstraction, Declaration, Field, Fields
 from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
-from robosim.errors import unknown
+from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Controller, Exhibit, Step, View
 from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, Ramp
@@ -42,16 +42,23 @@ class Skill(ABC):
         spec = self.spec = owner.spec
         self.fields = Fields(spec.observation)
         self.abstraction = Abstraction(settings.abstraction, spec.observation)
+        require_plain(self.abstraction)
         self.names = self.prepare()
         if strays := set(settings.actions) - set(spec.action_names):
             raise unknown("action", min(strays), spec.action_names)
         self._usable = np.isin(spec.action_names, settings.actions or spec.action_names)
+        mirror = owner.mirror_of(self.abstraction)
+        if (
+            mirror is not None
+            and (self._usable[list(spec.action_mirror or ())] != self._usable).any()
+        ):
+            raise BadInput("mirror is true, so actions must name each one's mirror image too")
         self._first_row = owner.learner * self.row_count()
         self.q = make_table(
             owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value),
             owner.table(f"{name} visits", self.row_count(), spec.actions),
             settings.alpha,
-            self.abstraction.mirror if spec.action_mirror else None,
+            mirror,
             spec.action_mirror or (),
         )
 
@@ -84,6 +91,10 @@ class Skill(ABC):
 
     def plan(self, chooser: Floats, own: slice) -> None:  # noqa: B027
         """Use a model of the options, if there is one, on their `own` columns of the chooser."""
+
+    def images(self) -> tuple[int, ...] | None:
+        """Return the option that is each one's mirror image, if all have one."""
+        return (0,) if self.abstraction.declaration.mirror and len(self.names) == 1 else None
 
     def context_fields(self) -> list[Field]:
         """Name what the skill knows that a chooser may want in its abstraction."""
@@ -118,8 +129,12 @@ class Skill(ABC):
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """Take one step of Q-learning on the sub-reward, in some of the copies."""
+        back_up(self.q, self.stretch(step, option), copies, self.owner.errors)
+
+    def stretch(self, step: Step, option: Ints) -> Stretch:
+        """Return a step as the skill's table sees it."""
         order = self.action_order(option)
-        stretch = Stretch(
+        return Stretch(
             state=self._rows(step.before, option),
             choice=_pick(order, step.action),
             reward=self.reward(step, option),
@@ -128,7 +143,6 @@ class Skill(ABC):
             next_allowed=self._allowed(step.after, order),
             stopped=np.ones(len(option), bool),
         )
-        back_up(self.q, stretch, copies, self.owner.errors)
 
     def collided(self, step: Step) -> Flags:
         return step.outcome == self.spec.outcomes.index("collision")
@@ -144,8 +158,15 @@ class Skill(ABC):
         return (self._first_row + self.states(view, option))[:, None]
 
     def _allowed(self, view: View, order: Ints) -> Flags:
-        allowed = np.take_along_axis(view.allowed, order, axis=1) & self._usable
-        return np.where(allowed.any(axis=1, keepdims=True), allowed, self._usable)
+        """Where the world bars all of the skill's own actions, the world's word stands."""
+        allowed = np.take_along_axis(view.allowed, order, axis=1)
+        own = allowed & self._usable
+        return np.where(own.any(axis=1, keepdims=True), own, allowed)
+
+
+def require_plain(abstraction: Abstraction) -> None:
+    if abstraction.tilings > 1:
+        raise BadInput("options need plain states, not tile coding; set tilings = 1")
 
 
 def _pick(rows: Any, columns: Ints) -> Any:

@@ -24,10 +24,15 @@ class FollowWall(Driving):
         super().prepare()
         if self.spec.action_mirror is None:
             raise BadInput("following a wall on either side needs a mirror image of each action")
+        if self.abstraction.declaration.mirror:
+            raise BadInput("the table is for a wall on the left only; set mirror = false")
         self._orders = np.array([range(self.spec.actions), self.spec.action_mirror])
         self._left = np.array(self.lidar.angles) > 0
         self._closest, self._lost = np.zeros((2, self.spec.copies))
         return ["wall on the left", "wall on the right"]
+
+    def images(self) -> tuple[int, ...]:
+        return 1, 0
 
     def can_start(self, view: View) -> Flags:
         near = self.gaps(view).min(axis=1, keepdims=True) < self.settings.reach

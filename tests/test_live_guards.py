@@ -115,6 +115,17 @@ def test_a_strangers_words_stay_text(viewer, visitor, client):
     assert "GuiMarkdownMessage" not in {it["type"] for it in visitor.widgets.values()}
 
 
+def test_a_scene_with_no_way_to_succeed_shows_no_success(viewer, visitor, client):
+    world = client.open(load_scene("tiger", {"name": "ti\x1bger", "step_limit": 1}))
+    viewer.show(world.token)
+    viewer.card.title = world.spec.scene
+    tick_until(viewer, lambda: r"ti\x1bger" in visitor.html)
+
+    ended = Mock(outcome=world.spec.outcomes.index("time-out"))
+    assert viewer.stage.ending(ended)[0] == "ran its full length"
+    assert "<small>success" not in visitor.html
+
+
 @pytest.mark.parametrize(
     ("label", "value", "complaint"),
     [

@@ -64,7 +64,7 @@ def _plan_with_options(world: World) -> tuple[Data, str]:
         model, rooms = Model.from_message(world.model()), find_rooms(world.map()["blocked"])
         options = option_models.doorway_models(model, rooms)
         values, sweeps = option_models.plan(model, options)
-        _, flat_sweeps = option_models.plan(model, [])
+        flat_sweeps = option_models.plan(model, [])[1] if options else sweeps
     return {
         "start_value": dynamic.start_value(model, values),
         "doorways": len(options),

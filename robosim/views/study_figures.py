@@ -31,6 +31,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 DASHES = ("-", "--", ":", "-.")
 GREY = palette.shares(palette.WALL)
 MOST_PANELS = 24
+TITLE_LETTERS = 32  # that fit over the narrowest panel
 WIDTH = 11.0  # inches
 
 Panel = Callable[[Axes], None]
@@ -107,7 +108,9 @@ class StudyFigures:
             axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
             if runs.before < len(runs.marks) and runs.before > first:
                 axes.axvline(x[runs.before - 1 - first], color=GREY, linewidth=0.8)
-        axes.set(title=one_line(problem.name, 44), xlabel="episodes" if episodic else "steps")
+        axes.set(
+            title=one_line(problem.name, TITLE_LETTERS), xlabel="episodes" if episodic else "steps"
+        )
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
     def _curves(self, problem: Problem, measure: str, axes: Axes, late: bool = False) -> None:
@@ -141,12 +144,17 @@ class StudyFigures:
             shares = np.arange(len(arrived) + 1) / len(spent)
             x, y = [0, *arrived, longest], [*shares, shares[-1]]
             axes.step(x, y, where="post", **self._style_of(problem, runs))
-        axes.set(title=one_line(problem.name, 44), xlabel=one_line(cost, 44))
+        axes.set(title=one_line(problem.name, TITLE_LETTERS), xlabel=one_line(cost, TITLE_LETTERS))
         axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost != "seconds" else "{x:g}")
         _percentages(axes, "runs that have converged")
 
     def _growth(self, trend: Trend, cost: str, axes: Axes) -> None:
-        axes.set(xscale="log", yscale="log", xlim=_span(trend), title=one_line(trend.title, 44))
+        axes.set(
+            xscale="log",
+            yscale="log",
+            xlim=_span(trend),
+            title=one_line(trend.title, TITLE_LETTERS),
+        )
         for name, line in trend.lines.items():
             estimates = [runs.estimate(f"{cost}_to_target") for _, runs in line]
             _dots(
@@ -168,7 +176,7 @@ class StudyFigures:
             style = self._style_of(problem, runs) | {"linestyle": ""}
             _dots(axes, x.tolist(), [runs.estimate(f"{name}_return") for name in names], **style)
         axes.set_xticks(range(len(names)), ["as trained", *(one_line(it, 24) for it in names[1:])])
-        axes.set(title=one_line(problem.name, 44), ylabel="test return")
+        axes.set(title=one_line(problem.name, TITLE_LETTERS), ylabel="test return")
 
     def _sweep(self, trend: Trend, axes: Axes) -> None:
         values = [value for line in trend.lines.values() for value, _ in line]
@@ -184,7 +192,9 @@ class StudyFigures:
         elif min(values) > 0 and max(values) > 30 * min(values):
             axes.set_xscale("log")
             axes.xaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
-        axes.set(title=one_line(trend.title, 44), xlabel=one_line(trend.key, 44))
+        axes.set(
+            title=one_line(trend.title, TITLE_LETTERS), xlabel=one_line(trend.key, TITLE_LETTERS)
+        )
         axes.set_ylabel(one_line(title_of(self._measure), 40))
 
 

@@ -29,7 +29,7 @@ STYLE: dict[Any, Any] = {
     "figure.constrained_layout.h_pad": 0.08,
     "figure.constrained_layout.w_pad": 0.08,
 }
-LEGEND_LETTERS = 130  # that fit across a figure
+LEGEND_LETTERS = 140  # that fit across a figure
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def legend_label(name: str) -> str:
 
 
 def add_legend(
-    owner: Axes | Figure | SubFigure, panels: Iterable[Axes], place: str, columns: int, width: int
+    owner: Axes | Figure | SubFigure, panels: Iterable[Axes], place: Any, columns: int, width: int
 ) -> None:
     """List each label in some panels once, in up to `width` letters."""
     entries: dict = {}

@@ -33,7 +33,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         say(f"{run.folder} is finished, and stays as it is. A larger --steps goes on with it.")
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
-    broadcast, chosen = Broadcast(progress), progress.best if run.plan.budget.validation else {}
+    broadcast = Broadcast(progress)
     console = Console(stderr=True)
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -54,19 +54,13 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             state += f", {rate:.0%} success"
         bar.update(task, completed=share_done(run), state=state, refresh=True)
 
-    def save() -> None:
-        """The table that validation chose stays the policy until it chooses another."""
-        if not progress.best and chosen.keys() == progress.mind.tables.keys():
-            progress.best = chosen
-        run.save()
-
     def tick(*_: object) -> None:
         nonlocal next_draw, next_save
         if (now := time.monotonic()) > next_draw:
             next_draw = now + 0.2
             draw()
             if now > next_save:
-                save()
+                run.save()
                 next_save = time.monotonic() + CHECKPOINT_SECONDS
 
     def stop() -> None:
@@ -85,14 +79,14 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         except KeyboardInterrupt:
             stop()
         except Exception:
-            save()
+            run.save()
             mended = " Add -c FILE to use a mended controller." * is_file(run.plan.name)
             say(f"The run is saved in {run.folder}; --resume goes on with it.{mended}")
             raise
         finally:
             del client.while_waiting[-2:]
         run.finished = not training.stopped
-        save()
+        run.save()
     return not training.stopped
 
 

@@ -26,7 +26,7 @@ def compiled(function: Callable | None = None, *, fastmath: bool = False) -> Any
     """Compile a function at its first call, and keep the code wherever a cache can be written."""
     if function is None:
         return partial(compiled, fastmath=fastmath)
-    dispatcher = numba.njit(error_model="numpy", fastmath=fastmath)(function)
+    dispatcher: Any = numba.njit(error_model="numpy", fastmath=fastmath)(function)
     if str(function.__module__).partition(".")[0] in CACHED_PACKAGES:
         with suppress(RuntimeError):  # no folder is writable
             dispatcher._cache = _Cache(function, dispatcher)
@@ -43,7 +43,7 @@ class _Cache(FunctionCache):
         facts = repr([tuples, *_facts(self._dispatcher, (), set())])
         return *super()._index_key(signature, codegen), hashlib.sha256(facts.encode()).hexdigest()
 
-    def _guard_against_spurious_io_errors(self) -> suppress:
+    def _guard_against_spurious_io_errors(self) -> Any:
         return suppress(OSError)  # such as a full disk, which only costs a compile
 
 

@@ -59,7 +59,8 @@ def test_a_broken_file_says_where(tmp_path, source, cause):
 
 
 def test_the_guides_scripts_run(address):
-    blocks = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+    guides = GUIDE + (ROOT / "docs" / "gymnasium.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", guides, re.DOTALL)
     scripts = [block for block in blocks if "tcp://" in block]
     assert len(scripts) == 2
     for script in scripts:

@@ -74,7 +74,8 @@ class Doorways(skill.Skill):
                 stretch.next_allowed, self.q.values[stretch.next_state[:, 0]], -np.inf
             )
             greedy = values == values.max(axis=1, keepdims=True)
-            stretch = stretch._replace(discount=self.owner.gamma * ~over, next_allowed=greedy)
+            discount = np.where(over, 0.0, self.owner.gamma)
+            stretch = stretch._replace(discount=discount, next_allowed=greedy)
             back_up(model, stretch, copies, np.zeros(len(copies)))
 
     def _model(self) -> Table:

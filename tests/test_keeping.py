@@ -92,11 +92,10 @@ def test_the_chosen_table_outlasts_a_budget_too_small_to_choose_again(train, tmp
 
 def test_a_picture_replaces_only_an_earlier_picture(train, tmp_path):
     train("grid", "--steps", 32, "--out", "run")
-    for command in (["show", "grid", "--out", "map.png"], ["film", "run", "--out", "holiday.gif"]):
-        (tmp_path / command[-1]).write_text("precious")
-        with pytest.raises(BadInput, match="exists already"):
-            here(*command)
-        assert (tmp_path / command[-1]).read_text() == "precious"
+    (tmp_path / "map.png").write_text("precious")
+    with pytest.raises(BadInput, match="exists already"):
+        here("show", "grid", "--out", "map.png")
+    assert (tmp_path / "map.png").read_text() == "precious"
 
     for scene in ("grid", "cliff"):
         here("show", scene, "--out", "scene.png")

@@ -25,17 +25,13 @@ def film(
         from robosim.runs.folder import Run
         from robosim.runs.playback import captions, early_and_late
         from robosim.runs.transfer import checked_scene_for
-        from robosim.runs.trust import check_replaceable, note_picture
         from robosim.scene.overlay import parse_settings
         from robosim.views.film import check_film_path, write_film
 
         path = out or folder / "film.gif"
         check_film_path(path)
-        if path != folder / "film.gif":
-            check_replaceable(path)
         run = Run.open(folder, controller)
         test = checked_scene_for(access.client, run, scene, parse_settings(settings or []))
         replays = early_and_late(access.client, run, test, seed)
     write_film(path, dict(zip(captions(run), replays, strict=True)))
-    note_picture(path)
     report({"film": str(path)}, f"The film is in {path}", as_json)

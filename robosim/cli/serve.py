@@ -1,6 +1,5 @@
 import os
 import secrets
-import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -50,7 +49,7 @@ def serve(
     from robosim.scene.gymnasium import allow, allowed
     from robosim.service.admission import Limits, Offer
     from robosim.service.port import Port
-    from robosim.service.private import OPERATOR_KEY_VARIABLE
+    from robosim.service.private import OPERATOR_KEY_VARIABLE, when_input_ends
     from robosim.service.server import Service
 
     if not watch:
@@ -63,12 +62,8 @@ def serve(
     service = Service(Port(bind, keys), offer, limits, operator_key)
     stopped = threading.Event()
 
-    def stop_at_eof() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stopped.set()
-
     if until_eof:
-        threading.Thread(target=stop_at_eof, daemon=True).start()
+        when_input_ends(stopped.set)
     with on_stop(stopped.set), ExitStack() as stack:
         announce(f"robosim is serving at {service.port.address}")
         if watch:

@@ -18,7 +18,6 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Describe and draw a scene and its abstraction."""
-    from robosim.runs.trust import check_replaceable, note_picture
     from robosim.scene.load import load_scene
     from robosim.scene.overlay import parse_settings
     from robosim.worlds.kinds import build_world
@@ -26,7 +25,7 @@ def show(
     if out and out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInput(f"--out {out}: a picture's name ends in .png, .svg or .pdf")
     if out:
-        check_replaceable(out)
+        _check_replaceable(out)
     keys = parse_settings(settings or [])
     refuse_keys(keys, ("train", "controller"), "show does not train")
     loaded = load_scene(scene, keys)
@@ -37,7 +36,6 @@ def show(
             from robosim.views.scene_sheet import write_scene_sheet
 
             write_scene_sheet(out, loaded, world)
-            note_picture(out)
 
     limit = f"{spec.step_limit:,} steps" + (f" of {spec.dt:g} s" if spec.dt else "")
     rows = [
@@ -68,3 +66,11 @@ def show(
         f"{loaded.name}: {loaded.description or 'a ' + spec.kind + ' scene'}\n{columns(rows)}",
         as_json,
     )
+
+
+def _check_replaceable(path: Path) -> None:
+    """A figure may be drawn again, but never over a PNG that may be a map."""
+    if path.suffix.lower() == ".png" and path.is_file():
+        with path.open("rb") as file:
+            if (head := file.read(200)) and b"Matplotlib" not in head:
+                raise BadInput(f"--out {path}: it exists already; choose another name")

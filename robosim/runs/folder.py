@@ -78,6 +78,7 @@ class Run:
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes = said.changes
         finished = bool(progress.best) if said.finished is None else said.finished
+        progress.spent = budget if finished else None
         return cls(folder, plan, progress, finished)
 
     @classmethod

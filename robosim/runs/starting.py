@@ -9,7 +9,6 @@ from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import installed_ancestors, is_file
 from robosim.learning.controller import Mind, Tables
 from robosim.learning.loop import TRAINING, Sitting, open_lanes
-from robosim.learning.parameters import Parameters
 from robosim.learning.plan import Budget, Plan, make_plan
 from robosim.learning.training import Progress
 from robosim.runs.description import Description, is_run
@@ -67,9 +66,8 @@ def check_keys(plan: Plan, keys: Data) -> None:
     if strays := train.keys() - known:
         raise BadInput(f"--set train: {unknown(f'key for {name}:', min(strays), known)}")
     given = train | train.get(name, {}) | keys
-    fixed = not (plan.learns or is_file(plan.name)) and kind.Parameters is Parameters
-    if fixed and (strays := given.keys() & keys_of(Parameters)):
-        raise BadInput(f"--set {min(strays)}: {name} learns nothing, and has no use for it")
+    if strays := given.keys() & kind.unused(plan.parameters):
+        raise BadInput(f"--set {min(strays)}: {name} has no use for it with these settings")
     if given.get("validation") and not (budget.steps and kind.independent_learners):
         raise BadInput(
             "--set validation: this needs a budget in steps, and a controller with "

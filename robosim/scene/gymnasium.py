@@ -55,7 +55,7 @@ class GymnasiumScene(Scene, frozen=True, kw_only=True):
 
     def megabytes(self, copies: int) -> float:
         """Nothing is known of an environment's cost, so it counts as heavy and works alone."""
-        return 100 + copies
+        return super().megabytes(copies) + 100 + copies
 
 
 def named(name: str) -> Data:

@@ -206,4 +206,5 @@ class RoverScene(Scene, frozen=True, kw_only=True):
         left, bottom, right, top = self.bounds
         floor = min(400.0, (right - left) * (top - bottom) * 0.012)
         shard = BULLET_MEGABYTES + 0.005 * len(self.obstacles) + (20 if self.map else 0)
+        floor += super().megabytes(copies)
         return floor + math.ceil(copies / SHARD) * shard + copies * 0.01 * self.scatter_range[1]

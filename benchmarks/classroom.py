@@ -20,11 +20,11 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from driving import train
 from serving import serving
 
+from robosim.client.connection import Client
 from robosim.errors import Failure
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
-from robosim.service.client import Client
 
 CLASS, SAMPLES = 32, 20
 
@@ -50,7 +50,7 @@ def megabytes(process):
 def pupil(seed):
     """Return the steps a second, the requests, the recent success, and whether a reply was lost."""
     plan = make_plan(options.scene, None, keys | {"steps": 10**11}, seed)
-    progress, lost, ends = Progress(Mind(plan.parameters)), False, []
+    progress, lost, ends = Progress(Agent(plan.parameters)), False, []
 
     def bell(*_):
         if not ends:

@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from driving import train
 
-from robosim.service.access import Access
+from robosim.client.access import Access
 
 SEEDS = range(100, 103)
 

@@ -18,8 +18,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from robosim.cli.solvers import solver_for
+from robosim.client.connection import Client
+from robosim.client.private import PrivateService
 from robosim.errors import BadInput
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan, retuned
 from robosim.learning.prediction_error import prediction_error
@@ -27,10 +29,8 @@ from robosim.learning.psr_fitting import Fit
 from robosim.learning.record import recorded
 from robosim.learning.spectral import learn_psr
 from robosim.learning.training import Progress, Training
-from robosim.scene.load import load_scene
-from robosim.service.client import Client
-from robosim.service.private import PrivateService
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 PROBLEMS = ("tiger.95", "paint.95", "shuttle.95", "cheese.95", "4x3.95", "network")
 METHODS = ("spectral", "normalised", "refined")
@@ -53,12 +53,12 @@ def solve(folder):
 
 def trained(client, scene, controller, seed, **keys):
     plan = make_plan(scene, controller, keys, seed)
-    progress = Progress(Mind(plan.parameters))
+    progress = Progress(Agent(plan.parameters))
     Training(client, plan, progress).run()
-    return plan, progress.mind
+    return plan, progress.agent
 
 
-def earned(client, plan, mind, seed):
+def earned(client, plan, agent, seed):
     """Return the mean discounted return. Every policy meets the same test episodes of a seed."""
     total = 0.0
 
@@ -66,22 +66,22 @@ def earned(client, plan, mind, seed):
         nonlocal total
         total += step.reward @ plan.scene.discount ** (lane.reply["length"] - 1)
 
-    evaluate(client, plan.controller, mind, plan.scene, TEST_EPISODES, seed, on_step=add)
+    evaluate(client, plan.controller, agent, plan.scene, TEST_EPISODES, seed, on_step=add)
     return total / TEST_EPISODES
 
 
 def learn_once(client, scene, truth, informed, seed):
     """Fit every method to the same record. Return their errors, ranks and shares of the best."""
     best = earned(client, *informed, seed)
-    plan, mind = trained(client, scene, "psr", seed, steps=STEPS, copies=300, method="spectral")
+    plan, agent = trained(client, scene, "psr", seed, steps=STEPS, copies=300, method="spectral")
     errors, ranks, shares = {}, {}, {}
     for method in METHODS:
-        mind = replace(mind, parameters=retuned(plan.parameters, {"method": method}))
-        shares[method] = earned(client, plan, mind, seed) / best
-        found = Fit.from_tables(mind.tables)
+        agent = replace(agent, parameters=retuned(plan.parameters, {"method": method}))
+        shares[method] = earned(client, plan, agent, seed) / best
+        found = Fit.from_tables(agent.tables)
         errors[method] = prediction_error(found.psr, found.signals, truth, seed)
         ranks[method] = found.psr.rank
-    record = recorded(mind.tables, truth.actions)
+    record = recorded(agent.tables, truth.actions)
     scaled = learn_psr(record, scaled=True, trimmed=False)
     errors["scaling alone"] = prediction_error(scaled, record.signals, truth, seed)
     alpha = {"start": 1.0, "visits": 10, "power": 0.8}
@@ -103,7 +103,7 @@ def learn(client, folder, seeds):
     for problem in PROBLEMS:
         scene = load_scene(folder / f"{problem}.POMDP")
         plan = make_plan(scene, "belief", {"heed_rewards": True})
-        truth, informed = build_world(scene).pomdp, (plan, Mind(plan.parameters))
+        truth, informed = build_world(scene).pomdp, (plan, Agent(plan.parameters))
         runs = [learn_once(client, scene, truth, informed, seed) for seed in seeds]
         if not everything:
             row("problem", *runs[0], "worst share, refined")
@@ -127,8 +127,8 @@ def lost(client, seeds):
     ):
         results = []
         for seed in seeds[:runs]:
-            plan, mind = trained(client, scene, controller, seed, **keys)
-            results.append(evaluate(client, plan.controller, mind, plan.scene, 200, seed))
+            plan, agent = trained(client, scene, controller, seed, **keys)
+            results.append(evaluate(client, plan.controller, agent, plan.scene, 200, seed))
         success, length, score = (
             np.concatenate([getattr(it, key) for it in results])
             for key in ("success", "length", "score")

@@ -62,11 +62,11 @@ def steps_to_learn(client, controller, goal, seed, tables, **keys):
     counting = Model(model.transitions, np.full(model.rewards.shape, -1.0), model.start, 1.0)
     least = dynamic.start_value(counting, dynamic.policy_iteration(counting).values)
     progress = Progress.reusing(plan, tables)
-    progress.mind.learners = LEARNERS
+    progress.agent.learners = LEARNERS
     training, steps, kept = Training(client, plan, progress), np.zeros(LEARNERS), {}
 
     def check(*_):
-        if progress.mind.phase == "doorways" or progress.mind.steps % (512 * LEARNERS):
+        if progress.agent.phase == "doorways" or progress.agent.steps % (512 * LEARNERS):
             return
         for learner in np.flatnonzero(steps == 0):
             for name, table in progress.policy.items():

@@ -19,8 +19,8 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from driving import ROBOSIM, wait_for
 from serving import serving
 
+from robosim.client.keys import make_keys
 from robosim.runs.folder import Run, is_run
-from robosim.service.keys import make_keys
 
 SERVER, CLIENT = (f"robosim-{side}-{os.getpid()}" for side in ("server", "client"))
 STEPS, CUT_SECONDS = 150_000, 5

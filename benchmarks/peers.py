@@ -13,8 +13,8 @@ import numpy as np
 import yaml
 import zmq
 
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 SECONDS = 2.5
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from trials import main, show_rates, test, train
 
+from robosim.geometry import shapes
+from robosim.geometry.floor import FloorGrid
 from robosim.learning.replay import replay
-from robosim.planning import shapes
-from robosim.planning.floor import FloorGrid
 
 MAPS = ("turtlebot3_world/map.yaml", "nav2_depot/depot.yaml", "mit_building_31/building_31.yaml")
 
@@ -64,7 +64,7 @@ def wander(client):
         run = train(client, "wander", seed=seed)
         results = test(client, run, 16)
         episodes = (
-            replay(client, run.plan.controller, run.mind(), run.plan.scene, it, 3000)
+            replay(client, run.plan.controller, run.agent(), run.plan.scene, it, 3000)
             for it in range(4)
         )
         swept = [swept_share(it) for it in episodes]

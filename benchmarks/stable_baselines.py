@@ -14,7 +14,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import robosim.gym  # noqa: F401
-from robosim.service.private import PrivateService
+from robosim.client.private import PrivateService
 
 STEPS, EPISODES = 30_000, 10
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from robosim.learning.controller import Mind
+from robosim.client.access import Access
+from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
 from robosim.runs.folder import Run
 from robosim.runs.transfer import scene_for
-from robosim.service.access import Access
 
 
 def train(client, scene, controller=None, seed=0, reuse=None, **keys):
     """Train as `robosim train` does, without writing a folder."""
     plan = make_plan(str(scene), controller, keys, seed)
     progress = (
-        Progress.reusing(plan, reuse.progress.policy) if reuse else Progress(Mind(plan.parameters))
+        Progress.reusing(plan, reuse.progress.policy) if reuse else Progress(Agent(plan.parameters))
     )
     Training(client, plan, progress).run()
     return Run(None, plan, progress)
@@ -28,7 +28,7 @@ def train(client, scene, controller=None, seed=0, reuse=None, **keys):
 def test(client, run, episodes, scene=None, **keys):
     """Test as `robosim eval` does. Each training seed gets other episodes."""
     scene = scene_for(run, scene and str(scene), keys)
-    return evaluate(client, run.plan.controller, run.mind(), scene, episodes, run.plan.seed)
+    return evaluate(client, run.plan.controller, run.agent(), scene, episodes, run.plan.seed)
 
 
 def test_together(client, runs, episodes, **keys):
@@ -38,9 +38,9 @@ def test_together(client, runs, episodes, **keys):
         name: np.concatenate([run.progress.policy[name] for run in runs])
         for name in first.progress.policy
     }
-    mind = replace(first.mind(tables), learners=len(runs))
+    agent = replace(first.agent(tables), learners=len(runs))
     scene = scene_for(first, None, keys)
-    results = evaluate(client, first.plan.controller, mind, scene, episodes * len(runs))
+    results = evaluate(client, first.plan.controller, agent, scene, episodes * len(runs))
     return results.length.reshape(episodes, len(runs)).T
 
 

@@ -77,7 +77,7 @@ class Bandit(Tabular):
         arms = Abstraction(
             Declaration(), [Field("arm", "", 0, self.spec.actions - 1, discrete=True)]
         )
-        q, visits = (self.mind.tables[name][0].T for name in ("q", "visits"))
+        q, visits = (self.agent.tables[name][0].T for name in ("q", "visits"))
         return [Exhibit("Estimated rewards", arms, q, visits, ("estimate",))]
 
     def observe(self, step: Step) -> None:
@@ -85,7 +85,9 @@ class Bandit(Tabular):
             update(self.q, self.states(step.before), step.action, step.reward, self.errors)
         if self.learning and self.new_arms:  # so that views and the run folder show some copy's
             for name, own in (("q", self.q.values), ("visits", self.q.visits)):
-                self.mind.tables[name][self.learner] = own.reshape(-1, self.rows, self.spec.actions)
+                self.agent.tables[name][self.learner] = own.reshape(
+                    -1, self.rows, self.spec.actions
+                )
         if self.new_arms and step.ended.any():
             rows = self.states(step.before)[step.ended]
             self.q.values[rows], self.q.visits[rows] = self.parameters.initial_value, 0

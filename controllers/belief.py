@@ -56,7 +56,7 @@ class Belief(Controller):
     @cached_property
     def policy(self) -> Policy:
         """The run's saved vectors, unless they were planned for another model or settings."""
-        model, settings, tables = self.model, self.parameters, self.mind.tables
+        model, settings, tables = self.model, self.parameters, self.agent.tables
         parts = (model.operators.data, model.operators.indices, model.rewards, model.starts)
         purpose = [zlib.crc32(part.tobytes()) for part in parts]
         purpose += [settings.gamma, settings.effort, settings.planner == "qmdp"]

@@ -34,7 +34,7 @@ class Options(Controller):
     own_skills: ClassVar[Recipes] = {}  # a subclass's, beside those that the scene declares
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
-        skills: dict[Name, Declared | bool] = {}  # noqa: RUF012
+        skills: dict[Name, Declared | bool] = {}
         chooser: Declaration | None = None  # its abstraction; the scene's main one if absent
         primitives: bool = True  # single actions are options too
         option_share: Share = 1.0  # beside primitives, how often an option may be explored
@@ -109,7 +109,7 @@ class Options(Controller):
 
     @property
     def practising(self) -> bool:
-        return self.learning and self.mind.phase in self.options.skill_names
+        return self.learning and self.agent.phase in self.options.skill_names
 
     def states(self, view: View) -> Ints:
         seen = view.observation
@@ -124,14 +124,14 @@ class Options(Controller):
         if self.choosing.any():
             self.start(self.choose_options(), self.choosing)
         self._notes = view, self.running.copy()
-        return self.options.act(view, self.running, self.mind.phase)
+        return self.options.act(view, self.running, self.agent.phase)
 
     def choose_options(self) -> Ints:
         draws = self.rng.random(self.spec.copies)
         if not self.practising:
             return choose(self.q, self.state, self.on_offer(), self.epsilon, 0.0, draws)
         # Practice picks at random among the skill's own options, wherever one can start.
-        own = self.available & (self.options.skill_names == self.mind.phase)
+        own = self.available & (self.options.skill_names == self.agent.phase)
         candidates = np.where(own.any(axis=1, keepdims=True), own, self.available)
         return choose(self.q, self.state, candidates, 1.0, 0.0, draws)
 
@@ -190,7 +190,7 @@ class Options(Controller):
         )
         back_up(self.q, whole, finished, self.errors)
         if settings.planning and not self.practising:
-            self.options.plan(self.mind.tables[CHOOSER])
+            self.options.plan(self.agent.tables[CHOOSER])
         # Last, since whether an option agreed with a step must not depend on how the step went.
         self.options.learn(step, self.running)
 

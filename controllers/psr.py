@@ -48,8 +48,8 @@ class Psr(Controller):
                 f"psr is for few observations: {spec.scene} has {spec.states:,}, and with "
                 f"{spec.actions} actions the limit is {MAX_SYMBOLS // spec.actions}"
             )
-        self.recorder = Recorder(self.mind.tables, spec.copies)
-        self.gathering = self.learning and self.mind.phase != "act"
+        self.recorder = Recorder(self.agent.tables, spec.copies)
+        self.gathering = self.learning and self.agent.phase != "act"
         self.fit = None if self.gathering else self._fitted()
         if self.fit:
             self.states = np.tile(self.fit.psr.start, (spec.copies, 1))
@@ -73,7 +73,7 @@ class Psr(Controller):
 
     def _fitted(self) -> Fit | None:
         """Return the saved fit, or a new one if the record or the settings have changed since."""
-        tables, settings = self.mind.tables, self.parameters
+        tables, settings = self.agent.tables, self.parameters
         if not self.recorder.steps:
             return None
         method = get_args(Method).index(settings.method)

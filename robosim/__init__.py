@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from robosim.registration import register_when_imported
 
 if TYPE_CHECKING:
+    from robosim.client.connection import connect
     from robosim.learning.controller import Controller
-    from robosim.service.client import connect
 
 __all__ = ["Controller", "connect"]
 
-_HOMES = {"Controller": "robosim.learning.controller", "connect": "robosim.service.client"}
+_HOMES = {"Controller": "robosim.learning.controller", "connect": "robosim.client.connection"}
 
 register_when_imported()
 

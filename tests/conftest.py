@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from robosim.service.client import Client
-from robosim.service.private import PrivateService
+from robosim.client.connection import Client
+from robosim.client.private import PrivateService
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from robosim.cli.app import app
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
@@ -22,15 +22,15 @@ ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
 def train(client, scene, controller=None, seed=0, **keys):
     """Return the plan and the progress of a whole run. `keys` are as for --set."""
     plan = make_plan(scene, controller, keys, seed)
-    progress = Progress(Mind(plan.parameters))
+    progress = Progress(Agent(plan.parameters))
     Training(client, plan, progress).run()
     return plan, progress
 
 
 def played(client, plan, progress, episodes, scene=None):
     """Return the results of a trained policy on test episodes."""
-    mind = replace(progress.mind, tables=progress.policy)
-    return evaluate(client, plan.controller, mind, scene or plan.scene, episodes)
+    agent = replace(progress.agent, tables=progress.policy)
+    return evaluate(client, plan.controller, agent, scene or plan.scene, episodes)
 
 
 def robosim(*arguments, cwd=None, status=0, **options):

@@ -29,7 +29,7 @@ def serving(*flags, bind="tcp://127.0.0.1:0", prefix=(), **options):
 
 
 def workers_of(service):
-    """Return a service's workers, the clerk first. They are the children of its fork server."""
+    """Return a service's workers, the checker first. They are the children of its fork server."""
     workers = [worker for child in service.children() for worker in child.children()]
     return sorted(workers, key=lambda worker: (worker.create_time(), worker.pid))
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.abstraction.lidar import free_travel, goal_of, retargeted
 from robosim.errors import BadInput
-from robosim.scene.load import load_scene
-from robosim.worlds.rover import observation_fields
+from robosim.kinds.rover.world import observation_fields
+from robosim.world.loader import load_scene
 
 NUMBERS = st.floats(-100, 100)
 ARENA = load_scene("arena")

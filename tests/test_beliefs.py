@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robosim.cli.solvers import solver_for
+from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.kinds.pomdp.cassandra import parse
 from robosim.learning.evaluation import evaluate
 from robosim.learning.replay import replay
 from robosim.planning.beliefs import UNKNOWN, BeliefModel
 from robosim.planning.dimension import psr_dimension
 from robosim.planning.point_based import point_based, qmdp
 from robosim.planning.psr import exact_psr
-from robosim.scene.cassandra import parse
-from robosim.scene.load import load_scene
-from robosim.service.client import Client
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 # A sign at the far end of a corridor says which of two doors pays. Nothing else tells.
 SIGN = "\n".join(
@@ -178,7 +178,7 @@ def test_the_belief_shrinks_to_the_true_cell(client, lost):
     plan, progress = lost
     first, last = [], []
     for seed in range(8):
-        looks = replay(client, plan.controller, progress.mind, plan.scene, seed, 60).looks[1:-1]
+        looks = replay(client, plan.controller, progress.agent, plan.scene, seed, 60).looks[1:-1]
         for chances, look in zip((first, last), looks[:1] + looks[-1:], strict=False):
             chances.append(look["notes"]["belief"].reshape(13, 13)[tuple(look["cell"])])
 
@@ -190,7 +190,7 @@ def test_belief_plans_again_for_another_model(client):
     swapped = plan.scene.model.replace("0.85 0.15", "0.15  0.85").replace("0.15 0.85", "0.85 0.15")
     scene = load_scene("tiger", {"model": swapped})
 
-    assert evaluate(client, plan.controller, progress.mind, scene, 100).score.mean() > 70
+    assert evaluate(client, plan.controller, progress.agent, scene, 100).score.mean() > 70
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from robosim.scene.load import load_scene
+from robosim.world.loader import load_scene
 
 STILL = {"start_spread": [0, 0, 0, 0]}
 FREE = {**STILL, "angle_limit": 4.0, "track_limit": 1000.0}

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robosim.errors import BadInput
-from robosim.scene.cassandra import parse
-from robosim.scene.load import BUNDLED, load_scene
+from robosim.kinds.pomdp.cassandra import parse
+from robosim.world.loader import BUNDLED, load_scene
 
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b c\nactions: go stay\nobservations: x y\n"
 PLAIN = "T: * identity\nO: * uniform\n"
@@ -83,7 +83,7 @@ def test_tables_are_the_same_in_blocks_of_one_state(monkeypatch):
     text = f"""{HEAD}{PLAIN} T: go 0 1 0  0 .5 .5  1 0 0  T: *: c uniform  O: go 1 0  0 1  .2 .8
         R: *: *: *: * -1  R: go: b 1 2  3 4  5 6  R: stay: c: *: y 9"""
     whole = tables(text)
-    monkeypatch.setattr("robosim.scene.tables.BLOCK", 1)
+    monkeypatch.setattr("robosim.kinds.pomdp.tables.BLOCK", 1)
 
     assert all(map(np.array_equal, tables(text), whole))
     with pytest.raises(BadInput, match=r"line 13: the chances of 'T: go : c' add up to 0\.5"):

@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robosim.cli.match import checked_against_all, match
+from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning import experience, priorities
-from robosim.learning.controller import Context, Mind, Step, View
+from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run
-from robosim.scene.load import load_scene
-from robosim.service.client import Client
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 
 def frozen(values, kind):
@@ -36,9 +36,9 @@ class Paper:
         keys = {"states": 4, "alpha": 0.5, "gamma": 0.5, "epsilon": 0.0, **keys}
         plan = make_plan("random-walk", name, keys)
         world = SimpleNamespace(spec=build_world(plan.scene).spec)
-        mind = Mind(plan.parameters, {"q": np.array([q], float)} if q else {})
-        context = Context(mind, world, np.zeros(1, np.int64), np.random.default_rng(0), True)
-        self.controller, self.tables = plan.controller(context), mind.tables
+        agent = Agent(plan.parameters, {"q": np.array([q], float)} if q else {})
+        context = Context(agent, world, np.zeros(1, np.int64), np.random.default_rng(0), True)
+        self.controller, self.tables = plan.controller(context), agent.tables
 
     def view(self, state):
         return View(frozen([[state]], float), frozen([state], int), frozen([[1, 1]], bool))

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from robosim.errors import BadInput
+from robosim.kinds.tic_tac_toe import game
 from robosim.planning import dynamic
-from robosim.planning import tic_tac_toe as game
 from robosim.planning.model import Model
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 
 def world_of(scene, copies=1, **keys):

@@ -13,10 +13,10 @@ import pytest
 from driving import ROBOSIM, ROOT, wait_for
 from serving import alive, serving, workers_of
 
+from robosim.client.connection import Client, Unreachable
+from robosim.client.protocol import Refusal
 from robosim.errors import Failure
 from robosim.runs.folder import Run, is_run
-from robosim.service.client import Client, Unreachable
-from robosim.service.protocol import Refusal
 
 
 def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
@@ -56,8 +56,8 @@ def test_a_dead_or_stuck_worker_takes_only_its_own_world():
         dead, stuck, bystander = worlds = [client.open("cliff") for _ in range(3)]
         for world in worlds:
             world.reset()
-        clerk, first, second, _ = workers_of(service.process)
-        clerk.suspend()  # as if it had a scene that takes long to check
+        checker, first, second, _ = workers_of(service.process)
+        checker.suspend()  # as if it had a scene that takes long to check
         second.suspend()
         opening, waiting = client.send({"op": "open", "scene": "cliff"}), stuck.start_step([0])
         first.kill()

@@ -12,9 +12,9 @@ from driving import ROOT, files_in, here
 from serving import serving, workers_of
 
 from robosim.cli.app import app
+from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.runs.folder import Run
-from robosim.service.client import Client
 
 WIDE, TALL = "--set rows=3 --set columns=4", "--set rows=4 --set columns=3"
 RUNS = {

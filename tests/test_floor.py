@@ -5,10 +5,10 @@ from driving import played, robosim, robosim_json, train
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from robosim.planning import shapes
-from robosim.planning.floor import FloorGrid
-from robosim.scene.load import load_scene, with_keys
-from robosim.worlds.kinds import build_world
+from robosim.geometry import shapes
+from robosim.geometry.floor import FloorGrid
+from robosim.world.loader import load_scene, with_keys
+from robosim.world.world import build_world
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=8)))

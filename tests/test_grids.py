@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 METHODS = [dynamic.value_iteration, dynamic.policy_iteration]
 

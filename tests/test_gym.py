@@ -10,7 +10,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import robosim.gym
 from robosim.errors import BadInput
-from robosim.scene.load import catalogue
+from robosim.world.loader import catalogue
 
 IDS = [name for name in gymnasium.registry if name.startswith("robosim/")]
 

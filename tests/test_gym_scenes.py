@@ -8,7 +8,7 @@ from driving import played, robosim, robosim_json, train
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.scene.load import load_scene
+from robosim.world.loader import load_scene
 
 CORRIDOR = """
 import pathlib, gymnasium

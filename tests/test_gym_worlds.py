@@ -11,8 +11,8 @@ from robosim.errors import BadInput
 from robosim.gym import SceneEnv
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 
 class Line(gymnasium.Env):

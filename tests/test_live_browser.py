@@ -9,8 +9,8 @@ import pytest
 from driving import wait_for
 from visiting import at_a_terminal
 
-from robosim.service.client import Client
-from robosim.service.private import PrivateService
+from robosim.client.connection import Client
+from robosim.client.private import PrivateService
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "

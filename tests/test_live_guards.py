@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from visiting import Visitor
 from websockets.exceptions import InvalidStatus
 
-from robosim.scene.load import load_scene
-from robosim.service.client import Client
-from robosim.service.protocol import Refusal
+from robosim.client.connection import Client
+from robosim.client.protocol import Refusal
 from robosim.views.live.display_tab import FULL
 from robosim.views.live.guards import open_page
 from robosim.views.live.viewer import Viewer
+from robosim.world.loader import load_scene
 
 HOSTILE = '"><iframe src=x onload=go()></iframe>![a](b)'
 

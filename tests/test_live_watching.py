@@ -10,14 +10,13 @@ import pytest
 from driving import train, wait_for
 from visiting import Visitor
 
+from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
-from robosim.scene.load import catalogue, load_scene
-from robosim.service import gallery
-from robosim.service.client import Client
+from robosim.service import viewers as viewers
 from robosim.views.live import painting
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.feed import Feed
@@ -25,6 +24,7 @@ from robosim.views.live.guards import open_page
 from robosim.views.live.rays import cast
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
+from robosim.world.loader import catalogue, load_scene
 
 # The robot faces east from the origin, and the middle one of its three beams points ahead.
 BARE = {
@@ -52,7 +52,7 @@ def tick_until(viewer, condition):
 def learn_watched(address, viewer, pool, *plan):
     """Start a controller in another thread, and give its first world to the viewer."""
     plan, tokens, shown = make_plan(*plan), [], []
-    progress = Progress(Mind(plan.parameters))
+    progress = Progress(Agent(plan.parameters))
 
     def hand_over(lane, step):
         tokens.append(lane.world.token)
@@ -92,7 +92,7 @@ def test_watching_pausing_and_reloading_leave_the_table_as_it_would_be(address, 
             tick_until(viewer, done.done)
         done.result()
     _, unwatched = train(client, "arena", "td-lambda", **keys)
-    np.testing.assert_array_equal(progress.mind.tables["q"], unwatched.mind.tables["q"])
+    np.testing.assert_array_equal(progress.agent.tables["q"], unwatched.agent.tables["q"])
     assert not progress.changes
 
 
@@ -154,12 +154,12 @@ def test_a_curve_keeps_its_size_and_its_shape():
 
 
 def test_a_viewer_that_falls_silent_lets_go(monkeypatch):
-    hall, started = gallery.Gallery(None, {}), []
-    hall.answer(gallery.Direct(world="w", until=0))
-    hall.stalls["w"].waiting = lambda: started.append(True)
+    hall, started = viewers.Viewers(None, {}), []
+    hall.answer(viewers.Direct(world="w", until=0))
+    hall.watched["w"].waiting = lambda: started.append(True)
     hall.release()
     assert not started
-    monkeypatch.setattr(gallery, "LAPSE", 0)
+    monkeypatch.setattr(viewers, "LAPSE", 0)
     hall.release()
     assert started
 

@@ -5,13 +5,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from robosim.scene.cassandra import parse
-from robosim.scene.kinds import scene_from
-from robosim.scene.load import load_scene
-from robosim.service import codec
+from robosim.client import codec
+from robosim.client.protocol import Open, Refusal
+from robosim.kinds.pomdp.cassandra import parse
 from robosim.service.admission import Limits, Offer
-from robosim.service.protocol import Open, Refusal
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.schemas import scene_from
+from robosim.world.world import build_world
 
 
 def pomdp(states, observations, moves, rewards=""):

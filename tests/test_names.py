@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from test_studies import judged
 
 from robosim.learning.replay import replay
-from robosim.scene.load import load_scene
 from robosim.studies.answers import answers
 from robosim.studies.sheets import write_sheets
 from robosim.text import one_line, printable
@@ -18,7 +17,8 @@ from robosim.views.film import _status
 from robosim.views.live.markup import tag
 from robosim.views.scene_sheet import write_scene_sheet
 from robosim.views.study_page import write_page
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.characters(max_codepoint=0xA0))
 
@@ -86,5 +86,5 @@ def test_a_scene_sheet_shows_every_name(tmp_path):
 )
 def test_a_film_names_the_end_of_time_for_what_it_means(client, scene, keys, words):
     plan, progress = train(client, scene, "random", steps=4, copies=1, **keys)
-    episode = replay(client, plan.controller, progress.mind, plan.scene, 0, 10)
+    episode = replay(client, plan.controller, progress.agent, plan.scene, 0, 10)
     assert _status(episode, len(episode.looks) - 1)[0].endswith(f": {words}")

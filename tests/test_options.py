@@ -6,8 +6,8 @@ from driving import played, robosim, robosim_json, train
 from robosim_controllers.options import Options
 
 from robosim.errors import BadInput
-from robosim.learning.controller import Mind
-from robosim.learning.loop import TRAINING, Sitting, open_lanes, play
+from robosim.learning.controller import Agent
+from robosim.learning.loop import TRAINING, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.skills.building import Building
 from robosim.learning.skills.skill import Settings, Skill
@@ -15,8 +15,8 @@ from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 from robosim.runs.folder import Run
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 GAMMA = 0.5
 
@@ -32,7 +32,7 @@ class MarchRight(Skill):
 
 
 class Marcher(Options):
-    own_skills = {"march": (MarchRight, Settings(actions=("right",)))}  # noqa: RUF012
+    own_skills = {"march": (MarchRight, Settings(actions=("right",)))}
 
 
 def chooser_after(client, steps, layout="S.......G", prepare=lambda q: None, **keys):
@@ -48,11 +48,11 @@ def chooser_after(client, steps, layout="S.......G", prepare=lambda q: None, **k
     plan = make_plan(
         "grid", "options", {"layout": layout, "reward": {"step": 1.0}, **settings, **keys}
     )
-    mind = Mind(plan.parameters, phase="chooser")
-    with open_lanes(client, Sitting(Marcher, mind, plan.scene, 1, TRAINING, (0,))) as lanes:
-        prepare(mind.tables["chooser"][0])
-        play(lanes, lambda _: mind.steps < steps, lambda *_: None)
-    return mind.tables["chooser"][0]
+    agent = Agent(plan.parameters, phase="chooser")
+    with open_lanes(client, Setup(Marcher, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
+        prepare(agent.tables["chooser"][0])
+        play(lanes, lambda _: agent.steps < steps, lambda *_: None)
+    return agent.tables["chooser"][0]
 
 
 def test_five_steps_are_credited_their_discounted_sum_and_bootstrap_with_gamma_to_the_fifth(client):
@@ -109,10 +109,10 @@ def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_l
     layout = "S..#...\n.......\n...#..G"
     keys = {"layout": layout, "gamma": GAMMA, "skills": {"doorways": {"gamma": GAMMA}}}
     plan = make_plan("four-rooms", "options", keys)
-    mind = Mind(plan.parameters, phase="chooser")
-    with open_lanes(client, Sitting(Options, mind, plan.scene, 1, TRAINING, (0,))) as (lane,):
-        chooser, doorway = mind.tables["chooser"], 10
-        mind.tables["doorways"][0, [8, 9], 1] = GAMMA, 1  # two steps from it, and one
+    agent = Agent(plan.parameters, phase="chooser")
+    with open_lanes(client, Setup(Options, agent, plan.scene, 1, TRAINING, (0,))) as (lane,):
+        chooser, doorway = agent.tables["chooser"], 10
+        agent.tables["doorways"][0, [8, 9], 1] = GAMMA, 1  # two steps from it, and one
         chooser[0, doorway, 2] = 8
         for _ in range(2):  # a change is passed on once
             lane.controller.options.plan(chooser)
@@ -124,11 +124,9 @@ def test_a_skill_with_another_gamma_keeps_a_model_with_the_choosers(client):
     skill = {"gamma": 0.9, "alpha": 1.0, "epsilon": 1.0, "practice": 9.0}
     keys = {"layout": "S..#...\n.......\n...#..G", "slip": 0.0, "skills": {"doorways": skill}}
     plan, progress = train(client, "four-rooms", "options", steps=3000, gamma=GAMMA, **keys)
-    with open_lanes(
-        client, Sitting(Options, progress.mind, plan.scene, 1, TRAINING, (0,))
-    ) as lanes:
-        chooser, doorway = progress.mind.tables["chooser"], 10
-        chooser[:], progress.mind.tables["chooser doorways"][:] = 0, 0
+    with open_lanes(client, Setup(Options, progress.agent, plan.scene, 1, TRAINING, (0,))) as lanes:
+        chooser, doorway = progress.agent.tables["chooser"], 10
+        chooser[:], progress.agent.tables["chooser doorways"][:] = 0, 0
         chooser[0, doorway, 2] = 8
         lanes[0].controller.options.plan(chooser)
 
@@ -187,11 +185,11 @@ def test_a_skill_takes_no_action_that_the_world_bars(client):
         "epsilon": 1.0,
     }
     plan, taken = make_plan("arena", "options", keys), []
-    mind = Mind(plan.parameters, phase="chooser")
-    with open_lanes(client, Sitting(Options, mind, plan.scene, 8, TRAINING, (0,))) as lanes:
+    agent = Agent(plan.parameters, phase="chooser")
+    with open_lanes(client, Setup(Options, agent, plan.scene, 8, TRAINING, (0,))) as lanes:
         play(
             lanes,
-            lambda _: mind.steps < 800,
+            lambda _: agent.steps < 800,
             lambda _, it: taken.extend(it.before.allowed[range(8), it.action]),
         )
 
@@ -237,7 +235,7 @@ def test_options_are_reused_for_a_new_goal_without_practice(tmp_path):
     robosim_json(*common, "--steps", 4000, "--copies", 4, *reuse)
 
     second = Run.open(tmp_path / "second").progress
-    assert second.mind.steps == 4000  # all of them the chooser's
+    assert second.agent.steps == 4000  # all of them the chooser's
     assert second.history.episodes["length"][-30:].mean() < 60  # a random walk takes hundreds
 
 

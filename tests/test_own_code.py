@@ -13,6 +13,7 @@ import pytest
 from driving import files_in, here
 
 import robosim
+from robosim import plugins
 from robosim.checking import checked
 from robosim.errors import BadInput, Failure
 from robosim.learning.bundle import Bundle
@@ -270,16 +271,15 @@ def test_a_broken_helper_names_the_cause(helper, cause):
 
 
 def test_a_broken_plug_in_names_its_cause_and_spares_the_list(tmp_path, monkeypatch, capsys):
-    from robosim.scene.kinds import controller_names
 
     write({"site/broken_one.py": "import absent", "site/b-1.dist-info/METADATA": "Name: b\n"})
     write({"site/b-1.dist-info/entry_points.txt": "[robosim.controllers]\nb = broken_one:B"})
     monkeypatch.syspath_prepend(tmp_path / "site")
-    controller_names.cache_clear()
+    plugins.installed.cache_clear()
     try:
         listed = here("list")["controllers"]
     finally:
-        controller_names.cache_clear()
+        plugins.installed.cache_clear()
 
     assert "sarsa" in listed and "b" not in listed
     assert "broken_one:B: ModuleNotFoundError: No module named 'absent'" in capsys.readouterr().err

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from driving import ROOT, robosim, robosim_json
 
+from robosim import plugins
 from robosim.errors import BadInput
 from robosim.learning.catalogue import find_controller
-from robosim.learning.controller import Mind
-from robosim.learning.loop import TRAINING, Sitting, open_lanes
+from robosim.learning.controller import Agent
+from robosim.learning.loop import TRAINING, Setup, open_lanes
 from robosim.learning.plan import make_plan
 
 LEARNER = ROOT / "examples" / "my_learner.py"
@@ -40,6 +41,7 @@ def test_an_installed_package_adds_a_controller(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: my-package\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[robosim.controllers]\nmine = my_package:ExpectedSarsa")
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(plugins, "installed", plugins.installed.__wrapped__)
     assert find_controller("mine").__name__ == "ExpectedSarsa"
 
 
@@ -75,6 +77,6 @@ def test_the_guides_scripts_run(address):
 )
 def test_a_step_size_follows_its_schedule(client, alpha, expected):
     plan = make_plan("maze", "q-learning", {"alpha": alpha})
-    sitting = Sitting(plan.controller, Mind(plan.parameters), plan.scene, 1, TRAINING, (0,))
-    with open_lanes(client, sitting) as (lane,):
+    setup = Setup(plan.controller, Agent(plan.parameters), plan.scene, 1, TRAINING, (0,))
+    with open_lanes(client, setup) as (lane,):
         assert lane.controller.step_size(np.array([0.0, 3.0, 15.0])) == pytest.approx(expected)

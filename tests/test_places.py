@@ -10,11 +10,12 @@ from PIL import Image
 
 from robosim.abstraction import Fields
 from robosim.errors import BadInput
+from robosim.geometry import shapes
+from robosim.kinds.rover.maps.ros import read_map
 from robosim.learning.replay import replay
-from robosim.planning import navigation, shapes
-from robosim.scene.load import load_scene
-from robosim.scene.ros import read_map
-from robosim.worlds.kinds import build_world
+from robosim.planning import navigation
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 YAML = """image: floor.png
 resolution: 0.1
@@ -136,7 +137,7 @@ def test_the_navigator_maps_a_trap_with_its_own_lidar_and_gets_out(client):
     )
     plan, progress = train(client, "arena", "navigator", steps=6000)
 
-    episode = replay(client, plan.controller, progress.mind, scene, 0, 300)
+    episode = replay(client, plan.controller, progress.agent, scene, 0, 300)
 
     first, last = (episode.looks[step]["notes"]["floor"]["blocked"] for step in (1, -1))
     assert episode.outcome == "goal"

@@ -11,10 +11,10 @@ from driving import ROOT, robosim
 from packaging.requirements import Requirement
 from serving import ask, plain, serving
 
-from robosim.physics.engine import pybullet
-from robosim.scene.load import load_scene
-from robosim.service.client import Client
-from robosim.worlds.kinds import build_world
+from robosim.client.connection import Client
+from robosim.world.bullet import pybullet
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_scan_of_more_rays_than_a_batch_holds(monkeypatch):
 def test_children_do_not_inherit_the_pipe_that_a_service_waits_on():
     script = """
 import os, threading
-from robosim.service.private import when_input_ends
+from robosim.client.private import when_input_ends
 when_input_ends((stopped := threading.Event()).set)
 assert os.path.samestat(os.fstat(0), os.stat(os.devnull)) and stopped.wait(30)
 """

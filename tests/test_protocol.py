@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from serving import ask, plain
 
 from robosim.abstraction import Field
-from robosim.service import protocol
+from robosim.client import protocol
 from robosim.spec import Spec
 
 PAGE = (ROOT / "docs" / "protocol.md").read_text()

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from driving import played, train
 
+from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.baum_welch import Counts
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan, retuned
 from robosim.learning.prediction_error import prediction_error
 from robosim.learning.psr_fitting import Fit
@@ -17,8 +18,7 @@ from robosim.learning.training import Progress, Training
 from robosim.planning.beliefs import BeliefModel, Signals
 from robosim.planning.psr import exact_psr
 from robosim.runs import checkpoint
-from robosim.service.client import RemoteWorld
-from robosim.worlds.kinds import build_world
+from robosim.world.world import build_world
 
 # Four cells in a row, which look alike but for the ends. Only memory tells the middle two apart.
 CORRIDOR = {"layout": "S...G", "lost": True, "sensor_noise": 0.0, "slip": 0.2, "discount": 0.9}
@@ -68,7 +68,7 @@ def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back
     plan, progress = train(client, "tiger", "psr", steps=100_000, copies=300, method="spectral")
     truth, errors = build_world(plan.scene).pomdp, []
     for method in ("spectral", "normalised", "refined"):
-        progress.mind.parameters = retuned(plan.parameters, {"method": method})
+        progress.agent.parameters = retuned(plan.parameters, {"method": method})
         assert played(client, plan, progress, 200).score.mean() > 70  # listening for ever: −100
         found = Fit.from_tables(progress.policy)
         errors.append(prediction_error(found.psr, found.signals, truth))
@@ -89,18 +89,18 @@ def test_it_learns_where_episodes_end(client, method):
 
 def test_a_run_that_was_stopped_while_gathering_goes_on(client, tmp_path):
     plan = make_plan("tiger", "psr", {"steps": 20_000, "copies": 100, "method": "normalised"})
-    training = Training(client, plan, Progress(Mind(plan.parameters)))
+    training = Training(client, plan, Progress(Agent(plan.parameters)))
     training.listeners.append(
         lambda *_: setattr(training, "stopped", training.progress.steps > 999)
     )
     training.run()
     checkpoint.write(tmp_path / "policy.npz", training.progress)
 
-    progress, _ = checkpoint.read(tmp_path / "policy.npz", Mind(plan.parameters))
-    assert 999 < progress.mind.tables["recorded"] < 2000
+    progress, _ = checkpoint.read(tmp_path / "policy.npz", Agent(plan.parameters))
+    assert 999 < progress.agent.tables["recorded"] < 2000
     Training(client, plan, progress).run()
 
-    assert progress.mind.tables["recorded"] == progress.mind.tables["fitted_for"][0] == 18_000
+    assert progress.agent.tables["recorded"] == progress.agent.tables["fitted_for"][0] == 18_000
 
 
 @pytest.mark.parametrize(("steps", "copies"), [(3, 1), (60, 50), (40, 1), (300, 20)])

@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from robosim.abstraction import Fields
 from robosim.errors import BadInput
-from robosim.planning import shapes
-from robosim.planning.floor import FloorGrid
-from robosim.scene.load import load_scene
-from robosim.worlds.kinds import build_world
+from robosim.geometry import shapes
+from robosim.geometry.floor import FloorGrid
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 
 def empty_room(**keys):

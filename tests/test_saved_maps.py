@@ -7,13 +7,14 @@ import pytest
 from PIL import Image
 
 from robosim.errors import BadInput
-from robosim.planning import dynamic, shapes
+from robosim.geometry import shapes
+from robosim.kinds.grid.layout import plan_of, text_of
+from robosim.kinds.rover.layouts import Layouts
+from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.scene.grid_plan import plan_of, text_of
-from robosim.scene.kinds import data_of, for_training, scene_from
-from robosim.scene.load import load_scene, with_keys
-from robosim.worlds.kinds import build_world
-from robosim.worlds.layouts import Layouts
+from robosim.world.loader import load_scene, with_keys
+from robosim.world.schemas import data_of, for_training, scene_from
+from robosim.world.world import build_world
 
 YAML = """image: lab.png
 resolution: 0.05

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from robosim.errors import BadInput
 from robosim.learning.parameters import Decay
 from robosim.learning.plan import make_plan
-from robosim.scene.kinds import data_of, for_training, scene_from
-from robosim.scene.load import catalogue, load_scene
-from robosim.scene.overlay import nested, parse_settings
+from robosim.world.loader import catalogue, load_scene
+from robosim.world.overlay import nested, parse_settings
+from robosim.world.schemas import data_of, for_training, scene_from
 
 MINE = """extends = "arena"
 start = [-2, 0, 0]   # whole numbers are numbers too

@@ -8,10 +8,10 @@ import zmq
 from driving import robosim
 from serving import ask, plain, serving
 
+from robosim.client.connection import Client
+from robosim.client.private import PrivateService
+from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
-from robosim.service.client import Client
-from robosim.service.private import PrivateService
-from robosim.service.protocol import Refusal
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 from driving import robosim, robosim_json
 from serving import serving
 
+from robosim.client.connection import Client, Unreachable
+from robosim.client.keys import make_keys
 from robosim.errors import BadInput
-from robosim.service.client import Client, Unreachable
-from robosim.service.keys import make_keys
 from robosim.service.port import Port
 
 

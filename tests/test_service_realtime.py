@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robosim.errors import BadInput
-from robosim.scene.load import load_scene
+from robosim.world.loader import load_scene
 
 
 def test_missed_ticks_hold_the_last_action_and_are_reported(client):

@@ -10,9 +10,9 @@ from driving import ROOT
 from robosim.checking import keys_of
 from robosim.errors import BadInput
 from robosim.learning import experience
-from robosim.learning.controller import Context, Mind, Step, View
+from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
-from robosim.worlds.kinds import build_world
+from robosim.world.world import build_world
 
 LEFT, MIDDLE, RIGHT = range(3)  # the pole's lean; actions 0 and 1 mirror each other too
 LEAN = {"axes": [{"feature": "angle", "edges": [-0.1, 0.1]}], "mirror": True}
@@ -30,7 +30,7 @@ def learner(name, scene="cartpole", copies=1, **keys):
     world = SimpleNamespace(spec=build_world(plan.scene, copies).spec)
     first = np.zeros(copies, np.int64)
     return plan.controller(
-        Context(Mind(plan.parameters), world, first, np.random.default_rng(0), True)
+        Context(Agent(plan.parameters), world, first, np.random.default_rng(0), True)
     )
 
 
@@ -44,7 +44,7 @@ def feed(controller, state, action, reward, after, ends=False, allowed=(True, Tr
     ended, action = np.full(copies, ends), np.full(copies, action)
     reward = frozen(np.broadcast_to(reward, copies), float)
     controller.learn(Step(before, action, reward, after, frozen(ended, bool), ended, 1 * ended))
-    return {name: table[0] for name, table in controller.mind.tables.items()}
+    return {name: table[0] for name, table in controller.agent.tables.items()}
 
 
 @pytest.mark.parametrize("states", [(LEFT, RIGHT), (MIDDLE, MIDDLE)])

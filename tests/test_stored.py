@@ -8,7 +8,7 @@ from driving import ROOT, played
 from robosim.cli.running import learn
 from robosim.runs.folder import Run
 from robosim.runs.resuming import resumed
-from robosim.scene.load import load_scene
+from robosim.world.loader import load_scene
 
 STORED = ROOT / "tests" / "stored" / "format-1"
 

@@ -19,7 +19,6 @@ from robosim.cli.studying import run_all
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.scene.load import load_scene
 from robosim.studies.answers import answers
 from robosim.studies.batches import batches_of
 from robosim.studies.bootstrap import estimate
@@ -31,7 +30,8 @@ from robosim.studies.running import run_batch
 from robosim.studies.schema import STUDIES, Study, read_study
 from robosim.studies.trends import exponent, growths
 from robosim.studies.workers import run_on_cluster
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 SMALL = {"scenes": ["grid"], "controllers": ["q-learning"]}
 OWN = """

@@ -8,9 +8,9 @@ from driving import played, train
 
 from robosim.errors import BadInput
 from robosim.learning import validation
-from robosim.learning.controller import Controller, Mind
+from robosim.learning.controller import Agent, Controller
 from robosim.learning.evaluation import evaluate, wilson_interval
-from robosim.learning.loop import TEST, TRAINING, VALIDATION, Sitting, open_lanes
+from robosim.learning.loop import TEST, TRAINING, VALIDATION, Setup, open_lanes
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
 
@@ -42,7 +42,7 @@ def test_validation_counts_against_the_budget_and_keeps_its_best(client):
 
     _, progress = train(client, "cartpole", steps=10_000, validation=validation)
 
-    assert progress.mind.steps < progress.steps <= 10_000
+    assert progress.agent.steps < progress.steps <= 10_000
     assert progress.policy is progress.best
 
 
@@ -76,8 +76,8 @@ def test_a_chosen_table_survives_an_interrupt_and_beats_worse_ones(client):
     training.run()
     assert (progress.policy["q"] == chosen).all() and not progress.finished(plan)
 
-    progress.mind.tables["q"][..., 0] = 1e6  # from now on it only pushes left
-    progress.mind.parameters = msgspec.structs.replace(plan.parameters, alpha=0.0)
+    progress.agent.tables["q"][..., 0] = 1e6  # from now on it only pushes left
+    progress.agent.parameters = msgspec.structs.replace(plan.parameters, alpha=0.0)
     Training(client, plan, progress).run()
     assert (progress.policy["q"] == chosen).all() and 15_000 < progress.steps <= 20_000
 
@@ -85,10 +85,10 @@ def test_a_chosen_table_survives_an_interrupt_and_beats_worse_ones(client):
 def test_tables_played_one_by_one_have_the_same_winner(client, monkeypatch):
     _, together = train(client, "cartpole", **VALIDATED)
     monkeypatch.setattr(validation, "GROUP_BYTES", 1)
-    monkeypatch.setattr(validation.Contest, "cost", lambda _, count: count * 4 * 100)
+    monkeypatch.setattr(validation.Validator, "cost", lambda _, count: count * 4 * 100)
     _, singly = train(client, "cartpole", **VALIDATED)
 
-    assert (singly.mind.tables["q"] == together.mind.tables["q"]).all()
+    assert (singly.agent.tables["q"] == together.agent.tables["q"]).all()
     assert (singly.best["q"] == together.best["q"]).all()
 
 
@@ -96,7 +96,7 @@ def test_a_model_that_grows_can_be_validated(client):
     keys = {"validation": {"tables": 4, "episodes": 1}, "step_limit": 20, "epsilon": 1.0}
     _, progress = train(client, "four-rooms", "dyna-q", steps=600, copies=4, **keys)
 
-    assert progress.best and progress.mind.tables["model_outcomes"].shape[1] > 256
+    assert progress.best and progress.agent.tables["model_outcomes"].shape[1] > 256
 
 
 def fine_bins(*counts):
@@ -135,7 +135,7 @@ def test_tables_past_the_limit_are_refused_before_any_is_made(client, name):
 
     def attempt():
         with pytest.raises(BadInput, match="the limit is 1,000 MB"):
-            Training(client, plan, Progress(Mind(plan.parameters, learners=2))).run()
+            Training(client, plan, Progress(Agent(plan.parameters, learners=2))).run()
 
     assert peak_bytes(attempt) < 30e6
 
@@ -155,7 +155,7 @@ def test_episode_i_is_the_same_however_many_are_played(client):
     plan = make_plan("cartpole")
 
     few, many = (
-        evaluate(client, PushLeft, Mind(plan.parameters), plan.scene, episodes).length
+        evaluate(client, PushLeft, Agent(plan.parameters), plan.scene, episodes).length
         for episodes in (20, 700)
     )
 
@@ -167,8 +167,8 @@ def test_training_validation_and_test_never_share_an_episode(client):
     plan = make_plan("cartpole", keys={"train": {"start_spread": [0.05] * 4}})
     starts = set()
     for purpose in (TRAINING, VALIDATION, TEST):
-        sitting = Sitting(PushLeft, Mind(plan.parameters), plan.scene, 64, purpose, (0,))
-        with open_lanes(client, sitting) as lanes:
+        setup = Setup(PushLeft, Agent(plan.parameters), plan.scene, 64, purpose, (0,))
+        with open_lanes(client, setup) as lanes:
             starts |= {start[0] for lane in lanes for start in lane.reply["observation"]}
 
     assert len(starts) == 3 * 64

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from robosim.scene.load import catalogue, load_scene
-from robosim.worlds.streams import Streams
+from robosim.world.loader import catalogue, load_scene
+from robosim.world.streams import Streams
 
 COPIES = 3
 

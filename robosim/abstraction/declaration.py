@@ -11,7 +11,7 @@ from robosim.checking import Name, NonNegative, Positive, Real, Record
 class Axis(Record, frozen=True, omit_defaults=True):
     """One feature of the observation, cut into bins. A value on an edge goes to the upper bin."""
 
-    feature: Name  # an observation field, or a name in features.DERIVED
+    feature: Name  # an observation field, or a name under the entry points `robosim.features`
     name: Name = ""  # what views call it
     edges: Annotated[tuple[Real, ...], Meta(max_length=10_000)] = ()
     bins: Annotated[int, Meta(ge=0, le=10_000)] = 0  # even bins, in place of edges

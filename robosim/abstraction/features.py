@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robosim import plugins
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.fields import Fields
 from robosim.abstraction.lidar import free_travel, pose_of, travel_to_goal
 from robosim.arrays import Array, Floats
 from robosim.errors import BadInput, unknown
-from robosim.planning.floor import FloorGrid
+from robosim.geometry.floor import FloorGrid
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,11 @@ class Feature:
 
 def feature_of(axis: Axis, fields: Fields) -> Feature:
     """Return the feature that an axis names."""
-    if axis.feature in DERIVED:
-        return DERIVED[axis.feature](axis, fields)
     scalars = [name for name in fields.by_name if isinstance(fields.column(name), int)]
     if axis.feature not in scalars:
-        raise unknown("feature", axis.feature, [*scalars, *DERIVED])
+        if axis.feature not in (installed := plugins.names("feature")):
+            raise unknown("feature", axis.feature, [*scalars, *installed])
+        return plugins.load("feature", axis.feature)(axis, fields)
     field, column = fields[axis.feature], fields.column(axis.feature)
     return Feature(
         lambda observation: observation[:, column],
@@ -147,14 +148,3 @@ def floor_cell(axis: Axis, fields: Fields) -> Feature:
         discrete=True,
         words=lambda cell: "at row {}, column {}".format(*divmod(cell, floor.columns)),
     )
-
-
-DERIVED: dict[str, Callable[[Axis, Fields], Feature]] = {
-    "nearest": nearest,
-    "nearest_bearing": nearest_bearing,
-    "travel": travel,
-    "goal_travel": goal_travel,
-    "encounter": encounter,
-    "encounter_side": encounter_side,
-    "floor_cell": floor_cell,
-}

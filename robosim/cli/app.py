@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from pkgutil import resolve_name
 
@@ -43,10 +42,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
         sys.stdout.reconfigure(errors="backslashreplace")
     # Only a name that the user typed may have a module imported for its environment.
-    if typed := [
-        word.partition("gym:")[2] for word in sys.argv if re.match("(--scene=)?gym:", word)
-    ]:
-        resolve_name("robosim.scene.gymnasium:allow")(typed)
+    for word in sys.argv:
+        if ":" in word and "://" not in word:
+            resolve_name("robosim.world.loader:note_typed")(word.removeprefix("--scene="))
     try:
         app(prog_name="robosim")
     except Exception as error:

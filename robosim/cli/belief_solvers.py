@@ -6,7 +6,7 @@ from robosim.planning import dimension
 from robosim.planning.beliefs import BeliefModel
 from robosim.planning.point_based import point_based, qmdp
 from robosim.planning.pomdp import Pomdp
-from robosim.worlds.world import World
+from robosim.world.world import World
 
 
 def solve_point_based(world: World) -> tuple[Data, str]:

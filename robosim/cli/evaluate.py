@@ -33,7 +33,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Test a run's policy on episodes that it has never seen."""
-    from robosim.service.access import Access
+    from robosim.client.access import Access
 
     with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
         from robosim.cli.testing import tested

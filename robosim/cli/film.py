@@ -19,14 +19,14 @@ def film(
     as_json: options.Json = False,
 ) -> None:
     """Film a test episode, as played early and late in learning."""
-    from robosim.service.access import Access
+    from robosim.client.access import Access
 
     with Access() as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
         from robosim.runs.folder import Run
         from robosim.runs.playback import captions, early_and_late
         from robosim.runs.transfer import checked_scene_for
-        from robosim.scene.overlay import parse_settings
         from robosim.views.film import check_film_path, write_film
+        from robosim.world.overlay import parse_settings
 
         path = out or folder / "film.gif"
         check_film_path(path)

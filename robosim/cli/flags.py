@@ -22,7 +22,7 @@ def refuse_keys(keys: dict[str, Any], unread: Iterable[str], reason: str) -> Non
 
 def keys_from(settings: list[str] | None, **flags: int | None) -> dict[str, Any]:
     """Join `--set` and the flags that stand for keys."""
-    from robosim.scene.overlay import parse_settings
+    from robosim.world.overlay import parse_settings
 
     keys = parse_settings(settings or [])
     given = {key: value for key, value in flags.items() if value is not None}

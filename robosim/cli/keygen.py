@@ -18,7 +18,7 @@ def keygen(
     as_json: options.Json = False,
 ) -> None:
     """Make keys for serving across machines, or add clients to them."""
-    from robosim.service.keys import ALLOWED, SERVICE_SECRET, make_keys
+    from robosim.client.keys import ALLOWED, SERVICE_SECRET, make_keys
 
     if not clients and (folder / SERVICE_SECRET).exists():
         raise BadInput(f"{folder} has keys already, which are kept; --client NAME adds a client")

@@ -5,13 +5,13 @@ from robosim.errors import Failure
 
 def listing(as_json: options.Json = False) -> None:
     """List the scenes, controllers and studies."""
+    from robosim import plugins
     from robosim.learning.catalogue import find_controller
-    from robosim.scene.files import read_toml
-    from robosim.scene.kinds import controller_names
-    from robosim.scene.load import BUNDLED, catalogue, load_scene
+    from robosim.world.files import read_toml
+    from robosim.world.loader import BUNDLED, catalogue, load_scene
 
     controllers = {}
-    for name in controller_names():
+    for name in plugins.names("controller"):
         try:
             controllers[name] = (find_controller(name).__doc__ or "").partition("\n")[0]
         except Failure as error:

@@ -6,19 +6,19 @@ import numpy as np
 
 from robosim.arrays import Data, Flags
 from robosim.cli.output import say
+from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.kinds.tic_tac_toe import game
 from robosim.learning.controller import Context, View
-from robosim.planning import tic_tac_toe as game
 from robosim.runs.folder import Run
-from robosim.scene.kinds import changed
-from robosim.service.client import Client
+from robosim.world.schemas import changed
 
 
 def match(client: Client, run: Run, side: str, seed: int) -> tuple[Data, str]:
     """The world is in self-play, so that the person and the run can take turns in it."""
     with client.open(changed(run.plan.scene, {"opponent": "self"})) as world:
         context = Context(
-            run.mind(), world, np.zeros(1, np.int64), np.random.default_rng(seed), False
+            run.agent(), world, np.zeros(1, np.int64), np.random.default_rng(seed), False
         )
         player, reply, mover = run.plan.controller(context), world.reset(seed), "X"
         while not reply.get("terminated", [False])[0]:

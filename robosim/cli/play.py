@@ -30,8 +30,8 @@ def play(
 ) -> None:
     """Play tic-tac-toe against a run, in the terminal."""
     from robosim.cli.match import checked_against_all, match
+    from robosim.client.access import Access
     from robosim.runs.folder import Run
-    from robosim.service.access import Access
 
     if check:
         refuse("--check tries every game on both sides", side=side, seed=seed)

@@ -15,10 +15,12 @@ from robosim.arrays import Data
 from robosim.cli import running
 from robosim.cli.lesson import Lesson
 from robosim.cli.testing import summary_in_words
+from robosim.client.access import Access
+from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import Step
 from robosim.learning.evaluation import evaluate
-from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
+from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress
 from robosim.runs import code
@@ -28,11 +30,9 @@ from robosim.runs.playback import captions, early_and_late
 from robosim.runs.resuming import resumed
 from robosim.runs.starting import new_run
 from robosim.runs.transfer import checked_scene_for
-from robosim.scene.kinds import TRAINING_KEYS, changed, data_of
-from robosim.scene.schema import Scene
-from robosim.service.access import Access
-from robosim.service.client import Client
 from robosim.views.live.child import Link
+from robosim.world.scene import Scene
+from robosim.world.schemas import TRAINING_KEYS, changed, data_of
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
 NEWS_SECONDS = 0.25
@@ -105,11 +105,11 @@ def perform(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None
         client = access.client
         client.timeout = PATIENCE
         run = Run.open(Path(lesson.source), lesson.controller)
-        scene, mind = checked_scene_for(client, run, None, lesson.keys), run.mind()
-        sitting = Sitting(run.plan.controller, mind, scene, 1, TEST, (lesson.seed or 0,))
-        broadcast = Broadcast(Progress(mind))
+        scene, agent = checked_scene_for(client, run, None, lesson.keys), run.agent()
+        setup = Setup(run.plan.controller, agent, scene, 1, TEST, (lesson.seed or 0,))
+        broadcast = Broadcast(Progress(agent))
         client.while_waiting.append(broadcast.publish)
-        with open_lanes(client, sitting) as lanes:
+        with open_lanes(client, setup) as lanes:
             link.send("started", _facts(run, scene))
             Correspondent(link, run).send()
             hand_over(link, lanes[0])
@@ -150,7 +150,7 @@ def _test(client: Client, run: Run) -> Data:
         episodes = min(
             TEST_EPISODES, max(FEWEST_TEST_EPISODES, TEST_STEPS // world.spec.step_limit)
         )
-    return evaluate(client, run.plan.controller, run.mind(), scene, episodes).summary()
+    return evaluate(client, run.plan.controller, run.agent(), scene, episodes).summary()
 
 
 def _film(client: Client, run: Run) -> str:

@@ -10,6 +10,7 @@ from rich.console import Console
 from robosim.arrays import Data
 from robosim.cli.output import say
 from robosim.cli.signals import on_stop
+from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Step
@@ -18,9 +19,8 @@ from robosim.learning.training import Training
 from robosim.runs.folder import Run
 from robosim.runs.resuming import share_done
 from robosim.runs.starting import rehearse
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
 from robosim.text import printable
+from robosim.world.scene import Scene
 
 CHECKPOINT_SECONDS = 5.0
 REPORT_EPISODES = 3

@@ -46,17 +46,18 @@ def serve(
     until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
 ) -> None:
     """Serve worlds to controllers in other processes."""
-    from robosim.scene.gymnasium import allow, allowed
+    from robosim.client.private import OPERATOR_KEY_VARIABLE, when_input_ends
     from robosim.service.admission import Limits, Offer
     from robosim.service.port import Port
-    from robosim.service.private import OPERATOR_KEY_VARIABLE, when_input_ends
     from robosim.service.server import Service
+    from robosim.world.loader import note_typed
 
     if not watch:
         refuse("there is no page without --watch", port=port, browser=browser)
     check_browser(browser)
-    allow(gym or [])
-    offer = Offer(scenes, tuple(allowed()))
+    for name in gym or []:
+        note_typed(f"gym:{name}")
+    offer = Offer(scenes)
     limits = Limits(max_worlds, max_memory, workers, patience, grace)
     operator_key = os.environ.get(OPERATOR_KEY_VARIABLE) or secrets.token_hex(16)
     service = Service(Port(bind, keys), offer, limits, operator_key)

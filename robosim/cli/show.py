@@ -18,9 +18,9 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Describe and draw a scene and its abstraction."""
-    from robosim.scene.load import load_scene
-    from robosim.scene.overlay import parse_settings
-    from robosim.worlds.kinds import build_world
+    from robosim.world.loader import load_scene
+    from robosim.world.overlay import parse_settings
+    from robosim.world.world import build_world
 
     if out and out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInput(f"--out {out}: a picture's name ends in .png, .svg or .pdf")

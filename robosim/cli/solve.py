@@ -23,8 +23,8 @@ def solve(
 ) -> None:
     """Plan on a scene's exact model."""
     from robosim.cli.solvers import solver_for
-    from robosim.scene.load import load_scene
-    from robosim.worlds.kinds import build_world
+    from robosim.world.loader import load_scene
+    from robosim.world.world import build_world
 
     keys = keys_for_solving(settings)
     loaded = load_scene(scene, keys)

@@ -11,7 +11,7 @@ from robosim.errors import BadInput, about, unknown
 from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
-from robosim.worlds.world import World
+from robosim.world.world import World
 
 WIDEST_PICTURE = 50
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from robosim.arrays import Data
 from robosim.cli.output import say
+from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress
@@ -14,9 +15,8 @@ from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
 from robosim.runs.starting import rehearse
-from robosim.runs.transfer import checked_scene_for, grid_behind, physical_keys
-from robosim.scene.kinds import scene_from
-from robosim.service.client import Client
+from robosim.runs.transfer import checked_scene_for, physical_keys, scene_behind
+from robosim.world.schemas import scene_from
 
 
 def tested(
@@ -37,12 +37,12 @@ def tested(
         keys = physical_keys(run.plan.scene, other, keys)
     test = checked_scene_for(client, run, other, keys)
     play = partial(evaluate, client, run.plan.controller, episodes=episodes, seed=seed)
-    summary = {"controller": Path(run.plan.name).name, **play(run.mind(), test).summary()}
+    summary = {"controller": Path(run.plan.name).name, **play(run.agent(), test).summary()}
     words = summary_in_words(summary)
     if stand_in:
         words = f"{stand_in} played in place of the run's {said.controller}.\n{words}"
     if (run.plan.scene.kind, test.kind) == ("grid", "rover"):
-        predicted = float(play(run.mind(), grid_behind(run, other, keys)).success.mean())
+        predicted = float(play(run.agent(), scene_behind(run, other, keys)).success.mean())
         summary["predicted_success_rate"] = predicted
         has = f"{summary['success_rate']:.0%}" if summary["judged"] else "no goal"
         verdict = (
@@ -80,11 +80,11 @@ def _baseline(client: Client, folder: Path, said: Description, controller: str) 
     """Put a controller that has nothing to learn in a run's scene."""
     plan = make_plan(scene_from(said.scene), controller)
     tables: Data = {}
-    rehearse(client, plan, Progress(Mind(plan.parameters)), tables)
+    rehearse(client, plan, Progress(Agent(plan.parameters)), tables)
     if tables or plan.learns:
         raise BadInput(
             f"-c {controller}: this is not the controller that trained {folder} "
             f"({said.controller}, as it was then). Only one that learns nothing, such as random, "
             "can play in its place; leave -c out, or train a run with it"
         )
-    return Run(folder, plan, Progress(Mind(plan.parameters)))
+    return Run(folder, plan, Progress(Agent(plan.parameters)))

@@ -28,7 +28,7 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, and write a run folder."""
-    from robosim.service.access import Access
+    from robosim.client.access import Access
 
     # A user's controller may print, and must not spoil the JSON.
     with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):

@@ -51,7 +51,7 @@ def watch(
 ) -> None:
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
     from robosim.cli.lesson import Lesson
-    from robosim.service.access import Access
+    from robosim.client.access import Access
     from robosim.views.live.bullet_window import BulletWindow
     from robosim.views.live.child import Child
 

@@ -1,4 +1,4 @@
-"""One sitting of `robosim watch`: the page, and the controller processes that come and go."""
+"""One setup of `robosim watch`: the page, and the controller processes that come and go."""
 
 import itertools
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from robosim.arrays import Data
 from robosim.cli.lesson import Lesson
 from robosim.cli.output import say
 from robosim.errors import Failure
-from robosim.scene.overlay import merged, nested
 from robosim.views.live.child import Child
 from robosim.views.live.grid_editor import GridEditor
 from robosim.views.live.parameters_tab import LETTERS, SceneKeys
 from robosim.views.live.pickers import Pickers
 from robosim.views.live.viewer import Viewer
+from robosim.world.overlay import merged, nested
 
 BUDGET_KEYS = ("steps", "episodes", "copies")
 

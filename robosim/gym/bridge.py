@@ -12,11 +12,11 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from robosim.arrays import Array, Data, Flags
+from robosim.client.connection import DEFAULT_TIMEOUT, Client, RemoteWorld
+from robosim.client.private import PrivateService
 from robosim.errors import BadInput, unknown
 from robosim.gym.episodes import Episodes
-from robosim.scene.load import load_scene
-from robosim.service.client import DEFAULT_TIMEOUT, Client, RemoteWorld
-from robosim.service.private import PrivateService
+from robosim.world.loader import load_scene
 
 RENDER_MODES = ["rgb_array"]
 CLOCKLESS_FPS = 4

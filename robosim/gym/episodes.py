@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from robosim.arrays import Array, Data, Flags
+from robosim.client.connection import RemoteWorld
 from robosim.errors import Failure
-from robosim.service.client import RemoteWorld
 
 STRIDE = 2**32  # between the numbers of one copy's episodes
 
@@ -61,8 +61,11 @@ class Episodes:
     def _legal(self, world: RemoteWorld, actions: Array) -> Array:
         """Gymnasium may send any action, so in a game an illegal move becomes the first legal."""
         spec = world.spec
-        advice = spec.dt or spec.kind == "gymnasium"
-        if advice or "allowed" not in self.reply or actions.shape != (spec.copies,):
+        if (
+            not spec.details.get("strict_mask")
+            or "allowed" not in self.reply
+            or actions.shape != (spec.copies,)
+        ):
             return actions
         allowed = self.reply["allowed"]
         illegal = ((actions[:, None] == np.arange(spec.actions)) & ~allowed).any(axis=1)

@@ -13,7 +13,7 @@ from robosim.gym.bridge import CLOCKLESS_FPS, RENDER_MODES, Bridge
 class SceneEnv(gymnasium.Env):
     """`scene` is a name or a file. Without `address`, it runs on a private service."""
 
-    metadata: Data = {"render_modes": RENDER_MODES, "render_fps": CLOCKLESS_FPS}  # noqa: RUF012
+    metadata: Data = {"render_modes": RENDER_MODES, "render_fps": CLOCKLESS_FPS}
 
     def __init__(self, scene: str | Path, render_mode: str | None = None, **options: Any) -> None:
         self.bridge = bridge = Bridge(1, scene, render_mode=render_mode, **options)

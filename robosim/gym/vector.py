@@ -22,7 +22,7 @@ class SceneVectorEnv(VectorEnv):
     In the other two modes that copy waits: it shows its ending, and keeps its new start for later.
     """
 
-    metadata: Data = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+    metadata: Data = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.SAME_STEP}
 
     def __init__(
         self,

@@ -57,19 +57,19 @@ class Broadcast:
         self._sending, self._paced = False, reply["paced"]
         for key, value in reply["parameters"].items():
             with suppress(BadInput):
-                progress.mind.parameters = retuned(progress.mind.parameters, {key: value})
+                progress.agent.parameters = retuned(progress.agent.parameters, {key: value})
                 progress.changes.append({"step": progress.steps, "key": key, "value": value})
         for edit in reply["edits"]:
             progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
 
     def _insight(self, lane: Lane) -> Data:
-        mind, controller = self._progress.mind, lane.controller
+        agent, controller = self._progress.agent, lane.controller
         notes = controller.notes()
         self._fleeting |= not notes.keys().isdisjoint(FLEETING)
         insight = {
             "steps": self._progress.steps,
-            "phase": mind.phase,
-            "parameters": msgspec.to_builtins(mind.parameters),
+            "phase": agent.phase,
+            "parameters": msgspec.to_builtins(agent.parameters),
             "epsilon": min(1.0, controller.epsilon),
         }
         if self._errors and controller.learning:
@@ -87,7 +87,7 @@ class Broadcast:
 
 def _table_of(controller: Controller) -> Data:
     """Return the table called "q", or else the controller's main exhibit with what it means."""
-    q, visits = (controller.mind.tables.get(name) for name in ("q", "visits"))
+    q, visits = (controller.agent.tables.get(name) for name in ("q", "visits"))
     if q is not None and q.ndim == 3:
         table: Data = {"q": q[0]}
         if visits is not None and visits.shape == q.shape:

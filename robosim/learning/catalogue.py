@@ -1,10 +1,10 @@
 """Finds controllers: installed ones by their entry points, and a user's own in a file."""
 
 import inspect
-from importlib.metadata import entry_points
 from pathlib import Path
 
-from robosim.errors import BadInput, Failure, unknown
+from robosim import plugins
+from robosim.errors import BadInput
 from robosim.learning.bundle import Bundle
 from robosim.learning.controller import Controller
 from robosim.learning.importing import in_users_code, run_bundle
@@ -12,7 +12,7 @@ from robosim.learning.importing import in_users_code, run_bundle
 
 def installed_ancestors(kind: type[Controller]) -> list[str]:
     """Return the names of the installed controllers that a class extends, the nearest last."""
-    names = {point.value: point.name for point in entry_points(group="robosim.controllers")}
+    names = {point.value: point.name for point in plugins.installed()["controller"]}
     homes = [f"{base.__module__}:{base.__qualname__}" for base in reversed(kind.__mro__)]
     return [names[home] for home in homes if home in names]
 
@@ -24,17 +24,7 @@ def is_file(name: str) -> bool:
 def find_controller(name: str) -> type[Controller]:
     if is_file(name):
         return controller_in(Bundle.read(Path(name).expanduser()))
-    points = entry_points(group="robosim.controllers")
-    if name not in points.names:
-        raise unknown("controller", name, points.names)
-    try:
-        kind = points[name].load()
-    except (Exception, SystemExit) as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise Failure(f"cannot load {name} from {points[name].value}: {cause}") from error
-    if not (inspect.isclass(kind) and issubclass(kind, Controller)):
-        raise Failure(f"cannot load {name}: {points[name].value} is not a robosim.Controller")
-    return kind
+    return plugins.load("controller", name, Controller)
 
 
 def controller_in(bundle: Bundle, scratch: Path | None = None) -> type[Controller]:

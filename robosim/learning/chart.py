@@ -7,8 +7,8 @@ import numpy as np
 from robosim.abstraction import Fields
 from robosim.abstraction.lidar import goal_of, point_at, pose_of
 from robosim.arrays import Array, Data, Flags, Floats
+from robosim.geometry.floor import FloorGrid
 from robosim.planning import navigation
-from robosim.planning.floor import FloorGrid
 
 FINEST_CELL, MOST_CELLS = 0.05, 400_000
 COMFORT = 0.3  # metres beside the body, below which a cell costs more to cross

@@ -9,13 +9,13 @@ import numpy as np
 
 from robosim.abstraction import Abstraction
 from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.parameters import Decay, Parameters, Ramp, value_at
-from robosim.service.client import RemoteWorld
 
 Tables = dict[str, Array]
 
-MAX_TABLE_BYTES = 10**9  # of all a mind's tables; a run also keeps its early and its best ones
+MAX_TABLE_BYTES = 10**9  # of all an agent's tables; a run also keeps its early and its best ones
 
 
 class View(NamedTuple):
@@ -58,7 +58,7 @@ class Phase:
 
 
 @dataclass
-class Mind:
+class Agent:
     """All that a run's controllers share. Each batch of copies has a controller of its own."""
 
     parameters: Any
@@ -69,7 +69,7 @@ class Mind:
 
 
 class Context(NamedTuple):
-    mind: Mind
+    agent: Agent
     world: RemoteWorld
     learner: Ints  # which learner each copy belongs to
     rng: np.random.Generator
@@ -84,7 +84,7 @@ class Controller(ABC):
     independent_learners: ClassVar[bool] = False
 
     def __init__(self, context: Context) -> None:
-        self.mind, self.world, self.learner, self.rng, self.learning = context
+        self.agent, self.world, self.learner, self.rng, self.learning = context
         self.spec = context.world.spec
         self.errors = np.zeros(self.spec.copies)  # the latest TD errors, for the live view
 
@@ -109,7 +109,7 @@ class Controller(ABC):
 
     def exhibits(self) -> list[Exhibit]:
         """Return the tables that views should draw, the main one first."""
-        q, visits = self.mind.tables.get("q"), self.mind.tables.get("visits")
+        q, visits = self.agent.tables.get("q"), self.agent.tables.get("visits")
         if q is None or q.shape[1:] != (self.spec.states, self.spec.actions):
             return []
         counts = visits[0] if visits is not None and visits.shape == q.shape else None
@@ -127,7 +127,7 @@ class Controller(ABC):
     @property
     def parameters(self) -> Any:
         """Read these afresh at each step, since the live view can change them."""
-        return self.mind.parameters
+        return self.agent.parameters
 
     @property
     def gamma(self) -> float:
@@ -147,18 +147,18 @@ class Controller(ABC):
         return np.full_like(visits, alpha)
 
     def now(self, setting: float | Ramp) -> float:
-        return value_at(setting, self.mind.steps // self.mind.learners)
+        return value_at(setting, self.agent.steps // self.agent.learners)
 
     def table(self, name: str, *shape: int, fill: float = 0.0) -> Floats:
         """Return the saved table of this name, or a new one. Its first axis is the learner.
 
         Views draw a table called "q" as the values of the scene's states and actions.
         """
-        shape = (self.mind.learners, *shape)
-        if name not in self.mind.tables:
+        shape = (self.agent.learners, *shape)
+        if name not in self.agent.tables:
             self.require_room(math.prod(shape[1:]))
-            self.mind.tables[name] = np.full(shape, float(fill))
-        table = self.mind.tables[name]
+            self.agent.tables[name] = np.full(shape, float(fill))
+        table = self.agent.tables[name]
         if table.shape != shape:
             raise BadInput(
                 f"the run's table '{name}' has the shape {table.shape[1:]}, but {self.spec.scene} "
@@ -168,8 +168,8 @@ class Controller(ABC):
 
     def require_room(self, entries: int) -> None:
         """Refuse to go on if so many more entries for each learner would pass the limit."""
-        learners = self.mind.learners
-        size = 8 * entries * learners + sum(it.nbytes for it in self.mind.tables.values())
+        learners = self.agent.learners
+        size = 8 * entries * learners + sum(it.nbytes for it in self.agent.tables.values())
         if size > MAX_TABLE_BYTES:
             cure = f", or a batch of fewer than {learners} seeds" * (learners > 1)
             raise BadInput(

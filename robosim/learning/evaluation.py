@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from robosim.arrays import Data, Flags, Floats, Ints
-from robosim.learning.controller import Controller, Mind, Step
-from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
+from robosim.client.connection import Client
+from robosim.learning.controller import Agent, Controller, Step
+from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
+from robosim.world.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def copies_for(scene: Scene, episodes: int, learners: int = 1) -> int:
 def evaluate(
     client: Client,
     controller: type[Controller],
-    mind: Mind,
+    agent: Agent,
     scene: Scene,
     episodes: int,
     seed: int = 0,
@@ -69,7 +69,7 @@ def evaluate(
 
     Taking the first ones to end instead would favour crashes, which come soonest.
     """
-    copies = copies_for(scene, episodes, mind.learners)
+    copies = copies_for(scene, episodes, agent.learners)
     playing = np.arange(copies)  # the number of each copy's episode
     earned = np.zeros(copies)
     table = np.zeros((4, episodes))
@@ -88,12 +88,12 @@ def evaluate(
     def unfinished(lane: Lane) -> bool:
         return playing[lane.first : lane.first + lane.copies].min() < episodes
 
-    with open_lanes(client, Sitting(controller, mind, scene, copies, purpose, (seed,))) as lanes:
+    with open_lanes(client, Setup(controller, agent, scene, copies, purpose, (seed,))) as lanes:
         play(lanes, unfinished, record)
     spec, (length, score, reward, outcome) = lanes[0].world.spec, table
     names = np.array(spec.outcomes)[outcome.astype(int)]
     return Results(
-        learner=np.arange(episodes) % mind.learners,
+        learner=np.arange(episodes) % agent.learners,
         length=length.astype(np.int64),
         score=score,
         reward=reward,

@@ -52,7 +52,7 @@ class Planner(Tabular):
         super().__init__(context)
         if self.abstraction.tilings > 1:
             raise BadInput("a learned model needs plain states, not tile coding; set tilings = 1")
-        pairs, tables = self.rows * self.spec.actions, self.mind.tables
+        pairs, tables = self.rows * self.spec.actions, self.agent.tables
         self._fixed = (
             self.table("model_pairs", pairs, 4),
             self.table("model_arrivals", self.rows),
@@ -66,18 +66,18 @@ class Planner(Tabular):
     def model_after(self, batch: Batch) -> Experience:
         """Add a step to the model, with its mirror image, and return the model."""
         pairs, arrivals, tried, totals, barred = self._fixed
-        outcomes = self.mind.tables["model_outcomes"]
-        most_new = 2 * -(-self.spec.copies // self.mind.learners)
+        outcomes = self.agent.tables["model_outcomes"]
+        most_new = 2 * -(-self.spec.copies // self.agent.learners)
         while totals[:, OUTCOMES].max() + most_new >= outcomes.shape[1]:
             self.require_room(outcomes[0].size)
             outcomes = np.concatenate([outcomes, np.zeros_like(outcomes)], axis=1)
-            self.mind.tables["model_outcomes"] = outcomes
+            self.agent.tables["model_outcomes"] = outcomes
         model = Experience(pairs, outcomes, arrivals, tried, totals, barred)
         _remember(model, self.q, self.learner, batch, self.parameters.forgetting)
         return model
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
-        return {"updates": self.mind.tables["model_totals"][learners, UPDATES]}
+        return {"updates": self.agent.tables["model_totals"][learners, UPDATES]}
 
 
 @compiled

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robosim.arrays import Array, Data
-from robosim.learning.controller import Context, Controller, Mind, Step, View
-from robosim.scene.schema import Scene
-from robosim.service.client import Client, Pending, RemoteWorld
+from robosim.client.connection import Client, Pending, RemoteWorld
+from robosim.learning.controller import Agent, Context, Controller, Step, View
+from robosim.world.scene import Scene
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
@@ -17,11 +17,11 @@ SPLIT_FROM = 32  # a batch of this many copies or more runs as two lanes
 
 
 @dataclass(frozen=True)
-class Sitting:
+class Setup:
     """Who plays what, and from which seed."""
 
     controller: type[Controller]
-    mind: Mind
+    agent: Agent
     scene: Scene
     copies: int
     purpose: int
@@ -32,23 +32,21 @@ class Sitting:
 class Lane:
     """One world and the controller that drives it. Its copies are numbered from `first`."""
 
-    def __init__(self, sitting: Sitting, world: RemoteWorld, first: int) -> None:
+    def __init__(self, setup: Setup, world: RemoteWorld, first: int) -> None:
         self.world, self.first, self.copies = world, first, world.spec.copies
-        self.learner = (first + np.arange(self.copies)) % sitting.mind.learners
-        seeds = np.random.SeedSequence([sitting.purpose, *sitting.seed])
+        self.learner = (first + np.arange(self.copies)) % setup.agent.learners
+        seeds = np.random.SeedSequence([setup.purpose, *setup.seed])
         rng = np.random.default_rng(seeds.spawn(first + 1)[-1])
-        learning = sitting.purpose == TRAINING
-        self.controller = sitting.controller(
-            Context(sitting.mind, world, self.learner, rng, learning)
-        )
-        self._extras = {"look": True} if sitting.look else {}
+        learning = setup.purpose == TRAINING
+        self.controller = setup.controller(Context(setup.agent, world, self.learner, rng, learning))
+        self._extras = {"look": True} if setup.look else {}
         self._anything = np.ones((self.copies, world.spec.actions), bool)
         self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
         seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
         # Episodes are numbered through all the lanes: 0 to copies − 1, and then onwards.
         # In validation every learner gets the same ones.
-        repeat = sitting.mind.learners if sitting.purpose == VALIDATION else 1
-        numbering = {"first": first, "stride": sitting.copies // repeat}
+        repeat = setup.agent.learners if setup.purpose == VALIDATION else 1
+        numbering = {"first": first, "stride": setup.copies // repeat}
         numbering |= {"repeat": repeat} if repeat > 1 else {}
         self.reply = world.reset(seed, **numbering, **self._extras)
         self._view = self._view_in(self.reply)
@@ -69,7 +67,7 @@ class Lane:
         step = Step(self._view, action, reply["reward"], after, terminated, outcome != 0, outcome)
         if self.controller.learning:
             self.controller.learn(step)
-            self.controller.mind.steps += self.copies
+            self.controller.agent.steps += self.copies
         self.controller.observe(step)
         self._view = self._view_in(reply)
         return step
@@ -101,13 +99,13 @@ def play(
 
 
 @contextmanager
-def open_lanes(client: Client, sitting: Sitting) -> Iterator[list[Lane]]:
-    """Open the worlds for a sitting. How they split depends only on the number of copies."""
-    half = sitting.copies // 2 if sitting.copies >= SPLIT_FROM else 0
-    parts = [(0, half), (half, sitting.copies - half)] if half else [(0, sitting.copies)]
+def open_lanes(client: Client, setup: Setup) -> Iterator[list[Lane]]:
+    """Open the worlds for a setup. How they split depends only on the number of copies."""
+    half = setup.copies // 2 if setup.copies >= SPLIT_FROM else 0
+    parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
     with ExitStack() as worlds:
-        train = sitting.purpose != TEST
+        train = setup.purpose != TEST
         yield [
-            Lane(sitting, worlds.enter_context(client.open(sitting.scene, copies, train)), first)
+            Lane(setup, worlds.enter_context(client.open(setup.scene, copies, train)), first)
             for first, copies in parts
         ]

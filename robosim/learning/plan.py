@@ -13,10 +13,10 @@ from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, installed_ancestors, is_file
 from robosim.learning.controller import Controller
 from robosim.learning.parameters import Parameters
-from robosim.scene.kinds import data_of, scene_from
-from robosim.scene.load import load_scene, take_scene_keys
-from robosim.scene.overlay import merged
-from robosim.scene.schema import Scene
+from robosim.world.loader import load_scene, take_scene_keys
+from robosim.world.overlay import merged
+from robosim.world.scene import Scene
+from robosim.world.schemas import data_of, scene_from
 
 DEFAULT_STEPS = 100_000
 
@@ -26,7 +26,7 @@ class Validation(Record, frozen=True):
 
     tables: Annotated[int, Meta(ge=2, le=32)] = 12
     episodes: Annotated[int, Meta(ge=1, le=4096)] = 16  # for each table
-    scene: dict[str, Any] = {}  # noqa: RUF012  keys to lay over the training scene
+    scene: dict[str, Any] = {}  # keys to lay over the training scene
 
 
 class Budget(Record, frozen=True):

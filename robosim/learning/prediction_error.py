@@ -13,7 +13,7 @@ EPISODES, STEPS = 100, 100
 
 def marks_of(controller: Controller) -> dict[str, Floats]:
     """Return a study's measure of a controller's PSR, if it has one and the truth is known."""
-    tables = controller.mind.tables
+    tables = controller.agent.tables
     if "fitted_for" not in tables or not controller.spec.details.get("hidden"):
         return {}
     psr, truth = Psr(*map(tables.__getitem__, Psr._fields)), controller.world.model()["pomdp"]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from robosim.arrays import Data
-from robosim.learning.controller import Controller, Exhibit, Mind, Step
-from robosim.learning.loop import TEST, Lane, Sitting, open_lanes, play
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
+from robosim.client.connection import Client
+from robosim.learning.controller import Agent, Controller, Exhibit, Step
+from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.spec import Spec
+from robosim.world.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Replay:
 
 
 def replay(
-    client: Client, controller: type[Controller], mind: Mind, scene: Scene, seed: int, steps: int
+    client: Client, controller: type[Controller], agent: Agent, scene: Scene, seed: int, steps: int
 ) -> Replay:
     """Record at most `steps` of the first test episode of a seed."""
-    sitting = Sitting(controller, mind, scene, 1, TEST, (seed,), look=True)
-    with open_lanes(client, sitting) as lanes:
+    setup = Setup(controller, agent, scene, 1, TEST, (seed,), look=True)
+    with open_lanes(client, setup) as lanes:
         world, looks, outcomes = lanes[0].world, [{**lanes[0].reply["look"], "notes": {}}], [0]
 
         def record(lane: Lane, step: Step) -> None:

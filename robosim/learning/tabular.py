@@ -51,7 +51,7 @@ class Tabular(Controller):
         self.rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = self.learner[:, None] * self.rows
         self.mirror = self.mirror_of(self.abstraction)
-        if "q" not in self.mind.tables:
+        if "q" not in self.agent.tables:
             self.require_room(self.entries_per_pair * self.rows * self.spec.actions)
         self._q = make_table(
             self.table("q", self.rows, self.spec.actions, fill=self.parameters.initial_value),

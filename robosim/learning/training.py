@@ -9,13 +9,13 @@ from itertools import takewhile
 import numpy as np
 
 from robosim.arrays import Data, Ints
-from robosim.learning.controller import Mind, Phase, Step, Tables
+from robosim.client.connection import Client
+from robosim.learning.controller import Agent, Phase, Step, Tables
 from robosim.learning.history import History
-from robosim.learning.loop import TRAINING, Lane, Sitting, open_lanes, play
+from robosim.learning.loop import TRAINING, Lane, Setup, open_lanes, play
 from robosim.learning.plan import Budget, Plan, Validation
-from robosim.learning.validation import Contest, copy_of
-from robosim.scene.kinds import changed
-from robosim.service.client import Client
+from robosim.learning.validation import Validator, copy_of
+from robosim.world.schemas import changed
 
 EARLY_STEPS = 200  # when the tables are kept, to show how learning began
 
@@ -24,7 +24,7 @@ EARLY_STEPS = 200  # when the tables are kept, to show how learning began
 class Progress:
     """How far a run has come: with its plan, all that it needs to go on."""
 
-    mind: Mind
+    agent: Agent
     steps: int = 0
     seconds: float = 0.0
     simulated_seconds: float = 0.0
@@ -38,7 +38,7 @@ class Progress:
 
     @property
     def policy(self) -> Tables:
-        return self.best or self.mind.tables
+        return self.best or self.agent.tables
 
     def finished(self, plan: Plan) -> bool:
         """Return whether a plan's budget leaves nothing to learn.
@@ -52,7 +52,7 @@ class Progress:
         return self.steps >= steps or self.episodes_each().min() >= episodes
 
     def episodes_each(self) -> Ints:
-        return np.bincount(self.history.episodes["learner"], minlength=self.mind.learners)
+        return np.bincount(self.history.episodes["learner"], minlength=self.agent.learners)
 
     @classmethod
     def reusing(cls, plan: Plan, tables: Tables) -> "Progress":
@@ -64,7 +64,7 @@ class Progress:
         *earlier, last = (phase.name for phase in plan.controller.phases(plan.parameters))
         kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
         skipped = len(list(takewhile(kept.__contains__, earlier)))
-        return cls(Mind(plan.parameters, kept), phase=skipped)
+        return cls(Agent(plan.parameters, kept), phase=skipped)
 
     def words(self) -> str:
         return f"{self.steps:,} steps and {len(self.history):,} episodes in {self.seconds:.1f} s"
@@ -91,8 +91,8 @@ class Training:
             if self.stopped:
                 return
             if number != progress.phase:
-                progress.phase, progress.mind.steps = number, 0
-            progress.mind.phase = phases[number].name
+                progress.phase, progress.agent.steps = number, 0
+            progress.agent.phase = phases[number].name
             self._run_phase(phases[number], ends[number] / ends[-1])
         if not self.stopped:
             progress.spent = self.plan.budget
@@ -101,27 +101,27 @@ class Training:
         """Learn until this share of the budget is spent."""
         plan, progress = self.plan, self.progress
         end, scene = self._limit * share, changed(plan.scene, {"train": phase.scene})
-        copies = int(min(plan.budget.copies * progress.mind.learners, end - progress.steps))
+        copies = int(min(plan.budget.copies * progress.agent.learners, end - progress.steps))
         if copies < 1:
             return
         seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
-        sitting = Sitting(plan.controller, progress.mind, scene, copies, TRAINING, seed)
-        with open_lanes(self.client, sitting) as lanes:
+        setup = Setup(plan.controller, progress.agent, scene, copies, TRAINING, seed)
+        with open_lanes(self.client, setup) as lanes:
             spec = lanes[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
             if self._began is None:
                 self._began = time.perf_counter() - progress.seconds
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             validation = Validation() if plan.budget.validation is True else plan.budget.validation
-            comparable = plan.controller.independent_learners and progress.mind.learners == 1
+            comparable = plan.controller.independent_learners and progress.agent.learners == 1
             if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
-                contest = Contest(self.client, plan, validation, progress.mind, self._count)
+                contest = Validator(self.client, plan, validation, progress.agent, self._count)
                 self._learn_and_validate(lanes, contest)
             else:
                 progress.best = {}
                 self._learn(lanes, end)
 
-    def _learn_and_validate(self, lanes: list[Lane], contest: Contest) -> None:
+    def _learn_and_validate(self, lanes: list[Lane], contest: Validator) -> None:
         """Keep tables from the last two thirds of learning, and hold a contest among them.
 
         The contest counts against the budget, and may take up to half of what is left of it. A
@@ -142,7 +142,7 @@ class Training:
             self._learn(lanes, stop)
             if self.stopped:
                 return
-            contest.enter(progress.mind.tables, last=number == len(stops))
+            contest.enter(progress.agent.tables, last=number == len(stops))
         progress.best = contest.leader
 
     def _learn(self, lanes: list[Lane], end: float) -> None:
@@ -165,7 +165,7 @@ class Training:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(lane, ended)
             if not progress.early_steps and progress.steps >= EARLY_STEPS:
-                progress.early = copy_of(progress.mind.tables)
+                progress.early = copy_of(progress.agent.tables)
                 progress.early_steps = progress.steps
         for listener in self.listeners:
             listener(lane, step)

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from robosim.arrays import Array
-from robosim.learning.controller import Mind, Step, Tables
+from robosim.client.connection import Client
+from robosim.learning.controller import Agent, Step, Tables
 from robosim.learning.evaluation import copies_for, evaluate
 from robosim.learning.loop import VALIDATION, Lane
 from robosim.learning.plan import Plan, Validation
-from robosim.scene.kinds import changed
-from robosim.service.client import Client
+from robosim.world.schemas import changed
 
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
 
 
-class Contest:
+class Validator:
     """Entrants play in groups, each as soon as it is full, and only the `leader` is kept."""
 
     def __init__(
@@ -25,15 +25,15 @@ class Contest:
         client: Client,
         plan: Plan,
         validation: Validation,
-        mind: Mind,
+        agent: Agent,
         on_step: Callable[[Lane, Step], None],
     ) -> None:
         self._client, self._plan, self._validation = client, plan, validation
-        self._mind, self._on_step = mind, on_step
+        self._mind, self._on_step = agent, on_step
         self._scene = changed(plan.scene, {"train": validation.scene})
         with client.open(self._scene, train=True) as world:
             self._step_limit = world.spec.step_limit
-        self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in mind.tables.values())))
+        self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
         self._waiting: list[Tables] = []
         self._record: tuple[float, ...] = ()
         self.leader: Tables = {}

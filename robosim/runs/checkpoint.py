@@ -14,7 +14,7 @@ from numpy.lib.npyio import NpzFile
 
 from robosim.errors import BadInput
 from robosim.learning.bundle import COPY, HELPERS, Bundle
-from robosim.learning.controller import Mind, Tables
+from robosim.learning.controller import Agent, Tables
 from robosim.learning.training import Progress
 from robosim.runs.atomic import replacing
 
@@ -22,12 +22,12 @@ MAX_BYTES = 4_000_000_000
 
 
 def write(path: Path, progress: Progress, code: Bundle | None = None) -> None:
-    mind = progress.mind
-    counts = (progress.steps, len(progress.history), progress.phase, mind.steps)
+    agent = progress.agent
+    counts = (progress.steps, len(progress.history), progress.phase, agent.steps)
     entries = {
         **progress.policy,
         **{f"early/{name}": table for name, table in progress.early.items()},
-        **{f"latest/{name}": table for name, table in mind.tables.items() if progress.best},
+        **{f"latest/{name}": table for name, table in agent.tables.items() if progress.best},
         "progress/counts": np.array([*counts, progress.early_steps]),
     }
     for name, source in code.copies().items() if code else ():
@@ -41,19 +41,19 @@ def write(path: Path, progress: Progress, code: Bundle | None = None) -> None:
                 np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
 
 
-def read(path: Path, mind: Mind) -> tuple[Progress, int]:
-    """Fill a mind's tables. Return the progress, without its history, and the episode count."""
+def read(path: Path, agent: Agent) -> tuple[Progress, int]:
+    """Fill an agent's tables. Return the progress, without its history, and the episode count."""
     with _opened(path) as archive:
         entries = dict(archive)
-        steps, episodes, phase, mind.steps, early_steps = entries["progress/counts"].tolist()
+        steps, episodes, phase, agent.steps, early_steps = entries["progress/counts"].tolist()
 
     def group(prefix: str) -> Tables:
         parts = ((name.rpartition("/"), table) for name, table in entries.items())
         return {name: table for (head, _, name), table in parts if head == prefix}
 
     policy, latest = group(""), group("latest")
-    mind.tables = latest or policy
-    progress = Progress(mind, steps, phase=phase, early=group("early"), early_steps=early_steps)
+    agent.tables = latest or policy
+    progress = Progress(agent, steps, phase=phase, early=group("early"), early_steps=early_steps)
     progress.best = policy if latest else {}
     return progress, episodes
 

@@ -13,7 +13,7 @@ from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.bundle import is_copy
 from robosim.learning.catalogue import controller_in, find_controller, is_file
-from robosim.learning.controller import Controller, Mind, Tables
+from robosim.learning.controller import Agent, Controller, Tables
 from robosim.learning.history import History
 from robosim.learning.importing import bundle_of
 from robosim.learning.plan import Budget, Plan
@@ -22,8 +22,8 @@ from robosim.runs import checkpoint, code, episodes, trust
 from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
 from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
 from robosim.runs.lock import is_empty, locked
-from robosim.scene.kinds import data_of, scene_from
 from robosim.spec import Spec
+from robosim.world.schemas import data_of, scene_from
 
 RUNS = Path("runs")
 
@@ -45,7 +45,7 @@ class Run:
         cls, plan: Plan, folder: Path | None = None, progress: Progress | None = None
     ) -> "Run":
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
-        progress = progress or Progress(Mind(plan.parameters))
+        progress = progress or Progress(Agent(plan.parameters))
         stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
         if bundle := bundle_of(plan.controller):
             trust.trust(bundle)
@@ -73,7 +73,7 @@ class Run:
             parameters = checked(said.parameters, kind.Parameters)
             budget = checked(said.budget, Budget)
             plan = Plan(scene_from(said.scene), name, kind, parameters, budget, said.seed)
-        progress, count = checkpoint.read(folder / "policy.npz", Mind(parameters))
+        progress, count = checkpoint.read(folder / "policy.npz", Agent(parameters))
         progress.history = History(episodes.read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes = said.changes
@@ -99,11 +99,11 @@ class Run:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def mind(self, tables: Tables | None = None) -> Mind:
+    def agent(self, tables: Tables | None = None) -> Agent:
         """Return the policy, or other tables, ready to be played."""
         last_phase = self.plan.controller.phases(self.plan.parameters)[-1].name
         chosen = self.progress.policy if tables is None else tables
-        return replace(self.progress.mind, tables=dict(chosen), phase=last_phase)
+        return replace(self.progress.agent, tables=dict(chosen), phase=last_phase)
 
     def save(self) -> None:
         """Write a checkpoint. The folder can be read at every moment in between."""
@@ -122,7 +122,7 @@ class Run:
             format=FORMAT,
             controller=Path(plan.name).name,
             seed=plan.seed,
-            parameters=msgspec.to_builtins(progress.mind.parameters),
+            parameters=msgspec.to_builtins(progress.agent.parameters),
             budget=msgspec.to_builtins(plan.budget),
             steps=progress.steps,
             seconds=progress.seconds,

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from robosim.abstraction import Abstraction
+from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.learning.controller import Controller, Mind
-from robosim.learning.loop import TRAINING, Sitting, open_lanes
-from robosim.planning.floor import FloorGrid
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
+from robosim.geometry.floor import FloorGrid
+from robosim.learning.controller import Agent, Controller
+from robosim.learning.loop import TRAINING, Setup, open_lanes
+from robosim.world.scene import Scene
 
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
 
 
 def meanings(
-    client: Client, controller: type[Controller], mind: Mind, scene: Scene
+    client: Client, controller: type[Controller], agent: Agent, scene: Scene
 ) -> dict[str, Meaning]:
     """Return what each of a controller's tables would mean in a scene, the main one first."""
-    blank = replace(mind, tables={})
-    with open_lanes(client, Sitting(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
+    blank = replace(agent, tables={})
+    with open_lanes(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
         spec, exhibits = lane.world.spec, lane.controller.exhibits()
     shown = [(it.title, it.abstraction, it.choices) for it in exhibits]
     if not shown and any(spec.states in table.shape[1:] for table in blank.tables.values()):

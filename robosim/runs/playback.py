@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from robosim.arrays import Floats
+from robosim.client.connection import Client
 from robosim.learning.replay import Replay, replay
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
+from robosim.world.scene import Scene
 
 LONGEST_REPLAY = 1500  # steps
 MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
@@ -25,9 +25,9 @@ def captions(run: Run) -> tuple[str, str]:
 def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
     """Record one test episode with the run's early tables, and with its policy."""
     controller = run.plan.controller
-    late = replay(client, controller, run.mind(), scene, seed, LONGEST_REPLAY)
+    late = replay(client, controller, run.agent(), scene, seed, LONGEST_REPLAY)
     steps = len(late.looks)
-    early = replay(client, controller, run.mind(run.progress.early or None), scene, seed, steps)
+    early = replay(client, controller, run.agent(run.progress.early or None), scene, seed, steps)
     return early, late
 
 

@@ -15,7 +15,7 @@ from robosim.runs import code
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import RUNS, Run
 from robosim.runs.starting import check_keys
-from robosim.scene.load import load_scene, take_scene_keys
+from robosim.world.loader import load_scene, take_scene_keys
 
 # Parameters that are built into a run's tables when it starts.
 FIXED = ("initial_value", "abstraction", "chooser")
@@ -107,7 +107,7 @@ def _change(run: Run, keys: Data) -> None:
         budget |= {key: value for key, value in keys.items() if key in budget}
         run.plan = replace(plan, parameters=parameters, budget=checked(budget, Budget))
     if parameters != plan.parameters:
-        progress.mind.parameters = parameters
+        progress.agent.parameters = parameters
         progress.changes += [
             {"step": progress.steps, "key": k, "value": v} for k, v in changes.items()
         ]

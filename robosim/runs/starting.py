@@ -5,16 +5,16 @@ from pathlib import Path
 
 from robosim.arrays import Data
 from robosim.checking import keys_of
+from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import installed_ancestors, is_file
-from robosim.learning.controller import Mind, Tables
-from robosim.learning.loop import TRAINING, Sitting, open_lanes
+from robosim.learning.controller import Agent, Tables
+from robosim.learning.loop import TRAINING, Setup, open_lanes
 from robosim.learning.plan import Budget, Plan, make_plan
 from robosim.learning.training import Progress
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import Run
 from robosim.runs.meaning import check_same, meanings
-from robosim.service.client import Client
 from robosim.spec import Spec
 
 
@@ -33,7 +33,7 @@ def new_run(
         raise BadInput(f"{scene} is a run, not a scene; add --resume to go on with it")
     plan = make_plan(scene, controller, keys, seed)
     check_keys(plan, keys if strict else {})
-    progress = _reusing(client, plan, reuse, keys) if reuse else Progress(Mind(plan.parameters))
+    progress = _reusing(client, plan, reuse, keys) if reuse else Progress(Agent(plan.parameters))
     spec = rehearse(client, plan, progress)  # what cannot start should leave no folder behind
     run = Run.create(plan, out, progress)
     run.spec = spec
@@ -46,9 +46,9 @@ def rehearse(client: Client, plan: Plan, progress: Progress, made: Tables | None
     This also loads the compiled code, before a run's clock starts.
     """
     tables = {} if made is None else made
-    tables |= {name: table.copy() for name, table in progress.mind.tables.items()}
-    mind = replace(progress.mind, tables=tables)
-    with open_lanes(client, Sitting(plan.controller, mind, plan.scene, 1, TRAINING, (0,))) as lanes:
+    tables |= {name: table.copy() for name, table in progress.agent.tables.items()}
+    agent = replace(progress.agent, tables=tables)
+    with open_lanes(client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
         lanes[0].send()
         return lanes[0].world.spec
 
@@ -83,13 +83,13 @@ def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
         earlier = Run.open(folder, plan.name, mended=True)
         progress = Progress.reusing(plan, earlier.progress.policy)
         needed: Tables = {}
-        rehearse(client, plan, Progress(Mind(plan.parameters)), needed)
-        if not needed.keys() & progress.mind.tables.keys():
+        rehearse(client, plan, Progress(Agent(plan.parameters)), needed)
+        if not needed.keys() & progress.agent.tables.keys():
             raise BadInput(f"it has no table that {plan.name} would use here")
-        if "initial_value" in keys and needed.keys() <= progress.mind.tables.keys():
+        if "initial_value" in keys and needed.keys() <= progress.agent.tables.keys():
             raise BadInput("its tables are the initial values; leave initial_value out")
-        was = meanings(client, plan.controller, earlier.mind(), earlier.plan.scene)
-        if len(progress.mind.tables) < len(earlier.progress.policy):  # the main one is learned anew
+        was = meanings(client, plan.controller, earlier.agent(), earlier.plan.scene)
+        if len(progress.agent.tables) < len(earlier.progress.policy):  # all but the main one
             was = dict([*was.items()][1:])
-        check_same(was, meanings(client, plan.controller, progress.mind, plan.scene), plan.scene)
+        check_same(was, meanings(client, plan.controller, progress.agent, plan.scene), plan.scene)
     return progress

@@ -1,1 +1,1 @@
-"""The protocol, and both of its ends. No other package imports ZeroMQ."""
+"""The service: its port, and the workers that hold its worlds."""

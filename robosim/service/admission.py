@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from robosim.arrays import Data
+from robosim.client.protocol import Open, Refusal
 from robosim.errors import BadInput, about, unknown
-from robosim.scene.gymnasium import EVERY, GymnasiumScene
-from robosim.scene.kinds import for_training, scene_from
-from robosim.scene.load import GYMNASIUM, catalogue, load_scene
-from robosim.scene.schema import Scene
-from robosim.service.protocol import Open, Refusal
+from robosim.world.kind import kind_named
+from robosim.world.loader import catalogue, load_scene, named, with_keys
+from robosim.world.overlay import undotted
+from robosim.world.scene import Scene
+from robosim.world.schemas import for_training, scene_from
 
 HEAVY_MEGABYTES = 100  # a world this large gets a worker to itself
 
@@ -49,7 +51,6 @@ class Offer:
     """What the operator serves beside the bundled scenes."""
 
     folder: Path | None = None
-    environments: tuple[str, ...] = ()  # Gymnasium ids, or EVERY
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -57,13 +58,12 @@ class Offer:
 
     def catalogue(self) -> dict[str, Path | str]:
         """The operator's scenes are listed afresh, so that new ones need no restart."""
-        names = [GYMNASIUM + name for name in self.environments if name != EVERY]
-        own = catalogue(self.folder) if self.folder else {}
-        return {**catalogue(), **own, **{name: name for name in names}}
+        return catalogue() | (catalogue(self.folder) if self.folder else {})
 
     def order(self, request: Open) -> Order:
         try:
-            scene = self._scene(request.scene)
+            scene = self._scene(request.scene, undotted(request.settings))
+            kind_named(scene.kind).admit(scene)
             with about(scene.name):
                 played = for_training(scene) if request.train else scene
                 megabytes = played.megabytes(request.copies)
@@ -77,24 +77,14 @@ class Offer:
             if request.copies > 1:
                 raise BadInput("realtime: a world that runs by the clock has one copy")
             megabytes = max(megabytes, HEAVY_MEGABYTES)  # no neighbour may make it late
-        return Order(structs.replace(request, scene=scene.name), scene, megabytes)
+        return Order(structs.replace(request, scene=scene.name, settings={}), scene, megabytes)
 
-    def _scene(self, wanted: str | dict) -> Scene:
-        if isinstance(wanted, str):
-            sources = self.catalogue()
-            if wanted.startswith(GYMNASIUM):
-                self._require_named(wanted.removeprefix(GYMNASIUM))
-            elif wanted not in sources:
-                raise unknown("scene", wanted, sources)
-            return load_scene(sources.get(wanted, wanted))
-        scene = scene_from(wanted)
-        if isinstance(scene, GymnasiumScene):
-            self._require_named(scene.environment)
-        return scene
-
-    def _require_named(self, environment: str) -> None:
-        if environment not in self.environments and EVERY not in self.environments:
-            raise BadInput(
-                f"this service does not offer the Gymnasium environment {environment!r}; its "
-                "operator can add it with `robosim serve --gym ID`"
-            )
+    def _scene(self, wanted: str | Data, keys: Data) -> Scene:
+        if not isinstance(wanted, str):
+            scene = scene_from(wanted)
+            return with_keys(scene, keys, files=False) if keys else scene
+        if wanted not in (sources := self.catalogue()) and (
+            wanted.endswith(".toml") or not named(wanted)
+        ):
+            raise unknown("scene", wanted, sources)
+        return load_scene(sources.get(wanted, wanted), keys, files=False)

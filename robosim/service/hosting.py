@@ -4,11 +4,11 @@ import numpy as np
 from msgspec.msgpack import Ext
 
 from robosim.arrays import Array, Data, Floats, Ints
+from robosim.client import codec, protocol
 from robosim.errors import BadInput
-from robosim.service import codec, protocol
 from robosim.service.recording import Edit, Follow, Recorder
 from robosim.spec import Spec
-from robosim.worlds.world import World
+from robosim.world.world import World
 
 REQUESTS = (
     protocol.Step

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from robosim.client.protocol import Header, Open, Refusal, RequestId
 from robosim.errors import BadInput
-from robosim.scene.schema import Scene
 from robosim.service.admission import Order
 from robosim.service.pool import Worker
-from robosim.service.protocol import Header, Open, Refusal, RequestId
+from robosim.world.scene import Scene
 
 REMEMBERED_LOSSES = 1000
 

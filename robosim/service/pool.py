@@ -13,11 +13,11 @@ from typing import Any
 
 import zmq
 
-from robosim.scene.schema import BULLET_MEGABYTES
+from robosim.client.protocol import RequestId
 from robosim.service.admission import HEAVY_MEGABYTES
 from robosim.service.pipe import CLOSED, Pipe
-from robosim.service.protocol import RequestId
 from robosim.service.worker import Task, work
+from robosim.world.scene import BULLET_MEGABYTES
 
 SPARE_WORKERS = 2
 SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
@@ -93,7 +93,7 @@ class Pool:
     def __init__(self, poller: zmq.Poller, shared_workers: int) -> None:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
         self._poller, self._shared_workers = poller, shared_workers
-        self._clerk: Worker | None = None
+        self._checker: Worker | None = None
         # Workers need no threads, and must not import from the folder that the user is in.
         os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
         forks = "forkserver" in multiprocessing.get_all_start_methods()
@@ -104,11 +104,11 @@ class Pool:
             multiprocessing.util.get_temp_dir()  # made once, for this user alone, and remembered
             tempfile.tempdir = usual
 
-    def clerk(self) -> Worker:
+    def checker(self) -> Worker:
         """Return the worker that checks scenes. It holds no worlds, so it delays no step."""
-        if self._clerk is None:
-            self._clerk = self._start()
-        return self._clerk
+        if self._checker is None:
+            self._checker = self._start()
+        return self._checker
 
     def megabytes(self) -> list[float]:
         return [size for worker in self.workers.values() for size in worker.worlds.values()]
@@ -140,8 +140,8 @@ class Pool:
     def remove(self, worker: Worker) -> None:
         self._poller.unregister(worker.fd)
         del self.workers[worker.fd]
-        if worker is self._clerk:
-            self._clerk = None
+        if worker is self._checker:
+            self._checker = None
         worker.stop()
 
     def close(self) -> None:
@@ -149,7 +149,7 @@ class Pool:
             self.remove(worker)
 
     def _hosts(self) -> list[Worker]:
-        return [worker for worker in self.workers.values() if worker is not self._clerk]
+        return [worker for worker in self.workers.values() if worker is not self._checker]
 
     def _start(self) -> Worker:
         worker = Worker(self._context)

@@ -7,8 +7,8 @@ from pathlib import Path
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
+from robosim.client.protocol import MAX_MESSAGE_BYTES
 from robosim.errors import BadInput, Failure
-from robosim.service.protocol import MAX_MESSAGE_BYTES
 
 DOMAIN = "robosim"
 _MORE = int(zmq.SNDMORE)  # a plain int: enums are slow to pass
@@ -86,13 +86,13 @@ def _lock(socket: zmq.Socket[bytes], folder: Path, stack: ExitStack) -> None:
     """Encrypt with CURVE, and let in only the listed clients."""
     from zmq.auth.thread import ThreadAuthenticator
 
-    from robosim.service.keys import SERVICE_SECRET, GuestList, secret_key
+    from robosim.client.keys import SERVICE_SECRET, AllowList, secret_key
 
     socket.curve_secretkey = secret_key(folder / SERVICE_SECRET)
     socket.curve_server = True
     socket.zap_enforce_domain = 1  # should the authenticator stop, nobody gets in
     authenticator = ThreadAuthenticator(socket.context)
-    authenticator.configure_curve_callback(DOMAIN, GuestList(folder))
+    authenticator.configure_curve_callback(DOMAIN, AllowList(folder))
     authenticator.start()
     stack.callback(authenticator.stop)
 

@@ -2,14 +2,12 @@
 
 import gc
 from contextlib import suppress
-from pkgutil import resolve_name
 
 import robosim.service.pool  # noqa: F401
-from robosim.physics.engine import NoPhysics, keep_one_ready
-from robosim.worlds.kinds import WORLDS
+from robosim.world.bullet import NoPhysics, keep_one_ready
+from robosim.world.kind import kinds
 
-for kind in ("rover", "cartpole", "grid"):
-    resolve_name(WORLDS[kind])
+WORLDS = [kind.World for kind in kinds().values() if kind.physical]
 with suppress(NoPhysics):
     keep_one_ready()
 

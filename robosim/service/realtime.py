@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from robosim.arrays import Array, Data
+from robosim.client.protocol import Reset
 from robosim.errors import BadInput
 from robosim.service.hosting import Host
-from robosim.service.protocol import Reset
-from robosim.worlds.world import World
+from robosim.world.world import World
 
 
 class RealTimeHost(Host):

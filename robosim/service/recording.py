@@ -8,9 +8,9 @@ import numpy as np
 
 from robosim.arrays import Array, Data, Flags, Floats
 from robosim.checking import Count
+from robosim.client.protocol import WorldRequest
 from robosim.errors import BadInput
-from robosim.service.protocol import WorldRequest
-from robosim.worlds.world import World
+from robosim.world.world import World
 
 KEPT_FRAMES = 1000
 KEPT_ENDINGS = 2000  # steps in which some episodes ended

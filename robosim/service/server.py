@@ -12,14 +12,14 @@ from typing import Any
 import zmq
 
 from robosim.arrays import Data
+from robosim.client import codec, protocol
+from robosim.client.protocol import Header, Refusal, RequestId
 from robosim.errors import BadInput, Failure, unknown
-from robosim.service import codec, protocol
 from robosim.service.admission import Limits, Offer, Order
-from robosim.service.gallery import Gallery
 from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Job, Pool, Worker
 from robosim.service.port import Envelope, Port
-from robosim.service.protocol import Header, Refusal, RequestId
+from robosim.service.viewers import Viewers
 from robosim.service.worker import Build, Check, Task
 
 TIDY_MILLISECONDS = 200
@@ -46,16 +46,16 @@ class Service:
         self.poller.register(port.socket, zmq.POLLIN)
         self.pool = Pool(self.poller, limits.workers)
         self.leases = Leases()
-        self.gallery = Gallery(operator_key, self.leases)
-        self._checking: set[bytes | None] = set()  # the fingerprints of opens with the clerk
+        self.viewers = Viewers(operator_key, self.leases)
+        self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
 
     def run(self, stopped: Callable[[], bool]) -> None:
         next_tidy = 0.0
         try:
-            self.pool.clerk()  # loading the worlds' libraries takes a while, so begin at once
+            self.pool.checker()  # loading the worlds' libraries takes a while, so begin at once
             while not stopped():
-                if self.gallery.stalls:
-                    self.gallery.release()
+                if self.viewers.watched:
+                    self.viewers.release()
                 for source, _ in self.poller.poll(TIDY_MILLISECONDS):
                     if source is self.port.socket:
                         self._take_request()
@@ -91,14 +91,14 @@ class Service:
         if call.id == lease.last_id and call.id is not None:
             self.port.send(call.envelope, lease.last_reply)
             return
-        stall = self.gallery.stalls.get(lease.token)
+        watched = self.viewers.watched.get(lease.token)
         if lease.busy:
-            if not (stall and stall.waiting):
+            if not (watched and watched.waiting):
                 raise Refusal("busy", "this world has not answered its last request yet")
             if op != "close":
                 raise Refusal("paused", "a viewer is holding this world's step")
-            stall.waiting()  # the held step is owed its reply, and the close follows it
-            stall.waiting = None
+            watched.waiting()  # the held step is owed its reply, and the close follows it
+            watched.waiting = None
 
         def done(succeeded: bool, reply: bytes) -> None:
             self.port.send(call.envelope, reply)
@@ -109,8 +109,8 @@ class Service:
                     self._forget(lease)
 
         lease.busy, job = True, Job(call.message, call.id, call.packed, done)
-        if stall and op == "step":
-            stall.waiting = lambda: lease.worker.submit(job)
+        if watched and op == "step":
+            watched.waiting = lambda: lease.worker.submit(job)
         else:
             lease.worker.submit(job)
 
@@ -120,10 +120,10 @@ class Service:
         elif header.op == "list":
             codec.decode(call.message, protocol.List)
             self._succeed(call, {"protocol": protocol.VERSION, "scenes": [*self.offer.catalogue()]})
-        elif header.op in Gallery.OPS:
+        elif header.op in Viewers.OPS:
             if header.op != "worlds":
                 self.leases.named_in(header)
-            self._succeed(call, self.gallery.answer(codec.decode(call.message, Gallery.REQUESTS)))
+            self._succeed(call, self.viewers.answer(codec.decode(call.message, Viewers.REQUESTS)))
         elif header.op in VIEWER_OPS:
             worker = self.leases.named_in(header).worker
             self._queue(worker, call, call.message, lambda _, it: self.port.send(call.envelope, it))
@@ -131,7 +131,7 @@ class Service:
             raise unknown("op", header.op or "", ("open", "list", "publish", *WORLD_OPS))
 
     def _open(self, call: Call) -> None:
-        """The clerk checks the scene, and then another worker builds the world."""
+        """The checker checks the scene, and then another worker builds the world."""
         fingerprint = None
         if codec.decode(call.message, protocol.OnlyNonce).nonce is not None:
             fingerprint = hashlib.sha256(call.message).digest()
@@ -152,7 +152,7 @@ class Service:
             except Exception as error:
                 self._refuse(call, error)
 
-        self._queue(self.pool.clerk(), call, Check(self.offer, call.message), checked)
+        self._queue(self.pool.checker(), call, Check(self.offer, call.message), checked)
         self._checking.add(fingerprint)
 
     def _build(self, call: Call, order: Order, fingerprint: bytes | None) -> None:
@@ -190,8 +190,8 @@ class Service:
         """Tell a dead worker's clients. The next world to open starts another."""
         self.pool.remove(worker)
         for token in list(worker.worlds):
-            if (stall := self.gallery.stalls.get(token)) and stall.waiting:
-                stall.waiting()
+            if (watched := self.viewers.watched.get(token)) and watched.waiting:
+                watched.waiting()
             self.leases.lost.append(token)
             self._forget(self.leases[token])
         for job in worker.jobs:
@@ -201,7 +201,7 @@ class Service:
     def _forget(self, lease: Lease) -> None:
         self.leases.pop(lease.token, None)
         lease.worker.worlds.pop(lease.token, None)
-        self.gallery.stalls.pop(lease.token, None)
+        self.viewers.watched.pop(lease.token, None)
 
     def _succeed(self, call: Call, result: Data) -> None:
         reply = protocol.with_id({"ok": True, **result}, call.id)

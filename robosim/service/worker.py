@@ -9,23 +9,22 @@ import threading
 import time
 import traceback
 from contextlib import suppress
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 from msgspec import structs
 
 from robosim.arrays import Data
+from robosim.client import codec, protocol
+from robosim.client.protocol import Refusal, RequestId
 from robosim.errors import BadInput, Failure
-from robosim.physics.engine import NoPhysics
-from robosim.scene.kinds import SCHEMAS
-from robosim.service import codec, protocol
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
 from robosim.service.leniency import as_meant
 from robosim.service.pipe import CLOSED, Pipe
-from robosim.service.protocol import Refusal, RequestId
 from robosim.service.realtime import RealTimeHost
-from robosim.worlds.kinds import build_world
+from robosim.world.bullet import NoPhysics
+from robosim.world.kind import kinds
+from robosim.world.world import build_world
 
 # A controller at full speed asks again within this, or a little later if its steps are long.
 PROMPT_SECONDS = 0.001
@@ -53,19 +52,19 @@ def work(end: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    pipe, desk, took = Pipe(end), Desk(), 0.0
+    pipe, hosts, took = Pipe(end), Hosts(), 0.0
     with suppress(*CLOSED):
         while True:
-            if desk.clocked:
-                desk.clocked.run_until(pipe.ready_within)
-            elif len(desk.hosts) == 1:  # with two, the messages of one need the idle moments
+            if hosts.clocked:
+                hosts.clocked.run_until(pipe.ready_within)
+            elif len(hosts.hosts) == 1:  # with two, the messages of one need the idle moments
                 pipe.expect(PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
             job, began = pipe.receive(), time.perf_counter()
-            pipe.send(desk.answer(*job))
+            pipe.send(hosts.answer(*job))
             took = time.perf_counter() - began
 
 
-class Desk:
+class Hosts:
     def __init__(self) -> None:
         self.hosts: dict[str, Host] = {}
         self.clocked: RealTimeHost | None = None  # such a world has the worker to itself
@@ -116,10 +115,8 @@ def _opening(message: bytes) -> protocol.Open:
     """Read an `open`. A scene's keys have types only once its kind is known."""
     request = codec.decode(message, protocol.Open)
     if isinstance(request.scene, dict) and not codec.is_packed(message):
-        schema = SCHEMAS.get(str(request.scene.get("kind")))
-        return structs.replace(
-            request, scene=as_meant(request.scene, resolve_name(schema) if schema else dict)
-        )
+        kind = kinds().get(str(request.scene.get("kind")))
+        return structs.replace(request, scene=as_meant(request.scene, kind.Scene if kind else dict))
     return request
 
 

@@ -10,11 +10,11 @@ import msgspec
 
 from robosim.arrays import Data
 from robosim.learning.importing import bundle_of
-from robosim.scene.kinds import data_of
 from robosim.studies import greedy
 from robosim.studies.cases import Case
 from robosim.studies.schema import Study
 from robosim.studies.sources import installed_digest
+from robosim.world.schemas import data_of
 
 BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
 

@@ -21,12 +21,12 @@ from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, is_file
 from robosim.learning.plan import Budget, Plan, make_plan
-from robosim.scene.kinds import data_of, scene_from
-from robosim.scene.load import load_scene, take_scene_keys, with_keys
-from robosim.scene.overlay import merged, nested
-from robosim.scene.schema import Scene
 from robosim.studies.schema import Contender, SceneEntry, Study
-from robosim.worlds.kinds import build_world
+from robosim.world.loader import load_scene, take_scene_keys, with_keys
+from robosim.world.overlay import merged, undotted
+from robosim.world.scene import Scene
+from robosim.world.schemas import data_of, scene_from
+from robosim.world.world import build_world
 
 MAX_CASES = 2000
 MAX_POINTS = 10_000_000  # over all runs
@@ -86,14 +86,14 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
     known: set[str] = set()
     for entry in entries:
         source = _located(entry.scene, folder)
-        scene, others = take_scene_keys(load_scene(source), _undotted(entry.set))
+        scene, others = take_scene_keys(load_scene(source), undotted(entry.set))
         for contender in contenders:
             controller = _located(contender.controller, folder)
             kinds = type(scene), find_controller(controller).Parameters, Budget
             known |= (keys := {key for kind in kinds for key in keys_of(kind)})
             cases += _pairing(study, entry, scene, others, contender, controller, keys)
     for table, given in (("set", study.set), ("vary", study.vary)):
-        if strays := set(_undotted(given)) - known:
+        if strays := set(undotted(given)) - known:
             raise BadInput(f"{table}: {unknown('key', min(strays), known)}")
     (problem, label), count = Counter((it.problem, it.label) for it in cases).most_common(1)[0]
     if count > 1:
@@ -122,12 +122,12 @@ def _pairing(
     own = _lists(contender.vary)
     varied = {key: it for key, it in _lists(study.vary).items() if _root(key) in known} | own
     of_world = set(keys_of(type(scene))) - {"train", "abstraction"}
-    common = {k: v for k, v in _undotted(study.set).items() if k in known and k not in entry.set}
+    common = {k: v for k, v in undotted(study.set).items() if k in known and k not in entry.set}
     name = contender.name or Path(controller).stem
     for values in itertools.product(*varied.values()):
         choice = dict(zip(varied, values, strict=True))
         world = {k: v for k, v in choice.items() if _root(k) in of_world and k not in own}
-        layers = common, entry_keys, _undotted(contender.set), _undotted(choice)
+        layers = common, entry_keys, undotted(contender.set), undotted(choice)
         if (given := reduce(_overlaid, layers)).get("validation"):
             raise BadInput("validation: a study judges each run's last table; leave this out")
         plan = make_plan(scene, controller, given)
@@ -136,11 +136,11 @@ def _pairing(
         if plan.budget.copies > plan.scene.max_copies:
             raise BadInput(f"copies: the limit for a {scene.kind} is {scene.max_copies}")
         with about("change"):
-            changed = with_keys(plan.scene, _undotted(study.change.set)) if study.change else None
+            changed = with_keys(plan.scene, undotted(study.change.set)) if study.change else None
         tests = {"test": changed or plan.scene} if study.test_episodes else {}
         for test, keys in study.tests.items():
             with about(f"tests.{test}"):
-                tests[test] = with_keys(changed or plan.scene, _undotted(keys))
+                tests[test] = with_keys(changed or plan.scene, undotted(keys))
         setting = {key: value for key, value in choice.items() if key not in world}
         batch = contender.batch or study.batch
         yield Case(
@@ -166,10 +166,6 @@ def _lists(vary: Data, prefix: str = "") -> dict[str, list]:
         else:
             raise BadInput(f"vary: {prefix}{key}: give a list of values to try, such as [1, 2]")
     return lists
-
-
-def _undotted(keys: Data) -> Data:
-    return reduce(merged, (nested(key, value) for key, value in keys.items()), {})
 
 
 def _root(key: str) -> str:

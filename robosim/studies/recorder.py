@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.learning.controller import Controller, Mind, Step, Tables
+from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.loop import Lane
 from robosim.learning.prediction_error import marks_of
 from robosim.studies.greedy import GreedyJudge
@@ -25,9 +25,9 @@ class Recorder:
     each of its copies has ended one.
     """
 
-    def __init__(self, mind: Mind, marks: list[int], unit: str) -> None:
-        self.mind, self.marks, self.unit = mind, np.array([*marks, np.inf]), unit
-        learners = mind.learners
+    def __init__(self, agent: Agent, marks: list[int], unit: str) -> None:
+        self.agent, self.marks, self.unit = agent, np.array([*marks, np.inf]), unit
+        learners = agent.learners
         self.curves: dict[str, Floats] = defaultdict(
             lambda: np.full((learners, len(marks)), np.nan)
         )
@@ -61,7 +61,7 @@ class Recorder:
             self._record(due)
         for learner, tables in self._kept.items():
             for name, kept in tables.items():
-                table = self.mind.tables[name][learner : learner + 1]
+                table = self.agent.tables[name][learner : learner + 1]
                 table[:] = 0  # it may have grown since
                 table[tuple(map(slice, (1, *kept.shape)))] = kept
 
@@ -103,13 +103,13 @@ class Recorder:
             sums[:, learners[~held_back]] = 0
         if self.controller:
             measures |= self.controller.measures(learners) | marks_of(self.controller)
-        q = self.mind.tables.get("q")
+        q = self.agent.tables.get("q")
         if self._judge and q is not None and q.shape[1:] == self._judge.model.rewards.shape:
             measures |= self._judge.measures(q[learners])
         for name, values in measures.items():
             self.curves[name][learners, points] = values
 
         self._points[learners] += 1
-        if self.unit == "episodes" and self.mind.learners > 1:
+        if self.unit == "episodes" and self.agent.learners > 1:
             for learner in learners[points + 1 == self._until].tolist():
-                self._kept[learner] = {k: v[learner].copy() for k, v in self.mind.tables.items()}
+                self._kept[learner] = {k: v[learner].copy() for k, v in self.agent.tables.items()}

@@ -12,23 +12,23 @@ import numpy as np
 
 from robosim.arrays import Array
 from robosim.checking import checked
+from robosim.client.connection import Client
+from robosim.client.private import PrivateService
 from robosim.errors import Failure
 from robosim.learning.bundle import Bundle
 from robosim.learning.catalogue import controller_in, find_controller, is_file
-from robosim.learning.controller import Mind
+from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.importing import in_users_code
 from robosim.learning.plan import Budget, Plan
 from robosim.learning.training import Progress, Training
 from robosim.planning.model import Model
-from robosim.scene.kinds import scene_from
-from robosim.scene.schema import Scene
-from robosim.service.client import Client
-from robosim.service.private import PrivateService
 from robosim.studies import greedy
 from robosim.studies.batches import Work
 from robosim.studies.recorder import Recorder
 from robosim.studies.sources import installed_digest
+from robosim.world.scene import Scene
+from robosim.world.schemas import scene_from
 
 Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
 Result = Arrays | str  # or why the batch failed
@@ -53,9 +53,9 @@ def attempt(work: Work) -> Result:
 def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     """Train the batch's learners, through the change if there is one, and then test them."""
     plan = _plan(work, folder)
-    progress = Progress(Mind(plan.parameters, learners=work.learners))
+    progress = Progress(Agent(plan.parameters, learners=work.learners))
     unit = "episodes" if plan.budget.episodes else "steps"
-    recorder = Recorder(progress.mind, work.marks, unit)
+    recorder = Recorder(progress.agent, work.marks, unit)
     stretches = [(plan.scene, work.change_after)]
     if work.changed:
         stretches.append((scene_from(work.changed), len(work.marks)))
@@ -73,10 +73,10 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     spec = recorder.controller.spec  # type: ignore[union-attr]
     arrays = {f"curve/{name}": curve for name, curve in recorder.curves.items()}
     arrays["size"] = np.array(spec.states * spec.actions)
-    mind = progress.mind
+    agent = progress.agent
     for number, test in enumerate(work.tests):
         episodes = work.test_episodes * work.learners
-        results = evaluate(client, plan.controller, mind, scene_from(test), episodes, work.seed)
+        results = evaluate(client, plan.controller, agent, scene_from(test), episodes, work.seed)
         figures = {"return": results.score, "success": results.success, "steps": results.length}
         for name, values in figures.items():
             arrays[f"test/{number}/{name}"] = values.reshape(-1, work.learners).mean(axis=0)

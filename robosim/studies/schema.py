@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from robosim.checking import Count, Name, PositiveCount, Real, Record, checked
 from robosim.errors import BadInput, unknown
-from robosim.scene.files import read_toml
-from robosim.scene.load import BUNDLED
-from robosim.scene.overlay import check_depth
+from robosim.world.files import read_toml
+from robosim.world.loader import BUNDLED
+from robosim.world.overlay import check_depth
 
 STUDIES = BUNDLED / "studies"
 

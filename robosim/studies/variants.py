@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from robosim.arrays import Data
-from robosim.scene.kinds import data_of
 from robosim.studies.cases import shown
 from robosim.studies.findings import Problem
 from robosim.studies.wording import NOTHING, Cell, Table
+from robosim.world.schemas import data_of
 
 
 def side_by_side(problems: list[Problem], tables: list[Table]) -> list[Table]:

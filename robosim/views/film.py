@@ -15,7 +15,7 @@ from robosim.errors import BadInput
 from robosim.learning.replay import Replay
 from robosim.runs.atomic import replacing
 from robosim.text import one_line
-from robosim.worlds.pictures import photographer
+from robosim.world.pictures import photographer
 
 WIDTH, HEIGHT, CAPTION = 448, 352, 48  # of one panel, in pixels
 MOST_FRAMES = 170

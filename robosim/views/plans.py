@@ -12,7 +12,7 @@ from robosim.arrays import Data, Floats
 from robosim.learning.replay import Replay
 from robosim.palette import Colour, shares
 from robosim.views.style import legend_label
-from robosim.worlds.pictures import grid_colours
+from robosim.world.pictures import grid_colours
 
 
 def draw_shapes(axes: Axes, shapes: Floats, colour: Colour) -> None:

@@ -9,15 +9,15 @@ from matplotlib.patches import Circle, Wedge
 from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.arrays import Flags
+from robosim.geometry.floor import FloorGrid
+from robosim.kinds.rover.grids import blocked_cells
+from robosim.kinds.rover.scene import RoverScene
 from robosim.palette import shares
-from robosim.planning.floor import FloorGrid
-from robosim.scene.floor_plan import blocked_cells
-from robosim.scene.rover import RoverScene
-from robosim.scene.schema import Scene
 from robosim.text import one_line
 from robosim.views.plans import plan_drawer
 from robosim.views.style import add_legend, figure_at, legend_label
-from robosim.worlds.world import World
+from robosim.world.scene import Scene
+from robosim.world.world import World
 
 MOST_GRID_LINES = 100
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
+from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Exhibit
-from robosim.planning.floor import FloorGrid
 from robosim.text import one_line
 
 MOST_TICKS = 36

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from robosim.arrays import Data, Floats, Ints
-from robosim.planning.floor import FloorGrid
+from robosim.geometry.floor import FloorGrid
 from robosim.planning.rooms import find_rooms
 
 CELL = 0.1

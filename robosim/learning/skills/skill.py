@@ -23,7 +23,7 @@ class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
     actions: tuple[Name, ...] = ()  # those that it may use; all, if none is named
     longest: PositiveCount | None = None  # steps after which its options stop in any case
     practice: Positive = 0.25  # the length of its practice, beside the chooser's 1
-    scene: dict[str, Any] = {}  # noqa: RUF012  keys to lay over the scene while it practises
+    scene: dict[str, Any] = {}  # keys to lay over the scene while it practises
     alpha: Share | Decay = Decay(0.2, 100.0)
     gamma: Share = 0.9
     epsilon: Share | Ramp = 0.1  # while it practises; afterwards it is greedy, and still learns

@@ -6,9 +6,9 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.errors import Failure
-from robosim.physics.window import Window
 from robosim.views.live.child import Child, Link
-from robosim.worlds.staging import STAGES, Stage
+from robosim.views.live.window import Window
+from robosim.world.staging import STAGES, Stage
 
 MOST_LINES = 32  # PyBullet takes a frame's time over each
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from robosim.arrays import Data, Floats
-from robosim.service.client import Client
+from robosim.client.connection import Client
 from robosim.service.recording import Frame
 from robosim.spec import Spec
 

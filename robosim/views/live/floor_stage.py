@@ -7,13 +7,13 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Floats
-from robosim.physics.solids import Solid, Viewpoint, rotation
-from robosim.planning.shapes import Bounds
+from robosim.geometry.shapes import Bounds
+from robosim.geometry.solids import Solid, Viewpoint, rotation
 from robosim.service.recording import Frame
 from robosim.views.live.props import Carpet, Lines, Solids, arc
 from robosim.views.live.reel import Reel, Shot
 from robosim.views.live.stage import ROOT, Stage, between
-from robosim.worlds.staging import robot_solids
+from robosim.world.staging import robot_solids
 
 ROBOT = f"{ROOT}/robot"  # its children move with it, so they can never lag behind
 PAINT_SECONDS = 0.4  # between pictures of the values

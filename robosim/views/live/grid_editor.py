@@ -6,11 +6,11 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.scene.grid import GOAL, OPEN, START, WALL
-from robosim.scene.grid_plan import plan_of, text_of
-from robosim.scene.kinds import scene_from
+from robosim.kinds.grid.layout import plan_of, text_of
+from robosim.kinds.grid.scene import GOAL, OPEN, START, WALL
 from robosim.views.live.grid_stage import GridStage
 from robosim.views.live.viewer import Viewer
+from robosim.world.schemas import scene_from
 
 TOOLS = {"Add or remove a wall": WALL, "Move the start": START, "Move the goal": GOAL}
 QUIET_SECONDS = 1.5  # after the last click, before learning starts again

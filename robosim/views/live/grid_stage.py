@@ -7,8 +7,8 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Flags, Floats
-from robosim.physics.solids import Solid
-from robosim.planning.floor import FloorGrid
+from robosim.geometry.floor import FloorGrid
+from robosim.geometry.solids import Solid
 from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
 from robosim.service.recording import Frame
 from robosim.views.live import painting
@@ -16,8 +16,8 @@ from robosim.views.live.floor_stage import PAINT_SECONDS, FloorStage
 from robosim.views.live.knowledge import Knowledge, finite
 from robosim.views.live.props import Lines, Solids
 from robosim.views.live.stage import CLOSE, ROOT, Moment
-from robosim.worlds.pictures import grid_colours
-from robosim.worlds.staging import disc
+from robosim.world.pictures import grid_colours
+from robosim.world.staging import disc
 
 RADIUS, WALL_HEIGHT = 0.3, 0.3  # in cells
 WALL = (78, 88, 108)  # darker than elsewhere, to stand out from the paint

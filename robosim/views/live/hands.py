@@ -8,7 +8,7 @@ from typing import Any
 from viser import GuiApi, Icon
 
 from robosim.arrays import Data
-from robosim.service.client import Client
+from robosim.client.connection import Client
 from robosim.spec import Spec
 from robosim.text import printable
 from robosim.views.live.controls import Controls

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robosim.service.access import Access
+from robosim.client.access import Access
 from robosim.text import one_line
 from robosim.views.live.child import Link
 from robosim.views.live.display_tab import FOLLOW, FULL

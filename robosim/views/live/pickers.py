@@ -5,10 +5,10 @@ from typing import Any
 
 from viser import Icon
 
-from robosim.scene.kinds import controller_names
-from robosim.scene.load import catalogue
+from robosim import plugins
 from robosim.text import printable
 from robosim.views.live.viewer import Viewer
+from robosim.world.loader import catalogue
 
 
 class Pickers:
@@ -20,7 +20,7 @@ class Pickers:
         restart: Callable[[], None],
     ) -> None:
         gui, controls = viewer.page.gui, viewer.controls
-        self._known = list(catalogue()), sorted(controller_names())
+        self._known = list(catalogue()), sorted(plugins.names("controller"))
         with viewer.display_tab:
             self._lists: list[Any] = [
                 gui.add_dropdown("Scene", self._known[0], order=-3),

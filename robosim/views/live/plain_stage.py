@@ -4,7 +4,7 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Floats
-from robosim.physics.solids import Solid, Viewpoint
+from robosim.geometry.solids import Solid, Viewpoint
 from robosim.text import one_line, printable
 from robosim.views.live.painting import BELIEF
 from robosim.views.live.props import Solids

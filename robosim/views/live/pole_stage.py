@@ -4,10 +4,10 @@ import numpy as np
 
 from robosim import palette
 from robosim.abstraction.lidar import wrapped
-from robosim.physics.solids import Solid, Viewpoint
+from robosim.geometry.solids import Solid, Viewpoint
 from robosim.views.live.props import Lines, Patch, Solids, arc
 from robosim.views.live.stage import ROOT, SUCCESS, Moment, Stage, between
-from robosim.worlds.staging import cartpole_stage
+from robosim.world.staging import cartpole_stage
 
 CART = f"{ROOT}/cart"
 LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)

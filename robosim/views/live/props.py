@@ -7,8 +7,8 @@ import numpy as np
 from viser import SceneApi
 
 from robosim.arrays import Array, Floats, Image, Ints
+from robosim.geometry.solids import Solid
 from robosim.palette import Colour
-from robosim.physics.solids import Solid
 
 
 def _lathe(profile: list[tuple[float, float]], sides: int) -> tuple[Floats, Ints]:

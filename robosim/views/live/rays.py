@@ -3,7 +3,7 @@
 import numpy as np
 
 from robosim.arrays import Floats
-from robosim.planning.shapes import HALF_X, HALF_Y, RADIUS, YAW, outer_radius
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, outer_radius
 
 
 def cast(pose: Floats, angles: Floats, shapes: Floats, reach: float) -> Floats:

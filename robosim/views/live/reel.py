@@ -57,7 +57,7 @@ class Reel:
 
     def annotate(self, notes: dict[int, Notes]) -> None:
         for shot in (*self.coming, *list(self.past)[-50:]):
-            # By an episode's last step the controller's mind is on the next episode.
+            # By an episode's last step the controller's agent is on the next episode.
             if not (shot.notes or shot.frame.outcome):
                 shot.notes = notes.get(shot.frame.number)
 

@@ -10,9 +10,9 @@ from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
 from robosim.arrays import Floats
-from robosim.physics.rovers import wheel_radius
-from robosim.physics.solids import Solid
-from robosim.planning.floor import FloorGrid
+from robosim.geometry.floor import FloorGrid
+from robosim.geometry.solids import Solid
+from robosim.kinds.rover.robots.planar import wheel_radius
 from robosim.planning.moves import MOVE_NAMES
 from robosim.service.recording import Frame
 from robosim.views.live import painting
@@ -21,7 +21,7 @@ from robosim.views.live.knowledge import Knowledge
 from robosim.views.live.props import Lines, Patch, Solids, arc
 from robosim.views.live.rays import cast
 from robosim.views.live.stage import CLOSE, ROOT, Moment, between
-from robosim.worlds.staging import OBSTACLE_HEIGHT, WALL_HEIGHT, WIDEST_VIEW, disc, upright
+from robosim.world.staging import OBSTACLE_HEIGHT, WALL_HEIGHT, WIDEST_VIEW, disc, upright
 
 MOST_RAYS = 48
 RAY = (20, 165, 90)

@@ -9,7 +9,7 @@ from viser import ViserServer
 
 from robosim import palette
 from robosim.arrays import Data, Floats, Ints
-from robosim.physics.solids import Viewpoint
+from robosim.geometry.solids import Viewpoint
 from robosim.spec import Spec
 from robosim.views.live.controls import Controls
 from robosim.views.live.knowledge import Knowledge, finite

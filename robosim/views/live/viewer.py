@@ -9,9 +9,9 @@ from viser import ViserServer
 
 from robosim.abstraction.lidar import point_at
 from robosim.arrays import Data
+from robosim.client.connection import Client
+from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
-from robosim.service.client import Client
-from robosim.service.protocol import Refusal
 from robosim.views.live import stage
 from robosim.views.live.controls import Controls
 from robosim.views.live.convergence_tab import ConvergenceTab

@@ -1,0 +1,123 @@
+"""The requests and errors of protocol 1. docs/protocol.md is the reference."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from msgspec.msgpack import Ext
+
+from robosim.arrays import Data
+from robosim.checking import Count, Name, PositiveCount, Record, Seed
+from robosim.errors import Failure
+
+VERSION = 1
+DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
+MAX_MESSAGE_BYTES = 16_000_000
+MAX_ERROR_LENGTH = 4000
+
+RequestId = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | Name | None
+Pixels = Annotated[int, Meta(ge=16, le=1920)]
+
+
+class Refusal(Failure):
+    """An error reply, on either side of the wire."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def error_reply(error: Failure, request_id: RequestId) -> Data:
+    code = error.code if isinstance(error, Refusal) else "bad_request"
+    # Messages quote what was sent, which need not be valid text.
+    message = str(error)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
+    return with_id({"ok": False, "error": {"code": code, "message": message}}, request_id)
+
+
+def with_id(reply: Data, request_id: RequestId) -> Data:
+    if request_id is not None:
+        reply["id"] = request_id
+    return reply
+
+
+class Header(msgspec.Struct):
+    """As much of any request as it takes to route it."""
+
+    op: Name | None = None
+    world: Name | None = None
+    id: RequestId = None
+
+
+class OnlyId(msgspec.Struct):
+    """What can still be echoed when the rest of a header is wrong."""
+
+    id: RequestId = None
+
+
+class OnlyNonce(msgspec.Struct):
+    """As much of an `open` as it takes to know a repeat."""
+
+    nonce: Name | None = None
+
+
+class Request(Record, frozen=True, kw_only=True, tag_field="op", tag=str.lower):
+    id: RequestId = None
+
+
+class List(Request, frozen=True):
+    """Name the scenes in the catalogue."""
+
+
+class Open(Request, frozen=True):
+    scene: Name | dict[str, Any]
+    settings: Annotated[dict[Name, Any], Meta(max_length=256)] = {}  # dotted keys, as for --set
+    copies: PositiveCount = 1
+    train: bool = False
+    lease: Annotated[float, Meta(gt=0, le=86_400)] | None = None
+    realtime: bool = False
+    endings: bool = False
+    nonce: Annotated[str, Meta(min_length=16, max_length=200)] | None = None  # makes repeats safe
+
+
+class WorldRequest(Request, frozen=True, kw_only=True):
+    world: Name
+
+
+class Reset(WorldRequest, frozen=True):
+    seed: Seed = 0
+    first: Count = 0
+    stride: PositiveCount = 2**32
+    repeat: PositiveCount = 1
+    seeds: list[Seed | None] | None = None
+    episodes: list[Seed] | None = None
+    look: bool = False
+
+
+class Step(WorldRequest, frozen=True):
+    action: list[list[float] | float] | float | Ext | None = None
+    command: list[list[float] | float] | float | Ext | None = None
+    hold: tuple[Count, ...] = ()
+    look: bool = False
+
+
+class Close(WorldRequest, frozen=True):
+    pass
+
+
+class Model(WorldRequest, frozen=True):
+    pass
+
+
+class Map(WorldRequest, frozen=True):
+    pass
+
+
+class Scenery(WorldRequest, frozen=True):
+    pass
+
+
+class Render(WorldRequest, frozen=True):
+    copy: Count = 0
+    width: Pixels = 480
+    height: Pixels = 360
+    final: bool = False

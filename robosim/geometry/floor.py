@@ -1,0 +1,61 @@
+"""The floor grid: square cells over a rover's world, numbered as a grid world's are."""
+
+import math
+
+import numpy as np
+
+from robosim.arrays import Floats, Ints
+from robosim.errors import BadInput
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, Bounds, X, Y, distances
+
+MAX_CELLS = 16_000_000
+
+
+class FloorGrid:
+    """Row 0 is at the top, where y is greatest, and column 0 on the left."""
+
+    def __init__(self, bounds: Bounds, cell: float) -> None:
+        self.bounds, self.cell = bounds, cell
+        self.left, bottom, right, self.top = bounds
+        rows, columns = (self.top - bottom) / cell, (right - self.left) / cell
+        if max(rows, 1) * max(columns, 1) > MAX_CELLS:
+            raise BadInput(
+                f"cells of {cell:g} m cut this floor into more than the limit of {MAX_CELLS:,}; "
+                "use larger cells or smaller bounds"
+            )
+        self.rows, self.columns = (max(1, math.ceil(n - 1e-6)) for n in (rows, columns))
+        self.shape = (self.rows, self.columns)
+
+    def locate(self, points: Floats) -> tuple[Ints, Ints]:
+        """Return the row and column of each point; one outside counts as in the nearest cell."""
+        row = ((self.top - points[..., 1]) / self.cell).clip(0, self.rows - 1)
+        column = ((points[..., 0] - self.left) / self.cell).clip(0, self.columns - 1)
+        return row.astype(np.int64), column.astype(np.int64)
+
+    def number(self, points: Floats) -> Ints:
+        """Return the number of each point's cell, counting along the rows."""
+        row, column = self.locate(points)
+        return row * self.columns + column
+
+    def centre(self, row: Ints | int, column: Ints | int) -> Floats:
+        """Return the x and y of the middle of each cell."""
+        x, y = self.left + (column + 0.5) * self.cell, self.top - (row + 0.5) * self.cell
+        return np.stack(np.broadcast_arrays(x, y), axis=-1)
+
+    def clearance(self, shapes: Floats, reach: float) -> Floats:
+        """Return the distance from each cell's centre to the nearest shape, up to `reach`."""
+        gaps = np.full(self.shape, reach, np.float64)
+        cos, sin = np.abs(np.cos(shapes[:, YAW])), np.abs(np.sin(shapes[:, YAW]))
+        length, width, extra = shapes[:, HALF_X], shapes[:, HALF_Y], shapes[:, RADIUS] + reach
+        half = np.stack(
+            [cos * length + sin * width + extra, -sin * length - cos * width - extra], 1
+        )
+        tops, lefts = self.locate(shapes[:, [X, Y]] - half)
+        bottoms, rights = self.locate(shapes[:, [X, Y]] + half)
+        for shape, top, bottom, left, right in zip(
+            shapes, tops, bottoms, lefts, rights, strict=True
+        ):
+            centres = self.centre(np.arange(top, bottom + 1)[:, None], np.arange(left, right + 1))
+            window = gaps[top : bottom + 1, left : right + 1]
+            np.minimum(window, distances(centres, shape[None])[..., 0], out=window)
+        return gaps

@@ -1,0 +1,81 @@
+"""A many-armed bandit: one state, and a noisy reward for each arm."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from robosim.abstraction import Field
+from robosim.arrays import Array, Data, Floats, Ints
+from robosim.checking import NonNegative, PositiveCount, Real
+from robosim.world.kind import Kind
+from robosim.world.scene import Scene
+from robosim.world.world import Advance, Traits, World
+
+MOST_ARMS_SHOWN = 10
+MAX_ARMS = 1000
+
+
+class BanditScene(Scene, frozen=True, kw_only=True):
+    """The defaults are Sutton & Barto's testbed. Each episode draws new arms, unless `means`."""
+
+    arms: Annotated[int, Meta(ge=2, le=MAX_ARMS)] = 10
+    mean: Real = 0.0  # of the normal distribution that arms' means are drawn from
+    spread: NonNegative = 1.0  # its standard deviation
+    means: Annotated[tuple[Real, ...], Meta(max_length=MAX_ARMS)] = ()  # in place of those three
+    noise: NonNegative = 1.0  # the standard deviation of a pull's reward
+    drift: NonNegative = 0.0  # that of the random step which every mean takes after each pull
+    step_limit: PositiveCount = 1000  # pulls in an episode
+
+    def __post_init__(self) -> None:
+        if len(self.means) == 1:
+            raise ValueError("means: a bandit needs two arms or more")
+
+    def megabytes(self, copies: int) -> float:
+        return super().megabytes(copies) + copies * (len(self.means) or self.arms) * 1e-4
+
+
+class BanditWorld(World):
+    def __init__(self, scene: BanditScene, test: BanditScene, copies: int) -> None:
+        self.scene, self.arms = scene, len(scene.means) or scene.arms
+        traits = Traits(
+            observation=(Field("state", "", 0, 0, discrete=True),),
+            action_names=tuple(f"arm {arm}" for arm in range(self.arms)),
+            step_limit=scene.step_limit,
+            successes=(),
+            details={"new_arms": not scene.means},
+        )
+        super().__init__(scene, copies, traits)
+        self.means = np.zeros((copies, self.arms))
+        self.pulled = np.full(copies, -1)
+        self._was_best = np.zeros(copies, bool)
+
+    def begin(self, copies: Ints) -> Floats:
+        scene = self.scene
+        drawn = scene.mean + scene.spread * self.streams.normal(self.arms, copies)
+        self.means[copies], self.pulled[copies] = scene.means or drawn, -1
+        return np.zeros((len(copies), 1))
+
+    def advance(self, control: Array) -> Advance:
+        mean = self.means[np.arange(self.copies), control]
+        self.pulled, self._was_best = control.copy(), mean == self.means.max(axis=1)
+        reward = mean + self.scene.noise * self.streams.normal(1)[:, 0]
+        if self.scene.drift:
+            self.means += self.scene.drift * self.streams.normal(self.arms)
+        return Advance(np.zeros((self.copies, 1)), reward, reward, np.zeros(self.copies, np.int64))
+
+    def step(self, control: Array, look: bool = False) -> Data:
+        """Also tell studies whether each pull was of the best arm."""
+        return super().step(control, look) | {"measures": {"best_arm": self._was_best}}
+
+    def look(self, copy: int) -> Data:
+        """Show the means of the best arms, and which was pulled."""
+        means, pulled = self.means[copy], int(self.pulled[copy])
+        shown = np.sort(np.argsort(-means)[:MOST_ARMS_SHOWN]).tolist()
+        return {f"arm {arm}": f"{means[arm]:+.2f}" + " (pulled)" * (arm == pulled) for arm in shown}
+
+
+class Bandit(Kind):
+    """A row of arms, each with a noisy reward."""
+
+    Scene, World = BanditScene, BanditWorld

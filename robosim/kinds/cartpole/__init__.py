@@ -1,0 +1,12 @@
+"""A pole on a cart: keep it up, or swing it up first."""
+
+from robosim.plugins import lazy
+from robosim.world.kind import Kind
+
+
+class CartPole(Kind):
+    """An inverted pendulum on a cart."""
+
+    Scene = lazy("robosim.kinds.cartpole.scene:CartPoleScene")
+    World = lazy("robosim.kinds.cartpole.world:CartPoleWorld")
+    physical = True

@@ -1,0 +1,90 @@
+"""Cart-poles in Bullet.
+
+Several share one body with a fixed base, so that one call pushes them all and one reads them.
+Nothing passes through a fixed base, so they cannot affect each other. They stand well apart, since
+Bullet spends time on links that overlap even when they have no shapes.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from robosim.arrays import Floats
+from robosim.kinds.cartpole.scene import CartPoleScene
+from robosim.world.bullet import Engine
+
+PER_BODY = 32
+
+_CART_POLE = """
+<link name="cart{n}"><inertial><mass value="{cart_mass}"/>
+  <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<link name="pole{n}"><inertial><origin xyz="0 0 {half_length}"/><mass value="{pole_mass}"/>
+  <inertia ixx="{rod}" iyy="{rod}" izz="{rod}" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<joint name="slide{n}" type="prismatic"><parent link="track"/><child link="cart{n}"/>
+  <origin xyz="0 {aside} 0"/><axis xyz="1 0 0"/>
+  <limit lower="1" upper="-1" effort="0" velocity="0"/></joint>
+<joint name="hinge{n}" type="continuous"><parent link="cart{n}"/><child link="pole{n}"/>
+  <axis xyz="0 1 0"/></joint>
+"""  # a lower limit above the upper one means that there is no limit
+
+_TRACK = """<robot name="cartpoles"><link name="track"><inertial><mass value="0"/>
+  <inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/></inertial></link>{}</robot>"""
+
+
+class CartPoles:
+    """States are x, velocity, angle and angular velocity. A positive angle leans towards +x."""
+
+    def __init__(self, scene: CartPoleScene, copies: int) -> None:
+        self.copies = copies
+        self.engine = Engine()
+        self.engine.clear(scene.dt, scene.gravity, solver_iterations=1)
+        # Each body, its slice of the copies, and its joints: a slide and a hinge by turns.
+        self.bodies = []
+        for first in range(0, copies, PER_BODY):
+            count = min(PER_BODY, copies - first)
+            joints = list(range(2 * count))
+            self.bodies.append(
+                (self._load(scene, first, count), slice(first, first + count), joints)
+            )
+
+    def place(self, copy: int, state: Floats) -> None:
+        body, slide = self.bodies[copy // PER_BODY][0], 2 * (copy % PER_BODY)
+        places, speeds = state.reshape(2, 2, 1).swapaxes(0, 1).tolist()
+        self.engine.resetJointStatesMultiDof(body, [slide, slide + 1], places, speeds)
+
+    def step(self, forces: Floats) -> Floats:
+        """Push each cart for one time step, and return the states that follow."""
+        engine, pushes = self.engine, forces.tolist()
+        for body, copies, joints in self.bodies:
+            engine.setJointMotorControlArray(
+                body, joints[::2], engine.TORQUE_CONTROL, forces=pushes[copies]
+            )
+        engine.stepSimulation()
+        numbers: list[float] = []
+        for body, _, joints in self.bodies:
+            for joint in engine.getJointStates(body, joints):
+                numbers += joint[:2]
+        return np.array(numbers).reshape(self.copies, 4)
+
+    def _load(self, scene: CartPoleScene, first: int, count: int) -> int:
+        engine = self.engine
+        sizes = {
+            "cart_mass": scene.cart_mass,
+            "pole_mass": scene.pole_mass,
+            "half_length": scene.pole_length / 2,
+            "rod": scene.pole_mass * scene.pole_length**2 / 12,
+        }
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "cartpoles.urdf")
+            parts = (_CART_POLE.format(n=n, aside=10 * (first + n), **sizes) for n in range(count))
+            path.write_text(_TRACK.format("".join(parts)))
+            body = engine.loadURDF(
+                str(path), useFixedBase=True, flags=engine.URDF_USE_INERTIA_FROM_FILE
+            )
+        # Bullet starts with damping, and with a motor that holds each joint still.
+        engine.changeDynamics(body, -1, linearDamping=0, angularDamping=0)
+        engine.setJointMotorControlArray(
+            body, range(2 * count), engine.VELOCITY_CONTROL, forces=[0] * 2 * count
+        )
+        return body

@@ -1,0 +1,122 @@
+"""A pole on a cart: keep it up, or swing it up first."""
+
+import numpy as np
+
+from robosim.abstraction import Field
+from robosim.abstraction.lidar import wrapped
+from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.checking import Real, Record, checked
+from robosim.kinds.cartpole.bullet import CartPoles
+from robosim.kinds.cartpole.scene import CartPoleScene
+from robosim.world.timing import Delay, steps_in
+from robosim.world.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
+
+
+class Shove(Record, frozen=True):
+    shove: Real  # rad/s to add to the pole
+
+
+class Reward:
+    """A scene's reward, as array work."""
+
+    def __init__(self, scene: CartPoleScene) -> None:
+        self.reward = reward = scene.reward
+        # What each squared part of the state costs.
+        self._cart = np.array([reward.position / scene.track_limit**2, reward.velocity / 4, 0, 0])
+        self._pole = np.array(
+            [0, 0, reward.angle / scene.angle_limit**2, reward.angular_velocity / 4]
+        )
+        self._shaped = bool(self._cart.any() or self._pole.any())
+        self._by_outcome = reward.step + reward.fall * (np.arange(len(OUTCOMES)) == FALL)
+
+    def __call__(self, state: Floats, outcome: Ints) -> Floats:
+        reward, pay = self.reward, self._by_outcome[outcome]
+        if self._shaped:
+            # Not a matrix product, whose rounding would depend on the size of the batch.
+            squares = state * state
+            pay -= np.vecdot(squares, self._cart)
+            pay -= np.minimum(np.vecdot(squares, self._pole), reward.pole_cap)
+        if reward.height:
+            pay -= reward.height * (1 - np.cos(state[:, 2]))
+        return pay
+
+
+class CartPoleWorld(World):
+    def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
+        track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
+        traits = Traits(
+            observation=(
+                Field("position", "m", -track, track, odd=True),
+                Field("velocity", "m/s", -100, 100, odd=True),
+                Field("angle", "rad", -tilt, tilt, odd=True),
+                Field("angular_velocity", "rad/s", -100, 100, odd=True),
+            ),
+            action_names=("push left", "push right"),
+            action_mirror=(1, 0),
+            command=(Field("force", "N", -scene.force, scene.force, odd=True),),
+            dt=scene.dt,
+            step_limit=steps_in(scene.time_limit, scene.dt),
+            successes=("time-out",),
+            details={
+                key: getattr(scene, key)
+                for key in ("gravity", "cart_mass", "pole_mass", "pole_length", "track_limit")
+            },
+        )
+        super().__init__(scene, copies, traits)
+        self.scene = scene
+        self.physics = CartPoles(scene, copies)
+        self._pay, self._test_pay = Reward(scene), Reward(test)
+        self._pushes = np.array([[-scene.force], [scene.force]])
+        self._rise_steps = steps_in(scene.rise_time, scene.dt)
+        self._delay = Delay(scene.delay, copies, 1)
+        self._state = np.zeros((copies, 4))
+        self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
+
+    def begin(self, copies: Ints) -> Floats:
+        scene = self.scene
+        states = scene.start + (2 * self.streams.uniform(4, copies) - 1) * scene.start_spread
+        states[:, 2] = wrapped(states[:, 2])
+        for copy, state in zip(copies.tolist(), states, strict=True):
+            self.physics.place(copy, state)
+        self._state = self._state.copy()  # the old one is in a reply
+        self._state[copies] = states
+        self._delay.clear(copies)
+        return states
+
+    def advance(self, control: Array) -> Advance:
+        scene = self.scene
+        command = self._pushes[control] if control.ndim == 1 else control
+        self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
+        self._state = state = self.physics.step(self._force)
+        if self._rise_steps or scene.angle_limit > 3:
+            state[:, 2] = wrapped(state[:, 2])
+        size = np.abs(state)
+        down = size[:, 2] > scene.angle_limit
+        if self._rise_steps:
+            down &= self.lengths + 1 >= self._rise_steps
+        outcome = np.where(down | (size[:, 0] > scene.track_limit), FALL, RUNNING)
+        return Advance(state, self._pay(state, outcome), self._test_pay(state, outcome), outcome)
+
+    def allowed(self) -> Flags | None:
+        hold = self.scene.hold
+        if hold.steps == 1:
+            return None
+        held = (self.lengths % hold.steps > 0) & (np.abs(self._state[:, 2]) > hold.beyond)
+        return (held * self._chosen)[:, None] * self._pushes.T >= 0
+
+    def scenery(self) -> Data:
+        keys = ("track_limit", "angle_limit", "pole_length", "force")
+        return {key: getattr(self.scene, key) for key in keys} | {"swings": self._rise_steps > 0}
+
+    def look(self, copy: int) -> Data:
+        x, _, angle, _ = self._state[copy].tolist()
+        force = float(self._force[copy]) if self.lengths[copy] else 0.0
+        return {"position": x, "angle": angle, "force": force}
+
+    def edit(self, copy: int, change: Data) -> None:
+        self._state = self._state.copy()
+        self._state[copy, 3] += np.clip(checked(change, Shove).shove, -10, 10)
+        self.physics.place(copy, self._state[copy])
+
+    def close(self) -> None:
+        self.physics.engine.close()

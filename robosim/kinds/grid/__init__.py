@@ -1,0 +1,24 @@
+"""Grid worlds: mazes, cliffs, and robots that are lost in them."""
+
+from pathlib import Path
+
+from robosim.arrays import Data
+from robosim.plugins import lazy
+from robosim.world.kind import Kind
+
+
+class Grid(Kind):
+    """Four moves among walls and pits, perhaps on a slippery floor."""
+
+    Scene = lazy("robosim.kinds.grid.scene:GridScene")
+    World = lazy("robosim.kinds.grid.lost:grid_world")
+    readers = {
+        ".map": lazy("robosim.kinds.grid.movingai:read"),
+        ".txt": lazy("robosim.kinds.grid.drawing:read"),
+    }
+
+    @classmethod
+    def embedded(cls, base: Data, over: Data, folder: Path) -> tuple[Data, Data]:
+        from robosim.kinds.grid.drawing import with_layout_embedded
+
+        return base, with_layout_embedded(over, folder) if "layout" in over else over

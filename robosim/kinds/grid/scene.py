@@ -1,0 +1,62 @@
+"""The keys of a grid scene. Cells are [x, y]: the column, then the row from the top."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from robosim.checking import Count, PositiveCount, Real, Record, Seed, Share
+from robosim.world.scene import NUMBER_MEGABYTES, Scene
+
+MAX_SIDE = 1024
+MAX_LOST_CELLS = 15_000  # open ones, in a model of a lost robot
+WALL, OPEN, START, GOAL = "#", ".", "S", "G"
+
+Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+Cell = tuple[Count, Count]
+Letter = Annotated[str, Meta(pattern=r"^[!-~]\Z")]
+
+
+class Mark(Record, frozen=True):
+    """What entering a cell with a letter of the scene's own does."""
+
+    reward: Real = 0.0  # on top of the step's
+    then: Literal["stay", "restart", "end"] = "stay"  # "restart" goes back to the start cell
+
+
+class GridReward(Record, frozen=True):
+    step: Real = -1.0
+    goal: Real = 0.0  # on top of the step's
+
+
+class GridScene(Scene, frozen=True, kw_only=True):
+    policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "lost")
+
+    layout: Annotated[str, Meta(max_length=4 * MAX_SIDE**2)] = ""  # in place of the next four
+    rows: Side = 8
+    columns: Side = 8
+    obstacles: Count = 0  # walls in cells drawn at random, never cutting the start from the goal
+    layout_seed: Seed = 0
+    marks: dict[Letter, Mark] = {}
+    start: Cell | Literal["random"] | None = None  # if absent, S, or else the first open cell
+    goal: Cell | None = None  # if absent, every G, or else the last cell that the start can reach
+    slip: Share = 0.0  # the chance of moving another way than the chosen one
+    slip_to: Literal["sides", "others"] = "sides"
+    lost: bool = False  # start anywhere, and sense only the walls on the four sides
+    sensor_noise: Share = 0.1  # when lost, the chance that each side is sensed wrongly
+    discount: Share = 1.0
+    step_limit: PositiveCount = 1000
+    reward: GridReward = GridReward()
+
+    def __post_init__(self) -> None:
+        if taken := set(self.marks) & {WALL, OPEN, START, GOAL}:
+            raise ValueError(f"marks: '{min(taken)}' has a meaning already; use another letter")
+
+    def megabytes(self, copies: int) -> float:
+        lines = self.layout.strip().split("\n", MAX_SIDE)
+        cells = len(lines) * min(max(map(len, lines)), MAX_SIDE) or self.rows * self.columns
+        open_cells = max(0, cells - self.layout.count(WALL))
+        moves = 4 * (1 if not self.slip else 3 if self.slip_to == "sides" else 4)
+        numbers = 8 * cells + 3 * moves * open_cells
+        if self.lost:  # 16 readings after each of four actions, and at the start
+            numbers += (16 * 5 + 5 * moves) * min(open_cells, MAX_LOST_CELLS)
+        return super().megabytes(copies) + numbers * NUMBER_MEGABYTES

@@ -1,0 +1,114 @@
+"""A grid world: four moves, walls, marked cells, and perhaps a slippery floor."""
+
+import numpy as np
+
+from robosim.abstraction import Field
+from robosim.arrays import Array, Data, Floats, Ints
+from robosim.kinds.grid.layout import GridPlan, plan_of, text_of
+from robosim.kinds.grid.scene import GridScene
+from robosim.planning.model import Model
+from robosim.planning.moves import MOVE_NAMES, neighbours
+from robosim.world.world import FALL, GOAL, RUNNING, Advance, Traits, World
+
+
+def slip_chances(scene: GridScene) -> Floats:
+    """Return the chance that each action becomes each move."""
+    aside = [0, 1 / 2, 0, 1 / 2] if scene.slip_to == "sides" else [0, 1 / 3, 1 / 3, 1 / 3]
+    chances = scene.slip * np.array(aside) + [1 - scene.slip, 0, 0, 0]
+    return np.array([np.roll(chances, action) for action in range(4)])
+
+
+def entry_rewards(scene: GridScene, plan: GridPlan) -> Floats:
+    """Return what a step that ends in each cell pays."""
+    rewards = scene.reward.step + scene.reward.goal * plan.goals
+    for letter, mark in scene.marks.items():
+        rewards += mark.reward * (plan.letters == letter)
+    return rewards.ravel()
+
+
+class GridWorld(World):
+    """Cells are numbered along the rows, walls included."""
+
+    def __init__(self, scene: GridScene, test: GridScene, copies: int) -> None:
+        self.scene, self.plan = scene, plan_of(scene)
+        rows, self.columns = self.plan.letters.shape
+        super().__init__(scene, copies, self.traits(rows, self.columns))
+        self.cells = np.zeros(copies, np.int64)
+        self.starts = np.flatnonzero(self.plan.starts)
+        self.entered = neighbours(self.plan.walls)  # by cell and move
+        self.chances = slip_chances(scene)
+        self._thresholds = self.chances.cumsum(axis=1)[:, :3]
+
+        # What entering each cell does: its pay, its outcome, and the cell where the robot lands.
+        self.rewards = entry_rewards(scene, self.plan)
+        self._test_rewards = entry_rewards(test, self.plan)
+        self.outcomes = GOAL * self.plan.goals.ravel()
+        self.landing = np.arange(self.plan.letters.size)
+        for letter, mark in scene.marks.items():
+            marked = (self.plan.letters == letter).ravel()
+            if mark.then == "end":
+                self.outcomes[marked] = FALL
+            elif mark.then == "restart":
+                self.landing[marked] = self.starts[0]
+        self._coordinates = np.indices(self.plan.letters.shape, float).reshape(2, -1).T.copy()
+
+    def traits(self, rows: int, columns: int) -> Traits:
+        return Traits(
+            observation=(
+                Field("row", "", 0, rows - 1, discrete=True),
+                Field("column", "", 0, columns - 1, discrete=True),
+            ),
+            action_names=MOVE_NAMES,
+            step_limit=self.scene.step_limit,
+            details={"rows": rows, "columns": columns, "discount": self.scene.discount},
+        )
+
+    def observe(self, copies: Ints | slice) -> Floats:
+        return self._coordinates[self.cells[copies]]
+
+    def begin(self, copies: Ints) -> Floats:
+        choice = self.streams.uniform(1, copies)[:, 0] * len(self.starts)
+        self.cells[copies] = self.starts[choice.astype(np.int64)]
+        return self.observe(copies)
+
+    def advance(self, control: Array) -> Advance:
+        move = control
+        if self.scene.slip:
+            move = (self.streams.uniform(1) >= self._thresholds[control]).sum(axis=1)
+        entered = self.entered[self.cells, move]
+        self.cells = self.landing[entered]
+        rewards = self.rewards[entered], self._test_rewards[entered]
+        return Advance(self.observe(slice(None)), *rewards, self.outcomes[entered])
+
+    def model(self) -> Data:
+        """Walls and endings keep their numbers, as states in which nothing more happens."""
+        live = ~self.plan.walls.ravel() & (self.outcomes == RUNNING)
+        goes_on = live[:, None, None] & live[self.entered][:, None, :] & (self.chances > 0)
+        state, action, move = np.nonzero(goes_on)
+        entries = {
+            "state": state,
+            "action": action,
+            "next_state": self.landing[self.entered[state, move]],
+            "chance": self.chances[action, move],
+            "rewards": live[:, None] * (self.rewards[self.entered] @ self.chances.T),
+            "start": self.plan.starts.ravel() / len(self.starts),
+            "discount": self.scene.discount,
+        }
+        return Model.from_message(entries).to_message()
+
+    def map(self) -> Data:
+        return {"blocked": self.plan.walls}
+
+    def scenery(self) -> Data:
+        return {
+            "layout": text_of(self.plan.letters),
+            "walls": self.plan.walls,
+            "starts": self.plan.starts,
+            "goals": self.plan.goals,
+            "pits": (
+                (self.outcomes == FALL) | (self.landing != np.arange(len(self.landing)))
+            ).reshape(self.plan.letters.shape),
+        }
+
+    def look(self, copy: int) -> Data:
+        return {"cell": divmod(int(self.cells[copy]), self.columns)}

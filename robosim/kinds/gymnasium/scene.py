@@ -1,0 +1,42 @@
+"""The keys of a scene whose world is a Gymnasium environment."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta
+
+from robosim.checking import Name, PositiveCount, Share
+from robosim.world.scene import Scene
+
+
+class GymnasiumScene(Scene, frozen=True, kw_only=True):
+    max_copies: ClassVar[int] = 512
+    policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "environment", "fields", "levels")
+
+    environment: Name  # an id, such as Taxi-v4
+    options: Annotated[dict[Name, Any], Meta(max_length=64)] = {}  # its arguments
+    fields: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()  # names for what it observes
+    levels: Annotated[int, Meta(ge=2, le=101)] = 3  # numbered actions along each axis of a Box
+    # "reward" counts an ending as a goal if it pays. With "fall", success is to last the time.
+    # "auto" is "reward" if some ending is known to be a prize, and otherwise "none": no success.
+    ending: Literal["auto", "reward", "goal", "fall", "none"] = "auto"
+    step_limit: PositiveCount | None = None  # the environment's own, or else 1,000
+    discount: Share = 0.99
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([\w-]+/)?[\w.-]+", self.environment):
+            raise ValueError("environment is an id such as Taxi-v4, and never names a module")
+        if not all(map(_is_plain, self.options.values())):
+            raise ValueError("options are numbers, flags, plain words and lists; never paths")
+
+    def megabytes(self, copies: int) -> float:
+        """Nothing is known of an environment's cost, so it counts as heavy and works alone."""
+        return super().megabytes(copies) + 100 + copies
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    if isinstance(value, str):
+        return re.fullmatch(r"[\w -]*", value) is not None
+    return isinstance(value, int | float)

@@ -1,0 +1,25 @@
+"""The keys of a scene whose state is hidden: a POMDP, written in Cassandra's format."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from robosim.checking import Name, PositiveCount, Share
+from robosim.errors import about
+from robosim.kinds.pomdp.cassandra import size_of
+from robosim.world.files import MAX_BYTES
+from robosim.world.scene import NUMBER_MEGABYTES, Scene
+
+
+class PomdpScene(Scene, frozen=True, kw_only=True):
+    model: Annotated[str, Meta(max_length=MAX_BYTES)]  # the text of a .pomdp file
+    discount: Share  # this counts, not the text's
+    step_limit: PositiveCount = 100  # the format has no endings, so every episode is this long
+    controller: Name = "belief"
+
+    def megabytes(self, copies: int) -> float:
+        with about("model"):
+            size = size_of(self.model)
+        reading = size.entries * 6e-4 + size.block * 2.5e-5 + len(self.model) * 2e-5
+        drawing = copies * (size.observations * 2e-5 + size.states * 2e-6)
+        return super().megabytes(copies) + reading + drawing + size.numbers * NUMBER_MEGABYTES

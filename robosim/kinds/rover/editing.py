@@ -1,0 +1,81 @@
+"""Lets a person rearrange a rover's floor while it drives."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from robosim.arrays import Data, Floats
+from robosim.checking import Count, Record, checked
+from robosim.errors import BadInput
+from robosim.geometry import shapes
+from robosim.kinds.rover.layouts import Layouts
+from robosim.kinds.rover.scene import Place
+
+if TYPE_CHECKING:
+    from robosim.kinds.rover.world import RoverWorld
+
+MOST_ADDED = 12  # in one episode
+ADDED_RADIUS = 1.8  # in robot radii
+
+
+class Move(Record, frozen=True):
+    """A fixed obstacle stays where it is put. The rest are laid out anew in the next episode."""
+
+    move: Literal["goal", "piece", "obstacle", "new"]
+    to: tuple[Place, Place]
+    index: Count = 0
+
+
+def edit_floor(world: "RoverWorld", copy: int, change: Data) -> None:
+    move, look = checked(change, Move), world.look(copy)
+    bounds = np.array(world.scene.bounds)
+    point = np.clip(move.to, bounds[:2], bounds[2:])
+    layout, (shard, storey) = world.laid[copy], world.fleet.home(copy)
+    robot = np.array(look["pose"][:2])
+
+    def moved(shape: Floats) -> Floats:
+        shape = np.concatenate([point, shape[2:]])
+        if shapes.clearance(robot, shape[None]) <= world.scene.robot.radius:
+            raise BadInput("the robot is in the way")
+        return shape
+
+    match move.move:
+        case "goal":
+            if look["goal"] is None:
+                raise BadInput("this scene has no goal")
+            world.goals[copy] = layout.goal = point
+        case "piece":
+            if move.index >= len(layout.used):
+                raise BadInput("that obstacle cannot be moved by hand")
+            layout.shapes[move.index] = shape = moved(layout.shapes[move.index])
+            shard.place_piece(storey, int(layout.used[move.index]), *shape[:3])
+        case "obstacle":
+            if move.index >= len(world.layouts.obstacles):
+                raise BadInput("there is no such obstacle")
+            _move_fixed(world, move.index, moved(world.layouts.obstacles[move.index]))
+        case "new":
+            shape = moved(shapes.cylinder(0, 0, ADDED_RADIUS * world.scene.robot.radius))
+            # Added pieces follow the scene's own, and are used again in later episodes.
+            own = len(world.layouts.pieces)
+            piece = own + int((layout.used >= own).sum())
+            if piece - own >= MOST_ADDED:
+                raise BadInput(f"an episode takes at most {MOST_ADDED} added obstacles")
+            if piece == shard.piece_count(storey):
+                shard.add_piece(storey, shape)
+            shard.place_piece(storey, piece, *shape[:3])
+            layout.used = np.append(layout.used, piece)
+            layout.shapes = np.vstack([layout.shapes, shape])
+
+
+def _move_fixed(world: "RoverWorld", index: int, shape: Floats) -> None:
+    """Move it for every copy, unless that would leave the scene with no way through."""
+    layouts = world.layouts
+    obstacles = list(layouts.scene.obstacles)
+    obstacles[index] = replace(obstacles[index], at=tuple(shape[:2].tolist()))
+    fresh = Layouts(replace(layouts.scene, obstacles=tuple(obstacles)))
+    body = len(layouts.walls) + index
+    layouts.fixed[body] = shape  # in place, since the shards rebuild from this array
+    fresh.fixed, world.layouts = layouts.fixed, fresh
+    for shard in world.fleet.shards:
+        shard.place_fixed(body, *shape[:3])

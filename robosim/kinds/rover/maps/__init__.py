@@ -1,0 +1,1 @@
+"""Occupancy maps: read from ROS's files or drawn as text, and packed to travel in a scene."""

@@ -1,1 +1,0 @@
-"""Bodies in PyBullet. No other package imports it."""

@@ -1,1 +1,0 @@
-"""Scenes as data: their schema, their loading, and readers of outside formats."""

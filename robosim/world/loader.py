@@ -1,0 +1,151 @@
+"""The one way from a name or a file to a scene."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+from robosim import plugins
+from robosim.arrays import Data
+from robosim.checking import keys_of
+from robosim.errors import BadInput, about, unknown
+from robosim.world.files import read_toml
+from robosim.world.kind import kind_named, kinds
+from robosim.world.overlay import check_depth, merged
+from robosim.world.scene import Scene
+from robosim.world.schemas import data_of, scene_from, schema_of
+
+BUNDLED = Path(str(files("robosim_scenes")))
+MAX_EXTENDS = 16
+CONVERT = "as"
+
+
+def readers() -> dict[str, Callable[[Path], Data]]:
+    return {".toml": read_toml} | {
+        suffix: read for kind in kinds().values() for suffix, read in kind.readers.items()
+    }
+
+
+def conversions() -> dict[tuple[str, str], Callable[[Scene], Data]]:
+    return {pair: it for kind in kinds().values() for pair, it in kind.conversions.items()}
+
+
+def catalogue(folder: Path | None = None) -> dict[str, Path | str]:
+    """Return the source of each scene that is installed, or that is in a folder, by name."""
+    paths = [path for path in (folder or BUNDLED).iterdir() if path.suffix.lower() in readers()]
+    order = {".txt": -1, ".toml": 1}  # beside a map, a text file is likely to be notes about it
+    paths.sort(key=lambda path: (path.stem, order.get(path.suffix.lower(), 0)))
+    named = [] if folder else [name for kind in kinds().values() for name in kind.offered()]
+    return {path.stem: path for path in paths} | {name: name for name in named}
+
+
+def note_typed(source: str) -> None:
+    """Tell the kinds that a person has named a scene. Only such a name may have code imported."""
+    if ":" in source:
+        for kind in kinds().values():
+            kind.typed(source)
+
+
+def load_scene(source: str | Path, keys: Data | None = None, files: bool = True) -> Scene:
+    """Load an installed scene or a file, with `keys` laid over it as by `--set`.
+
+    Without `files`, as for keys from the wire, no path among the keys is followed.
+    """
+    data = _resolved(str(source), Path())
+    with about(Path(source).stem if Path(source).parent == BUNDLED else source):
+        return scene_from(_extended(data, keys or {}, Path() if files else None))
+
+
+def take_scene_keys(scene: Scene, keys: Data) -> tuple[Scene, Data]:
+    """Lay over a scene those of a user's keys that are a scene's, and return the others."""
+    known = [CONVERT, *keys_of(type(scene))]
+    if CONVERT in keys:
+        known += keys_of(schema_of({"kind": keys[CONVERT]}))
+    if isinstance(keys.get("abstraction"), str):  # a name is the controller's choice of one
+        known.remove("abstraction")
+    taken = {key: value for key, value in keys.items() if key in known}
+    return with_keys(scene, taken), {key: keys[key] for key in keys if key not in taken}
+
+
+def with_keys(scene: Scene, keys: Data, files: bool = True) -> Scene:
+    with about(scene.name):
+        return scene_from(_extended(data_of(scene), keys, Path() if files else None))
+
+
+def named(name: str) -> Data | None:
+    """Return the keys of a scene that comes with a kind."""
+    for called, kind in kinds().items():
+        if (data := kind.named(name)) is not None:
+            return {"kind": called, "name": name, **data}
+    return None
+
+
+def _resolved(source: str, folder: Path, children: tuple[Path, ...] = ()) -> Data:
+    """Return a scene's data with `extends` followed and every file that it names embedded."""
+    path = BUNDLED / f"{source}.toml"
+    if source != path.stem or path not in BUNDLED.iterdir():
+        if not source.endswith(".toml") and (data := named(source)):
+            return data
+        path = _find(source, folder)
+    with about(path.stem if path.parent == BUNDLED else path):
+        data = {"name": path.stem, **_reader(path)(path)}
+        check_depth(data)
+        parent = data.pop("extends", None)
+        if parent is None:
+            return _extended({}, data, path.parent)
+        if not isinstance(parent, str):
+            raise BadInput("extends: expected a scene's name or a path, in quotation marks")
+        if path.resolve() in children or len(children) >= MAX_EXTENDS:
+            raise BadInput(f"extends goes round in a circle, or past {MAX_EXTENDS} scenes")
+        base = _resolved(parent, path.parent, (*children, path.resolve()))
+        return _extended({**base, "description": ""}, data, path.parent)
+
+
+def _extended(base: Data, over: Data, folder: Path | None) -> Data:
+    """Lay one scene's keys over another's."""
+    check_depth(over)
+    if CONVERT in over:
+        return _converted(base, over, folder)
+    if folder and (kind := {**base, **over}.get("kind")):
+        base, over = kind_named(kind).embedded(base, over, folder)
+    general = over.get("train")
+    if isinstance(general, dict) and isinstance(base.get("train"), dict):
+        # What the new `[train]` says for all controllers beats what the old one said for each.
+        train = dict(base["train"])
+        for name in train.keys() & plugins.names("controller"):
+            if isinstance(train[name], dict):
+                train[name] = {k: v for k, v in train[name].items() if k not in general}
+        base = {**base, "train": train}
+    return merged(base, over)
+
+
+def _converted(base: Data, over: Data, folder: Path | None) -> Data:
+    """Turn a scene into one of another kind. Keys about the layout are applied first."""
+    over = dict(over)
+    kind = over.pop(CONVERT)
+    if kind == base.get("kind"):
+        return _extended(base, over, folder)
+    if (convert := conversions().get((str(base.get("kind")), str(kind)))) is None:
+        choices = " and a ".join(f"{old} as {new}" for old, new in conversions())
+        raise BadInput(f"{CONVERT}: the choices are a {choices}")
+    layout_keys = set(keys_of(schema_of(base))) - {*keys_of(Scene), "reward"}
+    source = scene_from(
+        _extended(base, {k: v for k, v in over.items() if k in layout_keys}, folder)
+    )
+    data = convert(source)
+    data = _extended(_resolved(data.pop("extends"), Path()), data, folder)
+    return _extended(data, {k: v for k, v in over.items() if k not in layout_keys}, folder)
+
+
+def _find(source: str, folder: Path) -> Path:
+    path = folder / Path(source).expanduser()
+    if not path.suffix and len(Path(source).parts) <= 1:
+        raise unknown("scene", source, [*catalogue(), *(it.name for it in folder.glob("*.toml"))])
+    return path
+
+
+def _reader(path: Path) -> Callable[[Path], Data]:
+    if (suffix := path.suffix.lower()) == ".toml":  # which needs no kind to be loaded
+        return read_toml
+    if suffix not in readers():
+        raise BadInput(f"a scene is a bundled name, or a file that ends in {', '.join(readers())}")
+    return readers()[suffix]

@@ -1,0 +1,66 @@
+"""Lays keys over a scene: `extends`, `--set`, and the `[train]` tables."""
+
+import tomllib
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from robosim.arrays import Data
+from robosim.errors import BadInput
+
+MAX_DEPTH = 12
+
+
+def merged(base: Data, over: Data) -> Data:
+    """Return `base` with the keys of `over`. Tables merge; anything else is replaced."""
+    result = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_tables else value
+    return result
+
+
+def parse_settings(settings: Iterable[str]) -> Data:
+    """Turn `--set` values, such as `robot.radius=0.2`, into nested tables."""
+    data: Data = {}
+    for setting in settings:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not (key and equals):
+            raise BadInput(f"--set {setting}: write KEY=VALUE, such as time_limit=30")
+        data = merged(data, nested(key, _value(key, text)))
+    return data
+
+
+def undotted(keys: Data) -> Data:
+    """Return nested tables for keys such as `robot.radius`."""
+    return reduce(merged, (nested(key, value) for key, value in keys.items()), {})
+
+
+def nested(dotted_key: str, value: Any) -> Data:
+    """Return `{"robot": {"radius": value}}` for `robot.radius`."""
+    for key in reversed(dotted_key.split(".")):
+        value = {key: value}
+    return value
+
+
+def check_depth(value: Any, room: int = MAX_DEPTH) -> None:
+    if isinstance(value, dict | list | tuple):
+        if not room:
+            raise BadInput(f"tables and lists are nested deeper than the limit of {MAX_DEPTH}")
+        for item in value.values() if isinstance(value, dict) else value:
+            check_depth(item, room - 1)
+
+
+def _value(key: str, text: str) -> Any:
+    """Read a TOML value. Anything else is text, since shells strip quotation marks."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        if text.startswith(("[", "{")):
+            raise BadInput(f"--set {key}: {text[:80]} is not a TOML list or table") from None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return float(text)  # such as .5, which TOML lacks
+    except ValueError:
+        return text

@@ -1,0 +1,46 @@
+"""The keys that every kind of scene has."""
+
+import math
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta
+
+from robosim.abstraction import Declaration
+from robosim.abstraction.states import MAX_STATES
+from robosim.checking import Name, Record
+
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Delay = Annotated[int, Meta(ge=0, le=100)]
+
+BULLET_MEGABYTES = 30  # what one PyBullet client takes
+NUMBER_MEGABYTES = 5e-5  # a number in an array, and its copies on the way into a JSON reply
+
+
+class Scene(Record, frozen=True, kw_only=True):
+    """What is in a world, what is rewarded, and how observations become table states."""
+
+    max_copies: ClassVar[int] = 4096
+    # The keys that give a table its meaning. Training cannot overlay them, and a policy takes
+    # them along when it is tested in another scene.
+    policy_keys: ClassVar[tuple[str, ...]] = ("abstraction", "abstractions")
+
+    kind: Name
+    name: Name = "scene"
+    description: Annotated[str, Meta(max_length=2000)] = ""
+    controller: Name = "q-learning"  # the one that `train` uses unless told otherwise
+    abstraction: Declaration = Declaration()
+    abstractions: Annotated[dict[Name, Declaration], Meta(max_length=16)] = {}
+    train: dict[str, Any] = {}
+
+    def brisk(self, copies: int) -> bool:
+        """Tell whether a step of this many copies costs about as little as its messages do."""
+        return False
+
+    def megabytes(self, copies: int) -> float:
+        """Estimate a world's most memory, so that the service can refuse it before building it.
+
+        That is while it gives its largest reply. Finding the estimate must itself take little.
+        """
+        axes = self.abstraction.axes if self.abstraction.mirror else ()
+        mirrored = math.prod(axis.bins or len(axis.edges) + 1 for axis in axes) if axes else 0
+        return 1 + copies / 500 + min(mirrored, MAX_STATES) * 2 * NUMBER_MEGABYTES

@@ -1,0 +1,71 @@
+"""Checks a scene's data against the schema of its kind."""
+
+from difflib import get_close_matches
+
+import msgspec
+
+from robosim import plugins
+from robosim.arrays import Data
+from robosim.checking import checked, keys_of
+from robosim.errors import BadInput, about, unknown
+from robosim.world.kind import kind_named
+from robosim.world.overlay import check_depth, merged
+from robosim.world.scene import Scene
+
+# What `[train]` may hold beside scene keys. A controller's other parameters go in its own table.
+TRAINING_KEYS = (
+    "steps",
+    "episodes",
+    "copies",
+    "validation",
+    "alpha",
+    "gamma",
+    "lambda",
+    "epsilon",
+    "temperature",
+    "initial_value",
+    "traces",
+)
+
+
+def schema_of(data: Data) -> type[Scene]:
+    return kind_named(data.get("kind")).Scene
+
+
+def scene_from(data: Data) -> Scene:
+    """Check a resolved scene: one that names no other scene and no file."""
+    check_depth(data)
+    scene = checked(data, schema_of(data))
+    with about("[train]"):
+        for key, value in scene.train.items():
+            _check_training_key(scene, key, value)
+        for_training(scene)
+    return scene
+
+
+def data_of(scene: Scene) -> Data:
+    """Write a scene out with every default filled in, so that it always means the same."""
+    return msgspec.to_builtins(scene)
+
+
+def changed(scene: Scene, keys: Data) -> Scene:
+    """Return a scene with some keys set."""
+    return scene_from(merged(data_of(scene), keys)) if keys else scene
+
+
+def for_training(scene: Scene) -> Scene:
+    """Return a scene with the scene keys of its `[train]` table laid over it."""
+    overlay = {key: value for key, value in scene.train.items() if key in keys_of(type(scene))}
+    return checked(merged(data_of(scene), overlay), type(scene)) if overlay else scene
+
+
+def _check_training_key(scene: Scene, key: str, value: object) -> None:
+    if key in (*scene.policy_keys, "kind", "train"):
+        raise BadInput(f"'{key}' must be the same in training and in the test; move it up")
+    known = [*keys_of(type(scene)), *TRAINING_KEYS, *plugins.names("controller")]
+    # Any other table may be for a user's own controller, unless it looks like a slip of the hand.
+    own_controller = isinstance(value, dict) and not get_close_matches(key[:80], known, cutoff=0.85)
+    if key not in known and not own_controller:
+        raise unknown("key", key, known)
+    if key in plugins.names("controller") and not isinstance(value, dict):
+        raise BadInput(f"'{key}' is a controller, so it takes a table: [train.{key}]")

@@ -1,0 +1,245 @@
+"""The one interface to every kind of world: N copies of a scene, stepped together."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from robosim.abstraction import Abstraction, Field
+from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
+from robosim.errors import BadInput, about
+from robosim.spec import Spec, Symmetry
+from robosim.world.kind import kind_named
+from robosim.world.scene import Scene
+from robosim.world.schemas import for_training
+from robosim.world.streams import Streams
+
+OUTCOMES = ("running", "goal", "collision", "fall", "time-out")
+RUNNING, GOAL, COLLISION, FALL, TIME_OUT = range(len(OUTCOMES))
+
+FAR_APART = 2**32  # the default stride: no copy's episode numbers ever reach another's
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a kind of world says about itself. The rest of the spec comes from the scene."""
+
+    observation: tuple[Field, ...]
+    action_names: tuple[str, ...]
+    step_limit: int
+    dt: float = 0.0
+    command: tuple[Field, ...] = ()
+    outcomes: tuple[str, ...] = OUTCOMES  # a kind may add to the end of these
+    successes: tuple[str, ...] = ("goal",)
+    action_mirror: tuple[int, ...] | None = None
+    details: Data = field(default_factory=dict)
+
+
+class Advance(NamedTuple):
+    """What one step did to every copy."""
+
+    observation: Floats
+    reward: Floats  # by the scene that is being played
+    test_reward: Floats  # by the scene as written, with no training overlay
+    outcome: Ints  # RUNNING, unless the task itself has ended
+
+
+class World(ABC):
+    """A subclass says how episodes begin and advance. This class restarts and numbers them."""
+
+    def __init__(self, scene: Scene, copies: int, traits: Traits) -> None:
+        self.copies = copies
+        self.streams = Streams(copies)
+        self.lengths = np.zeros(copies, np.int64)  # steps so far in each copy's episode
+        self.step_limits = np.full(copies, traits.step_limit)
+        with about("abstraction"):
+            self.abstraction = Abstraction(scene.abstraction, traits.observation)
+        for name, declaration in scene.abstractions.items():
+            with about(f"abstractions.{name}"):
+                Abstraction(declaration, traits.observation)
+        self.spec = _spec_of(scene, copies, traits, self.abstraction)
+        self._scores = np.zeros(copies)
+        self._episodes = np.zeros(copies, np.int64)
+        self._seeds = np.zeros(copies, np.int64)
+        self._stride = 1
+        self._faced = np.empty(0)  # the observations from which the next step begins
+        self._held: list[int] = []
+        self.keeps_endings = False
+        self._endings: dict[int, Data] = {}  # how each copy looked as its last episode ended
+
+    @property
+    def started(self) -> bool:
+        return len(self._faced) > 0
+
+    @abstractmethod
+    def begin(self, copies: Ints) -> Floats:
+        """Start new episodes from the copies' streams, and return their first observations."""
+
+    @abstractmethod
+    def advance(self, control: Array) -> Advance:
+        """Take one step, given a number for each copy, or a row of floats for each."""
+
+    @abstractmethod
+    def look(self, copy: int) -> Data:
+        """Return what moves in one copy, for drawing."""
+
+    def scenery(self) -> Data:
+        """Return what stands still, for drawing."""
+        return {}
+
+    def facts(self) -> Data:
+        """Return what `show` should say besides the spec."""
+        return {}
+
+    def allowed(self) -> Flags | None:
+        """Return which actions each copy should choose from now, if not all."""
+        return None
+
+    def forget(self) -> None:  # noqa: B027
+        """Lose every trace of earlier episodes."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what garbage collection would not."""
+
+    def model(self) -> Data:
+        """Return the exact finite model."""
+        raise BadInput(f"a {self.spec.kind} scene has no finite model")
+
+    def map(self) -> Data:
+        """Return what the robot may know about its floor before it senses anything."""
+        raise BadInput(f"a {self.spec.kind} scene has no map")
+
+    def render(self, copy: int, width: int, height: int, final: bool = False) -> Image:
+        """Return a picture of one copy, or with `final` of where its last episode ended."""
+        from robosim.world.pictures import photographer
+
+        with photographer(self.spec.kind, self.scenery(), width, height) as photograph:
+            return photograph([(final and self._endings.get(copy)) or self.look(copy)])
+
+    def edit(self, copy: int, change: Data) -> None:
+        """Let a person interfere with the running episode."""
+        raise BadInput(f"a {self.spec.kind} scene cannot be changed while it runs")
+
+    def reset(self, seed: int, first: int = 0, stride: int = FAR_APART, repeat: int = 1) -> Data:
+        """Start afresh. Copy c plays episode (`first` + c) // `repeat`, then every `stride`-th."""
+        episodes = (first + np.arange(self.copies)) // repeat
+        return self.reseed(np.arange(self.copies), np.full(self.copies, seed), episodes, stride)
+
+    def reseed(self, copies: Ints, seeds: Ints, episodes: Ints, stride: int) -> Data:
+        """Start some copies afresh, each at an episode of its own seed. The others carry on."""
+        everyone = len(copies) == self.copies
+        if not (everyone or self.started):
+            raise BadInput("the first reset must start every copy")
+        if self.started:
+            self._keep_endings(copies)
+            if everyone:
+                self.forget()
+        self._seeds[copies], self._episodes[copies], self._stride = seeds, episodes, stride
+        observation = self._restart(copies)
+        if not everyone:
+            observation, fresh = self._faced.copy(), observation
+            observation[copies] = fresh
+        reply: Data = {"observation": observation, "state": self.abstraction(observation)}
+        if (allowed := self.allowed()) is not None:
+            reply["allowed"] = allowed
+        self._faced, self._held = observation, []
+        return reply
+
+    def hold(self, copies: list[int]) -> None:
+        """Have the next step leave these copies at the start of their episodes."""
+        if copies and (max(copies) >= self.copies or self.lengths[copies].any()):
+            raise BadInput("hold: name only copies that are at the start of an episode")
+        self._held = sorted(set(copies))
+
+    def step(self, control: Array, look: bool = False) -> Data:
+        """Advance every copy. One whose episode ends starts its next in the same step.
+
+        With `look`, the reply also shows where the step ended for the first copy.
+        """
+        if not self.started:
+            raise BadInput("reset the world before its first step")
+        observation, reward, test_reward, outcome = self.advance(control)
+        self.lengths += 1
+        self._scores += test_reward
+        if self._held:  # a batch moves as one, so their step is undone: an episode's start repeats
+            held, self._held = np.array(self._held), []
+            observation, reward, outcome = observation.copy(), reward.copy(), outcome.copy()
+            observation[held], reward[held], outcome[held] = self._restart(held), 0, RUNNING
+        state, allowed = self.abstraction(observation), self.allowed()
+        terminated, truncated = outcome != RUNNING, self.lengths >= self.step_limits
+        reply = {
+            "observation": observation,
+            "state": state,
+            "reward": reward,
+            "terminated": terminated,
+            "truncated": truncated,
+            "outcome": outcome,
+            "final_observation": observation,
+            "final_state": state,
+            "score": self._scores.copy(),
+            "length": self.lengths.copy(),
+        }
+        if allowed is not None:
+            reply["allowed"] = reply["final_allowed"] = allowed
+        if look:
+            reply["look"] = self.look(0)
+        if len(ended := (terminated | truncated).nonzero()[0]):
+            self._keep_endings(ended)
+            self._episodes[ended] += self._stride
+            reply["outcome"] = np.where(truncated & ~terminated, TIME_OUT, outcome)
+            reply["observation"], reply["state"] = observation, state = (
+                observation.copy(),
+                state.copy(),
+            )
+            observation[ended] = self._restart(ended)
+            state[ended] = self.abstraction(observation[ended])
+            if allowed is not None:
+                reply["allowed"] = self.allowed()
+        self._faced = observation
+        return reply
+
+    def _keep_endings(self, copies: Ints) -> None:
+        if self.keeps_endings:
+            self._endings |= {copy: self.look(copy) for copy in copies.tolist()}
+
+    def _restart(self, copies: Ints) -> Floats:
+        self.streams.begin(copies, self._seeds[copies], self._episodes[copies])
+        self.lengths[copies] = self._scores[copies] = 0
+        return self.begin(copies)
+
+
+def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction) -> Spec:
+    symmetry = None
+    if scene.abstraction.mirror:
+        if traits.action_mirror is None:
+            raise BadInput(
+                "abstraction.mirror is true, but some action has no mirror image; add one, or "
+                "set mirror = false"
+            )
+        symmetry = Symmetry(abstraction.mirror, traits.action_mirror)
+    return Spec(
+        scene=scene.name,
+        kind=scene.kind,
+        copies=copies,
+        states=abstraction.states,
+        actions=len(traits.action_names),
+        action_names=traits.action_names,
+        action_mirror=traits.action_mirror,
+        dt=traits.dt,
+        step_limit=traits.step_limit,
+        observation=traits.observation,
+        command=traits.command,
+        outcomes=traits.outcomes,
+        successes=traits.successes,
+        abstraction=scene.abstraction,
+        abstractions=scene.abstractions,
+        symmetry=symmetry,
+        details=traits.details,
+    )
+
+
+def build_world(scene: Scene, copies: int = 1, train: bool = False) -> World:
+    with about(scene.name):
+        played = for_training(scene) if train else scene
+        return kind_named(scene.kind).World(played, scene, copies)

@@ -1,1 +1,0 @@
-"""Batched reset and step for each kind of scene, with rewards and endings."""

@@ -54,7 +54,7 @@ def pupil(seed):
 
     def bell(*_):
         if not ends:
-            seated.wait()  # the lesson starts when all have taken their first step
+            seated.wait()  # the trial starts when all have taken their first step
             ends.append(time.monotonic() + options.seconds)
         training.stopped = time.monotonic() > ends[0]
 

@@ -24,10 +24,10 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan, retuned
-from robosim.learning.prediction_error import prediction_error
-from robosim.learning.psr_fitting import Fit
-from robosim.learning.record import recorded
-from robosim.learning.spectral import learn_psr
+from robosim.learning.psr.fitting import Fit
+from robosim.learning.psr.prediction_error import prediction_error
+from robosim.learning.psr.record import recorded
+from robosim.learning.psr.spectral import learn_psr
 from robosim.learning.training import Progress, Training
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world

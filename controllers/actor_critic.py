@@ -15,11 +15,11 @@ import numpy as np
 from robosim.arrays import Floats
 from robosim.checking import Positive, Share
 from robosim.learning.controller import Context, Step
-from robosim.learning.exploration import fill_chances
 from robosim.learning.parameters import Decay, Ramp, TraceParameters
 from robosim.learning.table import Batch, Table, compiled, transition, value
 from robosim.learning.tabular import Traced, make_table
-from robosim.learning.traces import Traces, credit, empty_traces, fade, mark, visit
+from robosim.learning.tabular.exploration import fill_chances
+from robosim.learning.tabular.traces import Traces, credit, empty_traces, fade, mark, visit
 
 
 class ActorCritic(Traced):

@@ -15,10 +15,10 @@ from robosim.abstraction import Abstraction, Declaration, Field
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative, Share
 from robosim.learning.controller import Context, Exhibit, Step, View
-from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
 from robosim.learning.table import Table, compiled, nudge, value
 from robosim.learning.tabular import Tabular, make_table
+from robosim.learning.tabular.exploration import choose
 
 UNTRIED = 1e12  # the bonus of an arm that has never been pulled
 

@@ -16,7 +16,8 @@ from robosim_controllers.q_learning import update
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Step
-from robosim.learning.experience import (
+from robosim.learning.table import Table, add, compiled, step_size
+from robosim.learning.tabular.model import (
     LAST_TRIED,
     PAIRS,
     REWARD,
@@ -30,7 +31,6 @@ from robosim.learning.experience import (
     entry,
     worth,
 )
-from robosim.learning.table import Table, add, compiled, step_size
 
 
 class DynaQ(Planner):

@@ -8,8 +8,8 @@ from typing import Literal
 
 from robosim.learning.controller import Context, Step
 from robosim.learning.parameters import TableParameters
-from robosim.learning.returns import Returns
 from robosim.learning.tabular import Tabular
+from robosim.learning.tabular.returns import Returns
 
 
 class MonteCarlo(Tabular):

@@ -11,8 +11,8 @@ import numpy as np
 from robosim.abstraction.lidar import pose_of, retargeted, sighting
 from robosim.arrays import Array, Data, Floats
 from robosim.checking import NonNegative, Positive
-from robosim.learning.chart import Chart
 from robosim.learning.controller import Context, Step, View
+from robosim.learning.costmap import Costmap
 from robosim.learning.parameters import TableParameters
 
 from .q_learning import QLearning
@@ -36,7 +36,7 @@ class Navigator(QLearning):
         super().__init__(context)
         self.require("ranges", "goal_bearing")
         self.fields = self.abstraction.fields
-        self.chart = Chart(self.world.map(), self.fields, self.spec.copies)
+        self.chart = Costmap(self.world.map(), self.fields, self.spec.copies)
         self.waypoints = np.zeros((self.spec.copies, 2))
         self.new_episode = np.ones(self.spec.copies, bool)
         self.state_seen = 0

@@ -16,13 +16,13 @@ from robosim.checking import Name, Real, Share
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
-from robosim.learning.exploration import choose
 from robosim.learning.skills.backup import Stretch, back_up
 from robosim.learning.skills.journey import Journey
 from robosim.learning.skills.repertoire import Declared, Recipes, Repertoire, recipes_of
 from robosim.learning.skills.skill import Skill, require_plain
 from robosim.learning.table import Table
 from robosim.learning.tabular import make_table, step_sizes
+from robosim.learning.tabular.exploration import choose
 
 CHOOSER = "chooser"
 

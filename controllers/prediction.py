@@ -17,10 +17,10 @@ from robosim.checking import NonNegative
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.parameters import TraceParameters
-from robosim.learning.returns import Returns
 from robosim.learning.table import Batch, Table
 from robosim.learning.tabular import make_table, step_sizes
-from robosim.learning.traces import empty_traces
+from robosim.learning.tabular.returns import Returns
+from robosim.learning.tabular.traces import empty_traces
 from robosim.planning.dynamic import policy_values
 from robosim.planning.model import Model
 

@@ -13,7 +13,8 @@ from typing import Any
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Context, Step
-from robosim.learning.experience import (
+from robosim.learning.table import Batch, Table, add, compiled
+from robosim.learning.tabular.model import (
     CHANCE,
     FIRST_OUTCOME,
     NEXT_ARRIVAL,
@@ -27,8 +28,7 @@ from robosim.learning.experience import (
     entry,
     worth,
 )
-from robosim.learning.priorities import is_empty, pop, push
-from robosim.learning.table import Batch, Table, add, compiled
+from robosim.learning.tabular.priorities import is_empty, pop, push
 
 
 class PrioritizedSweeping(Planner):

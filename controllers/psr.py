@@ -15,9 +15,9 @@ from robosim.arrays import Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Phase, Step, View
 from robosim.learning.parameters import Parameters
-from robosim.learning.psr_fitting import Fit, Method, fit
-from robosim.learning.record import MAX_SYMBOLS, Recorder, recorded
-from robosim.learning.spectral import MAX_RANK, can_learn_from
+from robosim.learning.psr.fitting import Fit, Method, fit
+from robosim.learning.psr.record import MAX_SYMBOLS, Recorder, recorded
+from robosim.learning.psr.spectral import MAX_RANK, can_learn_from
 from robosim.planning.point_based import below_one
 
 

@@ -12,7 +12,7 @@ from robosim.learning.controller import Step
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.table import Batch, Table, best_value, compiled, nudge, transition, value
 from robosim.learning.tabular import Traced
-from robosim.learning.traces import Traces, credit, fade, mark
+from robosim.learning.tabular.traces import Traces, credit, fade, mark
 
 
 class QLambda(Traced):

@@ -8,10 +8,10 @@ import numpy as np
 
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
-from robosim.learning.exploration import fill_chances
 from robosim.learning.parameters import TableParameters
 from robosim.learning.table import Batch, Table, compiled, nudge, transition, value
 from robosim.learning.tabular import OnPolicy
+from robosim.learning.tabular.exploration import fill_chances
 
 
 class Sarsa(OnPolicy):

@@ -9,7 +9,7 @@ from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
 from robosim.learning.table import Batch, Table, compiled, transition, value
 from robosim.learning.tabular import OnPolicy, Traced
-from robosim.learning.traces import Traces, credit, fade, mark, visit
+from robosim.learning.tabular.traces import Traces, credit, fade, mark, visit
 
 
 class SarsaLambda(Traced, OnPolicy):

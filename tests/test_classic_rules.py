@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from robosim.cli.match import checked_against_all, match
 from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.learning import experience, priorities
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
+from robosim.learning.tabular import model as experience
+from robosim.learning.tabular import priorities
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run

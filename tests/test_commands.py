@@ -104,7 +104,7 @@ def test_show_and_list(tmp_path):
 
 
 def test_without_pybullet_grids_work_and_physics_says_what_to_install(tmp_path):
-    (tmp_path / "pybullet.py").write_text("raise ImportError")
+    (tmp_path / "pybullet.py").write_text("raise ModuleNotFoundError(name='pybullet')")
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path)}}
 
     run = robosim_json("train", "cliff", "--episodes", 5, **options)["run"]

@@ -83,7 +83,7 @@ REFUSED = {
     "train grid -c sarsa --set controller=random": "only one",
     "train grid --set train.lambda=0.5": "unknown key for q-learning",
     "train grid --set train.sarsa.alpha=0.5": "unknown key for q-learning",
-    "train grid -c random --set alpha=0.5": "learns nothing",
+    "train grid -c random --set alpha=0.5": "has no use for it",
     "train grid --episodes 5 --set validation=true": "budget in steps",
     f"train grid {TALL} --set obstacles=0 --reuse wide": r"were \[3 × row; 4 × column\]",
     f"train grid {WIDE} --set obstacles=0 --reuse wide --set initial_value=3": "initial values",

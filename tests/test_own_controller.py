@@ -64,7 +64,7 @@ def test_the_guides_scripts_run(address):
     guides = GUIDE + (ROOT / "docs" / "gymnasium.md").read_text()
     blocks = re.findall(r"```python\n(.*?)```", guides, re.DOTALL)
     scripts = [block for block in blocks if "tcp://" in block]
-    assert len(scripts) == 1
+    assert len(scripts) == 2
     for script in scripts:
         names = {}
         exec(script.replace("tcp://127.0.0.1:5555", address), names)

@@ -8,12 +8,12 @@ from driving import played, train
 
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
-from robosim.learning.baum_welch import Counts
 from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan, retuned
-from robosim.learning.prediction_error import prediction_error
-from robosim.learning.psr_fitting import Fit
-from robosim.learning.record import Record
+from robosim.learning.psr.baum_welch import Counts
+from robosim.learning.psr.fitting import Fit
+from robosim.learning.psr.prediction_error import prediction_error
+from robosim.learning.psr.record import Record
 from robosim.learning.training import Progress, Training
 from robosim.planning.beliefs import BeliefModel, Signals
 from robosim.planning.psr import exact_psr

@@ -5,11 +5,11 @@ import pytest
 from driving import train
 from robosim_controllers import actor_critic, q_lambda, q_learning, td_lambda
 
-from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, Ramp, value_at
 from robosim.learning.table import Batch
 from robosim.learning.tabular import make_table
-from robosim.learning.traces import empty_traces
+from robosim.learning.tabular.exploration import choose
+from robosim.learning.tabular.traces import empty_traces
 
 
 def frozen(values):

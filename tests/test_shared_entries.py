@@ -9,9 +9,9 @@ from driving import ROOT
 
 from robosim.checking import keys_of
 from robosim.errors import BadInput
-from robosim.learning import experience
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
+from robosim.learning.tabular import model as experience
 from robosim.world.world import build_world
 
 LEFT, MIDDLE, RIGHT = range(3)  # the pole's lean; actions 0 and 1 mirror each other too

@@ -50,7 +50,7 @@ def watch(
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
-    from robosim.cli.lesson import Lesson
+    from robosim.cli.trial import Trial
     from robosim.client.access import Access
     from robosim.views.live.bullet_window import BulletWindow
     from robosim.views.live.child import Child
@@ -60,8 +60,8 @@ def watch(
     check_browser(browser)
     budget = {"steps": steps, "episodes": episodes, "copies": copies}
     given = keys_from(settings, **budget)
-    lesson = Lesson(source, controller, given, seed, out, resume, draw is not False, reuse)
-    learning = resume or not lesson.is_run
+    trial = Trial(source, controller, given, seed, out, resume, draw is not False, reuse)
+    learning = resume or not trial.is_run
     if not learning:
         reason = f"{source} is a run, which is only played; add --resume to go on learning"
         refuse(reason, **budget, out=out, reuse=reuse, report=draw or None)
@@ -71,11 +71,13 @@ def watch(
     with ExitStack() as stack:
         access = stack.enter_context(Access(connect, keys))
 
-        def start(task: str, lesson: Lesson) -> Child:
-            return Child(f"robosim.cli.pupil:{task}", access.client.address, keys, lesson)
+        def start(task: str, trial: Trial) -> Child:
+            return Child(
+                f"robosim.cli.controller_process:{task}", access.client.address, keys, trial
+            )
 
         window = stack.enter_context(BulletWindow()) if gui else None
-        first = stack.enter_context(start("learn" if learning else "perform", lesson))
+        first = stack.enter_context(start("learn" if learning else "perform", trial))
         # These load while the controller's process starts.
         from robosim.cli.watching import Watching
         from robosim.views.live.display_tab import FULL, TOUR
@@ -90,7 +92,7 @@ def watch(
         stays = attended or not learning
         watching = Watching(viewer, start, partial(report, as_json=as_json), stays)
         stack.callback(watching.close)
-        watching.begin(first, lesson, facts, learning)
+        watching.begin(first, trial, facts, learning)
         stack.enter_context(on_stop(stop.set))
         _announce(page.url, stays if browser is None else browser, as_json)
         while not (stop.is_set() or (watching.finished and not stays)):

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from robosim.arrays import Data
-from robosim.cli.lesson import Lesson
 from robosim.cli.output import say
+from robosim.cli.trial import Trial
 from robosim.errors import Failure
 from robosim.views.live.child import Child
 from robosim.views.live.grid_editor import GridEditor
@@ -25,16 +25,16 @@ class Watching:
     def __init__(
         self,
         viewer: Viewer,
-        start: Callable[[str, Lesson], Child],
+        start: Callable[[str, Trial], Child],
         announce: Callable[[Data, str], None],
         stays: bool,
     ) -> None:
         self.viewer, self._start, self._announce, self._stays = viewer, start, announce, stays
-        self.finished = False  # the latest lesson has given its result, and nothing is learning
-        self.stopped: tuple[Data, str] | None = None  # how far an interrupted lesson came
+        self.finished = False  # the latest trial has given its result, and nothing is learning
+        self.stopped: tuple[Data, str] | None = None  # how far an interrupted trial came
         self._children: list[Child] = []
         self._active: Child | None = None  # the one whose world is on show
-        self._next: tuple[Child, Lesson] | None = None  # takes over if it manages to start
+        self._next: tuple[Child, Trial] | None = None  # takes over if it manages to start
         self._encore = False  # the active child plays what was learned here
         self._tries = itertools.count(1)
         self._scene: Data = {}
@@ -46,16 +46,16 @@ class Watching:
             self._keys = SceneKeys(viewer.page.gui, viewer.controls, self._restart)
         self._editor = GridEditor(viewer)
 
-    def begin(self, child: Child, lesson: Lesson, facts: Data, learning: bool) -> None:
+    def begin(self, child: Child, trial: Trial, facts: Data, learning: bool) -> None:
         """Put a child that has started on show, in place of the one before."""
         viewer, scene, tuned = self.viewer, facts["scene"], self.viewer.tuned
         viewer.leave()
         if self._active:
             self._active.stop()
         self._children += [child] * (child not in self._children)
-        self._active, self._lesson, self._encore, self._controller = (
+        self._active, self._trial, self._encore, self._controller = (
             child,
-            lesson,
+            trial,
             False,
             facts["controller"],
         )
@@ -88,9 +88,9 @@ class Watching:
     def _hear(self, child: Child, word: str, rest: list) -> None:
         viewer, active = self.viewer, child is self._active
         if self._next and child is self._next[0] and word in ("started", "failed", "ended"):
-            lesson, self._next = self._next[1], None
+            trial, self._next = self._next[1], None
             if word == "started":
-                self.begin(child, lesson, rest[0], learning=True)
+                self.begin(child, trial, rest[0], learning=True)
             else:
                 viewer.card.notify(str(rest[0]) if rest else "The controller did not start.")
                 self._show_choices()
@@ -137,7 +137,7 @@ class Watching:
         viewer.learning, viewer.card.doing, viewer.convergence.now.share = False, "Playing", 1.0
         self._active, self._encore, self.stopped = None, True, (result, words)
         if self._stays:
-            self._active = self._start("perform", Lesson(result["run"], seed=self._lesson.seed))
+            self._active = self._start("perform", Trial(result["run"], seed=self._trial.seed))
             self._children.append(self._active)
 
     def _show_choices(self) -> None:
@@ -147,25 +147,25 @@ class Watching:
 
     def _pick_scene(self, name: str) -> None:
         self.viewer.tuned.clear()
-        self._try(Lesson(name, seed=self._lesson.seed, report=self._lesson.report))
+        self._try(Trial(name, seed=self._trial.seed, report=self._trial.report))
 
     def _pick_controller(self, name: str) -> None:
         self.viewer.tuned.clear()
         kept = [*self._scene, *BUDGET_KEYS, "as"]
-        keys = {key: value for key, value in self._lesson.keys.items() if key in kept}
-        self._try(replace(self._lesson, controller=name, keys=keys))
+        keys = {key: value for key, value in self._trial.keys.items() if key in kept}
+        self._try(replace(self._trial, controller=name, keys=keys))
 
     def _restart(self, dotted_keys: Data) -> None:
-        keys = self._lesson.keys | self.viewer.tuned
+        keys = self._trial.keys | self.viewer.tuned
         for key, value in dotted_keys.items():
             keys = merged(keys, nested(key, value))
-        self._try(replace(self._lesson, keys=keys))
+        self._try(replace(self._trial, keys=keys))
 
-    def _try(self, lesson: Lesson) -> None:
+    def _try(self, trial: Trial) -> None:
         """Each try is a run of its own, in a new folder."""
         if self._next:
             self._next[0].stop()
-        lesson = replace(lesson, out=None, resume=False, reuse=None, typed=False)
-        self._next = self._start("learn", lesson), lesson
+        trial = replace(trial, out=None, resume=False, reuse=None, typed=False)
+        self._next = self._start("learn", trial), trial
         self._children.append(self._next[0])
         self.viewer.card.notify("Starting again from an empty table…")

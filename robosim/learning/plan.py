@@ -13,7 +13,7 @@ from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, installed_ancestors, is_file
 from robosim.learning.controller import Controller
 from robosim.learning.parameters import Parameters
-from robosim.world.loader import load_scene, take_scene_keys
+from robosim.world.loader import take_scene_keys
 from robosim.world.overlay import merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
@@ -53,7 +53,7 @@ class Plan:
 
 
 def make_plan(
-    source: str | Scene,
+    source: str | Scene | Data,
     controller: str | None = None,
     keys: Data | None = None,
     seed: int = 0,
@@ -63,9 +63,7 @@ def make_plan(
 
     `kind` is the controller's class, where that has been loaded already.
     """
-    scene, users = take_scene_keys(
-        load_scene(source) if isinstance(source, str) else source, keys or {}
-    )
+    scene, users, _ = take_scene_keys(source, keys or {})
     scene_keys = keys_of(type(scene))
     if controller is None and is_file(scene.controller):
         raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")

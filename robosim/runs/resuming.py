@@ -15,7 +15,7 @@ from robosim.runs import code
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import RUNS, Run
 from robosim.runs.starting import check_keys
-from robosim.world.loader import load_scene, take_scene_keys
+from robosim.world.loader import take_scene_keys
 
 # Parameters that are built into a run's tables when it starts.
 FIXED = ("initial_value", "abstraction", "chooser")
@@ -86,7 +86,7 @@ def _repeated(run: Run, scene: str, keys: Data) -> Data:
             f"{run.folder} was trained with another scene or settings ({plan.name} on "
             f"{plan.scene.name}); to go on with it: robosim train {run.folder} --resume"
         )
-    own = take_scene_keys(load_scene(scene), keys)[1]
+    own = take_scene_keys(scene, keys).others
     train = keys.get("train", {})
     now = msgspec.to_builtins(again.parameters) | msgspec.to_builtins(again.budget)
     within = [*train, *train.get(Path(plan.name).stem, {})]
@@ -115,7 +115,7 @@ def _change(run: Run, keys: Data) -> None:
 
 def _latest(source: str, keys: Data, controller: str | None, seed: int | None) -> Path:
     """Return the scene's newest run, of the controller and the seed where those are given."""
-    scene, found = take_scene_keys(load_scene(source), keys)[0].name, []
+    scene, found = take_scene_keys(source, keys).scene.name, []
     for path in RUNS.glob("[!.]*/run.json"):
         with suppress(BadInput):  # a damaged run is not the one meant
             said = Description.read(path.parent)

@@ -22,7 +22,7 @@ from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, is_file
 from robosim.learning.plan import Budget, Plan, make_plan
 from robosim.studies.schema import Contender, SceneEntry, Study
-from robosim.world.loader import load_scene, take_scene_keys, with_keys
+from robosim.world.loader import Taken, take_scene_keys, with_keys
 from robosim.world.overlay import merged, undotted
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
@@ -86,12 +86,12 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
     known: set[str] = set()
     for entry in entries:
         source = _located(entry.scene, folder)
-        scene, others = take_scene_keys(load_scene(source), undotted(entry.set))
+        taken = take_scene_keys(source, undotted(entry.set))
         for contender in contenders:
             controller = _located(contender.controller, folder)
-            kinds = type(scene), find_controller(controller).Parameters, Budget
+            kinds = type(taken.scene), find_controller(controller).Parameters, Budget
             known |= (keys := {key for kind in kinds for key in keys_of(kind)})
-            cases += _pairing(study, entry, scene, others, contender, controller, keys)
+            cases += _pairing(study, entry, taken, contender, controller, keys)
     for table, given in (("set", study.set), ("vary", study.vary)):
         if strays := set(undotted(given)) - known:
             raise BadInput(f"{table}: {unknown('key', min(strays), known)}")
@@ -112,13 +112,13 @@ def _successes(scene: bytes) -> tuple[str, ...]:
 def _pairing(
     study: Study,
     entry: SceneEntry,
-    scene: Scene,
-    entry_keys: Data,
+    taken: Taken,
     contender: Contender,
     controller: str,
     known: set[str],
 ) -> Iterator[Case]:
     """A key that the study gives to all is left out where it means nothing."""
+    scene, entry_keys, written = taken
     own = _lists(contender.vary)
     varied = {key: it for key, it in _lists(study.vary).items() if _root(key) in known} | own
     of_world = set(keys_of(type(scene))) - {"train", "abstraction"}
@@ -130,7 +130,7 @@ def _pairing(
         layers = common, entry_keys, undotted(contender.set), undotted(choice)
         if (given := reduce(_overlaid, layers)).get("validation"):
             raise BadInput("validation: a study judges each run's last table; leave this out")
-        plan = make_plan(scene, controller, given)
+        plan = make_plan(written, controller, given)
         if plan.budget.steps and plan.budget.episodes:
             raise BadInput("set: give steps or episodes, not both")
         if plan.budget.copies > plan.scene.max_copies:

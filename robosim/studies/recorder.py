@@ -8,7 +8,7 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.loop import Lane
-from robosim.learning.prediction_error import marks_of
+from robosim.learning.psr.prediction_error import marks_of
 from robosim.studies.greedy import GreedyJudge
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last

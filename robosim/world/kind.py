@@ -50,7 +50,7 @@ class Kind:
         return base, over
 
     @classmethod
-    def adapted(cls, trained: Any, scene: Any) -> "Scene | None":
+    def adapted(cls, trained: Any, scene: Any) -> Any:
         """Return a scene made fit for a policy from another, where that takes more than its keys.
 
         The kinds of both scenes are asked. Raise BadInput if the policy cannot play there.

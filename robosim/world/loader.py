@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from robosim import plugins
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.world.files import read_toml
+from robosim.world.formulas import VARIABLES
 from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
@@ -55,19 +57,33 @@ def load_scene(source: str | Path, keys: Data | None = None, files: bool = True)
         return scene_from(_extended(data, keys or {}, Path() if files else None))
 
 
-def take_scene_keys(scene: Scene, keys: Data) -> tuple[Scene, Data]:
+class Taken(NamedTuple):
+    scene: Scene
+    others: Data  # the keys that are not the scene's
+    written: Data  # the scene with its formulas, which later keys can still change
+
+
+def take_scene_keys(source: str | Scene | Data, keys: Data) -> Taken:
     """Lay over a scene those of a user's keys that are a scene's, and return the others."""
-    known = [CONVERT, *keys_of(type(scene))]
-    if CONVERT in keys:
-        known += keys_of(schema_of({"kind": keys[CONVERT]}))
-    if isinstance(keys.get("abstraction"), str):  # a name is the controller's choice of one
-        known.remove("abstraction")
-    taken = {key: value for key, value in keys.items() if key in known}
-    return with_keys(scene, taken), {key: keys[key] for key in keys if key not in taken}
+    if isinstance(source, str):
+        data, subject = _resolved(source, Path()), source
+    else:
+        data = source if isinstance(source, dict) else data_of(source)
+        subject = data["name"]
+    with about(subject):
+        known = [CONVERT, VARIABLES, *keys_of(schema_of(data))]
+        if CONVERT in keys:
+            known += keys_of(schema_of({"kind": keys[CONVERT]}))
+        if isinstance(keys.get("abstraction"), str):  # a name is the controller's choice of one
+            known.remove("abstraction")
+        data = _extended(data, {key: it for key, it in keys.items() if key in known}, Path())
+        return Taken(scene_from(data), {k: it for k, it in keys.items() if k not in known}, data)
 
 
 def with_keys(scene: Scene, keys: Data, files: bool = True) -> Scene:
     with about(scene.name):
+        if VARIABLES in keys:
+            raise BadInput(f"{VARIABLES}: this scene's formulas have been worked out already")
         return scene_from(_extended(data_of(scene), keys, Path() if files else None))
 
 

@@ -9,6 +9,7 @@ from robosim.arrays import Data
 from robosim.errors import BadInput
 
 MAX_DEPTH = 12
+NUMBERS = {"formula", "uniform"}  # a table with one of these keys stands for a number
 
 
 def merged(base: Data, over: Data) -> Data:
@@ -16,7 +17,8 @@ def merged(base: Data, over: Data) -> Data:
     result = dict(base)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both_tables else value
+        merges = both_tables and NUMBERS.isdisjoint([*value, *base[key]])
+        result[key] = merged(base[key], value) if merges else value
     return result
 
 

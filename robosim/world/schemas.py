@@ -8,6 +8,7 @@ from robosim import plugins
 from robosim.arrays import Data
 from robosim.checking import checked, keys_of
 from robosim.errors import BadInput, about, unknown
+from robosim.world.formulas import VARIABLES, evaluated, has_formula
 from robosim.world.kind import kind_named
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
@@ -35,7 +36,13 @@ def schema_of(data: Data) -> type[Scene]:
 def scene_from(data: Data) -> Scene:
     """Check a resolved scene: one that names no other scene and no file."""
     check_depth(data)
-    scene = checked(data, schema_of(data))
+    schema = schema_of(data)
+    try:
+        scene = checked(evaluated(data, schema), schema)
+    except BadInput:  # where a wrong key has spoiled a formula, name that key
+        plain = {key: it for key, it in data.items() if key != VARIABLES and not has_formula(it)}
+        checked(plain, schema)
+        raise
     with about("[train]"):
         for key, value in scene.train.items():
             _check_training_key(scene, key, value)

@@ -10,10 +10,10 @@ from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Controller, Exhibit, Step, View
-from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, Ramp
 from robosim.learning.skills.backup import Stretch, back_up
 from robosim.learning.tabular import make_table
+from robosim.learning.tabular.exploration import choose
 
 
 class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from robosim.arrays import Floats, Ints
-from robosim.learning.record import Record
+from robosim.learning.psr.record import Record
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.planning.psr import Psr

@@ -7,7 +7,7 @@ from robosim.arrays import Data
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Trial:
     source: str  # a scene, or a run
     controller: str | None = None
     keys: Data = field(default_factory=dict)  # as from --set

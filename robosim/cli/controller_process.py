@@ -1,4 +1,4 @@
-"""The controller's own process under `robosim watch`: it learns a lesson, or it plays a run.
+"""The controller's own process under `robosim watch`: it learns a trial, or it plays a run.
 
 It tells its parent ("started", facts), ("world", token), ("episodes", rows, steps, seconds, share),
 ("validating",), ("learned", folder) and ("result", data, words).
@@ -13,8 +13,8 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.cli import running
-from robosim.cli.lesson import Lesson
 from robosim.cli.testing import summary_in_words
+from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
@@ -39,7 +39,7 @@ NEWS_SECONDS = 0.25
 TEST_EPISODES, FEWEST_TEST_EPISODES, TEST_STEPS = 100, 20, 100_000
 
 
-class Correspondent:
+class Reporter:
     """A training listener that hands each phase's first world to the viewer, and sends results."""
 
     def __init__(self, link: Link, run: Run) -> None:
@@ -74,55 +74,55 @@ def hand_over(link: Link, lane: Lane) -> None:
     link.receive()
 
 
-def learn(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
+def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
     with Access(address, keys) as access, ExitStack() as stack:
         client = access.client
         client.timeout = PATIENCE
-        run = stack.enter_context(_run_for(client, lesson))
+        run = stack.enter_context(_run_for(client, trial))
         untouched = run.finished
         link.send("started", _facts(run, run.plan.scene))
-        correspondent = Correspondent(link, run)
-        client.while_waiting.append(correspondent.send)
-        finished = running.learn(client, run, correspondent)
+        reporter = Reporter(link, run)
+        client.while_waiting.append(reporter.send)
+        finished = running.learn(client, run, reporter)
         result, words = running.result_of(run)
         if not finished:
             link.send("stopped", result, words)
             return
-        correspondent.send()
+        reporter.send()
         link.send("learned", result, words)
         test = _test(client, run)
         result["test"], words = test, f"{words}\n{summary_in_words(test)}"
         link.send("tested", test)
-        if lesson.report and not untouched:
+        if trial.report and not untouched:
             result |= {"report": str(running.draw_report(client, run)), "film": _film(client, run)}
             words += f"\nThe report is {result['report']}, and the film {result['film']}"
         link.send("result", result, words)
 
 
-def perform(link: Link, address: str, keys: Path | None, lesson: Lesson) -> None:
+def perform(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
     """Play a run's policy on test episodes, for as long as the viewer lets it."""
     with Access(address, keys) as access:
         client = access.client
         client.timeout = PATIENCE
-        run = Run.open(Path(lesson.source), lesson.controller)
-        scene, agent = checked_scene_for(client, run, None, lesson.keys), run.agent()
-        setup = Setup(run.plan.controller, agent, scene, 1, TEST, (lesson.seed or 0,))
+        run = Run.open(Path(trial.source), trial.controller)
+        scene, agent = checked_scene_for(client, run, None, trial.keys), run.agent()
+        setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
         broadcast = Broadcast(Progress(agent))
         client.while_waiting.append(broadcast.publish)
         with open_lanes(client, setup) as lanes:
             link.send("started", _facts(run, scene))
-            Correspondent(link, run).send()
+            Reporter(link, run).send()
             hand_over(link, lanes[0])
             play(lanes, lambda _: True, broadcast)
 
 
-def _run_for(client: Client, lesson: Lesson) -> Run:
-    source, controller, keys, seed = lesson.source, lesson.controller, lesson.keys, lesson.seed
-    if lesson.resume:
-        return resumed(source, controller, keys, lesson.out, seed, lesson.reuse)
-    if not lesson.is_run:
-        out, reuse = lesson.out, lesson.reuse
-        return new_run(client, source, controller, keys, seed or 0, out, reuse, lesson.typed)
+def _run_for(client: Client, trial: Trial) -> Run:
+    source, controller, keys, seed = trial.source, trial.controller, trial.keys, trial.seed
+    if trial.resume:
+        return resumed(source, controller, keys, trial.out, seed, trial.reuse)
+    if not trial.is_run:
+        out, reuse = trial.out, trial.reuse
+        return new_run(client, source, controller, keys, seed or 0, out, reuse, trial.typed)
     # A saved run starts again with its own scene, budget and parameters.
     folder = Path(source)
     own = controller is None or code.is_own(folder, Description.read(folder), controller)

@@ -12,7 +12,7 @@ from scipy import special
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
-from robosim.learning.record import Record
+from robosim.learning.psr.record import Record
 from robosim.planning.beliefs import Signals, normalised
 from robosim.planning.psr import Psr
 

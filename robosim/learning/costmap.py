@@ -18,7 +18,7 @@ REPLAN_STEPS = 5
 MOST_SHOWN = 150  # cells along the side of a picture
 
 
-class Chart:
+class Costmap:
     """It starts from the scene's map, and learns the rest from lidar. The unseen counts as free."""
 
     def __init__(self, known: Data, fields: Fields, copies: int) -> None:

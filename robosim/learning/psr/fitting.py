@@ -7,10 +7,10 @@ from scipy import sparse
 
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Tables
-from robosim.learning.landmarks import nearest, plan_on_landmarks
-from robosim.learning.record import Record
-from robosim.learning.refinement import refine
-from robosim.learning.spectral import learn_psr
+from robosim.learning.psr.landmarks import nearest, plan_on_landmarks
+from robosim.learning.psr.record import Record
+from robosim.learning.psr.refinement import refine
+from robosim.learning.psr.spectral import learn_psr
 from robosim.planning.beliefs import BeliefModel, Signals
 from robosim.planning.point_based import Policy, point_based
 from robosim.planning.psr import Psr

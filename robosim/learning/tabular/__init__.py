@@ -7,10 +7,10 @@ import numpy as np
 from robosim.abstraction import Abstraction
 from robosim.arrays import Data, Floats, Ints
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
-from robosim.learning.exploration import choose
 from robosim.learning.parameters import Decay, TableParameters, TraceParameters
 from robosim.learning.table import NO_MIRROR, Batch, Table
-from robosim.learning.traces import empty_traces
+from robosim.learning.tabular.exploration import choose
+from robosim.learning.tabular.traces import empty_traces
 
 
 def make_table(

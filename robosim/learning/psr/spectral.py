@@ -20,7 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.learning.record import Record
+from robosim.learning.psr.record import Record
 from robosim.planning.psr import Psr
 
 LENGTH = 2  # the most steps in a history or a test

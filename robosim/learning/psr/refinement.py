@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from robosim.learning.baum_welch import Counts
-from robosim.learning.landmarks import before_and_after, find_landmarks, nearest
-from robosim.learning.record import Record
+from robosim.learning.psr.baum_welch import Counts
+from robosim.learning.psr.landmarks import before_and_after, find_landmarks, nearest
+from robosim.learning.psr.record import Record
 from robosim.planning.psr import Psr
 
 SPARE_STATES = 2

@@ -1,0 +1,1 @@
+"""Predictive state representations, learned from a record of actions and what followed."""

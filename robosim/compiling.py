@@ -43,6 +43,13 @@ class _Cache(FunctionCache):
         facts = repr([tuples, *_facts(self._dispatcher, (), set())])
         return *super()._index_key(signature, codegen), hashlib.sha256(facts.encode()).hexdigest()
 
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (ImportError, AttributeError):  # the index names a type that has since moved
+            self.flush()
+            return None
+
     def _guard_against_spurious_io_errors(self) -> Any:
         return suppress(OSError)  # such as a full disk, which only costs a compile
 

@@ -1,8 +1,9 @@
 """A controller's settings, and those that change as it learns."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from robosim.checking import Count, NonNegative, Positive, PositiveCount, Real, Record, Share
@@ -26,6 +27,19 @@ class Decay(Record, frozen=True):
     start: Share
     visits: Positive
     power: Annotated[float, Meta(gt=0, le=1)] = 1.0
+
+
+def step_size(alpha: float | Decay, visits: Any) -> Any:
+    """Return α for an entry, or an array of entries, updated this many times before."""
+    if isinstance(alpha, Decay):
+        return decayed(alpha.start, alpha.visits, alpha.power, visits)
+    return alpha * np.ones_like(visits, float)
+
+
+def decayed(start: float, scale: float, power: float, visits: Any) -> Any:
+    """Return a Decay's step size. The update rules compile this, so it takes only numbers."""
+    share = scale / (scale + visits)
+    return start * (share if power == 1 else share**power)
 
 
 def value_at(setting: float | Ramp, steps: int) -> float:

@@ -11,8 +11,10 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled as compiled  # so that a rule needs one import
 from robosim.compiling import inlined as inlined
+from robosim.learning import parameters
 
 NO_MIRROR = np.empty(0, np.int64)
+_decayed = inlined(parameters.decayed)
 
 
 class Table(NamedTuple):
@@ -102,8 +104,7 @@ def step_size(table: Table, row: int, action: int) -> float:
     if table.alpha_visits == 0:
         return table.alpha
     earlier = max(0.0, table.visits[row, action] - 1)
-    share = table.alpha_visits / (table.alpha_visits + earlier)
-    return table.alpha * (share if table.alpha_power == 1 else share**table.alpha_power)
+    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
 
 
 @inlined

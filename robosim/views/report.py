@@ -11,7 +11,7 @@ from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, plan_drawer
-from robosim.views.style import add_legend, figure_at
+from robosim.views.style import StyledFigure, add_legend, styled
 from robosim.views.table_map import draw_table
 
 MOST_TABLES = 3
@@ -20,27 +20,35 @@ MOST_TABLES = 3
 def write_report(
     path: Path, run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
 ) -> None:
+    report_figure(run, episodes, gap, remark).save(path)
+
+
+@styled()
+def report_figure(
+    run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
+) -> StyledFigure:
     """Draw a run, given some test episodes as played early and late."""
     late, history = episodes[0][1], run.progress.history.episodes
     exhibits = late.exhibits[:MOST_TABLES]
     heights = [3.0, *[5.0] * len(exhibits), *[4.2] * can_draw(late)]
-    with figure_at(path, 13, sum(heights) + 0.7) as figure:
-        remark = gap.words() if gap else remark or why_unmeasured(run)
-        figure.suptitle(_headline(run, remark), fontsize=13, x=0.008, ha="left")
-        parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
-        visits = exhibits[0].visits if exhibits else None
-        curves = parts[0].subplots(1, 2 if visits is None else 3)
-        phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
-        for axes, column in zip(
-            curves, telling_columns(history, bool(late.spec.successes)), strict=False
-        ):
-            draw_curve(axes, history, column, phases)
-        if visits is not None:
-            draw_coverage(curves[2], visits.sum(axis=1))
-        for part, exhibit in zip(parts[1:], exhibits, strict=False):
-            draw_table(part.subplots(), exhibit)
-        if can_draw(late):
-            _draw_test_episodes(parts[-1], run, episodes, gap)
+    figure = StyledFigure(13, sum(heights) + 0.7)
+    remark = gap.words() if gap else remark or why_unmeasured(run)
+    figure.suptitle(_headline(run, remark), fontsize=13, x=0.008, ha="left")
+    parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
+    visits = exhibits[0].visits if exhibits else None
+    curves = parts[0].subplots(1, 2 if visits is None else 3)
+    phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
+    for axes, column in zip(
+        curves, telling_columns(history, bool(late.spec.successes)), strict=False
+    ):
+        draw_curve(axes, history, column, phases)
+    if visits is not None:
+        draw_coverage(curves[2], visits.sum(axis=1))
+    for part, exhibit in zip(parts[1:], exhibits, strict=False):
+        draw_table(part.subplots(), exhibit)
+    if can_draw(late):
+        _draw_test_episodes(parts[-1], run, episodes, gap)
+    return figure
 
 
 def _headline(run: Run, remark: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
@@ -33,14 +34,38 @@ LEGEND_LETTERS = 140  # that fit across a figure
 
 
 @contextmanager
-def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Yield a figure of this many inches, and then save it."""
+def styled() -> Iterator[None]:
     # Names may be in scripts that the font lacks, and matplotlib would warn of each letter.
     with matplotlib.rc_context(STYLE), catch_warnings(action="ignore", category=UserWarning):
-        figure = Figure((width, height), dpi=100, layout="constrained")
-        yield figure
+        yield
+
+
+class StyledFigure(Figure):
+    """Keeps our style whenever it is saved or shown, and needs no pyplot or backend."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__((width, height), dpi=100, layout="constrained")
+
+    @styled()
+    def draw(self, renderer: Any) -> None:
+        super().draw(renderer)
+
+    @styled()
+    def save(self, path: Path) -> None:
         with replacing(path) as draft:
-            figure.savefig(draft)
+            self.savefig(draft)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := BytesIO(), format="png")
+        return file.getvalue()
+
+
+@contextmanager
+def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure of this many inches, and then save it."""
+    with styled():
+        yield (figure := StyledFigure(width, height))
+    figure.save(path)
 
 
 def legend_label(name: str) -> str:

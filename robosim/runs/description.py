@@ -29,6 +29,8 @@ class Description(msgspec.Struct, omit_defaults=True):
     scene: dict[str, Any]
     code: str = ""  # the digest of a user's controller
     finished: bool | None = None  # training came to its end, which may be short of the budget
+    # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.
+    needs: dict[str, list[float]] = {}
 
     @classmethod
     def read(cls, folder: Path) -> "Description":

@@ -16,10 +16,19 @@ from robosim.arrays import Floats
 from robosim.checking import Positive, Share
 from robosim.learning.controller import Context, Step
 from robosim.learning.parameters import Decay, Ramp, TraceParameters
-from robosim.learning.table import Batch, Table, compiled, transition, value
+from robosim.learning.table import (
+    Batch,
+    Table,
+    add,
+    compiled,
+    inlined,
+    step_size,
+    transition,
+    value,
+)
 from robosim.learning.tabular import Traced, make_table
 from robosim.learning.tabular.exploration import fill_chances
-from robosim.learning.tabular.traces import Traces, credit, empty_traces, fade, mark, visit
+from robosim.learning.tabular.traces import Traces, empty_traces, fade, mark, traced, visit
 
 
 class ActorCritic(Traced):
@@ -39,7 +48,7 @@ class ActorCritic(Traced):
             self.table("critic", self.rows, 1, fill=self.parameters.initial_value),
             self.table("critic_visits", self.rows, 1),
             self.parameters.critic_alpha,
-            self.mirror,
+            self.mirror_of(self.abstraction),
             [0],
         )
         self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings, self.critic)
@@ -50,19 +59,18 @@ class ActorCritic(Traced):
         return 0.0
 
     def learn(self, step: Step) -> None:
-        settings = self.parameters
-        update(
-            self.q,
-            self.traces,
-            self.critic,
-            self.critic_traces,
-            self.batch(step),
-            self.gamma,
-            settings.lambda_,
-            self.replacing,
-            self.temperature,
-            self.errors,
-        )
+        tables = self.q, self.traces, self.critic, self.critic_traces
+        settings = self.gamma, self.parameters.lambda_, self.replacing, self.temperature
+        update(*tables, self.batch(step), *settings, self.errors)
+
+
+@inlined
+def credit(table: Table, traces: Traces, copy: int, error: float) -> None:
+    """Add α δ z to every entry that has a trace, in the critic's table or the actor's."""
+    for slot in range(traces.counts[copy]):
+        row, action, z = traced(traces, copy, slot)
+        alpha = step_size(table, row, action)
+        add(table, table.values, row, action, alpha * error * z)
 
 
 @compiled
@@ -82,11 +90,12 @@ def update(
     for copy in range(len(errors)):
         step = transition(batch, copy)
         future = 0.0 if step.terminated else value(critic, step.next_state, 0)
-        errors[copy] = step.reward + gamma * future - value(critic, step.state, 0)
+        target = step.reward + gamma * future
+        error = errors[copy] = target - value(critic, step.state, 0)
 
         visit(critic, step.state, 0)
         mark(critic_traces, copy, step.state, 0, 1.0, replacing)
-        credit(critic, critic_traces, copy, errors[copy])
+        credit(critic, critic_traces, copy, error)
 
         visit(actor, step.state, step.action)
         fill_chances(chances, actor, step.state, step.allowed, 0.0, temperature)
@@ -96,7 +105,7 @@ def update(
         for action in range(len(chances)):
             gradient = (action == step.action) - chances[action]
             mark(actor_traces, copy, step.state, action, gradient, False)
-        credit(actor, actor_traces, copy, errors[copy])
+        credit(actor, actor_traces, copy, error)
 
         fade(critic_traces, copy, 0.0 if step.ended else gamma * lambda_)
         fade(actor_traces, copy, 0.0 if step.ended else gamma * lambda_)

@@ -16,7 +16,7 @@ from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative, Share
 from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
-from robosim.learning.table import Table, compiled, nudge, value
+from robosim.learning.table import Table, compiled, next_step_size, nudge, value
 from robosim.learning.tabular import Tabular, make_table
 from robosim.learning.tabular.exploration import choose
 
@@ -64,11 +64,9 @@ class Bandit(Tabular):
 
     def now(self, setting: float | Ramp) -> float:
         """With new arms, a schedule runs over the pulls of an episode."""
-        return (
-            value_at(setting, int(self.q.visits[0].sum()))
-            if self.new_arms
-            else super().now(setting)
-        )
+        if self.new_arms:
+            return value_at(setting, int(self.q.visits[0].sum()))
+        return super().now(setting)
 
     def exhibits(self) -> list[Exhibit]:
         """A bandit's one row of estimates is drawn as a strip of its arms."""
@@ -96,5 +94,7 @@ class Bandit(Tabular):
 @compiled
 def update(q: Table, states: Ints, actions: Ints, rewards: Floats, errors: Floats) -> None:
     for copy in range(len(errors)):
-        errors[copy] = rewards[copy] - value(q, states[copy], actions[copy])
-        nudge(q, states[copy], actions[copy], errors[copy])
+        state, action, target = states[copy], actions[copy], rewards[copy]
+        error = errors[copy] = target - value(q, state, action)
+        alpha = next_step_size(q, state, action)
+        nudge(q, state, action, error, alpha)  # Q(a) += α × error

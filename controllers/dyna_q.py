@@ -24,7 +24,7 @@ from robosim.learning.tabular.model import (
     STEPS,
     TRIES,
     UPDATES,
-    Experience,
+    LearnedModel,
     Planner,
     PlannerParameters,
     draw_outcome,
@@ -34,7 +34,7 @@ from robosim.learning.tabular.model import (
 
 
 class DynaQ(Planner):
-    """Q-learning that also learns a model, and rehearses steps drawn from it."""
+    """Q-learning that also learns a model, and plans with steps drawn from it."""
 
     class Parameters(PlannerParameters, frozen=True, kw_only=True):
         kappa: NonNegative = 0.0  # the bonus for what has long gone untried
@@ -60,7 +60,7 @@ def any_action(barred: Floats, draw: float) -> int:
 
 @compiled
 def plan(
-    q: Table, model: Experience, learners: Ints, draws: Floats, gamma: float, kappa: float
+    q: Table, model: LearnedModel, learners: Ints, draws: Floats, gamma: float, kappa: float
 ) -> None:
     actions = q.values.shape[1]
     for copy, learner in enumerate(learners):
@@ -79,5 +79,7 @@ def plan(
             else:
                 future = q.values[row][barred == 0].max()
             bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
-            error = pairs[pair, REWARD] + bonus + gamma * future - q.values[row, action]
-            add(q, q.values, row, action, step_size(q, row, action) * error)
+            target = pairs[pair, REWARD] + bonus + gamma * future
+            error = target - q.values[row, action]
+            alpha = step_size(q, row, action)
+            add(q, q.values, row, action, alpha * error)

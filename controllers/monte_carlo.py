@@ -6,10 +6,22 @@ G = r₁ + γ r₂ + γ² r₃ + …;  Q(s, a) ← Q(s, a) + α [G − Q(s, a)]
 
 from typing import Literal
 
+import numpy as np
+
+from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Context, Step
 from robosim.learning.parameters import TableParameters
+from robosim.learning.table import (
+    Batch,
+    Table,
+    best_value,
+    compiled,
+    image_of,
+    next_step_size,
+    nudge,
+    value,
+)
 from robosim.learning.tabular import Tabular
-from robosim.learning.tabular.returns import Returns
 
 
 class MonteCarlo(Tabular):
@@ -20,8 +32,67 @@ class MonteCarlo(Tabular):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.returns = Returns(self.q, self.spec.copies, self.abstraction.tilings)
+        self.episodes = Episodes(self.q, self.spec.copies, self.abstraction.tilings)
 
     def learn(self, step: Step) -> None:
         first_visit = self.parameters.visit == "first"
-        self.returns.learn(self.q, self.batch(step), self.gamma, first_visit, self.errors)
+        self.episodes.learn(self.q, self.batch(step), self.gamma, first_visit, self.errors)
+
+
+class Episodes:
+    """The episodes under way, in arrays of (time, copy) that grow by doubling."""
+
+    def __init__(self, q: Table, copies: int, tilings: int) -> None:
+        states = np.zeros((1, copies, tilings), np.int64)
+        self.steps: tuple = states, np.zeros((1, copies), np.int64), np.zeros((1, copies))
+        self.lengths = np.zeros(copies, np.int64)
+        self._seen = np.zeros(q.values.shape, bool)
+
+    def learn(
+        self, q: Table, batch: Batch, gamma: float, first_visit: bool, errors: Floats
+    ) -> None:
+        if self.lengths.max() == len(self.steps[0]):
+            self.steps = tuple(np.concatenate([it, it]) for it in self.steps)
+        update(q, batch, self.steps, self.lengths, self._seen, gamma, first_visit, errors)
+
+
+@compiled
+def update(
+    q: Table,
+    batch: Batch,
+    steps: tuple[Ints, Ints, Floats],
+    lengths: Ints,
+    seen: Flags,
+    gamma: float,
+    first_visit: bool,
+    errors: Floats,
+) -> None:
+    states, actions, rewards = steps
+    for copy, last in enumerate(lengths):
+        states[last, copy], actions[last, copy] = batch.state[copy], batch.action[copy]
+        rewards[last, copy] = batch.reward[copy]
+        lengths[copy] = 0 if batch.ended[copy] else last + 1
+        if not batch.ended[copy]:
+            continue
+
+        returns = np.zeros(last + 2)
+        if not batch.terminated[copy]:  # it only ran out of time, and would have gone on earning
+            returns[-1] = best_value(q, batch.next_state[copy], batch.next_allowed[copy])
+        for time in range(last, -1, -1):
+            returns[time] = rewards[time, copy] + gamma * returns[time + 1]
+
+        for time in range(last + 1):
+            state, action, new = states[time, copy], actions[time, copy], False
+            for row in state:
+                new |= not seen[row, action]
+                seen[row, action] = seen[image_of(q, row, action)] = True
+            if new or not first_visit:
+                target = returns[time]
+                error = errors[copy] = target - value(q, state, action)
+                alpha = next_step_size(q, state, action)
+                nudge(q, state, action, error, alpha)  # Q(s, a) += α × error
+
+        for time in range(last + 1):
+            for row in states[time, copy]:
+                action = actions[time, copy]
+                seen[row, action] = seen[image_of(q, row, action)] = False

@@ -1,19 +1,20 @@
 """Two levels of abstraction: values over the floor grid, and a learned table beneath them.
 
-The grid is planned, not learned. Its values give a waypoint a little way ahead, and Q-learning
-learns to drive there, seeing the waypoint where it would otherwise see the goal.
+The grid is planned, not learned. Its values give a waypoint a little way ahead, and the update
+in q_learning.py learns to drive there, seeing the waypoint where it would otherwise see the goal.
 """
 
 from typing import Any, Literal
 
 import numpy as np
 
-from robosim.abstraction.lidar import pose_of, retargeted, sighting
-from robosim.arrays import Array, Data, Floats
+from robosim.abstraction.lidar import retargeted
+from robosim.arrays import Array, Data, Flags, Floats
 from robosim.checking import NonNegative, Positive
 from robosim.learning.controller import Context, Step, View
 from robosim.learning.costmap import Costmap
 from robosim.learning.parameters import TableParameters
+from robosim.learning.waypoints import COLLISION, waypoint_reward
 
 from .q_learning import QLearning
 from .straight import steer
@@ -36,15 +37,15 @@ class Navigator(QLearning):
         super().__init__(context)
         self.require("ranges", "goal_bearing")
         self.fields = self.abstraction.fields
-        self.chart = Costmap(self.world.map(), self.fields, self.spec.copies)
+        self.costmap = Costmap(self.world.map(), self.fields, self.spec.copies)
         self.waypoints = np.zeros((self.spec.copies, 2))
         self.new_episode = np.ones(self.spec.copies, bool)
         self.state_seen = 0
 
     def act(self, view: View) -> Array:
         if self.new_episode.any():
-            self.chart.forget(self.new_episode)
-            first = self.chart.update(view.observation, self.new_episode, self.parameters.lookahead)
+            self.costmap.forget(self.new_episode)
+            first = self.plan(view, self.new_episode)
             self.waypoints[self.new_episode] = first[self.new_episode]
         self.seen = self.towards(self.waypoints, view)
         self.state_seen = self.seen.state[0]
@@ -57,35 +58,25 @@ class Navigator(QLearning):
 
     def observe(self, step: Step) -> None:
         everyone, aimed_at = np.ones(self.spec.copies, bool), self.waypoints
-        self.waypoints = self.chart.update(
-            step.after.observation, everyone, self.parameters.lookahead
-        )
+        self.waypoints = self.plan(step.after, everyone)
         self.new_episode = step.ended
         if self.learning and self.parameters.follower == "learned":
             crashed = step.outcome == self.spec.outcomes.index("collision")
-            reward = self.reward(step, aimed_at) - 20 * crashed
+            reward = waypoint_reward(step, self.fields, aimed_at, self.parameters.near_gap)
+            reward += COLLISION * crashed
             after = self.towards(self.waypoints, step.after)
             # To the table, the goal is one more waypoint: only a crash ends its task.
             super().learn(
                 step._replace(before=self.seen, reward=reward, after=after, terminated=crashed)
             )
 
-    def reward(self, step: Step, waypoints: Floats) -> Floats:
-        """Pay 10 a metre towards the waypoint, and charge 1 for a close shave."""
-        before, after = (
-            sighting(pose_of(view.observation, self.fields), waypoints)[0]
-            for view in (step.before, step.after)
-        )
-        gap = (
-            self.fields.read(step.after.observation, "ranges").min(axis=1)
-            - self.fields["ranges"].radius
-        )
-        return 10 * (before - after) - (gap < self.parameters.near_gap)
+    def plan(self, view: View, copies: Flags) -> Floats:
+        return self.costmap.update(view.observation, copies, self.parameters.lookahead)
 
     def towards(self, waypoints: Floats, view: View) -> View:
         observation = retargeted(view.observation, self.fields, waypoints)
         return View(observation, self.abstraction(observation), view.allowed)
 
     def notes(self) -> Data:
-        waypoint, floor = self.waypoints[0].tolist(), self.chart.picture(0)
+        waypoint, floor = self.waypoints[0].tolist(), self.costmap.picture(0)
         return {"subgoal": waypoint, "floor": floor, "state": int(self.state_seen)}

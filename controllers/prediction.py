@@ -3,32 +3,30 @@
 Monte Carlo:  V(s) ← V(s) + α [G − V(s)], when the episode ends
 TD(λ):        δ = r + γ V(s') − V(s);  z(s) ← z(s) + 1, or 1;  V ← V + α δ z;  z ← γ λ z
 
-TD(0) is λ = 0. Sarsa(λ) with one action is TD(λ), so the table "v" has a single column.
+TD(0) is λ = 0. With one action, Q(s, a) is V(s). So the table "v" has a single column, and the
+updates are those of monte_carlo.py and td_lambda.py.
 """
 
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from robosim_controllers.td_lambda import update as td_update
+from robosim_controllers import monte_carlo, td_lambda
 
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.errors import BadInput
-from robosim.learning.controller import Context, Controller, Exhibit, Step, View
+from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.parameters import TraceParameters
-from robosim.learning.table import Batch, Table
-from robosim.learning.tabular import make_table, step_sizes
-from robosim.learning.tabular.returns import Returns
+from robosim.learning.table import Table
+from robosim.learning.tabular import Tabular, make_table
 from robosim.learning.tabular.traces import empty_traces
 from robosim.planning.dynamic import policy_values
 from robosim.planning.model import Model
 
 
-class Prediction(Controller):
+class Prediction(Tabular):
     """Follows a fixed policy, and learns what each state is worth under it."""
-
-    independent_learners = True
 
     class Parameters(TraceParameters, frozen=True, kw_only=True):
         method: Literal["td", "monte-carlo"] = "td"
@@ -42,66 +40,59 @@ class Prediction(Controller):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        settings, copies = self.parameters, self.spec.copies
-        self.weights = np.array(settings.policy or [1.0] * self.spec.actions)
-        if len(self.weights) != self.spec.actions or not self.weights.any():
-            names = ", ".join(self.spec.action_names)
-            raise BadInput(f"policy: give a weight for each action ({names}), not all 0")
-        self.abstraction = self.spec.abstraction_named(settings.abstraction)
-        rows = self.abstraction.states * self.abstraction.tilings
-        self.values = self.table("v", rows, 1, fill=settings.initial_value)
-        self.visits = self.table("visits", rows, 1)
-        self._first_row = self.learner[:, None] * rows
-        # A state is worth the same as its image only if the policy favours neither side.
-        even = (self.weights[list(self.spec.action_mirror or [0])] == self.weights).all()
-        mirror = self.mirror_of(self.abstraction) if even else None
-        self._v = make_table(self.values, self.visits, settings.alpha, mirror, [0])
-        self.traces = empty_traces(copies, self.abstraction.tilings, self._v)
-        self.returns = Returns(self._v, copies, self.abstraction.tilings)
+        copies, tilings = self.spec.copies, self.abstraction.tilings
+        self.traces = empty_traces(copies, tilings, self.q)
+        self.episodes = monte_carlo.Episodes(self.q, copies, tilings)
+        self._barred = False  # the world has been seen to bar an action
         self._only_action = np.zeros(copies, np.int64)
         self._allowed = np.ones((copies, 1), bool)
         self._allowed.flags.writeable = False  # like a mask from the wire: rules compile once
 
+    @cached_property
+    def weights(self) -> Floats:
+        weights = np.array(self.parameters.policy or [1.0] * self.spec.actions)
+        if len(weights) != self.spec.actions or not weights.any():
+            names = ", ".join(self.spec.action_names)
+            raise BadInput(f"policy: give a weight for each action ({names}), not all 0")
+        return weights
+
+    def open_table(self) -> Table:
+        # A state is worth the same as its image only if the policy favours neither side.
+        even = (self.weights[list(self.spec.action_mirror or [0])] == self.weights).all()
+        mirror = self.mirror_of(self.abstraction) if even else None
+        self.values = self.table("v", self.rows, 1, fill=self.parameters.initial_value)
+        self.visits = self.table("visits", self.rows, 1)
+        return make_table(self.values, self.visits, self.parameters.alpha, mirror, [0])
+
     def act(self, view: View) -> Ints:
         """Race exponential clocks, of which each wins in proportion to its weight."""
+        self._barred |= np.count_nonzero(view.allowed) < view.allowed.size
         speeds = (self.weights + 1e-300) / self.rng.exponential(size=view.allowed.shape)
         return (speeds * view.allowed).argmax(axis=1)
 
     def learn(self, step: Step) -> None:
-        settings, action = self.parameters, self._only_action
-        v = Table(*self._v[:4], *step_sizes(settings.alpha))
-        batch = Batch(
-            self._rows(step.before),
-            self._allowed,
-            action,
-            step.reward,
-            self._rows(step.after),
-            self._allowed,
-            step.terminated,
-            step.ended,
-        )
+        settings, action, allowed = self.parameters, self._only_action, self._allowed
+        batch = self.batch(step)._replace(allowed=allowed, action=action, next_allowed=allowed)
         if settings.method == "monte-carlo":
-            self.returns.learn(v, batch, self.gamma, settings.visit == "first", self.errors)
+            self.episodes.learn(self.q, batch, self.gamma, settings.visit == "first", self.errors)
         else:
-            decay, replacing = (self.gamma, settings.lambda_), settings.traces == "replacing"
-            td_update(v, self.traces, batch, action, *decay, replacing, self.errors)
+            tracing = self.gamma, settings.lambda_, settings.traces == "replacing"
+            td_lambda.update(self.q, self.traces, batch, action, *tracing, self.errors)
 
     def exhibits(self) -> list[Exhibit]:
         values, visits = (it[0, : self.abstraction.states] for it in (self.values, self.visits))
         return [Exhibit("Predicted values", self.abstraction, values, visits, ("value",))]
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
-        """The error against the exact values, which learning never sees."""
-        if self._truth is None:
+        """The error against the exact values, which learning never sees.
+
+        A model does not say which actions are barred, so where any is they are unknown.
+        """
+        if self._barred or self._truth is None:
             return {}
         states, values = self._truth
         errors = self.values[learners][:, states, 0] - values
         return {"rms_error": np.sqrt(np.mean(errors**2, axis=1))}
-
-    def _rows(self, view: View) -> Ints:
-        if self.parameters.abstraction or self.abstraction.tilings > 1:
-            return self._first_row + self.abstraction.tiles(view.observation)
-        return self._first_row + view.state[:, None]
 
     @cached_property
     def _truth(self) -> tuple[Ints, Floats] | None:

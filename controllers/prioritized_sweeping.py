@@ -5,7 +5,8 @@ to `planning_steps` times: update the most urgent pair, and queue those that lea
 
 Q(s, a) ← r(s, a) + γ Σ p(s' | s, a) max Q(s', ·)
 
-The update is an expectation over all that has followed the pair, so it has no step size.
+The update is an expectation over all that has followed the pair, so α is 1: a value moves by
+its whole error.
 """
 
 from typing import Any
@@ -22,7 +23,7 @@ from robosim.learning.tabular.model import (
     PAIR,
     REWARD,
     UPDATES,
-    Experience,
+    LearnedModel,
     Planner,
     PlannerParameters,
     entry,
@@ -48,37 +49,26 @@ class PrioritizedSweeping(Planner):
         self.queues = self.table("queue", 2 * self.rows * self.spec.actions)
 
     def learn(self, step: Step) -> None:
-        settings, batch = self.parameters, self.batch(step)
-        sweep(
-            self.q,
-            self.model_after(batch),
-            self.queues,
-            self.learner,
-            batch,
-            self.gamma,
-            settings.planning_steps,
-            settings.threshold,
-            self.errors,
-        )
+        batch = self.batch(step)
+        model = self.model_after(batch)
+        settings = self.gamma, self.parameters.planning_steps, self.parameters.threshold
+        sweep(self.q, model, self.queues, self.learner, batch, *settings, self.errors)
 
 
 @compiled
-def error_of(q: Table, model: Experience, learner: int, pair: int, gamma: float) -> float:
+def error_of(q: Table, model: LearnedModel, learner: int, pair: int, gamma: float) -> float:
     future, outcome = 0.0, int(model.pairs[learner, pair, FIRST_OUTCOME])
     while outcome:
         future += model.outcomes[learner, outcome, CHANCE] * worth(model, q, learner, outcome)
         outcome = int(model.outcomes[learner, outcome, NEXT_OUTCOME])
-    return (
-        model.pairs[learner, pair, REWARD]
-        + gamma * future
-        - q.values[entry(model, q, learner, pair)]
-    )
+    target = model.pairs[learner, pair, REWARD] + gamma * future
+    return target - q.values[entry(model, q, learner, pair)]
 
 
 @compiled
 def sweep(
     q: Table,
-    model: Experience,
+    model: LearnedModel,
     queues: Floats,
     learners: Ints,
     batch: Batch,
@@ -101,7 +91,8 @@ def sweep(
                 break
             pair = pop(queue)
             error = error_of(q, model, learner, pair, gamma)
-            add(q, q.values, learner * states + pair // actions, pair % actions, error)
+            row, action = entry(model, q, learner, pair)
+            add(q, q.values, row, action, error)  # α = 1
             model.totals[learner, UPDATES] += 1
             arrival = int(model.arrivals[learner, pair // actions])
             while arrival:

@@ -10,9 +10,20 @@ from typing import Literal
 from robosim.arrays import Floats
 from robosim.learning.controller import Step
 from robosim.learning.parameters import TraceParameters
-from robosim.learning.table import Batch, Table, best_value, compiled, nudge, transition, value
+from robosim.learning.table import (
+    Batch,
+    Table,
+    add,
+    best_value,
+    compiled,
+    next_step_size,
+    nudge,
+    step_size,
+    transition,
+    value,
+)
 from robosim.learning.tabular import Traced
-from robosim.learning.tabular.traces import Traces, credit, fade, mark
+from robosim.learning.tabular.traces import Traces, fade, mark, traced
 
 
 class QLambda(Traced):
@@ -22,17 +33,9 @@ class QLambda(Traced):
         variant: Literal["watkins", "peng"] = "watkins"
 
     def learn(self, step: Step) -> None:
-        settings = self.parameters
-        update(
-            self.q,
-            self.traces,
-            self.batch(step),
-            self.gamma,
-            settings.lambda_,
-            self.replacing,
-            settings.variant == "watkins",
-            self.errors,
-        )
+        cut = self.parameters.variant == "watkins"
+        settings = self.gamma, self.parameters.lambda_, self.replacing, cut
+        update(self.q, self.traces, self.batch(step), *settings, self.errors)
 
 
 @compiled
@@ -51,12 +54,16 @@ def update(
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
         target = step.reward + gamma * future
         taken, best = value(q, step.state, step.action), best_value(q, step.state, step.allowed)
-        errors[copy] = target - taken
+        error = errors[copy] = target - taken
         if cut and taken < best:
             fade(traces, copy, 0.0)
         if replacing:
             mark(traces, copy, step.state, step.action, 0.0, True)
-        nudge(q, step.state, step.action, errors[copy])
-        credit(q, traces, copy, target - best)
+        alpha = next_step_size(q, step.state, step.action)
+        nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error
+        for slot in range(traces.counts[copy]):
+            row, action, z = traced(traces, copy, slot)
+            alpha = step_size(q, row, action)
+            add(q, q.values, row, action, alpha * (target - best) * z)
         mark(traces, copy, step.state, step.action, 1.0, replacing)
         fade(traces, copy, 0.0 if step.ended else gamma * lambda_)

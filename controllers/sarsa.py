@@ -9,7 +9,7 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
 from robosim.learning.parameters import TableParameters
-from robosim.learning.table import Batch, Table, compiled, nudge, transition, value
+from robosim.learning.table import Batch, Table, compiled, next_step_size, nudge, transition, value
 from robosim.learning.tabular import OnPolicy
 from robosim.learning.tabular.exploration import fill_chances
 
@@ -23,16 +23,8 @@ class Sarsa(OnPolicy):
     def learn(self, step: Step) -> None:
         expected = self.parameters.expected
         next_actions = np.zeros_like(step.action) if expected else self.next_actions(step)
-        update(
-            self.q,
-            self.batch(step),
-            next_actions,
-            self.gamma,
-            expected,
-            self.epsilon,
-            self.temperature,
-            self.errors,
-        )
+        policy = expected, self.epsilon, self.temperature
+        update(self.q, self.batch(step), next_actions, self.gamma, *policy, self.errors)
 
 
 @compiled
@@ -58,5 +50,7 @@ def update(
                 future += chances[action] * value(q, step.next_state, action)
         else:
             future = value(q, step.next_state, next_actions[copy])
-        errors[copy] = step.reward + gamma * future - value(q, step.state, step.action)
-        nudge(q, step.state, step.action, errors[copy])
+        target = step.reward + gamma * future
+        error = errors[copy] = target - value(q, step.state, step.action)
+        alpha = next_step_size(q, step.state, step.action)
+        nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error

@@ -7,9 +7,9 @@ Q ← Q + α δ z;  z ← γ λ z
 
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
-from robosim.learning.table import Batch, Table, compiled, transition, value
+from robosim.learning.table import Batch, Table, add, compiled, step_size, transition, value
 from robosim.learning.tabular import OnPolicy, Traced
-from robosim.learning.tabular.traces import Traces, credit, fade, mark, visit
+from robosim.learning.tabular.traces import Traces, fade, mark, traced, visit
 
 
 class SarsaLambda(Traced, OnPolicy):
@@ -17,10 +17,8 @@ class SarsaLambda(Traced, OnPolicy):
 
     def learn(self, step: Step) -> None:
         batch, next_actions = self.batch(step), self.next_actions(step)
-        gamma, lambda_ = self.gamma, self.parameters.lambda_
-        update(
-            self.q, self.traces, batch, next_actions, gamma, lambda_, self.replacing, self.errors
-        )
+        settings = self.gamma, self.parameters.lambda_, self.replacing
+        update(self.q, self.traces, batch, next_actions, *settings, self.errors)
 
 
 @compiled
@@ -37,8 +35,12 @@ def update(
     for copy in range(len(errors)):
         step = transition(batch, copy)
         future = 0.0 if step.terminated else value(q, step.next_state, next_actions[copy])
-        errors[copy] = step.reward + gamma * future - value(q, step.state, step.action)
+        target = step.reward + gamma * future
+        error = errors[copy] = target - value(q, step.state, step.action)
         visit(q, step.state, step.action)
         mark(traces, copy, step.state, step.action, 1.0, replacing)
-        credit(q, traces, copy, errors[copy])
+        for slot in range(traces.counts[copy]):
+            row, action, z = traced(traces, copy, slot)
+            alpha = step_size(q, row, action)
+            add(q, q.values, row, action, alpha * error * z)
         fade(traces, copy, 0.0 if step.ended else gamma * lambda_)

@@ -14,7 +14,7 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular import model as experience
+from robosim.learning.tabular import model as learned
 from robosim.learning.tabular import priorities
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -194,7 +194,7 @@ def test_planners_find_the_true_values_of_a_slippery_world(client, name):
     keys = {"steps": 100_000, "copies": 256, "epsilon": 1.0, "planning_steps": 2}
     plan, progress = train(client, "four-by-three", name, **keys)
     model = Model.from_message(build_world(plan.scene).model())
-    assert progress.policy["model_totals"][0, experience.OUTCOMES] > 64  # so the model has grown
+    assert progress.policy["model_totals"][0, learned.OUTCOMES] > 64  # so the model has grown
     values = dynamic.value_iteration(model).values
     assert progress.policy["q"][0].max(axis=1) == pytest.approx(values, abs=0.05)
 

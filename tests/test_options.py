@@ -1,15 +1,15 @@
-"""The chooser's arithmetic on paper, and doorways and option models against published values."""
+"""The SMDP update on paper, and doorways and option models against published values."""
 
 import numpy as np
 import pytest
-from driving import played, robosim, robosim_json, train
+from driving import here, played, robosim, robosim_json, train
 from robosim_controllers.options import Options
 
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.learning.loop import TRAINING, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
-from robosim.learning.skills.building import Building
+from robosim.learning.skills.passages import Building
 from robosim.learning.skills.skill import Settings, Skill
 from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
@@ -35,7 +35,7 @@ class Marcher(Options):
     own_skills = {"march": (MarchRight, Settings(actions=("right",)))}
 
 
-def chooser_after(client, steps, layout="S.......G", prepare=lambda q: None, **keys):
+def values_after(client, steps, layout="S.......G", prepare=lambda q: None, **keys):
     """March along a corridor that pays 1 a step. Values start at 8, and α is 1."""
     settings = {
         "alpha": 1.0,
@@ -56,23 +56,23 @@ def chooser_after(client, steps, layout="S.......G", prepare=lambda q: None, **k
 
 
 def test_five_steps_are_credited_their_discounted_sum_and_bootstrap_with_gamma_to_the_fifth(client):
-    assert chooser_after(client, 4)[0, 0] == 8
-    assert chooser_after(client, 5)[0, 0] == 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16 + 8 / 32
+    assert values_after(client, 4)[0, 0] == 8
+    assert values_after(client, 5)[0, 0] == 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16 + 8 / 32
 
 
 def test_an_episode_that_ends_inside_an_option_has_no_future(client):
-    assert chooser_after(client, 3, layout="S..G")[0, 0] == 1 + 1 / 2 + 1 / 4
+    assert values_after(client, 3, layout="S..G")[0, 0] == 1 + 1 / 2 + 1 / 4
 
 
 def test_an_episode_that_times_out_inside_an_option_keeps_its_future(client):
-    assert chooser_after(client, 3, step_limit=3)[0, 0] == 1 + 1 / 2 + 1 / 4 + 8 / 8
+    assert values_after(client, 3, step_limit=3)[0, 0] == 1 + 1 / 2 + 1 / 4 + 8 / 8
 
 
 def test_intra_option_learning_teaches_the_option_and_the_action_that_agree(client):
     def prefer_marching(q):
         q[:, 1:], q[1, 2] = 0, 20
 
-    q = chooser_after(client, 1, prepare=prefer_marching, primitives=True, intra_option=True)
+    q = values_after(client, 1, prepare=prefer_marching, primitives=True, intra_option=True)
 
     # The option goes on, so it keeps its own value. The action stops, and gets the best one.
     assert q[0].tolist() == [1 + GAMMA * 8, 0, 1 + GAMMA * 20, 0, 0]
@@ -82,7 +82,7 @@ def test_interruption_stops_an_option_where_another_looks_better(client):
     def tempt(q):
         q[:, 1:], q[2, 2] = 0, 20
 
-    q = chooser_after(client, 2, prepare=tempt, primitives=True, interruption=True)
+    q = values_after(client, 2, prepare=tempt, primitives=True, interruption=True)
 
     assert q[0, 0] == 1 + 1 / 2 + 20 / 4
 
@@ -91,7 +91,7 @@ def test_interruption_stops_an_option_where_another_looks_better(client):
 def test_one_step_options_are_plain_q_learning(client, intra_option):
     keys = {"steps": 1500, "copies": 1, "slip": 0.2}
     _, flat = train(client, "grid", "q-learning", **keys)
-    _, chooser = train(
+    _, smdp = train(
         client,
         "grid",
         "options",
@@ -102,7 +102,7 @@ def test_one_step_options_are_plain_q_learning(client, intra_option):
     )
 
     assert flat.policy["q"].any()
-    assert (chooser.policy["chooser"] == flat.policy["q"]).all()
+    assert (smdp.policy["chooser"] == flat.policy["q"]).all()
 
 
 def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_learned(client):
@@ -111,30 +111,30 @@ def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_l
     plan = make_plan("four-rooms", "options", keys)
     agent = Agent(plan.parameters, phase="chooser")
     with open_lanes(client, Setup(Options, agent, plan.scene, 1, TRAINING, (0,))) as (lane,):
-        chooser, doorway = agent.tables["chooser"], 10
+        q, doorway = agent.tables["chooser"], 10
         agent.tables["doorways"][0, [8, 9], 1] = GAMMA, 1  # two steps from it, and one
-        chooser[0, doorway, 2] = 8
+        q[0, doorway, 2] = 8
         for _ in range(2):  # a change is passed on once
-            lane.controller.options.plan(chooser)
+            lane.controller.options.plan(q)
 
-    assert chooser[0, 7:10, 0].tolist() == [0, 8 * GAMMA**2, 8 * GAMMA]
+    assert q[0, 7:10, 0].tolist() == [0, 8 * GAMMA**2, 8 * GAMMA]
 
 
-def test_a_skill_with_another_gamma_keeps_a_model_with_the_choosers(client):
+def test_a_skill_with_another_gamma_keeps_a_model_with_the_controllers(client):
     skill = {"gamma": 0.9, "alpha": 1.0, "epsilon": 1.0, "practice": 9.0}
     keys = {"layout": "S..#...\n.......\n...#..G", "slip": 0.0, "skills": {"doorways": skill}}
     plan, progress = train(client, "four-rooms", "options", steps=3000, gamma=GAMMA, **keys)
     with open_lanes(client, Setup(Options, progress.agent, plan.scene, 1, TRAINING, (0,))) as lanes:
-        chooser, doorway = progress.agent.tables["chooser"], 10
-        chooser[:], progress.agent.tables["chooser doorways"][:] = 0, 0
-        chooser[0, doorway, 2] = 8
-        lanes[0].controller.options.plan(chooser)
+        q, doorway = progress.agent.tables["chooser"], 10
+        q[:], progress.agent.tables["chooser doorways"][:] = 0, 0
+        q[0, doorway, 2] = 8
+        lanes[0].controller.options.plan(q)
 
-    assert chooser[0, 7:10, 0].tolist() == [8 * GAMMA**3, 8 * GAMMA**2, 8 * GAMMA]
+    assert q[0, 7:10, 0].tolist() == [8 * GAMMA**3, 8 * GAMMA**2, 8 * GAMMA]
 
 
 @pytest.mark.slow
-def test_planning_discounts_by_the_choosers_gamma(client):
+def test_planning_discounts_by_the_controllers_gamma(client):
     plan, progress = train(client, "four-rooms", "options", gamma=0.6)
     model = Model.from_message({**build_world(plan.scene).model(), "discount": 0.6})
     best = dynamic.value_iteration(model).values
@@ -149,7 +149,7 @@ AXES = [{"feature": "goal_bearing", "edges": [-0.3, 0.3]}]
 MIRRORED, TILED = {"axes": AXES, "mirror": True}, {"axes": AXES, "tilings": 2}
 
 
-def test_the_chooser_learns_in_the_mirror(client):
+def test_the_policy_over_options_learns_in_the_mirror(client):
     skills = {
         "seek": {"kind": "seek", "abstraction": MIRRORED, "longest": 3},
         "wall": {"kind": "follow-wall", "longest": 3},
@@ -227,7 +227,7 @@ def test_planning_with_options_gives_the_published_values():
     assert (alone[14], mixed[14]) == pytest.approx((0.083468, 0.083798), abs=1e-6)
 
 
-def test_options_are_reused_for_a_new_goal_without_practice(tmp_path):
+def test_options_are_reused_for_a_new_goal_without_pretraining(tmp_path):
     common = ["train", "four-rooms", "-c", "options", "--no-report"]
     robosim(*common, "--steps", 30_000, "--out", tmp_path / "first")
 
@@ -235,8 +235,17 @@ def test_options_are_reused_for_a_new_goal_without_practice(tmp_path):
     robosim_json(*common, "--steps", 4000, "--copies", 4, *reuse)
 
     second = Run.open(tmp_path / "second").progress
-    assert second.agent.steps == 4000  # all of them the chooser's
+    assert second.agent.steps == 4000  # all of them in the last phase
     assert second.history.episodes["length"][-30:].mean() < 60  # a random walk takes hundreds
+
+
+def test_doorway_skills_are_not_reused_among_other_walls(tmp_path):
+    common = ["train", "four-rooms", "-c", "options", "--no-report", "--steps", 1000, "--set"]
+    here(*common, "layout=S..#...\n.......\n...#..G", "--out", tmp_path / "first")
+
+    moved = ["layout=S......\n...#...\n...#..G", "--out", tmp_path / "second"]
+    with pytest.raises(BadInput, match="other walls"):
+        here(*common, *moved, "--reuse", tmp_path / "first")
 
 
 def test_a_rover_learns_to_cross_the_rooms(client):

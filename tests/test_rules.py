@@ -1,11 +1,13 @@
 """Each update rule against arithmetic done on paper."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from driving import train
 from robosim_controllers import actor_critic, q_lambda, q_learning, td_lambda
 
-from robosim.learning.parameters import Decay, Ramp, value_at
+from robosim.learning.parameters import Decay, Ramp, step_size, value_at
 from robosim.learning.table import Batch
 from robosim.learning.tabular import make_table
 from robosim.learning.tabular.exploration import choose
@@ -62,9 +64,31 @@ def test_a_decaying_step_size_can_be_the_sample_average():
         q_learning.update(q, step(0, 0, reward, 0, terminated=True), 0.5, np.zeros(1))
 
     assert q.values[0, 0] == pytest.approx(6)
+    assert step_size(Decay(1.0, 1.0), np.arange(3)) == pytest.approx([1, 1 / 2, 1 / 3])
 
 
-def test_a_lesson_is_learned_in_the_mirror_too():
+def test_each_tile_has_the_step_size_of_its_own_visits():
+    q, batch = table([[0, 0], [0, 0]], Decay(1.0, 1.0)), step(0, 0, 8, 0, terminated=True)
+    q.visits[:, 0] = 1, 3
+
+    q_learning.update(q, batch._replace(state=np.array([[0, 1]])), 0.5, np.zeros(1))
+
+    assert q.values[:, 0].tolist() == [8 / 2, 8 / 4]
+
+
+def test_a_users_rule_may_leave_the_step_size_to_nudge(client, tmp_path):
+    source = Path(q_learning.__file__).read_text(encoding="utf-8")
+    own = tmp_path / "own.py"
+    own.write_text(source.replace(", error, alpha)", ", error)"), encoding="utf-8")
+    keys = {"steps": 500, "alpha": {"start": 0.5, "visits": 3}}
+
+    mine, bundled = (train(client, "grid", it, **keys)[1] for it in (str(own), "q-learning"))
+
+    assert ", error, alpha)" in source and bundled.policy["q"].any()
+    assert (mine.policy["q"] == bundled.policy["q"]).all()
+
+
+def test_an_update_is_learned_in_the_mirror_too():
     q = table([[0, 0], [0, 0]], mirror_states=np.array([1, 0]), mirror_actions=(1, 0))
 
     q_learning.update(q, step(0, 0, 4, 0, terminated=True), 0.5, np.zeros(1))

@@ -11,7 +11,7 @@ from robosim.checking import keys_of
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular import model as experience
+from robosim.learning.tabular import model as learned
 from robosim.world.world import build_world
 
 LEFT, MIDDLE, RIGHT = range(3)  # the pole's lean; actions 0 and 1 mirror each other too
@@ -45,6 +45,15 @@ def feed(controller, state, action, reward, after, ends=False, allowed=(True, Tr
     reward = frozen(np.broadcast_to(reward, copies), float)
     controller.learn(Step(before, action, reward, after, frozen(ended, bool), ended, 1 * ended))
     return {name: table[0] for name, table in controller.agent.tables.items()}
+
+
+def test_prediction_reports_no_error_against_values_that_ignore_barred_actions():
+    rule = learner("prediction", "random-walk")
+    rule.world.model = build_world(make_plan("random-walk", "prediction", {}).scene).model
+
+    for allowed, measures in [((True, True), ["rms_error"]), ((True, False), [])]:
+        rule.act(View(np.zeros((1, 1)), np.zeros(1, int), np.array([allowed])))
+        assert list(rule.measures(np.zeros(1, int))) == measures
 
 
 @pytest.mark.parametrize("states", [(LEFT, RIGHT), (MIDDLE, MIDDLE)])
@@ -93,7 +102,7 @@ def test_a_model_counts_a_pair_that_is_its_own_image_once():
         tables = feed(rule, MIDDLE, forward, reward, LEFT, allowed=anything)
     facts = tables["model_pairs"][MIDDLE * rule.spec.actions + forward]
 
-    assert (facts[experience.TRIES], facts[experience.REWARD]) == (2, 4)
+    assert (facts[learned.TRIES], facts[learned.REWARD]) == (2, 4)
 
 
 def test_dyna_q_plus_neither_plans_nor_counts_on_a_barred_action():

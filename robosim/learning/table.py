@@ -100,17 +100,34 @@ def add(table: Table, entries: Floats, row: int, action: int, amount: float) -> 
 
 
 @inlined
-def step_size(table: Table, row: int, action: int) -> float:
+def _alpha_after(table: Table, visits: float) -> float:
     if table.alpha_visits == 0:
         return table.alpha
-    earlier = max(0.0, table.visits[row, action] - 1)
-    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
+    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, visits)
 
 
 @inlined
-def nudge(table: Table, state: Ints, action: int, error: float) -> None:
-    """Count a visit, and move a value by its step size times an error."""
+def step_size(table: Table, row: int, action: int) -> float:
+    """Return α for an entry's latest visit."""
+    return _alpha_after(table, max(0.0, table.visits[row, action] - 1))
+
+
+@inlined
+def next_step_size(table: Table, state: Ints, action: int) -> float:
+    """Return α for the visit that `nudge` is about to count."""
+    return _alpha_after(table, table.visits[state[0], action])
+
+
+@inlined
+def nudge(table: Table, state: Ints, action: int, error: float, alpha: float = np.nan) -> None:
+    """Count a visit, and add α × error to a value. α is the table's own unless it is given.
+
+    Where α decays, every tile after the first takes it from its own count of visits.
+    """
     for tile in range(len(state)):
         row = state[tile]
         add(table, table.visits, row, action, 1.0)
-        add(table, table.values, row, action, step_size(table, row, action) * error)
+        if np.isnan(alpha) or (tile and table.alpha_visits):
+            add(table, table.values, row, action, step_size(table, row, action) * error)
+        else:
+            add(table, table.values, row, action, alpha * error)

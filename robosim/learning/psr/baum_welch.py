@@ -96,17 +96,17 @@ class Counts:
     def climbed(self, record: Record, iterations: int) -> tuple["Counts", float]:
         """Return better counts, and a likelihood that they reach at least.
 
-        Steps are stretched for as long as that helps (Salakhutdinov & Roweis, 2003).
+        Steps are over-relaxed for as long as that helps (Salakhutdinov & Roweis, 2003).
         """
-        trial, best, likelihood, stretch = self, self, -np.inf, 0.0
+        trial, best, likelihood, excess = self, self, -np.inf, 0.0
         for _ in range(iterations):
             new, reached, _, _ = trial.posterior(record)
             if reached < likelihood:
-                trial, stretch = best, 0.0
+                trial, excess = best, 0.0
                 continue
             growth = ((new.steps + 1e-6) / (trial.steps + 1e-6)).clip(0.5, 2)
-            trial = replace(new, steps=new.steps * growth**stretch)
-            best, likelihood, stretch = new, reached, min(1.5 * stretch + 0.5, 10)
+            trial = replace(new, steps=new.steps * growth**excess)
+            best, likelihood, excess = new, reached, min(1.5 * excess + 0.5, 10)
         return best, likelihood
 
 

@@ -41,7 +41,7 @@ def before_and_after(psr: Psr, record: Record) -> tuple[Floats, Floats]:
     """Return the predictive state on each side of every step."""
     states = psr.track(*record[:3])
     before, after = states[:-1], states[1:].copy()
-    last = np.flatnonzero(record.first[1:])  # here `states` has the next stretch's start
+    last = np.flatnonzero(record.first[1:])  # here `states` has the next trajectory's start
     after[last] = psr.update(before[last], record.action[last], record.signal[last])
     return before, after
 

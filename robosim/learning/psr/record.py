@@ -13,15 +13,15 @@ MAX_SYMBOLS = 1024  # pairs of an action and a signal
 
 
 class Record(NamedTuple):
-    """Unbroken stretches of steps, one after another.
+    """Unbroken trajectories of steps, one after another.
 
-    A stretch runs on through an episode that terminates, since the restart is one more thing that
+    One runs on through an episode that terminates, since the restart is one more thing that
     happens. It breaks where time runs out, which nothing in the state foretells.
     """
 
     action: Ints
     signal: Ints
-    first: Flags  # the step begins a stretch
+    first: Flags  # the step begins a trajectory
     actions: int
     signals: Signals
 
@@ -39,7 +39,7 @@ class Record(NamedTuple):
         return self._replace(action=self.action[steps], signal=self.signal[steps], first=first)
 
     def split(self, share: float = 0.8) -> tuple["Record", "Record"]:
-        """Return steps to learn from, and others to hold out. Cut between stretches, if any."""
+        """Return steps to learn from, and others to hold out. Cut where a trajectory begins."""
         later = np.flatnonzero(self.first[round(share * self.steps) :])
         cut = round(share * self.steps) + (int(later[0]) if len(later) else 0)
         return self.part(slice(cut)), self.part(slice(cut, None))
@@ -50,33 +50,33 @@ class Recorder:
 
     def __init__(self, tables: Tables, copies: int) -> None:
         self._tables = tables
-        self._stretches = np.full(copies, -1)  # each is named by the row of its first step
+        self._trajectories = np.full(copies, -1)  # each is named by the row of its first step
 
     @property
     def steps(self) -> int:
         return int(self._tables.get("recorded", 0))
 
     def add(self, step: Step) -> None:
-        rows = self.steps + np.arange(len(self._stretches))
-        stretches = np.where(self._stretches < 0, rows, self._stretches)
+        rows = self.steps + np.arange(len(self._trajectories))
+        trajectories = np.where(self._trajectories < 0, rows, self._trajectories)
         table = self._tables.get("record", np.zeros((0, 5)))
         if rows[-1] >= len(table):
             table = self._tables["record"] = np.pad(table, ((0, rows[-1] + 1), (0, 0)))
-        columns = stretches, step.action, step.after.state, step.reward, step.terminated
+        columns = trajectories, step.action, step.after.state, step.reward, step.terminated
         table[rows] = np.column_stack(columns)
         self._tables["recorded"] = np.array(rows[-1] + 1)
-        self._stretches = np.where(step.ended & ~step.terminated, -1, stretches)
+        self._trajectories = np.where(step.ended & ~step.terminated, -1, trajectories)
 
 
 def recorded(tables: Tables, actions: int) -> Record:
-    """Return what recorders have written, stretch by stretch."""
+    """Return what recorders have written, trajectory by trajectory."""
     table = tables["record"][: int(tables["recorded"])]
-    stretch, action, *seen = table[table[:, 0].argsort(kind="stable")].T
+    trajectory, action, *seen = table[table[:, 0].argsort(kind="stable")].T
     signals, signal = Signals.among(*seen)
     if actions * len(signals) > MAX_SYMBOLS:
         raise BadInput(
             f"psr met {len(signals):,} different pairs of an observation and a reward, and with "
             f"{actions} actions its limit is {MAX_SYMBOLS // actions}; use a scene with fewer"
         )
-    first = np.diff(stretch, prepend=-1) != 0
+    first = np.diff(trajectory, prepend=-1) != 0
     return Record(action.astype(np.int64), signal, first, actions, signals)

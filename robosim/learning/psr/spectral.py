@@ -72,7 +72,7 @@ class Hankel:
 
 
 def can_learn_from(record: Record) -> bool:
-    """Tell whether some stretch is long enough to hold a step and a test."""
+    """Tell whether some trajectory is long enough to hold a step and a test."""
     return bool((_room(record.split()[0].first) > LENGTH).any()) and record.steps >= 20
 
 
@@ -116,7 +116,7 @@ def _above_chance(joint: Floats, histories: Floats, tests: Floats, counts: Ints)
 def _windows(record: Record) -> tuple[sparse.csr_array, sparse.csr_array, Floats, Ints]:
     """Mark which sequences end just before each step, and which begin with it.
 
-    Also return each sequence's length, and the steps that each step's stretch has left.
+    Also return each sequence's length, and the steps that each step's trajectory has left.
     """
     symbol, room, steps = record.symbol, _room(record.first), np.arange(record.steps)
     past, future, lengths = [], [], []

@@ -1,5 +1,7 @@
 """A grid world's options: one for each doorway, which heads for it from the rooms beside it."""
 
+import zlib
+
 import numpy as np
 
 from robosim.abstraction import Declaration
@@ -8,7 +10,6 @@ from robosim.checking import PositiveCount
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
 from robosim.learning.skills import skill
-from robosim.learning.skills.backup import back_up
 from robosim.learning.table import Table
 from robosim.learning.tabular import make_table
 from robosim.planning.rooms import find_rooms
@@ -29,6 +30,10 @@ class Doorways(skill.Skill):
         if self.settings.abstraction != Declaration():
             raise BadInput("abstraction: doorways have a row for each cell; leave it out")
         blocked = self.owner.world.map()["blocked"]
+        walls = zlib.crc32(blocked.tobytes())
+        learned_on = self.owner.table(f"{self.name} walls", fill=walls)
+        if self.owner.learning and (learned_on != walls).any():
+            raise BadInput("it was learned on a grid with other walls; train a new run for these")
         rooms = find_rooms(blocked, min(self.settings.door_width, *blocked.shape))
         doorways, self._cells = range(len(rooms.joins)), blocked.size
         if len(doorways) * blocked.size > MAX_ROWS:
@@ -65,21 +70,16 @@ class Doorways(skill.Skill):
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """No step is ever taken from the task's goal, so its rows are no guide to what follows."""
-        over = self.is_over(step, option)
-        copies = copies & (over | ~step.terminated)
+        copies = copies & (self.is_over(step, option) | ~step.terminated)
         super().learn(step, option, copies)
         if self.owner.parameters.planning and (model := self._model()) is not self.q:
-            stretch = self.stretch(step, option)
-            values = np.where(
-                stretch.next_allowed, self.q.values[stretch.next_state[:, 0]], -np.inf
-            )
-            greedy = values == values.max(axis=1, keepdims=True)
-            discount = np.where(over, 0.0, self.owner.gamma)
-            stretch = stretch._replace(discount=discount, next_allowed=greedy)
-            back_up(model, stretch, copies, np.zeros(len(copies)))
+            *taken, after, allowed = self.transitions(step, option)
+            values = np.where(allowed, self.q.values[after[:, 0]], -np.inf)
+            transitions = *taken, after, values == values.max(axis=1, keepdims=True)
+            skill.update(model, transitions, copies, self.owner.gamma, np.zeros(len(copies)))
 
     def _model(self) -> Table:
-        """Return the table of E[γᵏ⁻¹] for arriving after k steps, with the chooser's γ.
+        """Return the table of E[γᵏ⁻¹] for arriving after k steps, with the controller's γ.
 
         Being paid 1 for arriving, the skill's own table is that, if it has the same γ and began
         at 0. Otherwise a second one follows its greedy policy, and starts afresh if γ changes.
@@ -92,16 +92,16 @@ class Doorways(skill.Skill):
             values[:], visits[:], gamma[:] = 0, 0, owner.gamma
         return make_table(values, visits, self.settings.alpha)
 
-    def plan(self, chooser: Floats, own: slice) -> None:
+    def plan(self, q: Floats, own: slice) -> None:
         """Pass on each change in a doorway's value to every cell from which it can be reached.
 
         An option is worth Q(s, o) = r(s, o) + E[γᵏ] V(doorway), and E[γᵏ] holds for any goal.
         """
-        learners, states, _ = chooser.shape
+        learners, states, _ = q.shape
         if states != self._cells:
             raise BadInput("planning needs a chooser with a state for each cell; set it to false")
         sills = np.flatnonzero(self._doorway >= 0)
-        there = chooser[:, sills]
+        there = q[:, sills]
         there[:, :, own][:, ~self._starts[sills]] = -np.inf
         values = np.zeros((learners, len(self.names)))
         np.add.at(values.T, self._doorway[sills], there.max(axis=2).T)
@@ -113,7 +113,7 @@ class Doorways(skill.Skill):
         rows = np.arange(learners)[:, None] * self.row_count() + option * states + cell
         greedy = np.where(self._usable, self.q.values[rows], -np.inf).argmax(axis=2)
         discount = self.owner.gamma * self._model().values[rows, greedy]
-        chooser[:, cell, own.start + option] += discount * (values - known)[:, option]
+        q[:, cell, own.start + option] += discount * (values - known)[:, option]
         known[:] = values
 
     def subgoal(self, view: View, option: Ints) -> Floats:

@@ -1,16 +1,48 @@
 """A rover's options in a building: through each doorway, and to a goal in the same room."""
 
+import math
+
 import numpy as np
+from scipy import ndimage
 
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import goal_of, pose_of
-from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Positive
+from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Step, View
-from robosim.learning.skills.building import Building
 from robosim.learning.skills.seeking import DrivingSettings, Pursuing
+from robosim.planning.rooms import find_rooms
 
+CELL = 0.1  # metres
 DOORSTEP = 0.3  # metres before and beyond a doorway's sills
+
+
+class Building:
+    """Known walls, read as rooms. A passage is one way through a doorway between two."""
+
+    def __init__(self, known: Data, door_width: float) -> None:
+        self.floor = floor = FloorGrid(tuple(known["bounds"]), CELL)
+        rooms = find_rooms(floor.clearance(known["walls"], CELL) <= 0, math.ceil(door_width / CELL))
+        self.room_count = max(1, rooms.joins.shape[1])
+        # Doorways and walls count as the room that they are nearest to.
+        nearest = ndimage.distance_transform_edt(rooms.room < 0, return_indices=True)[1]
+        self._room = np.maximum(rooms.room[tuple(nearest)], 0)
+
+        passages = []
+        for doorway, joined in enumerate(rooms.joins):
+            rim = ndimage.binary_dilation(rooms.doorway == doorway)
+            sills = {
+                room: floor.centre(*np.nonzero(rim & (rooms.room == room))).mean(axis=0)
+                for room in np.flatnonzero(joined).tolist()
+            }
+            passages += [(a, b, *sills[a], *sills[b]) for a in sills for b in sills if a != b]
+        table = np.array(passages).reshape(-1, 6)
+        self.leaves, self.enters = table[:, :2].astype(np.int64).T
+        self.near_sills, self.far_sills = table[:, 2:4], table[:, 4:]
+
+    def room_at(self, points: Floats) -> Ints:
+        return self._room[self.floor.locate(points)]
 
 
 class Passages(Pursuing):

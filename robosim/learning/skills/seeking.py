@@ -4,16 +4,17 @@ from abc import abstractmethod
 
 import numpy as np
 
-from robosim.abstraction.lidar import goal_of, pose_of, retargeted, sighting
+from robosim.abstraction.lidar import goal_of, retargeted
 from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import NonNegative, Real
 from robosim.learning.controller import Step, View
 from robosim.learning.skills.skill import Settings, Skill
+from robosim.learning.waypoints import COLLISION, waypoint_reward
 
 
 class DrivingSettings(Settings, frozen=True, kw_only=True):
     near_gap: NonNegative = 0.06  # a step that ends with less room than this costs 1
-    collision: Real = -20.0
+    collision: Real = COLLISION
 
 
 class Driving(Skill):
@@ -21,20 +22,14 @@ class Driving(Skill):
 
     def prepare(self) -> list[str]:
         self.owner.require("ranges", "goal_bearing")
-        self.lidar = self.fields["ranges"]
         return super().prepare()
 
-    def gaps(self, view: View) -> Floats:
-        """Return the room between the body and each beam's hit."""
-        return self.fields.read(view.observation, "ranges") - self.lidar.radius
-
-    def risk(self, step: Step) -> Floats:
-        near = self.gaps(step.after).min(axis=1) < self.settings.near_gap
-        return self.settings.collision * self.collided(step) - near
+    def crash(self, step: Step) -> Floats:
+        return self.settings.collision * self.collided(step)
 
 
 class Pursuing(Driving):
-    """The table sees a sub-goal where it would see the goal, and is paid 10 a metre towards it."""
+    """The table sees a sub-goal where it would see the goal, and is paid for nearing it."""
 
     @abstractmethod
     def subgoal(self, view: View, option: Ints) -> Floats: ...
@@ -46,9 +41,7 @@ class Pursuing(Driving):
 
     def reward(self, step: Step, option: Ints) -> Floats:
         point = self.subgoal(step.before, option)
-        before, _ = sighting(pose_of(step.before.observation, self.fields), point)
-        after, _ = sighting(pose_of(step.after.observation, self.fields), point)
-        return 10 * (before - after) + self.risk(step)
+        return waypoint_reward(step, self.fields, point, self.settings.near_gap, self.crash(step))
 
 
 class Seek(Pursuing):

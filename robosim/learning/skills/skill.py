@@ -11,22 +11,22 @@ from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Controller, Exhibit, Step, View
 from robosim.learning.parameters import Decay, Ramp
-from robosim.learning.skills.backup import Stretch, back_up
+from robosim.learning.table import Table, best_value, compiled, nudge, value
 from robosim.learning.tabular import make_table
 from robosim.learning.tabular.exploration import choose
 
 
 class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
-    """How a skill sees, and how it is practised."""
+    """How a skill sees, and how it is pre-trained."""
 
     abstraction: Declaration = Declaration()
     actions: tuple[Name, ...] = ()  # those that it may use; all, if none is named
     longest: PositiveCount | None = None  # steps after which its options stop in any case
-    practice: Positive = 0.25  # the length of its practice, beside the chooser's 1
-    scene: dict[str, Any] = {}  # keys to lay over the scene while it practises
+    practice: Positive = 0.25  # the length of its pre-training, beside the last phase's 1
+    scene: dict[str, Any] = {}  # keys to lay over the scene in pre-training
     alpha: Share | Decay = Decay(0.2, 100.0)
     gamma: Share = 0.9
-    epsilon: Share | Ramp = 0.1  # while it practises; afterwards it is greedy, and still learns
+    epsilon: Share | Ramp = 0.1  # in pre-training; afterwards it is greedy, and still learns
     initial_value: Real = 0.0
 
 
@@ -89,15 +89,15 @@ class Skill(ABC):
         """Return the point that each copy is heading for, if the skill has such a thing."""
         return None
 
-    def plan(self, chooser: Floats, own: slice) -> None:  # noqa: B027
-        """Use a model of the options, if there is one, on their `own` columns of the chooser."""
+    def plan(self, q: Floats, own: slice) -> None:  # noqa: B027
+        """Use a model of the options, if there is one, on their `own` columns of Q(s, o)."""
 
     def images(self) -> tuple[int, ...] | None:
         """Return the option that is each one's mirror image, if all have one."""
         return (0,) if self.abstraction.declaration.mirror and len(self.names) == 1 else None
 
     def context_fields(self) -> list[Field]:
-        """Name what the skill knows that a chooser may want in its abstraction."""
+        """Name what the skill knows that the policy over options may want in its states."""
         return []
 
     def context(self, view: View) -> list[Array]:
@@ -129,20 +129,15 @@ class Skill(ABC):
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """Take one step of Q-learning on the sub-reward, in some of the copies."""
-        back_up(self.q, self.stretch(step, option), copies, self.owner.errors)
+        transitions = self.transitions(step, option)
+        update(self.q, transitions, copies, self.settings.gamma, self.owner.errors)
 
-    def stretch(self, step: Step, option: Ints) -> Stretch:
-        """Return a step as the skill's table sees it."""
+    def transitions(self, step: Step, option: Ints) -> tuple:
+        """Return a step as the skill's table sees it, for `update`."""
         order = self.action_order(option)
-        return Stretch(
-            state=self._rows(step.before, option),
-            choice=_pick(order, step.action),
-            reward=self.reward(step, option),
-            discount=np.where(self.is_over(step, option), 0.0, self.settings.gamma),
-            next_state=self._rows(step.after, option),
-            next_allowed=self._allowed(step.after, order),
-            stopped=np.ones(len(option), bool),
-        )
+        state, after = self._rows(step.before, option), self._rows(step.after, option)
+        action, allowed = _pick(order, step.action), self._allowed(step.after, order)
+        return state, action, self.reward(step, option), self.is_over(step, option), after, allowed
 
     def collided(self, step: Step) -> Flags:
         return step.outcome == self.spec.outcomes.index("collision")
@@ -162,6 +157,16 @@ class Skill(ABC):
         allowed = np.take_along_axis(view.allowed, order, axis=1)
         own = allowed & self._usable
         return np.where(own.any(axis=1, keepdims=True), own, allowed)
+
+
+@compiled
+def update(q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats) -> None:
+    """Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)], for some of the copies."""
+    state, action, reward, over, next_state, next_allowed = transitions
+    for copy in np.flatnonzero(copies):
+        future = 0.0 if over[copy] else best_value(q, next_state[copy], next_allowed[copy])
+        errors[copy] = reward[copy] + gamma * future - value(q, state[copy], action[copy])
+        nudge(q, state[copy], action[copy], errors[copy])
 
 
 def require_plain(abstraction: Abstraction) -> None:

@@ -8,6 +8,7 @@ from robosim.checking import NonNegative, Positive
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
 from robosim.learning.skills.seeking import Driving, DrivingSettings
+from robosim.learning.waypoints import clearance, risk
 
 
 class FollowWall(Driving):
@@ -27,7 +28,7 @@ class FollowWall(Driving):
         if self.abstraction.declaration.mirror:
             raise BadInput("the table is for a wall on the left only; set mirror = false")
         self._orders = np.array([range(self.spec.actions), self.spec.action_mirror])
-        self._left = np.array(self.lidar.angles) > 0
+        self._left = np.array(self.fields["ranges"].angles) > 0
         self._closest, self._lost = np.zeros((2, self.spec.copies))
         return ["wall on the left", "wall on the right"]
 
@@ -35,8 +36,8 @@ class FollowWall(Driving):
         return 1, 0
 
     def can_start(self, view: View) -> Flags:
-        near = self.gaps(view).min(axis=1, keepdims=True) < self.settings.reach
-        return np.repeat(near, 2, axis=1)
+        near = clearance(view.observation, self.fields) < self.settings.reach
+        return np.column_stack([near, near])
 
     def begin(self, copies: Flags, closest: Floats) -> None:
         self._closest[copies] = closest[copies]
@@ -50,18 +51,16 @@ class FollowWall(Driving):
 
     def reward(self, step: Step, option: Ints) -> Floats:
         """Pay for speed along the wall at the right gap, and charge a little for standing."""
-        ranges = self.fields.read(self._seen(step.after, option), "ranges")
-        gap = ranges[:, self._left].min(axis=1) - self.lidar.radius
+        gap = clearance(self._seen(step.after, option), self.fields, self._left)
         speed = self.fields.read(step.after.observation, "speed") / self.spec.command[0].high
         aim = np.maximum(-1, 1 - np.abs(gap - self.settings.gap) / self.settings.gap)
-        return speed * aim - 0.1 * (speed < 0.1) + self.risk(step)
+        penalty = risk(step, self.fields, self.settings.near_gap, self.crash(step))
+        return speed * aim - 0.1 * (speed < 0.1) + penalty
 
     def stops(self, step: Step, option: Ints) -> Flags:
         seen = step.after.observation
         distance = self.fields.read(seen, "goal_distance")
-        self._lost = (self._lost + 1) * (
-            self.gaps(step.after).min(axis=1) > 2 * self.settings.reach
-        )
+        self._lost = (self._lost + 1) * (clearance(seen, self.fields) > 2 * self.settings.reach)
         clear_run = travel_to_goal(seen, self.fields, self.settings.near_gap) >= distance
         return (distance < self._closest - self.settings.gain) | clear_run | (self._lost > 10)
 

@@ -50,14 +50,17 @@ class Tabular(Controller):
         self._own_states = bool(self.parameters.abstraction) or self.abstraction.tilings > 1
         self.rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = self.learner[:, None] * self.rows
-        self.mirror = self.mirror_of(self.abstraction)
+        self._q = self.open_table()
+
+    def open_table(self) -> Table:
+        """Return the table that the rule updates, as the run has it or else new."""
         if "q" not in self.agent.tables:
             self.require_room(self.entries_per_pair * self.rows * self.spec.actions)
-        self._q = make_table(
+        return make_table(
             self.table("q", self.rows, self.spec.actions, fill=self.parameters.initial_value),
             self.table("visits", self.rows, self.spec.actions),
             self.parameters.alpha,
-            self.mirror,
+            self.mirror_of(self.abstraction),
             self.spec.action_mirror or (),
         )
 

@@ -26,7 +26,7 @@ STEPS, PAIRS, OUTCOMES, UPDATES = range(4)
 END = -1  # the next state, when the task has ended
 
 
-class Experience(NamedTuple):
+class LearnedModel(NamedTuple):
     """Every array starts with the learner. A pair's number is state × actions + action."""
 
     pairs: Floats
@@ -63,7 +63,7 @@ class Planner(Tabular):
         if "model_outcomes" not in tables:
             self.table("model_outcomes", 64, ALLOWED + self.spec.actions)
 
-    def model_after(self, batch: Batch) -> Experience:
+    def model_after(self, batch: Batch) -> LearnedModel:
         """Add a step to the model, with its mirror image, and return the model."""
         pairs, arrivals, tried, totals, barred = self._fixed
         outcomes = self.agent.tables["model_outcomes"]
@@ -72,7 +72,7 @@ class Planner(Tabular):
             self.require_room(outcomes[0].size)
             outcomes = np.concatenate([outcomes, np.zeros_like(outcomes)], axis=1)
             self.agent.tables["model_outcomes"] = outcomes
-        model = Experience(pairs, outcomes, arrivals, tried, totals, barred)
+        model = LearnedModel(pairs, outcomes, arrivals, tried, totals, barred)
         _remember(model, self.q, self.learner, batch, self.parameters.forgetting)
         return model
 
@@ -81,7 +81,9 @@ class Planner(Tabular):
 
 
 @compiled
-def _remember(model: Experience, q: Table, learners: Ints, batch: Batch, forgetting: float) -> None:
+def _remember(
+    model: LearnedModel, q: Table, learners: Ints, batch: Batch, forgetting: float
+) -> None:
     states, actions = model.arrivals.shape[1], batch.allowed.shape[1]
     for copy, learner in enumerate(learners):
         model.totals[learner, STEPS] += 1
@@ -104,7 +106,7 @@ def _remember(model: Experience, q: Table, learners: Ints, batch: Batch, forgett
 
 @inlined
 def _count(
-    model: Experience, learner: int, pair: int, reward: float, happened: int, forgetting: float
+    model: LearnedModel, learner: int, pair: int, reward: float, happened: int, forgetting: float
 ) -> None:
     """Move a pair's mean reward and its chances towards the outcome that happened."""
     facts, outcomes = model.pairs[learner, pair], model.outcomes[learner]
@@ -125,7 +127,7 @@ def _count(
 
 
 @inlined
-def _outcome(model: Experience, learner: int, pair: int, next_state: int) -> int:
+def _outcome(model: LearnedModel, learner: int, pair: int, next_state: int) -> int:
     """Return the outcome in which a pair leads to a state. A new one has no chance yet."""
     facts, outcomes = model.pairs[learner, pair], model.outcomes[learner]
     totals = model.totals[learner]
@@ -144,7 +146,7 @@ def _outcome(model: Experience, learner: int, pair: int, next_state: int) -> int
 
 
 @inlined
-def draw_outcome(model: Experience, learner: int, pair: int, draw: float) -> int:
+def draw_outcome(model: LearnedModel, learner: int, pair: int, draw: float) -> int:
     """Return the outcome of a pair on which a uniform draw falls."""
     outcome = int(model.pairs[learner, pair, FIRST_OUTCOME])
     while model.outcomes[learner, outcome, NEXT_OUTCOME]:
@@ -156,7 +158,7 @@ def draw_outcome(model: Experience, learner: int, pair: int, draw: float) -> int
 
 
 @inlined
-def worth(model: Experience, q: Table, learner: int, outcome: int) -> float:
+def worth(model: LearnedModel, q: Table, learner: int, outcome: int) -> float:
     """Return max Q(s', ·) for the state that an outcome leads to, or 0 if it ends the task."""
     next_state = int(model.outcomes[learner, outcome, NEXT_STATE])
     if next_state == END:
@@ -169,7 +171,7 @@ def worth(model: Experience, q: Table, learner: int, outcome: int) -> float:
 
 
 @inlined
-def entry(model: Experience, q: Table, learner: int, pair: int) -> tuple[int, int]:
+def entry(model: LearnedModel, q: Table, learner: int, pair: int) -> tuple[int, int]:
     """Return a pair's row and action in the table of values."""
     state, action = divmod(pair, q.values.shape[1])
     return learner * model.arrivals.shape[1] + state, action

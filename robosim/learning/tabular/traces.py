@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.learning.table import NO_MIRROR, Table, add, inlined, step_size
+from robosim.learning.table import NO_MIRROR, Table, add, inlined
 
 CAPACITY = 512  # entries for each copy and tiling; when full, the faintest makes way
 FAINT = 1e-4  # a trace below this is dropped
@@ -61,12 +61,9 @@ def visit(table: Table, state: Ints, action: int) -> None:
 
 
 @inlined
-def credit(table: Table, traces: Traces, copy: int, error: float) -> None:
-    """Move every traced value by its step size × the error × its trace."""
-    for slot in range(traces.counts[copy]):
-        row, action = traces.rows[copy, slot], traces.actions[copy, slot]
-        change = step_size(table, row, action) * error * traces.weights[copy, slot]
-        add(table, table.values, row, action, change)
+def traced(traces: Traces, copy: int, slot: int) -> tuple[int, int, float]:
+    """Return the row, the action and the trace z in one of a copy's `counts[copy]` slots."""
+    return traces.rows[copy, slot], traces.actions[copy, slot], traces.weights[copy, slot]
 
 
 @inlined

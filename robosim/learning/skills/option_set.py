@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robosim.abstraction import Field, Fields
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Step, View
@@ -15,10 +16,11 @@ from robosim.learning.skills.wall_following import FollowWall
 
 KINDS = (Seek, FollowWall, Passages, Doorways)
 Declared = Seek.Settings | FollowWall.Settings | Passages.Settings | Doorways.Settings
-Recipes = dict[str, tuple[type[Skill], Settings]]
+SkillTypes = dict[str, tuple[type[Skill], Settings]]
+NOTICEABLE = 0.01  # metres
 
 
-def recipes_of(declared: dict[str, Declared | bool]) -> Recipes:
+def skill_types(declared: dict[str, Declared | bool]) -> SkillTypes:
     """Pair a scene's settings with their classes. `false` drops a skill that a scene inherits."""
     classes = {kind.Settings: kind for kind in KINDS}
     if True in declared.values():
@@ -28,12 +30,15 @@ def recipes_of(declared: dict[str, Declared | bool]) -> Recipes:
     }
 
 
-class Repertoire:
-    """`running` gives each copy's option by its number here."""
+class OptionSet:
+    """`running` gives each copy's option by its number here.
 
-    def __init__(self, owner: Controller, recipes: Recipes, primitives: bool) -> None:
+    It also remembers a little of each episode, which skills and the policy over options may use.
+    """
+
+    def __init__(self, owner: Controller, skills: SkillTypes, primitives: bool) -> None:
         self.skills: list[Skill] = []
-        for name, (kind, settings) in recipes.items():
+        for name, (kind, settings) in skills.items():
             with about(f"the skill '{name}'"):
                 self.skills.append(kind(name, settings, owner))
         self.names = [name for skill in self.skills for name in skill.names]
@@ -49,8 +54,43 @@ class Repertoire:
             for _ in skill.names
         ]
         traits += [("", np.inf, True)] * (len(self.names) - len(traits))
-        self.skill_names, self.longest, forgetful = map(np.array, zip(*traits, strict=True))
-        self.markov = forgetful & np.isinf(self.longest)
+        self.skill_names, self.longest, memoryless = map(np.array, zip(*traits, strict=True))
+        self.markov = memoryless & np.isinf(self.longest)
+
+        self.spec, self._observed = owner.spec, Fields(owner.spec.observation)
+        self.closest, self.gain = np.zeros((2, self.spec.copies))  # metres; gain is the last step's
+        self.stalled, self.last_option = np.zeros((2, self.spec.copies), np.int64)
+
+    def context_fields(self) -> list[Field]:
+        """Name what the policy over options may see besides the observation."""
+        return [
+            Field("stalled", "steps", 0, self.spec.step_limit),  # since the closest approach
+            Field("last_option", "", 0, len(self.names) - 1, discrete=True),
+            *(field for skill in self.skills for field in skill.context_fields()),
+        ]
+
+    def with_context(self, view: View) -> Floats:
+        known = [column for skill in self.skills for column in skill.context(view)]
+        return np.column_stack([view.observation, self.stalled, self.last_option, *known])
+
+    def reset(self, view: View, copies: Flags) -> None:
+        self.closest[copies] = self._distance(view)[copies]
+        self.stalled[copies] = self.last_option[copies] = 0
+
+    def begin(self, running: Ints, copies: Flags) -> None:
+        self.last_option[copies] = running[copies]
+        for skill, _, own in self.in_use(running):
+            skill.begin(copies & own, self.closest)
+
+    def advance(self, view: View) -> None:
+        self.gain = np.maximum(self.closest - self._distance(view), 0)
+        self.closest -= self.gain
+        self.stalled = (self.stalled + 1) * (self.gain < NOTICEABLE)
+
+    def _distance(self, view: View) -> Floats:
+        if "goal_distance" in self._observed:
+            return self._observed.read(view.observation, "goal_distance")
+        return np.zeros(len(view.state))
 
     def images(self, actions: tuple[int, ...] | None) -> list[int] | None:
         """Return each option's mirror image, given each action's, or None if any has none."""
@@ -62,7 +102,7 @@ class Repertoire:
         ]
         return images if len(images) == len(self.names) else None
 
-    def at_work(self, running: Ints) -> Iterator[tuple[Skill, Ints, Flags]]:
+    def in_use(self, running: Ints) -> Iterator[tuple[Skill, Ints, Flags]]:
         """Yield each skill in use, its own number for each copy's option, and its copies."""
         for skill, first in zip(self.skills, self._firsts, strict=False):
             if (copies := (running >= first) & (running < first + len(skill.names))).any():
@@ -74,30 +114,30 @@ class Repertoire:
         can[~can.any(axis=1), 0] = True  # where nothing applies, the first is better than none
         return can
 
-    def act(self, view: View, running: Ints, practised: str) -> Ints:
+    def act(self, view: View, running: Ints, phase: str) -> Ints:
         actions = running - self.first_primitive
-        for skill, option, copies in self.at_work(running):
-            exploring = skill.name == practised and skill.owner.learning
+        for skill, option, copies in self.in_use(running):
+            exploring = skill.name == phase and skill.owner.learning
             epsilon = skill.owner.now(skill.settings.epsilon) if exploring else 0.0
             actions[copies] = skill.act(view, option, epsilon)[copies]
         return actions
 
     def stops(self, step: Step, running: Ints) -> Flags:
         stops = running >= self.first_primitive
-        for skill, option, copies in self.at_work(running):
+        for skill, option, copies in self.in_use(running):
             stops |= skill.stops(step, option) & copies
         return stops
 
     def agrees(self, step: Step, running: Ints) -> Flags:
         """Return where these options would have taken the action that was taken."""
         agrees = running - self.first_primitive == step.action
-        for skill, option, copies in self.at_work(running):
+        for skill, option, copies in self.in_use(running):
             agrees |= skill.agrees(step, option) & copies
         return agrees
 
     def learn(self, step: Step, running: Ints) -> None:
         """Let each skill learn from its own steps, or from all that concern it."""
-        for skill, option, copies in self.at_work(running):
+        for skill, option, copies in self.in_use(running):
             if not skill.learns_by_watching:
                 skill.learn(step, option, copies)
         for skill in self.skills:
@@ -106,13 +146,13 @@ class Repertoire:
                 for number in np.flatnonzero(concerned.any(axis=0)):
                     skill.learn(step, np.full(len(running), number), concerned[:, number].copy())
 
-    def plan(self, chooser: Floats) -> None:
+    def plan(self, q: Floats) -> None:
         for skill, first in zip(self.skills, self._firsts, strict=False):
-            skill.plan(chooser, slice(first, first + len(skill.names)))
+            skill.plan(q, slice(first, first + len(skill.names)))
 
     def notes(self, view: View, running: Ints) -> Data:
         notes: Data = {"option": self.names[running[0]], "option_number": int(running[0])}
-        for skill, option, copies in self.at_work(running):
+        for skill, option, copies in self.in_use(running):
             if copies[0] and (points := skill.subgoal(view, option)) is not None:
                 notes["subgoal"] = points[0].tolist()
         return notes

@@ -1,0 +1,173 @@
+"""SMDP Q-learning over options (Bradtke & Duff, 1995; Sutton, Precup & Singh, 1999).
+
+First each skill is pre-trained, and learns its own table from its own sub-reward. Then the policy
+over options learns which option to start. After k steps of option o:
+
+Q(s, o) ← Q(s, o) + α [r₁ + γ r₂ + … + γᵏ⁻¹ rₖ + γᵏ max Q(s', ·) − Q(s, o)]
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from robosim.abstraction import Abstraction, Declaration
+from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.checking import Name, Real
+from robosim.errors import BadInput, about
+from robosim.learning import parameters
+from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
+from robosim.learning.skills.option_set import Declared, OptionSet, SkillTypes, skill_types
+from robosim.learning.skills.skill import require_plain
+from robosim.learning.table import Table, best_value, compiled, next_step_size, nudge, value
+from robosim.learning.tabular import make_table, step_sizes
+from robosim.learning.tabular.exploration import choose
+
+CHOOSER = "chooser"  # the name of the policy over options, as a parameter, a phase and a table
+
+
+@compiled
+def update(q: Table, began: tuple, ended: tuple, copies: Flags, errors: Floats) -> None:
+    """`earned` is r₁ + γ r₂ + … + γᵏ⁻¹ rₖ, and `discount` is γᵏ, or 0 if the task has ended."""
+    states, options, earned, discount = began
+    next_states, available, stopped = ended
+    for copy in np.flatnonzero(copies):
+        state, option = states[copy], options[copy]
+        if stopped[copy] or not available[copy, option]:
+            future = best_value(q, next_states[copy], available[copy])
+        else:  # it would go on, as when time runs out
+            future = value(q, next_states[copy], option)
+        target = earned[copy] + discount[copy] * future
+        error = errors[copy] = target - value(q, state, option)
+        alpha = next_step_size(q, state, option)
+        nudge(q, state, option, error, alpha)  # Q(s, o) += α × error
+
+
+class Smdp(Controller):
+    """Learns skills, and then when to use each."""
+
+    independent_learners = True
+    own_skills: ClassVar[SkillTypes] = {}  # a subclass's, beside those that the scene declares
+
+    class Parameters(parameters.Parameters, frozen=True, kw_only=True):
+        skills: dict[Name, Declared | bool] = {}
+        chooser: Declaration | None = None  # its abstraction; the scene's main one if absent
+        primitives: bool = True  # single actions are options too
+        initial_value: Real = 0.0
+
+    @classmethod
+    def skills_of(cls, parameters: Any) -> SkillTypes:
+        return skill_types(parameters.skills) | cls.own_skills
+
+    @classmethod
+    def phases(cls, parameters: Any) -> list[Phase]:
+        skills = cls.skills_of(parameters).items()
+        return [*(Phase(name, it.practice, it.scene) for name, (_, it) in skills), Phase(CHOOSER)]
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings, copies = self.parameters, self.spec.copies
+        self.options = OptionSet(self, self.skills_of(settings), settings.primitives)
+        with about(CHOOSER):
+            more = self.options.context_fields() if settings.chooser else []
+            fields = [*self.spec.observation, *more]
+            self.abstraction = Abstraction(settings.chooser or self.spec.abstraction, fields)
+            require_plain(self.abstraction)
+            mirror = self._mirror()
+        shape = (self.abstraction.states, len(self.options.names))
+        values = self.table(CHOOSER, *shape, fill=settings.initial_value)
+        visits = self.table(f"{CHOOSER} visits", *shape)
+        self._q = make_table(values, visits, settings.alpha, *mirror)
+
+        # Each copy's option: where it began, and what it has earned since.
+        self.running, self.age = np.zeros((2, copies), np.int64)
+        self.began_in = np.zeros((copies, 1), np.int64)
+        self.earned, self.discount = np.zeros((2, copies))
+        self.choosing, self.new_episode = np.ones((2, copies), bool)
+        self._notes: tuple[View, Ints] | None = None
+
+    @property
+    def q(self) -> Table:
+        return Table(*self._q[:4], *step_sizes(self.parameters.alpha))
+
+    @property
+    def pretraining(self) -> bool:
+        return self.learning and self.agent.phase in self.options.skill_names
+
+    def states(self, view: View) -> Ints:
+        seen = self.options.with_context(view) if self.parameters.chooser else view.observation
+        return (self.learner * self.abstraction.states + self.abstraction(seen))[:, None]
+
+    def act(self, view: View) -> Ints:
+        self.options.reset(view, self.new_episode)
+        self.state, self.available = self.states(view), self.options.can_start(view)
+        if self.choosing.any():
+            draws = self.rng.random(self.spec.copies)
+            epsilon = 1.0 if self.pretraining else self.epsilon
+            self.start(choose(self.q, self.state, self.candidates(), epsilon, 0.0, draws))
+        self._notes = view, self.running.copy()
+        return self.options.act(view, self.running, self.agent.phase)
+
+    def candidates(self) -> Flags:
+        """Return the options to choose from: in pre-training the skill's own, if one can start."""
+        if not self.pretraining:
+            return self.available
+        own = self.available & (self.options.skill_names == self.agent.phase)
+        return np.where(own.any(axis=1, keepdims=True), own, self.available)
+
+    def start(self, chosen: Ints) -> None:
+        copies = self.choosing
+        self.running[copies], self.began_in[copies] = chosen[copies], self.state[copies]
+        self.age[copies], self.earned[copies], self.discount[copies] = 0, 0.0, 1.0
+        self.options.begin(self.running, copies)
+
+    def observe(self, step: Step) -> None:
+        """Options must be followed in a test too, so learning happens here, beside that."""
+        self.options.advance(step.after)
+        self.age += 1
+        self.earned += self.discount * self.reward(step)
+        self.discount *= self.gamma * ~step.terminated
+        self.next_state = self.states(step.after)
+        self.next_available = self.options.can_start(step.after)
+        self.stopped = self.stops(step)
+        self.choosing, self.new_episode = self.stopped | step.ended, step.ended
+        if self.learning:
+            self.back_up(step, self.choosing & (not self.pretraining))
+            # Last, since whether an option agreed with a step must not depend on how it went.
+            self.options.learn(step, self.running)
+
+    def reward(self, step: Step) -> Floats:
+        return step.reward
+
+    def stops(self, step: Step) -> Flags:
+        too_long = self.age >= self.options.longest[self.running]
+        return self.options.stops(step, self.running) | too_long
+
+    def back_up(self, step: Step, finished: Flags) -> None:
+        began = self.began_in, self.running, self.earned, self.discount
+        ended = self.next_state, self.next_available, self.stopped
+        update(self.q, began, ended, finished, self.errors)
+
+    def notes(self) -> Data:
+        if not self._notes:
+            return {}
+        return {**self.options.notes(*self._notes), "state": int(self.state[0, 0])}
+
+    def exhibits(self) -> list[Exhibit]:
+        q, visits = (part[: self.abstraction.states] for part in self._q[:2])
+        tried = np.where(visits > 0, q, -np.inf)
+        names = tuple(self.options.names)
+        own = Exhibit("The policy over options", self.abstraction, tried, visits, names)
+        return [own, *(exhibit for skill in self.options.skills for exhibit in skill.exhibits())]
+
+    def _mirror(self) -> tuple[Ints | None, list[int]]:
+        """Return the images of the states and the options, if their values are symmetric."""
+        if not self.abstraction.declaration.mirror:
+            return None, []
+        images = self.options.images(self.spec.action_mirror)
+        remembers = any(it.feature == "last_option" for it in self.abstraction.declaration.axes)
+        if images and not (remembers and images != sorted(images)):
+            return self.abstraction.mirror, images
+        if self.parameters.chooser:
+            lacking = "last_option" if images else "some option"
+            raise BadInput(f"mirror is true, but {lacking} has no mirror image; set it to false")
+        return None, []  # the scene is symmetric, but these options are not

@@ -19,6 +19,7 @@ from robosim.views.live.display_tab import FULL
 from robosim.views.live.guards import open_page
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import load_scene
+from robosim.world.looks import ending_of
 
 HOSTILE = '"><iframe src=x onload=go()></iframe>![a](b)'
 
@@ -121,8 +122,7 @@ def test_a_scene_with_no_way_to_succeed_shows_no_success(viewer, visitor, client
     viewer.card.title = world.spec.scene
     tick_until(viewer, lambda: r"ti\x1bger" in visitor.html)
 
-    ended = Mock(outcome=world.spec.outcomes.index("time-out"))
-    assert viewer.stage.ending(ended)[0] == "ran its full length"
+    assert ending_of(world.spec, "time-out")[0] == "ran its full length"
     assert "<small>success" not in visitor.html
 
 
@@ -183,14 +183,14 @@ def test_no_insight_can_break_the_viewer(viewer, visitor, client, scene, monkeyp
     viewer.show(world.token)
     viewer.choose_pace("Follow")
     world.reset()
-    tick_until(viewer, lambda: viewer.reel.past)
+    tick_until(viewer, lambda: viewer.playback.past)
 
     @given(table(4, 4) | table(1, 2), some_of(epsilon=numbers, abstraction=anything), notes)
     def publish(q, parameters, said):
-        viewer.reel.past[-1].notes = None
+        viewer.playback.past[-1].notes = None
         insight = {"q": q, "parameters": parameters, "notes": [[0, said]]}
         world.ask("publish", insight=insight)
-        assert viewer.tick().reel.past[-1].notes is not None
+        assert viewer.tick() and viewer.playback.past[-1].notes is not None
 
     publish()
     viewer.choose_pace(FULL)

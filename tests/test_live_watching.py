@@ -12,6 +12,7 @@ from visiting import Visitor
 
 from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.kinds.rover.drawn_rays import cast
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan
@@ -21,7 +22,6 @@ from robosim.views.live import painting
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.feed import Feed
 from robosim.views.live.guards import open_page
-from robosim.views.live.rays import cast
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import catalogue, load_scene
@@ -82,11 +82,13 @@ def test_watching_pausing_and_reloading_leave_the_table_as_it_would_be(address, 
                 viewer, lambda: viewer.pace.paused and viewer.feed.released == viewer.feed.until
             )
         with Visitor(viewer.page.url) as reloaded:
-            tick_until(viewer, lambda: viewer.reel.finished and "Paused" in reloaded.html)
-            held, length = viewer.feed.released, viewer.reel.after.number
+            tick_until(viewer, lambda: viewer.playback.finished and "Paused" in reloaded.html)
+            held, length = viewer.feed.released, viewer.playback.after.number
             reloaded.set("Single step")
-            tick_until(viewer, lambda: viewer.reel.after.number > length and viewer.reel.finished)
-            assert (viewer.feed.released, viewer.reel.after.number) == (held + 1, length + 1)
+            tick_until(
+                viewer, lambda: viewer.playback.after.number > length and viewer.playback.finished
+            )
+            assert (viewer.feed.released, viewer.playback.after.number) == (held + 1, length + 1)
             reloaded.set("Learning", FULL)
             reloaded.set("Resume")
             tick_until(viewer, done.done)
@@ -111,13 +113,13 @@ def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer
             world.ask("publish", insight={"q": rng.random((144, 3)), "notes": notes})
             viewer.convergence.now.add(rng.random((1000, 3)))
             viewer.tick()
-            viewer.reel.catch_up()
+            viewer.playback.catch_up()
         gc.collect()
         return len(viewer.page._websock_server._broadcast_buffer.message_from_id), len(
             gc.get_objects()
         )
 
-    monkeypatch.setattr("robosim.views.live.knowledge.KEPT_NOTES", 10)
+    monkeypatch.setattr("robosim.world.telemetry.KEPT_NOTES", 10)
     with Visitor(viewer.page.url):
         wait_for(viewer.page.get_clients)
         (messages, objects), (later_messages, later_objects) = play(20), play(60)
@@ -179,13 +181,13 @@ def test_notes_keep_up_with_each_step(address, viewer):
         keys = {"layout": "S" + "." * 30 + "G", "steps": 400, "copies": 1}
         _, done = learn_watched(address, viewer, pool, "grid", "td-lambda", keys)
         viewer.pace.speed = 16
-        tick_until(viewer, lambda: len(viewer.reel.past) > 14)
-        shots = list(viewer.reel.past)[2:12]
+        tick_until(viewer, lambda: len(viewer.playback.past) > 14)
+        steps = list(viewer.playback.past)[2:12]
         viewer.leave()
         done.result()
-    for before, shot in pairwise(shots):
-        traced = shot.notes.traces[shot.notes.traces[:, 2].argmax()]
-        assert traced[:2].tolist() == [before.frame.look["cell"][1], shot.frame.action]
+    for before, step in pairwise(steps):
+        traced = step.notes.traces[step.notes.traces[:, 2].argmax()]
+        assert traced[:2].tolist() == [before.frame.look["cell"][1], step.frame.action]
 
 
 def test_added_and_moved_obstacles_are_where_the_lidar_says(client):
@@ -234,12 +236,14 @@ def test_a_person_drives_a_world_of_their_own(client, viewer):
     viewer.show(world.token)
     with Visitor(viewer.page.url) as visitor:
         visitor.set("Drive by hand")
-        tick_until(viewer, lambda: viewer.wheel and "Driving by hand" in visitor.html)
+        tick_until(viewer, lambda: viewer.teleop and "Driving by hand" in visitor.html)
         visitor.set("Action", "right")
-        tick_until(viewer, lambda: viewer.reel.past and viewer.reel.after.look["cell"] == [0, 1])
+        tick_until(
+            viewer, lambda: viewer.playback.past and viewer.playback.after.look["cell"] == [0, 1]
+        )
         visitor.set("Drive by hand", False)
-        tick_until(viewer, lambda: not viewer.wheel and viewer.reel.past)
-    assert viewer.reel.after.look["cell"] == [0, 0]
+        tick_until(viewer, lambda: not viewer.teleop and viewer.playback.past)
+    assert viewer.playback.after.look["cell"] == [0, 0]
 
 
 def test_each_move_is_painted_on_its_own_side_of_the_cell():

@@ -6,6 +6,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from robosim.cli import options
 from robosim.cli.flags import check_browser, has_screen, keys_from, refuse
 from robosim.cli.output import announce, report, say
 from robosim.cli.signals import INTERRUPTED, on_stop
-from robosim.errors import BadInput
+from robosim.errors import BadInput, Failure
 
 PORT = 8080
 NO_DISPLAY = (
@@ -52,7 +53,6 @@ def watch(
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
     from robosim.cli.trial import Trial
     from robosim.client.access import Access
-    from robosim.views.live.bullet_window import BulletWindow
     from robosim.views.live.child import Child
 
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
@@ -76,19 +76,25 @@ def watch(
                 f"robosim.cli.controller_process:{task}", access.client.address, keys, trial
             )
 
-        window = stack.enter_context(BulletWindow()) if gui else None
+        window = None
+        if gui:
+            from robosim.views.live.bullet_window import BulletWindow
+
+            window = stack.enter_context(BulletWindow())
         first = stack.enter_context(start("learn" if learning else "perform", trial))
         # These load while the controller's process starts.
+        try:
+            import_module("robosim.views.live.guards")
+        except ImportError as error:
+            raise Failure(f"the live view needs viser, which cannot be imported: {error}") from None
         from robosim.cli.watching import Watching
-        from robosim.views.live.display_tab import FULL, TOUR
+        from robosim.views.live.display_tab import FOLLOW_FIRST, FULL
         from robosim.views.live.guards import open_page
         from robosim.views.live.viewer import Viewer
 
         (facts,) = first.expect("started")
-        if window and facts["scene"]["kind"] not in ("rover", "cartpole"):
-            say("--gui: this scene has no physics, so PyBullet's window stays empty.")
         page = stack.enter_context(open_page(port))
-        viewer = Viewer(page, access.client, TOUR if attended else FULL)
+        viewer = Viewer(page, access.client, FOLLOW_FIRST if attended else FULL)
         stays = attended or not learning
         watching = Watching(viewer, start, partial(report, as_json=as_json), stays)
         stack.callback(watching.close)
@@ -97,8 +103,8 @@ def watch(
         _announce(page.url, stays if browser is None else browser, as_json)
         while not (stop.is_set() or (watching.finished and not stays)):
             watching.tick()
-            if (moment := viewer.tick()) and window:
-                window.show(moment.knowledge.spec.kind, moment.scenery, moment.reel.after.look)
+            if viewer.tick() and window and viewer.viewport.looks:
+                window.show(viewer.viewport.looks, viewer.playback.after.look)
 
     if watching.stopped:
         result, words = watching.stopped
@@ -119,7 +125,7 @@ def viewer_of(
     from robosim.views.live.child import Child
 
     port = PORT if port is None else port
-    with Child("robosim.views.live.lobby:attend", address, operator_key, keys, port) as child:
+    with Child("robosim.views.live.monitor:serve_page", address, operator_key, keys, port) as child:
         _announce(child.expect("serving")[0], browser is not False)
         yield
 

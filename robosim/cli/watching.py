@@ -10,9 +10,9 @@ from robosim.cli.output import say
 from robosim.cli.trial import Trial
 from robosim.errors import Failure
 from robosim.views.live.child import Child
-from robosim.views.live.grid_editor import GridEditor
 from robosim.views.live.parameters_tab import LETTERS, SceneKeys
 from robosim.views.live.pickers import Pickers
+from robosim.views.live.scene_editor import SceneEditor
 from robosim.views.live.viewer import Viewer
 from robosim.world.overlay import merged, nested
 
@@ -20,7 +20,7 @@ BUDGET_KEYS = ("steps", "episodes", "copies")
 
 
 class Watching:
-    """`start` runs one of the pupil's tasks. With `stays`, a learned policy goes on playing."""
+    """`start` runs a task in a new process. With `stays`, a learned policy goes on playing."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class Watching:
         self._children: list[Child] = []
         self._active: Child | None = None  # the one whose world is on show
         self._next: tuple[Child, Trial] | None = None  # takes over if it manages to start
-        self._encore = False  # the active child plays what was learned here
+        self._plays_result = False  # the active child plays what was learned here
         self._tries = itertools.count(1)
         self._scene: Data = {}
 
@@ -44,7 +44,7 @@ class Watching:
         )
         with viewer.parameters_tab:
             self._keys = SceneKeys(viewer.page.gui, viewer.controls, self._restart)
-        self._editor = GridEditor(viewer)
+        self._editor = SceneEditor(viewer)
 
     def begin(self, child: Child, trial: Trial, facts: Data, learning: bool) -> None:
         """Put a child that has started on show, in place of the one before."""
@@ -53,7 +53,7 @@ class Watching:
         if self._active:
             self._active.stop()
         self._children += [child] * (child not in self._children)
-        self._active, self._trial, self._encore, self._controller = (
+        self._active, self._trial, self._plays_result, self._controller = (
             child,
             trial,
             False,
@@ -100,13 +100,13 @@ class Watching:
         elif word == "validating" and active:
             viewer.leave()
             viewer.card.doing = "Choosing its best table"
-        elif word == "episodes" and active and not self._encore:
+        elif word == "episodes" and active and not self._plays_result:
             run = viewer.convergence.now
             run.add(rest[0])
             run.steps, run.seconds, run.share = rest[1:]
         elif word == "learned" and active:
             self._learned(child, *rest)
-        elif word == "tested" and self._encore:
+        elif word == "tested" and self._plays_result:
             test = rest[0]
             figure = (
                 f"{test['success_rate']:.0%} success"
@@ -135,14 +135,15 @@ class Watching:
         """The child goes on to its test, report and film. Meanwhile another plays its policy."""
         viewer = self.viewer
         viewer.learning, viewer.card.doing, viewer.convergence.now.share = False, "Playing", 1.0
-        self._active, self._encore, self.stopped = None, True, (result, words)
+        self._active, self._plays_result, self.stopped = None, True, (result, words)
         if self._stays:
             self._active = self._start("perform", Trial(result["run"], seed=self._trial.seed))
             self._children.append(self._active)
 
     def _show_choices(self) -> None:
         self._pickers.show(self._scene["name"], self._controller)
-        self._keys.show(self._scene)
+        with self.viewer.parameters_tab:
+            self._keys.show(self._scene)
         self._editor.show(self._scene)
 
     def _pick_scene(self, name: str) -> None:

@@ -1,20 +1,78 @@
-"""Things to draw in three dimensions. Using them needs no PyBullet."""
+"""What a drawing is made of. Lengths are in metres, z is up, and the floor is at z = 0."""
 
 import math
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from robosim.arrays import Array, Floats, Image
+from robosim.geometry.meshes import PRIMITIVES, Mesh
+from robosim.geometry.shapes import Bounds
 from robosim.palette import Colour
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
+ORIGIN, UNTURNED = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
+FIELD_OF_VIEW = math.radians(32)  # of every camera, from top to bottom
 
 
 class Solid(NamedTuple):
-    shape: Literal["box", "cylinder", "sphere"]  # a cylinder's axis is its own z
-    size: Vector  # the sides of the box around it
+    shape: Literal["box", "cylinder", "sphere"] | Mesh  # a cylinder's axis is its own z
+    size: Vector  # the sides of the box around it, or a mesh's scale
     colour: Colour
-    position: Vector  # of its centre
-    rotation: Quaternion = (0.0, 0.0, 0.0, 1.0)
+    position: Vector = ORIGIN  # of its centre, or of a mesh's origin
+    rotation: Quaternion = UNTURNED
+    opacity: float = 1.0
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.shape if isinstance(self.shape, Mesh) else PRIMITIVES[self.shape]
+
+    def vertices(self) -> Floats:
+        return turned(self.mesh.vertices * self.size, self.rotation) + self.position
+
+
+class Lines(NamedTuple):
+    points: Floats  # (n, 2, 3): the ends of each segment
+    colour: Colour | Array  # or one for each segment
+    width: float = 0.0  # 0 is a hairline
+
+
+class Patch(NamedTuple):
+    """A see-through strip, such as a sector."""
+
+    points: Floats  # (2, n, 3): its two edges
+    colour: Colour
+    opacity: float = 0.8
+
+
+class FloorImage(NamedTuple):
+    """Square cells that lie on the floor. Row 0 is at the top."""
+
+    colours: Image  # one for each cell
+    bounds: Bounds
+    height: float = 0.0
+    values: Floats | None = None  # for the live view to paint over them: one a cell, or four moves'
+
+
+class Label(NamedTuple):
+    text: str
+    position: Vector  # of the middle of its lower edge
+    scale: float = 1.0
+
+
+class Group(NamedTuple):
+    """Parts that move as one, so that none can lag behind another."""
+
+    parts: "Drawing"
+    position: Vector = ORIGIN
+    rotation: Quaternion = UNTURNED
+
+
+Part = Solid | Lines | Patch | FloorImage | Label
+# By names that are the same from frame to frame. None is a part that is not there now.
+Drawing = dict[str, Part | list[Solid] | Group | None]
 
 
 class Viewpoint(NamedTuple):
@@ -31,3 +89,40 @@ def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Quatern
         cr * cp * sy - sr * sp * cy,
         cr * cp * cy + sr * sp * sy,
     )
+
+
+def turned(points: Any, turn: Quaternion) -> Floats:
+    x, y, z, w = turn
+    cross = np.array([(0, z, -y), (-z, 0, x), (y, -x, 0)])
+    return points @ (np.eye(3) + 2 * w * cross + 2 * cross @ cross)
+
+
+def arc(radius: float, start: float = 0.0, end: float = 2 * np.pi, count: int = 33) -> Floats:
+    """Return points on the floor, about the origin."""
+    angles = np.linspace(start, end, count)
+    return radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+
+
+def segments(*paths: Any) -> Floats:
+    """Return the ends of each stretch of some lines of points."""
+    return np.concatenate([np.stack([path[:-1], path[1:]], axis=1) for path in paths])
+
+
+def parts_of(drawing: Drawing) -> Iterator[Part]:
+    """Yield every part, posed in the drawing's own frame. Floor images never move."""
+    for part in drawing.values():
+        if isinstance(part, Group):
+            yield from (_carried(it, part) for it in parts_of(part.parts))
+        elif part is not None:
+            yield from part if isinstance(part, list) else [part]
+
+
+def _carried(part: Any, group: Group) -> Part:
+    if isinstance(part, Lines | Patch):
+        return part._replace(points=turned(part.points, group.rotation) + group.position)
+    if isinstance(part, Solid):
+        (x, y, z, w), inner = group.rotation, part.rotation
+        product = np.dot([(w, -z, y, x), (z, w, -x, y), (-y, x, w, z), (-x, -y, -z, w)], inner)
+        part = part._replace(rotation=tuple(product.tolist()))
+    position = turned(part.position, group.rotation) + group.position
+    return part._replace(position=tuple(position.tolist()))

@@ -1,7 +1,6 @@
-"""The link between the service and one of its own workers.
+"""Messages between two of our own processes, as pickles that follow their lengths.
 
-It is a socket pair, not a ZeroMQ socket: a hop through it wakes one thread instead of three. Only
-the two processes hold it, so it may carry pickles; nothing from the network is ever unpickled.
+Only the two processes hold a pipe, and nothing from the network is ever unpickled.
 """
 
 import os
@@ -9,6 +8,7 @@ import pickle
 import select
 import socket
 import time
+from collections.abc import Callable
 from typing import Any
 
 CLOSED = (EOFError, OSError, pickle.UnpicklingError)  # the other end has gone, perhaps mid-message
@@ -19,16 +19,23 @@ _give_way = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has onl
 class Pipe:
     """A read takes one message and no more, so that a poller still sees the next."""
 
-    def __init__(self, end: socket.socket) -> None:
-        self._socket, self._prompt = end, False
+    def __init__(self, read: Callable[[int], bytes], write: Callable[[bytes], object]) -> None:
+        self._read, self._write = read, write
 
     def send(self, message: Any) -> None:
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        self._socket.sendall(len(data).to_bytes(8) + data)
+        self._write(len(data).to_bytes(8) + data)
 
     def receive(self) -> Any:
-        size = int.from_bytes(self._socket.recv(8, socket.MSG_WAITALL))
-        return pickle.loads(self._socket.recv(size, socket.MSG_WAITALL))
+        return pickle.loads(self._read(int.from_bytes(self._read(8))))
+
+
+class WorkerPipe(Pipe):
+    """On a socket pair, not a ZeroMQ socket: a hop through it wakes one thread instead of three."""
+
+    def __init__(self, end: socket.socket) -> None:
+        super().__init__(lambda size: end.recv(size, socket.MSG_WAITALL), end.sendall)
+        self._socket, self._prompt = end, False
 
     def ready_within(self, seconds: float) -> bool:
         return bool(select.select([self._socket], [], [], seconds)[0])

@@ -15,7 +15,7 @@ import zmq
 
 from robosim.client.protocol import RequestId
 from robosim.service.admission import HEAVY_MEGABYTES
-from robosim.service.pipe import CLOSED, Pipe
+from robosim.service.pipe import CLOSED, WorkerPipe
 from robosim.service.worker import Task, work
 from robosim.world.scene import BULLET_MEGABYTES
 
@@ -40,7 +40,7 @@ class Worker:
 
     def __init__(self, context: Any) -> None:
         ours, theirs = socket.socketpair()
-        self.pipe, self.fd = Pipe(ours), ours.fileno()
+        self.pipe, self.fd = WorkerPipe(ours), ours.fileno()
         self.process = context.Process(target=work, args=(theirs,), daemon=True)
         self.process.start()
         theirs.close()

@@ -20,7 +20,7 @@ from robosim.errors import BadInput, Failure
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
 from robosim.service.leniency import as_meant
-from robosim.service.pipe import CLOSED, Pipe
+from robosim.service.pipe import CLOSED, WorkerPipe
 from robosim.service.realtime import RealTimeHost
 from robosim.world.bullet import NoPhysics
 from robosim.world.kind import kinds
@@ -52,7 +52,7 @@ def work(end: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    pipe, hosts, took = Pipe(end), Hosts(), 0.0
+    pipe, hosts, took = WorkerPipe(end), Hosts(), 0.0
     with suppress(*CLOSED):
         while True:
             if hosts.clocked:

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
-import imageio.v2 as imageio
 import numpy as np
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from robosim import palette
-from robosim.errors import BadInput
+from robosim.errors import BadInput, Failure
 from robosim.learning.replay import Replay
 from robosim.runs.atomic import replacing
 from robosim.text import one_line
-from robosim.world.pictures import photographer
+from robosim.world.camera import Camera, photograph
+from robosim.world.looks import Snapshot, ending_of, engine_of, looks_of
+from robosim.world.telemetry import Notes
 
 WIDTH, HEIGHT, CAPTION = 448, 352, 48  # of one panel, in pixels
 MOST_FRAMES = 170
@@ -27,6 +30,18 @@ SUFFIXES = (".gif", ".mp4")
 def check_film_path(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise BadInput(f"--out {path}: a film's name ends in {' or '.join(SUFFIXES)}")
+    if path.suffix.lower() == ".mp4":
+        _ffmpeg()
+
+
+def _ffmpeg() -> Any:
+    try:
+        import imageio_ffmpeg
+
+        imageio_ffmpeg.get_ffmpeg_exe()
+    except (ImportError, RuntimeError) as error:
+        raise Failure(f"an .mp4 needs imageio-ffmpeg, and a .gif does not: {error}") from None
+    return imageio_ffmpeg
 
 
 def write_film(path: Path, replays: dict[str, Replay]) -> None:
@@ -39,9 +54,11 @@ def write_film(path: Path, replays: dict[str, Replay]) -> None:
     frames = list(zip(*panels, strict=True))
     with replacing(path) as draft:
         if path.suffix.lower() == ".mp4":
-            with imageio.get_writer(draft, fps=FRAME_RATE) as writer:
+            size = WIDTH * len(panels), HEIGHT + CAPTION
+            with closing(_ffmpeg().write_frames(str(draft), size, fps=FRAME_RATE)) as writer:
+                writer.send(None)
                 for frame in frames + [frames[-1]] * round(LAST_FRAME_SECONDS * FRAME_RATE):
-                    writer.append_data(_joined(frame))
+                    writer.send(_joined(frame))
             return
         # One palette for all frames keeps still parts from flickering, and the file small.
         samples = _joined(frames[0] + frames[len(frames) // 2] + frames[-1])
@@ -59,17 +76,24 @@ def write_film(path: Path, replays: dict[str, Replay]) -> None:
 def _panel(title: str, replay: Replay, steps: range) -> Iterator[BytesIO]:
     """Yield one replay's pictures as PNG. Unpacked, a film's would take up to 240 MB."""
     font, packed = ImageFont.truetype(findfont("DejaVu Sans"), 15), BytesIO()
-    with photographer(replay.spec.kind, replay.scenery, WIDTH, HEIGHT) as photograph:
-        for step in steps:
-            if step - steps.step < len(replay.looks) - 1:  # after its end, the last picture stays
-                looks = replay.looks[: step + 1]
-                picture = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), palette.LIGHT)
-                picture.paste(Image.fromarray(photograph(looks)), (0, CAPTION))
-                pen = ImageDraw.Draw(picture)
-                pen.text((WIDTH / 2, 6), one_line(title, 48), palette.DARK, font, anchor="ma")
-                pen.text((WIDTH / 2, 27), *_status(replay, len(looks) - 1), font, anchor="ma")
-                picture.save(packed := BytesIO(), "PNG", compress_level=1)
-            yield packed
+    looks, last = looks_of(replay.spec, replay.scenery), len(replay.looks) - 1
+    camera, noted = Camera(WIDTH, HEIGHT, looks.fixed()), []
+    for look in replay.looks:
+        noted.append(({k: v for k, v in look.items() if k != "notes"}, Notes.of(look["notes"])))
+    for step in steps:
+        if step - steps.step < last:  # after its end, the last picture stays
+            look, notes = noted[step := min(step, last)]
+            ending = ending_of(replay.spec, replay.outcome) if step == last else None
+            now = Snapshot(look, noted[:step], notes, ending)
+            picture = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), palette.LIGHT)
+            picture.paste(Image.fromarray(photograph(camera, looks, now)), (0, CAPTION))
+            pen = ImageDraw.Draw(picture)
+            pen.text((WIDTH / 2, 6), one_line(title, 48), palette.DARK, font, anchor="ma")
+            pen.text((WIDTH / 2, 27), *_status(replay, step), font, anchor="ma")
+            corner = WIDTH - 4, picture.height - 3
+            pen.text(corner, engine_of(replay.spec), palette.WALL, anchor="rd", font_size=12)
+            picture.save(packed := BytesIO(), "PNG", compress_level=1)
+        yield packed
 
 
 def _joined(pictures: tuple[BytesIO, ...]) -> np.ndarray:
@@ -79,10 +103,8 @@ def _joined(pictures: tuple[BytesIO, ...]) -> np.ndarray:
 def _status(replay: Replay, step: int) -> tuple[str, palette.Colour]:
     spec, notes = replay.spec, replay.looks[step]["notes"]
     clock = f"{step * spec.dt:.1f} s" if spec.dt else f"step {step}"
-    if step == len(replay.looks) - 1 and replay.outcome != "running":
-        colour = palette.ROBOT if replay.outcome in spec.successes else palette.OBSTACLE
-        words = spec.outcome_in_words(replay.outcome)
-        return f"{clock}: {words}", colour if spec.successes else palette.WALL
+    if step == len(replay.looks) - 1 and (ending := ending_of(spec, replay.outcome)):
+        return f"{clock}: {ending[0]}", ending[1]
     if "option" in notes:
         return f"{clock}: {one_line(str(notes['option']), 36)}", palette.of_notes(notes)
     return clock, palette.WALL

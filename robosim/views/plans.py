@@ -1,112 +1,101 @@
 """Worlds, and episodes in them, drawn flat on matplotlib axes."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection
-from matplotlib.patches import Circle, Patch, Rectangle
+from matplotlib.collections import LineCollection, PolyCollection
+from scipy.spatial import ConvexHull
 
 from robosim import palette
-from robosim.arrays import Data, Floats
+from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, parts_of, segments
 from robosim.learning.replay import Replay
 from robosim.palette import Colour, shares
 from robosim.views.style import legend_label
-from robosim.world.pictures import grid_colours
+from robosim.world.looks import Looks, looks_of
+
+CROSSED = ("collision", "fall")  # the outcomes that are marked where they happen
 
 
-def draw_shapes(axes: Axes, shapes: Floats, colour: Colour) -> None:
-    patches: list[Patch] = [
-        Circle((x, y), radius)
-        if radius
-        else Rectangle(
-            (x - half_x, y - half_y),
-            2 * half_x,
-            2 * half_y,
-            angle=np.degrees(yaw),
-            rotation_point="center",
-        )
-        for x, y, yaw, half_x, half_y, radius in shapes.tolist()
-    ]
-    axes.add_collection(PatchCollection(patches, color=shares(colour), linewidth=0.3))
+def draw_plan(axes: Axes, looks: Looks, drawing: Drawing, legend: Sequence[str] = ()) -> None:
+    """Draw from above, with each solid as its convex outline, and later parts on top."""
+    for name, whole in drawing.items():
+        parts = list(parts_of({name: whole}))
+        if solids := [it for it in parts if isinstance(it, Solid)]:
+            shadows = [it.vertices()[:, :2] for it in solids]
+            outlines = [it[ConvexHull(it, qhull_options="QJ").vertices] for it in shadows]
+            inks = [shares(it.colour) for it in solids]
+            axes.add_collection(PolyCollection(outlines, color=inks, linewidth=0.3, zorder=2))
+        for part in parts:
+            if isinstance(part, FloorImage):
+                left, bottom, right, top = part.bounds
+                axes.imshow(
+                    part.colours, extent=(left, right, bottom, top), interpolation="nearest"
+                )
+            elif isinstance(part, Lines):
+                style = {
+                    "colors": np.divide(part.colour, 255),
+                    "linewidth": 2 if part.width else 0.5,
+                }
+                axes.add_collection(LineCollection(list(part.points[..., :2]), zorder=1, **style))
+            elif isinstance(part, Patch):
+                x, y, _ = np.concatenate([part.points[0], part.points[1, ::-1]]).T
+                axes.fill(
+                    x, y, color=shares(part.colour), alpha=part.opacity, linewidth=0, zorder=0.5
+                )
+        if name in legend and parts and isinstance(first := parts[0], Solid | Lines | Patch):
+            ink = (*np.divide(first.colour, 255), getattr(first, "opacity", 1))
+            axes.plot([], [], "s", color=ink, markeredgewidth=0, label=legend_label(name))
+    axes.use_sticky_edges = looks.rows_run_down
+    axes.margins(0.01)
+    axes.autoscale()
+    axes.set(aspect="equal", xlabel=looks.plan_axes[0], ylabel=looks.plan_axes[1])
+    if looks.rows_run_down:
+        axes.locator_params(integer=True, min_n_ticks=1)
+        axes.yaxis.set_major_formatter(lambda y, _: f"{-y:z.0f}")
 
 
-def draw_floor(axes: Axes, scenery: Data, look: Data) -> None:
-    left, bottom, right, top = scenery["bounds"]
-    draw_shapes(axes, scenery["walls"], palette.WALL)
-    draw_shapes(axes, np.concatenate([scenery["obstacles"], look["pieces"]]), palette.OBSTACLE)
-    least = max(right - left, top - bottom) / 70  # so that they show on a large map
-    for key, radius, colour in (
-        ("start", scenery["radius"], palette.START),
-        ("goal", scenery["goal_radius"], palette.GOAL),
-    ):
-        if look[key] is not None:
-            axes.add_patch(
-                Circle(look[key][:2], max(radius, least), color=shares(colour), zorder=2)
-            )
-    axes.set(xlim=(left - 0.1, right + 0.1), ylim=(bottom - 0.1, top + 0.1), aspect="equal")
-    axes.set(xlabel="x (m)", ylabel="y (m)")
-
-
-def draw_grid(axes: Axes, scenery: Data, look: Data) -> None:
-    axes.imshow(grid_colours(scenery), interpolation="nearest")
-    axes.locator_params(integer=True)
-    axes.set(xlabel="column (x)", ylabel="row (y)")
-
-
-def path_of(replay: Replay) -> Floats:
-    """Return an episode's points, in the coordinates of its plan."""
-    if "pose" in replay.looks[0]:
-        return np.array([look["pose"][:2] for look in replay.looks])
-    return np.array([look["cell"][::-1] for look in replay.looks], float)
-
-
-def draw_path(axes: Axes, replay: Replay, label: str, colour: Colour | None = None) -> None:
+def draw_path(
+    axes: Axes, looks: Looks, replay: Replay, label: str, colour: Colour | None = None
+) -> None:
     """Draw an episode in one colour, or else in those of its options, with their sub-goals."""
-    path, notes = path_of(replay), [look["notes"] for look in replay.looks[1:]]
+    path = np.array([looks.place(look) for look in replay.looks], float)
+    notes, width = [look["notes"] for look in replay.looks[1:]], 1.2 if colour else 2.2
     colours = [shares(colour or palette.of_notes(it)) for it in notes]
-    segments = list(np.stack([path[:-1], path[1:]], axis=1))
-    width = 1.2 if colour else 2.2
-    axes.add_collection(
-        LineCollection(segments, colors=colours, linewidth=width, capstyle="round", zorder=3)
-    )
+    style = {"colors": colours, "linewidth": width, "capstyle": "round", "zorder": 3}
+    axes.add_collection(LineCollection(list(segments(path)), **style))  # type: ignore[arg-type]
     names = ["" if colour else it.get("option", "") for it in notes]
     for name, ink in dict(zip(names, colours, strict=True)).items():
         axes.plot([], [], color=ink, linewidth=width, label=legend_label(name or label))
-    if not colour:
-        marked = zip(notes, colours, strict=True)
-        for point, ink in {
-            (*it["subgoal"],): ink for it, ink in marked if "subgoal" in it and "option" in it
-        }.items():
-            axes.plot(*point, "o", color=ink, markerfacecolor="none", markersize=9, zorder=4)
-    if replay.outcome in ("collision", "fall"):
+    marked = [
+        it for it in zip(notes, colours, strict=True) if {"subgoal", "option"} <= it[0].keys()
+    ]
+    for (x, y), ink in {} if colour else {(*it["subgoal"],): ink for it, ink in marked}.items():
+        y = -y if looks.rows_run_down else y
+        axes.plot(x, y, "o", color=ink, markerfacecolor="none", markersize=9, zorder=4)
+    if replay.outcome in CROSSED:
         axes.plot(*path[-1], "x", color=shares(palette.DARK), markersize=7, zorder=4)
-
-
-def plan_drawer(scenery: Data) -> Callable[[Axes, Data, Data], None] | None:
-    """Return what draws a world from above, if it has a floor."""
-    if "walls" not in scenery:
-        return None
-    return draw_floor if "bounds" in scenery else draw_grid
 
 
 def draw_episodes(axes: Axes, early: Replay, late: Replay, labels: tuple[str, str]) -> None:
     """Draw one episode as played early and late in learning."""
-    if draw := plan_drawer(late.scenery):
-        draw(axes, late.scenery, late.looks[0])
-        draw_path(axes, early, labels[0], palette.DARK)
-        draw_path(axes, late, labels[1])
+    looks = looks_of(late.spec, late.scenery)
+    if plan := looks.plan(late.looks[0]):
+        draw_plan(axes, looks, plan)
+        draw_path(axes, looks, early, labels[0], palette.DARK)
+        draw_path(axes, looks, late, labels[1])
         return
-    for replay, label, colour in zip(
+    for replay, label, ink in zip(
         (early, late), labels, (palette.DARK, palette.TRAIL), strict=True
     ):
-        times = np.arange(len(replay.looks)) * replay.spec.dt
-        angles = np.degrees(np.unwrap([look["angle"] for look in replay.looks]))
-        axes.plot(times, angles, color=shares(colour), label=legend_label(label), linewidth=1.3)
-        if replay.outcome == "fall":
-            axes.plot(times[-1], angles[-1], "x", color=shares(palette.DARK))
-    axes.set(xlabel="time (s)", ylabel="pole angle (°)")
+        name, values = looks.curve(replay.looks) or ("", np.empty(0))
+        times = np.arange(len(values)) * (replay.spec.dt or 1)
+        axes.plot(times, values, color=shares(ink), label=legend_label(label), linewidth=1.3)
+        if replay.outcome in CROSSED:
+            axes.plot(times[-1], values[-1], "x", color=shares(palette.DARK))
+        axes.set(xlabel="time (s)" if replay.spec.dt else "steps", ylabel=name)
 
 
 def can_draw(replay: Replay) -> bool:
-    return plan_drawer(replay.scenery) is not None or "angle" in replay.looks[0]
+    looks = looks_of(replay.spec, replay.scenery)
+    return bool(looks.plan(replay.looks[0]) or looks.curve(replay.looks))

@@ -10,9 +10,10 @@ from robosim.runs.folder import Run
 from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
-from robosim.views.plans import can_draw, draw_episodes, plan_drawer
+from robosim.views.plans import can_draw, draw_episodes, draw_plan
 from robosim.views.style import StyledFigure, add_legend, styled
 from robosim.views.table_map import draw_table
+from robosim.world.looks import engine_of, looks_of
 
 MOST_TABLES = 3
 
@@ -33,7 +34,7 @@ def report_figure(
     heights = [3.0, *[5.0] * len(exhibits), *[4.2] * can_draw(late)]
     figure = StyledFigure(13, sum(heights) + 0.7)
     remark = gap.words() if gap else remark or why_unmeasured(run)
-    figure.suptitle(_headline(run, remark), fontsize=13, x=0.008, ha="left")
+    figure.suptitle(_headline(run, engine_of(late.spec), remark), fontsize=13, x=0.008, ha="left")
     parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
     visits = exhibits[0].visits if exhibits else None
     curves = parts[0].subplots(1, 2 if visits is None else 3)
@@ -51,11 +52,11 @@ def report_figure(
     return figure
 
 
-def _headline(run: Run, remark: str) -> str:
+def _headline(run: Run, engine: str, remark: str) -> str:
     progress = run.progress
     rate = progress.steps / max(progress.seconds, 1e-9)
     who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
-    text = f"{who}: {progress.words()} ({rate:,.0f} steps a second)"
+    text = f"{who}: {progress.words()} ({rate:,.0f} steps a second{engine and '; '}{engine})"
     return f"{text}\n{one_line(remark, 140)}".strip()
 
 
@@ -64,11 +65,14 @@ def _draw_test_episodes(
 ) -> None:
     panels = part.subplots(1, len(episodes))
     late = episodes[0][1]
-    if gap and (draw := plan_drawer(late.scenery)):
+    looks = looks_of(late.spec, late.scenery)
+    if gap and (plan := looks.plan(late.looks[0])):
         axes, episodes = panels[-1], episodes[:-1]
-        draw(axes, late.scenery, late.looks[0])
-        loss = np.ma.masked_less(gap.regret.reshape(late.scenery["walls"].shape), 1e-9)
-        image = axes.imshow(loss, cmap="Purples", vmin=0, interpolation="nearest")
+        draw_plan(axes, looks, plan)
+        cells = axes.images[0]  # one for each state
+        loss = np.ma.masked_less(gap.regret.reshape(cells.get_size()), 1e-9)
+        extent = cells.get_extent()
+        image = axes.imshow(loss, cmap="Purples", vmin=0, interpolation="nearest", extent=extent)
         part.colorbar(image, label="value lost by the chosen action", shrink=0.7)
         axes.set_title("Where the policy is not optimal")
     for number, (axes, (early, late)) in enumerate(zip(panels, episodes, strict=False), 1):

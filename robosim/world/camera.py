@@ -1,123 +1,144 @@
-"""Photographs solids with PyBullet's software renderer, which needs no display."""
+"""Makes pictures of drawings. It needs no display, and no physics engine."""
 
 import math
-from collections.abc import Iterable
-from functools import cache
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
 
 from robosim import palette
 from robosim.arrays import Floats, Image
-from robosim.geometry.solids import Solid, Viewpoint
-from robosim.world.bullet import Engine
+from robosim.geometry import solids
+from robosim.geometry.raster import rasterise
+from robosim.geometry.solids import Drawing, FloorImage, Label, Lines, Patch, Solid, Viewpoint
+from robosim.world.looks import Looks, Snapshot
 
-FIELD_OF_VIEW = math.radians(36)  # from top to bottom
-NEAR, FAR = 0.5, 100.0
+OVERSAMPLING = 2  # a picture is made large and then reduced, which smooths its edges
+SUN = np.array([-5.0, -3.0, 7.0]) / 83**0.5
+SHADOW = 0.16  # its opacity
+QUAD = np.array([(0, 1, 3), (0, 3, 2)])  # the triangles between the ends of two edges
+NO_TEXTURE = np.zeros((0, 0, 3), np.uint8)
 
-Window = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
-
-
-@cache
-def _cylinder_mesh(sides: int = 32) -> dict[str, list]:
-    """Return a cylinder of radius 1 from z = -1 to 1, with flat ends."""
-    rim = [(math.cos(a), math.sin(a)) for a in np.linspace(0, 2 * np.pi, sides + 1)]
-    vertices, normals = [], []
-    for here, there in pairwise(rim):
-        side = [(here, -1), (there, -1), (there, 1), (here, -1), (there, 1), (here, 1)]
-        ends = [((0, 0), 1), (here, 1), (there, 1), ((0, 0), -1), (there, -1), (here, -1)]
-        vertices += [(*point, z) for point, z in side + ends]
-        normals += [(*point, 0) for point, _ in side] + [(0, 0, z) for _, z in ends]
-    flat = [(0, 0)] * len(vertices)
-    return {"vertices": vertices, "normals": normals, "uvs": flat, "indices": [*range(len(flat))]}
-
-
-class Display:
-    """Keeps a PyBullet client's visible bodies in step with some named solids."""
-
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._shown: dict[str, tuple[Solid, int]] = {}
-
-    def show(self, solids: dict[str, Solid]) -> None:
-        engine = self.engine
-        for name, (solid, body) in list(self._shown.items()):
-            if name not in solids or solids[name][:3] != solid[:3]:
-                engine.removeBody(body)
-                del self._shown[name]
-        for name, solid in solids.items():
-            if name not in self._shown:
-                self._shown[name] = solid, self._build(solid)
-            elif self._shown[name][0] != solid:
-                body = self._shown[name][1]
-                engine.resetBasePositionAndOrientation(body, solid.position, solid.rotation)
-                self._shown[name] = solid, body
-
-    def _build(self, solid: Solid) -> int:
-        engine = self.engine
-        colour, half = (*palette.shares(solid.colour), 1), [side / 2 for side in solid.size]
-        if solid.shape == "cylinder":  # the renderer would shade its own cylinder like a ball
-            shape = engine.createVisualShape(
-                engine.GEOM_MESH, meshScale=half, rgbaColor=colour, **_cylinder_mesh()
-            )
-        else:
-            geometry = engine.GEOM_BOX if solid.shape == "box" else engine.GEOM_SPHERE
-            shape = engine.createVisualShape(geometry, half[0], half, rgbaColor=colour)
-        return engine.createMultiBody(
-            baseVisualShapeIndex=shape, basePosition=solid.position, baseOrientation=solid.rotation
-        )
+Triangles = tuple[Floats, Floats]  # (n, 3, 3): each corner's position, and its colour
 
 
 class Camera:
-    def __init__(self, width: int, height: int) -> None:
-        self.width, self.height = width, height
-        self.display = Display(Engine())
-        self._focal = height / 2 / math.tan(FIELD_OF_VIEW / 2)  # in pixels
+    def __init__(self, width: int, height: int, fixed: Drawing) -> None:
+        self._size = width * OVERSAMPLING, height * OVERSAMPLING
+        self._focal = self._size[1] / 2 / math.tan(solids.FIELD_OF_VIEW / 2)  # in pixels
+        parts = list(solids.parts_of(fixed))
+        self._fixed = _shaded(filter(_opaque, parts)), [it for it in parts if not _opaque(it)]
 
-    def shoot(self, viewpoint: Viewpoint, window: Window | None = None) -> tuple[Image, Floats]:
-        """Return colours and depths. The cost goes by the pixel, so a small window is quick."""
-        left, top, right, bottom = window or (0, 0, self.width, self.height)
-        engine, scale = self.display.engine, NEAR / self._focal
-        projection = engine.computeProjectionMatrix(
-            *((left - self.width / 2) * scale, (right - self.width / 2) * scale),
-            *((self.height / 2 - bottom) * scale, (self.height / 2 - top) * scale),
-            NEAR,
-            FAR,
-        )
-        width, height, colours, depths, _ = engine.getCameraImage(
-            right - left,
-            bottom - top,
-            self._view(viewpoint),
-            projection,
-            lightDirection=(-3, -4, 8),
-            lightAmbientCoeff=0.62,
-            lightDiffuseCoeff=0.45,
-            lightSpecularCoeff=0.0,
-            renderer=engine.ER_TINY_RENDERER,
-            flags=engine.ER_NO_SEGMENTATION_MASK,
-        )
-        # A PyBullet that was built without numpy returns flat tuples.
-        image = np.asarray(colours, np.uint8).reshape(height, width, 4)[..., :3]
-        return image, np.asarray(depths).reshape(height, width)
+    def picture(self, drawing: Drawing, viewpoint: Viewpoint) -> Image:
+        """Return the fixed drawing together with this one."""
+        (width, height), eye = self._size, np.array(viewpoint.eye)
+        image = np.full((height, width, 3), 255, np.uint8)
+        nearness, lens = np.zeros((height, width), np.float32), self._lens(viewpoint)
 
-    def pixels(self, viewpoint: Viewpoint, points: Floats) -> Floats:
-        """Return where points appear: rightwards and downwards from the top left corner."""
-        view = np.reshape(self._view(viewpoint), (4, 4))
-        seen = points @ view[:3, :3] + view[3, :3]
-        flat = seen[..., :2] / np.maximum(-seen[..., 2:], NEAR) * (self._focal, -self._focal)
-        return flat + np.array([self.width, self.height]) / 2
+        def fill(
+            corners: Floats, colours: Any, opacity: float = 1, texture: Any = NO_TEXTURE
+        ) -> None:
+            seen = ((corners - eye).reshape(-1, 3) @ lens).reshape(-1, 3, 3)
+            colours = np.array(np.broadcast_to(colours, seen.shape), float, order="C")
+            rasterise(image, nearness, seen, colours, float(opacity), texture)
 
-    def window_around(self, viewpoint: Viewpoint, solids: Iterable[Solid]) -> Window:
-        signs = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
-        corners = [solid.position + signs * math.hypot(*solid.size) for solid in solids]
-        pixels = self.pixels(viewpoint, np.concatenate(corners))
-        size = np.array([self.width, self.height])
-        low = pixels.min(axis=0).clip(0, size - 2).astype(int)
-        high = pixels.max(axis=0).clip(low + 2, size).astype(int)
-        return (*low.tolist(), *high.tolist())
+        moving = list(solids.parts_of(drawing))
+        bodies = self._fixed[0], _shaded(filter(_opaque, moving))
+        others = self._fixed[1] + [it for it in moving if not _opaque(it)]
+        for corners, colours in bodies:
+            fill(corners, colours)
+        for floor in _each(FloorImage, others):
+            (left, bottom, right, top), cells = floor.bounds, tiled(floor.colours)
+            corners = np.array([(x, y, floor.height) for y in (top, bottom) for x in (left, right)])
+            texels = np.array([(y, x, 0) for y in (0, len(cells)) for x in (0, cells.shape[1])])
+            fill(corners[QUAD], texels[QUAD], texture=cells)
+        for corners, _ in bodies:  # shadows lie in one plane, so each pixel is darkened once
+            above = corners[corners[..., 2].min(axis=1) >= 0]
+            fill(above - above[..., 2:] * SUN / SUN[2], palette.DARK, SHADOW)
+        for lines in _each(Lines, others):
+            colours = np.broadcast_to(lines.colour, (len(lines.points), 3)).repeat(2, axis=0)
+            fill(self._ribbons(lines, eye), colours[:, None])
+        for patch in _each(Patch, others):
+            quads = np.concatenate([solids.segments(edge) for edge in patch.points], axis=1)
+            fill(quads[:, QUAD], patch.colour, patch.opacity)
+        for solid in _each(Solid, others):
+            fill(*_shaded([solid]), solid.opacity / 2)
 
-    def close(self) -> None:
-        self.display.engine.close()
+        picture = Pillow.fromarray(image).reduce(OVERSAMPLING)
+        for label in _each(Label, others):
+            x, y, depth = (label.position - eye) @ lens
+            if depth > 0:
+                _write(picture, label, x / depth / OVERSAMPLING, y / depth / OVERSAMPLING)
+        return np.array(picture)
 
-    def _view(self, viewpoint: Viewpoint) -> tuple[float, ...]:
-        return self.display.engine.computeViewMatrix(*viewpoint, (0, 0, 1))
+    def _lens(self, viewpoint: Viewpoint) -> Floats:
+        """Return the matrix from an offset from the eye to its homogeneous pixel."""
+        ahead = _unit(np.subtract(viewpoint.target, viewpoint.eye))
+        right = _unit(np.cross(ahead, (0, 1e-6, 1)))
+        across = self._focal * np.array([right, np.cross(ahead, right)])
+        return np.vstack([across + np.outer(self._size, ahead) / 2, ahead]).T
+
+    def _ribbons(self, lines: Lines, eye: Floats) -> Floats:
+        """Return each segment as a strip that faces the eye, and is at least a pixel wide."""
+        rays = lines.points - eye
+        half = np.maximum(lines.width, np.linalg.norm(rays, axis=2)[..., None] / self._focal) / 2
+        side = _unit(np.cross(rays[:, 1] - rays[:, 0] + (1e-9, 0, 0), rays[:, 0]))[:, None]
+        ends = lines.points + half * _unit(np.cross(rays, side)) * [[-1], [1]] - 0.001 * rays
+        return np.concatenate([ends - half * side, ends + half * side], axis=1)[:, QUAD]
+
+
+def photograph(camera: Camera, looks: Looks, now: Snapshot) -> Image:
+    """Picture a world whole, or the part of a wide one that the robot is in."""
+    stride = looks.close_up / 4
+    x, y = (round(it / stride) * stride for it in looks.place(now.look))
+    viewpoint = looks.seen_close(x, y, zoom=0.6) if looks.wide else looks.viewpoint
+    return camera.picture(looks.draw(now), viewpoint)
+
+
+def tiled(colours: Image, side: int = 0) -> Image:
+    """Enlarge one pixel for each cell, with white lines between cells that have room for them."""
+    side = side or int(np.clip(900 // max(colours.shape[:2]), 1, 40))
+    return grouted(colours.repeat(side, axis=0).repeat(side, axis=1), side)
+
+
+def grouted(image: Image, side: int) -> Image:
+    for edge in (0, side - 1)[: (side >= 14) + (side > 40)]:
+        image[edge::side] = image[:, edge::side] = palette.LIGHT
+    return image
+
+
+def _each(sort: type, parts: list) -> Iterator[Any]:
+    return (part for part in parts if isinstance(part, sort))
+
+
+def _opaque(part: object) -> bool:
+    return isinstance(part, Solid) and part.opacity == 1
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)
+
+
+def _shaded(bodies: Iterable[Any]) -> Triangles:
+    """Light solids from the sun and the sky. A face is lit alike on both its sides."""
+    corners, colours = [np.empty((0, 3, 3))], [np.empty((0, 3, 3))]
+    for solid in bodies:
+        normals = solid.mesh.normals / np.maximum(solid.size, 1e-9)
+        normals = _unit(solids.turned(normals, solid.rotation))
+        light = 0.6 + 0.36 * np.abs(normals @ SUN) + 0.08 * np.abs(normals[..., 2])
+        corners.append(solid.vertices()[solid.mesh.faces])
+        colours.append(light[..., None] * solid.colour)
+    return np.concatenate(corners), np.concatenate(colours)
+
+
+def _write(picture: Pillow.Image, label: Label, x: float, y: float) -> None:
+    """Write a label, moved as far as it must be to stay in the picture."""
+    pen, font = (
+        ImageDraw.Draw(picture),
+        ImageFont.load_default(label.scale * picture.height / 26 + 1),
+    )
+    _, _, width, height = pen.textbbox((0, 0), label.text, font)
+    corner = max(2, min(x - width / 2, picture.width - width - 2)), max(2, y - height)
+    pen.text(corner, label.text, palette.DARK, font, stroke_width=2, stroke_fill=palette.LIGHT)

@@ -18,6 +18,8 @@ class Kind:
 
     Scene: ClassVar[type[Scene]]  # its keys
     World: ClassVar[Any]  # is given the scene to play, the scene as written, and the copies
+    Looks: ClassVar[Any] = plugins.lazy("robosim.world.plain_looks:PlainLooks")  # how it is drawn
+    editable: ClassVar[Any] = ()  # an `Editable` for each scene key that the page may change
     scenes: ClassVar[dict[str, Data]] = {}  # those that come with it, by name
     # By a file's suffix, what reads it and returns what a scene file would hold.
     readers: ClassVar[dict[str, Callable[[Path], Data]]] = {}

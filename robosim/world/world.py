@@ -112,10 +112,12 @@ class World(ABC):
 
     def render(self, copy: int, width: int, height: int, final: bool = False) -> Image:
         """Return a picture of one copy, or with `final` of where its last episode ended."""
-        from robosim.world.pictures import photographer
+        from robosim.world.camera import Camera, photograph
+        from robosim.world.looks import Snapshot, looks_of
 
-        with photographer(self.spec.kind, self.scenery(), width, height) as photograph:
-            return photograph([(final and self._endings.get(copy)) or self.look(copy)])
+        looks = looks_of(self.spec, self.scenery())
+        now = Snapshot((final and self._endings.get(copy)) or self.look(copy))
+        return photograph(Camera(width, height, looks.fixed()), looks, now)
 
     def edit(self, copy: int, change: Data) -> None:
         """Let a person interfere with the running episode."""

@@ -9,4 +9,6 @@ class CartPole(Kind):
 
     Scene = lazy("robosim.kinds.cartpole.scene:CartPoleScene")
     World = lazy("robosim.kinds.cartpole.world:CartPoleWorld")
+    Looks = lazy("robosim.kinds.cartpole.looks:CartPoleLooks")
+    editable = lazy("robosim.kinds.cartpole.looks:EDITABLE")
     physical = True

@@ -12,6 +12,8 @@ class Grid(Kind):
 
     Scene = lazy("robosim.kinds.grid.scene:GridScene")
     World = lazy("robosim.kinds.grid.lost:grid_world")
+    Looks = lazy("robosim.kinds.grid.looks:GridLooks")
+    editable = lazy("robosim.kinds.grid.looks:EDITABLE")
     readers = {
         ".map": lazy("robosim.kinds.grid.movingai:read"),
         ".txt": lazy("robosim.kinds.grid.drawing:read"),

@@ -1,22 +1,35 @@
 """`--gui`: the world on show, in PyBullet's own window as well."""
 
+import math
 import os
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
+from robosim import palette
 from robosim.arrays import Data
 from robosim.errors import Failure
+from robosim.geometry.solids import Lines, Solid, parts_of
 from robosim.views.live.child import Child, Link
-from robosim.views.live.window import Window
-from robosim.world.staging import STAGES, Stage
+from robosim.world.bullet import Engine, NoPhysics, pybullet
+from robosim.world.looks import Looks, Snapshot, looks_of
 
 MOST_LINES = 32  # PyBullet takes a frame's time over each
 
 
 class BulletWindow(Child):
-    """It is sent a picture only once it has drawn the last, so it never holds up the page."""
+    """It is sent a look only once it has drawn the last, so it never holds up the page.
+
+    Where no window can open PyBullet ends the process, so the window has one of its own.
+    """
 
     def __init__(self) -> None:
+        try:
+            pybullet()
+        except NoPhysics as error:
+            cause = str(error).replace("this scene", "the window", 1).partition(" Grid scenes")[0]
+            raise Failure(f"--gui: {cause} The view in the browser works without it.") from None
         super().__init__(f"{__name__}:keep_window")
         try:
             self.expect("ready")
@@ -26,25 +39,78 @@ class BulletWindow(Child):
                 "--gui: PyBullet could not open a window on this display; leave it out, and "
                 "watch in the browser"
             ) from None
-        self._ready = True
+        self._ready, self._scenery = True, dict[str, Any]()
 
-    def show(self, kind: str, scenery: Data, look: Data) -> None:
+    def show(self, looks: Looks, look: Data) -> None:
         self._ready |= ("ready",) in list(self.arrived())
-        if self._ready and kind in STAGES:
-            self._ready = False
-            self.send("stage", STAGES[kind](scenery, [look]))
+        if self._ready:
+            world = None if looks.scenery is self._scenery else (looks.spec, looks.scenery)
+            self._ready, self._scenery = False, looks.scenery
+            self.send("look", world, look)
 
 
 def keep_window(link: Link) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # PyBullet reports on each of its threads
-    window = Window()
+    window = Window(Engine("GUI"))
     while True:
         link.send("ready")
-        stage: Stage = link.receive()[1]
+        _, world, look = link.receive()
+        if world:
+            looks = looks_of(*world)
+            fixed = looks.fixed()
+            window.aim(*looks.viewpoint)
+        window.show(list(parts_of(fixed | looks.draw(Snapshot(look)))))
+
+
+class Window:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        engine.configureDebugVisualizer(engine.COV_ENABLE_GUI, 0)
+        engine.configureDebugVisualizer(rgbBackground=palette.shares(palette.EARLY))
+        self._bodies: dict[tuple, list[int]] = {}  # by shape, size and colour
+        self._lines: list[int] = []
+
+    def aim(self, eye: Any, target: Any) -> None:
+        """This camera sees 90° from top to bottom, so it stands nearer than the others."""
+        distance = math.dist(eye, target)
+        pitch = -math.degrees(math.asin((eye[2] - target[2]) / distance))
+        self._engine.resetDebugVisualizerCamera(0.4 * distance, 0, pitch, target)
+
+    def show(self, parts: list) -> None:
+        engine, spare, self._bodies = self._engine, self._bodies, {}
+        engine.configureDebugVisualizer(engine.COV_ENABLE_RENDERING, 0)
+        for solid in [it for it in parts if isinstance(it, Solid)]:
+            body = spare[solid[:3]].pop() if spare.get(solid[:3]) else self._build(solid)
+            engine.resetBasePositionAndOrientation(body, solid.position, solid.rotation)
+            self._bodies.setdefault(solid[:3], []).append(body)
+        for body in [body for bodies in spare.values() for body in bodies]:
+            engine.removeBody(body)
         lines = [
-            (line.points[n : n + 2], line.colour)
-            for line in stage.lines
-            for n in range(len(line.points) - 1)
+            (*ends, colour / 255)
+            for it in parts
+            if isinstance(it, Lines) and it.width
+            for ends, colour in zip(
+                it.points, np.resize(it.colour, (len(it.points), 3)), strict=True
+            )
         ]
-        stride = int(np.ceil(len(lines) / MOST_LINES)) or 1
-        window.show(stage.still | stage.moving, lines[::stride], stage.viewpoint)
+        old_lines, self._lines = self._lines, []
+        for line, old in zip_longest(lines[:: 1 + len(lines) // (MOST_LINES + 1)], old_lines):
+            if line is None:
+                engine.removeUserDebugItem(old)
+            else:
+                replaced = -1 if old is None else old
+                self._lines.append(engine.addUserDebugLine(*line, 2, replaceItemUniqueId=replaced))
+        engine.configureDebugVisualizer(engine.COV_ENABLE_RENDERING, 1)
+
+    def _build(self, solid: Solid) -> int:
+        engine, mesh = self._engine, solid.mesh
+        normals = (mesh.normals / np.maximum(solid.size, 1e-9)).reshape(-1, 3)
+        shape = engine.createVisualShape(
+            engine.GEOM_MESH,
+            vertices=(mesh.vertices[mesh.faces.ravel()] * solid.size).tolist(),
+            normals=(normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30)).tolist(),
+            uvs=[(0, 0)] * len(normals),
+            indices=list(range(len(normals))),
+            rgbaColor=(*palette.shares(solid.colour), 1),
+        )
+        return engine.createMultiBody(baseVisualShapeIndex=shape)

@@ -2,7 +2,6 @@
 
 import _thread
 import os
-import pickle
 import queue
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from pkgutil import resolve_name
 from typing import IO, Any, Self
 
 from robosim.errors import BadInput, Failure
+from robosim.service.pipe import CLOSED, Pipe
 
 GRACE = 15.0  # seconds that a child has to save its work
 ENDED = ("ended",)
@@ -26,13 +26,13 @@ class Link:
     def __init__(
         self, reader: IO[bytes], writer: IO[bytes], on_end: Callable = lambda: None
     ) -> None:
-        self._writer = writer
+        self._writer, self._pipe = writer, Pipe(reader.read, writer.write)
         self._inbox: queue.SimpleQueue[tuple] = queue.SimpleQueue()
 
         def listen() -> None:
-            with reader, suppress(EOFError, pickle.UnpicklingError):
+            with reader, suppress(*CLOSED):
                 while True:
-                    self._inbox.put(pickle.load(reader))
+                    self._inbox.put(self._pipe.receive())
             self._inbox.put(ENDED)
             on_end()
 
@@ -40,7 +40,7 @@ class Link:
 
     def send(self, *message: Any) -> None:
         with suppress(OSError, ValueError):  # the other end has gone, and `receive` will say so
-            self._writer.write(pickle.dumps(message))
+            self._pipe.send(message)
             self._writer.flush()
 
     def receive(self) -> tuple:

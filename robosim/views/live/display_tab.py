@@ -12,9 +12,9 @@ from robosim.views.live.convergence_tab import clock
 from robosim.views.live.markup import STYLE, Slot, css, heading, tag
 from robosim.views.live.pace import Pace
 from robosim.views.live.series import Try
-from robosim.views.live.stage import CAMERAS
+from robosim.views.live.viewport import CAMERAS
 
-PACES = TOUR, FOLLOW, FULL = "Follow, then full speed", "Follow", "Full speed"
+PACES = FOLLOW_FIRST, FOLLOW, FULL = "Follow, then full speed", "Follow", "Full speed"
 SPEEDS = {f"{speed:g}×": speed for speed in (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)}
 NOTICE_SECONDS = 7.0
 
@@ -29,7 +29,7 @@ class Card:
     def notify(self, notice: str) -> None:
         self._notice, self._notice_until = notice[:300], time.monotonic() + NOTICE_SECONDS
 
-    def draw(self, run: Try, doing: str, episode: str) -> None:
+    def draw(self, run: Try, doing: str, episode: str, engine: str) -> None:
         colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
         success = run.latest("success")
         figures = {
@@ -43,6 +43,7 @@ class Card:
             tag(
                 "div.title",
                 tag("b", self.title),
+                tag("span.engine", engine),
                 tag("span.pill", doing, style=f"background: {colour}"),
             ),
             tag(
@@ -75,7 +76,7 @@ class DisplayTab:
         self.paces: Any = gui.add_dropdown("Learning", PACES)
         controls.on_value(self.paces, str, choose_pace)
         self._speed: Any = gui.add_dropdown("Playback speed", tuple(SPEEDS), initial_value="1×")
-        controls.on_value(self._speed, str, self.set_speed)
+        controls.on_value(self._speed, str, lambda name: self.set_speed(SPEEDS[name]))
         self._pause = gui.add_button("Pause", icon=Icon.PLAYER_PAUSE)
         controls.on_click(self._pause, lambda: setattr(pace, "paused", not pace.paused))
         controls.on_click(
@@ -84,7 +85,8 @@ class DisplayTab:
         self.camera: Any = gui.add_dropdown("Camera", CAMERAS)
         controls.on_value(self.camera, str, aim)
 
-    def set_speed(self, name: str) -> None:
+    def set_speed(self, speed: float) -> None:
+        name = min(SPEEDS, key=lambda it: abs(SPEEDS[it] - speed))
         self._speed.value, self._pace.speed = name, SPEEDS[name]
 
     def draw(self) -> None:

@@ -53,6 +53,7 @@ class Slot:
 
     def __init__(self, gui: GuiApi, *parts: object, order: float | None = None) -> None:
         self._handle = gui.add_html(str(tag("div.slot", *parts)), order=order)
+        self.order = self._handle.order
 
     def show(self, *parts: object) -> None:
         self._handle.content = str(tag("div.slot", *parts))
@@ -71,6 +72,7 @@ STYLE = tag(
 .rs-title { display: flex; justify-content: space-between; align-items: center; gap: 8px }
 .rs-title b { font-size: 15px; line-height: 24px }
 .rs-title b, .rs-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
+.rs-engine { color: #5b6472; font-size: 11px; white-space: nowrap; margin-left: auto }
 .rs-pill { color: white; font-size: 11px; font-weight: 600; border-radius: 9px; padding: 1px 9px;
   white-space: nowrap }
 .rs-track { position: relative; height: 4px; background: #eceef1; border-radius: 3px }

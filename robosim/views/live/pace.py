@@ -4,7 +4,7 @@ import math
 
 from robosim.spec import Spec
 from robosim.views.live.feed import Feed
-from robosim.views.live.reel import Reel
+from robosim.views.live.playback import Playback
 
 TICK = 1 / 25  # seconds between pictures
 STEP_SECONDS = 0.3  # at 1×, for a world without a clock
@@ -30,38 +30,38 @@ class Pace:
     def holds(self) -> bool:
         return self.following or self.paused
 
-    def wanted(self, spec: Spec, reel: Reel) -> int:
+    def wanted(self, spec: Spec, playback: Playback) -> int:
         """Return how many more steps would keep the screen busy for the next two ticks."""
-        if self.paused or any(shot.frame.outcome for shot in reel.coming) or reel.outcome:
+        if self.paused or any(step.frame.outcome for step in playback.coming) or playback.outcome:
             return 0
-        ahead = 2 * TICK * self.speed / step_seconds(spec) - (1 - reel.share)
-        return max(0, math.ceil(ahead) - len(reel.coming))
+        ahead = 2 * TICK * self.speed / step_seconds(spec) - (1 - playback.share)
+        return max(0, math.ceil(ahead) - len(playback.coming))
 
-    def permit(self, feed: Feed, reel: Reel) -> None:
+    def permit(self, feed: Feed, playback: Playback) -> None:
         if self.following:
-            feed.allow(max(self.wanted(feed.spec, reel), reel.finished and not self.paused))
+            feed.allow(max(self.wanted(feed.spec, playback), playback.finished and not self.paused))
         elif self.paused:
             feed.allow(0)
         else:
             feed.until = None
 
-    def collect(self, feed: Feed, reel: Reel) -> None:
+    def collect(self, feed: Feed, playback: Playback) -> None:
         if self.following:
-            reel.add(feed.frames())
-        elif reel.finished and not self.paused:
+            playback.add(feed.frames())
+        elif playback.finished and not self.paused:
             most = math.ceil(CLIP_SECONDS * self.speed / step_seconds(feed.spec))
-            reel.add(feed.frames(frames=most, episode=True))
+            playback.add(feed.frames(frames=most, episode=True))
         else:
             feed.frames(frames=0)  # so that it goes on recording
 
-    def play(self, spec: Spec, reel: Reel, seconds: float) -> None:
+    def play(self, spec: Spec, playback: Playback, seconds: float) -> None:
         steps = seconds * self.speed / step_seconds(spec)
         if self.paused and not self.following:
-            steps = min(steps, 1 - reel.share)  # a replay stops where it is
-        reel.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS)
+            steps = min(steps, 1 - playback.share)  # a replay stops where it is
+        playback.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS)
 
-    def single_step(self, feed: Feed, reel: Reel) -> None:
+    def single_step(self, feed: Feed, playback: Playback) -> None:
         self.paused = True
         feed.until = max(feed.until or 0, feed.released) + 1
-        if not self.following and reel.coming:
-            reel.begin_next()
+        if not self.following and playback.coming:
+            playback.begin_next()

@@ -1,4 +1,4 @@
-"""Values and beliefs as pictures, to lay on the floor."""
+"""Values as pictures, to lay on the floor."""
 
 from functools import lru_cache
 
@@ -9,14 +9,15 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from robosim import palette
-from robosim.arrays import Flags, Floats, Image
+from robosim.arrays import Floats, Image
+from robosim.geometry.solids import FloorImage
 from robosim.planning.moves import MOVES
+from robosim.world.camera import grouted, tiled
 
 PIXELS = 900  # along a picture's longer side, unless it has more cells than that
 LARGEST_CELL = 128
 SMALLEST_FOR_NUMBERS, SMALLEST_FOR_ARROWS = 56, 14  # pixels along a cell
 PALENESS = 0.45  # of the floor's colours, so that the robot and the numbers stand out
-BELIEF = (140, 60, 210)
 
 _RAMP = matplotlib.colormaps["viridis"](np.arange(256))[:, :3] * 255
 
@@ -40,26 +41,19 @@ def coloured(values: Floats, span: tuple[float, float], paleness: float = 0.0) -
     return colours
 
 
-def belief_colours(belief: Floats) -> Image:
-    """The square root keeps a thinly spread belief in sight."""
-    strength = np.sqrt(belief.clip(0, 1))[..., None] ** 0.8
-    return (palette.FLOOR + strength * np.subtract(BELIEF, palette.FLOOR)).astype(np.uint8)
-
-
-def value_colours(values: Floats, blocked: Flags) -> Image:
-    colours = coloured(values, span_of(values), PALENESS)
-    colours[blocked] = palette.WALL
-    return colours
+def painted(floor: FloorImage) -> Image:
+    """Return a floor's picture, with many pixels to a cell, since the page would blur them."""
+    if (values := floor.values) is None:
+        return tiled(floor.colours)
+    if values.ndim == 3 and cell_side(values.shape) >= SMALLEST_FOR_ARROWS:
+        return action_values(values, floor.colours)
+    best = values.max(axis=2) if values.ndim == 3 else values
+    colours = coloured(best, span_of(best), PALENESS)
+    return tiled(np.where(np.isnan(best)[..., None], floor.colours, colours), cell_side(best.shape))
 
 
 def cell_side(shape: tuple[int, ...]) -> int:
     return int(np.clip(PIXELS // max(shape[:2]), 1, LARGEST_CELL))
-
-
-def tiled(colours: Image, side: int = 0) -> Image:
-    """Enlarge one pixel for each cell, since the page would blur them together."""
-    side = side or cell_side(colours.shape)
-    return _grouted(colours.repeat(side, axis=0).repeat(side, axis=1), side)
 
 
 def action_values(q: Floats, plain: Image) -> Image:
@@ -69,13 +63,11 @@ def action_values(q: Floats, plain: Image) -> Image:
     """
     (rows, columns, _), side = q.shape, cell_side(q.shape)
     known, span = ~np.isnan(q[..., 0]), span_of(q)
-    if side < SMALLEST_FOR_ARROWS:
-        return tiled(np.where(known[..., None], coloured(q.max(axis=2), span, PALENESS), plain))
     colours = np.where(known[..., None, None], coloured(q, span, PALENESS), plain[:, :, None])
     offsets = np.moveaxis(np.indices((side, side)) - (side - 1) / 2, 0, -1)
     nearest_move = (offsets @ MOVES.T).argmax(axis=-1)
     cells = colours.take(nearest_move, axis=2).swapaxes(1, 2)
-    picture = Pillow.fromarray(_grouted(cells.reshape(rows * side, columns * side, 3), side))
+    picture = Pillow.fromarray(grouted(cells.reshape(rows * side, columns * side, 3), side))
     numbered = side >= SMALLEST_FOR_NUMBERS
 
     def write(text: str, size: float, down: float, across: float, turns: int = 0) -> None:
@@ -96,13 +88,6 @@ def action_values(q: Floats, plain: Image) -> Image:
 def _short(value: float) -> str:
     digits = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
     return f"{value:z.{digits}f}".replace("0.", "." if digits == 2 else "0.")
-
-
-def _grouted(image: Image, side: int) -> Image:
-    if side >= SMALLEST_FOR_ARROWS:
-        for edge in (0, side - 1)[: 1 + (side > 40)]:
-            image[edge::side] = image[:, edge::side] = palette.LIGHT
-    return image
 
 
 @lru_cache(8)

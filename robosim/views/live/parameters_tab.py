@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from viser import GuiApi, Icon
 
@@ -11,6 +11,8 @@ from robosim.arrays import Data
 from robosim.checking import Real, Share
 from robosim.views.live.controls import Controls
 from robosim.views.live.markup import Slot, heading, hint
+from robosim.world.kind import kind_named
+from robosim.world.looks import Editable
 
 LETTERS = {"alpha": "α", "gamma": "γ", "lambda": "λ", "epsilon": "ε"}
 MEANINGS = {
@@ -20,40 +22,6 @@ MEANINGS = {
     "epsilon": "exploring",
 }
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
-SLIPPERY = 0.2
-
-
-class Key(NamedTuple):
-    label: str
-    step: float
-    largest: float
-
-
-SCENE_KEYS = {
-    "rover": {
-        "scatter": Key("Obstacles", 1, 200),
-        "robot.speed": Key("Top speed, m/s", 0.1, 3),
-        "robot.wheel_noise": Key("Wheel noise", 0.01, 1),
-        "lidar.beams": Key("Lidar beams", 1, 360),
-        "lidar.noise": Key("Lidar noise, m", 0.01, 1),
-        "time_limit": Key("Time limit, s", 1.0, 1e6),
-    },
-    "cartpole": {
-        "pole_length": Key("Pole length, m", 0.1, 20),
-        "pole_mass": Key("Pole mass, kg", 0.01, 1000),
-        "force": Key("Force, N", 0.5, 1000),
-        "gravity": Key("Gravity, m/s²", 0.1, 100),
-        "delay": Key("Delay, steps", 1, 100),
-        "time_limit": Key("Time limit, s", 1.0, 1e6),
-    },
-    "grid": {
-        "rows": Key("Rows", 1, 1024),
-        "columns": Key("Columns", 1, 1024),
-        "obstacles": Key("Obstacles", 1, 1e6),
-        "slip": Key("Chance of a slip", 0.01, 1),
-    },
-}
-DRAWN_AT_RANDOM = ("rows", "columns", "obstacles")  # a grid with a layout has no use for these
 
 
 class ParametersTab:
@@ -103,41 +71,39 @@ class SceneKeys:
     """The scene's main keys. `restart` is given those that were changed, with dotted names."""
 
     def __init__(self, gui: GuiApi, controls: Controls, restart: Callable[[Data], None]) -> None:
-        self._restart = restart
+        self._gui, self._controls, self._restart = gui, controls, restart
         self._changed: Data = {}
+        self._fields: dict[Editable, Any] = {}
         self._title = Slot(gui)
-        self._fields: dict[tuple[str, str], Any] = {}
-        for kind, keys in SCENE_KEYS.items():
-            for name, key in keys.items():
-                zero = type(key.step)(0)
-                self._fields[kind, name] = field = gui.add_number(
-                    key.label, zero, min=zero, max=key.largest, step=key.step, visible=False
-                )
-                controls.on_value(field, Real, partial(self._typed, name, type(key.step)))
-        self._slippery: Any = gui.add_checkbox("Slippery", False, visible=False)
-        controls.on_value(self._slippery, bool, lambda on: restart({"slip": SLIPPERY * on}))
         self._apply = gui.add_button("Apply and restart", icon=Icon.REFRESH, visible=False)
         controls.on_click(self._apply, lambda: restart(self._changed))
 
     def show(self, scene: Data) -> None:
-        self._changed = {}
-        for (kind, name), field in self._fields.items():
-            field.visible = kind == scene["kind"] and not (
-                scene.get("layout") and name in DRAWN_AT_RANDOM
-            )
-            if field.visible:
-                value: Any = scene
-                for part in name.split("."):
-                    value = value[part]
-                field.value = max(value) if isinstance(value, list | tuple) else value
-        self._slippery.visible, self._slippery.value = (
-            scene["kind"] == "grid",
-            bool(scene.get("slip")),
-        )
-        self._apply.visible = scene["kind"] in SCENE_KEYS
-        self._title.show(
-            heading("Scene", "restarts from an empty table") if self._apply.visible else ""
-        )
+        """Call this within the tab, where new fields are to go."""
+        self._changed, shown = {}, []
+        for number, it in enumerate(kind_named(scene["kind"]).editable):
+            value: Any = scene
+            for part in it.key.split("."):
+                value = value.get(part) if isinstance(value, dict) else None
+            value = max(value) if isinstance(value, list | tuple) else value
+            if isinstance(value, int | float) and not scene.get(it.unless):
+                if it not in self._fields:
+                    self._fields[it] = self._field(it, self._title.order + (number + 1) / 1000)
+                self._fields[it].value = bool(value) if it.largest is None else value
+                shown.append(it)
+        for it, field in self._fields.items():
+            field.visible = it in shown
+        self._apply.visible = bool(shown)
+        self._title.show(heading("Scene", "restarts from an empty table") if shown else "")
 
-    def _typed(self, name: str, kind: type, value: float) -> None:
-        self._changed[name] = kind(value)
+    def _field(self, it: Editable, order: float) -> Any:
+        gui, number = self._gui, type(it.step)
+        if it.largest is None:
+            switch = gui.add_checkbox(it.label, False, order=order)
+            self._controls.on_value(switch, bool, lambda on: self._restart({it.key: it.step * on}))
+            return switch
+        field = gui.add_number(
+            it.label, number(0), min=0, max=it.largest, step=it.step, order=order
+        )
+        self._controls.on_value(field, Real, lambda to: self._changed.update({it.key: number(to)}))
+        return field

@@ -10,8 +10,9 @@ from robosim.arrays import Floats
 from robosim.text import one_line
 from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.markup import Markup, Slot, css, heading, hint, tag
-from robosim.views.live.stage import Moment
 from robosim.views.table_map import glyph
+from robosim.world.looks import Snapshot
+from robosim.world.telemetry import Telemetry
 
 MOST_BARS = 10
 MAP_SECONDS = 0.7
@@ -26,52 +27,51 @@ class ValuesTab:
         self._map_due = 0.0
         self._drawn: object = None
 
-    def draw(self, moment: Moment, traces: Floats | None) -> None:
-        knowledge, reel = moment.knowledge, moment.reel
-        abstraction, q = knowledge.abstraction, knowledge.q
-        state = None if moment.rows is None else int(moment.rows[0])
-        taken = reel.after.action if reel.share < 1 else None
+    def draw(self, now: Snapshot, taken: object, traces: Floats | None) -> None:
+        """`taken` is the action that is under way, if one is."""
+        telemetry, state = now.telemetry, now.state
+        assert telemetry
+        abstraction, q = telemetry.abstraction, telemetry.q
         if not self._map or (self._map.abstraction, self._map.names) != (
             abstraction,
-            knowledge.choices,
+            telemetry.choices,
         ):
-            self._map, self._drawn = HeatMap(abstraction, knowledge.choices), None
+            self._map, self._drawn = HeatMap(abstraction, telemetry.choices), None
         if q is None:
             self._table.show(hint("This controller has sent no table of action values."))
         elif q is not self._mapped and time.monotonic() > self._map_due:
             self._mapped, self._map_due = q, time.monotonic() + MAP_SECONDS
-            self._table.show(*self._map.picture(q, knowledge.visited))
-        drawn = (state, taken, reel.notes.option, knowledge.version, id(traces), id(reel.present))
+            self._table.show(*self._map.picture(q, telemetry.visited))
+        drawn = (state, taken, now.notes.option, telemetry.version, id(traces), str(now.values))
         if drawn == self._drawn:
             return
         self._drawn = drawn
         parts = [heading("State", "waiting for a step")]
         if state is not None:
-            parts = [*self._words(moment, state), *self._bars(moment, taken)]
+            parts = [*self._words(now, abstraction.states), *self._bars(now, telemetry, taken)]
         if q is None:
             self._marks.show()
         else:
-            visited = knowledge.visited[: abstraction.states].sum()
+            visited = telemetry.visited[: abstraction.states].sum()
             traced = "" if traces is None else f", {len(traces)} traces"
             parts.append(heading("Table and policy", f"{visited:,} states visited{traced}"))
             self._marks.show(self._map.marks(state, traces))
         self._state.show(*parts)
 
-    def _words(self, moment: Moment, state: int) -> list[Markup]:
-        abstraction = moment.knowledge.abstraction
+    def _words(self, now: Snapshot, states: int) -> list[Markup]:
         cells = [
             tag("div", tag("span", bins.axis.label), tag("b", bins.words(index)))
-            for bins, index in zip(abstraction.axes, abstraction.bins(state), strict=True)
+            for bins, index in now.bins
         ]
         return [
-            heading("State", f"number {state:,} of {abstraction.states:,}"),
+            heading("State", f"number {now.state:,} of {states:,}"),
             tag("div.state", *cells),
         ]
 
-    def _bars(self, moment: Moment, taken: object) -> list[Markup]:
-        if (values := moment.values) is None:
+    def _bars(self, now: Snapshot, telemetry: Telemetry, taken: object) -> list[Markup]:
+        if (values := now.values) is None:
             return []
-        names, cells = moment.knowledge.choices, []
+        names, cells = telemetry.choices, []
         low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
         scale, best = 100 / ((high - low) or 1), np.fmax.reduce(values)
         for choice in np.sort(np.argsort(-values, kind="stable")[:MOST_BARS]).tolist():
@@ -79,8 +79,8 @@ class ValuesTab:
             label = name if (mark := glyph(names, choice)).isdigit() else f"{mark} {name}"
             chosen = (
                 choice == taken
-                if names == moment.knowledge.spec.action_names
-                else one_line(name, 60) == moment.reel.notes.option
+                if names == telemetry.spec.action_names
+                else one_line(name, 60) == now.notes.option
             )
             cells.append(tag("div.line", tag("b", label) if chosen else label))
             if np.isnan(value):

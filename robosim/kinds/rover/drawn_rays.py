@@ -1,4 +1,4 @@
-"""The lidar between two steps. Bullet casts it only at each step's end, but the robot glides."""
+"""The lidar between two steps. The world casts it only at each step's end, but the robot glides."""
 
 import numpy as np
 

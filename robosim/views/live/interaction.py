@@ -5,29 +5,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from viser import GuiApi, Icon
+from viser import GuiApi
 
 from robosim.arrays import Data
 from robosim.client.connection import Client
-from robosim.spec import Spec
 from robosim.text import printable
 from robosim.views.live.controls import Controls
 from robosim.views.live.feed import Feed
 from robosim.views.live.markup import Slot, heading
 from robosim.views.live.pace import LONGEST_STEP
 from robosim.views.table_map import glyph
+from robosim.world.looks import Looks
 
-SHOVE = 0.6  # rad/s
 MOST_BUTTONS = 12
 STOP = "stop"
 KEYS: dict[Any, str] = {"I": "↑", "J": "←↶↖", "K": "↓", "L": "→↷↗"}  # W, A, S, D move the camera
-HINTS = {
-    "rover": "Drag the goal or any obstacle.",
-    "cartpole": "A shove sets the pole turning.",
-}
 
 
-class Wheel:
+class Teleoperation:
     """A copy of the scene for a person to drive. No controller learns from it."""
 
     def __init__(self, client: Client, scene: Data) -> None:
@@ -47,27 +42,19 @@ class Wheel:
                 self.action = None
 
 
-class Hands:
+class InteractionPanel:
     def __init__(
         self,
         gui: GuiApi,
         controls: Controls,
-        add: Callable[[], None],
-        edit: Callable[[Data, str], None],
+        press: Callable[[str], None],
         drive: Callable[[bool], None],
         steer: Callable[[int | None], None],
     ) -> None:
         self._gui, self._controls, self._steer = gui, controls, steer
         self._names: tuple[str, ...] = ()
         self._title = Slot(gui, heading("Hands on"))
-        self._add = gui.add_button("Add an obstacle", icon=Icon.PLUS, visible=False)
-        controls.on_click(self._add, add)
-        self._shove = gui.add_button_group("Shove the pole", ("left", "right"), visible=False)
-        controls.on_value(
-            self._shove,
-            str,
-            lambda way: edit({"shove": SHOVE if way == "right" else -SHOVE}, "shoved the pole"),
-        )
+        self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
         self._driving: Any = gui.add_checkbox("Drive by hand", False)
         controls.on_value(self._driving, bool, drive)
         self._folder = gui.add_folder("Actions (keys I, J, K, L)", visible=False)
@@ -76,9 +63,14 @@ class Hands:
             command = gui.add_command(f"Drive {glyphs[0]}", hotkey=key)
             command.on_trigger(controls.later(partial(self._key, glyphs)))
 
-    def show(self, spec: Spec, driving: bool) -> None:
-        self._title.show(heading("Hands on", HINTS.get(spec.kind, "")))
-        self._add.visible, self._shove.visible = spec.kind == "rover", spec.kind == "cartpole"
+    def show(self, looks: Looks, driving: bool) -> None:
+        spec = looks.spec
+        self._title.show(heading("Hands on", looks.hint))
+        for name in [it for it in looks.buttons if it not in self._own]:
+            self._own[name] = self._gui.add_button(name, order=self._title.order + 0.5)
+            self._controls.on_click(self._own[name], partial(self._on_press, name))
+        for name, button in self._own.items():
+            button.visible = name in looks.buttons
         self._driving.value = self._folder.visible = driving
         if driving and spec.action_names != self._names:
             self._names = spec.action_names

@@ -10,6 +10,7 @@ from robosim import palette
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
+from robosim.geometry.shapes import Bounds
 from robosim.palette import Colour
 from robosim.spec import Spec
 from robosim.text import one_line
@@ -50,7 +51,7 @@ class Notes:
 
     @classmethod
     def of(cls, said: Data) -> "Notes":
-        numbered = isinstance(said.get("option_number"), int)
+        numbered = isinstance(said.get("option_number"), int | np.integer)
         return cls(
             option=one_line(str(said.get("option", "")), 60),
             colour=palette.of_notes(said if numbered else {}),
@@ -65,9 +66,7 @@ class Notes:
 class FloorValues:
     """A number for each cell of a floor. Row 0 is at the top, and NaN is unknown."""
 
-    left: float
-    top: float
-    cell: float
+    bounds: Bounds
     values: Floats
     blocked: Flags
 
@@ -81,10 +80,11 @@ class FloorValues:
             return None
         blocked = finite(said.get("blocked"), *values.shape)
         blocked = np.zeros(values.shape) if blocked is None else blocked
-        return cls(bounds[0], bounds[3], float(cell), values, blocked > 0)
+        (left, _, _, top), (depth, width) = bounds, cell * np.array(values.shape)
+        return cls((left, top - depth, left + width, top), values, blocked > 0)
 
 
-class Knowledge:
+class Telemetry:
     def __init__(self, spec: Spec) -> None:
         self.spec, self.abstraction = spec, spec.abstraction_named()
         self.choices = spec.action_names  # the table's columns

@@ -6,22 +6,23 @@ from dataclasses import dataclass
 
 from robosim.arrays import Data
 from robosim.service.recording import KEPT_FRAMES, Frame
-from robosim.views.live.knowledge import Notes
+from robosim.world.looks import Looks, Snapshot, ending_of
+from robosim.world.telemetry import Notes, Telemetry
 
 TRAIL_STEPS = 600
 NO_NOTES = Notes()
 
 
 @dataclass(eq=False)
-class Shot:
+class NotedFrame:
     frame: Frame
     notes: Notes | None = None
 
 
-class Reel:
+class Playback:
     def __init__(self) -> None:
-        self.coming: deque[Shot] = deque(maxlen=KEPT_FRAMES)
-        self.past: deque[Shot] = deque(maxlen=TRAIL_STEPS)  # this episode's, up to `after`
+        self.coming: deque[NotedFrame] = deque(maxlen=KEPT_FRAMES)
+        self.past: deque[NotedFrame] = deque(maxlen=TRAIL_STEPS)  # this episode's, up to `after`
         self.share = 1.0  # of the way from `before` to `after`
         self.rested = 0.0  # the share of the pause at an episode's end that has gone by
 
@@ -42,7 +43,7 @@ class Reel:
     def notes(self) -> Notes:
         """Notes come a moment after their frame, and an episode's last frame has none."""
         newest = [self.past[-n] for n in range(1, min(3, len(self.past)) + 1)]
-        return next((shot.notes for shot in newest if shot.notes), NO_NOTES)
+        return next((step.notes for step in newest if step.notes), NO_NOTES)
 
     @property
     def outcome(self) -> int:
@@ -52,14 +53,30 @@ class Reel:
     def finished(self) -> bool:
         return not self.coming and self.share >= 1 and (not self.outcome or self.rested >= 1)
 
+    def snapshot(self, looks: Looks, telemetry: Telemetry) -> Snapshot:
+        after, notes, spec = self.after, self.notes, looks.spec
+        rows = telemetry.rows(self.present.observation, notes)
+        return Snapshot(
+            looks.glide(self.before.look, after.look, self.share) if self.share < 1 else after.look,
+            [(step.frame.look, step.notes or notes) for step in self.past][:-1],
+            notes,
+            ending_of(spec, spec.outcomes[self.outcome]),
+            self.rested,
+            after.action if isinstance(after.action, int) else None,
+            after.reward if after.length else None,
+            telemetry,
+            None if rows is None else int(rows[0]),
+            telemetry.values(rows, self.present.allowed),
+        )
+
     def add(self, frames: Iterable[Frame]) -> None:
-        self.coming.extend(Shot(frame) for frame in frames)
+        self.coming.extend(NotedFrame(frame) for frame in frames)
 
     def annotate(self, notes: dict[int, Notes]) -> None:
-        for shot in (*self.coming, *list(self.past)[-50:]):
+        for step in (*self.coming, *list(self.past)[-50:]):
             # By an episode's last step the controller's agent is on the next episode.
-            if not (shot.notes or shot.frame.outcome):
-                shot.notes = notes.get(shot.frame.number)
+            if not (step.notes or step.frame.outcome):
+                step.notes = notes.get(step.frame.number)
 
     def advance(self, steps: float, rest: float) -> None:
         """Play some steps, or at an episode's end let this share of the pause go by."""
@@ -74,11 +91,11 @@ class Reel:
             self.begin_next()
 
     def begin_next(self) -> None:
-        shot = self.coming.popleft()
-        goes_on = bool(self.past) and not self.after.outcome and shot.frame.length > 0
-        if not (goes_on and self.after.number in (-1, shot.frame.number - 1)):
+        step = self.coming.popleft()
+        goes_on = bool(self.past) and not self.after.outcome and step.frame.length > 0
+        if not (goes_on and self.after.number in (-1, step.frame.number - 1)):
             self.past.clear()
-        self.past.append(shot)
+        self.past.append(step)
         self.share, self.rested = float(len(self.past) == 1), 0.0
 
     def catch_up(self) -> None:
@@ -90,4 +107,4 @@ class Reel:
     def redraw(self, look: Data) -> None:
         """The world has been changed by hand, and now looks like this."""
         if self.past:
-            self.past[-1] = Shot(self.after._replace(look=look), self.past[-1].notes)
+            self.past[-1] = NotedFrame(self.after._replace(look=look), self.past[-1].notes)

@@ -18,7 +18,7 @@ NONE = "No world is open"
 LIST_SECONDS = 0.5
 
 
-class Lobby:
+class Monitor:
     def __init__(self, viewer: Viewer, key: str) -> None:
         self._viewer, self._key = viewer, key
         self._names: dict[str, str] = {}  # by token
@@ -72,11 +72,11 @@ class Lobby:
                 viewer.begin_try(name, compare=scene == viewer.card.title)
 
 
-def attend(link: Link, address: str, key: str, keys: Path | None, port: int) -> None:
+def serve_page(link: Link, address: str, key: str, keys: Path | None, port: int) -> None:
     """Run in a child of the service, so that drawing never holds up its routing."""
     with open_page(port) as page, Access(address, keys) as access:
         access.client.timeout = 150  # a world's worker may be slow over someone else's request
-        lobby = Lobby(Viewer(page, access.client, FULL), key)
+        monitor = Monitor(Viewer(page, access.client, FULL), key)
         link.send("serving", page.url)
         while True:
-            lobby.tick()
+            monitor.tick()

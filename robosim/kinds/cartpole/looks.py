@@ -1,0 +1,109 @@
+"""A cart and its pole, with the force on it and the box of the table that it is in."""
+
+import math
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data, Floats
+from robosim.geometry import solids
+from robosim.geometry.solids import Drawing, Group, Label, Lines, Patch, Solid, Viewpoint
+from robosim.spec import Spec
+from robosim.world.looks import Editable, Looks, Snapshot
+
+TRACK_HEIGHT, FRONT = 0.3, -0.16  # the pole swings in front of the track
+SHOVE = 0.6  # rad/s
+LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
+EDITABLE = (
+    Editable("pole_length", "Pole length, m", 0.1, 20),
+    Editable("pole_mass", "Pole mass, kg", 0.01, 1000),
+    Editable("force", "Force, N", 0.5, 1000),
+    Editable("gravity", "Gravity, m/s²", 0.1, 100),
+    Editable("delay", "Delay, steps", 1, 100),
+    Editable("time_limit", "Time limit, s", 1.0, 1e6),
+)
+
+
+class CartPoleLooks(Looks):
+    angles, speed = ("angle",), 1.0
+    key = (
+        "The blue arrow is the force. Green marks the table's box for the cart's position and "
+        "the pole's angle; the red lines are the angles at which the pole has fallen."
+    )
+    hint, buttons = (
+        "A shove sets the pole turning.",
+        ("Shove the pole left", "Shove the pole right"),
+    )
+
+    def __init__(self, spec: Spec, scenery: Data) -> None:
+        super().__init__(spec, scenery)
+        self._limit, self._length = limit, length = scenery["track_limit"], scenery["pole_length"]
+        self._level = TRACK_HEIGHT + length * scenery["swings"]
+        away = max(3.05 * (limit + 0.5), 4.6 * length + 2 * self._level)
+        height = self._level + (0 if scenery["swings"] else length / 4)
+        eye = (-0.48 * away, -0.83 * away, height + 0.28 * away)
+        self.viewpoint, self.close_up = Viewpoint(eye, (-0.15 * limit, 0, height)), 5 * length
+
+    def fixed(self) -> Drawing:
+        end, level, stop = self._limit + 0.28, self._level, (0.08, 0.2, self._level + 0.15)
+        return {
+            "floor": Solid("box", (2 * end + 0.44, 1.4, 0.08), palette.LIGHT, (0, 0, -0.042)),
+            "track": Solid("box", (2 * end, 0.04, 0.04), palette.WALL, (0, 0, level)),
+            "stops": [
+                Solid("box", stop, palette.OBSTACLE, (x, 0, stop[2] / 2)) for x in (-end, end)
+            ],
+        }
+
+    def place(self, look: Data) -> tuple[float, float]:
+        return float(look["position"]), 0.0
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        return super().glide(before, after, share) | {"force": after["force"]}
+
+    def draw(self, now: Snapshot) -> Drawing:
+        length, tilt, swings = self._length, self.scenery["angle_limit"], self.scenery["swings"]
+        colour = now.ending[1] if now.ending else palette.GOAL
+        pole = Solid("cylinder", (0.06, 0.06, length), colour, (0, 0, length / 2))
+        cart: Drawing = {
+            "body": Solid("box", (0.48, 0.26, 0.2), palette.ROBOT),
+            "hinge": Solid("sphere", (0.11, 0.11, 0.11), palette.DARK, (0, FRONT, 0)),
+            "pole": Group({"rod": pole}, (0, FRONT, 0), solids.rotation(pitch=now.look["angle"])),
+            "label": Label(now.ending[0], (0, 0, 1.3 * length)) if now.ending else None,
+        }
+        drawing: Drawing = {"cart": Group(cart, (*self.place(now.look), self._level))}
+        if tilt < np.pi:
+            limits = _fan(1.2 * length, -tilt, tilt)[:, [0, -1]].swapaxes(0, 1)
+            cart["limits"] = Lines(limits, LIMIT, 0.012)
+        if push := now.look["force"] / self.scenery["force"]:
+            way = math.copysign(1, push)
+            barbs = [(-0.1 * way, 0, 0.07), (0, 0, 0), (-0.1 * way, 0, -0.07)]
+            arrow = solids.segments(barbs, [(-0.4 * push, 0, 0), (0, 0, 0)])
+            cart["force"] = Lines(np.add(arrow, (-0.26 * way, -0.1, 0)), FORCE, 0.045)
+        for bins, index in now.bins:
+            if bins.axis.feature == "angle":
+                widest, reach = (np.pi, 1.05) if swings else (tilt, 1.2)
+                low, high = np.clip(bins.interval(index), -widest, widest)
+                cart["angle bin"] = Patch(_fan(reach * length, low, high), LIT, 0.75)
+            elif bins.axis.feature == "position":
+                ends = np.clip(bins.interval(index), -self._limit, self._limit)
+                edges = _across([-self._limit, *bins.edges, self._limit])
+                drawing["position bin"] = Patch(_across(ends.tolist()), LIT, 0.55)
+                drawing["edges"] = Lines(edges, palette.WALL, 0.012)
+        return drawing
+
+    def curve(self, looks: list[Data]) -> tuple[str, Floats]:
+        return "pole angle (°)", np.degrees(np.unwrap([look["angle"] for look in looks]))
+
+    def pressed(self, button: str, look: Data) -> tuple[Data, str]:
+        return {"shove": SHOVE if button.endswith("right") else -SHOVE}, "shoved the pole"
+
+
+def _across(places: list[float]) -> Floats:
+    """Return a line across the floor at each place along the track."""
+    return np.array([[(x, -0.55, 0.006), (x, 0.55, 0.006)] for x in places])
+
+
+def _fan(radius: float, low: float, high: float) -> Floats:
+    """Return the two edges of the sector that the pole sweeps between two angles."""
+    rim = solids.arc(radius, low, high, 13)[:, [1, 2, 0]]
+    return np.add([0 * rim, rim], (0, FRONT + 0.02, 0))

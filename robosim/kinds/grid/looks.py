@@ -1,0 +1,157 @@
+"""A grid as a board, with its values, its best path and the robot's belief painted on.
+
+The centre of a cell is at x = its column and y = minus its row.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data, Floats, Image
+from robosim.errors import BadInput
+from robosim.geometry.solids import Drawing, FloorImage, Lines, Solid, segments
+from robosim.kinds.grid.layout import plan_of, text_of
+from robosim.kinds.grid.scene import GOAL, OPEN, START, WALL
+from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
+from robosim.spec import Spec
+from robosim.world.floor_looks import FloorLooks, disc, round_robot
+from robosim.world.looks import Editable, Snapshot
+from robosim.world.schemas import scene_from
+from robosim.world.telemetry import Telemetry
+
+RADIUS, WALL_HEIGHT, WIDEST_VIEW = 0.3, 0.3, 48  # in cells
+BLOCK = (78, 88, 108)  # darker than other walls, to stand out from the paint
+MOST_RAISED_WALLS = 6000  # more than these are only painted
+COLOURS = {"walls": palette.WALL, "pits": palette.OBSTACLE, "goals": palette.GOAL}
+TOOLS = {"Add or remove a wall": WALL, "Move the start": START, "Move the goal": GOAL}
+BELIEF_KEY = "Purple is the robot's belief: the deeper, the likelier that it is there."
+OPTIONS_KEY = (
+    "Cells show their best option's value, from purple (worst) to yellow (best). The trail has "
+    "the colour of the option in use, and the flag is its sub-goal."
+)
+EDITABLE = (
+    Editable("rows", "Rows", 1, 1024, unless="layout"),
+    Editable("columns", "Columns", 1, 1024, unless="layout"),
+    Editable("obstacles", "Obstacles", 1, 1e6, unless="layout"),
+    Editable("slip", "Chance of a slip", 0.01, 1),
+    Editable("slip", "Slippery", 0.2),
+)
+
+
+class GridLooks(FloorLooks):
+    tilt, longest_stride, tools = 0.38, 1.1, tuple(TOOLS)
+    plan_axes, rows_run_down = ("column (x)", "row (y)"), True
+    key = (
+        "Each cell shows its four moves' values, from purple (worst) to yellow (best), and an "
+        "arrow for the best. The orange line is the path that the arrows now give."
+    )
+
+    def __init__(self, spec: Spec, scenery: Data) -> None:
+        rows, columns = self._shape = scenery["walls"].shape
+        super().__init__(spec, scenery, (-0.5, 0.5 - rows, columns - 0.5, 0.5), RADIUS)
+        self.close_up, self.wide = 20.0, max(rows, columns) > WIDEST_VIEW
+        self._paint: Drawing = {}
+        self._painted: Any = None  # the belief or the table that the paint shows
+
+    def fixed(self) -> Drawing:
+        walls, starts = (np.argwhere(self.scenery[it]).tolist() for it in ("walls", "starts"))
+        blocks = [
+            Solid("box", (1.0, 1.0, WALL_HEIGHT), BLOCK, (column, -row, WALL_HEIGHT / 2))
+            for row, column in (walls if len(walls) <= MOST_RAISED_WALLS else [])
+        ]
+        start = disc(self.place({"cell": starts[0]}), 0.15, palette.START, 0.01)
+        return {"floor": self.slab, "walls": blocks, "start": start if len(starts) == 1 else None}
+
+    def plan(self, look: Data) -> Drawing:
+        return {"cells": self._floor(self._colours())}
+
+    def place(self, look: Data) -> tuple[float, float]:
+        return look["cell"][1], -look["cell"][0]
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        return {"cell": before["cell"] + share * np.subtract(after["cell"], before["cell"])}
+
+    def draw(self, now: Snapshot) -> Drawing:
+        cell, belief, telemetry = np.array(now.look["cell"]), now.notes.belief, now.telemetry
+        moves = (cell - look["cell"] for look, _ in reversed(now.past))
+        move = next(filter(np.any, moves), MOVES[1]) if now.action is None else MOVES[now.action]
+        body = round_robot(RADIUS, [cell @ np.sign(move) / (RADIUS / 3)] * 2)
+        if belief is not None and belief.size != self.scenery["walls"].size:
+            belief = None
+        shown = telemetry.q if telemetry and belief is None else belief
+        if shown is not self._painted or not self._paint:
+            self._painted = shown
+            self._paint = self._values(telemetry) if belief is None else self._belief(belief)
+        return self._paint | self.robot(now, math.atan2(-move[0], move[1]), body)
+
+    def clicked(self, tool: str, under: Callable[[float], Floats | None], scene: Data) -> Data:
+        plan, keys = plan_of(scene_from(scene)), dict[str, Any]()  # type: ignore[arg-type]
+        letters, letter = plan.letters.copy(), TOOLS[tool]
+        top, cell = self._cell_at(under(WALL_HEIGHT)), self._cell_at(under(0.0))
+        cell = top if top and self.scenery["walls"][top] else cell  # a wall hides the cell behind
+        if cell is None or letters.shape != self._shape:
+            return {}
+        if scene["start"] != "random":
+            letters[plan.starts] = START
+        letters[plan.goals] = GOAL
+        if letters[cell] in (START, GOAL):
+            raise BadInput("That cell is the start or the goal; move that first.")
+        if letter == WALL:
+            letters[cell] = OPEN if letters[cell] == WALL else WALL
+        else:
+            letters[letters == letter] = OPEN
+            letters[cell], keys["start" if letter == START else "goal"] = letter, [*cell[::-1]]
+        keys["layout"] = text_of(letters)
+        plan = plan_of(scene_from(scene | keys))  # type: ignore[arg-type]
+        pits = self.scenery["pits"] & ~np.isin(letters, [WALL, OPEN, START, GOAL])
+        self.scenery = {
+            "walls": plan.walls,
+            "starts": plan.starts,
+            "goals": plan.goals,
+            "pits": pits,
+        }
+        self._paint = {}
+        return keys
+
+    def _cell_at(self, point: Floats | None) -> tuple[int, int] | None:
+        row, column = (-1, -1) if point is None else (round(-point[1]), round(point[0]))
+        return (row, column) if 0 <= row < self._shape[0] and 0 <= column < self._shape[1] else None
+
+    def _colours(self) -> Image:
+        cells, starts = np.full((*self._shape, 3), palette.FLOOR, np.uint8), self.scenery["starts"]
+        cells[starts & (starts.sum() == 1)] = palette.START
+        for key, colour in COLOURS.items():
+            cells[self.scenery[key]] = colour
+        return cells
+
+    def _floor(self, colours: Image, values: Floats | None = None) -> FloorImage:
+        return FloorImage(colours, self.bounds, -self.lift / 2, values)
+
+    def _open(self) -> Any:
+        return ~(self.scenery["walls"] | self.scenery["goals"] | self.scenery["pits"])
+
+    def _belief(self, belief: Floats) -> Drawing:
+        """The power keeps a thinly spread belief in sight."""
+        self.key, colours = BELIEF_KEY, self._colours()
+        depth = (belief.reshape(self._shape).clip(0, 1) * self._open())[..., None] ** 0.4
+        return {"cells": self._floor((colours * (1 - depth) + depth * palette.BELIEF).astype("u1"))}
+
+    def _values(self, table: Telemetry | None) -> Drawing:
+        if table is None or table.q is None or table.abstraction.shape != self._shape:
+            return self.plan({})
+        known = table.visited[: self._open().size] & self._open().ravel()
+        values = np.where(known[:, None], table.q[: known.size], np.nan).reshape(*self._shape, -1)
+        if table.choices != MOVE_NAMES:  # options have no directions, so show only the best
+            self.key = OPTIONS_KEY
+            return {"cells": self._floor(self._colours(), values.max(axis=2))}
+        cell, entered = int(self.scenery["starts"].argmax()), neighbours(self.scenery["walls"])
+        path = {cell: None}
+        while known[cell] and (cell := int(entered[cell, table.q[cell].argmax()])) not in path:
+            path[cell] = None
+        rows, columns = np.divmod(list(path), self._shape[1])
+        points = np.column_stack([columns, -rows, np.full(len(path), 2 * self.lift)])
+        line = Lines(segments(points), palette.GOAL, 0.06)
+        return {"cells": self._floor(self._colours(), values), "path": line}

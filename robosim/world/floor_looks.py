@@ -1,0 +1,95 @@
+"""The looks of any robot on a floor: the camera, the trail, the sub-goal, and a simple body."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data
+from robosim.geometry.shapes import Bounds
+from robosim.geometry.solids import (
+    Drawing,
+    Group,
+    Label,
+    Lines,
+    Solid,
+    Viewpoint,
+    arc,
+    rotation,
+    segments,
+)
+from robosim.spec import Spec
+from robosim.world.looks import Looks, Snapshot
+
+
+class FloorLooks(Looks):
+    tilt = 0.66  # the camera's angle from straight down
+    longest_stride = np.inf  # a longer step was a jump, as from a pit, and leaves no trail
+
+    def __init__(self, spec: Spec, scenery: Data, bounds: Bounds, radius: float) -> None:
+        super().__init__(spec, scenery)
+        left, bottom, right, top = self.bounds = bounds
+        x, y, width, depth = (left + right) / 2, (bottom + top) / 2, right - left, top - bottom
+        self.radius, self.span = radius, max(width / 1.1, depth) + 2 * radius
+        self.lift = max(radius / 20, self.span / 2000)  # keeps flat things off each other
+        self.close_up = 30 * radius
+        slab = (width + 2 * radius, depth + 2 * radius, radius)
+        self.slab = Solid("box", slab, palette.LIGHT, (x, y, -radius / 2 - self.lift))
+        away, y = (1.9 - 0.06 * self.tilt) * self.span, y - 0.11 * depth * self.tilt
+        eye = (x, y - away * math.sin(self.tilt), away * math.cos(self.tilt))
+        self.viewpoint = Viewpoint(eye, (x, y, 0.0))
+
+    def robot(self, now: Snapshot, heading: float, parts: Drawing) -> Drawing:
+        """Return a robot that has these parts, with its trail and what its controller notes."""
+        radius, (x, y), notes = self.radius, self.place(now.look), now.notes
+        words = now.ending[0] if now.ending else notes.option
+        parts = parts | {"label": Label(words, (0.0, 0.0, 4 * radius)) if words else None}
+        if now.ending:
+            size = radius * (3 + 2.4 * min(1, now.rested) ** 0.5)
+            parts["flash"] = Solid("sphere", (size, size, size), now.ending[1], opacity=0.4)
+        drawing: Drawing = {
+            "robot": Group(parts, (x, y, 0.0), rotation(heading)),
+            "trail": self._trail(now.past),
+            "trail head": self._trail([*now.past[-1:], (now.look, notes)]),  # it alone glides
+        }
+        if notes.subgoal is not None:
+            flag = radius * np.array([(0, 0, 0), (0, 0, 3.4), (1.2, 0, 2.9), (0, 0, 2.4)])
+            centre = (*notes.subgoal * (1, -1 if self.rows_run_down else 1), 3 * self.lift)
+            marker = segments(arc(1.3 * radius), flag) + centre
+            drawing["subgoal"] = Lines(marker, notes.colour, radius / 4)
+        return drawing
+
+    def _trail(self, steps: Sequence[Any]) -> Lines | None:
+        if len(steps) < 2:
+            return None
+        ends = segments([(*self.place(look), 3 * self.lift) for look, _ in steps])
+        walked = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) < self.longest_stride
+        colours = np.array([notes.colour for _, notes in steps[1:]])
+        return Lines(ends[walked], colours[walked], self.radius / 3.5)
+
+
+def disc(point: Sequence[float], radius: float, colour: palette.Colour, height: float) -> Solid:
+    return Solid("cylinder", (2 * radius, 2 * radius, height), colour, (*point[:2], height / 2))
+
+
+def wheel(radius: float, width: float) -> list[Solid]:
+    """Return a wheel about the y axis, with a spoke that shows it turning."""
+    upright, spoke = rotation(roll=math.pi / 2), (1.7 * radius, 1.1 * width, 0.35 * radius)
+    tyre = Solid("cylinder", (2 * radius, 2 * radius, width), palette.DARK, rotation=upright)
+    return [tyre, Solid("box", spoke, palette.LIGHT)]
+
+
+def round_robot(radius: float, spins: Sequence[float]) -> Drawing:
+    """Return a disc on two wheels, which have turned through these angles."""
+    low, top, nose = radius / 3, 0.7 * radius, (0.7 * radius, radius / 4, radius / 12)
+    return {
+        "deck": [
+            Solid("cylinder", (2 * radius, 2 * radius, low), palette.ROBOT, (0, 0, 2.6 * low)),
+            Solid("cylinder", (top, top, low), palette.DARK, (0, 0, 3.6 * low)),
+            Solid("box", nose, palette.LIGHT, (0.6 * radius, 0, 3.15 * low)),
+        ],
+        "left": Group({"wheel": wheel(low, low)}, (0, 2 * low, low), rotation(pitch=spins[0])),
+        "right": Group({"wheel": wheel(low, low)}, (0, -2 * low, low), rotation(pitch=spins[1])),
+    }

@@ -6,17 +6,12 @@ The measure is the expected return within the environment's time limit. It is wo
 Gymnasium's own transition table, so it has no sampling error.
 """
 
-import sys
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-
-from driving import train
-
-from robosim.client.access import Access
+import robosim
 
 SEEDS = range(100, 103)
 
@@ -35,10 +30,10 @@ def expected_return(name, policy=None):
 
 
 print("environment    seed  optimum  learned  short")
-with Access() as access:
+with TemporaryDirectory() as scratch:
     for name in ("FrozenLake-v1", "Taxi-v4"):
         optimum = expected_return(name)
         for seed in SEEDS:
-            _, progress = train(access.client, f"gym:{name}", seed=seed)
-            learned = expected_return(name, progress.policy["q"][0].argmax(axis=1))
+            run = robosim.train(f"gym:{name}", seed=seed, out=f"{scratch}/{name}-{seed}")
+            learned = expected_return(name, run.q.argmax(axis=1))
             print(f"{name:15}{seed:4}{optimum:9.4f}{learned:9.4f}{1 - learned / optimum:7.1%}")

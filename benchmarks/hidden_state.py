@@ -12,12 +12,13 @@ import os
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from robosim.cli.solvers import solver_for
+import robosim
 from robosim.client.connection import Client
 from robosim.client.private import PrivateService
 from robosim.errors import BadInput
@@ -28,7 +29,6 @@ from robosim.learning.psr.fitting import Fit
 from robosim.learning.psr.prediction_error import prediction_error
 from robosim.learning.psr.record import recorded
 from robosim.learning.psr.spectral import learn_psr
-from robosim.learning.training import Progress, Training
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 
@@ -42,8 +42,7 @@ def solve(folder):
     for path in sorted(folder.iterdir()):
         began = time.process_time()
         try:
-            world = build_world(load_scene(path))
-            found, _ = solver_for(world, None)(world)
+            found = robosim.solve(path)
         except BadInput as error:
             print(f"| {path.name} | {error} |")
             continue
@@ -52,10 +51,11 @@ def solve(folder):
 
 
 def trained(client, scene, controller, seed, **keys):
-    plan = make_plan(scene, controller, keys, seed)
-    progress = Progress(Agent(plan.parameters))
-    Training(client, plan, progress).run()
-    return plan, progress.agent
+    with TemporaryDirectory() as out:
+        run = robosim.train(
+            scene, controller, seed=seed, settings=keys, out=out, connect=client.address
+        )
+    return run.stored.plan, run.stored.progress.agent
 
 
 def earned(client, plan, agent, seed):

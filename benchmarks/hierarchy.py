@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
-from trials import main, show_rates, test, train
+from trials import main, show_rates, success_rate
 
+from robosim import train
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
@@ -17,23 +18,21 @@ LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 
 
 def traps(client):
-    runs = [train(client, "traps", "options", seed) for seed in SEEDS]
-    show_rates("traps, options", [test(client, it, 200).success.mean() for it in runs])
-    show_rates(
-        "the same runs on arena", [test(client, it, 200, "arena").success.mean() for it in runs]
-    )
+    runs = [train("traps", "options", seed=seed) for seed in SEEDS]
+    show_rates("traps, options", [success_rate(it, 200) for it in runs])
+    show_rates("the same runs on arena", [success_rate(it, 200, "arena") for it in runs])
     show_rates(
         "traps, q-learning",
-        [test(client, train(client, "traps", "q-learning"), 100).success.mean()],
+        [success_rate(train("traps", "q-learning"), 100)],
     )
 
 
 def rooms(client):
-    runs = (train(client, "rooms", "options", seed) for seed in SEEDS)
-    show_rates("rooms, options", [test(client, it, 200).success.mean() for it in runs])
+    runs = (train("rooms", "options", seed=seed) for seed in SEEDS)
+    show_rates("rooms, options", [success_rate(it, 200) for it in runs])
     show_rates(
         "rooms, q-learning",
-        [test(client, train(client, "rooms", "q-learning"), 100).success.mean()],
+        [success_rate(train("rooms", "q-learning"), 100)],
     )
 
 

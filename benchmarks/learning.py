@@ -1,51 +1,57 @@
 """How well the default settings learn the arena, the pole and the grids."""
 
 import numpy as np
-from trials import main, show_rates, test, test_together, train
+from trials import main, show_rates, success_rate, tested
 
+from robosim import train
 from robosim.runs.playback import optimality
 
 SEEDS = range(10)
 
 
+def lengths(runs, episodes, **settings):
+    return np.array([tested(run, episodes, **settings).length for run in runs])
+
+
 def arena(client):
     for controller in ("q-learning", "td-lambda"):
-        runs = (train(client, "arena", controller, seed, steps=30_000) for seed in SEEDS)
-        show_rates(f"arena, {controller}", [test(client, it, 200).success.mean() for it in runs])
+        runs = (train("arena", controller, seed=seed, steps=30_000) for seed in SEEDS)
+        show_rates(f"arena, {controller}", [success_rate(it, 200) for it in runs])
     for controller in ("straight", "random"):
-        run = train(client, "arena", controller, steps=1)
-        show_rates(f"arena, {controller}", [test(client, run, 400).success.mean()])
+        run = train("arena", controller, steps=1)
+        show_rates(f"arena, {controller}", [success_rate(run, 400)])
 
 
 def cartpole(client):
     for controller in ("q-learning", "td-lambda", "actor-critic"):
-        runs = [train(client, "cartpole", controller, seed) for seed in SEEDS]
-        means = test_together(client, runs, 100).mean(axis=1)
+        runs = [train("cartpole", controller, seed=seed) for seed in SEEDS]
+        means = lengths(runs, 100).mean(axis=1)
         print(f"cartpole, {controller}: the worst seed averages {means.min():.1f} of 500 steps")
         if controller != "actor-critic":
-            held = (test_together(client, runs, 3, time_limit=2000.0) == 100_000).all(axis=1)
+            held = (lengths(runs, 3, time_limit=2000.0) == 100_000).all(axis=1)
             print(
                 f"  {held.sum()} of {len(runs)} seeds hold 100,000 steps, 3 times in 3", flush=True
             )
 
 
 def swingup(client):
-    runs = [train(client, "swingup", seed=seed) for seed in SEEDS]
-    show_rates("swingup", (test_together(client, runs, 200) == 1000).mean(axis=1))
-    print(f"  the slowest seed trained for {max(it.progress.seconds for it in runs):.0f} s")
+    runs = [train("swingup", seed=seed) for seed in SEEDS]
+    show_rates("swingup", (lengths(runs, 200) == 1000).mean(axis=1))
+    print(f"  the slowest seed trained for {max(it.summary.seconds for it in runs):.0f} s")
 
 
 def grids(client):
     for slip in (0.0, 0.2):
         gaps = [
-            optimality(client, train(client, "grid", seed=seed, slip=slip)) for seed in range(20)
+            optimality(client, train("grid", seed=seed, settings={"slip": slip}).stored)
+            for seed in range(20)
         ]
         short = np.array([1 - gap.optimal / gap.learned for gap in gaps])
         optimal, worst = np.sum(short < 1e-9), short.max()
         print(f"grid, slip {slip}: {optimal} of 20 are optimal; the worst is {worst:.2%} short")
     for scene in ("maze", "four-rooms"):
-        results = test(client, train(client, scene), 100, **{"as": "rover"})
-        show_rates(f"{scene}, learned as a grid and driven in Bullet", [results.success.mean()])
+        rate = success_rate(train(scene), 100, **{"as": "rover"})
+        show_rates(f"{scene}, learned as a grid and driven in Bullet", [rate])
 
 
 if __name__ == "__main__":

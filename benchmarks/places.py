@@ -7,36 +7,42 @@ import os
 from pathlib import Path
 
 import numpy as np
-from trials import main, show_rates, test, train
+from trials import main, show_rates, success_rate, tested
 
+from robosim import train
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.replay import replay
 
 MAPS = ("turtlebot3_world/map.yaml", "nav2_depot/depot.yaml", "mit_building_31/building_31.yaml")
+HOME = Path.cwd()
+
+
+def public_data():
+    return HOME / os.environ["ROBOSIM_PUBLIC_DATA"]
 
 
 def maps(client):
     for name in MAPS:
-        run = train(client, Path(os.environ["ROBOSIM_PUBLIC_DATA"], "rosmap", name))
-        title = f"{name}, trained for {run.progress.seconds:.0f} s"
-        show_rates(title, [test(client, run, 100).success.mean()])
+        run = train(Path(public_data(), "rosmap", name))
+        title = f"{name}, trained for {run.summary.seconds:.0f} s"
+        show_rates(title, [success_rate(run, 100)])
 
 
 def barn(client):
-    worlds = sorted(Path(os.environ["ROBOSIM_PUBLIC_DATA"], "barn").glob("*.toml"))
+    worlds = sorted(Path(public_data(), "barn").glob("*.toml"))
     runs = {
-        "navigator": train(client, "thicket"),
+        "navigator": train("thicket"),
         "the planner with an unlearned follower": train(
-            client, "thicket", follower="straight", steps=1
+            "thicket", steps=1, settings={"follower": "straight"}
         ),
-        "flat q-learning": train(client, "thicket", "q-learning"),
+        "flat q-learning": train("thicket", "q-learning"),
     }
     for title, run in runs.items():
-        show_rates(f"thicket, {title}", [test(client, run, 100).success.mean()])
+        show_rates(f"thicket, {title}", [success_rate(run, 100)])
         for noise in (0.0, 0.02):
-            results = [test(client, run, 1, world, lidar={"noise": noise}) for world in worlds]
-            seconds = [it.length[0] * run.plan.scene.dt for it in results if it.success[0]]
+            results = [tested(run, 1, world, lidar={"noise": noise}) for world in worlds]
+            seconds = [it.length[0] * run.stored.plan.scene.dt for it in results if it.success[0]]
             print(
                 f"  BARN, lidar noise {noise} m: {len(seconds)} of {len(worlds)}, "
                 f"in {np.mean(seconds):.1f} s on average",
@@ -45,10 +51,10 @@ def barn(client):
 
 
 def crossing(client):
-    runs = (train(client, "crossing", seed=seed) for seed in range(3))
-    show_rates("crossing", [test(client, it, 400).success.mean() for it in runs])
-    straight = train(client, "crossing", "straight", steps=1)
-    show_rates("crossing, straight", [test(client, straight, 400).success.mean()])
+    runs = (train("crossing", seed=seed) for seed in range(3))
+    show_rates("crossing", [success_rate(it, 400) for it in runs])
+    straight = train("crossing", "straight", steps=1)
+    show_rates("crossing, straight", [success_rate(straight, 400)])
 
 
 def swept_share(episode):
@@ -61,12 +67,10 @@ def swept_share(episode):
 
 def wander(client):
     for seed in range(3):
-        run = train(client, "wander", seed=seed)
-        results = test(client, run, 16)
-        episodes = (
-            replay(client, run.plan.controller, run.agent(), run.plan.scene, it, 3000)
-            for it in range(4)
-        )
+        run = train("wander", seed=seed)
+        results = tested(run, 16)
+        plan, agent = run.stored.plan, run.stored.agent()
+        episodes = (replay(client, plan.controller, agent, plan.scene, it, 3000) for it in range(4))
         swept = [swept_share(it) for it in episodes]
         print(
             f"wander, seed {seed}: {np.sum(results.outcome == 'collision')} collisions in "
@@ -74,7 +78,7 @@ def wander(client):
             f"minutes, and at least {min(swept):.0%}",
             flush=True,
         )
-    results = test(client, train(client, "wander", "random", steps=1), 64)
+    results = tested(train("wander", "random", steps=1), 64)
     collisions = np.sum(results.outcome == "collision")
     print(f"wander, random: {collisions} collisions in {results.score.sum():,.0f} m")
 

@@ -6,12 +6,55 @@ from typing import TYPE_CHECKING, Any
 from robosim.registration import register_when_imported
 
 if TYPE_CHECKING:
-    from robosim.client.connection import connect
-    from robosim.learning.controller import Controller
+    from robosim.abstraction.features import Feature as Feature
+    from robosim.abstraction.fields import Field as Field
+    from robosim.api.calls import evaluate as evaluate
+    from robosim.api.calls import load as load
+    from robosim.api.calls import plot as plot
+    from robosim.api.calls import train as train
+    from robosim.api.listing import listing as list  # noqa: F401
+    from robosim.api.run import Run as Run
+    from robosim.api.scenes import show as show
+    from robosim.api.scenes import solve as solve
+    from robosim.api.signals import Interrupted as Interrupted
+    from robosim.api.studying import study as study
+    from robosim.client.connection import Unreachable as Unreachable
+    from robosim.client.connection import connect as connect
+    from robosim.client.protocol import Refusal as Refusal
+    from robosim.errors import BadInput as BadInput
+    from robosim.errors import Failure as Failure
+    from robosim.kinds.rover.robots.robot import Robot as Robot
+    from robosim.kinds.rover.sensors.sensor import Sensor as Sensor
+    from robosim.kinds.rover.task import Task as Task
+    from robosim.learning.controller import Controller as Controller
+    from robosim.world.kind import Kind as Kind
+    from robosim.world.scene import Scene as Scene
+    from robosim.world.world import World as World
 
+_EXPORTS = {
+    "robosim.abstraction.features": ["Feature"],
+    "robosim.abstraction.fields": ["Field"],
+    "robosim.api.calls": ["evaluate", "load", "plot", "train"],
+    "robosim.api.run": ["Run"],
+    "robosim.api.scenes": ["show", "solve"],
+    "robosim.api.signals": ["Interrupted"],
+    "robosim.api.studying": ["study"],
+    "robosim.client.connection": ["Unreachable", "connect"],
+    "robosim.client.protocol": ["Refusal"],
+    "robosim.errors": ["BadInput", "Failure"],
+    "robosim.kinds.rover.robots.robot": ["Robot"],
+    "robosim.kinds.rover.sensors.sensor": ["Sensor"],
+    "robosim.kinds.rover.task": ["Task"],
+    "robosim.learning.controller": ["Controller"],
+    "robosim.world.kind": ["Kind"],
+    "robosim.world.scene": ["Scene"],
+    "robosim.world.world": ["World"],
+}
+_HOMES = {name: f"{module}:{name}" for module, names in _EXPORTS.items() for name in names}
+_HOMES["list"] = "robosim.api.listing:listing"
+
+# `from robosim import *` brings only what a remote controller needs, and hides no built-in.
 __all__ = ["Controller", "connect"]
-
-_HOMES = {"Controller": "robosim.learning.controller", "connect": "robosim.client.connection"}
 
 register_when_imported()
 
@@ -20,4 +63,8 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without numpy."""
     if name not in _HOMES:
         raise AttributeError(f"module 'robosim' has no attribute {name!r}")
-    return resolve_name(f"{_HOMES[name]}:{name}")
+    return resolve_name(_HOMES[name])
+
+
+def __dir__() -> Any:
+    return sorted(_HOMES)

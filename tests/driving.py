@@ -6,14 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import robosim as api
 from robosim.cli.app import app
-from robosim.learning.controller import Agent
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress, Training
+from robosim.runs.folder import Run
 
 ROOT = Path(__file__).parent.parent
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
@@ -21,16 +19,17 @@ ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
 
 def train(client, scene, controller=None, seed=0, **keys):
     """Return the plan and the progress of a whole run. `keys` are as for --set."""
-    plan = make_plan(scene, controller, keys, seed)
-    progress = Progress(Agent(plan.parameters))
-    Training(client, plan, progress).run()
-    return plan, progress
+    with TemporaryDirectory() as out:
+        run = api.train(
+            scene, controller, seed=seed, settings=keys, out=out, connect=client.address
+        )
+    return run.stored.plan, run.stored.progress
 
 
 def played(client, plan, progress, episodes, scene=None):
     """Return the results of a trained policy on test episodes."""
-    agent = replace(progress.agent, tables=progress.policy)
-    return evaluate(client, plan.controller, agent, scene or plan.scene, episodes)
+    run = api.Run(Run(Path(), plan, progress), client.address)
+    return run.evaluate(episodes, scene=scene).each
 
 
 def robosim(*arguments, cwd=None, status=0, **options):

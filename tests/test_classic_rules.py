@@ -9,7 +9,7 @@ from driving import played, train
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robosim.cli.match import checked_against_all, match
+from robosim.api.games import every_game, match
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
@@ -223,7 +223,7 @@ def player(address, tmp_path_factory):
 
 
 def test_self_play_learns_never_to_lose(player):
-    result, _ = checked_against_all(player)
+    result = every_game(player)
     assert result["losses"] == 0
     assert min(result["x"]["wins"], result["o"]["wins"]) > 0
 
@@ -232,7 +232,7 @@ def test_a_careless_person_loses_and_a_wrong_key_is_asked_again(
     player, client, monkeypatch, capsys
 ):
     monkeypatch.setattr("sys.stdin", io.StringIO("ten\n" + "2\n4\n6\n8\n1\n3\n5\n7\n9\n" * 5))
-    assert match(client, player, "O", seed=0) == ({"result": "loss"}, "You lose.")
+    assert match(client, player, "O", seed=0) == {"result": "loss"}
     assert "Choose a free square" in capsys.readouterr().err
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from driving import ROOT, played
 
-from robosim.cli.running import learn
+from robosim.api.training import learn
 from robosim.runs.folder import Run
 from robosim.runs.resuming import resumed
 from robosim.world.loader import load_scene

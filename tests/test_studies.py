@@ -14,8 +14,9 @@ from driving import robosim, train, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robosim.api.studying import run_all
+from robosim.api.workers import run_on_cluster
 from robosim.checking import checked
-from robosim.cli.studying import run_all
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -29,7 +30,6 @@ from robosim.studies.greedy import GreedyJudge
 from robosim.studies.running import run_batch
 from robosim.studies.schema import STUDIES, Study, read_study
 from robosim.studies.trends import exponent, growths
-from robosim.studies.workers import run_on_cluster
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

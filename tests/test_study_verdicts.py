@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from test_studies import design, findings_of, judged
 
-from robosim.cli.studying import conclude
+from robosim.api.studying import conclude
 from robosim.errors import BadInput
 from robosim.studies.answers import answers
 from robosim.studies.batches import batches_of

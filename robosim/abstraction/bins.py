@@ -4,10 +4,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import feature_of
+from robosim.abstraction.features import Feature, feature_of
 from robosim.abstraction.fields import Fields
 from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput
+
+# In a scene for the service, this stands for a feature that only the controller can measure.
+LEFT_TO_CONTROLLER = "(the controller's)"
+_BLANK = Feature(lambda observation: np.zeros(len(observation)), "", 0.0, 1.0)
 
 
 class Bins:
@@ -15,12 +19,14 @@ class Bins:
 
     def __init__(self, axis: Axis, fields: Fields) -> None:
         self.axis = axis
-        self.feature = feature_of(axis, fields)
+        self.feature = _BLANK if axis.feature == LEFT_TO_CONTROLLER else feature_of(axis, fields)
         self.one_per_value = self.feature.discrete and not (axis.edges or axis.bins)
         low, high = axis.span or (self.feature.low, self.feature.high)
         if axis.edges:
             self.edges = np.array(axis.edges)
         elif axis.bins:
+            if not np.isfinite([low, high]).all():
+                raise BadInput(f"'{axis.label}' has no bounds; give its bins a span")
             self.edges = np.linspace(low, high, axis.bins + 1)[1:-1]
         elif self.one_per_value:
             self.edges = np.arange(self.feature.low, self.feature.high) + 0.5

@@ -13,6 +13,7 @@ from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput
 
 MAX_STATES = 5_000_000
+PLACES = ("floor_cell", "x", "y", "heading")  # a floor need not look the same in a mirror
 
 
 class Abstraction:
@@ -90,7 +91,7 @@ class Abstraction:
 
     def _image_of(self, axis: Bins) -> int:
         images = [number for number, other in enumerate(self.axes) if axis.mirrors(other)]
-        if len(images) != 1 or axis.axis.feature in ("floor_cell", "x", "y", "heading"):
+        if len(images) != 1 or axis.axis.feature in PLACES:
             raise BadInput(
                 f"mirror is true, but '{axis.axis.label}' has no single mirror image: give it "
                 "edges that are symmetric about 0 or a twin in the opposite sector, or set "

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 import typer
 
+from robosim.api.arguments import typed
 from robosim.cli.output import say
 from robosim.errors import BadInput, Failure
 
@@ -41,10 +42,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Only a name that the user typed may have a module imported for its environment.
-    for word in sys.argv:
-        if ":" in word and "://" not in word:
-            resolve_name("robosim.world.loader:note_typed")(word.removeprefix("--scene="))
+    if sys.argv[1:2] == ["watch"]:  # its scene goes to another process, and not through the API
+        for word in sys.argv:
+            typed(word)
     try:
         app(prog_name="robosim")
     except Exception as error:

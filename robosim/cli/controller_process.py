@@ -11,14 +11,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from robosim.api import training
+from robosim.api.testing import Evaluation
 from robosim.arrays import Data
-from robosim.cli import running
-from robosim.cli.testing import summary_in_words
 from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.controller import Step
+from robosim.learning.controller import NO_FUNCTIONS, Step
 from robosim.learning.evaluation import evaluate
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
@@ -26,7 +26,7 @@ from robosim.learning.training import Progress
 from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
-from robosim.runs.playback import captions, early_and_late
+from robosim.runs.needs import require
 from robosim.runs.resuming import resumed
 from robosim.runs.starting import new_run
 from robosim.runs.transfer import checked_scene_for
@@ -61,10 +61,9 @@ class Reporter:
         progress, budget = self._run.progress, self._run.plan.budget
         new, self._sent = progress.history.episodes[self._sent :], len(progress.history)
         rows = np.column_stack([new[key] for key in ("return", "length", "success")])
-        share = max(
-            progress.steps / (budget.steps or np.inf), self._sent / (budget.episodes or np.inf)
+        self._link.send(
+            "episodes", rows, progress.steps, progress.seconds, progress.share_of(budget)
         )
-        self._link.send("episodes", rows, progress.steps, progress.seconds, share)
         self._due = time.monotonic() + NEWS_SECONDS
 
 
@@ -83,19 +82,23 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         link.send("started", _facts(run, run.plan.scene))
         reporter = Reporter(link, run)
         client.while_waiting.append(reporter.send)
-        finished = running.learn(client, run, reporter)
-        result, words = running.result_of(run)
+        finished = training.learn(client, run, reporter)
+        summary = training.result_of(run)
+        result, words = dict(summary), summary.words
         if not finished:
             link.send("stopped", result, words)
             return
         reporter.send()
         link.send("learned", result, words)
         test = _test(client, run)
-        result["test"], words = test, f"{words}\n{summary_in_words(test)}"
-        link.send("tested", test)
+        result["test"], words = dict(test), f"{words}\n{test.words}"
+        link.send("tested", dict(test))
         if trial.report and not untouched:
-            result |= {"report": str(running.draw_report(client, run)), "film": _film(client, run)}
-            words += f"\nThe report is {result['report']}, and the film {result['film']}"
+            report, film = run.folder / "report.png", run.folder / "film.gif"
+            training.report_of(client, run).save(report)
+            training.film(client, run, run.plan.scene, 0, film)
+            result |= {"report": str(report), "film": str(film)}
+            words += f"\nThe report is {report}, and the film {film}"
         link.send("result", result, words)
 
 
@@ -125,7 +128,8 @@ def _run_for(client: Client, trial: Trial) -> Run:
         return new_run(client, source, controller, keys, seed or 0, out, reuse, trial.typed)
     # A saved run starts again with its own scene, budget and parameters.
     folder = Path(source)
-    own = controller is None or code.is_own(folder, Description.read(folder), controller)
+    require(folder, said := Description.read(folder), False, NO_FUNCTIONS, training=True)
+    own = controller is None or code.is_own(folder, said, controller)
     old = Run.open(folder, controller if own else None).plan
     parameters = msgspec.to_builtins(old.parameters)
     settings = {**parameters, **msgspec.to_builtins(old.budget)}
@@ -143,19 +147,13 @@ def _facts(run: Run, scene: Scene) -> Data:
     }
 
 
-def _test(client: Client, run: Run) -> Data:
+def _test(client: Client, run: Run) -> Evaluation:
     """Long episodes make for fewer of them, so that the result is not long in coming."""
     scene = run.plan.scene
     with client.open(scene) as world:
         episodes = min(
             TEST_EPISODES, max(FEWEST_TEST_EPISODES, TEST_STEPS // world.spec.step_limit)
         )
-    return evaluate(client, run.plan.controller, run.agent(), scene, episodes).summary()
-
-
-def _film(client: Client, run: Run) -> str:
-    from robosim.views.film import write_film
-
-    replays = early_and_late(client, run, run.plan.scene, 0)
-    write_film(run.folder / "film.gif", dict(zip(captions(run), replays, strict=True)))
-    return str(run.folder / "film.gif")
+    return Evaluation(
+        run, scene, evaluate(client, run.plan.controller, run.agent(), scene, episodes)
+    )

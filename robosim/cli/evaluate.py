@@ -1,12 +1,11 @@
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Option
 
+import robosim
+from robosim.api.arguments import reach
 from robosim.cli import options
-from robosim.cli.flags import keys_from
-from robosim.cli.output import report
+from robosim.cli.output import only_json, tell
 
 
 def evaluate(
@@ -33,11 +32,16 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Test a run's policy on episodes that it has never seen."""
-    from robosim.client.access import Access
-
-    with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
-        from robosim.cli.testing import tested
-
-        given = keys_from(settings)
-        result = tested(access.client, folder, controller, scene, given, physical, episodes, seed)
-    report(*result, as_json)
+    with reach(connect, keys, scene), only_json(as_json):
+        result = robosim.evaluate(
+            folder,
+            controller,
+            episodes=episodes,
+            seed=seed,
+            scene=scene,
+            settings=settings,
+            physical=physical,
+            connect=connect,
+            keys=keys,
+        )
+    tell(result, as_json)

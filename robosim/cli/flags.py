@@ -1,47 +1,11 @@
-"""Checks flags against one another. A flag that would do nothing is refused."""
+"""Checks the flags that only a command has."""
 
 import os
 import sys
-from collections.abc import Iterable
-from typing import Any
 
+from robosim.api.arguments import keys_from as keys_from
+from robosim.api.arguments import refuse as refuse
 from robosim.errors import BadInput
-
-
-def refuse(reason: str, **flags: object) -> None:
-    """Complain of the first flag that was given."""
-    for name, value in flags.items():
-        if value is not None:
-            raise BadInput(f"--{'no-' * (value is False)}{name}: {reason}")
-
-
-def refuse_keys(keys: dict[str, Any], unread: Iterable[str], reason: str) -> None:
-    if strays := keys.keys() & unread:
-        raise BadInput(f"--set {min(strays)}: {reason}")
-
-
-def keys_from(settings: list[str] | None, **flags: int | None) -> dict[str, Any]:
-    """Join `--set` and the flags that stand for keys."""
-    from robosim.world.overlay import parse_settings
-
-    keys = parse_settings(settings or [])
-    given = {key: value for key, value in flags.items() if value is not None}
-    if {"steps", "episodes"} <= given.keys():
-        raise BadInput("give --steps or --episodes, not both")
-    for key, value in given.items():
-        if keys.get(key, value) != value:
-            raise BadInput(f"--{key} and --set {key} disagree; give one of them")
-    return keys | given
-
-
-def keys_for_solving(settings: list[str] | None) -> dict[str, Any]:
-    keys = keys_from(settings)
-    unread = "train", "controller", "abstraction", "abstractions", "step_limit"
-    refuse_keys(keys, unread, "the exact model does not depend on it")
-    if "gamma" in keys:
-        refuse_keys(keys, ["discount"], "gamma is another name for it; give one of them")
-        keys["discount"] = keys.pop("gamma")
-    return keys
 
 
 def has_screen() -> bool:

@@ -1,17 +1,14 @@
-"""Results go to standard output, in words or as JSON. Everything else goes to standard error.
-
-Names come from files and services, so all that is printed passes through here and is made harmless.
-"""
+"""Results go to standard output, in words or as JSON. Everything else goes to standard error."""
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
+from robosim.api.console import say as say
+from robosim.api.results import Result
 from robosim.text import printable
-
-
-def say(message: str, end: str = "\n") -> None:
-    print(printable(message), end=end, file=sys.stderr, flush=True)
 
 
 def announce(words: str) -> None:
@@ -22,7 +19,12 @@ def report(result: dict[str, Any], words: str, as_json: bool) -> None:
     announce(json.dumps(result) if as_json else words)
 
 
-def columns(rows: list[tuple[str, str]]) -> str:
-    """Set names and their descriptions side by side."""
-    width = max((len(name) for name, _ in rows), default=0)
-    return "\n".join(f"  {name:{width}}  {text}".rstrip() for name, text in rows)
+def tell(result: Result, as_json: bool) -> None:
+    report(result, result.words, as_json)
+
+
+@contextmanager
+def only_json(as_json: bool) -> Iterator[None]:
+    """A user's controller may print, and must not spoil the JSON."""
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        yield

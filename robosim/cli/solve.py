@@ -1,11 +1,10 @@
-from contextlib import closing
 from typing import Annotated
 
 from typer import Option
 
+import robosim
 from robosim.cli import options
-from robosim.cli.flags import keys_for_solving
-from robosim.cli.output import columns, report
+from robosim.cli.output import tell
 
 
 def solve(
@@ -22,16 +21,4 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Plan on a scene's exact model."""
-    from robosim.cli.solvers import solver_for
-    from robosim.world.loader import load_scene
-    from robosim.world.world import build_world
-
-    keys = keys_for_solving(settings)
-    loaded = load_scene(scene, keys)
-    with closing(build_world(loaded)) as world:
-        result, picture = solver_for(world, method)(world)
-    rows = [
-        (key.replace("_", " "), f"{value:.6g}" if isinstance(value, float) else str(value))
-        for key, value in result.items()
-    ]
-    report(result, f"{loaded.name}\n{columns(rows)}{picture}", as_json)
+    tell(robosim.solve(scene, method, settings=settings), as_json)

@@ -1,13 +1,13 @@
 import shlex
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
+import robosim
+from robosim.api.arguments import reach
+from robosim.api.signals import Interrupted
 from robosim.cli import options
-from robosim.cli.flags import keys_from
-from robosim.cli.output import report, say
+from robosim.cli.output import only_json, say, tell
 from robosim.cli.signals import INTERRUPTED
 
 
@@ -28,25 +28,25 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, and write a run folder."""
-    from robosim.client.access import Access
-
-    # A user's controller may print, and must not spoil the JSON.
-    with Access(connect, keys) as access, redirect_stdout(sys.stderr if as_json else sys.stdout):
-        from robosim.cli import running
-        from robosim.runs.resuming import resumed
-        from robosim.runs.starting import new_run
-
-        given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
-        if resume:
-            run = resumed(scene, controller, given, out, seed, reuse)
-        else:
-            run = new_run(access.client, scene, controller, given, seed or 0, out, reuse)
-        with run:
-            untouched = run.finished
-            finished = running.learn(access.client, run)
-            if finished and draw and not untouched:
-                running.draw_report(access.client, run)
-    report(*running.result_of(run), as_json)
-    if not finished:
-        say(f"Stopped and saved. To go on: robosim train {shlex.quote(str(run.folder))} --resume")
-        raise typer.Exit(INTERRUPTED)
+    try:
+        with reach(connect, keys, scene), only_json(as_json):  # it starts while the rest loads
+            run = robosim.train(
+                scene,
+                controller,
+                steps=steps,
+                episodes=episodes,
+                copies=copies,
+                seed=seed,
+                settings=settings,
+                out=out,
+                resume=resume,
+                reuse=reuse,
+                report=draw,
+                connect=connect,
+                keys=keys,
+            )
+    except Interrupted as stop:
+        tell(stop.run.summary, as_json)
+        say(f"To go on: robosim train {shlex.quote(str(stop.folder))} --resume")
+        raise typer.Exit(INTERRUPTED) from None
+    tell(run.summary, as_json)

@@ -1,11 +1,11 @@
-"""Reaches a service: the one at an address, or else a private one."""
+"""Reaches a service: the one at an address, or else this process's private one."""
 
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from robosim.client.private import PrivateService
+from robosim.client.private import shared_service
 from robosim.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 class Access:
     """Make this early: a private service then starts up while the caller loads its own parts."""
 
-    def __init__(self, address: str | None = None, keys: Path | None = None) -> None:
+    def __init__(self, address: str | None = None, keys: str | Path | None = None) -> None:
         if keys and not address:
             raise BadInput("--keys is for a service elsewhere; add --connect ADDRESS")
         self._stack, self._keys = ExitStack(), keys
-        self._service = address or self._stack.enter_context(PrivateService())
+        self._service = address or self._stack.enter_context(shared_service())
 
     @cached_property
     def client(self) -> "Client":

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from robosim.arrays import Data, Image
 from robosim.client import codec
 from robosim.client.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
+from robosim.client.settings import plain
 from robosim.client.sockets import open_socket
 from robosim.errors import BadInput, Failure
 from robosim.spec import Spec
@@ -62,7 +63,7 @@ class Client:
 
         `settings` takes dotted keys to lay over it.
         """
-        request = {"op": "open", "scene": scene, "copies": copies, "train": train, **more}
+        request = {"op": "open", "scene": scene, "copies": copies, "train": train} | plain(more)
         reply = self.request({**request, "nonce": secrets.token_hex(16)})
         self.worlds.append(RemoteWorld(self, reply["world"], msgspec.convert(reply["spec"], Spec)))
         return self.worlds[-1]

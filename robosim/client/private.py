@@ -1,11 +1,13 @@
 """A service that belongs to this process, and ends when it does."""
 
+import atexit
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -40,6 +42,7 @@ class PrivateService:
 
     def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
         command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--gym=*", *arguments]
+        self._reading, self._first_line = threading.Lock(), ""
         self._owner = os.getpid()  # a forked child must not stop its parent's service
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "robosim", *command],
@@ -50,10 +53,11 @@ class PrivateService:
             process_group=0,  # Ctrl-C must reach the owner first, which saves its run
         )
 
-    @cached_property
+    @property
     def address(self) -> str:
         assert self.process.stdout
-        line = self.process.stdout.readline()
+        with self._reading:
+            line = self._first_line = self._first_line or self.process.stdout.readline()
         if "tcp://" not in line:
             raise Failure("the service did not start")
         return line.split()[-1]
@@ -76,3 +80,47 @@ class PrivateService:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _Shared:
+    """One private service for all of a process's calls and threads, until the process ends.
+
+    A service keeps the environment that it started in. When that changes, as when a user names a
+    module to import, another takes over, and the old one ends with its last user.
+    """
+
+    def __init__(self) -> None:
+        self._forget()
+        atexit.register(self._close_unused)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
+        self._lock, self._users = threading.RLock(), Counter[PrivateService]()
+        self._current: tuple[PrivateService, object] | None = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[PrivateService]:
+        names = sorted(it for it in os.environ if it.startswith(("ROBOSIM_", "PYTHONPATH")))
+        setting = [(name, os.environ[name]) for name in names]
+        if any(":" in value for name, value in setting if name != "PYTHONPATH"):
+            setting.append(("", str(Path.cwd())))  # where a MODULE:NAME is looked for
+        with self._lock:
+            service, started_in = self._current or (None, None)
+            if not service or started_in != setting or service.process.poll() is not None:
+                self._current = (service := PrivateService()), setting
+            self._users[service] += 1
+        try:
+            yield service
+        finally:
+            with self._lock:
+                self._users[service] -= 1
+                self._close_unused(keep=self._current and self._current[0])
+
+    def _close_unused(self, keep: PrivateService | None = None) -> None:
+        for service in [it for it, users in self._users.items() if not users and it is not keep]:
+            del self._users[service]
+            service.close()
+
+
+shared_service = _Shared()

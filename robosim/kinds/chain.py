@@ -33,6 +33,13 @@ class ChainScene(Scene, frozen=True, kw_only=True):
         if self.start is not None and self.start >= self.states:
             raise ValueError(f"start: the states are numbered from 0 to {self.states - 1}")
 
+    @property
+    def tabular(self) -> bool:
+        return not self.abstraction.axes
+
+    def paying_for_falls(self) -> Data:
+        return {"reward": {"left": 1.0, "right": 0.0, "step": 0.0}}
+
     def megabytes(self, copies: int) -> float:
         numbers = 3 + 4 * (4 if self.slip else 2)  # in the model, four for each move
         return super().megabytes(copies) + self.states * numbers * NUMBER_MEGABYTES

@@ -1,7 +1,9 @@
 """Finds controllers: installed ones by their entry points, and a user's own in a file."""
 
 import inspect
+import os
 from pathlib import Path
+from typing import Any
 
 from robosim import plugins
 from robosim.errors import BadInput
@@ -9,12 +11,43 @@ from robosim.learning.bundle import Bundle
 from robosim.learning.controller import Controller
 from robosim.learning.importing import in_users_code, run_bundle
 
+Choice = str | type[Controller] | None  # a name, a file, a class, or the scene's own
 
-def installed_ancestors(kind: type[Controller]) -> list[str]:
-    """Return the names of the installed controllers that a class extends, the nearest last."""
+
+def is_class(name: str) -> bool:
+    """Tell whether a run's controller was given as a class, so that its name cannot find it."""
+    return not is_file(name) and name not in plugins.names("controller")
+
+
+def choice_of(given: Any) -> Choice:
+    """Check a controller that was given in Python. A class that has a name goes by that."""
+    if given is None or isinstance(given, str | os.PathLike):
+        return given and os.fspath(given)
+    if not (isinstance(given, type) and issubclass(given, Controller)):
+        raise BadInput(
+            f"controller: give a name, a file or a subclass of robosim.Controller, not {given!r}"
+        )
+    if inspect.isabstract(given):
+        raise BadInput(f"{given.__name__} needs a method act(self, view)")
+    return _installed_name(given) or given
+
+
+def name_of(choice: Choice) -> str | None:
+    if isinstance(choice, type):
+        return choice.__name__ + "-class" * (not is_class(choice.__name__))
+    return choice
+
+
+def sections_of(name: str, kind: type[Controller]) -> list[str]:
+    """Return a controller's tables in `[train]`. A user's starts from those that it extends."""
+    if name in plugins.names("controller"):
+        return [name]
+    return [*filter(None, map(_installed_name, reversed(kind.__mro__))), Path(name).stem]
+
+
+def _installed_name(kind: type) -> str | None:
     names = {point.value: point.name for point in plugins.installed()["controller"]}
-    homes = [f"{base.__module__}:{base.__qualname__}" for base in reversed(kind.__mro__)]
-    return [names[home] for home in homes if home in names]
+    return names.get(f"{kind.__module__}:{kind.__qualname__}")
 
 
 def is_file(name: str) -> bool:

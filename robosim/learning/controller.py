@@ -2,16 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from robosim.abstraction import Abstraction
+from robosim.abstraction import Abstraction, Fields
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
-from robosim.learning.parameters import Decay, Parameters, Ramp, value_at
+from robosim.learning.parameters import Parameters, Ramp, step_size, value_at
 
 Tables = dict[str, Array]
 
@@ -19,11 +20,17 @@ MAX_TABLE_BYTES = 10**9  # of all an agent's tables; a run also keeps its early 
 
 
 class View(NamedTuple):
-    """What every copy faces now."""
+    """What every copy faces now. `view["speed"]` is a field of the observation, by its name."""
 
     observation: Floats
     state: Ints
     allowed: Flags  # (copies, actions)
+    fields: Fields = Fields(())
+
+    def __getitem__(self, name: Any) -> Any:
+        if isinstance(name, str):
+            return self.fields.read(self.observation, name)
+        return tuple.__getitem__(self, name)
 
 
 class Step(NamedTuple):
@@ -57,6 +64,21 @@ class Phase:
     scene: Data = field(default_factory=dict)  # keys to lay over the training scene
 
 
+@dataclass(frozen=True)
+class Functions:
+    """What a user has added to a run from Python. Each takes a batch."""
+
+    reward: Callable[[Step], Floats] | None = None  # in place of the scene's, in training
+    features: dict[str, Any] = field(default_factory=dict)  # functions of a View, or Features
+
+    @property
+    def names(self) -> list[str]:
+        return ["reward"] * bool(self.reward) + [f"features.{name}" for name in self.features]
+
+
+NO_FUNCTIONS = Functions()
+
+
 @dataclass
 class Agent:
     """All that a run's controllers share. Each batch of copies has a controller of its own."""
@@ -66,6 +88,7 @@ class Agent:
     learners: int = 1  # independent tables, as for a study's seeds
     phase: str = Phase.name
     steps: int = 0  # learned from in this phase, by all learners together
+    functions: Functions = NO_FUNCTIONS
 
 
 class Context(NamedTuple):
@@ -82,6 +105,7 @@ class Controller(ABC):
     Parameters: ClassVar[type[Parameters]] = Parameters
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
+    own_reward: ClassVar[bool] = False  # True if it pays itself, and ignores a step's reward
 
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context
@@ -141,10 +165,7 @@ class Controller(ABC):
 
     def step_size(self, visits: Floats) -> Floats:
         """Return α for table entries that have been updated this many times before."""
-        alpha = self.parameters.alpha
-        if isinstance(alpha, Decay):
-            return alpha.start * (alpha.visits / (alpha.visits + visits)) ** alpha.power
-        return np.full_like(visits, alpha)
+        return step_size(self.parameters.alpha, visits)
 
     def now(self, setting: float | Ramp) -> float:
         return value_at(setting, self.agent.steps // self.agent.learners)

@@ -9,6 +9,7 @@ import numpy as np
 from robosim.arrays import Array, Data
 from robosim.client.connection import Client, Pending, RemoteWorld
 from robosim.learning.controller import Agent, Context, Controller, Step, View
+from robosim.learning.functions import Observer, called, open_world
 from robosim.world.scene import Scene
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
@@ -39,6 +40,8 @@ class Lane:
         rng = np.random.default_rng(seeds.spawn(first + 1)[-1])
         learning = setup.purpose == TRAINING
         self.controller = setup.controller(Context(setup.agent, world, self.learner, rng, learning))
+        self._observed = Observer(world.spec, setup.agent.functions)
+        self._reward = setup.agent.functions.reward if setup.purpose != TEST else None
         self._extras = {"look": True} if setup.look else {}
         self._anything = np.ones((self.copies, world.spec.actions), bool)
         self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
@@ -62,9 +65,11 @@ class Lane:
         action, pending = self._under_way
         self.reply = reply = self.world.client.receive(pending)
         allowed = reply.get("final_allowed", self._anything)
-        after = View(reply["final_observation"], reply["final_state"], allowed)
+        after = self._observed(reply["final_observation"], reply["final_state"], allowed)
         terminated, outcome = reply["terminated"], reply["outcome"]
         step = Step(self._view, action, reply["reward"], after, terminated, outcome != 0, outcome)
+        if self._reward:
+            step = step._replace(reward=called("reward", self._reward, step, self.copies))
         if self.controller.learning:
             self.controller.learn(step)
             self.controller.agent.steps += self.copies
@@ -73,7 +78,8 @@ class Lane:
         return step
 
     def _view_in(self, reply: Data) -> View:
-        return View(reply["observation"], reply["state"], reply.get("allowed", self._anything))
+        allowed = reply.get("allowed", self._anything)
+        return self._observed(reply["observation"], reply["state"], allowed)
 
 
 def play(
@@ -104,8 +110,8 @@ def open_lanes(client: Client, setup: Setup) -> Iterator[list[Lane]]:
     half = setup.copies // 2 if setup.copies >= SPLIT_FROM else 0
     parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
     with ExitStack() as worlds:
-        train = setup.purpose != TEST
-        yield [
-            Lane(setup, worlds.enter_context(client.open(setup.scene, copies, train)), first)
-            for first, copies in parts
-        ]
+        lanes, functions, train = [], setup.agent.functions, setup.purpose != TEST
+        for first, copies in parts:
+            world = open_world(client, setup.scene, functions, copies, train)
+            lanes.append(Lane(setup, worlds.enter_context(world), first))
+        yield lanes

@@ -1,7 +1,6 @@
 """Everything that decides a run, gathered from the scene, the controller and the user."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -10,8 +9,8 @@ from msgspec import Meta
 from robosim.arrays import Data
 from robosim.checking import PositiveCount, Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.learning.catalogue import find_controller, installed_ancestors, is_file
-from robosim.learning.controller import Controller
+from robosim.learning.catalogue import Choice, find_controller, is_file, name_of, sections_of
+from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
 from robosim.learning.parameters import Parameters
 from robosim.world.loader import take_scene_keys
 from robosim.world.overlay import merged
@@ -46,15 +45,15 @@ class Plan:
     parameters: Parameters
     budget: Budget
     seed: int
+    functions: Functions = NO_FUNCTIONS
 
-    @property
-    def learns(self) -> bool:
-        return self.controller.learn is not Controller.learn
+    def new_agent(self) -> Agent:
+        return Agent(self.parameters, functions=self.functions)
 
 
 def make_plan(
     source: str | Scene | Data,
-    controller: str | None = None,
+    controller: Choice = None,
     keys: Data | None = None,
     seed: int = 0,
     kind: type[Controller] | None = None,
@@ -67,17 +66,15 @@ def make_plan(
     scene_keys = keys_of(type(scene))
     if controller is None and is_file(scene.controller):
         raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
-    name = controller or scene.controller
-    kind = kind or find_controller(name)
-    section = Path(name).stem if is_file(name) else name
+    name = name_of(controller) or scene.controller
+    kind = controller if isinstance(controller, type) else kind or find_controller(name)
+    *_, section = sections = sections_of(name, kind)
 
     own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
     known = [*scene_keys, *own_keys, *budget_keys]
     settings = {key: value for key, value in scene.train.items() if key in known}
     if hasattr(scene, "discount"):
         settings.setdefault("gamma", scene.discount)
-    # A user's subclass of an installed controller starts from that one's settings.
-    sections = [*installed_ancestors(kind), section] if is_file(name) else [section]
     layers = [(f"{scene.name}: [train.{it}]", scene.train.get(it, {})) for it in sections]
     for place, layer in [*layers, ("--set", users)]:
         with about(place):

@@ -1,9 +1,9 @@
-"""A run: its phases in turn, with validation between spells of learning."""
+"""A run: its phases in turn, with validation along the way."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 import numpy as np
@@ -49,7 +49,11 @@ class Progress:
         steps, episodes = _limits(plan.budget)
         if self.spent and steps <= _limits(self.spent)[0] and episodes <= _limits(self.spent)[1]:
             return True
-        return self.steps >= steps or self.episodes_each().min() >= episodes
+        return self.steps >= steps or bool(self.episodes_each().min() >= episodes)
+
+    def share_of(self, budget: Budget) -> float:
+        steps, episodes = _limits(budget)
+        return max(self.steps / steps, len(self.history) / episodes)
 
     def episodes_each(self) -> Ints:
         return np.bincount(self.history.episodes["learner"], minlength=self.agent.learners)
@@ -64,7 +68,7 @@ class Progress:
         *earlier, last = (phase.name for phase in plan.controller.phases(plan.parameters))
         kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
         skipped = len(list(takewhile(kept.__contains__, earlier)))
-        return cls(Agent(plan.parameters, kept), phase=skipped)
+        return cls(replace(plan.new_agent(), tables=kept), phase=skipped)
 
     def words(self) -> str:
         return f"{self.steps:,} steps and {len(self.history):,} episodes in {self.seconds:.1f} s"
@@ -115,35 +119,35 @@ class Training:
             validation = Validation() if plan.budget.validation is True else plan.budget.validation
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
             if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
-                contest = Validator(self.client, plan, validation, progress.agent, self._count)
-                self._learn_and_validate(lanes, contest)
+                validator = Validator(self.client, plan, validation, progress.agent, self._count)
+                self._learn_and_validate(lanes, validator)
             else:
                 progress.best = {}
                 self._learn(lanes, end)
 
-    def _learn_and_validate(self, lanes: list[Lane], contest: Validator) -> None:
-        """Keep tables from the last two thirds of learning, and hold a contest among them.
+    def _learn_and_validate(self, lanes: list[Lane], validator: Validator) -> None:
+        """Keep tables from the last two thirds of learning, and validate them.
 
-        The contest counts against the budget, and may take up to half of what is left of it. A
-        table chosen earlier enters too, and stays the policy until a contest has beaten it.
+        Validation counts against the budget, and may take up to half of what is left of it. A
+        table chosen earlier is a candidate too, and stays the policy until another has beaten it.
         """
         progress, left = self.progress, self._limit - self.progress.steps
-        count = contest.entrants_within(left / 2)
-        if progress.best and contest.cost(2) < left:
+        count = validator.candidates_within(left / 2)
+        if progress.best and validator.cost(2) < left:
             count = max(count, 2)
         if count < 2:
             self._learn(lanes, self._limit)
             return
-        begin, end = progress.steps, self._limit - contest.cost(count)
+        begin, end = progress.steps, self._limit - validator.cost(count)
         stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
         if progress.best:
-            contest.enter(progress.best)
+            validator.add(progress.best)
         for number, stop in enumerate(stops, 1):
             self._learn(lanes, stop)
             if self.stopped:
                 return
-            contest.enter(progress.agent.tables, last=number == len(stops))
-        progress.best = contest.leader
+            validator.add(progress.agent.tables, last=number == len(stops))
+        progress.best = validator.best
 
     def _learn(self, lanes: list[Lane], end: float) -> None:
         self._done = self._finished.min() >= self._episodes

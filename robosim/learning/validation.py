@@ -10,6 +10,7 @@ from robosim.arrays import Array
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Step, Tables
 from robosim.learning.evaluation import copies_for, evaluate
+from robosim.learning.functions import open_world
 from robosim.learning.loop import VALIDATION, Lane
 from robosim.learning.plan import Plan, Validation
 from robosim.world.schemas import changed
@@ -18,7 +19,7 @@ GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
 
 
 class Validator:
-    """Entrants play in groups, each as soon as it is full, and only the `leader` is kept."""
+    """Candidates play in groups, each as soon as it is full, and only the `best` is kept."""
 
     def __init__(
         self,
@@ -29,48 +30,48 @@ class Validator:
         on_step: Callable[[Lane, Step], None],
     ) -> None:
         self._client, self._plan, self._validation = client, plan, validation
-        self._mind, self._on_step = agent, on_step
+        self._agent, self._on_step = agent, on_step
         self._scene = changed(plan.scene, {"train": validation.scene})
-        with client.open(self._scene, train=True) as world:
+        with open_world(client, self._scene, agent.functions, train=True) as world:
             self._step_limit = world.spec.step_limit
         self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
         self._waiting: list[Tables] = []
         self._record: tuple[float, ...] = ()
-        self.leader: Tables = {}
+        self.best: Tables = {}
 
-    def cost(self, entrants: int) -> int:
-        """Return the most steps that a contest can take."""
+    def cost(self, candidates: int) -> int:
+        """Return the most steps that validating so many tables can take."""
         steps = 0
-        for first in range(0, entrants, self._group):
-            count = min(self._group, entrants - first)
+        for first in range(0, candidates, self._group):
+            count = min(self._group, candidates - first)
             episodes = count * self._validation.episodes
             copies = copies_for(self._scene, episodes, count)
             steps += math.ceil(episodes / copies) * copies * self._step_limit
         return steps
 
-    def entrants_within(self, steps: float) -> int:
+    def candidates_within(self, steps: float) -> int:
         """Return how many tables can be tried in so many steps."""
         return max(n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps)
 
-    def enter(self, tables: Tables, last: bool = False) -> None:
+    def add(self, tables: Tables, last: bool = False) -> None:
         """Take tables as they are now. The caller may go on changing them."""
         if last or len(self._waiting) + 1 == self._group:
-            entrants, self._waiting = [*self._waiting, tables], []
-            self._play(entrants)
+            candidates, self._waiting = [*self._waiting, tables], []
+            self._play(candidates)
         else:
             self._waiting.append(copy_of(tables))
 
-    def _play(self, entrants: list[Tables]) -> None:
+    def _play(self, candidates: list[Tables]) -> None:
         """Rank by success, the test's return, then the validation's. The latest wins a tie."""
-        count, plan = len(entrants), self._plan
+        count, plan = len(candidates), self._plan
         tables = {
-            name: _joined([it.get(name, table) for it in entrants])
-            for name, table in entrants[-1].items()
+            name: _joined([it.get(name, table) for it in candidates])
+            for name, table in candidates[-1].items()
         }
         results = evaluate(
             self._client,
             plan.controller,
-            replace(self._mind, tables=tables, learners=count),
+            replace(self._agent, tables=tables, learners=count),
             self._scene,
             count * self._validation.episodes,
             plan.seed,
@@ -81,8 +82,8 @@ class Validator:
         records = zip(*(it.reshape(-1, count).sum(axis=0) for it in measures), strict=True)
         record, winner = max((it, number) for number, it in enumerate(records))
         if record >= self._record:
-            self.leader.clear()  # before its successor is made
-            self._record, self.leader = record, copy_of(entrants[winner])
+            self.best.clear()  # before its successor is made
+            self._record, self.best = record, copy_of(candidates[winner])
 
 
 def copy_of(tables: Tables) -> Tables:

@@ -12,8 +12,8 @@ import msgspec
 from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.bundle import is_copy
-from robosim.learning.catalogue import controller_in, find_controller, is_file
-from robosim.learning.controller import Agent, Controller, Tables
+from robosim.learning.catalogue import Choice, controller_in, find_controller, is_file, name_of
+from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.history import History
 from robosim.learning.importing import bundle_of
 from robosim.learning.plan import Budget, Plan
@@ -22,6 +22,7 @@ from robosim.runs import checkpoint, code, episodes, trust
 from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
 from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
 from robosim.runs.lock import is_empty, locked
+from robosim.runs.needs import Needs, require
 from robosim.spec import Spec
 from robosim.world.schemas import data_of, scene_from
 
@@ -35,17 +36,21 @@ class Run:
     folder: Path
     plan: Plan
     progress: Progress
-    finished: bool = False
+    needs: Needs = field(default_factory=dict)
     spec: Spec | None = None  # of its training world, once that has been opened
     _written: int | None = None  # the episodes that this process has put in episodes.csv
     _lock: ExitStack = field(default_factory=ExitStack)
 
     @classmethod
     def create(
-        cls, plan: Plan, folder: Path | None = None, progress: Progress | None = None
+        cls,
+        plan: Plan,
+        folder: Path | None = None,
+        progress: Progress | None = None,
+        needs: Needs | None = None,
     ) -> "Run":
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
-        progress = progress or Progress(Agent(plan.parameters))
+        progress, needs = progress or Progress(plan.new_agent()), needs or {}
         stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
         if bundle := bundle_of(plan.controller):
             trust.trust(bundle)
@@ -54,41 +59,56 @@ class Run:
                 _require_empty(folder)
                 lock.enter_context(locked(folder))
                 _require_empty(folder)  # another process may have come and gone
-                (run := cls(folder, plan, progress)).save()
+                (run := cls(folder, plan, progress, needs)).save()
             else:
                 numbered = (RUNS / f"{stem[:100]}-{n}" for n in itertools.count(1))
                 with draft_folder(folder.parent if folder else RUNS) as draft:
-                    (run := cls(draft, plan, progress)).save()
+                    (run := cls(draft, plan, progress, needs)).save()
                     run.folder = move_to_first_free(draft, [folder] if folder else numbered)
                 lock.enter_context(locked(run.folder))
             run._lock = lock.pop_all()
         return run
 
     @classmethod
-    def open(cls, folder: Path, controller: str | None = None, mended: bool = False) -> "Run":
+    def open(
+        cls,
+        folder: Path,
+        controller: Choice = None,
+        mended: bool = False,
+        functions: Functions = NO_FUNCTIONS,
+    ) -> "Run":
         """Read a run. `controller` must be its own, unless it is a `mended` file."""
         said = Description.read(folder)
+        require(folder, said, isinstance(controller, type), functions, training=False)
         name, kind = _controller_of(folder, said, controller, mended)
         with about(folder / "run.json"):
             parameters = checked(said.parameters, kind.Parameters)
             budget = checked(said.budget, Budget)
-            plan = Plan(scene_from(said.scene), name, kind, parameters, budget, said.seed)
-        progress, count = checkpoint.read(folder / "policy.npz", Agent(parameters))
+            scene = scene_from(said.scene)
+        plan = Plan(scene, name, kind, parameters, budget, said.seed, functions)
+        progress, count = checkpoint.read(folder / "policy.npz", plan.new_agent())
         progress.history = History(episodes.read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes = said.changes
         finished = bool(progress.best) if said.finished is None else said.finished
         progress.spent = budget if finished else None
-        return cls(folder, plan, progress, finished)
+        return cls(folder, plan, progress, said.needs)
 
     @classmethod
-    def open_for_training(cls, folder: Path, controller: str | None = None) -> "Run":
-        Description.read(folder)  # leave no lock in what is not a run
+    def open_for_training(
+        cls, folder: Path, controller: Choice = None, functions: Functions = NO_FUNCTIONS
+    ) -> "Run":
+        said = Description.read(folder)  # leave no lock in what is not a run
+        require(folder, said, isinstance(controller, type), functions, training=True)
         with ExitStack() as lock:
             lock.enter_context(locked(folder))
-            run = cls.open(folder, controller, mended=True)
+            run = cls.open(folder, controller, mended=True, functions=functions)
             run._lock = lock.pop_all()
         return run
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.finished(self.plan)
 
     def close(self) -> None:
         self._lock.close()
@@ -132,6 +152,7 @@ class Run:
             scene=data_of(plan.scene),
             code=bundle.digest if bundle else "",
             finished=self.finished,
+            needs=self.needs,
         ).write(self.folder)
 
 
@@ -142,10 +163,13 @@ def _require_empty(folder: Path) -> None:
 
 
 def _controller_of(
-    folder: Path, said: Description, given: str | None, mended: bool
+    folder: Path, said: Description, choice: Choice, mended: bool
 ) -> tuple[str, type[Controller]]:
+    given = name_of(choice)
     if given and given != said.controller and not (is_file(given) and is_file(said.controller)):
         raise BadInput(f"-c {given}: {folder} was trained by {said.controller}; leave -c out")
+    if isinstance(choice, type):
+        return said.controller, choice
     if not is_file(said.controller):
         with about(folder / "run.json"):
             return said.controller, find_controller(said.controller)

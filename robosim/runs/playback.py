@@ -50,7 +50,7 @@ class Optimality:
 
 
 def optimality(client: Client, run: Run) -> Optimality | None:
-    """Measure a run on a grid, if its table has a row for each cell and they are not too many."""
+    """Measure a run, if its table has a row for each state of a model and they are not too many."""
     if not 0 < _cells(run) <= MOST_CELLS:
         return None
     with client.open(run.plan.scene) as world:
@@ -74,8 +74,6 @@ def why_unmeasured(run: Run) -> str:
 
 
 def _cells(run: Run) -> int:
-    """Return the rows of a run's table if they stand for a grid's cells, and otherwise 0."""
-    scene, q = run.plan.scene, run.progress.policy.get("q")
-    if scene.kind != "grid" or q is None or scene.abstraction.axes or getattr(scene, "lost", False):
-        return 0
-    return q.shape[1]
+    """Return the rows of a run's table if they stand for its model's states, and otherwise 0."""
+    q = run.progress.policy.get("q")
+    return q.shape[1] if q is not None and run.plan.scene.tabular else 0

@@ -10,6 +10,8 @@ import msgspec
 from robosim.arrays import Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
+from robosim.learning.catalogue import Choice, name_of
+from robosim.learning.controller import NO_FUNCTIONS, Functions
 from robosim.learning.plan import Budget, make_plan, retuned
 from robosim.runs import code
 from robosim.runs.description import Description, is_run
@@ -23,21 +25,22 @@ FIXED = ("initial_value", "abstraction", "chooser")
 
 def resumed(
     source: str,
-    controller: str | None,
+    choice: Choice,
     keys: Data,
     out: Path | None = None,
     seed: int | None = None,
     reuse: Path | None = None,
+    functions: Functions = NO_FUNCTIONS,
 ) -> Run:
     """Return a run that holds its folder. It is `finished` if there is nothing left to learn."""
     if reuse:
         raise BadInput("--reuse starts a new run, and --resume goes on with an old one; give one")
-    named = is_run(Path(source))
+    named, controller = is_run(Path(source)), name_of(choice)
     if named and out and out.resolve() != Path(source).resolve():
         raise BadInput(f"--out {out}: a run goes on in its own folder; copy {source} there first")
     folder = Path(source) if named else out or _latest(source, keys, controller, seed)
     with ExitStack() as stack:
-        run = stack.enter_context(Run.open_for_training(folder, controller))
+        run = stack.enter_context(Run.open_for_training(folder, choice, functions))
         before = run.plan
         if seed not in (None, before.seed):
             raise BadInput(f"--seed {seed}: {folder} has the seed {before.seed}")
@@ -58,18 +61,12 @@ def resumed(
     return run
 
 
-def share_done(run: Run) -> float:
-    budget, progress = run.plan.budget, run.progress
-    steps, episodes = budget.steps or math.inf, budget.episodes or math.inf
-    return max(progress.steps / steps, len(progress.history) / episodes)
-
-
 def _settle(run: Run, old: Budget) -> None:
-    """Decide whether a run has anything left to learn under its budget."""
+    """A run that stopped within a step of its end has nothing left to learn."""
     new, progress = run.plan.budget, run.progress
-    ended = run.finished or (new.steps or math.inf) - progress.steps < old.copies
     same_length = (old.steps, old.episodes) == (new.steps, new.episodes)
-    run.finished = (ended and same_length) or share_done(run) >= 1
+    if same_length and (new.steps or math.inf) - progress.steps < old.copies:
+        progress.spent = new
     if progress.best and new.validation and not (new.steps or run.finished):
         raise BadInput(
             "--episodes leaves no room for validation, so the chosen table would be lost; give "

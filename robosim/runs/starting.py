@@ -7,50 +7,63 @@ from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
-from robosim.learning.catalogue import installed_ancestors, is_file
-from robosim.learning.controller import Agent, Tables
+from robosim.learning.catalogue import Choice, is_class, is_file, sections_of
+from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.loop import TRAINING, Setup, open_lanes
 from robosim.learning.plan import Budget, Plan, make_plan
 from robosim.learning.training import Progress
+from robosim.learning.validation import copy_of
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import Run
 from robosim.runs.meaning import check_same, meanings
+from robosim.runs.needs import check_same_functions, check_used, needs_of
 from robosim.spec import Spec
+from robosim.world.scene import Scene
 
 
 def new_run(
     client: Client,
-    scene: str,
-    controller: str | None,
+    scene: str | Scene,
+    controller: Choice,
     keys: Data,
     seed: int,
     out: Path | None,
     reuse: Path | None = None,
     strict: bool = True,
+    functions: Functions = NO_FUNCTIONS,
 ) -> Run:
     """Return a run that holds its new folder. If `strict`, every key must have an effect."""
-    if is_run(Path(scene)):
+    if isinstance(scene, str) and is_run(Path(scene)):
         raise BadInput(f"{scene} is a run, not a scene; add --resume to go on with it")
-    plan = make_plan(scene, controller, keys, seed)
+    plan = replace(make_plan(scene, controller, keys, seed), functions=functions)
     check_keys(plan, keys if strict else {})
-    progress = _reusing(client, plan, reuse, keys) if reuse else Progress(Agent(plan.parameters))
-    spec = rehearse(client, plan, progress)  # what cannot start should leave no folder behind
-    run = Run.create(plan, out, progress)
+    check_used(plan)
+    if functions.reward and (plan.controller.own_reward or not learns(client, plan)):
+        raise BadInput(f"reward: {plan.name} does not learn from a scene's reward; leave it out")
+    progress = _reusing(client, plan, reuse, keys) if reuse else Progress(plan.new_agent())
+    spec, _ = dry_run(client, plan, progress.agent)  # what cannot start should leave no folder
+    run = Run.create(plan, out, progress, needs_of(client, plan))
     run.spec = spec
     return run
 
 
-def rehearse(client: Client, plan: Plan, progress: Progress, made: Tables | None = None) -> Spec:
-    """Take one action on copies of the tables, which are left in `made`.
+def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
+    """Take one action on copies of an agent's tables. Return those, with any that were made.
 
     This also loads the compiled code, before a run's clock starts.
     """
-    tables = {} if made is None else made
-    tables |= {name: table.copy() for name, table in progress.agent.tables.items()}
-    agent = replace(progress.agent, tables=tables)
+    agent = replace(agent, tables=copy_of(agent.tables))
     with open_lanes(client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
         lanes[0].send()
-        return lanes[0].world.spec
+        if plan.functions.reward:
+            lanes[0].receive()
+        return lanes[0].world.spec, agent.tables
+
+
+def learns(client: Client, plan: Plan) -> bool:
+    """Some controllers have no `learn`, and fill their tables in `observe`."""
+    has_rule = plan.controller.learn is not Controller.learn
+    return has_rule or bool(dry_run(client, plan, plan.new_agent())[1])
 
 
 def check_keys(plan: Plan, keys: Data) -> None:
@@ -60,7 +73,7 @@ def check_keys(plan: Plan, keys: Data) -> None:
         raise BadInput(f"copies: the limit for a {plan.scene.kind} is {plan.scene.max_copies}")
     if Path(keys.get("controller", plan.name)).name != Path(plan.name).name:
         raise BadInput(f"--set controller: the controller is {plan.name}; give only one")
-    sections = [name, *(installed_ancestors(kind) if is_file(plan.name) else ())]
+    sections = sections_of(plan.name, kind)
     known = [*keys_of(type(plan.scene)), *keys_of(kind.Parameters), *keys_of(Budget), *sections]
     train = keys.get("train", {})
     if strays := train.keys() - known:
@@ -77,13 +90,15 @@ def check_keys(plan: Plan, keys: Data) -> None:
 
 def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
     with about(f"--reuse {folder}"):
-        name = Description.read(folder).controller
+        name = (said := Description.read(folder)).controller
         if name != plan.name and not (is_file(name) and is_file(plan.name)):
             raise BadInput(f"its tables are for {name}; choose that with -c")
-        earlier = Run.open(folder, plan.name, mended=True)
+        controller = plan.controller if is_class(plan.name) else plan.name
+        shared = {k: v for k, v in plan.functions.features.items() if f"features.{k}" in said.needs}
+        earlier = Run.open(folder, controller, mended=True, functions=Functions(features=shared))
+        check_same_functions(client, folder, earlier.needs, earlier.plan)
         progress = Progress.reusing(plan, earlier.progress.policy)
-        needed: Tables = {}
-        rehearse(client, plan, Progress(Agent(plan.parameters)), needed)
+        _, needed = dry_run(client, plan, plan.new_agent())
         if not needed.keys() & progress.agent.tables.keys():
             raise BadInput(f"it has no table that {plan.name} would use here")
         if "initial_value" in keys and needed.keys() <= progress.agent.tables.keys():

@@ -13,10 +13,11 @@ from robosim.world.loader import CONVERT, conversions, load_scene, with_keys
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
 
+Other = str | Scene | None  # a scene in place of the run's
 FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
 
 
-def scene_for(run: Run, other: str | None, keys: Data) -> Scene:
+def scene_for(run: Run, other: Other, keys: Data) -> Scene:
     """Another scene supplies the world. What the tables' rows and columns mean stays the run's."""
     trained = run.plan.scene
     scene = scene_to_play(trained, other, keys)
@@ -24,15 +25,14 @@ def scene_for(run: Run, other: str | None, keys: Data) -> Scene:
         if adapted := kind_named(kind).adapted(trained, scene):
             return adapted
     if scene.kind != trained.kind:
-        raise BadInput(
-            f"{other or scene.name} is a {scene.kind} scene, but the run learned a {trained.kind}"
-        )
+        name = other if isinstance(other, str) else scene.name
+        raise BadInput(f"{name} is a {scene.kind} scene, but the run learned a {trained.kind}")
     kept = [key for key in trained.policy_keys if key not in keys]
     own = {key: msgspec.to_builtins(getattr(trained, key)) for key in kept}
     return scene_from(data_of(scene) | own)
 
 
-def checked_scene_for(client: Client, run: Run, other: str | None, keys: Data) -> Scene:
+def checked_scene_for(client: Client, run: Run, other: Other, keys: Data) -> Scene:
     """As `scene_for`, but refuse a scene in which the run's tables would mean something else."""
     plan, scene = run.plan, scene_for(run, other, keys)
     if scene != plan.scene and run.progress.policy:
@@ -43,15 +43,15 @@ def checked_scene_for(client: Client, run: Run, other: str | None, keys: Data) -
     return scene
 
 
-def scene_to_play(trained: Scene, other: str | None, keys: Data) -> Scene:
+def scene_to_play(trained: Scene, other: Other, keys: Data) -> Scene:
     if strays := keys.keys() & FOR_TRAINING:
         raise BadInput(f"--set {min(strays)}: this is for training, and the run is only played")
-    return with_keys(load_scene(other) if other else trained, keys)
+    return with_keys(_loaded(other, trained), keys)
 
 
-def physical_keys(trained: Scene, other: str | None, keys: Data) -> Data:
+def physical_keys(trained: Scene, other: Other, keys: Data) -> Data:
     """Return the keys that build a scene, such as a grid, for a robot."""
-    scene = load_scene(other) if other else trained
+    scene = _loaded(other, trained)
     built = {old: new for old, new in conversions() if kind_named(new).physical}
     if scene.kind not in built:
         kinds = " or ".join(built)
@@ -61,9 +61,13 @@ def physical_keys(trained: Scene, other: str | None, keys: Data) -> Data:
     return keys | {CONVERT: built[scene.kind]}
 
 
-def scene_behind(run: Run, other: str | None, keys: Data) -> Scene:
+def scene_behind(run: Run, other: Other, keys: Data) -> Scene:
     """Return the scene that a robot's world was built from, or else the run's own."""
-    if other and load_scene(other).kind != run.plan.scene.kind:
+    if _loaded(other, run.plan.scene).kind != run.plan.scene.kind:
         return run.plan.scene
     of_layout = set(keys_of(type(run.plan.scene))) - {*keys_of(Scene), "reward"}
     return scene_for(run, other, {key: it for key, it in keys.items() if key in of_layout})
+
+
+def _loaded(other: Other, trained: Scene) -> Scene:
+    return load_scene(other) if isinstance(other, str) else other or trained

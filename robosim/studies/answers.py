@@ -6,10 +6,9 @@ import msgspec
 import numpy as np
 
 from robosim.arrays import Data
-from robosim.learning.plan import Plan
 from robosim.learning.tabular import Tabular
 from robosim.studies.bootstrap import band
-from robosim.studies.cases import shown
+from robosim.studies.cases import Case, shown
 from robosim.studies.findings import Findings, Problem, Runs, best_of
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.trends import Line, exponent, growths, sweeps
@@ -188,7 +187,7 @@ def settings(findings: Findings) -> Answer:
     tables = []
     for problem in findings.problems:
         rows = [
-            [Cell(runs.case.label), Cell(shown(_settings_of(runs.case.plan) | world)[1:-1])]
+            [Cell(runs.case.label), Cell(shown(_settings_of(runs.case) | world)[1:-1])]
             for runs, world in zip(problem.shown, own_worlds(problem), strict=True)
         ]
         tables.append(Table(problem.name, "", ["", "settings"], rows))
@@ -202,8 +201,9 @@ def settings(findings: Findings) -> Answer:
     )
 
 
-def _settings_of(plan: Plan) -> Data:
-    keys = msgspec.to_builtins(plan.parameters) | {"copies": plan.budget.copies}
+def _settings_of(case: Case) -> Data:
+    plan = case.plan
+    keys = msgspec.to_builtins(plan.parameters) | {"copies": plan.budget.copies} | case.engines
     keys |= {unit: it for unit in ("steps", "episodes") if (it := getattr(plan.budget, unit))}
     if plan.scene.abstraction.mirror and issubclass(plan.controller, Tabular):
         keys["mirrored"] = True

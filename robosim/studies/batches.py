@@ -9,11 +9,13 @@ from pathlib import Path
 import msgspec
 
 from robosim.arrays import Data
+from robosim.learning.controller import MAX_TABLE_BYTES
 from robosim.learning.importing import bundle_of
 from robosim.studies import greedy
 from robosim.studies.cases import Case
 from robosim.studies.schema import Study
 from robosim.studies.sources import installed_digest
+from robosim.world.kind import kind_named
 from robosim.world.schemas import data_of
 
 BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
@@ -61,13 +63,21 @@ def batch_size(case: Case) -> int:
     Physics costs more than its messages, so its seeds are better spread over the cores.
     """
     plan = case.plan
-    fits = plan.scene.max_copies // plan.budget.copies
-    if case.batch:
-        return min(case.batch, fits)
-    physical = hasattr(plan.scene, "time_limit")
-    if physical or not plan.controller.independent_learners:
+    alone = kind_named(plan.scene.kind).physical or not plan.controller.independent_learners
+    if alone and not case.batch:
         return 1
-    return max(1, min(fits, round(BATCH_MEGABYTES / plan.scene.megabytes(0))))
+    wanted = case.batch or round(BATCH_MEGABYTES / plan.scene.megabytes(0))
+    # Half of the limit is left for tables of which the estimate knows nothing.
+    fits = plan.scene.max_copies // plan.budget.copies, MAX_TABLE_BYTES // 2 // _table_bytes(case)
+    return max(1, min(wanted, *fits))
+
+
+def _table_bytes(case: Case) -> int:
+    """Estimate the size of one learner's tables."""
+    plan, spec = case.plan, case.spec
+    abstraction = spec.abstraction_named(getattr(plan.parameters, "abstraction", ""))
+    pairs = abstraction.states * abstraction.tilings * spec.actions
+    return 8 * pairs * getattr(plan.controller, "entries_per_pair", 2)
 
 
 def batches_of(study: Study, case: Case) -> list[Work]:

@@ -21,11 +21,12 @@ from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.catalogue import find_controller, is_file
 from robosim.learning.plan import Budget, Plan, make_plan
+from robosim.spec import Spec
 from robosim.studies.schema import Contender, SceneEntry, Study
 from robosim.world.loader import Taken, take_scene_keys, with_keys
 from robosim.world.overlay import merged, undotted
 from robosim.world.scene import Scene
-from robosim.world.schemas import data_of, scene_from
+from robosim.world.schemas import data_of, for_training, scene_from
 from robosim.world.world import build_world
 
 MAX_CASES = 2000
@@ -53,9 +54,22 @@ class Case:
         return titled(self.contender, self.setting)
 
     @cached_property
+    def spec(self) -> Spec:
+        return _spec(msgspec.msgpack.encode(data_of(self.plan.scene)))
+
+    @property
     def successes(self) -> tuple[str, ...]:
         """The endings that count as success. Some scenes have none."""
-        return _successes(msgspec.msgpack.encode(data_of(self.plan.scene)))
+        return self.spec.successes
+
+    @cached_property
+    def engines(self) -> dict[str, str]:
+        """What moves the bodies in training, and wherever else that differs."""
+        if not (engine := getattr(for_training(self.plan.scene), "engine", None)):
+            return {}
+        later = self.tests | ({"changed": for_training(self.changed)} if self.changed else {})
+        others = {f"{name}_engine": getattr(it, "engine", engine) for name, it in later.items()}
+        return {"engine": engine} | {key: it for key, it in others.items() if it != engine}
 
     @property
     def unit(self) -> str:
@@ -91,7 +105,9 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
             controller = _located(contender.controller, folder)
             kinds = type(taken.scene), find_controller(controller).Parameters, Budget
             known |= (keys := {key for kind in kinds for key in keys_of(kind)})
-            cases += _pairing(study, entry, taken, contender, controller, keys)
+            paired = list(_pairing(study, entry, taken, contender, controller, keys))
+            _refuse_unused(contender, paired)
+            cases += paired
     for table, given in (("set", study.set), ("vary", study.vary)):
         if strays := set(undotted(given)) - known:
             raise BadInput(f"{table}: {unknown('key', min(strays), known)}")
@@ -104,9 +120,9 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
 
 
 @lru_cache(maxsize=16)
-def _successes(scene: bytes) -> tuple[str, ...]:
+def _spec(scene: bytes) -> Spec:
     with closing(build_world(scene_from(msgspec.msgpack.decode(scene)))) as world:
-        return world.spec.successes
+        return world.spec
 
 
 def _pairing(
@@ -146,6 +162,13 @@ def _pairing(
         yield Case(
             entry.name or scene.name, world, name, setting, plan, changed, tests, batch, entry.scene
         )
+
+
+def _refuse_unused(contender: Contender, cases: list[Case]) -> None:
+    """A key that is given to one contender must have an effect in some case of it."""
+    unused = set.intersection(*(it.plan.controller.unused(it.plan.parameters) for it in cases))
+    if strays := unused & {*undotted(contender.set), *undotted(contender.vary)}:
+        raise BadInput(f"{min(strays)}: {cases[0].contender} has no use for it with these settings")
 
 
 def _overlaid(keys: Data, layer: Data) -> Data:

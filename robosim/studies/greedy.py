@@ -8,15 +8,19 @@ from robosim.planning.dynamic import policy_iteration
 from robosim.planning.model import Model
 
 MEASURES = ("greedy_return", "greedy_steps", "detour")
-KINDS = ("grid", "chain")  # whose models have a state for each row of a plain table
 NEGLIGIBLE = 1e-9  # a chance of still playing
 FAINT = 1e-20  # a chance of being in one state; all such together are lost in rounding
 
 
 class GreedyJudge:
-    """Follows the chances of being in each state, step by step up to the test's limit."""
+    """Follows the chances of being in each state, step by step up to the test's limit.
 
-    def __init__(self, model: Model, step_limit: int) -> None:
+    `falls` has each action's chance of a fall, in each state. An episode that falls never arrives,
+    so it counts as many steps as the limit.
+    """
+
+    def __init__(self, model: Model, step_limit: int, falls: Floats | None = None) -> None:
+        self._falls = np.zeros(model.rewards.shape) if falls is None else np.array(falls)
         self.model, self.step_limit = model, step_limit
         rows = model.transitions
         self._entries = rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
@@ -31,7 +35,8 @@ class GreedyJudge:
 
     def _expected(self, q: Floats) -> tuple[float, float, float]:
         rewards, start = np.array(self.model.rewards), np.array(self.model.start)
-        return _follow(np.ascontiguousarray(q), *self._entries, rewards, start, self.step_limit)
+        q = np.ascontiguousarray(q)
+        return _follow(q, *self._entries, rewards, self._falls, start, self.step_limit)
 
 
 @compiled
@@ -41,6 +46,7 @@ def _follow(
     next_states: Ints,
     chances: Floats,
     rewards: Floats,
+    falls: Floats,
     here: Floats,
     step_limit: int,
 ) -> tuple[float, float, float]:
@@ -51,7 +57,7 @@ def _follow(
     states, actions = q.shape
     earned, steps, playing = 0.0, 0.0, 1.0
     occupied, after, reached = np.flatnonzero(here), np.zeros(states), np.empty(states, np.int64)
-    for _ in range(step_limit):
+    for left in range(step_limit - 1, -1, -1):
         steps, playing, count = steps + playing, 0.0, 0
         for state in occupied:
             chance, here[state] = here[state], 0.0
@@ -63,6 +69,7 @@ def _follow(
             for action in range(actions):
                 if q[state, action] == best and chance > FAINT:
                     earned += chance / ties * rewards[state, action]
+                    steps += chance / ties * falls[state, action] * left
                     row = state * actions + action
                     for entry in range(firsts[row], firsts[row + 1]):
                         next_state, share = next_states[entry], chance / ties * chances[entry]

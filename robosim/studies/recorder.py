@@ -37,7 +37,7 @@ class Recorder:
         self._points = np.zeros(learners, np.int64)  # how many marks each learner has passed
 
     def begin(self, until: int, judge: GreedyJudge | None) -> None:
-        """Start a stretch of the run, which ends when this many marks have been passed."""
+        """Start a part of the run, which ends when this many marks have been passed."""
         self._until, self._judge = until, judge
         self._kept: dict[int, Tables] = {}
         self._scores: dict[Lane, Floats] = {}
@@ -56,7 +56,7 @@ class Recorder:
         self._since = time.perf_counter()
 
     def finish(self) -> None:
-        """End the stretch. A budget that is no multiple of the copies falls a little short."""
+        """End this part. A budget that is no multiple of the copies falls a little short."""
         while len(due := np.flatnonzero(self._points < self._until)):
             self._record(due)
         for learner, tables in self._kept.items():

@@ -1,9 +1,7 @@
 """Carries out one batch, in whichever process it has been sent to."""
 
 import tempfile
-import threading
 from dataclasses import replace
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import numpy as np
 from robosim.arrays import Array
 from robosim.checking import checked
 from robosim.client.connection import Client
-from robosim.client.private import PrivateService
+from robosim.client.private import shared_service
 from robosim.errors import Failure
 from robosim.learning.bundle import Bundle
 from robosim.learning.catalogue import controller_in, find_controller, is_file
@@ -28,21 +26,19 @@ from robosim.studies.batches import Work
 from robosim.studies.recorder import Recorder
 from robosim.studies.sources import installed_digest
 from robosim.world.scene import Scene
-from robosim.world.schemas import scene_from
+from robosim.world.schemas import changed, scene_from
 
 Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
 Result = Arrays | str  # or why the batch failed
 
 TIMEOUT = 120.0
-_starting = threading.Lock()  # a Dask worker may run several batches at once
 
 
 def attempt(work: Work) -> Result:
     """Run a batch on this process's own service, and turn any failure into words."""
     with tempfile.TemporaryDirectory() as folder:
         try:
-            service = _living_service()
-            with Client(service.address, TIMEOUT) as client:
+            with shared_service() as service, Client(service.address, TIMEOUT) as client:
                 client.while_waiting.append(service.check)
                 return run_batch(client, work, Path(folder))
         except (Exception, SystemExit) as error:
@@ -56,10 +52,10 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     progress = Progress(Agent(plan.parameters, learners=work.learners))
     unit = "episodes" if plan.budget.episodes else "steps"
     recorder = Recorder(progress.agent, work.marks, unit)
-    stretches = [(plan.scene, work.change_after)]
+    parts = [(plan.scene, work.change_after)]
     if work.changed:
-        stretches.append((scene_from(work.changed), len(work.marks)))
-    for scene, until in stretches:
+        parts.append((scene_from(work.changed), len(work.marks)))
+    for scene, until in parts:
         length = work.marks[until - 1] * (work.learners if unit == "steps" else 1)
         budget = msgspec.structs.replace(plan.budget, **{unit: length})
         training = Training(client, replace(plan, scene=scene, budget=budget), progress)
@@ -103,21 +99,9 @@ def _plan(work: Work, folder: Path) -> Plan:
 
 
 def _judge(client: Client, scene: Scene) -> greedy.GreedyJudge | None:
-    if scene.kind not in greedy.KINDS or scene.abstraction.axes:
+    if not scene.tabular:
         return None
+    with client.open(changed(scene, scene.paying_for_falls())) as world:
+        falls = world.model()["rewards"]
     with client.open(scene) as world:
-        return greedy.GreedyJudge(Model.from_message(world.model()), world.spec.step_limit)
-
-
-def _living_service() -> PrivateService:
-    with _starting:
-        if _service().process.poll() is not None:
-            _service.cache_clear()
-        _ = _service().address  # wait until it listens
-        return _service()
-
-
-@cache
-def _service() -> PrivateService:
-    """It lasts as long as this process does."""
-    return PrivateService()
+        return greedy.GreedyJudge(Model.from_message(world.model()), world.spec.step_limit, falls)

@@ -96,7 +96,10 @@ def find_study(source: str) -> Path:
 
 
 def read_study(path: Path) -> Study:
-    data = {"name": path.stem, **read_toml(path)}
+    return study_from({"name": path.stem, **read_toml(path)})
+
+
+def study_from(data: Keys) -> Study:
     check_depth(data)
     if "kind" in data or "extends" in data:
         raise BadInput("this is a scene; a study lists scenes = [...] and controllers = [...]")

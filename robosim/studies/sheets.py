@@ -45,7 +45,7 @@ def _identity(runs: Runs) -> Data:
         for key, value in (case.world | case.setting).items()
     }
     names = {"scene": case.scene, "contender": case.contender, "size": runs.size or ""}
-    return {**names, "controller": Path(case.plan.name).name, **varied}
+    return {**names, "controller": Path(case.plan.name).name, **case.engines, **varied}
 
 
 def _run_rows(runs: Runs, figures: list[str]) -> Iterator[list]:

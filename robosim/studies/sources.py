@@ -9,7 +9,7 @@ from pathlib import Path
 from robosim.learning.importing import bundle_of
 
 OURS = {"robosim", "robosim_controllers"}
-FOR_SHOW = ("cli", "views")  # parts of robosim on which no result depends
+FOR_SHOW = ("api", "cli", "views")  # parts of robosim on which no result depends
 
 
 def installed_digest(controller: type) -> str:

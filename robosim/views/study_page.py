@@ -49,6 +49,7 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
         f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. Bands, '
         "bars and small print are 95% bootstrap intervals over seeds. A difference is within the "
         "noise if its own interval includes 0; no allowance is made for many comparisons.</p>",
+        *(f'<p class="method">{_text(line)}</p>' for line in engines_in(findings)),
         "<nav>" + " ".join(f'<a href="#{it.name}">{it.name}</a>' for it in answers) + "</nav>",
         *(f'<p class="failed">{_text(line)}</p>' for line in failures(findings)),
     ]
@@ -62,6 +63,11 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
     with replacing(folder / "report.html") as draft:
         draft.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8")
     return folder / "report.html"
+
+
+def engines_in(findings: Findings) -> list[str]:
+    names = {engine: None for runs in findings.cases for engine in runs.case.engines.values()}
+    return [f"Engine: {', '.join(names)}."] if names else []
 
 
 def failures(findings: Findings) -> list[str]:

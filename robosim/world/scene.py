@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from robosim.abstraction import Declaration
 from robosim.abstraction.states import MAX_STATES
+from robosim.arrays import Data
 from robosim.checking import Name, Record
 
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
@@ -31,6 +32,15 @@ class Scene(Record, frozen=True, kw_only=True):
     abstraction: Declaration = Declaration()
     abstractions: Annotated[dict[Name, Declaration], Meta(max_length=16)] = {}
     train: dict[str, Any] = {}
+
+    @property
+    def tabular(self) -> bool:
+        """Whether its exact model has a state for each row of a plain table."""
+        return False
+
+    def paying_for_falls(self) -> Data:
+        """Return the keys under which a tabular scene pays 1 for a fall, and nothing else."""
+        raise NotImplementedError
 
     def brisk(self, copies: int) -> bool:
         """Tell whether a step of this many copies costs about as little as its messages do."""

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
+from robosim.arrays import Data
 from robosim.checking import Count, PositiveCount, Real, Record, Seed, Share
 from robosim.world.scene import NUMBER_MEGABYTES, Scene
 
@@ -50,6 +51,14 @@ class GridScene(Scene, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if taken := set(self.marks) & {WALL, OPEN, START, GOAL}:
             raise ValueError(f"marks: '{min(taken)}' has a meaning already; use another letter")
+
+    @property
+    def tabular(self) -> bool:
+        return not (self.lost or self.abstraction.axes)
+
+    def paying_for_falls(self) -> Data:
+        marks = {letter: {"reward": float(it.then == "end")} for letter, it in self.marks.items()}
+        return {"reward": {"step": 0.0, "goal": 0.0}, "marks": marks}
 
     def megabytes(self, copies: int) -> float:
         lines = self.layout.strip().split("\n", MAX_SIDE)

@@ -10,6 +10,9 @@ import numpy as np
 
 from robosim.arrays import Floats
 
+SIDES, MOVE = ("X", "O"), "square"
+SELF_PLAY = {"opponent": "self"}
+
 EMPTY, MINE, THEIRS = range(3)
 LINES = [[0, 1, 2], [3, 4, 5], [6, 7, 8], [0, 3, 6], [1, 4, 7], [2, 5, 8], [0, 4, 8], [2, 4, 6]]
 
@@ -64,3 +67,10 @@ def letters(position: int) -> str:
     """Return a position's nine squares as X, O and a full stop. X moves first."""
     names = ".OX" if MOVES_MADE[position] % 2 else ".XO"
     return "".join(names[square] for square in BOARDS[position])
+
+
+def drawn(position: int) -> str:
+    """Return the board for a terminal. Empty squares show their numbers."""
+    squares = [it.replace(".", str(n)) for n, it in enumerate(letters(position), 1)]
+    rows = [" " + " | ".join(squares[first : first + 3]) for first in (0, 3, 6)]
+    return "\n" + "\n---+---+---\n".join(rows) + "\n"

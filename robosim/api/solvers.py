@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from robosim.api.belief_solvers import solve_point_based, solve_qmdp
 from robosim.arrays import Data, Ints
-from robosim.cli.belief_solvers import solve_point_based, solve_qmdp
 from robosim.errors import BadInput, about, unknown
 from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model

@@ -1,15 +1,13 @@
-"""Trains and finishes a run on behalf of a command."""
+"""Trains a run to its end, with progress and checkpoints, and then shows what it learned."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rich import progress as bars
-from rich.console import Console
-
-from robosim.arrays import Data
-from robosim.cli.output import say
-from robosim.cli.signals import on_stop
+from robosim.api.console import progress_bar, say
+from robosim.api.results import Result, engine_in_words, engine_of
+from robosim.api.signals import Interrupted, on_stop
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.catalogue import is_file
@@ -17,42 +15,46 @@ from robosim.learning.controller import Step
 from robosim.learning.loop import Lane
 from robosim.learning.training import Training
 from robosim.runs.folder import Run
-from robosim.runs.resuming import share_done
-from robosim.runs.starting import rehearse
-from robosim.text import printable
+from robosim.runs.needs import check_same_functions
+from robosim.runs.starting import dry_run
 from robosim.world.scene import Scene
+from robosim.world.schemas import for_training
+
+if TYPE_CHECKING:
+    from robosim.views.style import StyledFigure
 
 CHECKPOINT_SECONDS = 5.0
 REPORT_EPISODES = 3
 
 
+def complete(client: Client, run: Run, report: bool, handle: object) -> None:
+    """Learn, and let go of the run's folder. An interrupt carries the user's `handle` on it."""
+    with run:
+        untouched = run.finished
+        if not learn(client, run):
+            say(f"Stopped. The run is saved in {run.folder}")
+            raise Interrupted(run.folder, handle)
+        if report and not untouched:
+            report_of(client, run).save(run.folder / "report.png")
+
+
 def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) -> bool:
     """Train with a progress bar and checkpoints. Return False if the user stopped it."""
-    run.spec = run.spec or rehearse(client, run.plan, run.progress)
+    if not run.spec:  # it is being resumed
+        check_same_functions(client, run.folder, run.needs, run.plan)
+        run.spec, _ = dry_run(client, run.plan, run.progress.agent)
     if run.finished:
         say(f"{run.folder} is finished, and stays as it is. A larger --steps goes on with it.")
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
     broadcast = Broadcast(progress)
-    console = Console(stderr=True)
-    bar = bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TextColumn("{task.fields[state]}"),
-        bars.TimeRemainingColumn(elapsed_when_finished=True),
-        console=console,
-        auto_refresh=False,
-        disable=not console.is_terminal,
-    )
-    title = printable(f"{Path(run.plan.name).name} on {run.plan.scene.name}")
-    task = bar.add_task(title, total=1, state="")
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
     def draw() -> None:
-        state = f"{progress.steps:,} steps"
-        if (rate := _recent_success(run)) is not None:
-            state += f", {rate:.0%} success"
-        bar.update(task, completed=share_done(run), state=state, refresh=True)
+        if update:
+            rate = _recent_success(run)
+            state = f"{progress.steps:,} steps" + ("" if rate is None else f", {rate:.0%} success")
+            update(1 if run.finished else progress.share_of(run.plan.budget), state)
 
     def tick(*_: object) -> None:
         nonlocal next_draw, next_save
@@ -72,7 +74,8 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
 
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, give_up_if_stopped]
-    with on_stop(stop), bar:
+    title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
+    with on_stop(stop), progress_bar(title) as update:
         try:
             training.run()
             draw()
@@ -85,26 +88,33 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             raise
         finally:
             del client.while_waiting[-2:]
-        run.finished = not training.stopped
         run.save()
     return not training.stopped
 
 
-def draw_report(
-    client: Client, run: Run, scene: Scene | None = None, name: str = "report.png", remark: str = ""
-) -> Path:
+def report_of(
+    client: Client, run: Run, scene: Scene | None = None, remark: str = ""
+) -> "StyledFigure":
     """Draw a run's report, with test episodes from its own scene or another."""
     from robosim.runs.playback import early_and_late, optimality
-    from robosim.views.report import write_report
+    from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)
     seeds = range(REPORT_EPISODES)
     episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
-    write_report(run.folder / name, run, episodes, gap, remark)
-    return run.folder / name
+    return report_figure(run, episodes, gap, remark)
 
 
-def result_of(run: Run) -> tuple[Data, str]:
+def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:
+    from robosim.runs.playback import captions, early_and_late
+    from robosim.views.film import check_film_path, write_film
+
+    check_film_path(path)
+    replays = early_and_late(client, run, scene, seed)
+    write_film(path, dict(zip(captions(run), replays, strict=True)))
+
+
+def result_of(run: Run) -> Result:
     progress = run.progress
     result = {
         "run": str(run.folder),
@@ -113,8 +123,9 @@ def result_of(run: Run) -> tuple[Data, str]:
         "seconds": progress.seconds,
         "simulated_seconds": progress.simulated_seconds,
         "training_success_rate": _recent_success(run),
+        **engine_of(for_training(run.plan.scene)),
     }
-    words = f"{progress.words()}."
+    words = f"{progress.words()}.{engine_in_words(result)}"
     if len(progress.history):
         last = progress.history.episodes[-100:]
         words += (
@@ -124,8 +135,10 @@ def result_of(run: Run) -> tuple[Data, str]:
     if "visits" in progress.policy:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())
         words += f"\nIt visited {result['coverage']:.0%} of its table's states."
-    return result, f"{words}\nThe run is in {run.folder}"
+    return Result(result, f"{words}\nThe run is in {run.folder}")
 
 
 def _recent_success(run: Run) -> float | None:
-    return run.progress.history.recent_success() if run.spec and run.spec.successes else None
+    history = run.progress.history
+    judged = run.spec.successes if run.spec else history.episodes["success"].any()
+    return history.recent_success() if judged else None

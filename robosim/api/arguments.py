@@ -1,0 +1,88 @@
+"""Checks arguments, whether they come from a command or from Python.
+
+This loads little, so that a command can start its service before it imports the rest.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from robosim.client.access import Access
+from robosim.errors import BadInput, about
+
+Place = str | os.PathLike
+Settings = Mapping[str, Any] | list[str] | None  # dotted keys, or KEY=VALUE as for --set
+
+
+def refuse(reason: str, **flags: object) -> None:
+    """Complain of the first flag that was given."""
+    for name, value in flags.items():
+        if value is not None:
+            raise BadInput(f"--{'no-' * (value is False)}{name}: {reason}")
+
+
+def refuse_keys(keys: dict[str, Any], unread: Iterable[str], reason: str) -> None:
+    if strays := keys.keys() & unread:
+        raise BadInput(f"--set {min(strays)}: {reason}")
+
+
+def keys_from(settings: Settings, **flags: int | None) -> dict[str, Any]:
+    """Return nested tables for the settings, and for the flags that stand for keys."""
+    from robosim.client.settings import plain
+    from robosim.world.overlay import parse_settings
+
+    if isinstance(settings, Mapping):
+        keys = _nested(plain(settings))
+    elif isinstance(settings, list | None) and all(isinstance(it, str) for it in settings or []):
+        keys = parse_settings(settings or [])
+    else:
+        raise BadInput('settings: give a dictionary, such as {"robot.speed": 0.4}')
+    given = {key: whole(key, value, 1) for key, value in flags.items() if value is not None}
+    if {"steps", "episodes"} <= given.keys():
+        raise BadInput("give --steps or --episodes, not both")
+    for key, value in given.items():
+        if keys.get(key, value) != value:
+            raise BadInput(f"--{key} and --set {key} disagree; give one of them")
+    return keys | given
+
+
+def whole(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
+    """Take a count or a seed, which may be numpy's, or written as 3e4."""
+    from numbers import Real
+
+    number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else least - 1
+    if not (least <= number <= most and number == int(number)):
+        raise BadInput(f"{name}: expected a whole number from {least} to {most:,}, not {value!r}")
+    return int(number)
+
+
+def path_of(place: Place) -> Path:
+    return Path(place).expanduser()
+
+
+def typed(scene: Any) -> Any:
+    """Take a scene that a person has named. Only such a name may have a module imported."""
+    scene = os.fspath(scene) if isinstance(scene, os.PathLike) else scene
+    if isinstance(scene, str):
+        if ":" in scene:
+            from robosim.world.loader import note_typed
+
+            note_typed(scene)
+    elif scene is not None and not hasattr(scene, "policy_keys"):
+        raise BadInput(f"scene: give a name or a file, not {scene!r:.80}")
+    return scene
+
+
+def reach(connect: str | None = None, keys: Place | None = None, scene: Any = None) -> Access:
+    """Reach a service that can open a scene: the one at an address, or else a private one."""
+    typed(scene)
+    return Access(connect, path_of(keys) if keys else None)
+
+
+def _nested(keys: dict[str, Any]) -> dict[str, Any]:
+    from robosim.world.overlay import check_depth, undotted
+
+    with about("settings"):
+        check_depth(keys)
+    return undotted({key: _nested(it) if isinstance(it, dict) else it for key, it in keys.items()})

@@ -1,0 +1,55 @@
+"""What is said along the way, in a terminal or a notebook.
+
+Names come from files and services, so all that is shown is first made harmless.
+"""
+
+import html
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from robosim.text import printable
+
+Update = Callable[[float, str], None]  # takes the share that is done, and words for it
+
+
+def say(message: str, end: str = "\n") -> None:
+    print(printable(message), end=end, file=sys.stderr, flush=True)
+
+
+def columns(rows: list[tuple[str, str]]) -> str:
+    """Set names and their descriptions side by side."""
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join(f"  {name:{width}}  {text}".rstrip() for name, text in rows)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Update | None]:
+    """Yield what redraws a bar, or None if nobody would see one."""
+    from rich import progress
+    from rich.console import Console
+
+    console, title = Console(stderr=True), printable(title)
+    if console.is_jupyter:  # where rich's own bar would need widgets
+        from IPython.display import DisplayHandle
+
+        def page(share: float, state: str) -> dict[str, str]:
+            bar = f'<progress value="{share:.3f}"></progress>'
+            words = f"{html.escape(title)} {bar} {html.escape(state)}"
+            return {"text/plain": f"{title}: {state}", "text/html": words}
+
+        (place := DisplayHandle()).display(page(0, ""), raw=True)
+        yield lambda share, state: place.update(page(share, state), raw=True)
+    elif console.is_terminal:
+        with progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[state]}"),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=console,
+            auto_refresh=False,
+        ) as bar:
+            task = bar.add_task(title, total=1, state="")
+            yield lambda share, state: bar.update(task, completed=share, state=state, refresh=True)
+    else:
+        yield None

@@ -1,0 +1,162 @@
+"""A run, as Python sees it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from robosim.api import games, testing, training
+from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.results import Film, Result
+from robosim.arrays import Array, Floats
+from robosim.client.connection import Client
+from robosim.errors import BadInput
+from robosim.learning.catalogue import Choice, choice_of, is_class
+from robosim.runs.folder import Run as Stored
+from robosim.runs.resuming import resumed
+from robosim.runs.transfer import checked_scene_for
+from robosim.text import printable
+from robosim.world.scene import Scene
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Run:
+    """What `robosim.train` and `robosim.load` return. It holds no lock, process or world.
+
+    Wherever a method takes `scene` and `settings`, they choose another world to play in.
+    """
+
+    def __init__(
+        self, stored: Stored, connect: str | None = None, keys: Place | None = None
+    ) -> None:
+        self.stored, self._connect, self._keys = stored, connect, keys
+        self.folder = stored.folder.absolute()
+
+    @property
+    def summary(self) -> Result:
+        """What `robosim train --json` gives."""
+        return training.result_of(self.stored)
+
+    @property
+    def steps(self) -> int:
+        return self.stored.progress.steps
+
+    @property
+    def tables(self) -> dict[str, Floats]:
+        """A copy of each of the policy's tables, without the axis of learners."""
+        return {name: table[0].copy() for name, table in self.stored.progress.policy.items()}
+
+    @property
+    def q(self) -> Floats:
+        """The policy's action values, by state and action."""
+        if "q" not in (tables := self.tables):
+            raise BadInput(f"this run has no table called q; its `tables` are {[*tables]}")
+        return tables["q"]
+
+    @property
+    def episodes(self) -> dict[str, Array]:
+        """The columns of episodes.csv, with a row for each episode of training."""
+        rows = self.stored.progress.history.episodes
+        columns = {name: rows[name].copy() for name in rows.dtype.names or ()}
+        return {"episode": np.arange(1, len(rows) + 1), **columns}
+
+    def evaluate(
+        self,
+        episodes: int = 200,
+        seed: int = 0,
+        *,
+        scene: Place | Scene | None = None,
+        settings: Settings = None,
+        physical: bool = False,
+    ) -> testing.Evaluation:
+        """Test the policy on episodes that it has never seen, as `robosim eval` does."""
+        count, seed = whole("episodes", episodes, 1, 10**6), whole("seed", seed)
+        other, keys = typed(scene), keys_from(settings)
+        with self._client() as client:
+            return testing.tested(
+                client, self.stored, self.folder, other, keys, physical, count, seed
+            )
+
+    def rollout(
+        self, seed: int = 0, *, scene: Place | Scene | None = None, settings: Settings = None
+    ) -> dict[str, Array]:
+        """Play one test episode. A row has the observed fields, the action and the reward."""
+        with self._playing(scene, settings) as (client, test):
+            return testing.rollout(client, self.stored, test, whole("seed", seed))
+
+    def plot(self) -> "Figure":
+        """Draw the report: the learning curves, the table, and some test episodes."""
+        with self._client() as client:
+            return training.report_of(client, self.stored)
+
+    def film(
+        self,
+        out: Place | None = None,
+        seed: int = 0,
+        *,
+        scene: Place | Scene | None = None,
+        settings: Settings = None,
+    ) -> Film:
+        """Film a test episode, as played early and late in learning, in a .gif or an .mp4."""
+        path = path_of(out) if out else self.folder / "film.gif"
+        with self._playing(scene, settings) as (client, test):
+            training.film(client, self.stored, test, whole("seed", seed), path)
+        return Film(path)
+
+    def resume(
+        self,
+        steps: int | None = None,
+        *,
+        episodes: int | None = None,
+        copies: int | None = None,
+        settings: Settings = None,
+        controller: Choice | Place = None,
+        report: bool = False,
+    ) -> Self:
+        """Go on learning, up to a total of `steps` or `episodes`. `controller` is mended code."""
+        plan, keys = (
+            self.stored.plan,
+            keys_from(settings, steps=steps, episodes=episodes, copies=copies),
+        )
+        choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
+        with self._client() as client:
+            self.stored = resumed(str(self.folder), choice, keys, functions=plan.functions)
+            training.complete(client, self.stored, report, self)
+        return self
+
+    def play(self, side: str | None = None, seed: int = 0) -> Result:
+        """Play a game against the run, typing your moves."""
+        games.rules_of(self.stored)
+        with self._client() as client:
+            return games.match(client, self.stored, side, whole("seed", seed))
+
+    def play_every_game(self) -> Result:
+        """Try every line of play against the run, on both sides."""
+        return games.every_game(self.stored)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        stored, plan = self.stored, self.stored.plan
+        state = "" if stored.finished else ", unfinished"
+        given = f", with its own {' and '.join(stored.needs)}" if stored.needs else ""
+        return printable(
+            f"<Run {stored.folder}: {Path(plan.name).name} on {plan.scene.name}{given}, "
+            f"{stored.progress.words()}{state}>"
+        )
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        with reach(self._connect, self._keys) as access:
+            yield access.client
+
+    @contextmanager
+    def _playing(self, scene: Any, settings: Settings) -> Iterator[tuple[Client, Scene]]:
+        other, keys = typed(scene), keys_from(settings)
+        with self._client() as client:
+            yield client, checked_scene_for(client, self.stored, other, keys)

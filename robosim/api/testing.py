@@ -1,0 +1,115 @@
+"""Tests a run, or a baseline in its place."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from robosim.api.console import say
+from robosim.api.results import Result, engine_in_words, engine_of
+from robosim.api.training import report_of
+from robosim.arrays import Array, Data
+from robosim.client.connection import Client
+from robosim.errors import BadInput, Failure
+from robosim.learning.catalogue import Choice
+from robosim.learning.controller import Functions, Step
+from robosim.learning.evaluation import Results, evaluate
+from robosim.learning.loop import Lane
+from robosim.learning.plan import make_plan
+from robosim.learning.training import Progress
+from robosim.runs.description import Description
+from robosim.runs.folder import Run
+from robosim.runs.needs import require
+from robosim.runs.starting import learns
+from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
+from robosim.world.kind import kind_named
+from robosim.world.scene import Scene
+from robosim.world.schemas import scene_from
+
+
+class Evaluation(Result):
+    """What `robosim eval --json` gives. `each` has arrays, with an entry for each episode."""
+
+    def __init__(self, run: Run, scene: Scene, each: Results) -> None:
+        summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
+        super().__init__(summary, _in_words(summary) + engine_in_words(summary))
+        self.each = each
+
+
+def tested(
+    client: Client,
+    run: Run,
+    folder: Path,
+    other: Other,
+    keys: Data,
+    physical: bool,
+    episodes: int,
+    seed: int,
+) -> Evaluation:
+    """A policy that was learned without bodies, and drives one, also gets a report in `folder`."""
+    trained = run.plan.scene
+    if physical:
+        keys = physical_keys(trained, other, keys)
+    test = checked_scene_for(client, run, other, keys)
+    play = partial(evaluate, client, run.plan.controller, episodes=episodes, seed=seed)
+    result = Evaluation(run, test, play(run.agent(), test))
+    if kind_named(test.kind).physical and not kind_named(trained.kind).physical:
+        predicted = float(play(run.agent(), scene_behind(run, other, keys)).success.mean())
+        result["predicted_success_rate"] = predicted
+        has = f"{result.success_rate:.0%}" if result.judged else "no goal"
+        verdict = (
+            f"The {trained.kind} predicts {predicted:.0%} success; the physical robot has {has}, "
+            f"in {episodes} episodes."
+        )
+        result.words += f"\n{verdict}"
+        if run.progress.steps:  # a baseline has nothing to report
+            try:
+                report_of(client, run, test, verdict).save(folder / "report-physical.png")
+                result.words += f"\nThe report is in {run.folder / 'report-physical.png'}"
+            except Failure as error:  # a folder that is only for reading still has a result
+                say(f"There is no report: {error}")
+    return result
+
+
+def rollout(client: Client, run: Run, scene: Scene, seed: int) -> dict[str, Array]:
+    """Return the first of a seed's test episodes, with a row for each action."""
+    rows = []
+
+    def record(lane: Lane, step: Step) -> None:
+        view = step.before
+        fields = {name: view[name] for name in view.fields.by_name}
+        rows.append({"state": view.state, **fields, "action": step.action, "reward": step.reward})
+
+    evaluate(client, run.plan.controller, run.agent(), scene, 1, seed, on_step=record)
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def baseline(
+    client: Client, folder: Path, said: Description, controller: Choice, functions: Functions
+) -> Run:
+    """Put a controller that has nothing to learn in a run's scene."""
+    require(folder, said, True, functions, training=False)
+    plan = replace(make_plan(scene_from(said.scene), controller), functions=functions)
+    if learns(client, plan):
+        raise BadInput(
+            f"-c {plan.name}: this is not the controller that trained {folder} "
+            f"({said.controller}, as it was then). Only one that learns nothing, such as random, "
+            "can play in its place; leave -c out, or train a run with it"
+        )
+    return Run(folder, plan, Progress(plan.new_agent()))
+
+
+def _in_words(summary: Data) -> str:
+    if not summary["judged"]:
+        return (
+            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
+            f"of {summary['mean_steps']:.1f} steps."
+        )
+    low, high = summary["success_interval"]
+    endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
+    return (
+        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
+        f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
+        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
+    )

@@ -9,7 +9,9 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 .PHONY: demo test test-slow lint install
 
 demo: $(VENV)/installed
-	$(BIN)/robosim watch arena
+	@if $(BIN)/python -c 'import pybullet' 2>/dev/null; then $(BIN)/robosim watch arena; else \
+		echo "There is no PyBullet here, so the robot moves by equations. docs/install.md says how to add it."; \
+		$(BIN)/robosim watch arena --set engine=equations; fi
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
@@ -29,7 +31,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	@$(BIN)/python -c 'import platform, sys; \
 		ready = sys.version_info[:2] == (3, 11) and platform.machine() == "x86_64"; \
-		print("PyBullet is not installed on this system. For physics, see docs/install.md." if sys.platform != "linux" \
+		print("Installing, without PyBullet. This takes about a minute." if sys.platform != "linux" \
 		else "Installing. This takes about a minute." if ready \
 		else "PyBullet must be compiled for this Python, which takes about six minutes. Python 3.11 on x86-64 avoids that.")'
 

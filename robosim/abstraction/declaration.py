@@ -22,6 +22,7 @@ class Axis(Record, frozen=True, omit_defaults=True):
     speed: Real = 0.0  # encounter: how fast to slide
     horizon: Positive = 2.0  # encounter: seconds to look ahead
     cell: Positive = 0.5  # floor_cell: the side of a cell
+    keys: Annotated[dict[Name, Real], Meta(max_length=16)] = {}  # those of a plug-in's feature
 
     def __post_init__(self) -> None:
         if any(low >= high for low, high in pairwise(self.edges)):

@@ -8,7 +8,7 @@ import numpy as np
 from robosim import plugins
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.fields import Fields
-from robosim.abstraction.lidar import free_travel, pose_of, travel_to_goal
+from robosim.abstraction.lidar import centred, free_travel, pose_of, travel_to_goal, wrapped
 from robosim.arrays import Array, Floats
 from robosim.errors import BadInput, unknown
 from robosim.geometry.floor import FloorGrid
@@ -47,7 +47,7 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
 
 def _beams_in(axis: Axis, fields: Fields) -> Array:
     """Return which of the lidar's beams point into the axis's sector."""
-    angles = np.array(fields["ranges"].angles)
+    angles = wrapped(np.array(fields["ranges"].angles))
     low, high = axis.sector or (-np.pi, np.pi)
     beams = np.flatnonzero((angles >= low - 1e-9) & (angles <= high + 1e-9))
     if not len(beams):
@@ -57,9 +57,9 @@ def _beams_in(axis: Axis, fields: Fields) -> Array:
 
 def nearest(axis: Axis, fields: Fields) -> Feature:
     """The shortest range in a sector, from the robot's centre."""
-    beams, ranges = _beams_in(axis, fields), fields.column("ranges")
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
     return Feature(
-        lambda observation: observation[:, ranges][:, beams].min(axis=1),
+        lambda observation: centred(observation[:, ranges][:, beams], lidar, beams).min(axis=1),
         "m",
         0.0,
         fields["ranges"].high,
@@ -73,9 +73,10 @@ def travel(axis: Axis, fields: Fields) -> Feature:
     """
     lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
     angles = np.array(lidar.angles)[beams] - axis.towards
+    mount = complex(*lidar.mount) * np.exp(-1j * axis.towards)
     return Feature(
         lambda observation: free_travel(
-            observation[:, ranges][:, beams], angles, lidar.radius + axis.margin, lidar.high
+            observation[:, ranges][:, beams], angles, lidar.radius + axis.margin, lidar.high, mount
         ),
         "m",
         0.0,

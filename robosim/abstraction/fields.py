@@ -24,7 +24,8 @@ class Field(msgspec.Struct, frozen=True):
     discrete: bool = False  # it takes only the whole numbers from low to high
     odd: bool = False  # it changes sign in the world's mirror image
     angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
-    radius: float = 0.0  # lidar: the radius of the body that carries it at its centre
+    radius: float = 0.0  # lidar: the radius of the circle around the body that carries it
+    mount: tuple[float, float] = (0.0, 0.0)  # lidar: its place, ahead and left of that one's centre
 
 
 class Fields:
@@ -66,19 +67,20 @@ class Fields:
         """Return observations in which no lost lidar reading passes for free space.
 
         As in ROS, inf is clear, -inf is too close, and NaN and 0 are lost. A lost reading takes the
-        shortest of its close neighbours'. With none, something is taken to be touching the lidar.
+        shortest of its close neighbours'. With none, something is taken to be touching the body.
         """
         for name in self._lidars:
             ranges, lidar = self.read(observation, name), self[name]
             if not (ranges.min(initial=1) > 0 and ranges.max(initial=0) <= lidar.high):
                 lost = np.isnan(ranges) | (ranges == 0)
-                known = np.where(lost, np.inf, ranges.clip(TOUCHING, lidar.high))
+                known = np.where(lost, np.inf, ranges.clip(None, lidar.high))
+                known[known < 0] = touching = max(lidar.radius, TOUCHING)
                 reach = int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0]))
                 padded = np.pad(known, ((0, 0), (reach, reach)), constant_values=np.inf)
                 near = sliding_window_view(padded, 2 * reach + 1, axis=1).min(axis=2)
                 observation = observation.copy()
                 observation[:, self.column(name)] = np.nan_to_num(
-                    np.where(lost, near, known), posinf=TOUCHING
+                    np.where(lost, near, known), posinf=touching
                 )
         return observation
 

@@ -1,9 +1,12 @@
 """What a rover can work out from its own observation."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
-from robosim.abstraction.fields import Fields
-from robosim.arrays import Floats
+from robosim.abstraction.fields import Field, Fields
+from robosim.arrays import Array, Floats, Ints
 
 
 def wrapped(angle: Floats) -> Floats:
@@ -11,12 +14,26 @@ def wrapped(angle: Floats) -> Floats:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
-def free_travel(ranges: Floats, angles: Floats, radius: float, limit: float) -> Floats:
+def centred(ranges: Floats, lidar: Field, beams: Ints | slice = slice(None)) -> Floats:
+    """Return the distances from the body's centre to the hits of some of a lidar's beams."""
+    if not any(lidar.mount):
+        return ranges
+    return np.abs(ranges * _directions(lidar.angles)[beams] + complex(*lidar.mount))
+
+
+@lru_cache(16)
+def _directions(angles: tuple[float, ...]) -> Array:
+    return np.exp(1j * np.array(angles))
+
+
+def free_travel(
+    ranges: Floats, angles: Floats, radius: float, limit: float, mount: Any = 0j
+) -> Floats:
     """Return how far a disc can slide along angle 0 before it meets a lidar hit.
 
-    The result is negative where a hit ahead is already inside the disc.
+    The result is negative where a hit ahead is already inside the disc. `mount` is x + iy.
     """
-    ahead, aside = ranges * np.cos(angles), ranges * np.sin(angles)
+    ahead, aside = ranges * np.cos(angles) + mount.real, ranges * np.sin(angles) + mount.imag
     in_the_way = (np.abs(aside) < radius) & (ahead > 1e-9)
     reach = np.sqrt(np.maximum(radius**2 - aside**2, 0.0))
     return np.where(in_the_way, ahead - reach, limit).min(axis=-1)
@@ -27,7 +44,8 @@ def travel_to_goal(observation: Floats, fields: Fields, margin: float) -> Floats
     lidar, bearing = fields["ranges"], fields.read(observation, "goal_bearing")
     angles = np.array(lidar.angles) - bearing[:, None]
     ranges = fields.read(observation, "ranges")
-    travel = free_travel(ranges, angles, lidar.radius + margin, lidar.high)
+    mount = complex(*lidar.mount) * np.exp(-1j * bearing[:, None])
+    travel = free_travel(ranges, angles, lidar.radius + margin, lidar.high, mount)
     return travel * (np.abs(bearing) < lidar.angles[-1] - 0.3)
 
 

@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 from robosim.errors import Failure
 
 MISSING = (
     "this scene needs PyBullet, which is not installed. On Linux: pip install pybullet. "
     "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
-    "Grid scenes work without it, and so do `train` and `eval` with --connect."
+    "Or add --set engine=equations, which needs none."
 )
 BROKEN = (
     "this scene needs PyBullet, which is installed but cannot be imported: {}. If it was built "
     "for another numpy, install it again. `python -c 'import pybullet'` shows more."
 )
+
+EngineName = Literal["bullet", "equations"]
 
 
 class NoPhysics(Failure):
@@ -89,7 +91,7 @@ class Engine:
             deterministicOverlappingPairs=1,
             # Stopping the solver early would let one copy's contacts change another's result.
             solverResidualThreshold=0,
-            enableConeFriction=0,
+            enableConeFriction=1,  # or grip would be greater along the floor's diagonals
             # By default a rolling wheel keeps its old contact points, which cost time and drag.
             contactBreakingThreshold=0.001,
             collisionFilterMode=0,  # two bodies collide only if each accepts the other's group

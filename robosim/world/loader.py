@@ -52,7 +52,7 @@ def load_scene(source: str | Path, keys: Data | None = None, files: bool = True)
 
     Without `files`, as for keys from the wire, no path among the keys is followed.
     """
-    data = _resolved(str(source), Path())
+    data = written(str(source))
     with about(Path(source).stem if Path(source).parent == BUNDLED else source):
         return scene_from(_extended(data, keys or {}, Path() if files else None))
 
@@ -66,7 +66,7 @@ class Taken(NamedTuple):
 def take_scene_keys(source: str | Scene | Data, keys: Data) -> Taken:
     """Lay over a scene those of a user's keys that are a scene's, and return the others."""
     if isinstance(source, str):
-        data, subject = _resolved(source, Path()), source
+        data, subject = written(source), source
     else:
         data = source if isinstance(source, dict) else data_of(source)
         subject = data["name"]
@@ -85,6 +85,11 @@ def with_keys(scene: Scene, keys: Data, files: bool = True) -> Scene:
         if VARIABLES in keys:
             raise BadInput(f"{VARIABLES}: this scene's formulas have been worked out already")
         return scene_from(_extended(data_of(scene), keys, Path() if files else None))
+
+
+def written(source: str) -> Data:
+    """Return a scene's keys, with its formulas as they are written."""
+    return _resolved(source, Path())
 
 
 def named(name: str) -> Data | None:
@@ -148,7 +153,7 @@ def _converted(base: Data, over: Data, folder: Path | None) -> Data:
         _extended(base, {k: v for k, v in over.items() if k in layout_keys}, folder)
     )
     data = convert(source)
-    data = _extended(_resolved(data.pop("extends"), Path()), data, folder)
+    data = _extended(written(data.pop("extends")), data, folder)
     return _extended(data, {k: v for k, v in over.items() if k not in layout_keys}, folder)
 
 

@@ -35,21 +35,26 @@ _TRACK = """<robot name="cartpoles"><link name="track"><inertial><mass value="0"
 class CartPoles:
     """States are x, velocity, angle and angular velocity. A positive angle leans towards +x."""
 
-    def __init__(self, scene: CartPoleScene, copies: int) -> None:
-        self.copies = copies
+    def __init__(self, scene: CartPoleScene, sizes: Floats, varying: bool) -> None:
+        """`sizes` has each cart's mass, and its pole's mass and length. It changes if `varying`."""
+        self.copies, self._sizes = len(sizes), sizes
+        self._per_body, self._varying = 1 if varying else PER_BODY, varying
         self.engine = Engine()
         self.engine.clear(scene.dt, scene.gravity, solver_iterations=1)
         # Each body, its slice of the copies, and its joints: a slide and a hinge by turns.
-        self.bodies = []
-        for first in range(0, copies, PER_BODY):
-            count = min(PER_BODY, copies - first)
-            joints = list(range(2 * count))
-            self.bodies.append(
-                (self._load(scene, first, count), slice(first, first + count), joints)
-            )
+        self.bodies = [self._build(first) for first in range(0, self.copies, self._per_body)]
+
+    def begin(self, copy: int, state: Floats) -> None:
+        if self._varying:  # Bullet cannot move a link's centre of mass
+            self.engine.removeBody(self.bodies[copy][0])
+            self.bodies[copy] = self._build(copy)
+        self.place(copy, state)
+
+    def close(self) -> None:
+        self.engine.close()
 
     def place(self, copy: int, state: Floats) -> None:
-        body, slide = self.bodies[copy // PER_BODY][0], 2 * (copy % PER_BODY)
+        body, slide = self.bodies[copy // self._per_body][0], 2 * (copy % self._per_body)
         places, speeds = state.reshape(2, 2, 1).swapaxes(0, 1).tolist()
         self.engine.resetJointStatesMultiDof(body, [slide, slide + 1], places, speeds)
 
@@ -67,17 +72,22 @@ class CartPoles:
                 numbers += joint[:2]
         return np.array(numbers).reshape(self.copies, 4)
 
-    def _load(self, scene: CartPoleScene, first: int, count: int) -> int:
-        engine = self.engine
-        sizes = {
-            "cart_mass": scene.cart_mass,
-            "pole_mass": scene.pole_mass,
-            "half_length": scene.pole_length / 2,
-            "rod": scene.pole_mass * scene.pole_length**2 / 12,
-        }
+    def _build(self, first: int) -> tuple[int, slice, list[int]]:
+        engine, copies = self.engine, slice(first, first + self._per_body)
+        parts = [
+            _CART_POLE.format(
+                n=n,
+                aside=10 * n,
+                cart_mass=cart,
+                pole_mass=pole,
+                half_length=length / 2,
+                rod=pole * length**2 / 12,
+            )
+            for n, (cart, pole, length) in enumerate(self._sizes[copies].tolist(), first)
+        ]
+        joints = list(range(2 * len(parts)))
         with TemporaryDirectory() as folder:
             path = Path(folder, "cartpoles.urdf")
-            parts = (_CART_POLE.format(n=n, aside=10 * (first + n), **sizes) for n in range(count))
             path.write_text(_TRACK.format("".join(parts)))
             body = engine.loadURDF(
                 str(path), useFixedBase=True, flags=engine.URDF_USE_INERTIA_FROM_FILE
@@ -85,6 +95,6 @@ class CartPoles:
         # Bullet starts with damping, and with a motor that holds each joint still.
         engine.changeDynamics(body, -1, linearDamping=0, angularDamping=0)
         engine.setJointMotorControlArray(
-            body, range(2 * count), engine.VELOCITY_CONTROL, forces=[0] * 2 * count
+            body, joints, engine.VELOCITY_CONTROL, forces=[0] * len(joints)
         )
-        return body
+        return body, copies, joints

@@ -6,9 +6,14 @@ from typing import Annotated
 from msgspec import Meta
 
 from robosim.checking import NonNegative, Positive, Real, Record
-from robosim.world.scene import BULLET_MEGABYTES, Delay, Scene, Seconds
+from robosim.world.bullet import EngineName
+from robosim.world.randomisation import Uniform
+from robosim.world.scene import BULLET_MEGABYTES, Scene, Seconds
+from robosim.world.timing import Steps
 
 Mass = Annotated[float, Meta(ge=0.001, le=1000)]
+Length = Annotated[float, Meta(ge=0.05, le=20)]
+Force = Annotated[float, Meta(gt=0, le=1000)]
 Start = Annotated[float, Meta(ge=-50, le=50)]
 Spread = Annotated[float, Meta(ge=0, le=50)]
 
@@ -37,11 +42,12 @@ class Hold(Record, frozen=True):
 
 
 class CartPoleScene(Scene, frozen=True, kw_only=True):
+    engine: EngineName = "bullet"
     gravity: Annotated[float, Meta(ge=0, le=100)] = 9.8
-    cart_mass: Mass = 1.0
-    pole_mass: Mass = 0.1
-    pole_length: Annotated[float, Meta(ge=0.05, le=20)] = 1.0  # the whole pole, not its half
-    force: Annotated[float, Meta(gt=0, le=1000)] = 10.0  # of an action; the most for a command
+    cart_mass: Mass | Uniform[Mass] = 1.0
+    pole_mass: Mass | Uniform[Mass] = 0.1
+    pole_length: Length | Uniform[Length] = 1.0  # the whole pole, not its half
+    force: Force | Uniform[Force] = 10.0  # of an action; the most for a command
     dt: Annotated[float, Meta(ge=1e-4, le=0.1)] = 0.02
     track_limit: Annotated[float, Meta(ge=0.01, le=1000)] = 2.4
     angle_limit: Annotated[float, Meta(ge=0.001, le=4)] = math.radians(12)
@@ -49,7 +55,7 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     time_limit: Seconds = 10.0
     start: tuple[Start, Start, Start, Start] = (0.0, 0.0, 0.0, 0.0)
     start_spread: tuple[Spread, Spread, Spread, Spread] = (0.05, 0.05, 0.05, 0.05)
-    delay: Delay = 0  # steps between an action and its effect
+    delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect
     hold: Hold = Hold()
     reward: PoleReward = PoleReward()
 

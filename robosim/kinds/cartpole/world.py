@@ -1,15 +1,23 @@
 """A pole on a cart: keep it up, or swing it up first."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Real, Record, checked
-from robosim.kinds.cartpole.bullet import CartPoles
 from robosim.kinds.cartpole.scene import CartPoleScene
+from robosim.world.randomisation import Randomised, highest
 from robosim.world.timing import Delay, steps_in
 from robosim.world.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
+
+ENGINES = {
+    "bullet": "robosim.kinds.cartpole.bullet:CartPoles",
+    "equations": "robosim.kinds.cartpole.equations:CartPoleEquations",
+}
+SIZES = ("cart_mass", "pole_mass", "pole_length")
 
 
 class Shove(Record, frozen=True):
@@ -44,6 +52,7 @@ class Reward:
 class CartPoleWorld(World):
     def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
         track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
+        force = highest(scene.force)
         traits = Traits(
             observation=(
                 Field("position", "m", -track, track, odd=True),
@@ -53,20 +62,24 @@ class CartPoleWorld(World):
             ),
             action_names=("push left", "push right"),
             action_mirror=(1, 0),
-            command=(Field("force", "N", -scene.force, scene.force, odd=True),),
+            command=(Field("force", "N", -force, force, odd=True),),
             dt=scene.dt,
             step_limit=steps_in(scene.time_limit, scene.dt),
             successes=("time-out",),
             details={
-                key: getattr(scene, key)
-                for key in ("gravity", "cart_mass", "pole_mass", "pole_length", "track_limit")
+                key: highest(getattr(scene, key))
+                for key in ("engine", "gravity", *SIZES, "track_limit")
             },
         )
         super().__init__(scene, copies, traits)
         self.scene = scene
-        self.physics = CartPoles(scene, copies)
+        self._motor = Randomised(scene.force, copies)
+        self._drawn = [Randomised(getattr(scene, key), copies) for key in SIZES]
+        self._sizes = np.column_stack([it.values for it in self._drawn])
+        self._varying = any(it.varies for it in self._drawn)
+        self.physics = resolve_name(ENGINES[scene.engine])(scene, self._sizes, self._varying)
         self._pay, self._test_pay = Reward(scene), Reward(test)
-        self._pushes = np.array([[-scene.force], [scene.force]])
+        self._pushes = np.array([[-force], [force]])
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
         self._delay = Delay(scene.delay, copies, 1)
         self._state = np.zeros((copies, 4))
@@ -76,17 +89,24 @@ class CartPoleWorld(World):
         scene = self.scene
         states = scene.start + (2 * self.streams.uniform(4, copies) - 1) * scene.start_spread
         states[:, 2] = wrapped(states[:, 2])
+        self._motor.draw(self.streams, copies)
+        if self._varying:
+            for column, number in enumerate(self._drawn):
+                number.draw(self.streams, copies)
+                self._sizes[:, column] = number.values
         for copy, state in zip(copies.tolist(), states, strict=True):
-            self.physics.place(copy, state)
+            self.physics.begin(copy, state)
         self._state = self._state.copy()  # the old one is in a reply
         self._state[copies] = states
-        self._delay.clear(copies)
+        self._delay.reset(self.streams, copies)
         return states
 
     def advance(self, control: Array) -> Advance:
         scene = self.scene
         command = self._pushes[control] if control.ndim == 1 else control
         self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
+        if self._motor.varies:
+            self._force = self._force.clip(-self._motor.values, self._motor.values)
         self._state = state = self.physics.step(self._force)
         if self._rise_steps or scene.angle_limit > 3:
             state[:, 2] = wrapped(state[:, 2])
@@ -106,7 +126,9 @@ class CartPoleWorld(World):
 
     def scenery(self) -> Data:
         keys = ("track_limit", "angle_limit", "pole_length", "force")
-        return {key: getattr(self.scene, key) for key in keys} | {"swings": self._rise_steps > 0}
+        return {key: highest(getattr(self.scene, key)) for key in keys} | {
+            "swings": self._rise_steps > 0
+        }
 
     def look(self, copy: int) -> Data:
         x, _, angle, _ = self._state[copy].tolist()
@@ -119,4 +141,4 @@ class CartPoleWorld(World):
         self.physics.place(copy, self._state[copy])
 
     def close(self) -> None:
-        self.physics.engine.close()
+        self.physics.close()

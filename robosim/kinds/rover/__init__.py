@@ -6,6 +6,7 @@ from typing import Any
 from robosim.arrays import Data
 from robosim.plugins import lazy
 from robosim.world.kind import Kind
+from robosim.world.overlay import merged
 
 
 class Rover(Kind):
@@ -16,10 +17,12 @@ class Rover(Kind):
     Looks = lazy("robosim.kinds.rover.looks:RoverLooks")
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps.embedding:read"))
+    readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.urdf.fitting:read"))
     conversions = {
         ("grid", "rover"): lazy("robosim.kinds.rover.grids:as_rover"),
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
     }
+    migrations = {1: lazy("robosim.kinds.rover.migration:from_format_1")}
     physical = True
 
     @classmethod
@@ -28,6 +31,16 @@ class Rover(Kind):
             from robosim.kinds.rover.maps.embedding import with_map_embedded
 
             base, over = {**base, "map": None}, with_map_embedded(over, folder)
+        if isinstance(robot := over.get("robot"), dict):
+            from robosim.kinds.rover.robots.keys import with_outline_matched
+
+            urdf, beneath = robot.get("urdf"), base.get("robot") or {}
+            if isinstance(urdf, str) or (isinstance(urdf, dict) and "drive" not in urdf):
+                from robosim.kinds.rover.urdf.fitting import robot_keys
+
+                base = merged(base, robot_keys(base, urdf, folder))
+                robot, beneath = {key: robot[key] for key in robot if key != "urdf"}, base["robot"]
+            over = over | {"robot": with_outline_matched(beneath, robot)}
         return base, over
 
     @classmethod

@@ -6,6 +6,7 @@ import numpy as np
 
 from robosim.abstraction.lidar import sighting
 from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
@@ -34,14 +35,19 @@ class SteadyMotions:
 
     ticks = 1
 
-    def __init__(self, scene: RoverScene) -> None:
+    def __init__(self, scene: RoverScene, spins: bool) -> None:
         shares = [(action.speed, action.turn) for action in scene.actions]
         images = [(speed, -turn) for speed, turn in shares]
         self.names = tuple(action.name for action in scene.actions)
         self.mirror = tuple(map(shares.index, images)) if set(images) == set(shares) else None
-        self.commands = np.array(shares) * (scene.robot.speed, scene.robot.turn_rate)
+        self.commands = np.array(shares) * scene.limits
         self.details: Data = {"motions": self.commands.tolist()}
-        self._spins = _spin(self.commands)
+        self._spins = _spin(self.commands) if spins else None
+        if not spins and (turns := np.flatnonzero(_spin(self.commands))).size:
+            raise BadInput(
+                f"actions: a {scene.robot.drive} cannot '{self.names[turns[0]]}' on the spot; "
+                'give it a speed, or start from extends = "car"'
+            )
 
     def intend(self, action: Ints, pose: Floats) -> Floats:
         return self.commands[action]
@@ -50,7 +56,11 @@ class SteadyMotions:
         return intention
 
     def allowed(self, last_command: Floats) -> Flags:
-        """Advise against undoing a spin: a table with no memory would dither for ever."""
+        """Advise against undoing a spin, or a car's move: a table would dither for ever."""
+        if self._spins is None:
+            return (self.commands != -last_command[:, None]).any(axis=2) | ~self.commands.any(
+                axis=1
+            )
         return _spin(last_command)[:, None] * self._spins >= 0
 
 
@@ -63,8 +73,10 @@ class CellMoves:
     names: tuple[str, ...] = MOVE_NAMES
     mirror: tuple[int, ...] | None = None
 
-    def __init__(self, scene: RoverScene) -> None:
-        self.robot, self.dt = scene.robot, scene.dt
+    def __init__(self, scene: RoverScene, spins: bool) -> None:
+        if not spins:
+            raise BadInput(f"cell_moves: a {scene.robot.drive} cannot turn on the spot")
+        self.dt, self.limits, self.accelerations = scene.dt, scene.limits, scene.accelerations
         self.floor = FloorGrid(scene.bounds, scene.cell)
         self.details: Data = {"cell": scene.cell}
         self._neighbours = neighbours(blocked_cells(scene))
@@ -78,9 +90,14 @@ class CellMoves:
     def command(self, intention: Floats, pose: Floats) -> Floats:
         distance, bearing = sighting(pose, intention)
         away = distance > self.floor.cell / 12
-        turn = np.clip(0.8 * bearing / self.dt, -self.robot.turn_rate, self.robot.turn_rate)
-        speed = np.minimum(0.8 * distance / self.dt, self.robot.speed) * (np.abs(bearing) < 0.25)
-        return np.stack([speed * away, turn * away], axis=1)
+        ahead = distance * (np.abs(bearing) < 0.25)
+        left = np.column_stack([ahead, np.abs(bearing)]) * away[:, None]
+        # As fast as leaves time to stop, allowing for the step that passes before the next look.
+        lag = self.accelerations * self.dt / 2
+        stoppable = np.sqrt(lag**2 + self.accelerations * left) - lag
+        command = np.minimum(np.minimum(0.8 * left / self.dt, stoppable), self.limits)
+        command[:, 1] *= np.sign(bearing)
+        return command
 
     def allowed(self, last_command: Floats) -> None:
         return None

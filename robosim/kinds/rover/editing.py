@@ -31,7 +31,7 @@ def edit_floor(world: "RoverWorld", copy: int, change: Data) -> None:
     move, look = checked(change, Move), world.look(copy)
     bounds = np.array(world.scene.bounds)
     point = np.clip(move.to, bounds[:2], bounds[2:])
-    layout, (shard, storey) = world.laid[copy], world.fleet.home(copy)
+    layout = world.laid[copy]
     robot = np.array(look["pose"][:2])
 
     def moved(shape: Floats) -> Floats:
@@ -44,28 +44,21 @@ def edit_floor(world: "RoverWorld", copy: int, change: Data) -> None:
         case "goal":
             if look["goal"] is None:
                 raise BadInput("this scene has no goal")
-            world.goals[copy] = layout.goal = point
+            world.truth.goals[copy] = layout.goal = point
         case "piece":
-            if move.index >= len(layout.used):
+            if move.index >= len(layout.shapes):
                 raise BadInput("that obstacle cannot be moved by hand")
-            layout.shapes[move.index] = shape = moved(layout.shapes[move.index])
-            shard.place_piece(storey, int(layout.used[move.index]), *shape[:3])
+            layout.shapes[move.index] = moved(layout.shapes[move.index])
         case "obstacle":
             if move.index >= len(world.layouts.obstacles):
                 raise BadInput("there is no such obstacle")
             _move_fixed(world, move.index, moved(world.layouts.obstacles[move.index]))
         case "new":
             shape = moved(shapes.cylinder(0, 0, ADDED_RADIUS * world.scene.robot.radius))
-            # Added pieces follow the scene's own, and are used again in later episodes.
-            own = len(world.layouts.pieces)
-            piece = own + int((layout.used >= own).sum())
-            if piece - own >= MOST_ADDED:
+            if layout.added >= MOST_ADDED:
                 raise BadInput(f"an episode takes at most {MOST_ADDED} added obstacles")
-            if piece == shard.piece_count(storey):
-                shard.add_piece(storey, shape)
-            shard.place_piece(storey, piece, *shape[:3])
-            layout.used = np.append(layout.used, piece)
-            layout.shapes = np.vstack([layout.shapes, shape])
+            layout.shapes, layout.added = np.vstack([layout.shapes, shape]), layout.added + 1
+    world.truth.obstacles.lay_out(copy, layout.shapes)
 
 
 def _move_fixed(world: "RoverWorld", index: int, shape: Floats) -> None:
@@ -73,9 +66,5 @@ def _move_fixed(world: "RoverWorld", index: int, shape: Floats) -> None:
     layouts = world.layouts
     obstacles = list(layouts.scene.obstacles)
     obstacles[index] = replace(obstacles[index], at=tuple(shape[:2].tolist()))
-    fresh = Layouts(replace(layouts.scene, obstacles=tuple(obstacles)))
-    body = len(layouts.walls) + index
-    layouts.fixed[body] = shape  # in place, since the shards rebuild from this array
-    fresh.fixed, world.layouts = layouts.fixed, fresh
-    for shard in world.fleet.shards:
-        shard.place_fixed(body, *shape[:3])
+    world.layouts = Layouts(replace(layouts.scene, obstacles=tuple(obstacles)))
+    world.truth.obstacles.fixed = world.layouts.fixed

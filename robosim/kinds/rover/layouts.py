@@ -12,7 +12,9 @@ from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.kinds.rover.scene import GOAL_DISTANCE, WALL_THICKNESS, RoverScene
 from robosim.kinds.rover.traps import trap_pieces, trap_poses
+from robosim.planning.navigation import spread_values
 
+SHORTEST_ALLOWANCE = 30.0  # seconds
 ATTEMPTS = 200
 CANDIDATES = 64  # places tried at once for one thing
 PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
@@ -24,23 +26,18 @@ FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distanc
 class Layout:
     start: Floats  # x, y, heading
     goal: Floats
-    used: Ints  # which of the pieces stand on the floor
-    shapes: Floats  # where those are
+    shapes: Floats  # the trap's and the scattered pieces
+    added: int = 0  # how many of those a person has added
 
 
 class Layouts:
-    """What all of a scene's episodes share: its fixed shapes, and a set of pieces to lay out."""
+    """What all of a scene's episodes share: its fixed shapes, and the pieces to scatter."""
 
     def __init__(self, scene: RoverScene) -> None:
         self.scene, self.radius, self.trap = scene, scene.robot.radius, scene.trap_drawn
         self.walls, self.obstacles = scene.walls(), scene.fixed_obstacles()
         self.fixed = np.concatenate([self.walls, self.obstacles])
-        clutter = _clutter_pieces(scene)
-        self.clutter_count = len(clutter)
-        trap = trap_pieces(self.trap, WALL_THICKNESS) if self.trap else shapes.NO_SHAPES
-        movers = np.tile(shapes.cylinder(0, 0, scene.movers.radius), (scene.movers.count, 1))
-        self.pieces = np.concatenate([clutter, trap, movers])
-        self._trap_pieces = len(clutter) + np.arange(len(trap))
+        self._clutter = clutter = _clutter_pieces(scene)
 
         left, bottom, right, top = scene.bounds
         area = (right - left) * (top - bottom)
@@ -62,20 +59,32 @@ class Layouts:
                 lacking = str(error)
         raise BadInput(f"no layout found in {ATTEMPTS} tries: {lacking}")
 
+    def time_allowed(self, layout: Layout) -> float:
+        """Return an episode's seconds: more for a longer way, up to the scene's limit."""
+        scene, floor = self.scene, self.floor
+        costs = np.where(self.gaps > self.radius, np.float32(1), np.float32(np.inf))
+        start, goal = (
+            divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
+        )
+        values = np.empty_like(costs)
+        spread_values(values, costs, goal, start, 0.0)
+        metres = float(values[start]) * floor.cell
+        return min(scene.time_limit, SHORTEST_ALLOWANCE + scene.time_per_metre * metres)
+
     def _attempt(self, rng: np.random.Generator) -> Layout:
         start, goal = self._ends(rng)
-        used, placed = self._trap_pieces, shapes.NO_SHAPES
+        placed = shapes.NO_SHAPES
         if self.trap:
-            placed = trap_poses(self.trap, self.pieces[used], start, goal, rng)
+            placed = trap_poses(self.trap, trap_pieces(self.trap, WALL_THICKNESS), start, goal, rng)
             self._check_trap(placed, start, goal)
         fewest, most = self.scene.scatter_range
-        clutter = np.sort(rng.permutation(self.clutter_count)[: rng.integers(fewest, most + 1)])
-        placed = self._scatter(self.pieces[clutter], placed, np.array([start[:2], goal]), rng)
+        clutter = np.sort(rng.permutation(len(self._clutter))[: rng.integers(fewest, most + 1)])
+        placed = self._scatter(self._clutter[clutter], placed, np.array([start[:2], goal]), rng)
         # Pieces that leave room to pass on every side cannot cut the floor in two.
         roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
         if len(placed) and not roomy and not self._passable(placed, start, goal):
             raise _NoRoom("obstacles cut the goal off; lower scatter or clutter.size")
-        return Layout(start, goal, np.concatenate([used, clutter]), placed)
+        return Layout(start, goal, placed)
 
     def _places(self) -> Floats:
         """Return where starts and goals may be drawn: roomy spots in one connected region."""

@@ -5,7 +5,8 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.geometry import shapes
 from robosim.kinds.rover.layouts import Layout, Layouts
-from robosim.kinds.rover.scene import Movers, RoverScene
+from robosim.kinds.rover.obstacles import Obstacles
+from robosim.kinds.rover.scene import RoverScene
 
 TRIES = 12  # directions, or first places, tried at once
 HEAD_START = 1.0  # metres between a mover and the robot as an episode begins
@@ -15,12 +16,17 @@ LEG = np.linspace(0, 3.0, 31)[1:]  # metres along a leg at which to look for thi
 class MovingObstacles:
     """Every copy's movers. They go round what stands still, and pass through each other."""
 
-    def __init__(self, scene: RoverScene, copies: int, layouts: Layouts) -> None:
-        self._movers: Movers = scene.movers
-        self._dt, self._layouts, self._angles = scene.dt, layouts, scene.lidar.angles()
-        self.positions, self.velocities = np.zeros((2, copies, scene.movers.count, 2))
-        self._steps_left = np.zeros((copies, scene.movers.count), np.int64)
+    def __init__(self, scene: RoverScene, layouts: Layouts, obstacles: Obstacles) -> None:
+        self._movers, self._dt = scene.movers, scene.dt
+        self._layouts, self._obstacles = layouts, obstacles
+        obstacles.movers[..., shapes.RADIUS] = scene.movers.radius
+        self.velocities = np.zeros_like(self.positions)
+        self._steps_left = np.zeros(self.positions.shape[:2], np.int64)
         self._episodes: dict[int, tuple[Layout, np.random.Generator]] = {}
+
+    @property
+    def positions(self) -> Floats:
+        return self._obstacles.movers[..., :2]
 
     def begin(self, copy: int, layout: Layout, rng: np.random.Generator) -> None:
         self._episodes[copy] = layout, rng
@@ -32,38 +38,11 @@ class MovingObstacles:
             self.positions[copy, mover] = spots[merit.argmax()]
             self._turn(copy, mover)
 
-    def advance(self, substeps: int) -> Floats:
-        """Move for one step. Return the places on the way: (copies, substeps + 1, movers, 2)."""
-        times = self._dt * np.arange(substeps + 1)[:, None, None] / substeps
-        path = self.positions[:, None] + times * self.velocities[:, None]
-        self.positions = path[:, -1].copy()
+    def advance(self) -> None:
+        self.positions[:] += self._dt * self.velocities
         self._steps_left -= 1
         for copy, mover in np.argwhere(self._steps_left <= 0).tolist():
             self._turn(copy, mover)
-        return path
-
-    def outlines(self, copy: int) -> Floats:
-        outlines = [shapes.cylinder(x, y, self._movers.radius) for x, y in self.positions[copy]]
-        return np.array(outlines).reshape(-1, 6)
-
-    def tracks(self, copies: Ints, poses: Floats, ranges: Floats) -> Floats:
-        """Return each mover's place and velocity in the robot's frame, as a tracker would.
-
-        One that the lidar cannot see reads as standing still, `reach` behind the robot.
-        """
-        angles, reach = self._angles, self._layouts.scene.lidar.range
-        turn = np.exp(-1j * poses[:, 2:3])
-        place = ((self.positions[copies] - poses[:, None, :2]) @ (1, 1j)) * turn
-        velocity = (self.velocities[copies] @ (1, 1j)) * turn
-        off = np.abs(np.angle(place[..., None] * np.exp(-1j * angles)))
-        looking = np.take_along_axis(ranges, off.argmin(axis=2), axis=1)
-        seen = (np.abs(place) < np.minimum(looking + 1.1 * self._movers.radius, reach)) & (
-            off.min(axis=2) <= angles[1] - angles[0]
-        )
-        place, velocity = np.where(seen, place, -reach), velocity * seen
-        return np.stack([place.real, place.imag, velocity.real, velocity.imag], axis=2).reshape(
-            len(copies), -1
-        )
 
     def _turn(self, copy: int, mover: int) -> None:
         """Pick a new leg, favouring directions with room."""

@@ -6,22 +6,37 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
-from robosim.arrays import Floats
-from robosim.checking import Name, NonNegative, Real, Record
+from robosim import plugins
+from robosim.arrays import Data, Floats
+from robosim.checking import Name, NonNegative, Real, Record, checked
+from robosim.errors import about, unknown
 from robosim.geometry import shapes
 from robosim.kinds.rover.maps.occupancy import OccupancyMap
-from robosim.world.scene import BULLET_MEGABYTES, Delay, Scene, Seconds
+from robosim.kinds.rover.robots.keys import RobotKeys
+from robosim.kinds.rover.sensors.lidar import LidarKeys
+from robosim.kinds.rover.sensors.odometry import OdometryKeys
+from robosim.kinds.rover.sensors.sensor import Sensor
+from robosim.kinds.rover.task import Task
+from robosim.world.bullet import EngineName
+from robosim.world.randomisation import Uniform, highest
+from robosim.world.scene import BULLET_MEGABYTES, NUMBER_MEGABYTES, Scene, Seconds
+from robosim.world.timing import Steps, steps_in
 
 MAX_OBSTACLES = 5000
 MAX_SCATTER = 200
+COMPILED_MEGABYTES = 30  # a worker's own share of numba, and of the code that it loads
 SHARD = 16  # copies in one Bullet client
 WALL_THICKNESS = 0.1
+SOLID_STRIDE = 0.05  # radii in a substep, where obstacles push back
+BULLET_SUBSTEP = 0.05  # seconds; with longer ones a free body hops
+MAX_SUBSTEPS = 2000
 GOAL_DISTANCE = 3.0
 MAX_MOVE_STEPS = 1000  # of `dt`, in one move from cell to cell
 
 Place = Annotated[float, Meta(ge=-10_000, le=10_000)]
 Length = Annotated[float, Meta(ge=0.005, le=1000)]
 Speed = Annotated[float, Meta(ge=0.01, le=3)]
+Friction = Annotated[float, Meta(ge=0, le=10)]
 Signed = Annotated[float, Meta(ge=-1, le=1)]
 Scatter = Annotated[int, Meta(ge=0, le=MAX_SCATTER)]
 # Not tuple[Scatter, Scatter]: msgspec 0.23 crashes on that in a union with a bounded int.
@@ -54,30 +69,6 @@ class Box(Record, frozen=True, tag="box", tag_field="shape"):
 
     def outline(self) -> Floats:
         return shapes.box(*self.at, *self.size, self.yaw)
-
-
-class Robot(Record, frozen=True):
-    radius: Annotated[float, Meta(ge=0.05, le=1)] = 0.12
-    speed: Annotated[float, Meta(gt=0, le=3)] = 0.5  # m/s at most
-    turn_rate: Annotated[float, Meta(gt=0, le=8)] = 2.0  # rad/s at most
-    wheel_noise: Annotated[float, Meta(ge=0, le=1)] = 0.0  # s.d. of each wheel's speed, as a share
-
-    def __post_init__(self) -> None:
-        # Wheels have a third of the robot's radius, and Bullet caps joints at 100 rad/s.
-        if 3 * self.speed / self.radius + 2 * self.turn_rate > 90:
-            raise ValueError("the wheels cannot turn that fast: lower speed, or raise radius")
-
-
-class Lidar(Record, frozen=True):
-    beams: Annotated[int, Meta(ge=2, le=360)] = 16
-    field_of_view: Annotated[float, Meta(gt=0, le=6.3)] = math.pi
-    range: Annotated[float, Meta(ge=0.1, le=100)] = 3.0
-    noise: Annotated[float, Meta(ge=0, le=1)] = 0.0  # s.d. of each range, in metres
-
-    def angles(self) -> Floats:
-        """Return the beams' directions, from right to left. In a full circle none is doubled."""
-        half = min(self.field_of_view / 2, math.pi * (1 - 1 / self.beams))
-        return np.linspace(-half, half, self.beams)
 
 
 class Action(Record, frozen=True):
@@ -146,16 +137,23 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     goal_distance: NonNegative | Literal["auto"] = GOAL_DISTANCE
     time_limit: Seconds = 60.0
     time_per_metre: NonNegative = 0.0  # above 0, an episode's time suits its way; see rover_task
+    engine: EngineName = "bullet"
     dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2
-    delay: Delay = 0  # steps between an action and its effect
+    substep: Annotated[float, Meta(ge=0.001, le=0.1)] = BULLET_SUBSTEP  # the longest that physics takes
+    gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8
+    friction: Friction | Uniform[Friction] = 1.0  # between tyre and floor
+    delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect
     map: OccupancyMap | None = None  # walls that the robot may know about
     obstacles: Annotated[tuple[Box | Cylinder, ...], Meta(max_length=MAX_OBSTACLES)] = ()
     scatter: Scatter | ScatterRange = 0
     clutter: Clutter = Clutter()
     trap: Trap | bool = False  # true for the default one
     movers: Movers = Movers()
-    robot: Robot = Robot()
-    lidar: Lidar = Lidar()
+    robot: RobotKeys = RobotKeys()
+    lidar: LidarKeys = LidarKeys()
+    odometry: OdometryKeys = OdometryKeys()
+    sensors: Annotated[dict[Name, Data | bool], Meta(max_length=16)] = {}  # more, by name
+    task: Name | Data = "navigate"  # or a table of its `name` and its keys
     actions: Annotated[tuple[Action, ...], Meta(min_length=1, max_length=64)] = (
         Action("forward", speed=1.0),
         Action("spin left", turn=1.0),
@@ -182,11 +180,57 @@ class RoverScene(Scene, frozen=True, kw_only=True):
                 f"cell_moves: a move would take {self.move_seconds:.3g} s, which is past the limit "
                 f"of {MAX_MOVE_STEPS:,} steps of dt; raise robot.speed, robot.turn_rate or dt"
             )
+        if self.substeps > MAX_SUBSTEPS:
+            raise ValueError(f"dt needs more than the limit of {MAX_SUBSTEPS:,} substeps; lower it")
+        if own := self.sensors.keys() & {"lidar", "odometry", "tracker"}:
+            raise ValueError(f"sensors: {min(own)} is fitted already, and has no keys here")
+        if self.robot.drive not in (drives := plugins.names("robot")):
+            raise ValueError(f"robot.drive: {unknown('robot', self.robot.drive, drives)}")
+        self.fitted(), self.chosen_task()
+
+    def fitted(self) -> list[tuple[type[Sensor], Record]]:
+        """Return each sensor and its keys, in the order of their columns."""
+        given: Data = {"lidar": self.lidar, "odometry": self.odometry}
+        given |= {"tracker": self.movers.count > 0, **self.sensors}
+        sensors = []
+        for name, keys in given.items():
+            with about(f"sensors.{name}"):
+                sensor = plugins.load("sensor", name, Sensor)
+                if keys is not False:
+                    sensors.append((sensor, checked({} if keys is True else keys, sensor.Keys)))
+        return sensors
+
+    def chosen_task(self) -> tuple[type[Task], Record]:
+        keys = {"name": self.task} if isinstance(self.task, str) else dict(self.task)
+        with about("task"):
+            task = plugins.load("task", str(keys.pop("name", "navigate")), Task)
+            return task, checked(keys, task.Keys)
+
+    @property
+    def solid(self) -> bool:
+        """Whether obstacles push back, and a touch is not the end."""
+        return self.sensors.get("bumper", False) is not False
+
+    @property
+    def limits(self) -> Floats:
+        """The robot's top speed and turn rate."""
+        return np.array([highest(self.robot.speed), highest(self.robot.turn_rate)])
+
+    @property
+    def accelerations(self) -> Floats:
+        return np.array([highest(self.robot.acceleration), highest(self.robot.turn_acceleration)])
+
+    @property
+    def substeps(self) -> int:
+        stride = SOLID_STRIDE * self.robot.radius if self.solid else math.inf
+        stable = BULLET_SUBSTEP if self.engine == "bullet" else math.inf
+        return steps_in(self.dt, min(self.substep, stable, stride / highest(self.robot.speed)))
 
     @property
     def move_seconds(self) -> float:
         """The time to turn about and drive to the next cell."""
-        return math.pi / self.robot.turn_rate + 1.25 * self.cell / self.robot.speed
+        cruising = (1.25 * self.cell, math.pi) / self.limits
+        return float((cruising + 1.5 * self.limits / self.accelerations).sum())
 
     @property
     def scatter_range(self) -> tuple[int, ...]:
@@ -207,6 +251,9 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     def megabytes(self, copies: int) -> float:
         left, bottom, right, top = self.bounds
         floor = min(400.0, (right - left) * (top - bottom) * 0.012)
-        shard = BULLET_MEGABYTES + 0.005 * len(self.obstacles) + (20 if self.map else 0)
-        floor += super().megabytes(copies)
-        return floor + math.ceil(copies / SHARD) * shard + copies * 0.01 * self.scatter_range[1]
+        shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES * (self.engine == "bullet")
+        walls = 0.005 * len(self.obstacles) + (20 if self.map else 0)
+        each = 2 * self.lidar.beams * NUMBER_MEGABYTES + self.substeps * 3e-4
+        return (
+            super().megabytes(copies) + COMPILED_MEGABYTES + floor + shards + walls + copies * each
+        )

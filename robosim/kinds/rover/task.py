@@ -1,48 +1,64 @@
-"""What a rover is paid for, and how long it is given."""
+"""What a rover is paid for, and when its episode ends. The world measures; a task judges."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from robosim.arrays import Floats, Ints
-from robosim.kinds.rover.layouts import Layout, Layouts
-from robosim.kinds.rover.scene import RoverReward
+from robosim.arrays import Flags, Floats, Ints
+from robosim.checking import Record
 from robosim.world.world import COLLISION, GOAL
 
-SHORTEST_ALLOWANCE = 30.0  # seconds
+if TYPE_CHECKING:
+    from robosim.kinds.rover.scene import RoverScene
 
 
 class Measurements(NamedTuple):
-    """What each copy did in one step, in metres."""
+    """What each copy truly did in one step. Lengths are in metres."""
 
+    motion: Floats  # x, y, heading, speed, turn rate and pitch, at its end
     progress: Floats  # towards the goal
     travel: Floats  # forwards
-    gap: Floats  # between the body and the nearest lidar hit
-    outcome: Ints
+    gap: Floats  # between the circle around the body and the nearest lidar hit
+    touched: Flags  # at any moment
+    arrived: Flags  # likewise
 
 
-def pay(reward: RoverReward, measured: Measurements) -> Floats:
-    return (
-        reward.step
-        + reward.progress * measured.progress
-        + reward.travel * measured.travel
-        + reward.backing * np.maximum(-measured.travel, 0)
-        + reward.near * (measured.gap < reward.near_gap)
-        + reward.collision * (measured.outcome == COLLISION)
-        + reward.goal * (measured.outcome == GOAL)
-    )
+class Task(ABC):
+    """Name a subclass under the entry points `robosim.tasks`. `task = NAME` then chooses it."""
+
+    Keys: ClassVar[type[Record]] = Record  # those of `[task]`, beside its `name`
+    successes: tuple[str, ...] = ("goal",)  # the outcomes that count
+
+    def __init__(self, keys: Any, scene: "RoverScene", copies: int) -> None:
+        self.keys, self.scene = keys, scene
+
+    def reset(self, copies: Ints) -> None:  # noqa: B027
+        """Begin an episode in some copies."""
+
+    @abstractmethod
+    def judge(self, step: Measurements) -> tuple[Floats, Ints]:
+        """Return each copy's reward and outcome: 0 goes on, 1 is the goal, 2 a collision."""
 
 
-def time_allowed(layouts: Layouts, layout: Layout) -> float:
-    """Return an episode's seconds: more for a longer way, up to the scene's limit."""
-    from robosim.planning.navigation import spread_values  # numba is loaded only for such scenes
+class Navigate(Task):
+    """Reach the goal, or with none last until time is up. Without a bumper, a touch is the end."""
 
-    scene, floor = layouts.scene, layouts.floor
-    costs = np.where(layouts.gaps > layouts.radius, np.float32(1), np.float32(np.inf))
-    start, goal = (
-        divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
-    )
-    values = np.empty_like(costs)
-    spread_values(values, costs, goal, start, 0.0)
-    metres = float(values[start]) * floor.cell
-    return min(scene.time_limit, SHORTEST_ALLOWANCE + scene.time_per_metre * metres)
+    def __init__(self, keys: Any, scene: "RoverScene", copies: int) -> None:
+        super().__init__(keys, scene, copies)
+        if scene.goal == "none":
+            self.successes = () if scene.solid else ("time-out",)
+
+    def judge(self, step: Measurements) -> tuple[Floats, Ints]:
+        pay = self.scene.reward
+        outcome = np.where(step.touched & (not self.scene.solid), COLLISION, GOAL * step.arrived)
+        reward = (
+            pay.step
+            + pay.progress * step.progress
+            + pay.travel * step.travel
+            + pay.backing * np.maximum(-step.travel, 0)
+            + pay.near * (step.gap < pay.near_gap)
+            + pay.collision * step.touched
+            + pay.goal * (outcome == GOAL)
+        )
+        return reward, outcome

@@ -15,7 +15,7 @@ from robosim.kinds.rover.maps import ros
 from robosim.kinds.rover.maps.occupancy import OccupancyMap
 from robosim.world.overlay import merged
 
-SECONDS_PER_METRE = 6.0
+SECONDS_PER_METRE = "max(6, 3 / robot.speed)"
 
 
 class DrawnMap(Record, frozen=True):
@@ -55,6 +55,6 @@ def _real(place: OccupancyMap) -> Data:
         "controller": "navigator",
         "scatter": 0,
         "goal_distance": "auto",
-        "time_per_metre": SECONDS_PER_METRE,
-        "time_limit": round(30 + SECONDS_PER_METRE * around),
+        "time_per_metre": {"formula": SECONDS_PER_METRE},
+        "time_limit": {"formula": f"min(1e6, 30 + {SECONDS_PER_METRE} * {round(around)})"},
     }

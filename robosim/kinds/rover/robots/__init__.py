@@ -1,0 +1,1 @@
+"""Bodies: how a command becomes motion, in Bullet or by equations."""

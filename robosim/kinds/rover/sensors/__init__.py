@@ -1,0 +1,1 @@
+"""What a rover observes. Each sensor adds its fields to the observation, in turn."""

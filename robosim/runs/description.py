@@ -8,15 +8,16 @@ from typing import Any
 
 import msgspec
 
-from robosim.checking import Count, NonNegative, Seed, checked
+from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import BadInput, about
 from robosim.runs.atomic import replacing
+from robosim.world.kind import kind_named
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Description(msgspec.Struct, omit_defaults=True):
-    format: int
+    format: PositiveCount
     controller: str
     seed: Seed
     parameters: dict[str, Any]  # as they are now; `changes` has those made by hand
@@ -47,7 +48,18 @@ class Description(msgspec.Struct, omit_defaults=True):
                     f"it has format {number}, newer than this robosim's {FORMAT}; upgrade robosim"
                 )
             with about("damaged"):
-                return checked(data, cls)
+                said = checked(data, cls)
+            said._migrate()
+        return said
+
+    def _migrate(self) -> None:
+        """Bring the scene up to date. The folder changes only if the run is trained again."""
+        migrations = getattr(kind_named(self.scene.get("kind")), "migrations", {})
+        try:
+            for old in range(self.format, FORMAT):
+                self.scene = migrations.get(old, dict)(self.scene)
+        except (KeyError, TypeError, ZeroDivisionError):
+            raise BadInput(f"its scene is not one of format {self.format}") from None
 
     def write(self, folder: Path) -> None:
         with replacing(folder / "run.json") as draft:

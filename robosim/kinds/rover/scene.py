@@ -139,7 +139,9 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     time_per_metre: NonNegative = 0.0  # above 0, an episode's time suits its way; see rover_task
     engine: EngineName = "bullet"
     dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2
-    substep: Annotated[float, Meta(ge=0.001, le=0.1)] = BULLET_SUBSTEP  # the longest that physics takes
+    substep: Annotated[float, Meta(ge=0.001, le=0.1)] = (
+        BULLET_SUBSTEP  # the longest that physics takes
+    )
     gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8
     friction: Friction | Uniform[Friction] = 1.0  # between tyre and floor
     delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect

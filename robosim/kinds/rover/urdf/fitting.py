@@ -109,15 +109,19 @@ def _body(robot: Description, assumed: list[str]) -> Data:
 def _limits(robot: Description, body: RobotKeys, assumed: list[str]) -> Data:
     """Accelerations are also kept to what the tyres, the casters and the motors can bear."""
     chassis, said, usual = Chassis.of(body, robot.drive == "car"), robot.limits, RobotKeys()
-    size = math.sqrt(max(1, body.radius / usual.radius))  # larger bodies are faster and slower to turn
+    size = math.sqrt(
+        max(1, body.radius / usual.radius)
+    )  # larger bodies are faster and slower to turn
     grip = SPARE * GRAVITY * chassis.traction
     arm = chassis.wheelbase / 2 or min(-chassis.supports[0], chassis.supports[1])
     ahead = min(said.acceleration or 2, grip, SPARE * GRAVITY * arm / chassis.centre_of_mass[1])
     around = min(said.turn_acceleration or 10 / size, grip * chassis.track / 2 / chassis.turning)
     strength = min(1, 0.9 * (said.torque or math.inf) / chassis.torque_for(ahead, around))
+    speed = min(3, said.speed or 0.5 * size)
+    full_lock = speed * chassis.tightest_curvature(body.steering) if chassis.wheelbase else None
     limits = {
-        "speed": (min(3, said.speed or 0.5 * size), "m/s"),
-        "turn_rate": (min(8, said.turn_rate or 2), "rad/s"),
+        "speed": (speed, "m/s"),
+        "turn_rate": (min(8, said.turn_rate or full_lock or 2), "rad/s"),
         "acceleration": (strength * ahead, "m/s²"),
         "turn_acceleration": (strength * around, "rad/s²"),
     }
@@ -127,7 +131,9 @@ def _limits(robot: Description, body: RobotKeys, assumed: list[str]) -> Data:
         for key, (value, unit) in limits.items()
         if value != getattr(said, key)
     ]
-    assumed += [", ".join(ours)] * bool(ours) + ["motors that are strong enough"] * (not said.torque)
+    assumed += [", ".join(ours)] * bool(ours) + ["motors that are strong enough"] * (
+        not said.torque
+    )
     return keys | {"torque": said.torque}
 
 

@@ -10,8 +10,9 @@ STILL = {"start_spread": [0, 0, 0, 0]}
 FREE = {**STILL, "angle_limit": 4.0, "track_limit": 1000.0}
 
 
-def test_steps_over_the_wire_match_gymnasium(client):
-    world = client.open("cartpole", copies=40)
+@pytest.mark.parametrize("engine", ["bullet", "equations"])
+def test_steps_over_the_wire_match_gymnasium(client, engine):
+    world = client.open("cartpole", copies=40, settings={"engine": engine})
     reference = CartPoleEnv()
     reference.kinematics_integrator = "semi-implicit euler"
     rng, reply, falls = np.random.default_rng(0), world.reset(3), 0
@@ -80,3 +81,18 @@ def test_a_delayed_push_arrives_late(client):
     velocities = [world.step([1])["observation"][0, 1] for _ in range(3)]
 
     assert velocities[:2] == [0, 0] and velocities[2] > 0.19
+
+
+def test_sizes_that_are_drawn_for_each_episode_move_alike_in_both_engines(client):
+    drawn = {key: {"uniform": [0.5, 2]} for key in ("cart_mass", "pole_mass", "pole_length")}
+    drawn |= {"force": {"uniform": [5, 10]}, "delay": {"uniform": [0, 2]}, **STILL}
+    seen = []
+    for engine in ("bullet", "equations"):
+        world = client.open("cartpole", 5, settings={"engine": engine, **drawn})
+        world.reset(0)
+        seen.append(np.array([world.step([1] * 5)["final_observation"] for _ in range(100)]))
+
+    assert seen[0] == pytest.approx(seen[1], abs=1e-9)
+    assert (
+        len(np.unique(seen[0][3, :, 1])) == 5 and (np.diff(seen[0][:, :, 0], axis=0) < 0).sum() > 5
+    )

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from driving import ROOT, played
+from driving import ROOT, played, robosim_json
 
 from robosim.api.training import learn
 from robosim.runs.folder import Run
@@ -34,5 +34,20 @@ def test_a_stored_scene_means_what_it_meant():
         Run.open(STORED / "corridor-run").plan.scene,
     )
 
-    for key in ("bounds", "start", "goal", "obstacles", "map", "robot", "lidar", "time_limit"):
+    for key in ("bounds", "start", "goal", "obstacles", "map", "lidar", "time_limit"):
         assert getattr(scene, key) == getattr(trained_on, key)
+    for key in ("radius", "speed", "turn_rate", "wheel_noise"):
+        assert getattr(scene.robot, key) == getattr(trained_on.robot, key)
+
+
+@pytest.mark.parametrize(
+    ("name", "episodes", "then"),
+    [("corridor-run", 16, (1.0, 43.6875, 30.6230)), ("arena-run", 64, (0.90625, 157.016, 36.5457))],
+)
+def test_a_rover_of_format_1_keeps_the_results_that_it_had_then(name, episodes, then):
+    now = robosim_json("eval", STORED / name, "--episodes", episodes)
+
+    assert now["engine"] == "equations"
+    assert (now["success_rate"], now["mean_steps"], now["mean_return"]) == pytest.approx(
+        then, rel=0.02
+    )

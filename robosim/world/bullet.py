@@ -93,7 +93,7 @@ class Engine:
             solverResidualThreshold=0,
             enableConeFriction=1,  # or grip would be greater along the floor's diagonals
             # By default a rolling wheel keeps its old contact points, which cost time and drag.
-            contactBreakingThreshold=0.001,
+            contactBreakingThreshold=1e-6,
             collisionFilterMode=0,  # two bodies collide only if each accepts the other's group
             enableFileCaching=0,
         )

@@ -17,9 +17,9 @@ FLOOR, TYRES = 1, 2  # collision groups. Robots share a floor, and pass through 
 WHEELS, KNUCKLES, FRONT_WHEELS = (0, 1), (2, 4), (3, 5)  # links, and the joints that move them
 LINK_MASS = 0.1  # the share of each wheel, and of each knuckle that steers one
 SAG = 1.5e-3  # metres by which a tyre gives under its load
-# Bullet looks for a shape's contacts as far ahead as a thousandth of its size. A ball on a mast
+# Bullet looks for a shape's contacts as far ahead as a millionth of its size. A ball on a mast
 # this tall lets a caster that has lifted find the floor before it sinks in.
-MAST = 50.0
+MAST = 50_000.0
 LEVEL, HERE = (0, 0, 0, 1), (0, 0, 0)
 
 

@@ -12,7 +12,7 @@ from robosim.kinds.rover.robots.wheeled import Differential, Dynamics
 from robosim.kinds.rover.scene import SHARD
 from robosim.world.bullet import Engine
 
-SOLVER_ITERATIONS = 15
+SOLVER_ITERATIONS = 30  # with half as many, a robot at rest creeps by 2 cm a minute
 
 
 class Bullet(Dynamics):

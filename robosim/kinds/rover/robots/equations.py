@@ -77,8 +77,11 @@ def integrate(
             turn_rate += (on_right - on_left) * track / 2 / turning * substep
             if not spins:
                 turn_rate = speed * curvature[n, copy]
-            if given < 1:  # a motor that falls behind turns with the floor
-                left, right = speed - turn_rate * track / 2, speed + turn_rate * track / 2
+            # A motor that falls behind turns with the floor, unless its tyre has lost its grip.
+            if given < 1 and abs(on_left) < grip[copy]:
+                left = speed - turn_rate * track / 2
+            if given < 1 and abs(on_right) < grip[copy]:
+                right = speed + turn_rate * track / 2
             rolled[copy, 0] += left * substep
             rolled[copy, 1] += right * substep
             x += speed * math.cos(heading) * substep

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robosim.errors import BadInput
+from robosim.learning.plan import make_plan
+from robosim.world.loader import load_scene, with_keys
+
+
+def force(formula, **keys):
+    return load_scene("cartpole", {"force": {"formula": formula}, **keys}).force
+
+
+def test_a_formula_follows_keys_variables_and_defaults():
+    variables = {"whole": "cart_mass + pole_mass", "spare": 0.5}
+    assert force("whole * gravity * spare + hold.steps", cart_mass=2.9, variables=variables) == 15.7
+    assert force("max(1, 2 ** 3, -cart_mass)", cart_mass={"uniform": [1, 2]}) == 8
+
+
+def test_bins_follow_the_robot_until_a_run_starts_and_are_then_frozen():
+    def edges(scene):
+        return scene.abstraction.axes[2].edges
+
+    scene = make_plan("arena", None, {"robot": {"radius": 0.22}}).scene
+
+    assert edges(scene)[0] == pytest.approx(edges(load_scene("arena"))[0] + 0.1)
+    assert edges(with_keys(scene, {"robot": {"radius": 0.12}})) == edges(scene)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("force + 1", "circle"),
+        ("gravty", "did you mean 'gravity'"),
+        ("name", "name is not a number"),
+        ("__import__('os')", "not made of numbers"),
+        ("dt.__class__", "not a number"),
+        ("9 ** 9 ** 9 ** 9", "force: expected"),
+        ("0 / 0", "force: expected"),
+    ],
+)
+def test_a_wrong_formula_names_its_cause(formula, cause):
+    with pytest.raises(BadInput, match=cause):
+        force(formula)
+
+
+@pytest.mark.parametrize("keys", [{"robot": {"speed": -1}}, {"robot": {"speed": "fast"}}])
+def test_a_wrong_key_is_blamed_and_not_the_formula_that_reads_it(keys):
+    with pytest.raises(BadInput, match=r"robot\.speed"):
+        load_scene("arena", keys)
+
+
+@given(st.lists(st.sampled_from([*"1.+-*/()[], e\0", "dt", "min", "**", "force"])).map("".join))
+def test_any_text_gives_a_number_or_a_refusal(formula):
+    try:
+        assert 0 < force(formula) <= 1000
+    except BadInput as error:
+        assert "force" in str(error)

@@ -1,0 +1,111 @@
+"""A URDF as a scene: its keys, its arena, and how it drives and learns."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pybullet_data
+import pytest
+from driving import robosim_json
+from test_dynamics import drive, floor, highest_wheel
+
+from robosim.errors import BadInput
+from robosim.world.loader import load_scene
+
+BULLETS = Path(pybullet_data.getDataPath())
+ROBOTS = [
+    "turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro",
+    "turtlebot3/turtlebot3_description/urdf/turtlebot3_waffle_pi.urdf.xacro",
+    "jackal/jackal_description/urdf/jackal.urdf.xacro",
+    "linorobot2/linorobot2_description/urdf/robots/2wd.urdf.xacro",
+    "linorobot2/linorobot2_description/urdf/robots/4wd.urdf.xacro",
+    "fusion_export/urdf/differential_drive.xacro",
+]
+CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">
+<xacro:arg name="size" default="1"/><xacro:property name="s" value="$(arg size)"/>
+<link name="base"><collision><geometry><box size="${.3*s} ${.2*s} ${.06*s}"/></geometry></collision></link>
+<xacro:macro name="wheel" params="side y">
+<link name="${side}"><collision><origin rpy="1.5708 0 0"/>
+<geometry><cylinder radius="${.05*s}" length="${.02*s}"/></geometry></collision></link>
+<joint name="${side}" type="continuous"><parent link="base"/><child link="${side}"/>
+<origin xyz="0 ${y*s} 0"/><axis xyz="0 1 0"/></joint></xacro:macro>
+<xacro:wheel side="left" y=".11"/><xacro:wheel side="right" y="-.11"/></robot>"""  # noqa: E501
+RADIUS = math.hypot(0.15, 0.1)
+
+
+@pytest.fixture
+def cart(tmp_path):
+    (tmp_path / "cart.xacro").write_text(CART)
+    return str(tmp_path / "cart.xacro")
+
+
+def check_it_obeys(path):
+    world = floor(str(path))
+    for shares in [(1, 0), (0, 1), (-1, 0), (0.5, -0.5), (1, 1), (0.2, 0.2)]:
+        command = shares * world.scene.limits
+        for _ in range(round(4 / world.scene.dt)):
+            reached = drive(world, *command, 1)[0, 3:5]
+            assert highest_wheel(world) < 5e-4
+        assert reached == pytest.approx(command, rel=0.05, abs=0.005)
+
+
+def test_the_husky_follows_commands_without_hopping():
+    check_it_obeys(BULLETS / "husky" / "husky.urdf")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ROBOTS)
+def test_public_robots_follow_commands_without_hopping(public_data, name):
+    check_it_obeys(public_data / "robots" / name)
+
+
+def test_the_racecar_turns_in_the_circle_of_its_geometry():
+    world = floor(str(BULLETS / "racecar" / "racecar.urdf"))
+    x, y = drive(world, 9, 9, 100)[10:, :2].T
+    assert (np.ptp(x) + np.ptp(y)) / 4 == pytest.approx(0.325 / math.tan(1.0), rel=0.1)
+
+
+def test_a_file_opens_as_a_scene_or_as_a_key_and_sizes_the_arena(cart):
+    alone, keyed = load_scene(cart), load_scene("arena", {"robot": {"urdf": cart}})
+
+    for key in ("robot", "lidar", "bounds", "dt", "abstraction", "reward", "time_limit"):
+        assert getattr(alone, key) == getattr(keyed, key)
+    assert alone.robot.radius == pytest.approx(RADIUS, rel=0.01)
+    assert alone.bounds[2] == pytest.approx(25 * RADIUS, rel=0.01)
+    assert any("Assumed" in note and "lidar" in note for note in alone.robot.urdf.notes)
+
+
+def test_scene_keys_override_the_file_and_a_users_metres_stay_metres(cart, tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        'extends = "arena"\nbounds = [-9, -9, 9, 9]\n[robot]\nspeed = 0.3\ntrack = 0.4\n'
+        'urdf = { file = "cart.xacro", arguments = { size = 2 } }'
+    )
+    scene = load_scene(tmp_path / "mine.toml")
+    smaller = load_scene(cart, {"robot": {"radius": 0.09}})
+
+    assert (scene.bounds[2], scene.robot.speed, scene.robot.track) == (9, 0.3, 0.4)
+    assert scene.robot.wheel_radius == pytest.approx(0.1)
+    assert np.hypot(*np.array(smaller.robot.footprint).T).max() == pytest.approx(0.09, rel=0.01)
+
+
+def test_no_path_is_followed_from_the_wire(client, cart):
+    with pytest.raises(BadInput, match="urdf"):
+        client.open("arena", settings={"robot.urdf": cart})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [0.04 / RADIUS, 0.6 / RADIUS])
+def test_the_smallest_and_largest_robots_learn_and_their_runs_stand_alone(tmp_path, size):
+    (home := tmp_path / "robot").mkdir()
+    (home / "cart.xacro").write_text(CART.replace('default="1"', f'default="{size}"'))
+    shown = robosim_json("show", home / "cart.xacro")
+    robosim_json("train", home / "cart.xacro", "--no-report", "--out", tmp_path / "run")
+    shutil.rmtree(home)
+
+    assert (shown["drive"], shown["track"]) == (
+        "differential",
+        pytest.approx(0.22 * size, rel=0.01),
+    )
+    assert str(tmp_path) not in (tmp_path / "run" / "run.json").read_text()
+    assert robosim_json("eval", tmp_path / "run", "--episodes", 100)["success_rate"] >= 0.95

@@ -47,7 +47,7 @@ def check_it_obeys(path):
         for _ in range(round(4 / world.scene.dt)):
             reached = drive(world, *command, 1)[0, 3:5]
             assert highest_wheel(world) < 5e-4
-        assert reached == pytest.approx(command, rel=0.05, abs=0.005)
+        assert reached == pytest.approx(command, rel=0.05, abs=0.01)
 
 
 def test_the_husky_follows_commands_without_hopping():

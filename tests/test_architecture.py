@@ -1,56 +1,130 @@
-"""Imports point one way, and each big dependency has one owner."""
+"""Imports point one way, each big dependency has one owner, and a kind keeps to its folder."""
 
 import ast
+import re
+import tomllib
+from functools import cache
 
 import pytest
 from driving import ROOT
 
-# A package may import those before it. Modules at the top of robosim/ are below them all.
-LAYERS = ["planning", "abstraction", "scene", "physics", "worlds", "service", "learning", "runs"]
-OWNERS = {"pybullet": "robosim/physics", "zmq": "robosim/service", "viser": "robosim/views/live"}
+# A package may import those before it. Modules at the top of robosim/ have their own places.
+LAYERS = [
+    *("geometry", "planning", "abstraction", "spec", "client", "world", "kinds", "service"),
+    *("learning", "runs", "gym", "studies", "views", "api", "cli"),
+]
+OWNERS = {
+    "pybullet": ("robosim/world/bullet.py",),
+    "zmq": ("robosim/client/", "robosim/service/"),
+    "viser": ("robosim/views/live/",),
+    "typer": ("robosim/cli/",),
+}
+EXPORTS = ("robosim/__init__.py", "robosim/__main__.py", "robosim/registration.py")
+BY_NAME = {"resolve_name", "lazy", "import_module", "__import__", "Child"}
+POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
+KINDS = {name: home.partition(":")[0] for name, home in POINTS["robosim.kinds"].items()}
+MAY_USE = {"rover": "grid"}  # a floor is cut into a grid's cells
+
+
+@cache
+def trees(folder):
+    paths = sorted((ROOT / folder).rglob("*.py"))
+    return {it.relative_to(ROOT).as_posix(): ast.parse(it.read_text("utf-8")) for it in paths}
+
+
+def texts_in(tree):
+    nodes = (it for it in ast.walk(tree) if isinstance(it, ast.Constant))
+    return [it.value for it in nodes if isinstance(it.value, str)]
+
+
+def imported_by(tree):
+    """Yield the dotted names that a module imports, by statement or by their text."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] in BY_NAME:
+            texts = (text for argument in node.args[:1] for text in texts_in(argument))
+            yield from (text.replace(":", ".") for text in texts)
+    # A name may also wait in a table before it is imported.
+    names = (it for it in texts_in(tree) if re.fullmatch(r"robosim(\.\w+)+(:\w*)?", it))
+    yield from (it.replace(":", ".") for it in names)
 
 
 def imports_of(folder):
-    for path in sorted((ROOT / folder).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            place = path.relative_to(ROOT).as_posix()
-            if isinstance(node, ast.Import):
-                yield from ((place, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield from ((place, f"{node.module}.{alias.name}") for alias in node.names)
+    return [(place, name) for place, tree in trees(folder).items() for name in imported_by(tree)]
 
 
-def packages_used(folder):
-    packages = {path.name for path in (ROOT / "robosim").iterdir() if path.is_dir()}
-    names = (name.split(".") for _, name in imports_of(folder))
-    return {parts[1] for parts in names if parts[0] == "robosim"} & packages
+def layer_of(name):
+    parts = [*re.split(r"[./]", name), ""]
+    return LAYERS.index(parts[1]) if parts[0] == "robosim" and parts[1] in LAYERS else -1
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_package_imports_only_those_below_it(layer):
-    assert packages_used(f"robosim/{layer}") <= set(LAYERS[: LAYERS.index(layer) + 1])
+def layers_used(folder):
+    return {LAYERS[layer_of(name)] for _, name in imports_of(folder) if layer_of(name) >= 0}
 
 
-def test_nothing_imports_the_command_line():
-    others = {place for place, name in imports_of("robosim") if name.startswith("robosim.cli")}
+def within(name, module):
+    return f"{name}.".startswith(f"{module}.")
 
-    assert {it for it in others if not it.startswith("robosim/cli/")} == {"robosim/__main__.py"}
+
+def test_imports_by_name_are_seen():
+    source = 'lazy("a.b:C"); import_module("d"); Child(f"e.f:{task}"); TABLE = ["robosim.g:h"]'
+
+    assert set(imported_by(ast.parse(source))) == {"a.b.C", "d", "e.f.", "robosim.g.h"}
+
+
+def test_no_relative_import_hides_from_these_tests():
+    nodes = (node for tree in trees("robosim").values() for node in ast.walk(tree))
+
+    assert not [node for node in nodes if isinstance(node, ast.ImportFrom) and node.level]
+
+
+def test_every_package_has_its_place():
+    packages = {path.parent.name for path in (ROOT / "robosim").glob("*/__init__.py")}
+
+    assert packages == set(LAYERS) - {"spec"}
+
+
+def test_a_package_imports_only_those_below_it():
+    imports = [(place, name) for place, name in imports_of("robosim") if place not in EXPORTS]
+
+    assert [(place, name) for place, name in imports if layer_of(name) > layer_of(place)] == []
 
 
 def test_controllers_have_no_back_door():
-    from_service = {name for _, name in imports_of("robosim/learning") if ".service." in name}
-
-    assert packages_used("controllers") <= {"learning", "abstraction", "planning"}
-    assert not packages_used("robosim/learning") & {"physics", "worlds"}
-    assert {name.split(".")[2] for name in from_service} == {"client"}
+    assert layers_used("controllers") <= {"geometry", "planning", "abstraction", "learning"}
+    assert not layers_used("robosim/learning") & {"kinds", "service"}
 
 
 def test_robosim_finds_controllers_only_through_entry_points():
     assert not [it for it in imports_of("robosim") if it[1].startswith("robosim_controllers")]
 
 
-@pytest.mark.parametrize(("library", "owner"), OWNERS.items())
-def test_a_dependency_has_one_owner(library, owner):
-    users = {place for place, name in imports_of("robosim") if name.split(".")[0] == library}
+def test_entry_points_lead_to_their_own_parts_of_the_house():
+    homes = {"robosim.controllers": "robosim_controllers", "robosim.features": "robosim"}
 
-    assert users and all(place.startswith(owner) for place in users)
+    for group, points in POINTS.items():
+        for target in points.values():
+            assert within(target.partition(":")[0], homes.get(group, "robosim.kinds"))
+
+
+@pytest.mark.parametrize(("library", "owners"), OWNERS.items())
+def test_a_dependency_has_one_owner(library, owners):
+    users = {place for place, name in imports_of("robosim") if within(name, library)}
+
+    assert users and [place for place in users if not place.startswith(owners)] == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_code_outside_a_kind_names_it(kind):
+    homes = [KINDS[kind], *(KINDS[user] for user, used in MAY_USE.items() if used == kind)]
+    named = []
+    for place, tree in (trees("robosim") | trees("controllers")).items():
+        module = place.removesuffix(".py").replace("/", ".")
+        if place not in EXPORTS and not any(within(module, home) for home in homes):
+            named += [(place, name) for name in imported_by(tree) if within(name, KINDS[kind])]
+            named += [(place, text) for text in texts_in(tree) if text == kind]
+
+    assert named == []

@@ -27,7 +27,7 @@ from robosim.studies.cases import cases_of
 from robosim.studies.findings import gather, judge
 from robosim.studies.folder import StudyFolder
 from robosim.studies.greedy import GreedyJudge
-from robosim.studies.running import run_batch
+from robosim.studies.running import _judge, run_batch
 from robosim.studies.schema import STUDIES, Study, read_study
 from robosim.studies.trends import exponent, growths
 from robosim.world.loader import load_scene
@@ -181,6 +181,29 @@ def test_the_greedy_measures_match_dynamic_programming():
     at_random = dynamic.start_value(model, dynamic.policy_values(model, np.full(best.shape, 0.25)))
     assert measures["greedy_return"] == pytest.approx([0.7053, at_random], abs=1e-4)
     assert measures["detour"][0] == pytest.approx(1)
+
+
+def test_a_fall_is_no_short_path(client):
+    keys = {"layout": "PS..G", "marks": {"P": {"then": "end", "reward": -50.0}}, "step_limit": 40}
+    left, right = np.eye(4)[[3] * 5], np.eye(4)[[1] * 5]
+
+    measures = _judge(client, load_scene("grid", keys)).measures(np.array([left, right]))
+
+    assert measures["greedy_steps"].tolist() == [40, 3]
+    assert measures["detour"] == pytest.approx([40 / 3, 1])
+
+
+def test_seeds_whose_tables_would_not_fit_together_are_split():
+    large = {"rows": 500, "columns": 500, "obstacles": 0, "copies": 1}  # 16 MB of tables each
+    study, (case,) = design(set=large, seeds=100, batch=100)
+
+    assert [work.learners for work in batches_of(study, case)] == [31, 31, 31, 7]
+
+
+def test_a_key_that_its_one_controller_never_reads_is_refused():
+    with pytest.raises(BadInput, match="epsilon: actor-critic has no use for it"):
+        design(controllers=[{"controller": "actor-critic", "set": {"epsilon": 0.3}}])
+    design(controllers=["actor-critic", "sarsa"], set={"epsilon": 0.3})
 
 
 def test_a_batch_of_one_is_the_run_that_train_makes(client, tmp_path):

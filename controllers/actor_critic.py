@@ -14,18 +14,10 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.checking import Positive, Share
+from robosim.compiling import compiled, inlined
 from robosim.learning.controller import Context, Step
 from robosim.learning.parameters import Decay, Ramp, TraceParameters
-from robosim.learning.table import (
-    Batch,
-    Table,
-    add,
-    compiled,
-    inlined,
-    step_size,
-    transition,
-    value,
-)
+from robosim.learning.table import Batch, Table, add, step_size, transition, value
 from robosim.learning.tabular import Traced, make_table
 from robosim.learning.tabular.exploration import fill_chances
 from robosim.learning.tabular.traces import Traces, empty_traces, fade, mark, traced, visit
@@ -44,13 +36,9 @@ class ActorCritic(Traced):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.critic = make_table(
-            self.table("critic", self.rows, 1, fill=self.parameters.initial_value),
-            self.table("critic_visits", self.rows, 1),
-            self.parameters.critic_alpha,
-            self.mirror_of(self.abstraction),
-            [0],
-        )
+        values = self.table("critic", self.rows, 1, fill=self.parameters.initial_value)
+        visits, mirror = self.table("critic_visits", self.rows, 1), self.mirror_of(self.abstraction)
+        self.critic = make_table(values, visits, self.parameters.critic_alpha, mirror, [0])
         self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings, self.critic)
 
     @property

@@ -16,7 +16,7 @@ from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative, Share
 from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
-from robosim.learning.table import Table, compiled, next_step_size, nudge, value
+from robosim.learning.table import Table, compiled, next_alpha, nudge, value
 from robosim.learning.tabular import Tabular, make_table
 from robosim.learning.tabular.exploration import choose
 
@@ -38,7 +38,7 @@ class Bandit(Tabular):
         super().__init__(context)
         self.new_arms = self.spec.details.get("new_arms", False)
         if self.new_arms:  # each copy faces a problem of its own, so it needs a table of its own
-            shape = (self.spec.copies, self.rows, self.spec.actions)
+            shape = self._shape = (self.spec.copies, self.rows, self.spec.actions)
             estimates = np.full(shape, self.parameters.initial_value)
             self._q = make_table(estimates, np.zeros(shape), self.parameters.alpha)
             self._first_row = np.arange(self.spec.copies)[:, None] * self.rows
@@ -52,15 +52,9 @@ class Bandit(Tabular):
             pulls = self.q.visits[states].mean(axis=1)
             doubt = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
             merits += np.where(pulls > 0, settings.ucb * np.sqrt(doubt), UNTRIED)
-        copies = self.spec.copies
-        return choose(
-            self.q._replace(values=merits),
-            np.arange(copies)[:, None],
-            view.allowed,
-            self.now(settings.epsilon),
-            self.now(settings.temperature),
-            self.rng.random(copies),
-        )
+        rows, draws = np.arange(self.spec.copies)[:, None], self.rng.random(self.spec.copies)
+        exploration = self.now(settings.epsilon), self.now(settings.temperature)
+        return choose(self.q._replace(values=merits), rows, view.allowed, *exploration, draws)
 
     def now(self, setting: float | Ramp) -> float:
         """With new arms, a schedule runs over the pulls of an episode."""
@@ -72,9 +66,8 @@ class Bandit(Tabular):
         """A bandit's one row of estimates is drawn as a strip of its arms."""
         if self.rows > 1:
             return super().exhibits()
-        arms = Abstraction(
-            Declaration(), [Field("arm", "", 0, self.spec.actions - 1, discrete=True)]
-        )
+        arm = Field("arm", "", 0, self.spec.actions - 1, discrete=True)
+        arms = Abstraction(Declaration(), [arm])
         q, visits = (self.agent.tables[name][0].T for name in ("q", "visits"))
         return [Exhibit("Estimated rewards", arms, q, visits, ("estimate",))]
 
@@ -83,9 +76,7 @@ class Bandit(Tabular):
             update(self.q, self.states(step.before), step.action, step.reward, self.errors)
         if self.learning and self.new_arms:  # so that views and the run folder show some copy's
             for name, own in (("q", self.q.values), ("visits", self.q.visits)):
-                self.agent.tables[name][self.learner] = own.reshape(
-                    -1, self.rows, self.spec.actions
-                )
+                self.agent.tables[name][self.learner] = own.reshape(self._shape)
         if self.new_arms and step.ended.any():
             rows = self.states(step.before)[step.ended]
             self.q.values[rows], self.q.visits[rows] = self.parameters.initial_value, 0
@@ -96,5 +87,5 @@ def update(q: Table, states: Ints, actions: Ints, rewards: Floats, errors: Float
     for copy in range(len(errors)):
         state, action, target = states[copy], actions[copy], rewards[copy]
         error = errors[copy] = target - value(q, state, action)
-        alpha = next_step_size(q, state, action)
+        alpha = next_alpha(q, state, action)
         nudge(q, state, action, error, alpha)  # Q(a) += α × error

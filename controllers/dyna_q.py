@@ -16,21 +16,9 @@ from robosim_controllers.q_learning import update
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Step
-from robosim.learning.table import Table, add, compiled, step_size
-from robosim.learning.tabular.model import (
-    LAST_TRIED,
-    PAIRS,
-    REWARD,
-    STEPS,
-    TRIES,
-    UPDATES,
-    LearnedModel,
-    Planner,
-    PlannerParameters,
-    draw_outcome,
-    entry,
-    worth,
-)
+from robosim.learning.table import Table, add, compiled, inlined, step_size
+from robosim.learning.tabular import model as column
+from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
 
 
 class DynaQ(Planner):
@@ -42,10 +30,21 @@ class DynaQ(Planner):
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)
         update(self.q, batch, self.gamma, self.errors)
-        draws = self.rng.random(
-            (self.spec.copies, settings.planning_steps, 2 + bool(settings.kappa))
-        )
+        each = 3 if settings.kappa else 2  # draws: a pair, its outcome, and for Dyna-Q+ an action
+        draws = self.rng.random((self.spec.copies, settings.planning_steps, each))
         plan(self.q, self.model_after(batch), self.learner, draws, self.gamma, settings.kappa)
+
+
+@inlined
+def draw_outcome(model: LearnedModel, learner: int, pair: int, draw: float) -> int:
+    """Return the outcome of a pair on which a uniform draw falls."""
+    outcome = int(model.pairs[learner, pair, column.FIRST_OUTCOME])
+    while model.outcomes[learner, outcome, column.NEXT_OUTCOME]:
+        draw -= model.outcomes[learner, outcome, column.CHANCE]
+        if draw < 0:
+            break
+        outcome = int(model.outcomes[learner, outcome, column.NEXT_OUTCOME])
+    return outcome
 
 
 @compiled
@@ -65,21 +64,21 @@ def plan(
     actions = q.values.shape[1]
     for copy, learner in enumerate(learners):
         pairs, totals = model.pairs[learner], model.totals[learner]
-        totals[UPDATES] += 1 + draws.shape[1]
+        totals[column.UPDATES] += 1 + draws.shape[1]
         for number in range(draws.shape[1]):
-            pair = int(model.tried[learner, int(draws[copy, number, 0] * totals[PAIRS])])
+            pair = int(model.tried[learner, int(draws[copy, number, 0] * totals[column.PAIRS])])
             first = pair - pair % actions
             barred = model.barred[learner, first : first + actions]
             if kappa > 0:
                 pair = first + any_action(barred, draws[copy, number, 2])
             row, action = entry(model, q, learner, pair)
-            if pairs[pair, TRIES]:
+            if pairs[pair, column.TRIES]:
                 outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
                 future = worth(model, q, learner, outcome)
             else:
                 future = q.values[row][barred == 0].max()
-            bonus = kappa * np.sqrt(totals[STEPS] - pairs[pair, LAST_TRIED])
-            target = pairs[pair, REWARD] + bonus + gamma * future
+            bonus = kappa * np.sqrt(totals[column.STEPS] - pairs[pair, column.LAST_TRIED])
+            target = pairs[pair, column.REWARD] + bonus + gamma * future
             error = target - q.values[row, action]
             alpha = step_size(q, row, action)
             add(q, q.values, row, action, alpha * error)

@@ -9,18 +9,10 @@ from typing import Literal
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.learning.controller import Context, Step
 from robosim.learning.parameters import TableParameters
-from robosim.learning.table import (
-    Batch,
-    Table,
-    best_value,
-    compiled,
-    image_of,
-    next_step_size,
-    nudge,
-    value,
-)
+from robosim.learning.table import Batch, Table, best_value, image_of, next_alpha, nudge, value
 from robosim.learning.tabular import Tabular
 
 
@@ -48,12 +40,10 @@ class Episodes:
         self.lengths = np.zeros(copies, np.int64)
         self._seen = np.zeros(q.values.shape, bool)
 
-    def learn(
-        self, q: Table, batch: Batch, gamma: float, first_visit: bool, errors: Floats
-    ) -> None:
+    def learn(self, q: Table, batch: Batch, gamma: float, first: bool, errors: Floats) -> None:
         if self.lengths.max() == len(self.steps[0]):
             self.steps = tuple(np.concatenate([it, it]) for it in self.steps)
-        update(q, batch, self.steps, self.lengths, self._seen, gamma, first_visit, errors)
+        update(q, batch, self.steps, self.lengths, self._seen, gamma, first, errors)
 
 
 @compiled
@@ -89,7 +79,7 @@ def update(
             if new or not first_visit:
                 target = returns[time]
                 error = errors[copy] = target - value(q, state, action)
-                alpha = next_step_size(q, state, action)
+                alpha = next_alpha(q, state, action)
                 nudge(q, state, action, error, alpha)  # Q(s, a) += α × error
 
         for time in range(last + 1):

@@ -66,9 +66,8 @@ class Navigator(QLearning):
             reward += COLLISION * crashed
             after = self.towards(self.waypoints, step.after)
             # To the table, the goal is one more waypoint: only a crash ends its task.
-            super().learn(
-                step._replace(before=self.seen, reward=reward, after=after, terminated=crashed)
-            )
+            seen = step._replace(before=self.seen, reward=reward, after=after, terminated=crashed)
+            super().learn(seen)
 
     def plan(self, view: View, copies: Flags) -> Floats:
         return self.costmap.update(view.observation, copies, self.parameters.lookahead)

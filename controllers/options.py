@@ -21,7 +21,7 @@ from robosim.learning.skills.skill import Skill
 class Options(Smdp):
     """Learns skills, and then when to use each."""
 
-    class Parameters(Smdp.Parameters, frozen=True, kw_only=True):
+    class Parameters(Smdp.Parameters, frozen=True, kw_only=True):  # type: ignore[call-arg]
         option_share: Share = 1.0  # beside primitives, how often an option may be explored
         intra_option: bool = False  # every step teaches each Markov option that agrees with it
         interruption: bool = False  # stop an option as soon as another looks better

@@ -18,7 +18,7 @@ from robosim.checking import NonNegative
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.parameters import TraceParameters
-from robosim.learning.table import Table
+from robosim.learning.table import Batch, Table
 from robosim.learning.tabular import Tabular, make_table
 from robosim.learning.tabular.traces import empty_traces
 from robosim.planning.dynamic import policy_values
@@ -66,13 +66,15 @@ class Prediction(Tabular):
 
     def act(self, view: View) -> Ints:
         """Race exponential clocks, of which each wins in proportion to its weight."""
-        self._barred |= np.count_nonzero(view.allowed) < view.allowed.size
+        self._barred |= bool(np.count_nonzero(view.allowed) < view.allowed.size)
         speeds = (self.weights + 1e-300) / self.rng.exponential(size=view.allowed.shape)
         return (speeds * view.allowed).argmax(axis=1)
 
     def learn(self, step: Step) -> None:
         settings, action, allowed = self.parameters, self._only_action, self._allowed
-        batch = self.batch(step)._replace(allowed=allowed, action=action, next_allowed=allowed)
+        state, after = self.states(step.before), self.states(step.after)
+        outcome = step.reward, after, allowed, step.terminated, step.ended
+        batch = Batch(state, allowed, action, *outcome)
         if settings.method == "monte-carlo":
             self.episodes.learn(self.q, batch, self.gamma, settings.visit == "first", self.errors)
         else:

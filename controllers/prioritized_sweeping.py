@@ -15,20 +15,8 @@ from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Context, Step
 from robosim.learning.table import Batch, Table, add, compiled
-from robosim.learning.tabular.model import (
-    CHANCE,
-    FIRST_OUTCOME,
-    NEXT_ARRIVAL,
-    NEXT_OUTCOME,
-    PAIR,
-    REWARD,
-    UPDATES,
-    LearnedModel,
-    Planner,
-    PlannerParameters,
-    entry,
-    worth,
-)
+from robosim.learning.tabular import model as column
+from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
 from robosim.learning.tabular.priorities import is_empty, pop, push
 
 
@@ -57,11 +45,12 @@ class PrioritizedSweeping(Planner):
 
 @compiled
 def error_of(q: Table, model: LearnedModel, learner: int, pair: int, gamma: float) -> float:
-    future, outcome = 0.0, int(model.pairs[learner, pair, FIRST_OUTCOME])
+    future, outcome = 0.0, int(model.pairs[learner, pair, column.FIRST_OUTCOME])
     while outcome:
-        future += model.outcomes[learner, outcome, CHANCE] * worth(model, q, learner, outcome)
-        outcome = int(model.outcomes[learner, outcome, NEXT_OUTCOME])
-    target = model.pairs[learner, pair, REWARD] + gamma * future
+        chance = model.outcomes[learner, outcome, column.CHANCE]
+        future += chance * worth(model, q, learner, outcome)
+        outcome = int(model.outcomes[learner, outcome, column.NEXT_OUTCOME])
+    target = model.pairs[learner, pair, column.REWARD] + gamma * future
     return target - q.values[entry(model, q, learner, pair)]
 
 
@@ -93,11 +82,11 @@ def sweep(
             error = error_of(q, model, learner, pair, gamma)
             row, action = entry(model, q, learner, pair)
             add(q, q.values, row, action, error)  # α = 1
-            model.totals[learner, UPDATES] += 1
+            model.totals[learner, column.UPDATES] += 1
             arrival = int(model.arrivals[learner, pair // actions])
             while arrival:
-                earlier = int(outcomes[arrival, PAIR])
+                earlier = int(outcomes[arrival, column.PAIR])
                 urgency = abs(error_of(q, model, learner, earlier, gamma))
                 if urgency > threshold:
                     push(queue, earlier, urgency)
-                arrival = int(outcomes[arrival, NEXT_ARRIVAL])
+                arrival = int(outcomes[arrival, column.NEXT_ARRIVAL])

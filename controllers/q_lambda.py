@@ -16,7 +16,7 @@ from robosim.learning.table import (
     add,
     best_value,
     compiled,
-    next_step_size,
+    next_alpha,
     nudge,
     step_size,
     transition,
@@ -59,7 +59,7 @@ def update(
             fade(traces, copy, 0.0)
         if replacing:
             mark(traces, copy, step.state, step.action, 0.0, True)
-        alpha = next_step_size(q, step.state, step.action)
+        alpha = next_alpha(q, step.state, step.action)
         nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error
         for slot in range(traces.counts[copy]):
             row, action, z = traced(traces, copy, slot)

@@ -4,17 +4,9 @@ Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)]
 """
 
 from robosim.arrays import Floats
+from robosim.compiling import compiled
 from robosim.learning.controller import Step
-from robosim.learning.table import (
-    Batch,
-    Table,
-    best_value,
-    compiled,
-    next_step_size,
-    nudge,
-    transition,
-    value,
-)
+from robosim.learning.table import Batch, Table, best_value, next_alpha, nudge, transition, value
 from robosim.learning.tabular import Tabular
 
 
@@ -32,5 +24,5 @@ def update(q: Table, batch: Batch, gamma: float, errors: Floats) -> None:
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
         target = step.reward + gamma * future
         error = errors[copy] = target - value(q, step.state, step.action)
-        alpha = next_step_size(q, step.state, step.action)
+        alpha = next_alpha(q, step.state, step.action)
         nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error

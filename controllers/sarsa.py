@@ -9,7 +9,7 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
 from robosim.learning.parameters import TableParameters
-from robosim.learning.table import Batch, Table, compiled, next_step_size, nudge, transition, value
+from robosim.learning.table import Batch, Table, compiled, next_alpha, nudge, transition, value
 from robosim.learning.tabular import OnPolicy
 from robosim.learning.tabular.exploration import fill_chances
 
@@ -41,16 +41,14 @@ def update(
     chances = np.empty(batch.allowed.shape[1])
     for copy in range(len(errors)):
         step = transition(batch, copy)
-        if step.terminated:
-            future = 0.0
-        elif expected:
+        future = 0.0
+        if expected and not step.terminated:
             fill_chances(chances, q, step.next_state, step.next_allowed, epsilon, temperature)
-            future = 0.0
             for action in range(len(chances)):
                 future += chances[action] * value(q, step.next_state, action)
-        else:
+        elif not step.terminated:
             future = value(q, step.next_state, next_actions[copy])
         target = step.reward + gamma * future
         error = errors[copy] = target - value(q, step.state, step.action)
-        alpha = next_step_size(q, step.state, step.action)
+        alpha = next_alpha(q, step.state, step.action)
         nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error

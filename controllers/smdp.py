@@ -18,7 +18,7 @@ from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
 from robosim.learning.skills.option_set import Declared, OptionSet, SkillTypes, skill_types
 from robosim.learning.skills.skill import require_plain
-from robosim.learning.table import Table, best_value, compiled, next_step_size, nudge, value
+from robosim.learning.table import Table, best_value, compiled, next_alpha, nudge, value
 from robosim.learning.tabular import make_table, step_sizes
 from robosim.learning.tabular.exploration import choose
 
@@ -38,7 +38,7 @@ def update(q: Table, began: tuple, ended: tuple, copies: Flags, errors: Floats) 
             future = value(q, next_states[copy], option)
         target = earned[copy] + discount[copy] * future
         error = errors[copy] = target - value(q, state, option)
-        alpha = next_step_size(q, state, option)
+        alpha = next_alpha(q, state, option)
         nudge(q, state, option, error, alpha)  # Q(s, o) += α × error
 
 

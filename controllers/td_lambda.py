@@ -6,8 +6,9 @@ Q ← Q + α δ z;  z ← γ λ z
 """
 
 from robosim.arrays import Floats, Ints
+from robosim.compiling import compiled, inlined
 from robosim.learning.controller import Step
-from robosim.learning.table import Batch, Table, add, compiled, step_size, transition, value
+from robosim.learning.table import Batch, Table, add, step_size, transition, value
 from robosim.learning.tabular import OnPolicy, Traced
 from robosim.learning.tabular.traces import Traces, fade, mark, traced, visit
 
@@ -19,6 +20,14 @@ class SarsaLambda(Traced, OnPolicy):
         batch, next_actions = self.batch(step), self.next_actions(step)
         settings = self.gamma, self.parameters.lambda_, self.replacing
         update(self.q, self.traces, batch, next_actions, *settings, self.errors)
+
+
+@inlined
+def credit(q: Table, traces: Traces, copy: int, error: float) -> None:
+    for slot in range(traces.counts[copy]):
+        row, action, z = traced(traces, copy, slot)
+        alpha = step_size(q, row, action)
+        add(q, q.values, row, action, alpha * error * z)
 
 
 @compiled
@@ -39,8 +48,5 @@ def update(
         error = errors[copy] = target - value(q, step.state, step.action)
         visit(q, step.state, step.action)
         mark(traces, copy, step.state, step.action, 1.0, replacing)
-        for slot in range(traces.counts[copy]):
-            row, action, z = traced(traces, copy, slot)
-            alpha = step_size(q, row, action)
-            add(q, q.values, row, action, alpha * error * z)
+        credit(q, traces, copy, error)
         fade(traces, copy, 0.0 if step.ended else gamma * lambda_)

@@ -9,6 +9,7 @@ from driving import played, train
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
+from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan, retuned
 from robosim.learning.psr.baum_welch import Counts
 from robosim.learning.psr.fitting import Fit
@@ -69,7 +70,8 @@ def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back
     truth, errors = build_world(plan.scene).pomdp, []
     for method in ("spectral", "normalised", "refined"):
         progress.agent.parameters = retuned(plan.parameters, {"method": method})
-        assert played(client, plan, progress, 200).score.mean() > 70  # listening for ever: −100
+        results = evaluate(client, plan.controller, progress.agent, plan.scene, 200)
+        assert results.score.mean() > 70  # listening for ever: −100
         found = Fit.from_tables(progress.policy)
         errors.append(prediction_error(found.psr, found.signals, truth))
 

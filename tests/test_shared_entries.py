@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from driving import ROOT
+from test_classic_rules import frozen
 
 from robosim.checking import keys_of
 from robosim.errors import BadInput
@@ -16,12 +17,6 @@ from robosim.world.world import build_world
 
 LEFT, MIDDLE, RIGHT = range(3)  # the pole's lean; actions 0 and 1 mirror each other too
 LEAN = {"axes": [{"feature": "angle", "edges": [-0.1, 0.1]}], "mirror": True}
-
-
-def frozen(values, kind):
-    array = np.array(values, kind)
-    array.flags.writeable = False
-    return array
 
 
 def learner(name, scene="cartpole", copies=1, **keys):

@@ -45,18 +45,15 @@ class Costmap:
         waypoints = goal_of(observation, fields)
         starts, goals = (np.column_stack(floor.locate(it)).tolist() for it in (poses, waypoints))
         self._age[copies] += 1
+        reach, slack = self._reach / floor.cell, SLACK / floor.cell
         for copy in np.flatnonzero(copies).tolist():
             seen = hits[copy, ranges[copy] < 0.97 * self._lidar.high]
-            self._stale[copy] |= navigation.note_hits(
-                self._gaps[copy], seen, self._reach / floor.cell
-            )
+            self._stale[copy] |= navigation.note_hits(self._gaps[copy], seen, reach)
             start, goal, values = tuple(starts[copy]), tuple(goals[copy]), self._values[copy]
             moved = np.abs(self._goals[copy] - goal).max() > 1 or self._goals[copy, 0] < 0
             due = self._age[copy] >= REPLAN_STEPS and (self._stale[copy] or np.isinf(values[start]))
             if moved or due:
-                navigation.spread_values(
-                    values, self._costs(self._gaps[copy]), goal, start, SLACK / floor.cell
-                )
+                navigation.spread_values(values, self._costs(self._gaps[copy]), goal, start, slack)
                 self._goals[copy], self._stale[copy], self._age[copy] = goal, False, 0
             ahead = navigation.downhill(values, start, lookahead / floor.cell)
             if 0 < values[ahead] < np.inf:

@@ -95,27 +95,21 @@ def add(table: Table, entries: Floats, row: int, action: int, amount: float) -> 
     """Add to one of a table's values or visits, and to its mirror image."""
     entries[row, action] += amount
     if len(table.mirror_rows):
-        image_row, image_action = table.mirror_rows[row], table.mirror_actions[action]
-        entries[image_row, image_action] = entries[row, action]
-
-
-@inlined
-def _alpha_after(table: Table, visits: float) -> float:
-    if table.alpha_visits == 0:
-        return table.alpha
-    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, visits)
+        entries[table.mirror_rows[row], table.mirror_actions[action]] = entries[row, action]
 
 
 @inlined
 def step_size(table: Table, row: int, action: int) -> float:
     """Return α for an entry's latest visit."""
-    return _alpha_after(table, max(0.0, table.visits[row, action] - 1))
+    earlier = max(0.0, table.visits[row, action] - 1)
+    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
 
 
 @inlined
-def next_step_size(table: Table, state: Ints, action: int) -> float:
+def next_alpha(table: Table, state: Ints, action: int) -> float:
     """Return α for the visit that `nudge` is about to count."""
-    return _alpha_after(table, table.visits[state[0], action])
+    earlier = table.visits[state[0], action]
+    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
 
 
 @inlined

@@ -50,19 +50,12 @@ class Psr(NamedTuple):
 
         `first` marks the steps that begin from `start`.
         """
-        return _track(self.operators, self.total, self.start, self.fallback, action, signal, first)
+        return _track(self, action, signal, first)
 
 
 @compiled(fastmath=True)
-def _track(
-    operators: Floats,
-    total: Floats,
-    start: Floats,
-    fallback: Floats,
-    action: Ints,
-    signal: Ints,
-    first: Flags,
-) -> Floats:
+def _track(psr: Psr, action: Ints, signal: Ints, first: Flags) -> Floats:
+    operators, total, start, fallback = psr
     rank = len(start)
     states = np.zeros((len(action) + 1, rank))
     for t in range(len(action)):

@@ -95,11 +95,8 @@ class OptionSet:
     def images(self, actions: tuple[int, ...] | None) -> list[int] | None:
         """Return each option's mirror image, given each action's, or None if any has none."""
         parts = [skill.images() for skill in self.skills] + [actions] * self._primitives
-        images = [
-            first + it
-            for first, part in zip(self._firsts, parts, strict=False)
-            for it in part or ()
-        ]
+        numbered = zip(self._firsts, parts, strict=False)
+        images = [first + it for first, part in numbered for it in part or ()]
         return images if len(images) == len(self.names) else None
 
     def in_use(self, running: Ints) -> Iterator[tuple[Skill, Ints, Flags]]:

@@ -55,10 +55,8 @@ class Passages(Pursuing):
         super().prepare()
         self.building = building = Building(self.owner.world.map(), self.settings.door_width)
         # Row 0 stands in for the goal, so that options can index these.
-        self._near, self._far = (
-            np.vstack([first, sills])
-            for first, sills in (((0, 0), building.near_sills), ((1, 0), building.far_sills))
-        )
+        self._near = np.vstack([(0, 0), building.near_sills])
+        self._far = np.vstack([(1, 0), building.far_sills])
         self._leaves = np.append(-1, building.leaves)
         self._ways = self._far - self._near
         self._ways /= np.linalg.norm(self._ways, axis=1, keepdims=True)
@@ -98,6 +96,5 @@ class Passages(Pursuing):
         beyond = pose_of(step.after.observation, self.fields)[:, :2] - self._far[option]
         through = (beyond * self._ways[option]).sum(axis=1) > DOORSTEP / 2
         astray = np.linalg.norm(beyond, axis=1) > 3 * DOORSTEP
-        return np.where(
-            option == 0, here != goal, (here != self._leaves[option]) & (through | astray)
-        )
+        left = (here != self._leaves[option]) & (through | astray)
+        return np.where(option == 0, here != goal, left)

@@ -35,9 +35,8 @@ class Pursuing(Driving):
     def subgoal(self, view: View, option: Ints) -> Floats: ...
 
     def states(self, view: View, option: Ints) -> Ints:
-        return self.abstraction(
-            retargeted(view.observation, self.fields, self.subgoal(view, option))
-        )
+        point = self.subgoal(view, option)
+        return self.abstraction(retargeted(view.observation, self.fields, point))
 
     def reward(self, step: Step, option: Ints) -> Floats:
         point = self.subgoal(step.before, option)

@@ -47,20 +47,13 @@ class Skill(ABC):
         if strays := set(settings.actions) - set(spec.action_names):
             raise unknown("action", min(strays), spec.action_names)
         self._usable = np.isin(spec.action_names, settings.actions or spec.action_names)
-        mirror = owner.mirror_of(self.abstraction)
-        if (
-            mirror is not None
-            and (self._usable[list(spec.action_mirror or ())] != self._usable).any()
-        ):
+        mirror, images = owner.mirror_of(self.abstraction), list(spec.action_mirror or ())
+        if mirror is not None and (self._usable[images] != self._usable).any():
             raise BadInput("mirror is true, so actions must name each one's mirror image too")
         self._first_row = owner.learner * self.row_count()
-        self.q = make_table(
-            owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value),
-            owner.table(f"{name} visits", self.row_count(), spec.actions),
-            settings.alpha,
-            mirror,
-            spec.action_mirror or (),
-        )
+        values = owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value)
+        visits = owner.table(f"{name} visits", self.row_count(), spec.actions)
+        self.q = make_table(values, visits, settings.alpha, mirror, images)
 
     def prepare(self) -> list[str]:
         """Work out whatever the options need from the world, and return their names."""

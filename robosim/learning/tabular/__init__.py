@@ -96,10 +96,8 @@ class Tabular(Controller):
         return [Exhibit("Values and policy", self.abstraction, q, visits, self.spec.action_names)]
 
     def act(self, view: View) -> Ints:
-        draws = self.rng.random(self.spec.copies)
-        return choose(
-            self._q, self.states(view), view.allowed, self.epsilon, self.temperature, draws
-        )
+        states, draws = self.states(view), self.rng.random(self.spec.copies)
+        return choose(self._q, states, view.allowed, self.epsilon, self.temperature, draws)
 
 
 class OnPolicy(Tabular):

@@ -146,18 +146,6 @@ def _outcome(model: LearnedModel, learner: int, pair: int, next_state: int) -> i
 
 
 @inlined
-def draw_outcome(model: LearnedModel, learner: int, pair: int, draw: float) -> int:
-    """Return the outcome of a pair on which a uniform draw falls."""
-    outcome = int(model.pairs[learner, pair, FIRST_OUTCOME])
-    while model.outcomes[learner, outcome, NEXT_OUTCOME]:
-        draw -= model.outcomes[learner, outcome, CHANCE]
-        if draw < 0:
-            break
-        outcome = int(model.outcomes[learner, outcome, NEXT_OUTCOME])
-    return outcome
-
-
-@inlined
 def worth(model: LearnedModel, q: Table, learner: int, outcome: int) -> float:
     """Return max Q(s', ·) for the state that an outcome leads to, or 0 if it ends the task."""
     next_state = int(model.outcomes[learner, outcome, NEXT_STATE])

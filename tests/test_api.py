@@ -231,6 +231,7 @@ def test_settings_from_the_wire_read_no_file(client):
             client.open("grid", settings={key: Path("secret.txt").absolute()})
 
 
+@pytest.mark.slow
 def test_a_result_names_its_engine():
     run = robosim.train("cartpole", steps=64, settings={"engine": "equations"})
     keys = {"scenes": ["cartpole"], "controllers": ["random"], "set": {"steps": 64}, "seeds": 1}

@@ -23,6 +23,7 @@ EXPORTS = ("robosim/__init__.py", "robosim/__main__.py", "robosim/registration.p
 BY_NAME = {"resolve_name", "lazy", "import_module", "__import__", "Child"}
 POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
 KINDS = {name: home.partition(":")[0] for name, home in POINTS["robosim.kinds"].items()}
+WIRE_KEYS = {"pomdp"}  # also the protocol's key for the model of any hidden state
 MAY_USE = {"rover": "grid"}  # a floor is cut into a grid's cells
 
 
@@ -94,7 +95,7 @@ def test_a_package_imports_only_those_below_it():
 
 
 def test_controllers_have_no_back_door():
-    assert layers_used("controllers") <= {"geometry", "planning", "abstraction", "learning"}
+    assert layers_used("controllers") <= {*LAYERS[: LAYERS.index("client")], "learning"}
     assert not layers_used("robosim/learning") & {"kinds", "service"}
 
 
@@ -125,6 +126,6 @@ def test_no_code_outside_a_kind_names_it(kind):
         module = place.removesuffix(".py").replace("/", ".")
         if place not in EXPORTS and not any(within(module, home) for home in homes):
             named += [(place, name) for name in imported_by(tree) if within(name, KINDS[kind])]
-            named += [(place, text) for text in texts_in(tree) if text == kind]
+            named += [(place, text) for text in texts_in(tree) if text in {kind} - WIRE_KEYS]
 
     assert named == []

@@ -22,7 +22,7 @@ def is_class(name: str) -> bool:
 def choice_of(given: Any) -> Choice:
     """Check a controller that was given in Python. A class that has a name goes by that."""
     if given is None or isinstance(given, str | os.PathLike):
-        return given and os.fspath(given)
+        return os.fspath(given) if given else None
     if not (isinstance(given, type) and issubclass(given, Controller)):
         raise BadInput(
             f"controller: give a name, a file or a subclass of robosim.Controller, not {given!r}"

@@ -146,7 +146,7 @@ def _is_odd(name: str, feature: Callable, spec: Spec) -> bool:
     image = fields.mirrored(view.observation)
     for it in spec.observation:  # these have no known image, so the feature must not read them
         if it.name in PLACES or (it.size > 1 and not (it.angles or it.odd)):
-            image[:, fields.column(it.name)] = other[it.name]
+            image[:, fields.column(it.name)] = fields.read(other.observation, it.name)
     values, images = (
         _measured(name, feature, it) for it in (view, view._replace(observation=image))
     )

@@ -12,7 +12,6 @@ from visiting import Visitor
 
 from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.kinds.rover.drawn_rays import cast
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan
@@ -25,6 +24,7 @@ from robosim.views.live.guards import open_page
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import catalogue, load_scene
+from robosim.world.looks import Snapshot, looks_of
 
 # The robot faces east from the origin, and the middle one of its three beams points ahead.
 BARE = {
@@ -219,15 +219,16 @@ def test_added_and_moved_obstacles_are_where_the_lidar_says(client):
     assert outcomes[world.step([0])["outcome"][0]] == "goal"
 
 
-def test_rays_drawn_between_steps_agree_with_bullet(client):
-    world = client.open(load_scene("arena", {"lidar": {"beams": 90, "field_of_view": 6.3}}))
-    scenery, errors = world.scenery(), []
-    for seed in range(5):
-        look = world.reset(seed, look=True)["look"]
-        shapes = np.concatenate([scenery["walls"], look["pieces"]])
-        ranges = cast(np.array(look["pose"]), scenery["angles"], shapes, scenery["range"])
-        errors += np.abs(ranges - look["ranges"]).tolist()
-    assert np.quantile(errors, 0.98) < 0.005  # the rest graze a corner
+def test_rays_drawn_between_steps_meet_those_of_the_step(client):
+    lidar = {"beams": 45, "field_of_view": 6.0, "mount": [0.05, 0.02, 0.0]}
+    world = client.open(load_scene("arena", {"lidar": lidar}))
+    looks, before = looks_of(world.spec, world.scenery()), world.reset(look=True)["look"]
+    after = world.step([1], look=True)["look"]
+    glided, stepped = (
+        looks.draw(Snapshot(look))["robot"].parts["rays"].points
+        for look in (looks.glide(before, after, 1.0), after)
+    )
+    np.testing.assert_allclose(glided, stepped, atol=1e-6)
 
 
 def test_a_person_drives_a_world_of_their_own(client, viewer):

@@ -91,10 +91,19 @@ def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Quatern
     )
 
 
-def turned(points: Any, turn: Quaternion) -> Floats:
-    x, y, z, w = turn
-    cross = np.array([(0, z, -y), (-z, 0, x), (y, -x, 0)])
-    return points @ (np.eye(3) + 2 * w * cross + 2 * cross @ cross)
+def turned(points: Any, turn: Any) -> Floats:
+    """Turn points by a quaternion, or each of a stack of lists of points by its own."""
+    x, y, z, w = np.moveaxis(turn, -1, 0)
+    cross = np.array([(0 * w, -z, y), (z, 0 * w, -x), (-y, x, 0 * w)]).T
+    return points @ (np.eye(3) + 2 * w[..., None, None] * cross + 2 * cross @ cross)
+
+
+def batches(solids: list[Solid]) -> dict[tuple[Mesh, float], list[int]]:
+    """Return the places in a list of the solids that share each mesh and opacity."""
+    places: dict[tuple[Mesh, float], list[int]] = {}
+    for place, solid in enumerate(solids):
+        places.setdefault((solid.mesh, solid.opacity), []).append(place)
+    return places
 
 
 def arc(radius: float, start: float = 0.0, end: float = 2 * np.pi, count: int = 33) -> Floats:

@@ -60,9 +60,7 @@ def write_film(path: Path, replays: dict[str, Replay]) -> None:
                 for frame in frames + [frames[-1]] * round(LAST_FRAME_SECONDS * FRAME_RATE):
                     writer.send(_joined(frame))
             return
-        # One palette for all frames keeps still parts from flickering, and the file small.
-        samples = _joined(frames[0] + frames[len(frames) // 2] + frames[-1])
-        colours = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE)
+        colours = _palette(_joined(frames[0] + frames[len(frames) // 2] + frames[-1]))
         first, *rest = (
             Image.fromarray(_joined(frame)).quantize(palette=colours, dither=Image.Dither.NONE)
             for frame in frames
@@ -94,6 +92,14 @@ def _panel(title: str, replay: Replay, steps: range) -> Iterator[BytesIO]:
             pen.text(corner, engine_of(replay.spec), palette.WALL, anchor="rd", font_size=12)
             picture.save(packed := BytesIO(), "PNG", compress_level=1)
         yield packed
+
+
+def _palette(samples: np.ndarray) -> Image.Image:
+    """One for all frames keeps still parts from flickering, and the file small. Greys stay grey."""
+    found = Image.fromarray(samples).quantize(220, Image.Quantize.MAXCOVERAGE)
+    inks = np.reshape(found.getpalette() or [], (-1, 3))
+    found.putpalette([*inks[inks.min(axis=1) < 240].flat, *np.r_[255, 243:30:-7].repeat(3)])
+    return found
 
 
 def _joined(pictures: tuple[BytesIO, ...]) -> np.ndarray:

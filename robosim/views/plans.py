@@ -1,19 +1,21 @@
 """Worlds, and episodes in them, drawn flat on matplotlib axes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
-from scipy.spatial import ConvexHull
 
 from robosim import palette
-from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, parts_of, segments
+from robosim.arrays import Floats
+from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
 from robosim.learning.replay import Replay
 from robosim.palette import Colour, shares
 from robosim.views.style import legend_label
 from robosim.world.looks import Looks, looks_of
 
+DIRECTIONS = arc(1.0, count=81)[:, :2].T
 CROSSED = ("collision", "fall")  # the outcomes that are marked where they happen
 
 
@@ -22,27 +24,19 @@ def draw_plan(axes: Axes, looks: Looks, drawing: Drawing, legend: Sequence[str] 
     for name, whole in drawing.items():
         parts = list(parts_of({name: whole}))
         if solids := [it for it in parts if isinstance(it, Solid)]:
-            shadows = [it.vertices()[:, :2] for it in solids]
-            outlines = [it[ConvexHull(it, qhull_options="QJ").vertices] for it in shadows]
+            outlines = [_outline(it.vertices()[:, :2]) for it in solids]
             inks = [shares(it.colour) for it in solids]
             axes.add_collection(PolyCollection(outlines, color=inks, linewidth=0.3, zorder=2))
         for part in parts:
-            if isinstance(part, FloorImage):
-                left, bottom, right, top = part.bounds
-                axes.imshow(
-                    part.colours, extent=(left, right, bottom, top), interpolation="nearest"
-                )
-            elif isinstance(part, Lines):
-                style = {
-                    "colors": np.divide(part.colour, 255),
-                    "linewidth": 2 if part.width else 0.5,
-                }
-                axes.add_collection(LineCollection(list(part.points[..., :2]), zorder=1, **style))
-            elif isinstance(part, Patch):
-                x, y, _ = np.concatenate([part.points[0], part.points[1, ::-1]]).T
-                axes.fill(
-                    x, y, color=shares(part.colour), alpha=part.opacity, linewidth=0, zorder=0.5
-                )
+            match part:
+                case FloorImage(cells, (left, bottom, right, top)):
+                    axes.imshow(cells, extent=(left, right, bottom, top), interpolation="nearest")
+                case Lines(points, colour, width):
+                    pen = {"colors": np.divide(colour, 255), "linewidth": 2 if width else 0.5}
+                    axes.add_collection(LineCollection(list(points[..., :2]), zorder=1, **pen))
+                case Patch(points, colour, opacity):
+                    x, y, _ = np.concatenate([points[0], points[1, ::-1]]).T
+                    axes.fill(x, y, color=shares(colour), alpha=opacity, linewidth=0, zorder=0.5)
         if name in legend and parts and isinstance(first := parts[0], Solid | Lines | Patch):
             ink = (*np.divide(first.colour, 255), getattr(first, "opacity", 1))
             axes.plot([], [], "s", color=ink, markeredgewidth=0, label=legend_label(name))
@@ -55,6 +49,11 @@ def draw_plan(axes: Axes, looks: Looks, drawing: Drawing, legend: Sequence[str] 
         axes.yaxis.set_major_formatter(lambda y, _: f"{-y:z.0f}")
 
 
+def _outline(points: Floats) -> Floats:
+    """Return the farthest point in each direction."""
+    return points[(points @ DIRECTIONS).argmax(axis=0)]
+
+
 def draw_path(
     axes: Axes, looks: Looks, replay: Replay, label: str, colour: Colour | None = None
 ) -> None:
@@ -63,14 +62,13 @@ def draw_path(
     notes, width = [look["notes"] for look in replay.looks[1:]], 1.2 if colour else 2.2
     colours = [shares(colour or palette.of_notes(it)) for it in notes]
     style = {"colors": colours, "linewidth": width, "capstyle": "round", "zorder": 3}
-    axes.add_collection(LineCollection(list(segments(path)), **style))  # type: ignore[arg-type]
+    axes.add_collection(LineCollection([*pairwise(path)], **style))  # type: ignore[arg-type]
     names = ["" if colour else it.get("option", "") for it in notes]
     for name, ink in dict(zip(names, colours, strict=True)).items():
         axes.plot([], [], color=ink, linewidth=width, label=legend_label(name or label))
-    marked = [
-        it for it in zip(notes, colours, strict=True) if {"subgoal", "option"} <= it[0].keys()
-    ]
-    for (x, y), ink in {} if colour else {(*it["subgoal"],): ink for it, ink in marked}.items():
+    marked = zip(notes * (not colour), colours, strict=False)
+    subgoals = {(*it["subgoal"],): ink for it, ink in marked if {"subgoal", "option"} <= it.keys()}
+    for (x, y), ink in subgoals.items():
         y = -y if looks.rows_run_down else y
         axes.plot(x, y, "o", color=ink, markerfacecolor="none", markersize=9, zorder=4)
     if replay.outcome in CROSSED:

@@ -29,7 +29,9 @@ def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
                 axes.axis("off")
             else:
                 draw_plan(axes, looks, drawing, legend)
-                add_legend(axes, [axes], "lower center", 3, 24)
+                add_legend(axes, [axes], "upper center", 3, 24)
+                if key := axes.get_legend():
+                    key.set_bbox_to_anchor((0.5, -0.16))
         _draw_bins(figure.add_subplot(rows, columns, len(panels) + 1), world.abstraction)
 
 

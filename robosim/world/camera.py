@@ -1,7 +1,7 @@
 """Makes pictures of drawings. It needs no display, and no physics engine."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,15 +21,13 @@ SHADOW = 0.16  # its opacity
 QUAD = np.array([(0, 1, 3), (0, 3, 2)])  # the triangles between the ends of two edges
 NO_TEXTURE = np.zeros((0, 0, 3), np.uint8)
 
-Triangles = tuple[Floats, Floats]  # (n, 3, 3): each corner's position, and its colour
-
 
 class Camera:
     def __init__(self, width: int, height: int, fixed: Drawing) -> None:
         self._size = width * OVERSAMPLING, height * OVERSAMPLING
         self._focal = self._size[1] / 2 / math.tan(solids.FIELD_OF_VIEW / 2)  # in pixels
         parts = list(solids.parts_of(fixed))
-        self._fixed = _shaded(filter(_opaque, parts)), [it for it in parts if not _opaque(it)]
+        self._fixed = _shaded([*filter(_opaque, parts)]), [it for it in parts if not _opaque(it)]
 
     def picture(self, drawing: Drawing, viewpoint: Viewpoint) -> Image:
         """Return the fixed drawing together with this one."""
@@ -37,15 +35,13 @@ class Camera:
         image = np.full((height, width, 3), 255, np.uint8)
         nearness, lens = np.zeros((height, width), np.float32), self._lens(viewpoint)
 
-        def fill(
-            corners: Floats, colours: Any, opacity: float = 1, texture: Any = NO_TEXTURE
-        ) -> None:
+        def fill(corners: Any, colours: Any, opacity: float = 1, texture: Any = NO_TEXTURE) -> None:
             seen = ((corners - eye).reshape(-1, 3) @ lens).reshape(-1, 3, 3)
             colours = np.array(np.broadcast_to(colours, seen.shape), float, order="C")
             rasterise(image, nearness, seen, colours, float(opacity), texture)
 
         moving = list(solids.parts_of(drawing))
-        bodies = self._fixed[0], _shaded(filter(_opaque, moving))
+        bodies = self._fixed[0], _shaded([*filter(_opaque, moving)])
         others = self._fixed[1] + [it for it in moving if not _opaque(it)]
         for corners, colours in bodies:
             fill(corners, colours)
@@ -121,24 +117,24 @@ def _unit(vectors: Floats) -> Floats:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)
 
 
-def _shaded(bodies: Iterable[Any]) -> Triangles:
-    """Light solids from the sun and the sky. A face is lit alike on both its sides."""
+def _shaded(bodies: list) -> tuple[Floats, Floats]:
+    """Return each triangle's corners, and their colours under the sun and the sky."""
     corners, colours = [np.empty((0, 3, 3))], [np.empty((0, 3, 3))]
-    for solid in bodies:
-        normals = solid.mesh.normals / np.maximum(solid.size, 1e-9)
-        normals = _unit(solids.turned(normals, solid.rotation))
+    for (mesh, _), places in solids.batches(bodies).items():
+        size, ink, at, turn = (np.array([bodies[n][k] for n in places]) for k in range(1, 5))
+        normals = mesh.normals.reshape(-1, 3) / np.maximum(size[:, None], 1e-9)
+        normals = _unit(solids.turned(normals, turn))
         light = 0.6 + 0.36 * np.abs(normals @ SUN) + 0.08 * np.abs(normals[..., 2])
-        corners.append(solid.vertices()[solid.mesh.faces])
-        colours.append(light[..., None] * solid.colour)
+        vertices = solids.turned(mesh.vertices * size[:, None], turn) + at[:, None]
+        corners.append(vertices[:, mesh.faces].reshape(-1, 3, 3))
+        colours.append((light.clip(0, 1)[..., None] * ink[:, None]).reshape(-1, 3, 3))
     return np.concatenate(corners), np.concatenate(colours)
 
 
 def _write(picture: Pillow.Image, label: Label, x: float, y: float) -> None:
     """Write a label, moved as far as it must be to stay in the picture."""
-    pen, font = (
-        ImageDraw.Draw(picture),
-        ImageFont.load_default(label.scale * picture.height / 26 + 1),
-    )
+    font = ImageFont.load_default(label.scale * picture.height / 26 + 1)
+    pen = ImageDraw.Draw(picture)
     _, _, width, height = pen.textbbox((0, 0), label.text, font)
     corner = max(2, min(x - width / 2, picture.width - width - 2)), max(2, y - height)
     pen.text(corner, label.text, palette.DARK, font, stroke_width=2, stroke_fill=palette.LIGHT)

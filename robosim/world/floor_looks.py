@@ -8,18 +8,9 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data
+from robosim.geometry import solids
 from robosim.geometry.shapes import Bounds
-from robosim.geometry.solids import (
-    Drawing,
-    Group,
-    Label,
-    Lines,
-    Solid,
-    Viewpoint,
-    arc,
-    rotation,
-    segments,
-)
+from robosim.geometry.solids import Drawing, Group, Label, Lines, Solid, Viewpoint, rotation
 from robosim.spec import Spec
 from robosim.world.looks import Looks, Snapshot
 
@@ -57,21 +48,22 @@ class FloorLooks(Looks):
         if notes.subgoal is not None:
             flag = radius * np.array([(0, 0, 0), (0, 0, 3.4), (1.2, 0, 2.9), (0, 0, 2.4)])
             centre = (*notes.subgoal * (1, -1 if self.rows_run_down else 1), 3 * self.lift)
-            marker = segments(arc(1.3 * radius), flag) + centre
+            marker = solids.segments(solids.arc(1.3 * radius), flag) + centre
             drawing["subgoal"] = Lines(marker, notes.colour, radius / 4)
         return drawing
 
     def _trail(self, steps: Sequence[Any]) -> Lines | None:
         if len(steps) < 2:
             return None
-        ends = segments([(*self.place(look), 3 * self.lift) for look, _ in steps])
+        ends = solids.segments([(*self.place(look), 3 * self.lift) for look, _ in steps])
         walked = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) < self.longest_stride
         colours = np.array([notes.colour for _, notes in steps[1:]])
         return Lines(ends[walked], colours[walked], self.radius / 3.5)
 
 
 def disc(point: Sequence[float], radius: float, colour: palette.Colour, height: float) -> Solid:
-    return Solid("cylinder", (2 * radius, 2 * radius, height), colour, (*point[:2], height / 2))
+    size, centre = (2 * radius, 2 * radius, height), (point[0], point[1], height / 2)
+    return Solid("cylinder", size, colour, centre)
 
 
 def wheel(radius: float, width: float) -> list[Solid]:

@@ -30,10 +30,8 @@ class CartPoleLooks(Looks):
         "The blue arrow is the force. Green marks the table's box for the cart's position and "
         "the pole's angle; the red lines are the angles at which the pole has fallen."
     )
-    hint, buttons = (
-        "A shove sets the pole turning.",
-        ("Shove the pole left", "Shove the pole right"),
-    )
+    hint = "A shove sets the pole turning."
+    buttons = ("Shove the pole left", "Shove the pole right")
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         super().__init__(spec, scenery)

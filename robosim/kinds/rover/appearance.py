@@ -8,7 +8,8 @@ import numpy as np
 from robosim import palette
 from robosim.arrays import Data
 from robosim.geometry.meshes import Mesh, loft
-from robosim.geometry.solids import Drawing, Group, Solid, Vector, rotation
+from robosim.geometry.solids import Drawing, Group, Solid, Vector, arc, rotation
+from robosim.kinds.rover.urdf.description import Description, Part
 from robosim.world.floor_looks import round_robot, wheel
 
 
@@ -20,27 +21,26 @@ class Wheel(NamedTuple):
 
 class Appearance:
     def __init__(self, scenery: Data) -> None:
-        robot, self._radius = scenery.get("robot", {}), scenery["radius"]
+        robot, self._radius = scenery["robot"], scenery["radius"]
         self.shell: list[Solid] = []
         self.wheels: list[Wheel] = []
-        self.lidar_height, self.description = 2 * self._radius / 3, None
-        if robot.get("urdf"):
+        self.description: Description | None = None
+        self.lidar_height = 2 * self._radius / 3
+        if robot["urdf"]:
             self._take_meshes(robot["urdf"])
-        elif len(robot.get("footprint", ())):
+        elif len(robot["footprint"]) or robot["drive"] in ("skid", "car"):
             self._make_shell(robot, scenery["mount"])
 
     def draw(self, look: Data) -> Drawing:
         parts: Drawing = {"shell": self.shell}
         for number, (solids, centre, steers) in enumerate(self.wheels):
-            turn = rotation(steers * look.get("steering", 0), look["wheels"][int(centre[1] < 0)])
+            turn = rotation(steers * look["steering"], look["wheels"][int(centre[1] < 0)])
             parts[f"wheel {number}"] = Group({"solids": solids}, centre, turn)
         if not (self.shell or self.wheels):
             parts = round_robot(self._radius, look["wheels"])
-        return {"body": Group(parts, rotation=rotation(pitch=look.get("pitch", 0)))}
+        return {"body": Group(parts, rotation=rotation(pitch=look["pitch"]))}
 
     def _take_meshes(self, data: Data) -> None:
-        from robosim.kinds.rover.urdf.description import Description
-
         self.description = robot = msgspec.convert(data, Description)
         self.shell = [_solid(part) for part in robot.parts]
         self.wheels = [
@@ -52,7 +52,7 @@ class Appearance:
     def _make_shell(self, robot: Data, mount: Any) -> None:
         """A waisted chassis between the wheels, a deck over them, and a lidar on top."""
         radius, track, base = robot["wheel_radius"], robot["track"], robot["wheelbase"]
-        outline = np.array(robot["footprint"])
+        outline = np.array(robot["footprint"] or arc(self._radius)[1:, :2])
         middle, deck = outline.mean(axis=0), 2.1 * radius
         top = max(0.8 * robot["height"], deck + 0.6 * radius)
         waist = min(0.8 * track / np.ptp(outline[:, 1]), 1)
@@ -63,36 +63,26 @@ class Appearance:
             loops = [np.insert(middle + (outline - middle) * it[:2], 2, it[2], 1) for it in closed]
             return Solid(loft(np.array(loops)), (1, 1, 1), colour)
 
-        roof, puck = (deck + top) / 2, (0.3 * track, 0.3 * track, 0.5 * radius)
+        roof, cap, puck = (deck + top) / 2, top + radius / 2, 0.25 * track
+        cabin = (1, 0.85, deck), (0.97, 0.8, roof), (0.6, 0.7, roof), (0.45, 0.55, top)
         nose = (0.8 * outline[:, 0].max() + 0.2 * middle[0], middle[1], roof)
-        self.lidar_height = top + puck[2] / 2
+        self.lidar_height = top + radius / 4
         self.shell = [
             layer(palette.WALL, (0.94, waist, 0.6 * radius), (1, waist, deck)),
-            layer(
-                palette.ROBOT,
-                (1, 0.85, deck),
-                (0.97, 0.8, roof),
-                (0.6, 0.7, roof),
-                (0.45, 0.55, top),
-            ),
+            layer(palette.ROBOT, *cabin),
             Solid("box", (0.1 * track, 0.55 * track, 0.15 * radius), palette.LIGHT, nose),
-            Solid(
-                "cylinder",
-                (*puck[:2], top - roof + puck[2]),
-                palette.DARK,
-                (*mount, (top + roof + puck[2]) / 2),
-            ),
+            Solid("cylinder", (puck, puck, cap - roof), palette.DARK, (*mount, (cap + roof) / 2)),
         ]
-        steered = robot["drive"] == "car"
-        axles = {0.0, base} if steered else {-base / 2, base / 2}
+        apart = np.ptp(outline[:, 0]) / 4 * (robot["drive"] == "skid")
+        axles = {0.0, base} if base else {-apart, apart}
         self.wheels = [
-            Wheel(wheel(radius, 0.18 * track), (x, y, radius), steered and x > 0)
+            Wheel(wheel(radius, 0.18 * track), (x, y, radius), 0 < x == base)
             for x in sorted(axles)
             for y in (track / 2, -track / 2)
         ]
 
 
-def _solid(part: Any, origin: Vector = (0.0, 0.0, 0.0)) -> Solid:
+def _solid(part: Part, origin: Vector = (0.0, 0.0, 0.0)) -> Solid:
     vertices, faces = part.triangles()
-    red, green, blue = (round(255 * share) for share in part.colour)
+    red, green, blue = (round(30 + 225 * it) for it in part.colour)  # black would hide its form
     return Solid(Mesh(vertices - origin, faces), (1, 1, 1), (red, green, blue))

@@ -5,20 +5,10 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.arrays import Data, Floats
+from robosim.geometry import solids
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.shapes import Bounds
-from robosim.geometry.solids import (
-    Drawing,
-    FloorImage,
-    Group,
-    Lines,
-    Patch,
-    Viewpoint,
-    arc,
-    parts_of,
-    rotation,
-    segments,
-)
+from robosim.geometry.solids import Drawing, FloorImage, Group, Lines, Patch, Viewpoint, arc
 from robosim.kinds.rover.appearance import Appearance
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
@@ -57,7 +47,7 @@ def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
     reach = 1.35 * max([2 * radius, *(it.edges.max(initial=0) for it in axes)])
     beams = [arc(reach, it, it, 2) * [[0], [1]] for it in angles[:: 1 + len(angles) // MOST_BEAMS]]
     parts: Drawing = {
-        "beams": Lines(np.array(beams), palette.RAY),
+        "beams": Lines(np.add(beams, (*scenery["mount"], 0)), palette.RAY),
         "the robot": disc((0, 0), radius, palette.ROBOT, radius),
     }
     for number, bins in enumerate(axes):
@@ -68,7 +58,8 @@ def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
         wedges = {str(it): Patch(np.array([0 * rim, it * rim]), colour, 0.3) for it in bins.edges}
         parts[bins.axis.label] = Group(dict(wedges))
     upright: Drawing = {
-        name: Group({name: part}, rotation=rotation(np.pi / 2)) for name, part in parts.items()
+        name: Group({name: part}, rotation=solids.rotation(np.pi / 2))
+        for name, part in parts.items()
     }
     legend = [bins.axis.label for bins in axes]
     return [Panel("Lidar beams and sectors; the robot faces up", upright, None, legend)] * bool(
@@ -82,20 +73,24 @@ def robot(body: Appearance, scenery: Data) -> list[Panel]:
     radius, angles, mount = scenery["radius"], scenery["angles"], (*scenery["mount"], 0)
     outline = np.insert([*found.footprint, found.footprint[0]], 2, 0, axis=1)
     x, y, _ = (outline.min(axis=0) + outline.max(axis=0)) / 2
-    z, away = found.height / 2, 2.1 * np.hypot(np.ptp(outline, axis=0).max(), found.height)
+    z, away = found.height / 2, 2.4 * np.hypot(np.ptp(outline, axis=0).max(), found.height)
     close = Viewpoint((x + 0.7 * away, y - 0.55 * away, z + 0.45 * away), (x, y, z))
     rim, half = arc(1.4 * radius, angles.min(), angles.max(), 61), found.track / 4
-    wheels = {str(n): Group({"": it.solids}, it.centre) for n, it in enumerate(body.wheels)}
+    wheels = [part._replace(position=it.centre) for it in body.wheels for part in it.solids]
     supports = [[(it, -half, z), (it, half, z)] for it in found.supports if it is not None]
     plan: Drawing = {
         "field of view": Patch(np.add([0 * rim, rim], mount), palette.RAY, 0.2),
-        "footprint": Lines(segments(outline), palette.ROBOT, radius / 30),
-        "wheels": [it._replace(colour=palette.DARK) for it in parts_of(dict(wheels))],  # type: ignore
+        "footprint": Lines(solids.segments(outline), palette.ROBOT, radius / 30),
+        "wheels": [it._replace(colour=palette.DARK) for it in wheels],
         "supports": Lines(np.reshape(supports, (-1, 2, 3)), palette.GOAL, radius / 30),
         "lidar": disc(mount, radius / 11, palette.RAY, 4 * z),
         "centre of mass": disc(found.centre_of_mass, radius / 18, palette.OBSTACLE, 5 * z),
     }
     return [
-        Panel(f"The robot: {found.name}", body.draw({"wheels": (0, 0)}), close),
+        Panel(
+            f"The robot: {found.name}",
+            body.draw({"wheels": (0, 0), "pitch": 0, "steering": 0}),
+            close,
+        ),
         Panel("From above; it faces right", plan, None, list(plan)),
     ]

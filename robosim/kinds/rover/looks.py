@@ -13,7 +13,7 @@ from robosim.geometry.shapes import Bounds
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, rotation
 from robosim.kinds.rover import diagrams
 from robosim.kinds.rover.appearance import Appearance
-from robosim.kinds.rover.drawn_rays import cast
+from robosim.kinds.rover.rays import cast
 from robosim.planning.moves import MOVE_NAMES
 from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc
@@ -45,7 +45,7 @@ class RoverLooks(FloorLooks):
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         super().__init__(spec, scenery, scenery["bounds"], radius := scenery["radius"])
-        self.body, self._mount = Appearance(scenery), np.array(scenery.get("mount", (0.0, 0.0)))
+        self.body, self._mount = Appearance(scenery), np.array(scenery["mount"])
         self._wall_height = max(1.85 * radius, 1.1 * self.body.lidar_height)
         if self.span > 1.2 * WIDEST_VIEW * radius:
             self.wide, self.close_up = True, WIDEST_VIEW * radius
@@ -118,26 +118,26 @@ class RoverLooks(FloorLooks):
         return _upright(shapes, 1.36 * self._wall_height, palette.OBSTACLE)
 
     def _senses(self, look: Data) -> Drawing:
-        scenery, height, width = (
-            self.scenery,
-            self.body.lidar_height,
-            min(self.radius, self.span / 40),
-        )
+        scenery, height = self.scenery, self.body.lidar_height
+        width = min(self.radius, self.span / 40)
         beams = slice(None, None, 1 + len(scenery["angles"]) // (MOST_HITS + 1))
         angles, reach, (x, y, heading) = scenery["angles"][beams], scenery["range"], look["pose"]
         if look["ranges"] is None:
             mount = complex(x, y) + complex(*self._mount) * np.exp(1j * heading)
             shapes = np.concatenate([scenery["walls"], scenery["obstacles"], look["pieces"]])
-            ranges = cast(np.array([mount.real, mount.imag, heading]), angles, shapes, reach)
+            origin, none = np.array([[mount.real, mount.imag, heading]]), np.zeros(1, np.int64)
+            ranges = cast(origin, angles.copy(), reach, shapes, np.zeros((1, 0, 6)), none)[0]
         else:
             ranges = look["ranges"][beams]
-        ends = np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), 0 * angles])
-        rays = np.add(np.stack([0 * ends, ends], axis=1), (*self._mount, height))
-        hits = rays[ranges < reach, 1:] + [(0, 0, 0), (0, 0, width / 50)]
-        sensors = np.insert(np.reshape(look.get("sensors", ()), (-1, 2, 2)), 2, height, axis=2)
+        ways = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])[:, None]
+        clear = np.minimum(ranges, 1.2 * self.radius)  # so that rays do not hide the body
+        rays = ways * np.column_stack([clear, ranges])[..., None] + (*self._mount, height)
+        hits = (rays[:, 1:] - ways * [[width / 3], [0]])[ranges < reach]
+        sensors = np.insert(np.reshape(look["sensors"], (-1, 2, 2)), 2, height, axis=2)
+        rays = rays[:: 1 + len(rays) // (MOST_RAYS + 1)]
         return {
-            "rays": Lines(rays[:: 1 + len(rays) // (MOST_RAYS + 1)], palette.RAY, width / 11),
-            "hits": Lines(hits, palette.RAY, width / 2.8),
+            "rays": Lines(rays, palette.RAY, width / max(11, len(rays) / 2.5)),
+            "hits": Lines(hits, palette.RAY, width / 3.5),
             "sensors": Lines(sensors, SENSOR, width / 7),
         }
 
@@ -162,12 +162,11 @@ class RoverLooks(FloorLooks):
         if noted := table.floor:
             self.key = RoverLooks.key + CHART_KEY
             return self._cells(noted.bounds, noted.values, noted.blocked)
-        bins, *others = table.abstraction.axes or [None]
-        if table.q is None or others or not (bins and bins.one_per_value):
+        axes = table.abstraction.axes
+        features = [it.one_per_value and it.axis.feature for it in axes]
+        if table.q is None or features != ["floor_cell"]:
             return None
-        if bins.axis.feature != "floor_cell":
-            return None
-        self.key, floor = CELLS_KEY, FloorGrid(self.bounds, bins.axis.cell)
+        self.key, floor = CELLS_KEY, FloorGrid(self.bounds, axes[0].axis.cell)
         q = np.where(table.visited[:, None], table.q, np.nan)[: floor.rows * floor.columns]
         q = q.reshape(*floor.shape, -1)
         values = q if table.choices == MOVE_NAMES else q.max(axis=2)
@@ -175,9 +174,7 @@ class RoverLooks(FloorLooks):
 
     def _cells(self, bounds: Bounds, values: Floats, blocked: Flags) -> FloorImage:
         colours = np.where(blocked[..., None], palette.WALL, palette.FLOOR).astype(np.uint8)
-        values = values.copy()
-        values[blocked] = np.nan
-        return FloorImage(colours, bounds, -self.lift / 2, values)
+        return FloorImage(colours, bounds, -self.lift / 2, np.where(blocked.T, np.nan, values.T).T)
 
 
 def _upright(shapes: Floats, height: float, colour: palette.Colour) -> list[Solid]:

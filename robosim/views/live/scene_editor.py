@@ -24,12 +24,8 @@ class SceneEditor:
     def show(self, scene: Data) -> None:
         if not self._keys:
             tools = kind_named(scene["kind"]).Looks.tools
-            self._scene, self._tools.visible, self._tools.options = (
-                scene,
-                bool(tools),
-                tools or [""],
-            )
-            self._tool = self._tools.value
+            self._tools.visible, self._tools.options = bool(tools), tools or [""]
+            self._scene, self._tool = scene, self._tools.value
 
     def finished(self) -> Data:
         """Return the keys that were changed, once the clicking has stopped."""

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from viser import SceneApi
 
-from robosim.arrays import Array
-from robosim.geometry.solids import FloorImage, Group, Label, Lines, Patch, Solid
+from robosim.arrays import Array, Data
+from robosim.geometry.solids import FloorImage, Group, Label, Lines, Patch, Solid, batches
 from robosim.text import printable
 from robosim.views.live import painting
 
@@ -44,95 +43,68 @@ class SceneGraph:
             if time.monotonic() < self._paint_due:
                 return used
             self._paint_due = time.monotonic() + PAINT_SECONDS
-        drawers: dict[type, Callable] = {
-            list: self._solids,
-            Lines: self._lines,
-            Patch: self._patch,
-            FloorImage: self._image,
-            Label: self._label,
-        }
-        used = set() if part is None else drawers[type(part)](path, part)
+        used = set() if part is None else self._draw(path, part)
         self._shown[path] = part, used
         return used
 
-    def _node(
-        self, path: str, sort: str, changing: dict, form: Any = None, **fixed: Any
-    ) -> set[str]:
-        """Update a node, or add it if there is none of this sort and form."""
-        node, old = self._nodes.get(path, (None, None))
-        if old == (sort, form):
-            for key, value in changing.items():
-                setattr(node, key, value)
-        else:
-            added = fixed.pop("added", lambda _: None)
-            added(node := getattr(self._scene, f"add_{sort}")(path, **changing, **fixed))
-            self._nodes[path] = node, (sort, form)
-        return {path}
+    def _draw(self, path: str, part: Any) -> set[str]:
+        fixed: Data
+        match part:
+            case Lines(points, colour, width) if len(points):
+                colours = np.broadcast_to(_linear(np.reshape(colour, (-1, 1, 3))), points.shape)
+                look: Data = {"points": points.astype(np.float32), "colors": colours.copy()}
+                fixed = {"thickness": width or 1, "thickness_units": "world" if width else "screen"}
+                return self._node(f"{path} lines", "line_segments", look, width, **fixed)
+            case Patch(points, colour, opacity):
+                n, vertices = points.shape[1], points.reshape(-1, 3).astype(np.float32)
+                faces = (np.arange(n - 1)[:, None] + (0, n, n + 1, 0, n + 1, 1)).reshape(-1, 3)
+                look = {"vertices": vertices, "color": colour, "opacity": opacity}
+                fixed = {"side": "double", "cast_shadow": False, "receive_shadow": False}
+                return self._node(f"{path} patch", "mesh_simple", look, n, faces=faces, **fixed)
+            case FloorImage(_, (left, bottom, right, top), height):
+                image = np.ascontiguousarray(painting.painted(part)[::-1])  # row 0 is the lowest y
+                look = {"image": image, "render_width": right - left, "render_height": top - bottom}
+                look["position"] = ((left + right) / 2, (bottom + top) / 2, height)
+                fixed = {"format": "jpeg", "jpeg_quality": 92, "cast_shadow": False}
+                return self._node(f"{path} image", "image", look, **fixed)
+            case Label(text, position):
+                look = {"text": printable(text), "position": position}
+                return self._node(f"{path} label", "label", look, anchor="bottom-center")
+            case list():
+                each = enumerate(batches(part).values())
+                return {self._batch(f"{path} {n}", part, places) for n, places in each}
+        return set()
 
-    def _solids(self, path: str, solids: list[Solid]) -> set[str]:
-        batches: dict[tuple, list[int]] = {}
-        for index, solid in enumerate(solids):
-            batches.setdefault((solid.mesh, solid.opacity), []).append(index)
-        used: set[str] = set()
-        for number, ((mesh, opacity), indices) in enumerate(batches.items()):
-            _, sizes, colours, positions, turns, _ = zip(*(solids[n] for n in indices), strict=True)
-            arrays = {
-                "batched_wxyzs": np.array(turns, np.float32)[:, WXYZ],
-                "batched_positions": np.array(positions, np.float32),
-                "batched_scales": np.array(sizes, np.float32),
-                "batched_colors": _linear(np.array(colours)),
-            }
-            used |= self._node(
-                f"{path} {number}",
-                "batched_meshes_simple",
-                arrays,
-                (mesh, opacity, indices),
-                vertices=mesh.vertices,
-                faces=mesh.faces,
-                lod="off",
-                flat_shading=not mesh.smooth,
-                side="front" if isinstance(solids[indices[0]].shape, str) else "double",
-                opacity=None if opacity == 1 else opacity,
-                cast_shadow=opacity == 1,
-                added=partial(self._bind, name=path.rpartition("/")[2], indices=indices),  # type: ignore[call-arg]
-            )
-        return used
-
-    def _lines(self, path: str, lines: Lines) -> set[str]:
-        if not len(lines.points):
-            return set()
-        colours = np.broadcast_to(_linear(np.reshape(lines.colour, (-1, 1, 3))), lines.points.shape)
-        arrays = {"points": lines.points.astype(np.float32), "colors": colours.copy()}
-        width = {
-            "thickness": lines.width or 1,
-            "thickness_units": "world" if lines.width else "screen",
-        }
-        return self._node(f"{path} lines", "line_segments", arrays, width, **width)
-
-    def _patch(self, path: str, patch: Patch) -> set[str]:
-        n, shadows = patch.points.shape[1], {"cast_shadow": False, "receive_shadow": False}
-        faces = (np.arange(n - 1)[:, None] + (0, n, n + 1, 0, n + 1, 1)).reshape(-1, 3)
-        vertices = patch.points.reshape(-1, 3).astype(np.float32)
-        look = {"vertices": vertices, "color": patch.colour, "opacity": patch.opacity}
-        return self._node(
-            f"{path} patch", "mesh_simple", look, n, faces=faces, side="double", **shadows
-        )
-
-    def _image(self, path: str, floor: FloorImage) -> set[str]:
-        left, bottom, right, top = floor.bounds
+    def _batch(self, path: str, solids: list[Solid], places: list[int]) -> str:
+        _, sizes, colours, positions, turns, _ = zip(*(solids[n] for n in places), strict=True)
+        first, old = solids[places[0]], self._nodes.get(path)
         look = {
-            "image": np.ascontiguousarray(painting.painted(floor)[::-1]),  # row 0 is the lowest y
-            "render_width": right - left,
-            "render_height": top - bottom,
-            "position": ((left + right) / 2, (bottom + top) / 2, floor.height),
+            "batched_wxyzs": np.array(turns, np.float32)[:, WXYZ],
+            "batched_positions": np.array(positions, np.float32),
+            "batched_scales": np.array(sizes, np.float32),
+            "batched_colors": _linear(np.array(colours)),
         }
-        return self._node(
-            f"{path} image", "image", look, format="jpeg", jpeg_quality=92, cast_shadow=False
-        )
+        mesh, form = first.mesh, (first.shape, first.opacity, places)
+        fixed: Data = {"vertices": mesh.vertices, "faces": mesh.faces, "lod": "off"}
+        fixed |= {
+            "flat_shading": not mesh.smooth,
+            "side": "double" if mesh is first.shape else "front",
+        }
+        if first.opacity < 1:
+            fixed |= {"opacity": first.opacity, "cast_shadow": False}
+        self._node(path, "batched_meshes_simple", look, form, **fixed)
+        if self._nodes[path] is not old:
+            self._bind(self._nodes[path][0], path.rpartition("/")[2].rpartition(" ")[0], places)
+        return path
 
-    def _label(self, path: str, label: Label) -> set[str]:
-        look = {"text": printable(label.text), "position": label.position}
-        return self._node(f"{path} label", "label", look, anchor="bottom-center")
+    def _node(self, path: str, sort: str, look: Data, form: Any = None, **fixed: Any) -> set[str]:
+        """Update a node's look, or add the node if there is none of this form."""
+        if path in self._nodes and self._nodes[path][1] == form:
+            for key, value in look.items():
+                setattr(self._nodes[path][0], key, value)
+        else:
+            self._nodes[path] = getattr(self._scene, f"add_{sort}")(path, **look, **fixed), form
+        return {path}
 
 
 def _linear(colours: Array) -> Array:

@@ -37,6 +37,8 @@ class Viewport:
             "/sky", ground_color=(170, 175, 190), intensity=2.3, position=(0.0, -0.3, 1.0)
         )
         scene.add_light_directional("/sun", intensity=2.4, cast_shadow=True, position=(-5, -3, 7))
+        unruled = {"cell_thickness": 0.0, "section_thickness": 0.0, "fade_distance": 1e5}
+        scene.add_grid("/shadows", 2000, 2000, shadow_opacity=0.1, **unruled)  # type: ignore[arg-type]
         sky = np.linspace(*SKY, 256).astype(np.uint8)
         scene.set_background_image(sky[:, None].repeat(4, axis=1), format="png")
         page.initial_camera.fov = FIELD_OF_VIEW

@@ -105,7 +105,7 @@ class Controller(ABC):
     Parameters: ClassVar[type[Parameters]] = Parameters
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
-    own_reward: ClassVar[bool] = False  # True if it pays itself, and ignores a step's reward
+    own_reward: ClassVar[bool] = False  # True if a step's reward teaches it nothing
 
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context

@@ -33,6 +33,7 @@ class Belief(Controller):
     """Tracks a hidden state with a Bayes filter on the given model, and plans over beliefs."""
 
     Parameters = BeliefParameters
+    own_reward = True
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:

@@ -12,6 +12,7 @@ from msgspec.msgpack import Ext
 
 from robosim.arrays import Array, Data
 from robosim.checking import explained
+from robosim.client.leniency import as_meant
 from robosim.errors import BadInput
 
 SECOND_READING_BYTES = 1_000_000  # reading more without types would hold the service up
@@ -45,8 +46,6 @@ def reader(kind: Any) -> Callable[[bytes], Any]:
         except msgspec.ValidationError:
             if is_packed(message) or len(message) > SECOND_READING_BYTES:
                 raise
-        from robosim.service.leniency import as_meant  # only a service reads requests
-
         return msgspec.convert(as_meant(msgspec.json.decode(message), kind), kind)
 
     def read(message: bytes) -> Any:

@@ -15,11 +15,11 @@ from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client import codec, protocol
+from robosim.client.leniency import as_meant
 from robosim.client.protocol import Refusal, RequestId
 from robosim.errors import BadInput, Failure
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
-from robosim.service.leniency import as_meant
 from robosim.service.pipe import CLOSED, WorkerPipe
 from robosim.service.realtime import RealTimeHost
 from robosim.world.bullet import NoPhysics

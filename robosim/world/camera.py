@@ -26,33 +26,41 @@ class Camera:
     def __init__(self, width: int, height: int, fixed: Drawing) -> None:
         self._size = width * OVERSAMPLING, height * OVERSAMPLING
         self._focal = self._size[1] / 2 / math.tan(solids.FIELD_OF_VIEW / 2)  # in pixels
-        parts = list(solids.parts_of(fixed))
-        self._fixed = _shaded([*filter(_opaque, parts)]), [it for it in parts if not _opaque(it)]
+        self._fixed = list(solids.parts_of(fixed))
+        self._others = [it for it in self._fixed if not _opaque(it)]
+        self._backdrop: tuple = (None, [], None, None)  # viewpoint, floors, and what they gave
 
     def picture(self, drawing: Drawing, viewpoint: Viewpoint) -> Image:
         """Return the fixed drawing together with this one."""
-        (width, height), eye = self._size, np.array(viewpoint.eye)
-        image = np.full((height, width, 3), 255, np.uint8)
-        nearness, lens = np.zeros((height, width), np.float32), self._lens(viewpoint)
+        eye, lens = np.array(viewpoint.eye), self._lens(viewpoint)
+        moving = list(solids.parts_of(drawing))
+        others = self._others + [it for it in moving if not _opaque(it)]
 
         def fill(corners: Any, colours: Any, opacity: float = 1, texture: Any = NO_TEXTURE) -> None:
             seen = ((corners - eye).reshape(-1, 3) @ lens).reshape(-1, 3, 3)
             colours = np.array(np.broadcast_to(colours, seen.shape), float, order="C")
             rasterise(image, nearness, seen, colours, float(opacity), texture)
 
-        moving = list(solids.parts_of(drawing))
-        bodies = self._fixed[0], _shaded([*filter(_opaque, moving)])
-        others = self._fixed[1] + [it for it in moving if not _opaque(it)]
-        for corners, colours in bodies:
+        def stand(parts: list) -> None:
+            """Shadows lie in one plane, so no pixel is darkened twice."""
+            corners, colours = _shaded([*filter(_opaque, parts)])
             fill(corners, colours)
-        for floor in _each(FloorImage, others):
-            (left, bottom, right, top), cells = floor.bounds, tiled(floor.colours)
-            corners = np.array([(x, y, floor.height) for y in (top, bottom) for x in (left, right)])
-            texels = np.array([(y, x, 0) for y in (0, len(cells)) for x in (0, cells.shape[1])])
-            fill(corners[QUAD], texels[QUAD], texture=cells)
-        for corners, _ in bodies:  # shadows lie in one plane, so each pixel is darkened once
             above = corners[corners[..., 2].min(axis=1) >= 0]
             fill(above - above[..., 2:] * SUN / SUN[2], palette.DARK, SHADOW)
+
+        floors, (old_viewpoint, old_floors, *_) = [*_each(FloorImage, others)], self._backdrop
+        if (viewpoint, *map(id, floors)) != (old_viewpoint, *map(id, old_floors)):
+            nearness = np.zeros(self._size[::-1], np.float32)
+            image = np.full((*nearness.shape, 3), 255, np.uint8)
+            for colours, (left, bottom, right, top), z, _ in floors:
+                cells = tiled(colours)
+                corners = np.array([(x, y, z) for y in (top, bottom) for x in (left, right)])
+                texels = np.array([(y, x, 0) for y in (0, len(cells)) for x in (0, cells.shape[1])])
+                fill(corners[QUAD], texels[QUAD], texture=cells)
+            stand(self._fixed)
+            self._backdrop = viewpoint, floors, image, nearness
+        image, nearness = (it.copy() for it in self._backdrop[2:])
+        stand(moving)
         for lines in _each(Lines, others):
             colours = np.broadcast_to(lines.colour, (len(lines.points), 3)).repeat(2, axis=0)
             fill(self._ribbons(lines, eye), colours[:, None])

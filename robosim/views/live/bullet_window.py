@@ -28,8 +28,8 @@ class BulletWindow(Child):
         try:
             pybullet()
         except NoPhysics as error:
-            cause = str(error).replace("this scene", "the window", 1).partition(" Grid scenes")[0]
-            raise Failure(f"--gui: {cause} The view in the browser works without it.") from None
+            cause = f"--gui needs PyBullet, which cannot be imported ({error.__context__})"
+            raise Failure(f"{cause}; leave it out, and watch in the browser") from None
         super().__init__(f"{__name__}:keep_window")
         try:
             self.expect("ready")

@@ -17,9 +17,9 @@ class Axis(Record, frozen=True, omit_defaults=True):
     bins: Annotated[int, Meta(ge=0, le=10_000)] = 0  # even bins, in place of edges
     span: tuple[Real, Real] | None = None  # what even bins cover; the feature's range if absent
     sector: tuple[Real, Real] | None = None  # lidar features: directions, anticlockwise from ahead
-    towards: Real = 0.0  # travel and encounter: the direction in which to slide
-    margin: NonNegative = 0.0  # travel: room to leave beside the body
-    speed: Real = 0.0  # encounter: how fast to slide
+    towards: Real = 0.0  # travel, room, arc and encounter: the direction in which to slide
+    margin: NonNegative = 0.0  # travel, room and arc: space to leave beside the body
+    speed: Real = 0.0  # room and encounter: how fast to slide
     horizon: Positive = 2.0  # encounter: seconds to look ahead
     cell: Positive = 0.5  # floor_cell: the side of a cell
     keys: Annotated[dict[Name, Real], Meta(max_length=16)] = {}  # those of a plug-in's feature

@@ -26,6 +26,10 @@ class Field(msgspec.Struct, frozen=True):
     angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
     radius: float = 0.0  # lidar: the radius of the circle around the body that carries it
     mount: tuple[float, float] = (0.0, 0.0)  # lidar: its place, ahead and left of that one's centre
+    footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
+    wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
+    acceleration: float = 0.0  # speed and turn rate: the most by which it changes in a second
+    dt: float = 0.0  # speed and turn rate: the seconds for which one command holds
 
 
 class Fields:

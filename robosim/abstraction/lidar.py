@@ -18,7 +18,12 @@ def centred(ranges: Floats, lidar: Field, beams: Ints | slice = slice(None)) -> 
     """Return the distances from the body's centre to the hits of some of a lidar's beams."""
     if not any(lidar.mount):
         return ranges
-    return np.abs(ranges * _directions(lidar.angles)[beams] + complex(*lidar.mount))
+    return np.abs(hits_of(ranges, lidar, beams))
+
+
+def hits_of(ranges: Floats, lidar: Field, beams: Ints | slice = slice(None)) -> Array:
+    """Return where some of a lidar's beams end, as ahead + i × left of the body's centre."""
+    return ranges * _directions(lidar.angles)[beams] + complex(*lidar.mount)
 
 
 @lru_cache(16)

@@ -46,6 +46,13 @@ def evaluated(data: Data, schema: type[msgspec.Struct]) -> Data:
     return {key: formulas.within(it, key) for key, it in data.items() if key != VARIABLES}
 
 
+def _whole(number: Any) -> Any:
+    """Keys that count take only whole numbers. Any arithmetic on one gives a real again."""
+    if not np.all(np.abs(number) < 2**53):
+        raise OverflowError
+    return np.rint(number).astype(np.int64)
+
+
 class _Formulas:
     def __init__(self, data: Data, schema: type[msgspec.Struct]) -> None:
         self._data, self._variables = data, data.get(VARIABLES, {})
@@ -58,6 +65,8 @@ class _Formulas:
         if is_formula(value):
             with about(key):
                 number = self._formula(value["formula"], 0)
+            if np.asarray(number).dtype.kind == "i":
+                return number.tolist()
             # Rounded, so that 0.12 + 1.6 × 0.1 is 0.28.
             return np.vectorize(lambda it: float(f"{it:.12g}"), "d")(number).tolist()
         if isinstance(value, dict):
@@ -72,7 +81,7 @@ class _Formulas:
                 return self._node(ast.parse(text.strip(), mode="eval").body, depth)
         except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
             raise BadInput(
-                f"{text!r} is not made of numbers, keys, lists, + - * / **, min and max"
+                f"{text!r} is not made of numbers, keys, lists, + - * / **, min, max and round"
             ) from None
 
     def _node(self, node: ast.expr, depth: int) -> Any:
@@ -85,11 +94,13 @@ class _Formulas:
             case ast.List(items):
                 return np.array([float(it) for it in values(*items)])
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](*values(left, right))
+                return _OPERATORS[type(sign)](*(1.0 * it for it in values(left, right)))
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](*values(operand))
             case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
                 return reduce(_FUNCTIONS[name], values(*arguments))
+            case ast.Call(ast.Name("round"), [argument], []):
+                return _whole(*values(argument))
             case ast.Name() | ast.Attribute():
                 name = ast.unparse(node)
                 if name not in self._known:

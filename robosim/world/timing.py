@@ -5,9 +5,11 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
+from robosim.abstraction import Field
 from robosim.arrays import Floats, Ints
-from robosim.world.randomisation import Randomised, Uniform
+from robosim.world.randomisation import Randomised, Uniform, highest
 from robosim.world.streams import Streams
 
 Steps = Annotated[int, Meta(ge=0, le=100)]
@@ -16,6 +18,12 @@ Steps = Annotated[int, Meta(ge=0, le=100)]
 def steps_in(seconds: float, dt: float) -> int:
     """Return how many steps it takes for this much time to pass."""
     return math.ceil(seconds / dt - 1e-9)
+
+
+def pending_fields(command: tuple[Field, ...], delay: int | Uniform[int]) -> tuple[Field, ...]:
+    """Return the fields of the commands that are still on their way, the latest first."""
+    steps = highest(delay)
+    return tuple(replace(it, name=f"pending_{it.name}", size=steps) for it in command if steps)
 
 
 class Delay:
@@ -27,9 +35,25 @@ class Delay:
 
     def __call__(self, command: Floats) -> Floats:
         if not self._steps.highest:
+            self._sent[0] = command
             return command
         self._sent = np.concatenate([[command], self._sent[:-1]])
         return self._sent[self._steps.values, np.arange(len(command))]
+
+    @property
+    def latest(self) -> Floats:
+        """The last command that was sent, and those before it that may still be on their way."""
+        return self._sent[: max(1, self._steps.highest)]
+
+    def appended_to(self, observation: Floats, copies: Ints | slice = slice(None)) -> Floats:
+        """Return some copies' observations with the columns of `pending_fields` after them.
+
+        Where the delay is drawn, they reach back to its longest, and so do not give it away.
+        """
+        if not self._steps.highest:
+            return observation
+        pending = self._sent[:-1, copies].transpose(1, 2, 0)
+        return np.concatenate([observation, pending.reshape(len(observation), -1)], axis=1)
 
     def reset(self, streams: Streams, copies: Ints) -> None:
         self._steps.draw(streams, copies)

@@ -10,7 +10,7 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Real, Record, checked
 from robosim.kinds.cartpole.scene import CartPoleScene
 from robosim.world.randomisation import Randomised, highest
-from robosim.world.timing import Delay, steps_in
+from robosim.world.timing import Delay, pending_fields, steps_in
 from robosim.world.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
 
 ENGINES = {
@@ -53,16 +53,18 @@ class CartPoleWorld(World):
     def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
         track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
         force = highest(scene.force)
+        command = (Field("force", "N", -force, force, odd=True),)
         traits = Traits(
             observation=(
                 Field("position", "m", -track, track, odd=True),
                 Field("velocity", "m/s", -100, 100, odd=True),
                 Field("angle", "rad", -tilt, tilt, odd=True),
                 Field("angular_velocity", "rad/s", -100, 100, odd=True),
+                *pending_fields(command, scene.delay),
             ),
             action_names=("push left", "push right"),
             action_mirror=(1, 0),
-            command=(Field("force", "N", -force, force, odd=True),),
+            command=command,
             dt=scene.dt,
             step_limit=steps_in(scene.time_limit, scene.dt),
             successes=("time-out",),
@@ -99,7 +101,7 @@ class CartPoleWorld(World):
         self._state = self._state.copy()  # the old one is in a reply
         self._state[copies] = states
         self._delay.reset(self.streams, copies)
-        return states
+        return self._delay.appended_to(states, copies)
 
     def advance(self, control: Array) -> Advance:
         scene = self.scene
@@ -115,7 +117,8 @@ class CartPoleWorld(World):
         if self._rise_steps:
             down &= self.lengths + 1 >= self._rise_steps
         outcome = np.where(down | (size[:, 0] > scene.track_limit), FALL, RUNNING)
-        return Advance(state, self._pay(state, outcome), self._test_pay(state, outcome), outcome)
+        pay, test_pay = self._pay(state, outcome), self._test_pay(state, outcome)
+        return Advance(self._delay.appended_to(state), pay, test_pay, outcome)
 
     def allowed(self) -> Flags | None:
         hold = self.scene.hold

@@ -26,8 +26,11 @@ class Driver(Protocol):
     def command(self, intention: Floats, pose: Floats) -> Floats:
         """Return the speed and turn rate that serve an intention now."""
 
-    def allowed(self, last_command: Floats) -> Flags | None:
-        """Return the actions that make sense after a command."""
+    def allowed(self, sent: Floats) -> Flags | None:
+        """Return the actions that make sense after the last command and any still on their way.
+
+        `sent` is (commands, copies, 2), with the latest first.
+        """
 
 
 class SteadyMotions:
@@ -42,6 +45,7 @@ class SteadyMotions:
         self.mirror = tuple(map(shares.index, images)) if set(images) == set(shares) else None
         self.commands = np.array(shares) * scene.limits
         self.details: Data = {"motions": self.commands.tolist()}
+        self._masks = scene.spin_mask
         self._spins = _spin(self.commands) if spins else None
         if not spins and (turns := np.flatnonzero(_spin(self.commands))).size:
             raise BadInput(
@@ -55,13 +59,15 @@ class SteadyMotions:
     def command(self, intention: Floats, pose: Floats) -> Floats:
         return intention
 
-    def allowed(self, last_command: Floats) -> Flags:
+    def allowed(self, sent: Floats) -> Flags | None:
         """Advise against undoing a spin, or a car's move: a table would dither for ever."""
+        if not self._masks:
+            return None
         if self._spins is None:
-            return (self.commands != -last_command[:, None]).any(axis=2) | ~self.commands.any(
-                axis=1
-            )
-        return _spin(last_command)[:, None] * self._spins >= 0
+            return (self.commands != -sent[0, :, None]).any(axis=2) | ~self.commands.any(axis=1)
+        spins = _spin(sent)
+        latest = spins[(spins != 0).argmax(axis=0), np.arange(spins.shape[1])]
+        return latest[:, None] * self._spins >= 0
 
 
 class CellMoves:
@@ -99,10 +105,10 @@ class CellMoves:
         command[:, 1] *= np.sign(bearing)
         return command
 
-    def allowed(self, last_command: Floats) -> None:
+    def allowed(self, sent: Floats) -> None:
         return None
 
 
 def _spin(command: Floats) -> Floats:
     """Return +1 for turning left on the spot, -1 for right, and 0 for anything else."""
-    return np.sign(command[:, 1]) * (command[:, 0] == 0)
+    return np.sign(command[..., 1]) * (command[..., 0] == 0)

@@ -161,6 +161,7 @@ class RoverScene(Scene, frozen=True, kw_only=True):
         Action("spin left", turn=1.0),
         Action("spin right", turn=-1.0),
     )
+    spin_mask: bool = True  # `allowed` advises against undoing the last spin, or a car's last move
     cell: Annotated[float, Meta(ge=0.02, le=10)] = 0.5  # the side of a cell of the floor grid
     cell_moves: bool = False  # in place of `actions`, a grid world's four moves
     reward: RoverReward = RoverReward()

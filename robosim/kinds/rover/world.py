@@ -18,14 +18,23 @@ from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors.sensor import GroundTruth
 from robosim.kinds.rover.task import Measurements
-from robosim.world.timing import Delay, steps_in
+from robosim.world.timing import Delay, pending_fields, steps_in
 from robosim.world.world import Advance, Traits, World
 
 BUMPER_TRAVEL = 0.002  # metres from a solid obstacle at which the robot counts as touching it
 
 
+def command_fields(scene: RoverScene) -> tuple[Field, ...]:
+    speed, turn_rate = scene.limits.tolist()
+    return (
+        Field("speed", "m/s", -speed, speed),
+        Field("turn_rate", "rad/s", -turn_rate, turn_rate, odd=True),
+    )
+
+
 def observation_fields(scene: RoverScene) -> tuple[Field, ...]:
-    return tuple(field for sensor, keys in scene.fitted() for field in sensor.fields(keys, scene))
+    sensed = (field for sensor, keys in scene.fitted() for field in sensor.fields(keys, scene))
+    return (*sensed, *pending_fields(command_fields(scene), scene.delay))
 
 
 class RoverWorld(World):
@@ -35,15 +44,12 @@ class RoverWorld(World):
         self._tasks = [
             task(keys, it, copies) for it in (scene, test) for task, keys in [it.chosen_task()]
         ][: 1 + (scene != test)]
-        dt, (speed, turn_rate) = scene.dt * self.driver.ticks, scene.limits.tolist()
+        dt = scene.dt * self.driver.ticks
         traits = Traits(
             observation=observation_fields(scene),
             action_names=self.driver.names,
             action_mirror=self.driver.mirror,
-            command=(
-                Field("speed", "m/s", -speed, speed),
-                Field("turn_rate", "rad/s", -turn_rate, turn_rate, odd=True),
-            ),
+            command=command_fields(scene),
             dt=dt,
             step_limit=steps_in(scene.time_limit, dt),
             successes=self._tasks[0].successes,
@@ -69,7 +75,6 @@ class RoverWorld(World):
         self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
         self._has_goal = scene.goal != "none"
         self._delay = Delay(scene.delay, copies, 2)
-        self._last_command = np.zeros((copies, 2))
 
     def begin(self, copies: Ints) -> Floats:
         for copy in copies.tolist():
@@ -80,7 +85,7 @@ class RoverWorld(World):
             self.movers.begin(copy, layout, rng)
             if self.scene.time_per_metre:
                 self.step_limits[copy] = steps_in(self.layouts.time_allowed(layout), self.spec.dt)
-        self._last_command[copies] = self.truth.touched[copies] = 0
+        self.truth.touched[copies] = False
         self._delay.reset(self.streams, copies)
         self.robot.reset(copies, np.array([self.laid[copy].start for copy in copies.tolist()]))
         for part in (*self.sensors, *self._tasks):
@@ -94,7 +99,6 @@ class RoverWorld(World):
         truth.touched, arrived = np.zeros((2, self.copies), bool)
         for _ in range(driver.ticks):
             command = control if intention is None else driver.command(intention, motion)
-            self._last_command[:] = command
             path = self.robot.drive(self._delay(command))
             truth.touched |= self._touches(path)
             arrived |= self._passes_goal(path)
@@ -137,10 +141,11 @@ class RoverWorld(World):
         return reached
 
     def _observe(self, copies: Ints) -> Floats:
-        return np.concatenate([sensor.read(copies) for sensor in self.sensors], axis=1)
+        sensed = np.concatenate([sensor.read(copies) for sensor in self.sensors], axis=1)
+        return self._delay.appended_to(sensed, copies)
 
     def allowed(self) -> Flags | None:
-        return self.driver.allowed(self._last_command)
+        return self.driver.allowed(self._delay.latest)
 
     def forget(self) -> None:
         self.robot.forget()

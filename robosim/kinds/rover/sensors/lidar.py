@@ -9,6 +9,7 @@ from msgspec import Meta
 from robosim.abstraction import Field
 from robosim.arrays import Floats, Ints
 from robosim.checking import Record, Share
+from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.sensors.sensor import GroundTruth, Sensor
 from robosim.kinds.rover.urdf.description import MAX_BEAMS, Coordinate
 from robosim.world.randomisation import Randomised, Uniform
@@ -56,12 +57,10 @@ class Lidar(Sensor):
 
     @classmethod
     def fields(cls, keys: LidarKeys, scene: Any) -> list[Field]:
-        angles, radius, mount = tuple(keys.angles().tolist()), scene.robot.radius, keys.mount[:2]
-        return [
-            Field(
-                "ranges", "m", 0, keys.range, keys.beams, angles=angles, radius=radius, mount=mount
-            )
-        ]
+        robot, angles = scene.robot, tuple(keys.angles().tolist())
+        body = {"radius": robot.radius, "footprint": robot.footprint, "mount": keys.mount[:2]}
+        body["wheelbase"] = Chassis.of(robot, robot.drive == "car").wheelbase
+        return [Field("ranges", "m", 0, keys.range, keys.beams, angles=angles, **body)]
 
     def reset(self, copies: Ints) -> None:
         self._noise.draw(self.truth.streams, copies)

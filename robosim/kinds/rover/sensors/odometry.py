@@ -38,12 +38,15 @@ class Odometry(Sensor):
     def fields(cls, keys: OdometryKeys, scene: Any) -> list[Field]:
         left, bottom, right, top = scene.bounds
         speed, turn_rate = 2 * highest(scene.robot.speed), 2 * highest(scene.robot.turn_rate)
+        (ahead, around), dt = scene.accelerations.tolist(), scene.dt
         motion = [
             Field("x", "m", left, right),
             Field("y", "m", bottom, top),
             Field("heading", "rad", -np.pi, np.pi),
-            Field("speed", "m/s", -speed, speed),
-            Field("turn_rate", "rad/s", -turn_rate, turn_rate, odd=True),
+            Field("speed", "m/s", -speed, speed, acceleration=ahead, dt=dt),
+            Field(
+                "turn_rate", "rad/s", -turn_rate, turn_rate, odd=True, acceleration=around, dt=dt
+            ),
         ]
         goal = [
             Field("goal_distance", "m", 0, float(np.hypot(right - left, top - bottom))),

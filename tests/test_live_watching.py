@@ -21,6 +21,7 @@ from robosim.views.live import painting
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.feed import Feed
 from robosim.views.live.guards import open_page
+from robosim.views.live.parameters_tab import SceneKeys
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import catalogue, load_scene
@@ -229,6 +230,23 @@ def test_rays_drawn_between_steps_meet_those_of_the_step(client):
         for look in (looks.glide(before, after, 1.0), after)
     )
     np.testing.assert_allclose(glided, stepped, atol=1e-6)
+
+
+def test_a_kinds_own_buttons_and_keys_reach_its_world_and_scene(client, viewer):
+    world, restarts = client.open(load_scene("arena", BARE)), []
+    world.reset()
+    viewer.show(world.token)
+    keys = SceneKeys(viewer.page.gui, viewer.controls, restarts.append)
+    keys.show(viewer.feed.scene)
+    with Visitor(viewer.page.url) as visitor:
+        tick_until(viewer, lambda: viewer.playback.past)
+        visitor.set("Add an obstacle")
+        tick_until(viewer, lambda: len(viewer.playback.after.look["pieces"]))
+        visitor.set("Lidar beams", 5.0)
+        visitor.set("Apply and restart")
+        tick_until(viewer, lambda: restarts)
+    assert viewer.playback.after.look["pieces"][0, :2] == pytest.approx([7 * 0.12, 0], abs=0.01)
+    assert restarts == [{"lidar.beams": 5}]
 
 
 def test_a_person_drives_a_world_of_their_own(client, viewer):

@@ -7,7 +7,6 @@ from pkgutil import resolve_name
 
 import typer
 
-from robosim.api.arguments import typed
 from robosim.cli.output import say
 from robosim.errors import BadInput, Failure
 
@@ -42,9 +41,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
         sys.stdout.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] == ["watch"]:  # its scene goes to another process, and not through the API
-        for word in sys.argv:
-            typed(word)
     try:
         app(prog_name="robosim")
     except Exception as error:

@@ -3,8 +3,6 @@
 import os
 import sys
 
-from robosim.api.arguments import keys_from as keys_from
-from robosim.api.arguments import refuse as refuse
 from robosim.errors import BadInput
 
 

@@ -10,6 +10,8 @@ from robosim.api.console import say as say
 from robosim.api.results import Result
 from robosim.text import printable
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 def announce(words: str) -> None:
     print(printable(words), flush=True)

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
+from robosim.api.arguments import refuse
+from robosim.api.signals import on_stop
 from robosim.cli import options
-from robosim.cli.flags import check_browser, refuse
+from robosim.cli.flags import check_browser
 from robosim.cli.output import announce
-from robosim.cli.signals import on_stop
 
 
 def serve(

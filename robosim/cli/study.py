@@ -6,8 +6,7 @@ import typer
 import robosim
 from robosim.api.signals import Interrupted
 from robosim.cli import options
-from robosim.cli.output import only_json, tell
-from robosim.cli.signals import INTERRUPTED
+from robosim.cli.output import INTERRUPTED, only_json, tell
 
 
 def study(

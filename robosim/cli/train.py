@@ -7,8 +7,7 @@ import robosim
 from robosim.api.arguments import reach
 from robosim.api.signals import Interrupted
 from robosim.cli import options
-from robosim.cli.output import only_json, say, tell
-from robosim.cli.signals import INTERRUPTED
+from robosim.cli.output import INTERRUPTED, only_json, say, tell
 
 
 def train(

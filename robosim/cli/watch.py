@@ -13,10 +13,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from robosim.api.arguments import keys_from, refuse, typed
+from robosim.api.signals import on_stop
 from robosim.cli import options
-from robosim.cli.flags import check_browser, has_screen, keys_from, refuse
-from robosim.cli.output import announce, report, say
-from robosim.cli.signals import INTERRUPTED, on_stop
+from robosim.cli.flags import check_browser, has_screen
+from robosim.cli.output import INTERRUPTED, announce, report, say
 from robosim.errors import BadInput, Failure
 
 PORT = 8080
@@ -58,6 +59,7 @@ def watch(
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise BadInput(NO_DISPLAY)
     check_browser(browser)
+    typed(source)
     budget = {"steps": steps, "episodes": episodes, "copies": copies}
     given = keys_from(settings, **budget)
     trial = Trial(source, controller, given, seed, out, resume, draw is not False, reuse)

@@ -14,6 +14,7 @@ from robosim.views.live.parameters_tab import LETTERS, SceneKeys
 from robosim.views.live.pickers import Pickers
 from robosim.views.live.scene_editor import SceneEditor
 from robosim.views.live.viewer import Viewer
+from robosim.world.loader import load_scene
 from robosim.world.overlay import merged, nested
 
 BUDGET_KEYS = ("steps", "episodes", "copies")
@@ -148,11 +149,14 @@ class Watching:
 
     def _pick_scene(self, name: str) -> None:
         self.viewer.tuned.clear()
-        self._try(Trial(name, seed=self._trial.seed, report=self._trial.report))
+        trial = self._trial  # its engine may be the only one that this machine has
+        keys = {"engine": trial.keys["engine"]} if "engine" in trial.keys else {}
+        keys = keys if hasattr(load_scene(name), "engine") else {}
+        self._try(Trial(name, keys=keys, seed=trial.seed, report=trial.report))
 
     def _pick_controller(self, name: str) -> None:
         self.viewer.tuned.clear()
-        kept = [*self._scene, *BUDGET_KEYS, "as"]
+        kept = [*self._scene, *BUDGET_KEYS, "as", "variables"]
         keys = {key: value for key, value in self._trial.keys.items() if key in kept}
         self._try(replace(self._trial, controller=name, keys=keys))
 

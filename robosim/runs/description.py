@@ -54,7 +54,7 @@ class Description(msgspec.Struct, omit_defaults=True):
 
     def _migrate(self) -> None:
         """Bring the scene up to date. The folder changes only if the run is trained again."""
-        migrations = getattr(kind_named(self.scene.get("kind")), "migrations", {})
+        migrations = kind_named(self.scene.get("kind")).migrations
         try:
             for old in range(self.format, FORMAT):
                 self.scene = migrations.get(old, dict)(self.scene)

@@ -11,20 +11,13 @@ from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, draw_plan
-from robosim.views.style import StyledFigure, add_legend, styled
+from robosim.views.style import StyledFigure, add_legend
 from robosim.views.table_map import draw_table
 from robosim.world.looks import engine_of, looks_of
 
 MOST_TABLES = 3
 
 
-def write_report(
-    path: Path, run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
-) -> None:
-    report_figure(run, episodes, gap, remark).save(path)
-
-
-@styled()
 def report_figure(
     run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
 ) -> StyledFigure:

@@ -30,7 +30,7 @@ class Builder:
         self.engine, self.chassis, self.gravity = engine, chassis, gravity
         wheel, half = chassis.wheel_radius, chassis.track / 2
         # Each link's place on its parent, its parent's number from 1, and its joint's axis.
-        self._links = [((0, side, wheel), 0, (0, 1, 0)) for side in (half, -half)]
+        self._links: list[tuple] = [((0, side, wheel), 0, (0, 1, 0)) for side in (half, -half)]
         for side in (half, -half) if chassis.wheelbase else ():
             self._links.append(((chassis.wheelbase, side, wheel), 0, (0, 0, 1)))
             self._links.append((HERE, len(self._links), (0, 1, 0)))

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from robosim.arrays import Floats, Ints
+from robosim.arrays import Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.geometry import shapes
+from robosim.kinds.rover.contacts import Footprint, gap
 from robosim.kinds.rover.layouts import Layout, Layouts
 from robosim.kinds.rover.obstacles import Obstacles
 from robosim.kinds.rover.scene import RoverScene
@@ -19,6 +21,7 @@ class MovingObstacles:
     def __init__(self, scene: RoverScene, layouts: Layouts, obstacles: Obstacles) -> None:
         self._movers, self._dt = scene.movers, scene.dt
         self._layouts, self._obstacles = layouts, obstacles
+        self._room = Footprint(np.empty((0, 2)), scene.movers.radius + 0.02)
         obstacles.movers[..., shapes.RADIUS] = scene.movers.radius
         self.velocities = np.zeros_like(self.positions)
         self._steps_left = np.zeros(self.positions.shape[:2], np.int64)
@@ -34,7 +37,9 @@ class MovingObstacles:
         for mover in range(self._movers.count):
             spots = places[rng.integers(len(places), size=4 * TRIES)]
             distance = np.linalg.norm(spots - layout.start[:2], axis=1)
-            merit = self._is_clear(spots, layout) + np.minimum(distance / HEAD_START, 1) * 2
+            merit = (
+                self._count_clear(spots[None], layout) + np.minimum(distance / HEAD_START, 1) * 2
+            )
             self.positions[copy, mover] = spots[merit.argmax()]
             self._turn(copy, mover)
 
@@ -50,13 +55,29 @@ class MovingObstacles:
         headings, speed = rng.uniform(0, 2 * np.pi, TRIES), rng.uniform(*self._movers.speed)
         ways = np.column_stack([np.cos(headings), np.sin(headings)])
         points = self.positions[copy, mover] + LEG[:, None, None] * ways
-        lengths = self._is_clear(points, layout).cumprod(axis=0).sum(axis=0) * LEG[0]
+        lengths = self._count_clear(points, layout) * LEG[0]
         lengths *= rng.uniform(0.3, 1, TRIES)
         steps = int(lengths.max() / (speed * self._dt))
         self.velocities[copy, mover] = speed * ways[lengths.argmax()] * (steps > 0)
         self._steps_left[copy, mover] = steps
 
-    def _is_clear(self, points: Floats, layout: Layout) -> Ints:
-        layouts, radius = self._layouts, self._movers.radius
-        fixed = layouts.gaps[layouts.floor.locate(points)]
-        return 1 * (np.minimum(fixed, shapes.clearance(points, layout.shapes)) > radius + 0.02)
+    def _count_clear(self, points: Floats, layout: Layout) -> Ints:
+        """Return how far down each column of points a mover fits, before it first does not."""
+        fixed = self._layouts.gaps[self._layouts.floor.locate(points)]
+        return _count_clear(points, fixed > self._room.radius, self._room, layout.shapes)
+
+
+@compiled
+def _count_clear(points: Floats, free: Flags, room: Footprint, pieces: Floats) -> Ints:
+    counts = np.zeros(points.shape[1], np.int64)
+    for column in range(len(counts)):
+        for row in range(len(points)):
+            x, y, clear = points[row, column, 0], points[row, column, 1], free[row, column]
+            for piece in pieces:
+                reach = piece[shapes.HALF_X] + piece[shapes.HALF_Y] + piece[shapes.RADIUS]
+                if max(abs(piece[shapes.X] - x), abs(piece[shapes.Y] - y)) <= reach + room.radius:
+                    clear &= gap(room, x, y, 0.0, piece) > 0
+            if not clear:
+                break
+            counts[column] += 1
+    return counts

@@ -9,6 +9,8 @@ from driving import played, train
 from PIL import Image
 
 from robosim.abstraction import Fields
+from robosim.abstraction.declaration import Axis
+from robosim.abstraction.passing import passing, passing_side
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.kinds.rover.maps.ros import read_map
@@ -183,3 +185,24 @@ def test_wandering_returns_the_metres_driven(client):
 
     assert results.success.mean() >= 0.75
     assert 5 < results.score[results.success].mean() < 0.5 * 20
+
+
+@pytest.mark.parametrize(
+    ("speed", "turn_rate", "mover", "nearest"),
+    [
+        (0.5, 0, [2, 0, 0, 0], 1.5),  # it goes on, for 0.5 m
+        (0.0, 0, [2, 0, 0, 0], 1.5625),  # 0.25 s to reach its speed costs 6.25 cm
+        (-0.5, 0, [2, 0, 0, 0], 1.75),  # and 0.5 s to reverse, 25 cm
+        (0.5, 0, [2, 0.3, -1.5, 0], 0.3j),
+        (0.5, 2, [2, 0, 0, 0], 2 * np.exp(-0.2j) - 0.5),  # it turns 0.2 rad more
+    ],
+)
+def test_passing_allows_for_the_time_to_change_speed(speed, turn_rate, mover, nearest):
+    world = build_world(load_scene("crossing", {"movers": {"count": 1}, "engine": "equations"}))
+    fields, axis = Fields(world.spec.observation), Axis("passing", speed=0.5, horizon=1.0)
+    observation = np.zeros((1, fields.width))
+    for name, value in {"speed": speed, "turn_rate": turn_rate, "movers": mover}.items():
+        observation[0, fields.column(name)] = value
+
+    assert passing(axis, fields).measure(observation) == pytest.approx(abs(nearest))
+    assert passing_side(axis, fields).measure(observation) == pytest.approx(nearest.imag)

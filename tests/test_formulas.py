@@ -17,13 +17,19 @@ def test_a_formula_follows_keys_variables_and_defaults():
     assert force("max(1, 2 ** 3, -cart_mass)", cart_mass={"uniform": [1, 2]}) == 8
 
 
+def test_round_gives_the_whole_numbers_that_counts_need():
+    assert load_scene("cartpole", {"delay": {"formula": "round(0.055 / dt)"}}).delay == 3
+    assert make_plan("arena", None, {"dt": 0.05}).budget.steps == 160_000
+    assert force("round(9.6) ** -1 * tan(atan(50))") == 5
+
+
 def test_bins_follow_the_robot_until_a_run_starts_and_are_then_frozen():
     def edges(scene):
         return scene.abstraction.axes[2].edges
 
-    scene = make_plan("arena", None, {"robot": {"radius": 0.22}}).scene
+    scene = make_plan("arena", None, {"robot": {"radius": 0.24}}).scene
 
-    assert edges(scene)[0] == pytest.approx(edges(load_scene("arena"))[0] + 0.1)
+    assert edges(scene)[0] == pytest.approx(2 * edges(load_scene("arena"))[0])
     assert edges(with_keys(scene, {"robot": {"radius": 0.12}})) == edges(scene)
 
 
@@ -36,6 +42,7 @@ def test_bins_follow_the_robot_until_a_run_starts_and_are_then_frozen():
         ("__import__('os')", "not made of numbers"),
         ("dt.__class__", "not a number"),
         ("9 ** 9 ** 9 ** 9", "force: expected"),
+        ("round(1 / 0)", "not made of numbers"),
         ("0 / 0", "force: expected"),
     ],
 )

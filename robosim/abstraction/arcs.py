@@ -3,11 +3,10 @@
 import numpy as np
 
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import Feature, _beams_in
+from robosim.abstraction.features import Feature
 from robosim.abstraction.fields import Field, Fields
-from robosim.abstraction.foresight import Outlook, braking
-from robosim.abstraction.lidar import hits_of
-from robosim.arrays import Array, Floats
+from robosim.abstraction.foresight import Outlook, braking, hits_in
+from robosim.arrays import Array, Floats, Ints
 from robosim.errors import BadInput
 
 STRAIGHT = 1e-5  # a steering angle that stands for none
@@ -22,7 +21,7 @@ def arc(axis: Axis, fields: Fields) -> Feature:
     the body keeps its distance from the circle's centre, so each hit lies in one lane, and meets
     that lane's foremost point.
     """
-    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    lidar, seen = fields["ranges"], hits_in(axis, fields)
     if not lidar.wheelbase:
         raise BadInput(f"'{axis.label}': arc is for a robot that steers; use travel or room")
     sense, side = np.copysign(1, [np.cos(axis.towards), np.sin(axis.towards)])
@@ -31,20 +30,25 @@ def arc(axis: Axis, fields: Fields) -> Feature:
     def unrolled(points: Array) -> tuple[Floats, Floats]:
         """Return distances from the circle's centre, and along the circle."""
         ahead, outwards = sense * points.real, radius - side * points.imag
-        return np.hypot(ahead, outwards), radius * np.arctan2(ahead, outwards)
+        return np.sqrt(ahead**2 + outwards**2), radius * np.arctan2(ahead, outwards)
 
     across, along = unrolled(_outline(lidar, axis.margin))
-    borders = np.linspace(across.min(), across.max() + 1e-9, LANES + 1)
+    inmost, width = across.min(), (np.ptp(across) + 1e-9) / LANES
+
+    def lane_of(across: Floats) -> Ints:
+        """The first and the last are all that lies beside the body's way."""
+        return ((across - inmost) / width + 1).clip(0, LANES + 1).astype(np.int64)
+
     front, rear = np.full(LANES + 2, -np.inf), np.full(LANES + 2, np.inf)
-    np.maximum.at(front, borders.searchsorted(across, "right"), along)
-    np.minimum.at(rear, borders.searchsorted(across, "right"), along)
+    np.maximum.at(front, lane_of(across), along)
+    np.minimum.at(rear, lane_of(across), along)
     middle = np.where(front < rear, np.inf, (front.clip(-1e9) + rear.clip(None, 1e9)) / 2)
 
     def measure(observation: Floats) -> Floats:
         then = Outlook.of(observation, fields)
-        hits = hits_of(observation[:, ranges][:, beams], lidar, beams) - then.place[:, None]
+        hits = seen(observation) - then.place[:, None]
         across, along = unrolled(hits * np.exp(-1j * then.heading)[:, None])
-        lane = borders.searchsorted(across, "right")
+        lane = lane_of(across)
         free = np.where(along > middle[lane], along - front[lane], lidar.high).min(axis=1)
         return free - braking(np.maximum(sense * then.speed, 0), fields["speed"])
 

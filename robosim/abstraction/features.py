@@ -8,7 +8,14 @@ import numpy as np
 from robosim import plugins
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.fields import Fields
-from robosim.abstraction.lidar import centred, free_travel, pose_of, travel_to_goal, wrapped
+from robosim.abstraction.lidar import (
+    centred,
+    free_travel,
+    hits_of,
+    pose_of,
+    travel_to_goal,
+    wrapped,
+)
 from robosim.arrays import Array, Floats
 from robosim.errors import BadInput, unknown
 from robosim.geometry.floor import FloorGrid
@@ -95,16 +102,17 @@ def goal_travel(axis: Axis, fields: Fields) -> Feature:
 
 
 def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
-    """The direction of the shortest range in a sector."""
-    beams, ranges = _beams_in(axis, fields), fields.column("ranges")
-    angles = np.array(fields["ranges"].angles)[beams]
-    return Feature(
-        lambda observation: angles[observation[:, ranges][:, beams].argmin(axis=1)],
-        "rad",
-        angles[0],
-        angles[-1],
-        odd=True,
-    )
+    """The direction of the nearest hit in a sector, from the robot's centre."""
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    angles = np.array(lidar.angles)[beams]
+
+    def measure(observation: Floats) -> Floats:
+        if not any(lidar.mount):
+            return angles[observation[:, ranges][:, beams].argmin(axis=1)]
+        hits = hits_of(observation[:, ranges][:, beams], lidar, beams)
+        return np.angle(hits[np.arange(len(hits)), np.abs(hits).argmin(axis=1)])
+
+    return Feature(measure, "rad", angles[0], angles[-1], odd=True)
 
 
 def encounter(axis: Axis, fields: Fields) -> Feature:

@@ -4,6 +4,7 @@ Each is measured from where the commands that are on their way will leave the ro
 means the same at any speed and delay.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.features import Feature, _beams_in
 from robosim.abstraction.fields import Field, Fields
-from robosim.abstraction.lidar import hits_of, wrapped
+from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Array, Floats
+
+FINEST = 0.06  # radians, within which only the nearest of a dense lidar's hits counts
+SWERVE = 0.1  # of the way to a stop, for each radian that the turn rate's bound gives meanwhile
 
 
 class Outlook(NamedTuple):
@@ -38,6 +42,25 @@ class Outlook(NamedTuple):
                 place += distance * np.exp(1j * (heading + turn / 2))
                 heading += turn
         return cls(place, heading, speed, turn_rate)
+
+
+def hits_in(axis: Axis, fields: Fields) -> Callable[[Floats], Array]:
+    """Return what finds the hits of an axis's sector, as ahead + i × left of the body's centre."""
+    lidar, beams = fields["ranges"], _beams_in(axis, fields)
+    columns = np.arange(fields.width)[fields.column("ranges")][beams]
+    directions, mount = np.exp(1j * np.array(lidar.angles))[beams], complex(*lidar.mount)
+    size = min(len(beams), int(FINEST / (lidar.angles[1] - lidar.angles[0])))
+    if size < 2:
+        return lambda observation: observation[:, columns] * directions + mount
+    firsts = np.linspace(0, len(beams) - size, -(-len(beams) // size)).round().astype(np.int64)
+    groups = columns[firsts[:, None] + np.arange(size)]
+
+    def hits(observation: Floats) -> Array:
+        nearest = firsts + observation.take(groups, axis=1).argmin(axis=2)
+        ranges = np.take_along_axis(observation, columns[nearest], axis=1)
+        return ranges * directions[nearest] + mount
+
+    return hits
 
 
 def followed(now: Floats, wanted: Floats | float, field: Field) -> tuple[Floats, Floats]:
@@ -71,19 +94,23 @@ def coming_bearing(axis: Axis, fields: Fields) -> Feature:
 
 
 def room(axis: Axis, fields: Fields) -> Feature:
-    """What `travel` would be left, if the robot drove one more step at `speed` and then braked."""
-    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
-    radius = lidar.radius + axis.margin
+    """What `travel` would be left, if the robot drove one more step at `speed` and then braked.
+
+    It brakes by choosing a spin, which makes it swerve, so the faster it is the wider its way.
+    """
+    lidar, seen = fields["ranges"], hits_in(axis, fields)
+    swerve = SWERVE * fields["turn_rate"].high / fields["speed"].acceleration
 
     def measure(observation: Floats) -> Floats:
         then = Outlook.of(observation, fields)
         way = axis.towards + then.heading + braking(then.turn_rate, fields["turn_rate"])
-        hits = hits_of(observation[:, ranges][:, beams], lidar, beams) - then.place[:, None]
-        hits *= np.exp(-1j * way)[:, None]
-        spare = radius**2 - hits.imag**2
+        hits = (seen(observation) - then.place[:, None]) * np.exp(-1j * way)[:, None]
+        speed, distance = followed(then.speed, axis.speed, fields["speed"])
+        stopping = braking(speed, fields["speed"])
+        radius = lidar.radius + axis.margin + stopping * np.minimum(swerve * speed, 0.5)
+        spare = radius[:, None] ** 2 - hits.imag**2
         in_the_way = (spare > 0) & (hits.real > 1e-9)
         free = np.where(in_the_way, hits.real - np.sqrt(np.abs(spare)), lidar.high).min(axis=1)
-        speed, distance = followed(then.speed, axis.speed, fields["speed"])
-        return free - distance - braking(speed, fields["speed"])
+        return free - distance - stopping
 
     return Feature(measure, "m", 0.0, lidar.high)

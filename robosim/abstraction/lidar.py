@@ -48,7 +48,7 @@ def travel_to_goal(observation: Floats, fields: Fields, margin: float) -> Floats
     """Return how far the body and a margin can slide at the goal; 0 if no beam looks that way."""
     lidar, bearing = fields["ranges"], fields.read(observation, "goal_bearing")
     angles = np.array(lidar.angles) - bearing[:, None]
-    ranges = fields.read(observation, "ranges")
+    ranges = fields.read(fields.mended(observation), "ranges")
     mount = complex(*lidar.mount) * np.exp(-1j * bearing[:, None])
     travel = free_travel(ranges, angles, lidar.radius + margin, lidar.high, mount)
     return travel * (np.abs(bearing) < lidar.angles[-1] - 0.3)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robosim.abstraction import Fields
-from robosim.abstraction.lidar import goal_of, point_at, pose_of
+from robosim.abstraction.lidar import goal_of, hits_of, point_at, pose_of
 from robosim.arrays import Array, Data, Flags, Floats
 from robosim.geometry.floor import FloorGrid
 from robosim.planning import navigation
@@ -40,14 +40,17 @@ class Costmap:
         """Add some copies' scans, and return points this far along their best ways to the goal."""
         floor, fields = self.floor, self._fields
         poses, ranges = pose_of(observation, fields), fields.read(observation, "ranges")
-        hits = point_at(poses[:, None], ranges, np.array(self._lidar.angles))
+        # A reading that is clear, lost or too close to measure marks no place on the floor.
+        ranges = np.where((ranges > 0) & (ranges < 0.97 * self._lidar.high), ranges, 0)
+        ends = hits_of(ranges, self._lidar)
+        hits = point_at(poses[:, None], np.abs(ends), np.angle(ends))
         hits = np.stack([floor.top - hits[..., 1], hits[..., 0] - floor.left], axis=-1) / floor.cell
         waypoints = goal_of(observation, fields)
         starts, goals = (np.column_stack(floor.locate(it)).tolist() for it in (poses, waypoints))
         self._age[copies] += 1
         reach, slack = self._reach / floor.cell, SLACK / floor.cell
         for copy in np.flatnonzero(copies).tolist():
-            seen = hits[copy, ranges[copy] < 0.97 * self._lidar.high]
+            seen = hits[copy, ranges[copy] > 0]
             self._stale[copy] |= navigation.note_hits(self._gaps[copy], seen, reach)
             start, goal, values = tuple(starts[copy]), tuple(goals[copy]), self._values[copy]
             moved = np.abs(self._goals[copy] - goal).max() > 1 or self._goals[copy, 0] < 0

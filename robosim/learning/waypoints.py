@@ -1,7 +1,7 @@
 """What a rover is paid for driving to a point, in the navigator and in skills."""
 
 from robosim.abstraction import Fields
-from robosim.abstraction.lidar import pose_of, sighting
+from robosim.abstraction.lidar import centred, pose_of, sighting
 from robosim.arrays import Flags, Floats
 from robosim.learning.controller import Step
 
@@ -10,7 +10,8 @@ PER_METRE, CLOSE_SHAVE, COLLISION = 10.0, -1.0, -20.0
 
 def clearance(observation: Floats, fields: Fields, beams: Flags | slice = slice(None)) -> Floats:
     """Return the metres between the body and the nearest hit, of all beams or of some."""
-    return fields.read(observation, "ranges")[:, beams].min(axis=1) - fields["ranges"].radius
+    lidar, ranges = fields["ranges"], fields.read(fields.mended(observation), "ranges")
+    return centred(ranges, lidar)[:, beams].min(axis=1) - lidar.radius
 
 
 def risk(step: Step, fields: Fields, near_gap: float, crash: Floats | float) -> Floats:

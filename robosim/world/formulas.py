@@ -26,7 +26,7 @@ _OPERATORS: dict[type, Any] = {
     ast.Pow: operator.pow,
     ast.USub: operator.neg,
 }
-_FUNCTIONS = {"min": np.minimum, "max": np.maximum}
+_EXTREMES = {"min": np.minimum, "max": np.maximum}
 
 
 def is_formula(value: Any) -> bool:
@@ -51,6 +51,9 @@ def _whole(number: Any) -> Any:
     if not np.all(np.abs(number) < 2**53):
         raise OverflowError
     return np.rint(number).astype(np.int64)
+
+
+_FUNCTIONS: dict[str, Any] = {"round": _whole, "tan": np.tan, "atan": np.arctan}
 
 
 class _Formulas:
@@ -81,7 +84,8 @@ class _Formulas:
                 return self._node(ast.parse(text.strip(), mode="eval").body, depth)
         except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
             raise BadInput(
-                f"{text!r} is not made of numbers, keys, lists, + - * / **, min, max and round"
+                f"{text!r} is not made of numbers, keys, lists, + - * / **, "
+                "min, max, round, tan and atan"
             ) from None
 
     def _node(self, node: ast.expr, depth: int) -> Any:
@@ -97,10 +101,10 @@ class _Formulas:
                 return _OPERATORS[type(sign)](*(1.0 * it for it in values(left, right)))
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](*values(operand))
-            case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
-                return reduce(_FUNCTIONS[name], values(*arguments))
-            case ast.Call(ast.Name("round"), [argument], []):
-                return _whole(*values(argument))
+            case ast.Call(ast.Name(name), arguments, []) if name in _EXTREMES:
+                return reduce(_EXTREMES[name], values(*arguments))
+            case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
+                return _FUNCTIONS[name](*values(argument))
             case ast.Name() | ast.Attribute():
                 name = ast.unparse(node)
                 if name not in self._known:

@@ -60,11 +60,14 @@ class SteadyMotions:
         return intention
 
     def allowed(self, sent: Floats) -> Flags | None:
-        """Advise against undoing a spin, or a car's move: a table would dither for ever."""
+        """Advise against undoing a turn that got it nowhere: a table would dither for ever."""
         if not self._masks:
             return None
         if self._spins is None:
-            return (self.commands != -sent[0, :, None]).any(axis=2) | ~self.commands.any(axis=1)
+            # A car turns about by backing and filling, so into and out of reverse it turns one way.
+            (speeds, turns), (speed, turn) = self.commands.T, sent[0].T[..., None]
+            allowed = (turns * turn >= 0) | ((speeds >= 0) & (speed >= 0))
+            return allowed | ~allowed.any(axis=1, keepdims=True)
         spins = _spin(sent)
         latest = spins[(spins != 0).argmax(axis=0), np.arange(spins.shape[1])]
         return latest[:, None] * self._spins >= 0

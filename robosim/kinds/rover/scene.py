@@ -121,6 +121,7 @@ class RoverReward(Record, frozen=True):
     backing: Real = 0.0  # for each metre driven backwards, beside what `travel` takes away
     near: Real = -1.0  # for a step that ends with something within `near_gap` of the body
     near_gap: NonNegative = 0.13
+    near_braking: NonNegative = 0.0  # the share of its braking distance that counts as body
     collision: Real = -20.0
     goal: Real = 5.0
 
@@ -161,7 +162,7 @@ class RoverScene(Scene, frozen=True, kw_only=True):
         Action("spin left", turn=1.0),
         Action("spin right", turn=-1.0),
     )
-    spin_mask: bool = True  # `allowed` advises against undoing the last spin, or a car's last move
+    spin_mask: bool = True  # `allowed` advises against undoing a spin, or a car's turn in reverse
     cell: Annotated[float, Meta(ge=0.02, le=10)] = 0.5  # the side of a cell of the floor grid
     cell_moves: bool = False  # in place of `actions`, a grid world's four moves
     reward: RoverReward = RoverReward()

@@ -28,6 +28,13 @@ VARIABLES = {
     "cruise": "min(1, scale * 0.1 / dt / robot.speed)",
     "spin": "min(1, 0.4 / dt / robot.turn_rate)",
 }
+CAR_VARIABLES = {
+    "scale": "robot.radius / 0.177",
+    "step": "min(1, max(0.05, scale / 15 / robot.speed,"
+    " (scale / 18.75 / robot.acceleration) ** 0.5,"
+    " tightest * robot.speed / robot.turn_acceleration))",
+    "cruise": "min(1, scale / 15 / dt / robot.speed)",
+}
 
 
 class File(Record, frozen=True):
@@ -65,7 +72,7 @@ def _for_a_car(base: Data) -> Data:
     """A scene that spins on the spot gives way to the way in which `car` drives and learns."""
     car = written("car")
     keys = {key: car[key] for key in ("controller", "actions", "abstraction", "lidar", "train")}
-    return keys | {"variables": car["variables"] | base.get("variables", {})}
+    return keys | {"variables": base.get("variables", {}) | car["variables"]}
 
 
 def keys_for(robot: Description) -> Data:
@@ -78,7 +85,7 @@ def keys_for(robot: Description) -> Data:
         "robot": body | {"urdf": to_builtins(replace(robot, notes=notes))},
         "lidar": lidar,
         "sensors": {"imu": True} if robot.imu else {},
-        "variables": VARIABLES,
+        "variables": VARIABLES | (CAR_VARIABLES if robot.drive == "car" else {}),
     }
 
 

@@ -1,0 +1,67 @@
+"""The default table on other robots: users' files, cars, and the arena with one number changed.
+
+`public` reads the folder that ROBOSIM_PUBLIC_DATA names, for the files under robots/.
+"""
+
+from pathlib import Path
+
+import pybullet_data
+from places import public_data
+from trials import main, show_rates, success_rate
+
+from robosim import train
+
+BULLETS = Path(pybullet_data.getDataPath())
+ROBOTS = (
+    "turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro",
+    "turtlebot3/turtlebot3_description/urdf/turtlebot3_waffle_pi.urdf.xacro",
+    "jackal/jackal_description/urdf/jackal.urdf.xacro",
+    "linorobot2/linorobot2_description/urdf/robots/2wd.urdf.xacro",
+    "linorobot2/linorobot2_description/urdf/robots/4wd.urdf.xacro",
+    "fusion_export/urdf/differential_drive.xacro",
+)
+CHANGES = (
+    {"robot.radius": 0.33, "bounds": [-6, -6, 6, 6], "clutter.gap": 1.0},
+    {"robot.speed": 1.5},
+    {"delay": 1},
+    {"dt": 0.05},
+)
+
+
+def beside_straight(scene):
+    run, straight = train(scene), train(scene, "straight", steps=1)
+    print(
+        f"{Path(scene).name}: {success_rate(run, 128):.1%} after {run.summary.seconds:.0f} s; "
+        f"straight {success_rate(straight, 32):.0%}",
+        flush=True,
+    )
+
+
+def public(client):
+    for name in ROBOTS:
+        beside_straight(Path(public_data(), "robots", name))
+    beside_straight(BULLETS / "husky" / "husky.urdf")
+
+
+def cars(client):
+    beside_straight("car")
+    beside_straight(BULLETS / "racecar" / "racecar.urdf")
+
+
+def transfer(client):
+    for scene in ("arena", "car"):
+        run = train(scene, settings={"engine": "equations"})
+        for engine in ("equations", "bullet"):
+            title = f"{scene}, trained by equations and tested with {engine}"
+            show_rates(title, [success_rate(run, 200, engine=engine)])
+
+
+def changes(client):
+    for settings in CHANGES:
+        run = train("arena", settings=settings)
+        title = ", ".join(f"{key}={value}" for key, value in settings.items())
+        show_rates(f"{title}, trained for {run.summary.seconds:.0f} s", [success_rate(run, 128)])
+
+
+if __name__ == "__main__":
+    main(public, cars, transfer, changes)

@@ -18,17 +18,42 @@ if TYPE_CHECKING:
     from robosim.api.scenes import solve as solve
     from robosim.api.signals import Interrupted as Interrupted
     from robosim.api.studying import study as study
+    from robosim.checking import NonNegative as NonNegative
+    from robosim.checking import Positive as Positive
+    from robosim.checking import Real as Real
+    from robosim.checking import Record as Record
+    from robosim.checking import Share as Share
+    from robosim.checking import checked as checked
     from robosim.client.connection import Unreachable as Unreachable
     from robosim.client.connection import connect as connect
     from robosim.client.protocol import Refusal as Refusal
     from robosim.errors import BadInput as BadInput
     from robosim.errors import Failure as Failure
+    from robosim.geometry.solids import FloorImage as FloorImage
+    from robosim.geometry.solids import Group as Group
+    from robosim.geometry.solids import Label as Label
+    from robosim.geometry.solids import Lines as Lines
+    from robosim.geometry.solids import Patch as Patch
+    from robosim.geometry.solids import Solid as Solid
+    from robosim.geometry.solids import Viewpoint as Viewpoint
+    from robosim.geometry.solids import rotation as rotation
+    from robosim.geometry.solids import segments as segments
     from robosim.kinds.rover.robots.robot import Robot as Robot
     from robosim.kinds.rover.sensors.sensor import Sensor as Sensor
     from robosim.kinds.rover.task import Task as Task
     from robosim.learning.controller import Controller as Controller
+    from robosim.plugins import lazy as lazy
     from robosim.world.kind import Kind as Kind
+    from robosim.world.looks import Draggable as Draggable
+    from robosim.world.looks import Editable as Editable
+    from robosim.world.looks import Looks as Looks
     from robosim.world.scene import Scene as Scene
+    from robosim.world.world import COLLISION as COLLISION
+    from robosim.world.world import FALL as FALL
+    from robosim.world.world import GOAL as GOAL
+    from robosim.world.world import RUNNING as RUNNING
+    from robosim.world.world import Advance as Advance
+    from robosim.world.world import Traits as Traits
     from robosim.world.world import World as World
 
 _EXPORTS = {
@@ -39,16 +64,23 @@ _EXPORTS = {
     "robosim.api.scenes": ["show", "solve"],
     "robosim.api.signals": ["Interrupted"],
     "robosim.api.studying": ["study"],
+    "robosim.checking": ["NonNegative", "Positive", "Real", "Record", "Share", "checked"],
     "robosim.client.connection": ["Unreachable", "connect"],
     "robosim.client.protocol": ["Refusal"],
     "robosim.errors": ["BadInput", "Failure"],
+    "robosim.geometry.solids": [
+        *("FloorImage", "Group", "Label", "Lines", "Patch"),
+        *("Solid", "Viewpoint", "rotation", "segments"),
+    ],
     "robosim.kinds.rover.robots.robot": ["Robot"],
     "robosim.kinds.rover.sensors.sensor": ["Sensor"],
     "robosim.kinds.rover.task": ["Task"],
     "robosim.learning.controller": ["Controller"],
+    "robosim.plugins": ["lazy"],
     "robosim.world.kind": ["Kind"],
+    "robosim.world.looks": ["Draggable", "Editable", "Looks"],
     "robosim.world.scene": ["Scene"],
-    "robosim.world.world": ["World"],
+    "robosim.world.world": ["Advance", "COLLISION", "FALL", "GOAL", "RUNNING", "Traits", "World"],
 }
 _HOMES = {name: f"{module}:{name}" for module, names in _EXPORTS.items() for name in names}
 _HOMES["list"] = "robosim.api.listing:listing"

@@ -1,13 +1,13 @@
 """Finds what installed packages add to robosim. The bundled parts are found in the same way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pkgutil import resolve_name
 from typing import Any
 
-from robosim.errors import Failure, unknown
+from robosim.errors import BadInput, Failure, unknown
 
 GROUPS = ("controller", "kind", "robot", "sensor", "task", "feature")
 
@@ -23,11 +23,17 @@ def names(what: str) -> list[str]:
     return sorted(installed()[what].names)
 
 
+def absent(what: str, name: str, others: Iterable[str] = ()) -> BadInput:
+    """Return the error for a name that is a slip of the hand, or a part from another machine."""
+    slip = unknown(what, name, [*names(what), *others])
+    return BadInput(f"{slip} (a plug-in's {what} needs its package installed here)")
+
+
 @cache
 def load(what: str, name: str, base: type | None = None) -> Any:
     """Return an installed part by its name, which is all of it that ever crosses the wire."""
     if name not in names(what):
-        raise unknown(what, name, names(what))
+        raise absent(what, name)
     point = installed()[what][name]
     try:
         part = point.load()

@@ -19,7 +19,7 @@ OWNERS = {
     "viser": ("robosim/views/live/",),
     "typer": ("robosim/cli/",),
 }
-EXPORTS = ("robosim/__init__.py", "robosim/__main__.py", "robosim/registration.py")
+EXPORTS = [f"robosim/{name}.py" for name in ("__init__", "__main__", "registration", "testing")]
 BY_NAME = {"resolve_name", "lazy", "import_module", "__import__", "Child"}
 POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
 KINDS = {name: home.partition(":")[0] for name, home in POINTS["robosim.kinds"].items()}

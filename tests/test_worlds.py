@@ -1,53 +1,43 @@
-"""What every bundled scene promises, through a real socket."""
+"""What every bundled scene promises."""
+
+from contextlib import closing
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from robosim.testing import check_scene
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.streams import Streams
+from robosim.world.world import build_world
 
-COPIES = 3
 
-
-def trajectory(world, seed, steps=40, others=0, between=lambda: None):
-    """Play random actions. `others` changes those of every copy but the first."""
-    first, rest = np.random.default_rng(1), np.random.default_rng([2, others])
-    replies = [world.reset(seed)]
-    for _ in range(steps):
-        actions = world.spec.actions
-        draws = np.vstack([first.random(actions), rest.random((world.spec.copies - 1, actions))])
+def trajectory(world, seed, between=lambda: None):
+    rng, replies = np.random.default_rng(1), [world.reset(seed)]
+    for _ in range(40):
+        draws = rng.random((world.spec.copies, world.spec.actions))
         draws[:, 0] += 0.3  # a rover that mostly drives forward soon hits something
         between()
         replies.append(world.step((draws + replies[-1].get("allowed", 0) * 2).argmax(axis=1)))
     return replies
 
 
-def as_bytes(replies, copies=slice(None)):
-    arrays = [it for reply in replies for it in reply.values() if isinstance(it, np.ndarray)]
-    return b"".join(array[copies].tobytes() for array in arrays)
+def as_bytes(replies):
+    arrays = (it for reply in replies for it in reply.values() if isinstance(it, np.ndarray))
+    return b"".join(array.tobytes() for array in arrays)
 
 
 @pytest.mark.parametrize("name", catalogue())
-def test_contract(client, name):
-    world, other = client.open(name, COPIES), client.open(name, COPIES, train=True)
-    spec = world.spec
-    replies = trajectory(world, seed=5)
+def test_contract(name):
+    check_scene(name)
 
-    for reply in replies[1:]:
-        going = ~(reply["terminated"] | reply["truncated"])
-        assert reply["observation"].shape == (COPIES, sum(it.size for it in spec.observation))
-        assert ((reply["state"] >= 0) & (reply["state"] < spec.states)).all()
-        assert (reply["state"] == spec.abstraction_named()(reply["observation"])).all()
-        assert (reply["observation"][going] == reply["final_observation"][going]).all()
-        assert ((reply["outcome"] == 0) == going).all()
 
-    # Neither its own past, nor another world, nor its other copies change what a copy does.
-    assert as_bytes(trajectory(world, 5, others=1), 0) == as_bytes(replies, 0)
-    trajectory(other, 9, steps=3)
-    beside = trajectory(world, 5, between=lambda: spec.kind == "rover" or other.reset(1))
-    other.close()
-    assert as_bytes(beside) == as_bytes(replies)
+@pytest.mark.parametrize("name", ["arena", "cartpole", "maze", "tic-tac-toe"])
+def test_a_served_world_plays_as_it_does_in_this_process(client, name):
+    with closing(build_world(load_scene(name), 3)) as here:
+        there = trajectory(client.open(name, 3), seed=5)
+
+        assert as_bytes(trajectory(here, seed=5)) == as_bytes(there)
 
 
 def test_a_world_with_many_collisions_behind_it_repeats_a_fresh_one(client):

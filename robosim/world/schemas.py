@@ -5,8 +5,9 @@ from difflib import get_close_matches
 import msgspec
 
 from robosim import plugins
+from robosim.abstraction.declaration import Axis
 from robosim.arrays import Data
-from robosim.checking import checked, keys_of
+from robosim.checking import Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.world.formulas import VARIABLES, evaluated, has_formula
 from robosim.world.kind import kind_named
@@ -43,6 +44,9 @@ def scene_from(data: Data) -> Scene:
         plain = {key: it for key, it in data.items() if key != VARIABLES and not has_formula(it)}
         checked(plain, schema)
         raise
+    for declaration in (scene.abstraction, *scene.abstractions.values()):
+        for axis in declaration.axes:
+            _check_feature_keys(axis)
     with about("[train]"):
         for key, value in scene.train.items():
             _check_training_key(scene, key, value)
@@ -64,6 +68,15 @@ def for_training(scene: Scene) -> Scene:
     """Return a scene with the scene keys of its `[train]` table laid over it."""
     overlay = {key: value for key, value in scene.train.items() if key in keys_of(type(scene))}
     return checked(merged(data_of(scene), overlay), type(scene)) if overlay else scene
+
+
+def _check_feature_keys(axis: Axis) -> None:
+    """A plug-in's feature declares what it takes as its `Keys`. Any other takes none."""
+    if axis.keys:
+        installed = axis.feature in plugins.names("feature")
+        feature = plugins.load("feature", axis.feature) if installed else None
+        with about(f"the keys of the feature {axis.feature!r}"):
+            checked(axis.keys, getattr(feature, "Keys", Record))
 
 
 def _check_training_key(scene: Scene, key: str, value: object) -> None:

@@ -1,6 +1,7 @@
 """The one interface to every kind of world: N copies of a scene, stepped together."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,6 +50,9 @@ class World(ABC):
     """A subclass says how episodes begin and advance. This class restarts and numbers them."""
 
     def __init__(self, scene: Scene, copies: int, traits: Traits) -> None:
+        names = Counter(it.name for it in traits.observation)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise BadInput(f"two fields of the observation are called {twice[0]!r}; rename one")
         self.copies = copies
         self.streams = Streams(copies)
         self.lengths = np.zeros(copies, np.int64)  # steps so far in each copy's episode

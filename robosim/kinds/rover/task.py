@@ -38,7 +38,7 @@ class Task(ABC):
 
     @abstractmethod
     def judge(self, step: Measurements) -> tuple[Floats, Ints]:
-        """Return each copy's reward and outcome: 0 goes on, 1 is the goal, 2 a collision."""
+        """Return each copy's reward and outcome: `RUNNING`, `GOAL`, `COLLISION` or `FALL`."""
 
 
 class Navigate(Task):

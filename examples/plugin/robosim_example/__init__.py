@@ -1,0 +1,1 @@
+"""A robosim plug-in. Its pyproject.toml names what it adds."""

@@ -1,0 +1,1 @@
+"""What every world promises. `robosim.testing` offers these checks to a plug-in's author."""

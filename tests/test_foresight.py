@@ -112,6 +112,13 @@ def test_clearance_is_from_the_body_whatever_the_lidars_mount_or_losses():
     assert gap == pytest.approx([1 - 0.12], abs=0.005)
 
 
+@pytest.mark.parametrize(("drops", "taken"), [(False, 0.12), (True, 1.0)])
+def test_a_sparse_lidars_lost_reading_is_a_touch_unless_it_loses_them_at_random(drops, taken):
+    lidar = Field("ranges", "m", 0, 3, 3, angles=(-1, 0, 1), radius=0.12, drops=drops)
+
+    assert Fields([lidar]).mended(np.array([[2.0, 0, 1]])).tolist() == [[2, taken, 1]]
+
+
 def test_a_costmap_puts_hits_where_they_are_and_lost_readings_nowhere():
     lidar = Field("ranges", "m", 0, 3, 2, angles=(0, 1.5), radius=0.04, mount=(0.3, 0))
     names = ("x", "y", "heading", "goal_distance", "goal_bearing")

@@ -26,6 +26,7 @@ class Field(msgspec.Struct, frozen=True):
     angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
     radius: float = 0.0  # lidar: the radius of the circle around the body that carries it
     mount: tuple[float, float] = (0.0, 0.0)  # lidar: its place, ahead and left of that one's centre
+    drops: bool = False  # lidar: it loses readings at random, whatever is there
     footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
     wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
     acceleration: float = 0.0  # speed and turn rate: the most by which it changes in a second
@@ -72,6 +73,7 @@ class Fields:
 
         As in ROS, inf is clear, -inf is too close, and NaN and 0 are lost. A lost reading takes the
         shortest of its close neighbours'. With none, something is taken to be touching the body.
+        Where losses come at random, the next beams count as close however far apart they are.
         """
         for name in self._lidars:
             ranges, lidar = self.read(observation, name), self[name]
@@ -79,7 +81,7 @@ class Fields:
                 lost = np.isnan(ranges) | (ranges == 0)
                 known = np.where(lost, np.inf, ranges.clip(None, lidar.high))
                 known[known < 0] = touching = max(lidar.radius, TOUCHING)
-                reach = int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0]))
+                reach = max(int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0])), lidar.drops)
                 padded = np.pad(known, ((0, 0), (reach, reach)), constant_values=np.inf)
                 near = sliding_window_view(padded, 2 * reach + 1, axis=1).min(axis=2)
                 observation = observation.copy()

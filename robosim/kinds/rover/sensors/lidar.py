@@ -12,7 +12,7 @@ from robosim.checking import Record, Share
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.sensors.sensor import GroundTruth, Sensor
 from robosim.kinds.rover.urdf.description import MAX_BEAMS, Coordinate
-from robosim.world.randomisation import Randomised, Uniform
+from robosim.world.randomisation import Randomised, Uniform, highest
 
 LOST = 0.0  # as many real lidars report it; JSON has no NaN
 
@@ -57,10 +57,20 @@ class Lidar(Sensor):
 
     @classmethod
     def fields(cls, keys: LidarKeys, scene: Any) -> list[Field]:
-        robot, angles = scene.robot, tuple(keys.angles().tolist())
-        body = {"radius": robot.radius, "footprint": robot.footprint, "mount": keys.mount[:2]}
-        body["wheelbase"] = Chassis.of(robot, robot.drive == "car").wheelbase
-        return [Field("ranges", "m", 0, keys.range, keys.beams, angles=angles, **body)]
+        ranges = Field(
+            "ranges",
+            "m",
+            0,
+            keys.range,
+            keys.beams,
+            angles=tuple(keys.angles().tolist()),
+            radius=scene.robot.radius,
+            mount=keys.mount[:2],
+            drops=highest(keys.dropout) > 0,
+            footprint=scene.robot.footprint,
+            wheelbase=Chassis.of(scene.robot, scene.robot.drive == "car").wheelbase,
+        )
+        return [ranges]
 
     def reset(self, copies: Ints) -> None:
         self._noise.draw(self.truth.streams, copies)

@@ -23,7 +23,8 @@ AHEAD = 1.0  # radians to each side that a lidar must cover to be steered by
 # They make the arena, and each step in it, look to this robot as they do to the bundled one.
 VARIABLES = {
     "scale": "robot.radius / 0.12",
-    "step": "min(1, max(0.05, scale * 0.1 / robot.speed, (scale * 0.08 / robot.acceleration) ** 0.5,"
+    "step": "min(1, max(0.05, scale * 0.1 / robot.speed,"
+    " (scale * 0.08 / robot.acceleration) ** 0.5,"
     " (0.4 / robot.turn_acceleration) ** 0.5))",
     "cruise": "min(1, scale * 0.1 / dt / robot.speed)",
     "spin": "min(1, 0.4 / dt / robot.turn_rate)",

@@ -123,13 +123,18 @@ CHECKS = SimpleNamespace(
 )
 DRAW, CLEAR = "self.streams.uniform(2, copies)", "self.state[copies] = 0"
 PAY, MEASURE = "pay = rests - ", 'seconds * fields.read(seen, "turn_rate")'
+SHARED = (
+    "World = type(self); World.rows = getattr(World, 'rows', np.zeros((9, 3))); "
+    "self.state = World.rows[:copies]"
+)
 MISTAKES = [
     ("beam", DRAW, "np.random.random((len(copies), 2))", "two new worlds differ.*`streams`"),
     ("beam", "self.state.copy()", "self.state", "observation from advance.*return a copy"),
     ("beam", "self.state.copy()", "self.state[:, :2]", r"shape \(3, 2\), and should have \(3, 3\)"),
     ("beam", "return self.state[copies]", "return self.state.copy()", r"begin\(\).*has the shape"),
     ("beam", CLEAR, "pass", "left over from an earlier episode.*'velocity' was 0"),
-    ("beam", PAY, "pay = self.state[:, 0].mean() - ", "depends on the other copies|left over"),
+    ("beam", PAY, "pay = self.state[:, 0].mean() - ", "depends on the other copies"),
+    ("beam", "self.state = np.zeros((copies, 3))", SHARED, "another world changes"),
     ("beam", PAY, "pay = self.copies - ", "how many copies there are.*'reward'"),
     ("beam", PAY, "pay = np.nan - ", r"reward from advance\(\) holds NaN"),
     ("beam", '"m/s", -10, 10', '"m/s", -0.1, 0.1', "for 'velocity', which is declared"),

@@ -37,7 +37,7 @@ def play(
         draws = np.array([np.random.default_rng(key).random(spec.actions) for key in keys])
         draws[:, 0] += 0.3  # leaning to one action gets further than dithering
         for copy in np.flatnonzero(world.lengths == 0):
-            episodes[numbers[copy]].append(reply["observation"][copy].copy())
+            episodes[int(numbers[copy])].append(reply["observation"][copy].copy())
         between()
         world.step_limits = np.minimum(world.step_limits, LONGEST)
         reply = world.step(random_actions(reply, draws))
@@ -76,11 +76,11 @@ def check_episodes(build: Callable[[int], World], neighbour: World) -> None:
 
     same(play(twin), f"two new worlds differ under the same seed and actions; {STREAMS}")
     same(play(world), LEFT_OVER)
-    same(play(twin, COPIES, LONGEST), LEFT_OVER, ROUNDING)
     same(
         {number: it for number, it in play(world, others=1).items() if number % COPIES == 0},
         f"what one copy does depends on the other copies; change only those given, and {STREAMS}",
     )
+    same(play(twin, COPIES, LONGEST), LEFT_OVER, ROUNDING)
     same(
         play(build(1), COPIES - 1, LONGEST),
         "an episode depends on which copy plays it, or on how many copies there are",

@@ -66,6 +66,15 @@ def test_the_racecar_turns_in_the_circle_of_its_geometry():
     assert (np.ptp(x) + np.ptp(y)) / 4 == pytest.approx(0.325 / math.tan(1.0), rel=0.1)
 
 
+def test_a_car_gets_the_same_fair_arena_as_a_scene_or_as_a_key():
+    path = str(BULLETS / "racecar" / "racecar.urdf")
+    alone, keyed = load_scene(path), load_scene("arena", {"robot": {"urdf": path}})
+
+    for key in ("actions", "abstraction", "bounds", "dt", "train"):
+        assert getattr(alone, key) == getattr(keyed, key)
+    assert alone.clutter.gap / np.ptp(alone.robot.footprint, axis=0)[1] < 4.2
+
+
 def test_a_file_opens_as_a_scene_or_as_a_key_and_sizes_the_arena(cart):
     alone, keyed = load_scene(cart), load_scene("arena", {"robot": {"urdf": cart}})
 

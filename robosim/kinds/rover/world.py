@@ -88,8 +88,10 @@ class RoverWorld(World):
         self.truth.touched[copies] = False
         self._delay.reset(self.streams, copies)
         self.robot.reset(copies, np.array([self.laid[copy].start for copy in copies.tolist()]))
-        for part in (*self.sensors, *self._tasks):
-            part.reset(copies)
+        for sensor in self.sensors:
+            sensor.reset(copies)
+        for task in self._tasks:
+            task.reset(copies)
         return self._observe(copies)
 
     def advance(self, control: Array) -> Advance:

@@ -37,7 +37,8 @@ class GroundTruth:
         """Return the ranges from a point on each robot, along rising angles from its heading."""
         origins = self.robot.motion[copies, :3]
         if mount[0] or mount[1]:
-            origins[:, :2] = point_at(origins, np.hypot(*mount[:2]), np.arctan2(mount[1], mount[0]))
+            x, y = mount[:2]
+            origins[:, :2] = point_at(origins, np.hypot(x, y), np.arctan2(y, x))
         return self.obstacles.cast(copies, origins, np.asarray(angles, float), float(reach))
 
 

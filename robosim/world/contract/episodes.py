@@ -42,7 +42,7 @@ def play(
         world.step_limits = np.minimum(world.step_limits, LONGEST)
         reply = world.step(random_actions(reply, draws))
         rows = np.column_stack([reply[it] for it in ("final_observation", "reward", "outcome")])
-        for number, row in zip(numbers, rows, strict=True):
+        for number, row in zip(numbers.tolist(), rows, strict=True):
             episodes[number].append(row)
 
         ended = reply["terminated"] | reply["truncated"]

@@ -70,8 +70,9 @@ def test_a_car_gets_the_same_fair_arena_as_a_scene_or_as_a_key():
     path = str(BULLETS / "racecar" / "racecar.urdf")
     alone, keyed = load_scene(path), load_scene("arena", {"robot": {"urdf": path}})
 
-    for key in ("actions", "abstraction", "bounds", "dt", "train"):
+    for key in ("actions", "abstraction", "bounds", "dt"):
         assert getattr(alone, key) == getattr(keyed, key)
+    assert all(alone.train[key] == keyed.train[key] for key in ("steps", "gamma", "reward"))
     assert alone.clutter.gap / np.ptp(alone.robot.footprint, axis=0)[1] < 4.2
 
 

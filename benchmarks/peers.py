@@ -53,6 +53,31 @@ def gymnasium_cartpole():
     return plain_q_learning("CartPole-v1", lambda it: tuple(map(bisect, edges, it.tolist())))
 
 
+def gymnasium_vector(copies=128):
+    """Steps a second of Gymnasium's own batch of cart-poles, with a numpy learner on our table."""
+    environments, rng = gymnasium.make_vec("CartPole-v1", copies), np.random.default_rng(0)
+    edges = [np.array(axis.edges) for axis in load_scene("cartpole").abstraction.axes]
+    shape = [len(it) + 1 for it in edges]
+    q, restarting = np.zeros((np.prod(shape), 2)), np.zeros(copies, bool)
+
+    def state_of(observation):
+        return np.ravel_multi_index([*map(np.searchsorted, edges, observation.T)], shape)
+
+    state = state_of(environments.reset(seed=0)[0])
+
+    def step():
+        nonlocal state, restarting
+        exploring = rng.random(copies) < 0.1
+        action = np.where(exploring, rng.integers(2, size=copies), q[state].argmax(axis=1))
+        observation, reward, terminated, truncated, _ = environments.step(action)
+        after = state_of(observation)
+        error = reward + 0.97 * q[after].max(axis=1) * ~terminated - q[state, action]
+        np.add.at(q, (state, action), error * ~restarting / copies)
+        state, restarting = after, terminated | truncated
+
+    return copies * rate_of(step)
+
+
 def gymnasium_frozen_lake():
     return plain_q_learning("FrozenLake-v1", int)
 
@@ -113,18 +138,11 @@ def bare_cartpoles():
 
 
 def bare_rovers():
-    """The same for 16 robots that spin among obstacles: motors, substeps, contacts and rays."""
+    """The same for 16 robots that drive in circles: substeps, and reading each pose."""
     world = build_world(load_scene("arena"), 16)
-    poses, everyone = world.reset(0)["observation"][:, 16:19], np.arange(16)
-    shard, spin = world.fleet.shards[0], world.fleet.wheel_speeds(np.tile([0.0, 2.0], (16, 1)))
-    angles = world.scene.lidar.angles()
-
-    def step():
-        shard.drive(spin)
-        shard.motion(everyone)
-        shard.scan(everyone, poses, angles, 3.0)
-
-    return 16 * rate_of(step)
+    world.reset(0)
+    (shard,), wheels = world.robot._dynamics._shards, np.full((4, 16, 2), [5.0, 10.0])
+    return 16 * rate_of(lambda: shard.run(wheels))
 
 
 def _echo(ports):

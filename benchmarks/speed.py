@@ -57,6 +57,7 @@ def cartpole():
     ours = train("cartpole", "--copies", 128)["rate"]
     return {
         "cartpole steps/s : Gymnasium with a plain Q-learner": (ours, peers.gymnasium_cartpole()),
+        "cartpole steps/s : Gymnasium's vector of 128": (ours, peers.gymnasium_vector()),
         "cartpole steps/s : bare PyBullet on one core": (ours, peers.bare_cartpoles()),
         "cartpole td-lambda : q-learning": (
             train("cartpole", "--copies", 128, "-c", "td-lambda")["rate"],
@@ -73,6 +74,14 @@ def arena():
             peers.ir_sim_arena(),
         ),
         "arena steps/s : bare PyBullet on one core": (ours["rate"], peers.bare_rovers()),
+        "arena steps/s with 360 beams : with 16": (
+            train("arena", "--set", "lidar.beams=360")["rate"],
+            ours["rate"],
+        ),
+        "arena steps/s by equations : in Bullet": (
+            train("arena", "--set", "engine=equations")["rate"],
+            ours["rate"],
+        ),
     }
 
 

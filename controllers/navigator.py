@@ -23,6 +23,8 @@ from .straight import steer
 class Navigator(QLearning):
     """Plans a way over a floor grid, and learns to follow it."""
 
+    own_reward = True
+
     class Parameters(TableParameters, frozen=True, kw_only=True):
         lookahead: Positive = 0.45  # metres to the waypoint
         near_gap: NonNegative = 0.04  # a step that ends with less room than this costs 1

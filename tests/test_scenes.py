@@ -60,7 +60,7 @@ def test_a_resolved_scene_survives_json(name):
         (MINE + "raduis = 1", "robot: unknown key 'raduis'; did you mean 'radius'?"),
         (MINE + "speed = -1", "robot.speed: expected a number > 0"),
         (MINE + "speed = nan", "robot.speed: expected a number"),
-        (MINE + 'speed = "fast"', "robot.speed: expected a number, got text"),
+        (MINE + 'speed = "fast"', "robot.speed: expected a number or a table, got text"),
         (MINE + "[train]\nalfa = 1", "[train]: unknown key 'alfa'; did you mean 'alpha'?"),
         (MINE + "[train.rewrd]", "did you mean 'reward'?"),
         (MINE + "[train.abstraction]", "must be the same in training and in the test"),

@@ -17,7 +17,7 @@ from robosim.abstraction.lidar import (
     wrapped,
 )
 from robosim.arrays import Array, Floats
-from robosim.errors import BadInput, unknown
+from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 
 
@@ -38,8 +38,8 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
     """Return the feature that an axis names."""
     scalars = [name for name in fields.by_name if isinstance(fields.column(name), int)]
     if axis.feature not in scalars:
-        if axis.feature not in (installed := plugins.names("feature")):
-            raise unknown("feature", axis.feature, [*scalars, *installed])
+        if axis.feature not in plugins.names("feature"):
+            raise plugins.absent("feature", axis.feature, scalars)
         return plugins.load("feature", axis.feature)(axis, fields)
     field, column = fields[axis.feature], fields.column(axis.feature)
     return Feature(

@@ -4,6 +4,7 @@ import numpy as np
 
 from robosim import palette
 from robosim.abstraction import Abstraction
+from robosim.abstraction.bins import Bins
 from robosim.arrays import Data, Floats
 from robosim.geometry import solids
 from robosim.geometry.floor import FloorGrid
@@ -41,21 +42,32 @@ def floor_grid(scene: RoverScene, plan: Drawing) -> Panel:
     return Panel(f"An episode, on a floor grid of {floor.cell:.3g} m", grid | plan)
 
 
+def sector_of(bins: Bins, scenery: Data) -> tuple[float, float, float] | None:
+    """Return the directions that an axis watches, and the range from which its edges count."""
+    axis, angles = bins.axis, scenery["angles"]
+    if axis.feature not in ("nearest", "travel", "room", "arc") or bins.count < 2:
+        return None
+    if axis.feature == "nearest":
+        return *np.clip(axis.sector or (-np.pi, np.pi), angles.min(), angles.max()), 0.0
+    start, end = axis.towards - 0.3, axis.towards + 0.3
+    if axis.sector:
+        start, end = max(start, axis.sector[0]), min(end, axis.sector[1])
+    return start, end, scenery["radius"] + abs(axis.speed) * scenery["dt"]
+
+
 def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
-    axes = [it for it in abstraction.axes if it.axis.sector and it.feature.unit == "m"]
+    axes = {it: sector for it in abstraction.axes if (sector := sector_of(it, scenery))}
     radius, angles = scenery["radius"], scenery["angles"]
-    reach = 1.35 * max([2 * radius, *(it.edges.max(initial=0) for it in axes)])
+    reach = 1.35 * max([2 * radius, *(it.edges.max() + axes[it][2] for it in axes)])
     beams = [arc(reach, it, it, 2) * [[0], [1]] for it in angles[:: 1 + len(angles) // MOST_BEAMS]]
     parts: Drawing = {
         "beams": Lines(np.add(beams, (*scenery["mount"], 0)), palette.RAY),
         "the robot": disc((0, 0), radius, palette.ROBOT, radius),
     }
-    for number, bins in enumerate(axes):
-        colour, rim = (
-            palette.OPTIONS[number % len(palette.OPTIONS)],
-            arc(1, *bins.axis.sector or ()),
-        )
-        wedges = {str(it): Patch(np.array([0 * rim, it * rim]), colour, 0.3) for it in bins.edges}
+    for number, (bins, (start, end, body)) in enumerate(axes.items()):
+        colour, rim = palette.OPTIONS[number % len(palette.OPTIONS)], arc(1, start, end)
+        ends = bins.edges + body
+        wedges = {str(it): Patch(np.array([0 * rim, it * rim]), colour, 0.3) for it in ends}
         parts[bins.axis.label] = Group(dict(wedges))
     upright: Drawing = {
         name: Group({name: part}, rotation=solids.rotation(np.pi / 2))

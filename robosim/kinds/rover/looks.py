@@ -144,12 +144,11 @@ class RoverLooks(FloorLooks):
     def _sector(self, bins: Bins, index: int, height: float) -> Patch | None:
         """Return what shows one bin of an axis, if anything does."""
         (low, high), radius, feature = bins.interval(index), self.radius, bins.axis.feature
-        if feature == "goal_bearing":
+        if feature in ("goal_bearing", "coming_bearing"):
             radii, colour = (4.4 * radius, 4.9 * radius), palette.GOAL
             start, end = max(low, -np.pi), min(high, np.pi)
-        elif feature in ("nearest", "travel") and bins.count > 1:
-            angles, body = self.scenery["angles"], radius * (feature == "travel")
-            start, end = np.clip(bins.axis.sector or (-np.pi, np.pi), angles.min(), angles.max())
+        elif sector := diagrams.sector_of(bins, self.scenery):
+            start, end, body = sector
             colour = CLEAR if index == bins.count - 1 else MIDDLING if index else NEAR
             radii = 1.1 * radius, max(1.5 * radius, body + (low if colour == CLEAR else high))
             start, end = start + 0.025, end - 0.025

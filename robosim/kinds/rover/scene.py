@@ -9,7 +9,7 @@ from msgspec import Meta
 from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.checking import Name, NonNegative, Real, Record, checked
-from robosim.errors import about, unknown
+from robosim.errors import about
 from robosim.geometry import shapes
 from robosim.kinds.rover.maps.occupancy import OccupancyMap
 from robosim.kinds.rover.robots.keys import RobotKeys
@@ -188,8 +188,8 @@ class RoverScene(Scene, frozen=True, kw_only=True):
             raise ValueError(f"dt needs more than the limit of {MAX_SUBSTEPS:,} substeps; lower it")
         if own := self.sensors.keys() & {"lidar", "odometry", "tracker"}:
             raise ValueError(f"sensors: {min(own)} is fitted already, and has no keys here")
-        if self.robot.drive not in (drives := plugins.names("robot")):
-            raise ValueError(f"robot.drive: {unknown('robot', self.robot.drive, drives)}")
+        with about("robot.drive"):
+            plugins.load("robot", self.robot.drive)
         self.fitted(), self.chosen_task()
 
     def fitted(self) -> list[tuple[type[Sensor], Record]]:

@@ -52,12 +52,13 @@ class Navigate(Task):
     def judge(self, step: Measurements) -> tuple[Floats, Ints]:
         pay = self.scene.reward
         outcome = np.where(step.touched & (not self.scene.solid), COLLISION, GOAL * step.arrived)
+        braking = step.motion[:, 3] ** 2 / (2 * self.scene.accelerations[0])
         reward = (
             pay.step
             + pay.progress * step.progress
             + pay.travel * step.travel
             + pay.backing * np.maximum(-step.travel, 0)
-            + pay.near * (step.gap < pay.near_gap)
+            + pay.near * (step.gap - pay.near_braking * braking < pay.near_gap)
             + pay.collision * step.touched
             + pay.goal * (outcome == GOAL)
         )

@@ -112,13 +112,11 @@ class RoverWorld(World):
         nearer = sighting(before, truth.goals)[0] - sighting(motion, truth.goals)[0]
         moved, off_course = sighting(before, motion)
         hits = centred(truth.ranges, self.spec.observation[0])
-        braking = motion[:, 3] ** 2 / (2 * self.scene.accelerations[0])
-        body = self.scene.robot.radius + self.scene.reward.near_braking * braking
         step = Measurements(
             motion=motion,
             progress=nearer * self._has_goal,
             travel=moved * np.cos(off_course),
-            gap=hits.min(axis=1) - body,
+            gap=hits.min(axis=1) - self.scene.robot.radius,
             touched=truth.touched,
             arrived=arrived,
         )
@@ -174,6 +172,7 @@ class RoverWorld(World):
             "range": scene.lidar.range,
             "mount": scene.lidar.mount[:2],
             "cell": scene.cell,
+            "dt": scene.dt,
             "movers": scene.movers.count,  # they are the last of a look's pieces
         }
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
+from robosim import plugins
 from robosim.abstraction import Field
 from robosim.arrays import Floats, Ints
 from robosim.checking import Record, Share
@@ -57,6 +58,7 @@ class Lidar(Sensor):
 
     @classmethod
     def fields(cls, keys: LidarKeys, scene: Any) -> list[Field]:
+        steers = not plugins.load("robot", scene.robot.drive).spins
         ranges = Field(
             "ranges",
             "m",
@@ -68,7 +70,7 @@ class Lidar(Sensor):
             mount=keys.mount[:2],
             drops=highest(keys.dropout) > 0,
             footprint=scene.robot.footprint,
-            wheelbase=Chassis.of(scene.robot, scene.robot.drive == "car").wheelbase,
+            wheelbase=Chassis.of(scene.robot, steers).wheelbase,
         )
         return [ranges]
 

@@ -39,6 +39,7 @@ def test_a_thin_wall_between_two_cells_blocks_the_way():
 def test_each_move_takes_the_robot_where_it_takes_the_grid(client):
     grid, rover = (client.open(load_scene("maze", keys), 8) for keys in ({}, {"as": "rover"}))
     assert (grid.reset()["state"] == rover.reset()["state"]).all()
+    assert rover.spec.step_limit == grid.spec.step_limit
 
     for actions in np.random.default_rng(0).integers(4, size=(20, 8)):
         physical = rover.step(actions)

@@ -15,7 +15,7 @@ from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
 
 CELL = 0.5  # metres along a cell of a grid that is built for a robot
-MOVE_SECONDS = 3.6  # what the robot of the `floor` scene takes for one move
+MOVE_SECONDS = 4.2  # what the robot of the `floor` scene takes for one move
 SWAY = 0.03  # how far a robot may stray from the line between two cells
 
 

@@ -63,3 +63,8 @@ def test_any_text_gives_a_number_or_a_refusal(formula):
         assert 0 < force(formula) <= 1000
     except BadInput as error:
         assert "force" in str(error)
+
+
+def test_a_variable_that_nothing_reads_is_refused():
+    with pytest.raises(BadInput, match="did you mean 'scale'"):
+        load_scene("arena", {"variables": {"scal": 2}})

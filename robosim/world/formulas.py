@@ -6,6 +6,7 @@ once, after every overlay, so a run holds plain numbers whatever it is later tes
 
 import ast
 import operator
+import re
 from functools import reduce
 from typing import Any
 
@@ -36,6 +37,15 @@ def is_formula(value: Any) -> bool:
 def has_formula(value: Any) -> bool:
     parts = value.values() if isinstance(value, dict) else value
     return is_formula(value) or (isinstance(value, dict | list) and any(map(has_formula, parts)))
+
+
+def check_variables(base: Data, over: Data) -> None:
+    """Refuse a new variable that nothing reads, which is most likely a slip of the hand."""
+    old, new = base.get(VARIABLES, {}), over.get(VARIABLES)
+    if isinstance(old, dict) and isinstance(new, dict) and new.keys() - old.keys():
+        words = set(re.findall(r"\w+", repr([base, {**over, VARIABLES: [*new.values()]}])))
+        if unread := new.keys() - old.keys() - words:
+            raise BadInput(f"no formula reads this {unknown('variable', min(unread), old)}")
 
 
 def evaluated(data: Data, schema: type[msgspec.Struct]) -> Data:

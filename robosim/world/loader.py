@@ -10,7 +10,7 @@ from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.world.files import read_toml
-from robosim.world.formulas import VARIABLES
+from robosim.world.formulas import VARIABLES, check_variables
 from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
@@ -128,6 +128,7 @@ def _extended(base: Data, over: Data, folder: Path | None) -> Data:
         return _converted(base, over, folder)
     if folder and (kind := {**base, **over}.get("kind")):
         base, over = kind_named(kind).embedded(base, over, folder)
+    check_variables(base, over)
     general = over.get("train")
     if isinstance(general, dict) and isinstance(base.get("train"), dict):
         # What the new `[train]` says for all controllers beats what the old one said for each.

@@ -62,7 +62,8 @@ def robot_keys(base: Data, source: str | Data, folder: Path) -> Data:
             name: str(it).lower() if isinstance(it, bool) else str(it)
             for name, it in named.arguments.items()
         }
-        robot = read_robot(folder / Path(named.file).expanduser(), arguments)
+        with about(named.file):
+            robot = read_robot(folder / Path(named.file).expanduser(), arguments)
     keys = keys_for(robot)
     if robot.drive == "car" and base.get("robot", {}).get("drive") != "car":
         return merged(_for_a_car(base), keys)

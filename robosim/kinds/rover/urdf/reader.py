@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from robosim.checking import checked
-from robosim.errors import BadInput, about
+from robosim.errors import BadInput
 from robosim.kinds.rover.urdf.description import MAX_SIZE, Description
 from robosim.kinds.rover.urdf.drive import Drive, find_drive
 from robosim.kinds.rover.urdf.expanding import Expansion
@@ -33,16 +33,15 @@ _MAX_NEIGHBOURS = 300  # files searched for the one that includes a fragment
 
 def read_robot(path: Path, arguments: dict[str, str] | None = None) -> Description:
     """Return the robot in a URDF or xacro file, given values for its xacro arguments."""
-    with about(path):
-        packages, reading = Packages(path), Reading()
-        expansion = Expansion(path, arguments or {}, packages, reading)
-        try:
-            robot = expansion.robot()
-            _check_is_urdf(robot)
-            description = _describe(robot, path, bool(expansion.skipped), packages, reading)
-        except BadInput as error:
-            raise BadInput(f"{error}{_advice(path, expansion.skipped, packages)}") from None
-        return checked(msgspec.to_builtins(description), Description)
+    packages, reading = Packages(path), Reading()
+    expansion = Expansion(path, arguments or {}, packages, reading)
+    try:
+        robot = expansion.robot()
+        _check_is_urdf(robot)
+        description = _describe(robot, path, bool(expansion.skipped), packages, reading)
+    except BadInput as error:
+        raise BadInput(f"{error}{_advice(path, expansion.skipped, packages)}") from None
+    return checked(msgspec.to_builtins(description), Description)
 
 
 def _describe(

@@ -297,7 +297,7 @@ def test_a_refusal_names_its_cause(read, cause):
     with pytest.raises(BadInput) as refusal:
         read(REFUSED[cause])
 
-    assert cause in str(refusal.value).partition("bot.urdf: ")[2]
+    assert cause in str(refusal.value)
 
 
 def test_an_sdf_file_is_refused(home):

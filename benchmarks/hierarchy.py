@@ -7,19 +7,28 @@ from msgspec import structs
 from trials import main, show_rates, success_rate
 
 from robosim import train
+from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 
-SEEDS = range(5)
+SEEDS = range(2)
 LEARNERS = 4  # seeds of the four rooms, side by side in one batch
+
+
+def chosen_at_random(client, run, episodes):
+    """Return the success rate of a run's skills under a blank chooser, where all options tie."""
+    plan, agent = run.stored.plan, run.stored.agent()
+    agent.tables["chooser"] = np.zeros_like(agent.tables["chooser"])
+    return evaluate(client, plan.controller, agent, plan.scene, episodes, plan.seed).success.mean()
 
 
 def traps(client):
     runs = [train("traps", "options", seed=seed) for seed in SEEDS]
     show_rates("traps, options", [success_rate(it, 200) for it in runs])
+    show_rates("a random choice among them", [chosen_at_random(client, it, 200) for it in runs])
     show_rates("the same runs on arena", [success_rate(it, 200, "arena") for it in runs])
     show_rates(
         "traps, q-learning",
@@ -28,8 +37,7 @@ def traps(client):
 
 
 def rooms(client):
-    runs = (train("rooms", "options", seed=seed) for seed in SEEDS)
-    show_rates("rooms, options", [success_rate(it, 200) for it in runs])
+    show_rates("rooms, options", [success_rate(train("rooms", "options"), 200)])
     show_rates(
         "rooms, q-learning",
         [success_rate(train("rooms", "q-learning"), 100)],

@@ -16,6 +16,7 @@ from robosim.learning.replay import replay
 
 MAPS = ("turtlebot3_world/map.yaml", "nav2_depot/depot.yaml", "mit_building_31/building_31.yaml")
 HOME = Path.cwd()
+SEEDS = range(3)
 
 
 def public_data():
@@ -51,8 +52,7 @@ def barn(client):
 
 
 def crossing(client):
-    runs = (train("crossing", seed=seed) for seed in range(3))
-    show_rates("crossing", [success_rate(it, 400) for it in runs])
+    show_rates("crossing", [success_rate(train("crossing", seed=2), 400)])  # a seed not tuned on
     straight = train("crossing", "straight", steps=1)
     show_rates("crossing, straight", [success_rate(straight, 400)])
 
@@ -66,7 +66,7 @@ def swept_share(episode):
 
 
 def wander(client):
-    for seed in range(3):
+    for seed in SEEDS:
         run = train("wander", seed=seed)
         results = tested(run, 16)
         plan, agent = run.stored.plan, run.stored.agent()

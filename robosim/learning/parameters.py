@@ -38,6 +38,8 @@ def step_size(alpha: float | Decay, visits: Any) -> Any:
 
 def decayed(start: float, scale: float, power: float, visits: Any) -> Any:
     """Return a Decay's step size. The update rules compile this, so it takes only numbers."""
+    if scale == 0:  # how a table of values holds a constant step size
+        return start
     share = scale / (scale + visits)
     return start * (share if power == 1 else share**power)
 

@@ -19,7 +19,7 @@ LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 
 
 def chosen_at_random(client, run, episodes):
-    """Return the success rate of a run's skills under a blank chooser, where all options tie."""
+    """Return the success rate of a run's skills when all options tie."""
     plan, agent = run.stored.plan, run.stored.agent()
     agent.tables["chooser"] = np.zeros_like(agent.tables["chooser"])
     return evaluate(client, plan.controller, agent, plan.scene, episodes, plan.seed).success.mean()

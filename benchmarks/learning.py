@@ -17,6 +17,8 @@ def arena(client):
     for controller in ("q-learning", "td-lambda"):
         runs = (train("arena", controller, seed=seed, steps=30_000) for seed in SEEDS)
         show_rates(f"arena, {controller}", [success_rate(it, 200) for it in runs])
+    unmasked = (train("arena", seed=seed, settings={"spin_mask": False}) for seed in range(2))
+    show_rates("arena, q-learning with no spin mask", [success_rate(it, 200) for it in unmasked])
     for controller in ("straight", "random"):
         run = train("arena", controller, steps=1)
         show_rates(f"arena, {controller}", [success_rate(run, 400)])

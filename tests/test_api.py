@@ -208,7 +208,7 @@ def test_a_remote_controller_imports_no_world(address):
 
 
 def test_every_export_exists():
-    assert all(getattr(robosim, name) for name in dir(robosim))
+    assert all(hasattr(robosim, name) for name in dir(robosim))
     assert {"kinds", "robots", "sensors", "tasks", "features"} < robosim.list().keys()
 
 

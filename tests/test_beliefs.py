@@ -129,6 +129,7 @@ def test_solve_asks_for_a_discount():
         solver_for(world, None)(world)
 
 
+@pytest.mark.slow
 def test_public_problems_are_solved(public_data):
     expected = json.loads((public_data / "expected.json").read_text())
     for path in (public_data / "pomdp").glob("*.POMDP"):

@@ -103,6 +103,7 @@ def test_show_and_list(tmp_path):
     assert {"arena", "cartpole"} <= set(robosim_json("list")["scenes"])
 
 
+@pytest.mark.slow
 def test_without_pybullet_grids_work_and_physics_says_what_to_install(tmp_path):
     (tmp_path / "pybullet.py").write_text("raise ModuleNotFoundError(name='pybullet')")
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path)}}

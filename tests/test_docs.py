@@ -25,6 +25,7 @@ def commands_in(text):
 
 
 @pytest.mark.parametrize("page", RUN)
+@pytest.mark.slow
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = 0

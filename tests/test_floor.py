@@ -1,6 +1,7 @@
 """One floor plan, as a grid and in Bullet."""
 
 import numpy as np
+import pytest
 from driving import played, robosim, robosim_json, train
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -47,6 +48,7 @@ def test_each_move_takes_the_robot_where_it_takes_the_grid(client):
         assert not physical["terminated"].any()
 
 
+@pytest.mark.slow
 def test_a_table_learned_on_the_grid_drives_the_robot(tmp_path):
     robosim("train", "maze", "--episodes", 100, "--out", tmp_path)
 

@@ -31,6 +31,7 @@ gymnasium.register("Corridor-v0", Corridor)
 """
 
 
+@pytest.mark.slow
 def test_q_learning_nears_the_optimum_of_frozen_lake(client):
     plan, progress = train(client, "gym:FrozenLake-v1", steps=300_000, copies=128)
     with client.open(plan.scene) as world:

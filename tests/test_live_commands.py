@@ -40,6 +40,7 @@ def test_without_a_terminal_it_learns_saves_tests_and_exits(unattended):
     }
 
 
+@pytest.mark.slow
 def test_a_run_plays_and_can_be_learned_again_and_nothing_outlives_a_kill(unattended):
     folder, _ = unattended
     with at_a_terminal("watch", "run", cwd=folder) as (process, url), Visitor(url) as visitor:

@@ -227,6 +227,7 @@ def test_planning_with_options_gives_the_published_values():
     assert (alone[14], mixed[14]) == pytest.approx((0.083468, 0.083798), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_options_are_reused_for_a_new_goal_without_pretraining(tmp_path):
     common = ["train", "four-rooms", "-c", "options", "--no-report"]
     robosim(*common, "--steps", 30_000, "--out", tmp_path / "first")
@@ -248,6 +249,7 @@ def test_doorway_skills_are_not_reused_among_other_walls(tmp_path):
         here(*common, *moved, "--reuse", tmp_path / "first")
 
 
+@pytest.mark.slow
 def test_a_rover_learns_to_cross_the_rooms(client):
     errand = {"start": [1.0, 7.0, 0.0], "goal": [6.0, 1.0], "scatter": 0, "time_limit": 60.0}
 

@@ -65,6 +65,7 @@ def test_prediction_error_is_total_variation():
     assert prediction_error(psr, unheard_of, truth) == 1
 
 
+@pytest.mark.slow
 def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back_door):
     plan, progress = train(client, "tiger", "psr", steps=100_000, copies=300, method="spectral")
     truth, errors = build_world(plan.scene).pomdp, []

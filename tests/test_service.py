@@ -23,6 +23,7 @@ def strict(tmp_path_factory):
         yield service.address
 
 
+@pytest.mark.slow
 def test_eight_services_started_together_each_get_a_port():
     with ExitStack() as stack:
         services = [stack.enter_context(PrivateService()) for _ in range(8)]

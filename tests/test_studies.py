@@ -276,6 +276,7 @@ def test_a_study_survives_failures_keeps_names_as_text_and_resumes(tmp_path):
     assert (reused, runs[0].seeds) == (1, [0])
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_figures_though_a_worker_is_killed(client, tmp_path):
     distributed = pytest.importorskip("distributed")
     (tmp_path / "own.py").write_text(OWN.format(""))

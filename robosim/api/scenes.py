@@ -53,7 +53,7 @@ def show(
         ("actions", ", ".join(spec.action_names)),
         ("observes", ", ".join(field.name for field in spec.observation)),
         ("episodes", f"at most {limit}"),
-        *((key, str(value)) for key, value in facts.items()),
+        *(row for key, value in facts.items() for row in _rows_of(key, value)),
         (
             "table states" if "states" in facts else "states",
             f"{spec.states:,}" + (", in mirrored pairs" if spec.symmetry else ""),
@@ -66,6 +66,13 @@ def show(
     result = {key: getattr(spec, key) for key in keys_of_spec} | facts
     description = loaded.description or f"a {spec.kind} scene"
     return Result(result, f"{loaded.name}: {description}\n{columns(rows)}")
+
+
+def _rows_of(key: str, fact: object) -> list[tuple[str, str]]:
+    """A list of sentences takes a row for each."""
+    if isinstance(fact, list | tuple) and all(isinstance(it, str) for it in fact):
+        return [("" if index else key, sentence) for index, sentence in enumerate(fact)]
+    return [(key, str(fact))]
 
 
 def _check_picture(path: Path) -> None:

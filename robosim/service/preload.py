@@ -3,6 +3,8 @@
 import gc
 from contextlib import suppress
 
+from numba.core.registry import cpu_target
+
 import robosim.service.pool  # noqa: F401
 from robosim.world.bullet import NoPhysics, keep_one_ready
 from robosim.world.kind import kinds
@@ -10,6 +12,7 @@ from robosim.world.kind import kinds
 WORLDS = [kind.World for kind in kinds().values() if kind.physical]
 with suppress(NoPhysics):
     keep_one_ready()
+cpu_target.target_context.refresh()  # 50 MB that every worker with compiled code would load
 
 # Bullet answers in thousands of short-lived tuples, which would keep setting the collector off.
 gc.freeze()

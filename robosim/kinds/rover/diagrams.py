@@ -48,7 +48,8 @@ def sector_of(bins: Bins, scenery: Data) -> tuple[float, float, float] | None:
     if axis.feature not in ("nearest", "travel", "room", "arc") or bins.count < 2:
         return None
     if axis.feature == "nearest":
-        return *np.clip(axis.sector or (-np.pi, np.pi), angles.min(), angles.max()), 0.0
+        start, end = np.clip(axis.sector or (-np.pi, np.pi), angles.min(), angles.max())
+        return start, end, 0.0
     start, end = axis.towards - 0.3, axis.towards + 0.3
     if axis.sector:
         start, end = max(start, axis.sector[0]), min(end, axis.sector[1])

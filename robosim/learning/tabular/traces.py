@@ -18,13 +18,14 @@ class Traces(NamedTuple):
     counts: Ints  # how many entries each copy has
     mirror_rows: Ints  # the table's: an entry and its image are one value, so they have one trace
     mirror_actions: Ints
+    tilings: Ints  # the tiling that each entry is in
 
 
 def empty_traces(copies: int, tilings: int = 1, table: Table | None = None) -> Traces:
     mirror = (table.mirror_rows, table.mirror_actions) if table else (NO_MIRROR, NO_MIRROR)
     shape = (copies, CAPACITY * tilings)
-    rows, actions = np.zeros((2, *shape), np.int64)
-    return Traces(rows, actions, np.zeros(shape), np.zeros(copies, np.int64), *mirror)
+    rows, actions, which = np.zeros((3, *shape), np.int64)
+    return Traces(rows, actions, np.zeros(shape), np.zeros(copies, np.int64), *mirror, which)
 
 
 @inlined
@@ -32,25 +33,27 @@ def mark(
     traces: Traces, copy: int, state: Ints, action: int, amount: float, replacing: bool
 ) -> None:
     """Raise the trace of a state and action by `amount`, or, if replacing, to `amount`."""
-    for tile in range(len(state)):
-        row, count, slot = state[tile], traces.counts[copy], 0
-        image_row, image_action = row, action
-        if len(traces.mirror_rows):
-            image_row, image_action = traces.mirror_rows[row], traces.mirror_actions[action]
-        while slot < count:
-            its_row, its_action = traces.rows[copy, slot], traces.actions[copy, slot]
-            if its_row == row and its_action == action:
-                break
-            if its_row == image_row and its_action == image_action:
-                break
-            slot += 1
-        earlier = 0.0 if replacing or slot == count else traces.weights[copy, slot]
-        if slot == traces.weights.shape[1]:
-            slot = int(np.abs(traces.weights[copy]).argmin())
-        elif slot == count:
-            traces.counts[copy] += 1
-        traces.rows[copy, slot], traces.actions[copy, slot] = row, action
-        traces.weights[copy, slot] = earlier + amount
+    image_row, image_action = -1, -1
+    if len(traces.mirror_rows):  # then there is one tiling
+        image_row, image_action = traces.mirror_rows[state[0]], traces.mirror_actions[action]
+    listed = 0  # a bit for each tiling whose entry has a trace already
+    for slot in range(traces.counts[copy]):
+        row, tiling = traces.rows[copy, slot], traces.tilings[copy, slot]
+        if (row == state[tiling] and traces.actions[copy, slot] == action) or (
+            row == image_row and traces.actions[copy, slot] == image_action
+        ):
+            traces.rows[copy, slot], traces.actions[copy, slot] = state[tiling], action
+            traces.weights[copy, slot] = amount + (0.0 if replacing else traces.weights[copy, slot])
+            listed |= 1 << tiling
+    for tiling in range(len(state)):
+        if not listed >> tiling & 1:
+            slot = traces.counts[copy]
+            if slot == traces.weights.shape[1]:
+                slot = int(np.abs(traces.weights[copy]).argmin())
+            else:
+                traces.counts[copy] += 1
+            traces.rows[copy, slot], traces.actions[copy, slot] = state[tiling], action
+            traces.tilings[copy, slot], traces.weights[copy, slot] = tiling, amount
 
 
 @inlined
@@ -75,6 +78,7 @@ def fade(traces: Traces, copy: int, factor: float) -> None:
         if abs(weight) >= FAINT:
             traces.rows[copy, kept] = traces.rows[copy, slot]
             traces.actions[copy, kept] = traces.actions[copy, slot]
+            traces.tilings[copy, kept] = traces.tilings[copy, slot]
             traces.weights[copy, kept] = weight
             kept += 1
     traces.counts[copy] = kept

@@ -30,13 +30,15 @@ class ActorCritic(Traced):
         critic_alpha: Share | Decay = 0.1
         temperature: Positive | Ramp = 1.0
 
+    value_tables = ("critic",)
+
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
         return {"epsilon"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        values = self.table("critic", self.rows, 1, fill=self.parameters.initial_value)
+        values = self.table("critic", self.rows, 1, fill=self.initial_value)
         visits, mirror = self.table("critic_visits", self.rows, 1), self.mirror_of(self.abstraction)
         self.critic = make_table(values, visits, self.parameters.critic_alpha, mirror, [0])
         self.critic_traces = empty_traces(self.spec.copies, self.abstraction.tilings, self.critic)

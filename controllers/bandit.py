@@ -14,6 +14,7 @@ import numpy as np
 from robosim.abstraction import Abstraction, Declaration, Field
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative, Share
+from robosim.errors import BadInput
 from robosim.learning.controller import Context, Exhibit, Step, View
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
 from robosim.learning.table import Table, compiled, next_alpha, nudge, value
@@ -37,9 +38,11 @@ class Bandit(Tabular):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.new_arms = self.spec.details.get("new_arms", False)
+        if self.new_arms and self.survey:
+            raise BadInput("abstraction=auto: new arms need a new table for each episode")
         if self.new_arms:  # each copy faces a problem of its own, so it needs a table of its own
             shape = self._shape = (self.spec.copies, self.rows, self.spec.actions)
-            estimates = np.full(shape, self.parameters.initial_value)
+            estimates = np.full(shape, self.initial_value)
             self._q = make_table(estimates, np.zeros(shape), self.parameters.alpha)
             self._first_row = np.arange(self.spec.copies)[:, None] * self.rows
 
@@ -79,7 +82,7 @@ class Bandit(Tabular):
                 self.agent.tables[name][self.learner] = own.reshape(self._shape)
         if self.new_arms and step.ended.any():
             rows = self.states(step.before)[step.ended]
-            self.q.values[rows], self.q.visits[rows] = self.parameters.initial_value, 0
+            self.q.values[rows], self.q.visits[rows] = self.initial_value, 0
 
 
 @compiled

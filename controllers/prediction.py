@@ -33,6 +33,8 @@ class Prediction(Tabular):
         visit: Literal["first", "every"] = "first"  # for Monte Carlo
         policy: tuple[NonNegative, ...] = ()  # a weight for each action; all alike if absent
 
+    value_tables = ("v",)
+
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
         others = {"visit"} if parameters.method == "td" else {"lambda", "traces"}
@@ -60,7 +62,7 @@ class Prediction(Tabular):
         # A state is worth the same as its image only if the policy favours neither side.
         even = (self.weights[list(self.spec.action_mirror or [0])] == self.weights).all()
         mirror = self.mirror_of(self.abstraction) if even else None
-        self.values = self.table("v", self.rows, 1, fill=self.parameters.initial_value)
+        self.values = self.table("v", self.rows, 1, fill=self.initial_value)
         self.visits = self.table("visits", self.rows, 1)
         return make_table(self.values, self.visits, self.parameters.alpha, mirror, [0])
 
@@ -82,6 +84,8 @@ class Prediction(Tabular):
             td_lambda.update(self.q, self.traces, batch, action, *tracing, self.errors)
 
     def exhibits(self) -> list[Exhibit]:
+        if self.survey:
+            return super().exhibits()
         values, visits = (it[0, : self.abstraction.states] for it in (self.values, self.visits))
         return [Exhibit("Predicted values", self.abstraction, values, visits, ("value",))]
 
@@ -99,7 +103,7 @@ class Prediction(Tabular):
     @cached_property
     def _truth(self) -> tuple[Ints, Floats] | None:
         """The states that the policy reaches and their values, if the table has a row for each."""
-        if self.abstraction.declaration.axes or self.spec.details.get("self_play"):
+        if self.survey or self.abstraction.declaration.axes or self.spec.details.get("self_play"):
             return None
         try:
             message = self.world.model()

@@ -43,6 +43,7 @@ class Psr(Controller):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         spec = self.spec
+        self.require_bins()
         if spec.states * spec.actions > MAX_SYMBOLS:
             raise BadInput(
                 f"psr is for few observations: {spec.scene} has {spec.states:,}, and with "

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from robosim.abstraction import Abstraction, Declaration, Field
-from robosim.errors import unknown
+from robosim.abstraction.automatic import AUTO, Automatic
+from robosim.errors import BadInput, unknown
 
 
 class Symmetry(msgspec.Struct, frozen=True):
@@ -36,14 +37,27 @@ class Spec(msgspec.Struct, frozen=True):
     symmetry: Symmetry | None
     details: dict[str, Any]  # what is particular to the kind of scene
 
+    @property
+    def lacks_bins(self) -> bool:
+        """Whether it observes real numbers, and declares no bins."""
+        return not (self.abstraction.axes or all(it.discrete for it in self.observation))
+
     def outcome_in_words(self, outcome: str) -> str:
         """Name an ending for a person. Where the task is to last, time running out is no fault."""
         if outcome != "time-out" or (self.successes and outcome not in self.successes):
             return outcome
         return "lasted to the end" if self.successes else "ran its full length"
 
+    def tiles_named(self, name: str, inputs: int | None = None) -> Abstraction:
+        """As `abstraction_named`, for a learner that can also take `auto`, with so many inputs."""
+        if name == AUTO and AUTO not in self.abstractions:
+            return Automatic(self.observation, inputs)
+        return self.abstraction_named(name)
+
     def abstraction_named(self, name: str = "") -> Abstraction:
         """Return one of the scene's abstractions; the main one has no name."""
         if name and name not in self.abstractions:
-            raise unknown("abstraction", name, self.abstractions)
+            if name == AUTO:
+                raise BadInput("abstraction=auto needs a controller that is built on Tabular")
+            raise unknown("abstraction", name, [*self.abstractions, AUTO])
         return Abstraction(self.abstractions[name] if name else self.abstraction, self.observation)

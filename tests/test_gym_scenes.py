@@ -67,7 +67,6 @@ def test_tuples_options_and_numbered_episodes(client):
 @pytest.mark.parametrize(
     ("name", "keys", "cause"),
     [
-        ("CartPole-v1", {}, "needs bins"),
         ("CartPole-v1", {"abstraction": {"axes": [{"feature": "x1", "bins": 4}]}}, "span"),
         ("CartPole-v1", {"fields": ["a"]}, "4 different names"),
         ("Taxy-v4", {}, "did you mean"),

@@ -3,9 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
+from robosim.abstraction import Abstraction
+from robosim.abstraction.automatic import AUTO, SURVEY_STEPS, TILES, TILINGS, Automatic
 from robosim.api.arguments import Place, Settings, keys_from, path_of, refuse_keys, typed, whole
 from robosim.api.console import columns
 from robosim.api.results import Result, engine_of
+from robosim.arrays import Floats
 from robosim.errors import BadInput
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -34,19 +37,33 @@ def solve(scene: Place, method: str | None = None, *, settings: Settings = None)
 def show(
     scene: Place, out: Place | None = None, *, seed: int = 0, settings: Settings = None
 ) -> Result:
-    """Describe a scene and its abstraction, and draw them in `out`, as `robosim show` does."""
+    """Describe a scene or a run and its abstraction, and draw them, as `robosim show` does."""
     if out:
         _check_picture(path_of(out))
     keys = keys_from(settings)
     refuse_keys(keys, ("train", "controller"), "show does not train")
-    loaded = load_scene(typed(scene), keys)
+    source, seed, found = typed(scene), whole("seed", seed), None
+    name: str | None  # of the abstraction, if one is chosen
+    if of_a_run := isinstance(source, str) and (Path(source) / "run.json").is_file():
+        refuse_keys(keys, keys, "a run is shown as it was trained")
+        from robosim.api.automatic import of_run
+
+        loaded, name, found = of_run(Path(source))
+    else:
+        name = keys.pop("abstraction") if isinstance(keys.get("abstraction"), str) else None
+        loaded = load_scene(source, keys)
     with closing(build_world(loaded)) as world:
-        spec, abstraction, facts = world.spec, world.abstraction, engine_of(loaded) | world.facts()
-        state = int(world.reset(whole("seed", seed))["state"][0])
+        spec, facts = world.spec, engine_of(loaded) | world.facts()
+        name = AUTO * spec.lacks_bins if name is None else name
+        abstraction, first = spec.tiles_named(name), world.reset(seed)["observation"]
+        if isinstance(abstraction, Automatic) and not of_a_run:
+            from robosim.api.automatic import surveyed
+
+            found = surveyed(source, keys, seed)
         if out:
             from robosim.views.scene_sheet import write_scene_sheet
 
-            write_scene_sheet(path_of(out), loaded, world)
+            write_scene_sheet(path_of(out), loaded, world, found or abstraction)
 
     limit = f"{spec.step_limit:,} steps" + (f" of {spec.dt:g} s" if spec.dt else "")
     rows = [
@@ -54,16 +71,15 @@ def show(
         ("observes", ", ".join(field.name for field in spec.observation)),
         ("episodes", f"at most {limit}"),
         *(row for key, value in facts.items() for row in _rows_of(key, value)),
-        (
-            "table states" if "states" in facts else "states",
-            f"{spec.states:,}" + (", in mirrored pairs" if spec.symmetry else ""),
-        ),
-        *((f"  {bins.axis.label}", bins.summary()) for bins in abstraction.axes),
-        ("first state", f"{state}: {abstraction.describe(state)}"),
+        *([("abstraction", name or "the scene's main one")] if name or of_a_run else []),
+        *(found.rows() if found else _states_of(abstraction, first, "states" in facts)),
         *([("picture", str(out))] if out else []),
     ]
     keys_of_spec = "scene", "kind", "states", "actions", "action_names", "dt", "step_limit"
-    result = {key: getattr(spec, key) for key in keys_of_spec} | facts
+    result = {key: getattr(spec, key) for key in keys_of_spec}
+    result |= {"states": abstraction.states, "abstraction": name} | facts
+    if found:
+        result |= {"states": TILES * TILINGS, "inputs": found.figures()}
     description = loaded.description or f"a {spec.kind} scene"
     return Result(result, f"{loaded.name}: {description}\n{columns(rows)}")
 
@@ -73,6 +89,18 @@ def _rows_of(key: str, fact: object) -> list[tuple[str, str]]:
     if isinstance(fact, list | tuple) and all(isinstance(it, str) for it in fact):
         return [("" if index else key, sentence) for index, sentence in enumerate(fact)]
     return [(key, str(fact))]
+
+
+def _states_of(abstraction: Abstraction, first: Floats, has_others: bool) -> list[tuple[str, str]]:
+    if isinstance(abstraction, Automatic):
+        return [("found", f"nothing yet: the run stopped within its first {SURVEY_STEPS:,} steps")]
+    state, mirrored = int(abstraction(first)[0]), abstraction.declaration.mirror
+    count = f"{abstraction.states:,}" + ", in mirrored pairs" * mirrored
+    return [
+        ("table states" if has_others else "states", count),
+        *((f"  {bins.axis.label}", bins.summary()) for bins in abstraction.axes),
+        ("first state", f"{state}: {abstraction.describe(state)}"),
+    ]
 
 
 def _check_picture(path: Path) -> None:

@@ -15,5 +15,5 @@ def show(
     settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
-    """Describe and draw a scene and its abstraction."""
+    """Describe and draw a scene, or a run's, and its abstraction."""
     tell(robosim.show(scene, out, seed=seed, settings=settings), as_json)

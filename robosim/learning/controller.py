@@ -128,6 +128,9 @@ class Controller(ABC):
     def learn(self, step: Step) -> None:  # noqa: B027
         """Update the tables. This is not called in evaluation."""
 
+    def calibrate(self, step: Step) -> None:  # noqa: B027
+        """Find the scales of what is observed. This follows `learn`, and likewise only trains."""
+
     def observe(self, step: Step) -> None:  # noqa: B027
         """Update what is remembered within an episode. This follows `learn`, and always runs."""
 
@@ -177,6 +180,8 @@ class Controller(ABC):
         """
         shape = (self.agent.learners, *shape)
         if name not in self.agent.tables:
+            if shape[1:] == (1, self.spec.actions):
+                self.require_bins()
             self.require_room(math.prod(shape[1:]))
             self.agent.tables[name] = np.full(shape, float(fill))
         table = self.agent.tables[name]
@@ -203,6 +208,16 @@ class Controller(ABC):
         if abstraction.mirror is not None and not self.spec.action_mirror:
             raise BadInput("mirror is true, but some action has no mirror image; set it to false")
         return abstraction.mirror
+
+    def require_bins(self) -> None:
+        """Refuse a scene in which every observation would quietly be the same state."""
+        if self.spec.lacks_bins and self.spec.states == 1:
+            name = self.spec.observation[0].name
+            raise BadInput(
+                f"{self.spec.scene} observes real numbers, so this table needs bins. Declare them, "
+                f'as abstraction.axes = [{{ feature = "{name}", bins = 8, span = [-1.0, 1.0] }}, '
+                "…], or use a controller that takes abstraction=auto, such as q-lambda"
+            )
 
     def require(self, *fields: str) -> None:
         """Refuse a scene that does not observe these fields."""

@@ -72,6 +72,7 @@ class Lane:
             step = step._replace(reward=called("reward", self._reward, step, self.copies))
         if self.controller.learning:
             self.controller.learn(step)
+            self.controller.calibrate(step)
             self.controller.agent.steps += self.copies
         self.controller.observe(step)
         self._view = self._view_in(reply)

@@ -65,8 +65,8 @@ class Parameters(Record, frozen=True, kw_only=True):
 
 class TableParameters(Parameters, frozen=True, kw_only=True):
     temperature: NonNegative | Ramp = 0.0  # above 0, softmax in place of the greedy choice
-    initial_value: Real = 0.0  # set it high for optimistic starts
-    abstraction: str = ""  # one of the scene's other abstractions, in place of its main one
+    initial_value: Real | Literal["auto"] = 0.0  # high for optimistic starts; `auto` can find one
+    abstraction: str = ""  # "auto" or one of the scene's others, in place of its main one
 
 
 class TraceParameters(TableParameters, frozen=True, kw_only=True):

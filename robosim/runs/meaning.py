@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from robosim.abstraction import Abstraction
+from robosim.abstraction.automatic import Automatic
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Agent, Controller
 from robosim.learning.loop import TRAINING, Setup, open_lanes
+from robosim.learning.tabular.survey import inputs_in
 from robosim.world.scene import Scene
 
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
@@ -21,6 +23,9 @@ def meanings(
     blank = replace(agent, tables={})
     with open_lanes(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
         spec, exhibits = lane.world.spec, lane.controller.exhibits()
+    if isinstance(tiles := getattr(lane.controller, "abstraction", None), Automatic):
+        inputs = [(f"{it.name}, scaled", it) for it in tiles.inputs[: inputs_in(agent.tables)]]
+        return {"Values and policy": {"states": inputs, "actions": [*spec.action_names]}}
     shown = [(it.title, it.abstraction, it.choices) for it in exhibits]
     if not shown and any(spec.states in table.shape[1:] for table in blank.tables.values()):
         shown = [("", spec.abstraction_named(), spec.action_names)]
@@ -34,7 +39,7 @@ def meanings(
 def check_same(learned: dict[str, Meaning], here: dict[str, Meaning], scene: Scene) -> None:
     for title in learned.keys() & here.keys():
         for part, was in learned[title].items():
-            if (now := here[title][part]) != was:
+            if (now := here[title].get(part, [])) != was:
                 raise BadInput(
                     f"the run's tables mean something else in {scene.name}, where its states or "
                     f"actions differ: {_difference(part, was, now)}"

@@ -75,7 +75,7 @@ def batch_size(case: Case) -> int:
 def _table_bytes(case: Case) -> int:
     """Estimate the size of one learner's tables."""
     plan, spec = case.plan, case.spec
-    abstraction = spec.abstraction_named(getattr(plan.parameters, "abstraction", ""))
+    abstraction = spec.tiles_named(getattr(plan.parameters, "abstraction", ""))
     pairs = abstraction.states * abstraction.tilings * spec.actions
     return 8 * pairs * getattr(plan.controller, "entries_per_pair", 2)
 

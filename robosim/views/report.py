@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import SubFigure
 
 from robosim.learning.replay import Replay
+from robosim.learning.tabular.survey import SCALES
 from robosim.runs.folder import Run
 from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
@@ -29,7 +30,8 @@ def report_figure(
     remark = gap.words() if gap else remark or why_unmeasured(run)
     figure.suptitle(_headline(run, engine_of(late.spec), remark), fontsize=13, x=0.008, ha="left")
     parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
-    visits = exhibits[0].visits if exhibits else None
+    # A slice's cells are not the table's states, so they say nothing of its coverage.
+    visits = exhibits[0].visits if exhibits and SCALES not in run.progress.policy else None
     curves = parts[0].subplots(1, 2 if visits is None else 3)
     phases = [phase.name for phase in run.plan.controller.phases(run.plan.parameters)]
     for axes, column in zip(
@@ -49,6 +51,7 @@ def _headline(run: Run, engine: str, remark: str) -> str:
     progress = run.progress
     rate = progress.steps / max(progress.seconds, 1e-9)
     who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
+    who += ", with automatic tiles" * (SCALES in progress.policy)
     text = f"{who}: {progress.words()} ({rate:,.0f} steps a second{engine and '; '}{engine})"
     return f"{text}\n{one_line(remark, 140)}".strip()
 

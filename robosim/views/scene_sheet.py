@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
+from msgspec.structs import replace
 
-from robosim.abstraction import Abstraction
+from robosim.abstraction import Abstraction, Declaration
+from robosim.abstraction.automatic import WIDTHS, Automatic
+from robosim.abstraction.found import Found, rounded
 from robosim.text import one_line
 from robosim.views.plans import draw_plan
 from robosim.views.style import add_legend, figure_at
@@ -13,13 +17,24 @@ from robosim.world.looks import looks_of
 from robosim.world.scene import Scene
 from robosim.world.world import World
 
+MOST_INPUTS = 12
 
-def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
-    spec, looks = world.spec, looks_of(world.spec, world.scenery())
+
+def write_scene_sheet(
+    path: Path, scene: Scene, world: World, shown: Abstraction | Found | None = None
+) -> None:
+    shown = shown or world.abstraction
+    spec = replace(world.spec, abstraction=getattr(shown, "declaration", Declaration()))
+    looks = looks_of(spec, world.scenery())
     panels = looks.panels(scene, world.look(0))
     rows, columns = len(panels) // 3 + 1, min(len(panels) + 1, 3)
     with figure_at(path, 6 + 3 * columns, 1 + 5 * rows) as figure:
-        title = f"{one_line(spec.scene, 60)}: {spec.states:,} states, {spec.actions} actions"
+        states = (
+            "automatic tiles"
+            if isinstance(shown, Found | Automatic)
+            else f"{shown.states:,} states"
+        )
+        title = f"{one_line(spec.scene, 60)}: {states}, {spec.actions} actions"
         figure.suptitle(title, fontsize=13, x=0.008, ha="left")
         for number, (title, drawing, viewpoint, legend) in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, number)
@@ -32,7 +47,48 @@ def write_scene_sheet(path: Path, scene: Scene, world: World) -> None:
                 add_legend(axes, [axes], "upper center", 3, 24)
                 if key := axes.get_legend():
                     key.set_bbox_to_anchor((0.5, -0.16))
-        _draw_bins(figure.add_subplot(rows, columns, len(panels) + 1), world.abstraction)
+        axes = figure.add_subplot(rows, columns, len(panels) + 1)
+        if isinstance(shown, Found):
+            _draw_found(axes, shown)
+        else:
+            _draw_bins(axes, shown)
+
+
+def _draw_found(axes: Axes, found: Found) -> None:
+    """Draw how each input was spread in the survey, over one tiling's edges."""
+    edges = WIDTHS[0] * np.arange(-4, 5)
+    for row, it in enumerate(found.inputs[:MOST_INPUTS]):
+        name = it.name.replace("_", " ") + f" ({it.unit})" * bool(it.unit)
+        axes.text(edges[0] - 0.3, row - 0.3, one_line(name, 40), fontweight="bold", fontsize=8.5)
+        (median, deviation), seen = found.scales[:, row], found.samples[:, row]
+        scaled = np.arcsinh((seen - median) / deviation)
+        counts, bins = np.histogram(scaled, 48, (edges[0], edges[-1]))
+        axes.stairs(
+            row + 0.15 - 0.45 * counts / counts.max(),
+            bins,
+            baseline=row + 0.15,
+            fill=True,
+            color="#9db8ea",
+        )
+        if it.whole:
+            axes.text(0, row + 0.2, "a tile for each value", ha="center", va="top", fontsize=7.5)
+            continue
+        axes.vlines(edges, row - 0.05, row + 0.17, color="#14181f", linewidth=0.8)
+        for edge in edges[::2].tolist():
+            value, above = it.natural(median + deviation * np.sinh([edge, edge + WIDTHS[0]]))
+            axes.text(
+                edge,
+                row + 0.2,
+                rounded(value, 3 * (above - value)),
+                ha="center",
+                va="top",
+                fontsize=7.5,
+            )
+    shown = min(len(found.inputs), MOST_INPUTS)
+    axes.set(xlim=(edges[0] - 0.3, edges[-1] + 0.3), ylim=(max(4, shown) - 0.5, -0.7))
+    more = f" (the first {shown})" * (shown < len(found.inputs))
+    axes.set_title(f"What the survey saw{more}, and a fine tiling")
+    axes.axis("off")
 
 
 def _draw_bins(axes: Axes, abstraction: Abstraction) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robosim import plugins
+from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
@@ -133,7 +134,7 @@ def _extended(base: Data, over: Data, folder: Path | None) -> Data:
     if isinstance(general, dict) and isinstance(base.get("train"), dict):
         # What the new `[train]` says for all controllers beats what the old one said for each.
         train = dict(base["train"])
-        for name in train.keys() & plugins.names("controller"):
+        for name in train.keys() & {*plugins.names("controller"), AUTO}:
             if isinstance(train[name], dict):
                 train[name] = {k: v for k, v in train[name].items() if k not in general}
         base = {**base, "train": train}

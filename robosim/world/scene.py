@@ -24,6 +24,7 @@ class Scene(Record, frozen=True, kw_only=True):
     # The keys that give a table its meaning. Training cannot overlay them, and a policy takes
     # them along when it is tested in another scene.
     policy_keys: ClassVar[tuple[str, ...]] = ("abstraction", "abstractions")
+    automatic_keys: ClassVar[Data] = {}  # defaults that differ under `abstraction=auto`
 
     kind: Name
     name: Name = "scene"

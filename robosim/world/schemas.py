@@ -5,6 +5,7 @@ from difflib import get_close_matches
 import msgspec
 
 from robosim import plugins
+from robosim.abstraction.automatic import AUTO
 from robosim.abstraction.declaration import Axis
 from robosim.arrays import Data
 from robosim.checking import Record, checked, keys_of
@@ -82,6 +83,11 @@ def _check_feature_keys(axis: Axis) -> None:
 def _check_training_key(scene: Scene, key: str, value: object) -> None:
     if key in (*scene.policy_keys, "kind", "train"):
         raise BadInput(f"'{key}' must be the same in training and in the test; move it up")
+    if key == AUTO and isinstance(value, dict):  # more of the same, for `abstraction=auto`
+        with about(AUTO):
+            for inner, setting in value.items():
+                _check_training_key(scene, inner, setting)
+        return
     known = [*keys_of(type(scene)), *TRAINING_KEYS, *plugins.names("controller")]
     # Any other table may be for a user's own controller, unless it looks like a slip of the hand.
     own_controller = isinstance(value, dict) and not get_close_matches(key[:80], known, cutoff=0.85)

@@ -8,6 +8,7 @@ import numpy as np
 
 from robosim import palette
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
+from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.geometry.shapes import Bounds
@@ -45,6 +46,7 @@ class Notes:
     option: str = ""
     colour: Colour = palette.TRAIL
     state: int = -1  # its row in the table, if that is not the one for its observation
+    values: Floats | None = None  # of its choices, if they are not those of that row
     subgoal: Floats | None = None
     belief: Floats | None = None
     traces: Floats | None = None  # rows of state, action and weight
@@ -56,6 +58,7 @@ class Notes:
             option=one_line(str(said.get("option", "")), 60),
             colour=palette.of_notes(said if numbered else {}),
             state=said["state"] if isinstance(said.get("state"), int) else -1,
+            values=finite(said.get("values"), -1),
             subgoal=finite(said.get("subgoal"), 2),
             belief=finite(said.get("belief"), -1),
             traces=finite(said.get("traces"), -1, 3),
@@ -98,6 +101,11 @@ class Telemetry:
         self.version = 0  # changes with the table or the floor
         self._meaning: tuple[str, list] = ("", [])  # the abstraction's name, or its axes
 
+    @property
+    def sliced(self) -> bool:
+        """Whether the table is only a slice of the values of `auto`."""
+        return self._meaning[0] == AUTO and bool(self._meaning[1])
+
     def take(self, insight: Data) -> None:
         self.insight = insight
         if (q := numbers(insight["q"], 2)) is not None:
@@ -122,14 +130,18 @@ class Telemetry:
         batch = observation[None]
         return abstraction.tiles(batch)[0] if abstraction.tilings > 1 else abstraction(batch)
 
-    def values(self, rows: Ints | None, allowed: Flags | None) -> Floats | None:
-        """Return each choice's value in a state, with NaN for those that are not open."""
+    def values(
+        self, rows: Ints | None, allowed: Flags | None, noted: Floats | None = None
+    ) -> Floats | None:
+        """Return each choice's value, as noted or else in a state, with NaN if it is not open."""
         if self.q is None or rows is None:
             return None
         rows = rows if len(self.q) > self.abstraction.states else rows[:1]
         masked = allowed is not None and self.choices == self.spec.action_names
         offered = self.open[rows[0]] & allowed if masked else self.open[rows[0]]
-        return np.where(offered, self.q[rows].mean(axis=0), np.nan)
+        if noted is None or noted.shape != offered.shape:
+            noted = self.q[rows].mean(axis=0)
+        return np.where(offered, noted, np.nan)
 
     def _take_meaning(self, insight: Data) -> None:
         name, axes = meaning = str(insight["parameters"].get("abstraction", "")), insight["axes"]

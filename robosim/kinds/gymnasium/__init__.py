@@ -52,6 +52,12 @@ class Gymnasium(Kind):
                 "copies": 32,
                 "alpha": {"start": 1.0, "visits": 50},
                 "epsilon": {"start": 1.0, "end": 0.3, "steps": 100_000},
+                "auto": {
+                    "steps": 400_000,
+                    "alpha": {"start": 0.2, "visits": 5000},
+                    "epsilon": 0.05,
+                    "validation": True,
+                },
             },
         }
 

@@ -42,7 +42,7 @@ class GymnasiumWorld(World):
         self._space = holdable(self.environments[0].observation_space)
         self._controls = Controls(self.environments[0].action_space, scene.levels)
         self._fields = fields = fields_of(self._space, scene.fields or _names(scene, self._space))
-        _require_bins(scene, fields)
+        _require_spans(scene, fields)
         self._limit = scene.step_limit or registered.max_episode_steps or DEFAULT_STEP_LIMIT
         self._ending = self._ending_found() if scene.ending == "auto" else scene.ending
         traits = Traits(
@@ -188,16 +188,9 @@ def _made(scene: GymnasiumScene) -> gymnasium.Env:
         raise BadInput(f"Gymnasium cannot make it: {str(error)[:300]}") from None
 
 
-def _require_bins(scene: GymnasiumScene, fields: tuple[Field, ...]) -> None:
-    """Refuse what would quietly put every observation in one state."""
+def _require_spans(scene: GymnasiumScene, fields: tuple[Field, ...]) -> None:
+    """Refuse even bins over a range that has no end."""
     continuous = {field.name: field for field in fields if not field.discrete}
-    if continuous and not scene.abstraction.axes:
-        names = list(continuous)[:12]
-        raise BadInput(
-            f"it observes real numbers ({', '.join(names)}), so a table needs bins. Write a scene "
-            f'file with extends = "gym:{scene.environment}" and abstraction.axes = '
-            f'[{{ feature = "{names[0]}", bins = 8, span = [-1.0, 1.0] }}, …]'
-        )
     for axis in scene.abstraction.axes:
         field = continuous.get(axis.feature)
         if field and axis.bins and not axis.span and max(-field.low, field.high) >= UNBOUNDED:

@@ -129,6 +129,7 @@ class RoverReward(Record, frozen=True):
 class RoverScene(Scene, frozen=True, kw_only=True):
     max_copies: ClassVar[int] = 512
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "actions", "cell_moves")
+    automatic_keys: ClassVar[Data] = {"spin_mask": False}  # its tiles see the turn rate
 
     bounds: Rectangle = (-3.0, -3.0, 3.0, 3.0)
     start: tuple[Place, Place, Real] | Literal["random"] = "random"

@@ -5,11 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from robosim.abstraction import Abstraction
+from robosim.abstraction.automatic import AUTO, Automatic
 from robosim.arrays import Data, Floats, Ints
+from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.parameters import Decay, TableParameters, TraceParameters
 from robosim.learning.table import NO_MIRROR, Batch, Table
 from robosim.learning.tabular.exploration import choose
+from robosim.learning.tabular.slices import Slices
+from robosim.learning.tabular.survey import Survey, inputs_in
 from robosim.learning.tabular.traces import empty_traces
 
 
@@ -42,10 +46,15 @@ class Tabular(Controller):
     Parameters: ClassVar[type[TableParameters]] = TableParameters
     independent_learners = True
     entries_per_pair: ClassVar[int] = 2  # in all its tables, for each state and action
+    value_tables: ClassVar[tuple[str, ...]] = ("q",)  # those that begin at the initial value
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.abstraction: Abstraction = self.spec.abstraction_named(self.parameters.abstraction)
+        tiles = self.spec.tiles_named(self.parameters.abstraction, inputs_in(self.agent.tables))
+        self.abstraction: Abstraction = tiles
+        self.survey = Survey(self, tiles) if isinstance(tiles, Automatic) else None
+        if self.parameters.initial_value == AUTO and not self.survey:
+            raise BadInput("initial_value: give a number; only abstraction=auto can find one")
         # The service sends the main abstraction's states, so only others are worked out here.
         self._own_states = bool(self.parameters.abstraction) or self.abstraction.tilings > 1
         self.rows = self.abstraction.states * self.abstraction.tilings
@@ -57,7 +66,7 @@ class Tabular(Controller):
         if "q" not in self.agent.tables:
             self.require_room(self.entries_per_pair * self.rows * self.spec.actions)
         return make_table(
-            self.table("q", self.rows, self.spec.actions, fill=self.parameters.initial_value),
+            self.table("q", self.rows, self.spec.actions, fill=self.initial_value),
             self.table("visits", self.rows, self.spec.actions),
             self.parameters.alpha,
             self.mirror_of(self.abstraction),
@@ -69,11 +78,18 @@ class Tabular(Controller):
         return Table(*self._q[:4], *step_sizes(self.parameters.alpha))
 
     @property
+    def initial_value(self) -> float:
+        """What new tables hold. One that is to be found replaces this when the survey ends."""
+        return 0.0 if self.parameters.initial_value == AUTO else self.parameters.initial_value
+
+    @property
     def temperature(self) -> float:
         return self.now(self.parameters.temperature) if self.learning else 0.0
 
     def states(self, view: View) -> Ints:
         """Return the table rows of each copy's state."""
+        if self.survey:
+            return self._first_row + self.survey.tiles(view.observation)
         rows = self.abstraction.tiles(view.observation) if self._own_states else view.state[:, None]
         return self._first_row + rows
 
@@ -90,14 +106,37 @@ class Tabular(Controller):
             step.ended,
         )
 
+    def calibrate(self, step: Step) -> None:
+        if not self.survey:
+            return
+        for learner in self.survey.add(step):
+            if self.parameters.initial_value == AUTO:
+                gamma = self.parameters.gamma
+                horizon = 1 / (1 - gamma) if gamma < 1 else self.spec.step_limit
+                value = self.survey.optimistic_value(learner, horizon)
+                for name in self.value_tables:
+                    self.agent.tables[name][learner] = value
+
+    def slices(self) -> Slices | None:
+        """Return what can be drawn of `auto`, once it has its scales."""
+        if not (self.survey and self.survey.scales[0].any()):
+            return None
+        of_actions = self._q.values.shape[1] == self.spec.actions
+        return Slices(self.survey, self._q, self.spec.action_names if of_actions else ("value",))
+
     def exhibits(self) -> list[Exhibit]:
-        """Under tile coding this is the first tiling alone."""
+        """Under declared tile coding this is the first tiling alone."""
+        if self.survey:
+            return [slices.exhibit(it) for it in slices.pairs] if (slices := self.slices()) else []
         q, visits = (part[: self.abstraction.states] for part in self._q[:2])
         return [Exhibit("Values and policy", self.abstraction, q, visits, self.spec.action_names)]
 
     def act(self, view: View) -> Ints:
         states, draws = self.states(view), self.rng.random(self.spec.copies)
-        return choose(self._q, states, view.allowed, self.epsilon, self.temperature, draws)
+        actions = choose(self._q, states, view.allowed, self.epsilon, self.temperature, draws)
+        if self.survey and self.learning and (surveying := self.survey.under_way) is not None:
+            return np.where(surveying, self.survey.wander(view.allowed), actions)
+        return actions
 
 
 class OnPolicy(Tabular):

@@ -50,6 +50,11 @@ class Planner(Tabular):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        if self.survey:
+            raise BadInput(
+                "a learned model needs plain states, and abstraction=auto is tile coding; declare "
+                "bins in abstraction.axes, or use a controller such as q-lambda"
+            )
         if self.abstraction.tilings > 1:
             raise BadInput("a learned model needs plain states, not tile coding; set tilings = 1")
         pairs, tables = self.rows * self.spec.actions, self.agent.tables

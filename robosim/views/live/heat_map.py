@@ -90,7 +90,7 @@ class HeatMap:
         for start, words in _ticks(self._rows, height, 12):
             parts.append(_text(words, LEFT - 4, TOP + start[1] + 3.5, "end"))
             parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
-        for start, words in _ticks(self._columns, width, 20 if _counted(self._columns) else 48):
+        for start, words in _ticks(self._columns, width, _room(self._columns)):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
         rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
@@ -119,6 +119,10 @@ def _image(pixels: np.ndarray, x: float, y: float, width: float, height: float) 
     return tag("image", href=png_address(pixels), style="image-rendering: pixelated", **place)
 
 
-def _counted(side: Side) -> bool:
-    """Tell whether a side's labels are only small numbers."""
-    return not side.axes or side.axes[0].one_per_value
+def _room(side: Side) -> float:
+    """Return the width that each of a side's labels needs."""
+    if not side.axes:
+        return 20
+    bins = side.axes[0]
+    longest = max(len(bins.words(n)) for n in range(0, bins.count, bins.count // 20 + 1))
+    return max(20, 4.6 * longest) if bins.one_per_value else 48

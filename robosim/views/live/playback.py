@@ -66,7 +66,7 @@ class Playback:
             after.reward if after.length else None,
             telemetry,
             None if rows is None else int(rows[0]),
-            telemetry.values(rows, self.present.allowed),
+            telemetry.values(rows, self.present.allowed, notes.values),
         )
 
     def add(self, frames: Iterable[Frame]) -> None:

@@ -54,7 +54,10 @@ class ValuesTab:
         else:
             visited = telemetry.visited[: abstraction.states].sum()
             traced = "" if traces is None else f", {len(traces)} traces"
-            parts.append(heading("Table and policy", f"{visited:,} states visited{traced}"))
+            title = "Table and policy", f"{visited:,} states visited{traced}"
+            if telemetry.sliced:
+                title = "A slice of the values", "any other inputs are at their medians"
+            parts.append(heading(*title))
             self._marks.show(self._map.marks(state, traces))
         self._state.show(*parts)
 

@@ -1,0 +1,116 @@
+"""The abstraction `auto`: tile coding that takes its scales from the data, and needs no bounds.
+
+An input x becomes asinh((x − median) / deviation). That is even near the median and logarithmic far
+from it, and the same in any unit. Each tiling then cuts a few of the inputs into even tiles.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from robosim.abstraction.declaration import Axis, Declaration
+from robosim.abstraction.features import feature_of
+from robosim.abstraction.fields import TOUCHING, Field, Fields
+from robosim.abstraction.lidar import wrapped
+from robosim.abstraction.states import PLACES, Abstraction
+from robosim.arrays import Floats
+from robosim.errors import BadInput
+
+AUTO = "auto"
+SURVEY_STEPS = 5000  # of random actions, from which the scales are taken
+TILINGS = 32
+TILES = 4096  # rows of the table for each tiling; its tiles are hashed into them
+INPUTS_PER_TILING = 4
+WIDTHS = (0.6, 1.2)  # of the tiles, in deviations near the median; tilings take them in turn
+MAX_INPUTS = 64
+SECTORS = (-180, -90, -50, -20, 0, 20, 50, 90, 180)  # where a lidar's view is cut, in degrees
+
+
+class Input(NamedTuple):
+    """One number that the tiles cut."""
+
+    name: str
+    unit: str
+    whole: bool = False  # each value has tiles of its own, so it needs no scale
+    logarithmic: bool = False  # what is scaled is its logarithm
+
+    def natural(self, values: Floats) -> Floats:
+        """Return measured values in the input's own unit."""
+        return np.exp(values) if self.logarithmic else values
+
+
+class Automatic(Abstraction):
+    """The inputs of `auto`. It has no axes: only a learner, which has the scales, finds tiles.
+
+    Every observed number is an input, except where there is a lidar. That gives its nearest hit in
+    each sector, and the robot's place is left out, since a floor need not be the same next time.
+    """
+
+    def __init__(self, fields: Iterable[Field], most: int | None = None) -> None:
+        """`most` leaves out later inputs, such as a delay's, which a run did not learn with."""
+        self.declaration, self.fields = Declaration(), Fields(fields)
+        self.axes, self.shape, self.states, self.tilings = [], (), TILES, TILINGS
+        sectors = _sectors(self.fields["ranges"]) if _has_lidar(self.fields) else []
+        self._nearest = [feature_of(axis, self.fields).measure for axis in sectors]
+        self.inputs = [Input(axis.name, "m", logarithmic=True) for axis in sectors]
+        self._columns: list[int] = []
+        columns = np.arange(self.fields.width)
+        for name, field in self.fields.by_name.items():
+            if not (sectors and name in ("ranges", *PLACES)):
+                names = [f"{name} {n}" for n in range(field.size)] if field.size > 1 else [name]
+                self.inputs += [Input(it, field.unit, field.discrete) for it in names]
+                self._columns += np.ravel(columns[self.fields.column(name)]).tolist()
+        self.inputs = self.inputs[:most]
+        if not 0 < len(self.inputs) <= MAX_INPUTS:
+            raise BadInput(
+                f"abstraction=auto takes 1 to {MAX_INPUTS} inputs, and this scene has "
+                f"{len(self.inputs):,}; declare bins for those that matter, in abstraction.axes"
+            )
+
+    def measure(self, observation: Floats) -> Floats:
+        """Return a row of inputs for each observation."""
+        observation = self.fields.mended(observation)
+        values = observation[:, self._columns]
+        if self._nearest:  # a centimetre matters more beside a wall than far from it
+            ranges = np.array([measure(observation) for measure in self._nearest]).T
+            values = np.hstack([np.log(np.maximum(ranges, TOUCHING)), values])
+        values = np.ascontiguousarray(values[:, : len(self.inputs)], float)
+        if not np.isfinite(values).all():
+            name = self.inputs[np.argwhere(~np.isfinite(values))[0, 1]].name
+            raise BadInput(f"'{name}' is NaN or infinite, which belongs in no tile")
+        return values
+
+    def scales_of(self, samples: Floats) -> Floats:
+        """Return each input's median and deviation, as two rows. One that never varied gets 1."""
+        varied = np.ptp(samples, axis=0) > 0
+        return np.array([np.median(samples, axis=0), np.where(varied, samples.std(axis=0), 1.0)])
+
+    def layout(self) -> Floats:
+        """Return, for each tiling and each input that it cuts: the input, a width and an offset.
+
+        Inputs are dealt like cards, so all are used as often. Every run gets the same deal.
+        """
+        rng, count = np.random.default_rng(0), len(self.inputs)
+        each, used, tilings = min(count, INPUTS_PER_TILING), np.zeros(count), []
+        for number in range(TILINGS):
+            chosen = np.argsort(used + 2 * rng.random(count))[:each]
+            used[chosen] += 1
+            tilings.append([chosen, np.full(each, WIDTHS[number % len(WIDTHS)]), rng.random(each)])
+        return np.array(tilings).transpose(0, 2, 1)
+
+
+def _has_lidar(fields: Fields) -> bool:
+    return "ranges" in fields and bool(fields["ranges"].angles)
+
+
+def _sectors(lidar: Field) -> list[Axis]:
+    """Return an axis for each sector that has a beam, with a beam on an edge in the inner one."""
+    angles, axes = np.degrees(wrapped(np.array(lidar.angles))).round(3), []
+    for low, high in pairwise(SECTORS):
+        bounds = np.array([low + 0.01 * (low > 0), high - 0.01 * (high < 0)])
+        if ((bounds[0] <= angles) & (angles <= bounds[1])).any():
+            sector = tuple(np.radians(bounds + np.array([-0.001, 0.001])).tolist())
+            axes.append(Axis("nearest", f"nearest at {low}° to {high}°", sector=sector))
+    return axes

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.signals import Interrupted, on_stop
@@ -13,6 +14,7 @@ from robosim.learning.broadcast import Broadcast
 from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Step
 from robosim.learning.loop import Lane
+from robosim.learning.tabular.survey import SCALES
 from robosim.learning.training import Training
 from robosim.runs.folder import Run
 from robosim.runs.needs import check_same_functions
@@ -132,7 +134,10 @@ def result_of(run: Run) -> Result:
             f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
         )
         words += f", and {last['success'].mean():.0%} succeeded." if last["success"].any() else "."
-    if "visits" in progress.policy:
+    if SCALES in progress.policy:  # most rows of hashed tiles stand for nothing
+        result["abstraction"] = AUTO
+        words += f"\nIts abstraction is {AUTO}; `robosim show` on the run says what that found."
+    elif "visits" in progress.policy:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())
         words += f"\nIt visited {result['coverage']:.0%} of its table's states."
     return Result(result, f"{words}\nThe run is in {run.folder}")

@@ -9,6 +9,7 @@ from msgspec import Meta
 from robosim.arrays import Data
 from robosim.checking import PositiveCount, Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
+from robosim.learning.automatic import Choosing, LacksBins
 from robosim.learning.catalogue import Choice, find_controller, is_file, name_of, sections_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
 from robosim.learning.parameters import Parameters
@@ -57,18 +58,21 @@ def make_plan(
     keys: Data | None = None,
     seed: int = 0,
     kind: type[Controller] | None = None,
+    lacks_bins: LacksBins = lambda _: False,
 ) -> Plan:
     """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`.
 
     `kind` is the controller's class, where that has been loaded already.
     """
-    scene, users, _ = take_scene_keys(source, keys or {})
+    scene, users, _ = taken = take_scene_keys(source, keys or {})
+    automatic = Choosing(taken, lacks_bins)
     scene_keys = keys_of(type(scene))
     if controller is None and is_file(scene.controller):
         raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
-    name = name_of(controller) or scene.controller
+    name = name_of(controller) or automatic.controller()
     kind = controller if isinstance(controller, type) else kind or find_controller(name)
     *_, section = sections = sections_of(name, kind)
+    scene = automatic.scene(kind, sections)
 
     own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
     known = [*scene_keys, *own_keys, *budget_keys]

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from robosim.abstraction.automatic import AUTO
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.catalogue import is_class, is_file
@@ -59,6 +60,8 @@ def check_used(plan: Plan) -> None:
     """Refuse a function that nothing would read. A user's own code may read any feature."""
     functions = plan.functions
     if functions.reward or is_class(plan.name) or is_file(plan.name):
+        return
+    if getattr(plan.parameters, "abstraction", "") == AUTO:  # every feature is one of its inputs
         return
     written = msgspec.json.encode([plan.scene, plan.parameters])
     for name in functions.features:

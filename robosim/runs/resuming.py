@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
@@ -77,7 +78,8 @@ def _settle(run: Run, old: Budget) -> None:
 def _repeated(run: Run, scene: str, keys: Data) -> Data:
     """The command that began a run may be repeated whole, but it must mean the same run."""
     plan = run.plan
-    again = make_plan(scene, plan.name, keys, kind=plan.controller)
+    automatic = getattr(plan.parameters, "abstraction", "") == AUTO
+    again = make_plan(scene, plan.name, keys, kind=plan.controller, lacks_bins=lambda _: automatic)
     if again.scene != plan.scene:
         raise BadInput(
             f"{run.folder} was trained with another scene or settings ({plan.name} on "

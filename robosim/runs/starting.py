@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
+from robosim.learning.automatic import asking
 from robosim.learning.catalogue import Choice, is_class, is_file, sections_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.loop import TRAINING, Setup, open_lanes
@@ -35,7 +37,8 @@ def new_run(
     """Return a run that holds its new folder. If `strict`, every key must have an effect."""
     if isinstance(scene, str) and is_run(Path(scene)):
         raise BadInput(f"{scene} is a run, not a scene; add --resume to go on with it")
-    plan = replace(make_plan(scene, controller, keys, seed), functions=functions)
+    plan = make_plan(scene, controller, keys, seed, lacks_bins=asking(client, functions))
+    plan = replace(plan, functions=functions)
     check_keys(plan, keys if strict else {})
     check_used(plan)
     if functions.reward and (plan.controller.own_reward or not learns(client, plan)):
@@ -75,6 +78,7 @@ def check_keys(plan: Plan, keys: Data) -> None:
         raise BadInput(f"--set controller: the controller is {plan.name}; give only one")
     sections = sections_of(plan.name, kind)
     known = [*keys_of(type(plan.scene)), *keys_of(kind.Parameters), *keys_of(Budget), *sections]
+    known += [AUTO] * (getattr(plan.parameters, "abstraction", "") == AUTO)
     train = keys.get("train", {})
     if strays := train.keys() - known:
         raise BadInput(f"--set train: {unknown(f'key for {name}:', min(strays), known)}")

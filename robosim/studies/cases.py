@@ -125,6 +125,10 @@ def _spec(scene: bytes) -> Spec:
         return world.spec
 
 
+def _lacks_bins(scene: Scene) -> bool:
+    return _spec(msgspec.msgpack.encode(data_of(scene))).lacks_bins
+
+
 def _pairing(
     study: Study,
     entry: SceneEntry,
@@ -146,7 +150,7 @@ def _pairing(
         layers = common, entry_keys, undotted(contender.set), undotted(choice)
         if (given := reduce(_overlaid, layers)).get("validation"):
             raise BadInput("validation: a study judges each run's last table; leave this out")
-        plan = make_plan(written, controller, given)
+        plan = make_plan(written, controller, given, lacks_bins=_lacks_bins)
         if plan.budget.steps and plan.budget.episodes:
             raise BadInput("set: give steps or episodes, not both")
         if plan.budget.copies > plan.scene.max_copies:

@@ -162,6 +162,13 @@ def test_a_run_keeps_its_scales(pole, address, tmp_path):
         api.train("cartpole", "q-lambda", reuse=pole.folder, connect=address, out=tmp_path / "b")
 
 
+def test_a_users_feature_is_one_more_input(address, tmp_path):
+    keys = {"features": {"double": lambda view: 2 * view["angle"]}, "settings": QUICK}
+    run = api.train("cartpole", steps=5200, out=tmp_path, connect=address, **keys)
+    inputs = api.show(run.folder)["inputs"]
+    assert inputs["double"]["high"] == pytest.approx(2 * inputs["angle"]["high"])
+
+
 def test_a_survey_goes_on_after_a_pause(address, tmp_path):
     keys = {"out": tmp_path, "connect": address}
     run = api.train("gym:MountainCar-v0", steps=3200, **keys)

@@ -1,9 +1,12 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
+from driving import played, train
 from gymnasium.envs.classic_control import CartPoleEnv
 
+from robosim.learning.plan import make_plan
 from robosim.world.loader import load_scene
 
 STILL = {"start_spread": [0, 0, 0, 0]}
@@ -96,3 +99,39 @@ def test_sizes_that_are_drawn_for_each_episode_move_alike_in_both_engines(client
     assert (
         len(np.unique(seen[0][3, :, 1])) == 5 and (np.diff(seen[0][:, :, 0], axis=0) < 0).sum() > 5
     )
+
+
+@pytest.mark.parametrize("delay", [0, 1, 4])
+def test_the_axes_measure_what_the_pending_pushes_will_bring(client, delay):
+    keys = {"gravity": 0, "delay": delay, "cart_mass": 3, "pole_length": 2, "engine": "equations"}
+    world = client.open("cartpole", copies=8, settings=keys)
+    axes, rng = world.spec.abstraction_named().axes, np.random.default_rng(0)
+    world.reset(0)
+    seen = np.array([world.step(rng.integers(2, size=8))["observation"] for _ in range(12)])
+
+    for now, then in zip(seen, seen[delay:], strict=False):
+        foreseen = np.column_stack([axis.feature.measure(now) for axis in axes])
+        assert foreseen == pytest.approx(then[:, :4], abs=2e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "change", [{"pole_length": 3}, {"track_limit": 0.4}, {"delay": 4}, {"cart_mass": 0.25}]
+)
+def test_the_defaults_follow_the_pole(client, change):
+    run = train(client, "cartpole", steps=200_000, copies=256, engine="equations", **change)
+
+    assert played(client, *run, 32).success.mean() > 0.9
+
+
+@pytest.mark.parametrize("gravity", [0, 100])
+@pytest.mark.parametrize("large", [*itertools.product([False, True], repeat=3)])
+def test_the_defaults_are_valid_at_the_limits_of_the_keys(gravity, large):
+    ends = [
+        ({"pole_length": 0.05, "dt": 0.1}, {"pole_length": 20, "dt": 1e-4}),
+        ({"cart_mass": 0.001, "force": 1000}, {"cart_mass": 1000, "force": 0.001}),
+        ({"track_limit": 0.01, "angle_limit": 4}, {"track_limit": 1000, "angle_limit": 0.001}),
+    ]
+    keys = {key: it for pair, end in zip(ends, large, strict=True) for key, it in pair[end].items()}
+
+    assert 0 <= make_plan("cartpole", None, {**keys, "gravity": gravity}).parameters.gamma < 1

@@ -50,16 +50,16 @@ def test_a_run_plays_and_can_be_learned_again_and_nothing_outlives_a_kill(unatte
         visitor.set("Scene", "../run")
         visitor.sees("unknown choice")
 
-        visitor.set("α step size", 0.5)
+        visitor.set("α step size", 0.3)
         visitor.sees("A restart will use this value")
         visitor.click(7, 0)  # the wall beside the goal
-        visitor.sees("2: q-learning, α 0.5")
+        visitor.sees("2: q-learning, α 0.3")
         visitor.sees("1: q-learning")
         visitor.set("Learning", FULL)
         visitor.sees("Test: ")
         again = json.loads(next(folder.glob("runs/*/run.json")).read_text())
         assert again["scene"]["layout"].startswith("........G\n")
-        assert (again["parameters"]["alpha"], again["budget"]["episodes"]) == (0.5, 60)
+        assert (again["parameters"]["alpha"], again["budget"]["episodes"]) == (0.3, 60)
 
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()

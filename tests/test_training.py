@@ -48,6 +48,7 @@ def test_validation_counts_against_the_budget_and_keeps_its_best(client):
 
 VALIDATED = {
     "steps": 10_000,
+    "epsilon": {"steps": 100_000},
     "validation": {"tables": 5, "episodes": 4, "scene": {"time_limit": 2.0}},
 }
 

@@ -29,8 +29,8 @@ class Field(msgspec.Struct, frozen=True):
     drops: bool = False  # lidar: it loses readings at random, whatever is there
     footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
     wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
-    acceleration: float = 0.0  # speed and turn rate: the most by which it changes in a second
-    dt: float = 0.0  # speed and turn rate: the seconds for which one command holds
+    acceleration: float = 0.0  # a speed or a rate: the most by which it changes in a second
+    dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
 
 
 class Fields:

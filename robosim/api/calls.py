@@ -61,7 +61,7 @@ def train(
                 access.client, source, choice, given, seed or 0, folder, earlier, True, functions
             )
         run = Run(stored, connect, keys)
-        training.complete(access.client, stored, report, run)
+        run.verdict = training.complete(access.client, stored, report, run)
     return run
 
 

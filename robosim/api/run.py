@@ -10,6 +10,7 @@ import numpy as np
 from robosim.api import games, testing, training
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
 from robosim.api.results import Film, Result
+from robosim.api.verdict import Evaluation
 from robosim.arrays import Array, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
@@ -35,11 +36,12 @@ class Run:
     ) -> None:
         self.stored, self._connect, self._keys = stored, connect, keys
         self.folder = stored.folder.absolute()
+        self.verdict: Result | None = None  # of the test with which training ended
 
     @property
     def summary(self) -> Result:
-        """What `robosim train --json` gives."""
-        return training.result_of(self.stored)
+        """What `robosim train --json` gives. A run that was only loaded has had no test."""
+        return training.result_of(self.stored, self.verdict)
 
     @property
     def steps(self) -> int:
@@ -72,7 +74,7 @@ class Run:
         scene: Place | Scene | None = None,
         settings: Settings = None,
         physical: bool = False,
-    ) -> testing.Evaluation:
+    ) -> Evaluation:
         """Test the policy on episodes that it has never seen, as `robosim eval` does."""
         count, seed = whole("episodes", episodes, 1, 10**6), whole("seed", seed)
         other, keys = typed(scene), keys_from(settings)
@@ -125,7 +127,8 @@ class Run:
         choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
         with self._client() as client:
             self.stored = resumed(str(self.folder), choice, keys, functions=plan.functions)
-            training.complete(client, self.stored, report, self)
+            self.verdict = None  # it must not outlive its tables, if training is stopped
+            self.verdict = training.complete(client, self.stored, report, self)
         return self
 
     def play(self, side: str | None = None, seed: int = 0) -> Result:
@@ -148,6 +151,7 @@ class Run:
         return printable(
             f"<Run {stored.folder}: {Path(plan.name).name} on {plan.scene.name}{given}, "
             f"{stored.progress.words()}{state}>"
+            + (f"\n{self.verdict.words}" if self.verdict else "")
         )
 
     @contextmanager

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from robosim.api.console import say
-from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.training import report_of
+from robosim.api.verdict import Evaluation
 from robosim.arrays import Array, Data
 from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure
 from robosim.learning.catalogue import Choice
 from robosim.learning.controller import Functions, Step
-from robosim.learning.evaluation import Results, evaluate
+from robosim.learning.evaluation import evaluate
 from robosim.learning.loop import Lane
 from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress
+from robosim.learning.progress import Progress
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
 from robosim.runs.needs import require
@@ -26,15 +26,6 @@ from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene
 from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
-
-
-class Evaluation(Result):
-    """What `robosim eval --json` gives. `each` has arrays, with an entry for each episode."""
-
-    def __init__(self, run: Run, scene: Scene, each: Results) -> None:
-        summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
-        super().__init__(summary, _in_words(summary) + engine_in_words(summary))
-        self.each = each
 
 
 def tested(
@@ -98,18 +89,3 @@ def baseline(
             "can play in its place; leave -c out, or train a run with it"
         )
     return Run(folder, plan, Progress(plan.new_agent()))
-
-
-def _in_words(summary: Data) -> str:
-    if not summary["judged"]:
-        return (
-            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
-            f"of {summary['mean_steps']:.1f} steps."
-        )
-    low, high = summary["success_interval"]
-    endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
-    return (
-        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
-        f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
-        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
-    )

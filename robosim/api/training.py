@@ -9,6 +9,7 @@ from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.signals import Interrupted, on_stop
+from robosim.api.verdict import verdict_on
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.catalogue import is_file
@@ -29,8 +30,8 @@ CHECKPOINT_SECONDS = 5.0
 REPORT_EPISODES = 3
 
 
-def complete(client: Client, run: Run, report: bool, handle: object) -> None:
-    """Learn, and let go of the run's folder. An interrupt carries the user's `handle` on it."""
+def complete(client: Client, run: Run, report: bool, handle: object) -> Result:
+    """Learn, test, and let go of the run's folder. An interrupt carries the user's `handle`."""
     with run:
         untouched = run.finished
         if not learn(client, run):
@@ -38,6 +39,7 @@ def complete(client: Client, run: Run, report: bool, handle: object) -> None:
             raise Interrupted(run.folder, handle)
         if report and not untouched:
             report_of(client, run).save(run.folder / "report.png")
+        return verdict_on(client, run)
 
 
 def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) -> bool:
@@ -56,6 +58,8 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         if update:
             rate = _recent_success(run)
             state = f"{progress.steps:,} steps" + ("" if rate is None else f", {rate:.0%} success")
+            if progress.checks:
+                state += f", round {len(progress.checks) + 1}"
             update(1 if run.finished else progress.share_of(run.plan.budget), state)
 
     def tick(*_: object) -> None:
@@ -116,7 +120,8 @@ def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:
     write_film(path, dict(zip(captions(run), replays, strict=True)))
 
 
-def result_of(run: Run) -> Result:
+def result_of(run: Run, verdict: Result | None = None) -> Result:
+    """Say what training did. The last words are the verdict's, where there has been a test."""
     progress = run.progress
     result = {
         "run": str(run.folder),
@@ -128,7 +133,9 @@ def result_of(run: Run) -> Result:
         **engine_of(for_training(run.plan.scene)),
     }
     words = f"{progress.words()}.{engine_in_words(result)}"
-    if len(progress.history):
+    if progress.checks and isinstance(steps := run.plan.budget.steps, tuple):
+        words += f"\nIt needed more than {steps[0]:,} steps, and could take up to {steps[1]:,}."
+    if len(progress.history) and not verdict:
         last = progress.history.episodes[-100:]
         words += (
             f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
@@ -140,7 +147,10 @@ def result_of(run: Run) -> Result:
     elif "visits" in progress.policy:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())
         words += f"\nIt visited {result['coverage']:.0%} of its table's states."
-    return Result(result, f"{words}\nThe run is in {run.folder}")
+    words += f"\nThe run is in {run.folder}"
+    return (
+        Result(result | verdict, f"{words}\n{verdict.words}") if verdict else Result(result, words)
+    )
 
 
 def _recent_success(run: Run) -> float | None:

@@ -12,17 +12,16 @@ import msgspec
 import numpy as np
 
 from robosim.api import training
-from robosim.api.testing import Evaluation
+from robosim.api.verdict import verdict_on
 from robosim.arrays import Data
 from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import NO_FUNCTIONS, Step
-from robosim.learning.evaluation import evaluate
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress
+from robosim.learning.progress import Progress
 from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
@@ -36,7 +35,6 @@ from robosim.world.schemas import TRAINING_KEYS, changed, data_of
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
 NEWS_SECONDS = 0.25
-TEST_EPISODES, FEWEST_TEST_EPISODES, TEST_STEPS = 100, 20, 100_000
 
 
 class Reporter:
@@ -90,9 +88,10 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
             return
         reporter.send()
         link.send("learned", result, words)
-        test = _test(client, run)
-        result["test"], words = dict(test), f"{words}\n{test.words}"
-        link.send("tested", dict(test))
+        verdict = verdict_on(client, run)
+        link.send("tested", dict(verdict.test))
+        summary = training.result_of(run, verdict)
+        result, words = dict(summary), summary.words
         if trial.report and not untouched:
             report, film = run.folder / "report.png", run.folder / "film.gif"
             training.report_of(client, run).save(report)
@@ -145,15 +144,3 @@ def _facts(run: Run, scene: Scene) -> Data:
         "controller": Path(run.plan.name).name,
         "parameters": msgspec.to_builtins(run.plan.parameters),
     }
-
-
-def _test(client: Client, run: Run) -> Evaluation:
-    """Long episodes make for fewer of them, so that the result is not long in coming."""
-    scene = run.plan.scene
-    with client.open(scene) as world:
-        episodes = min(
-            TEST_EPISODES, max(FEWEST_TEST_EPISODES, TEST_STEPS // world.spec.step_limit)
-        )
-    return Evaluation(
-        run, scene, evaluate(client, run.plan.controller, run.agent(), scene, episodes)
-    )

@@ -12,9 +12,9 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Controller, Step
 from robosim.learning.loop import Lane
 from robosim.learning.plan import retuned
+from robosim.learning.progress import Progress
 from robosim.learning.tabular import Tabular
 from robosim.learning.tabular.slices import Slices
-from robosim.learning.training import Progress
 
 INTERVAL = 0.3  # seconds between tables
 ERROR_STEPS = 32  # of each interval, over which the TD error is averaged

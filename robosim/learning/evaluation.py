@@ -11,6 +11,7 @@ from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.world.scene import Scene
+from robosim.world.world import TIME_OUT
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,15 @@ def evaluate(
     agent: Agent,
     scene: Scene,
     episodes: int,
-    seed: int = 0,
+    seed: int | tuple[int, ...] = 0,
     purpose: int = TEST,
     on_step: Callable[[Lane, Step], None] = lambda *_: None,
+    longest: float = math.inf,
 ) -> Results:
     """Play episodes 0 to `episodes` − 1 of a seed, each to its end.
 
-    Taking the first ones to end instead would favour crashes, which come soonest.
+    Taking the first ones to end instead would favour crashes, which come soonest. An episode that
+    reaches `longest` steps is taken as a time-out, and must be the last that its copy has to play.
     """
     copies = copies_for(scene, episodes, agent.learners)
     playing = np.arange(copies)  # the number of each copy's episode
@@ -77,18 +80,19 @@ def evaluate(
     def record(lane: Lane, step: Step) -> None:
         on_step(lane, step)
         earned[lane.first : lane.first + lane.copies] += step.reward
-        for index in step.ended.nonzero()[0]:
+        for index in (step.ended | (lane.reply["length"] >= longest)).nonzero()[0]:
             copy, reply = lane.first + index, lane.reply
             if playing[copy] < episodes:
                 facts = reply["length"][index], reply["score"][index], earned[copy]
-                table[:, playing[copy]] = *facts, step.outcome[index]
+                table[:, playing[copy]] = *facts, step.outcome[index] or TIME_OUT
             playing[copy] += copies
             earned[copy] = 0
 
     def unfinished(lane: Lane) -> bool:
         return playing[lane.first : lane.first + lane.copies].min() < episodes
 
-    with open_lanes(client, Setup(controller, agent, scene, copies, purpose, (seed,))) as lanes:
+    seeds = seed if isinstance(seed, tuple) else (seed,)
+    with open_lanes(client, Setup(controller, agent, scene, copies, purpose, seeds)) as lanes:
         play(lanes, unfinished, record)
     spec, (length, score, reward, outcome) = lanes[0].world.spec, table
     names = np.array(spec.outcomes)[outcome.astype(int)]

@@ -1,15 +1,14 @@
 """Everything that decides a run, gathered from the scene, the controller and the user."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta
 
 from robosim.arrays import Data
-from robosim.checking import PositiveCount, Record, checked, keys_of
+from robosim.checking import checked, keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.automatic import Choosing, LacksBins
+from robosim.learning.budget import DEFAULT_STEPS, Budget, counted
 from robosim.learning.catalogue import Choice, find_controller, is_file, name_of, sections_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
 from robosim.learning.parameters import Parameters
@@ -17,25 +16,6 @@ from robosim.world.loader import take_scene_keys
 from robosim.world.overlay import merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
-
-DEFAULT_STEPS = 100_000
-
-
-class Validation(Record, frozen=True):
-    """At the end, try tables from along the way on episodes of their own, and keep the best."""
-
-    tables: Annotated[int, Meta(ge=2, le=32)] = 12
-    episodes: Annotated[int, Meta(ge=1, le=4096)] = 16  # for each table
-    scene: dict[str, Any] = {}  # keys to lay over the training scene
-
-
-class Budget(Record, frozen=True):
-    """Training stops at whichever of `steps` and `episodes` comes first."""
-
-    steps: PositiveCount | None = None  # over all copies and phases, validation included
-    episodes: PositiveCount | None = None  # for each learner
-    copies: PositiveCount = 16
-    validation: Validation | bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +59,10 @@ def make_plan(
     settings = {key: value for key, value in scene.train.items() if key in known}
     if hasattr(scene, "discount"):
         settings.setdefault("gamma", scene.discount)
+    steps = settings.get("steps", DEFAULT_STEPS)  # what shares are of, also under `episodes`
+    if "episodes" in settings and "steps" in settings:  # the steps may be inherited
+        with about(f"{scene.name}: [train]"):
+            settings["steps"] = _fewest(steps)
     layers = [(f"{scene.name}: [train.{it}]", scene.train.get(it, {})) for it in sections]
     for place, layer in [*layers, ("--set", users)]:
         with about(place):
@@ -86,7 +70,7 @@ def make_plan(
                 raise unknown(f"key for {scene.name} and {section}:", min(strays), known)
         if "steps" in layer or "episodes" in layer:
             settings = {k: v for k, v in settings.items() if k not in ("steps", "episodes")}
-        settings = merged(settings, layer)
+        settings, steps = merged(settings, layer), layer.get("steps", steps)
     if "episodes" not in settings:
         settings.setdefault("steps", DEFAULT_STEPS)
 
@@ -99,10 +83,14 @@ def make_plan(
             scene=scene_from({**data_of(scene), "train": overlay}),
             name=name,
             controller=kind,
-            parameters=checked(part(own_keys), kind.Parameters),
+            parameters=checked(counted(part(own_keys), _fewest(steps)), kind.Parameters),
             budget=checked(part(budget_keys), Budget),
             seed=seed,
         )
+
+
+def _fewest(steps: object) -> int:
+    return checked({"steps": steps}, Budget).fewest_steps or DEFAULT_STEPS[0]
 
 
 def retuned(parameters: Parameters, changes: Data) -> Parameters:

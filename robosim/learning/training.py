@@ -1,77 +1,25 @@
-"""A run: its phases in turn, with validation along the way."""
+"""A run: its rounds and phases in turn, with validation along the way."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from dataclasses import replace
 
 import numpy as np
 
-from robosim.arrays import Data, Ints
 from robosim.client.connection import Client
-from robosim.learning.controller import Agent, Phase, Step, Tables
-from robosim.learning.history import History
+from robosim.learning.budget import Validation
+from robosim.learning.controller import Phase, Step, Tables
 from robosim.learning.loop import TRAINING, Lane, Setup, open_lanes, play
-from robosim.learning.plan import Budget, Plan, Validation
+from robosim.learning.plan import Plan
+from robosim.learning.progress import Progress
+from robosim.learning.rounds import Check, returns_are_rising, worth_going_on
+from robosim.learning.short_test import MOST_EPISODES, short_test
 from robosim.learning.validation import Validator, copy_of
 from robosim.world.schemas import changed
 
 EARLY_STEPS = 200  # when the tables are kept, to show how learning began
-
-
-@dataclass
-class Progress:
-    """How far a run has come: with its plan, all that it needs to go on."""
-
-    agent: Agent
-    steps: int = 0
-    seconds: float = 0.0
-    simulated_seconds: float = 0.0
-    phase: int = 0
-    history: History = field(default_factory=History)
-    early: Tables = field(default_factory=dict)
-    early_steps: int = 0
-    best: Tables = field(default_factory=dict)  # what validation chose, until it chooses again
-    changes: list[Data] = field(default_factory=list)  # made by hand while it ran
-    spent: Budget | None = None  # the latest budget that it has run to the end of
-
-    @property
-    def policy(self) -> Tables:
-        return self.best or self.agent.tables
-
-    def finished(self, plan: Plan) -> bool:
-        """Return whether a plan's budget leaves nothing to learn.
-
-        The count of steps cannot say alone: a run stops short by part of a batch, and by whatever
-        was set aside for validation and not needed.
-        """
-        steps, episodes = _limits(plan.budget)
-        if self.spent and steps <= _limits(self.spent)[0] and episodes <= _limits(self.spent)[1]:
-            return True
-        return self.steps >= steps or bool(self.episodes_each().min() >= episodes)
-
-    def share_of(self, budget: Budget) -> float:
-        steps, episodes = _limits(budget)
-        return max(self.steps / steps, len(self.history) / episodes)
-
-    def episodes_each(self) -> Ints:
-        return np.bincount(self.history.episodes["learner"], minlength=self.agent.learners)
-
-    @classmethod
-    def reusing(cls, plan: Plan, tables: Tables) -> "Progress":
-        """Start from an earlier run's tables.
-
-        Where there are phases, each names its tables. The last phase's are about the old task and
-        are dropped, and the phases before it are skipped for as long as their tables are there.
-        """
-        *earlier, last = (phase.name for phase in plan.controller.phases(plan.parameters))
-        kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
-        skipped = len(list(takewhile(kept.__contains__, earlier)))
-        return cls(replace(plan.new_agent(), tables=kept), phase=skipped)
-
-    def words(self) -> str:
-        return f"{self.steps:,} steps and {len(self.history):,} episodes in {self.seconds:.1f} s"
+FIRST_EPISODES = 32  # of a check. If none of them fails, it needs no more
 
 
 class Training:
@@ -81,15 +29,50 @@ class Training:
         self.client, self.plan, self.progress = client, plan, progress
         self.listeners: list[Callable[[Lane, Step], None]] = []
         self.stopped = False  # set it to stop after the steps that are under way
-        self._limit = plan.budget.steps or math.inf
-        self._sent = progress.steps  # counts steps of learning as they start
         self._began: float | None = None
         self._finished = progress.episodes_each()
 
     def run(self) -> None:
-        progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
+        """Learn in rounds. Of several, the one whose policy did best gives the run its own."""
+        progress, budget = self.progress, self.plan.budget
         if progress.finished(self.plan):
             return
+        kept: Tables = {}
+        self._run_round()
+        while isinstance(budget.steps, tuple) and progress.policy and not self.stopped:
+            check = self._check(FIRST_EPISODES)
+            if check.success not in (None, 1):
+                check = self._check(MOST_EPISODES)
+            if kept and any(check.rank < it.rank for it in progress.checks):
+                progress.best = kept
+            if check.steps == budget.most_steps:
+                break
+            if not worth_going_on([*progress.checks, check]):
+                break
+            kept = copy_of(progress.policy)
+            progress.checks.append(check)
+            self._run_round()
+        if not self.stopped:
+            progress.spent = budget
+
+    def _check(self, episodes: int) -> Check:
+        """Every check plays the same episodes, which no training, validation or test does."""
+        plan, progress = self.plan, self.progress
+        agent, seed = replace(progress.agent, tables=dict(progress.policy)), (plan.seed, 1)
+        test = short_test(
+            self.client, plan, agent, plan.budget.fewest_steps or 0, seed, most=episodes
+        )
+        if self._began is not None:
+            progress.seconds = time.perf_counter() - self._began
+        summary, visits = test.results.summary(), progress.agent.tables.get("visits", np.zeros(1))
+        visited = int(np.count_nonzero(visits.any(axis=-1)))
+        results = summary["success_rate"], summary["mean_return"]
+        return Check(int(self._limit), *results, visited, returns_are_rising(progress.history))
+
+    def _run_round(self) -> None:
+        progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
+        self._limit = progress.end_of_round(self.plan.budget)
+        self._sent = progress.steps  # counts steps of learning as they start
         ends = np.cumsum([phase.share for phase in phases])
         for number in range(progress.phase, len(phases)):
             if self.stopped:
@@ -98,11 +81,9 @@ class Training:
                 progress.phase, progress.agent.steps = number, 0
             progress.agent.phase = phases[number].name
             self._run_phase(phases[number], ends[number] / ends[-1])
-        if not self.stopped:
-            progress.spent = self.plan.budget
 
     def _run_phase(self, phase: Phase, share: float) -> None:
-        """Learn until this share of the budget is spent."""
+        """Learn until this share of the round's steps is spent."""
         plan, progress = self.plan, self.progress
         end, scene = self._limit * share, changed(plan.scene, {"train": phase.scene})
         copies = int(min(plan.budget.copies * progress.agent.learners, end - progress.steps))
@@ -197,7 +178,3 @@ class Training:
                 kept.append(copy)
         self._done = self._finished.min() >= self._episodes
         return np.array(kept, np.int64)
-
-
-def _limits(budget: Budget) -> tuple[float, float]:
-    return budget.steps or math.inf, budget.episodes or math.inf

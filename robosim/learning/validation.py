@@ -8,11 +8,12 @@ import numpy as np
 
 from robosim.arrays import Array
 from robosim.client.connection import Client
+from robosim.learning.budget import Validation
 from robosim.learning.controller import Agent, Step, Tables
 from robosim.learning.evaluation import copies_for, evaluate
 from robosim.learning.functions import open_world
 from robosim.learning.loop import VALIDATION, Lane
-from robosim.learning.plan import Plan, Validation
+from robosim.learning.plan import Plan
 from robosim.world.schemas import changed
 
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
@@ -35,6 +36,7 @@ class Validator:
         with open_world(client, self._scene, agent.functions, train=True) as world:
             self._step_limit = world.spec.step_limit
         self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
+        self._episodes = int(np.max(validation.episodes))
         self._waiting: list[Tables] = []
         self._record: tuple[float, ...] = ()
         self.best: Tables = {}
@@ -44,13 +46,16 @@ class Validator:
         steps = 0
         for first in range(0, candidates, self._group):
             count = min(self._group, candidates - first)
-            episodes = count * self._validation.episodes
+            episodes = count * self._episodes
             copies = copies_for(self._scene, episodes, count)
             steps += math.ceil(episodes / copies) * copies * self._step_limit
         return steps
 
     def candidates_within(self, steps: float) -> int:
-        """Return how many tables can be tried in so many steps."""
+        """Return how many tables can be tried in so many steps. Episodes give way first."""
+        fewest = np.min(self._validation.episodes)
+        while self._episodes > fewest and self.cost(self._validation.tables) > steps:
+            self._episodes -= 1
         return max(n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps)
 
     def add(self, tables: Tables, last: bool = False) -> None:
@@ -73,7 +78,7 @@ class Validator:
             plan.controller,
             replace(self._agent, tables=tables, learners=count),
             self._scene,
-            count * self._validation.episodes,
+            count * self._episodes,
             plan.seed,
             VALIDATION,
             self._on_step,

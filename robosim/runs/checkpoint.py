@@ -15,7 +15,7 @@ from numpy.lib.npyio import NpzFile
 from robosim.errors import BadInput
 from robosim.learning.bundle import COPY, HELPERS, Bundle
 from robosim.learning.controller import Agent, Tables
-from robosim.learning.training import Progress
+from robosim.learning.progress import Progress
 from robosim.runs.atomic import replacing
 
 MAX_BYTES = 4_000_000_000

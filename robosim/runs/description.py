@@ -10,6 +10,7 @@ import msgspec
 
 from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import BadInput, about
+from robosim.learning.rounds import Check
 from robosim.runs.atomic import replacing
 from robosim.world.kind import kind_named
 
@@ -30,6 +31,7 @@ class Description(msgspec.Struct, omit_defaults=True):
     scene: dict[str, Any]
     code: str = ""  # the digest of a user's controller
     finished: bool | None = None  # training came to its end, which may be short of the budget
+    checks: list[Check] = []  # of the rounds after which training went on
     # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.
     needs: dict[str, list[float]] = {}
 

@@ -11,13 +11,14 @@ import msgspec
 
 from robosim.checking import checked
 from robosim.errors import BadInput, about
+from robosim.learning.budget import Budget
 from robosim.learning.bundle import is_copy
 from robosim.learning.catalogue import Choice, controller_in, find_controller, is_file, name_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.history import History
 from robosim.learning.importing import bundle_of
-from robosim.learning.plan import Budget, Plan
-from robosim.learning.training import Progress
+from robosim.learning.plan import Plan
+from robosim.learning.progress import Progress
 from robosim.runs import checkpoint, code, episodes, trust
 from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
 from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
@@ -89,7 +90,7 @@ class Run:
         progress, count = checkpoint.read(folder / "policy.npz", plan.new_agent())
         progress.history = History(episodes.read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
-        progress.changes = said.changes
+        progress.changes, progress.checks = said.changes, said.checks
         finished = bool(progress.best) if said.finished is None else said.finished
         progress.spent = budget if finished else None
         return cls(folder, plan, progress, said.needs)
@@ -152,6 +153,7 @@ class Run:
             scene=data_of(plan.scene),
             code=bundle.digest if bundle else "",
             finished=self.finished,
+            checks=progress.checks,
             needs=self.needs,
         ).write(self.folder)
 

@@ -11,9 +11,10 @@ from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
+from robosim.learning.budget import Budget, counted
 from robosim.learning.catalogue import Choice, name_of
 from robosim.learning.controller import NO_FUNCTIONS, Functions
-from robosim.learning.plan import Budget, make_plan, retuned
+from robosim.learning.plan import make_plan, retuned
 from robosim.runs import code
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import RUNS, Run
@@ -66,7 +67,7 @@ def _settle(run: Run, old: Budget) -> None:
     """A run that stopped within a step of its end has nothing left to learn."""
     new, progress = run.plan.budget, run.progress
     same_length = (old.steps, old.episodes) == (new.steps, new.episodes)
-    if same_length and (new.steps or math.inf) - progress.steps < old.copies:
+    if same_length and (new.most_steps or math.inf) - progress.steps < old.copies:
         progress.spent = new
     if progress.best and new.validation and not (new.steps or run.finished):
         raise BadInput(
@@ -99,12 +100,14 @@ def _change(run: Run, keys: Data) -> None:
         budget |= {"steps": None, "episodes": None}
     changes = {key: value for key, value in keys.items() if key not in budget}
     with about("--set, on a resumed run"):
+        budget |= {key: value for key, value in keys.items() if key in budget}
+        new = checked(budget, Budget)
+        changes = counted(changes, new.fewest_steps or plan.budget.fewest_steps or progress.steps)
         parameters = retuned(plan.parameters, changes)
         for key in FIXED:
             if getattr(parameters, key, None) != getattr(plan.parameters, key, None):
                 raise BadInput(f"{key}: the tables are made already; start a new run")
-        budget |= {key: value for key, value in keys.items() if key in budget}
-        run.plan = replace(plan, parameters=parameters, budget=checked(budget, Budget))
+        run.plan = replace(plan, parameters=parameters, budget=new)
     if parameters != plan.parameters:
         progress.agent.parameters = parameters
         progress.changes += [

@@ -9,11 +9,12 @@ from robosim.checking import keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.automatic import asking
+from robosim.learning.budget import Budget
 from robosim.learning.catalogue import Choice, is_class, is_file, sections_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.plan import Budget, Plan, make_plan
-from robosim.learning.training import Progress
+from robosim.learning.plan import Plan, make_plan
+from robosim.learning.progress import Progress
 from robosim.learning.validation import copy_of
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import Run

@@ -48,7 +48,7 @@ class Work:
 
 
 def marks_of(study: Study, case: Case) -> list[int]:
-    length = case.plan.budget.episodes or case.plan.budget.steps or 0
+    length = case.plan.budget.episodes or case.plan.budget.most_steps or 0
     points = min(study.points, length)
     return [length * point // points for point in range(1, points + 1)]
 

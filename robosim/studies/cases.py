@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,9 @@ import msgspec
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
+from robosim.learning.budget import Budget
 from robosim.learning.catalogue import find_controller, is_file
-from robosim.learning.plan import Budget, Plan, make_plan
+from robosim.learning.plan import Plan, make_plan
 from robosim.spec import Spec
 from robosim.studies.schema import Contender, SceneEntry, Study
 from robosim.world.loader import Taken, take_scene_keys, with_keys
@@ -150,7 +151,10 @@ def _pairing(
         layers = common, entry_keys, undotted(contender.set), undotted(choice)
         if (given := reduce(_overlaid, layers)).get("validation"):
             raise BadInput("validation: a study judges each run's last table; leave this out")
+        if isinstance(given.get("steps"), list | tuple):
+            raise BadInput("steps: a study gives every run the same budget; give one number")
         plan = make_plan(written, controller, given, lacks_bins=_lacks_bins)
+        plan = replace(plan, budget=plan.budget.fixed())
         if plan.budget.steps and plan.budget.episodes:
             raise BadInput("set: give steps or episodes, not both")
         if plan.budget.copies > plan.scene.max_copies:

@@ -13,13 +13,15 @@ from robosim.checking import checked
 from robosim.client.connection import Client
 from robosim.client.private import shared_service
 from robosim.errors import Failure
+from robosim.learning.budget import Budget
 from robosim.learning.bundle import Bundle
 from robosim.learning.catalogue import controller_in, find_controller, is_file
 from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.importing import in_users_code
-from robosim.learning.plan import Budget, Plan
-from robosim.learning.training import Progress, Training
+from robosim.learning.plan import Plan
+from robosim.learning.progress import Progress
+from robosim.learning.training import Training
 from robosim.planning.model import Model
 from robosim.studies import greedy
 from robosim.studies.batches import Work

@@ -78,11 +78,12 @@ class CartPoleLooks(Looks):
             arrow = solids.segments(barbs, [(-0.4 * push, 0, 0), (0, 0, 0)])
             cart["force"] = Lines(np.add(arrow, (-0.26 * way, -0.1, 0)), FORCE, 0.045)
         for bins, index in now.bins:
-            if bins.axis.feature == "angle":
+            feature = bins.axis.feature.removeprefix("coming_")
+            if feature == "angle":
                 widest, reach = (np.pi, 1.05) if swings else (tilt, 1.2)
                 low, high = np.clip(bins.interval(index), -widest, widest)
                 cart["angle bin"] = Patch(_fan(reach * length, low, high), LIT, 0.75)
-            elif bins.axis.feature == "position":
+            elif feature == "position":
                 ends = np.clip(bins.interval(index), -self._limit, self._limit)
                 edges = _across([-self._limit, *bins.edges, self._limit])
                 drawing["position bin"] = Patch(_across(ends.tolist()), LIT, 0.55)

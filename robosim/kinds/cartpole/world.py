@@ -1,5 +1,6 @@
 """A pole on a cart: keep it up, or swing it up first."""
 
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -49,17 +50,26 @@ class Reward:
         return pay
 
 
+def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
+    """Return those that the full force gives the cart and an upright pole."""
+    cart, pole, length = (highest(getattr(scene, key)) for key in SIZES)
+    sliding = highest(scene.force) / (cart + pole / 4)
+    return sliding, 1.5 * sliding / length
+
+
 class CartPoleWorld(World):
     def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
         track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
         force = highest(scene.force)
         command = (Field("force", "N", -force, force, odd=True),)
+        sliding, tipping = _accelerations(scene)
+        rate = partial(Field, low=-100, high=100, odd=True, dt=scene.dt)
         traits = Traits(
             observation=(
                 Field("position", "m", -track, track, odd=True),
-                Field("velocity", "m/s", -100, 100, odd=True),
+                rate("velocity", "m/s", acceleration=sliding),
                 Field("angle", "rad", -tilt, tilt, odd=True),
-                Field("angular_velocity", "rad/s", -100, 100, odd=True),
+                rate("angular_velocity", "rad/s", acceleration=tipping),
                 *pending_fields(command, scene.delay),
             ),
             action_names=("push left", "push right"),

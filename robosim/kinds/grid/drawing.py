@@ -20,12 +20,13 @@ def grid_of(layout: str, what: str) -> Data:
     """Return a layout's scene, with limits that suit its size."""
     rows = _rows(layout)
     width, height = len(rows[0]), len(rows)
+    steps = max(200_000, 300 * width * height)
     return {
         "extends": "grid",
         "description": f"{what} of {width} × {height} cells.",
         "layout": layout,
         "step_limit": max(1000, width * height),
-        "train": {"steps": max(200_000, 300 * width * height)},
+        "train": {"steps": [steps, max(6_400_000, 8 * steps)]},
     }
 
 

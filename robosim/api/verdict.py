@@ -1,0 +1,62 @@
+"""What a test says: `eval`'s, and the short one with which training ends."""
+
+import shlex
+from pathlib import Path
+
+from robosim.api.results import Result, engine_in_words, engine_of
+from robosim.arrays import Data
+from robosim.client.connection import Client
+from robosim.learning.diagnosis import Diagnosis, Trails, diagnosis
+from robosim.learning.evaluation import Results
+from robosim.learning.short_test import short_test
+from robosim.runs.folder import Run
+from robosim.world.scene import Scene
+
+
+class Evaluation(Result):
+    """What `robosim eval --json` gives. `each` has arrays, with an entry for each episode."""
+
+    def __init__(self, run: Run, scene: Scene, each: Results) -> None:
+        summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
+        super().__init__(summary, _in_words(summary) + engine_in_words(summary))
+        self.each = each
+
+
+def verdict_on(client: Client, run: Run) -> Result:
+    """Test a run that has just learned, on the first of the episodes that `eval` plays."""
+    assert run.spec
+    plan, progress, trails = run.plan, run.progress, Trails()
+    results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
+    test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
+    words = _in_words(test)
+    found = diagnosis(plan, progress, results, trails, run.spec)
+    if cut_at:
+        command = f"robosim eval {shlex.quote(str(run.folder))}"
+        words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
+        found = None if found and found.cause == "steady approach" else found
+    if found:
+        words += f"\n{_advice(run, found)}"
+    return Result(
+        {"test": Result(test, _in_words(test)), "diagnosis": found and found._asdict()}, words
+    )
+
+
+def _advice(run: Run, found: Diagnosis) -> str:
+    goes_on = found.flag.startswith("--resume")
+    cure = f"robosim train {shlex.quote(str(run.folder))}" if goes_on else "a new run with"
+    return f"The likeliest cause: {found.words}.\nTry {cure} {found.flag}"
+
+
+def _in_words(summary: Data) -> str:
+    if not summary["judged"]:
+        return (
+            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
+            f"of {summary['mean_steps']:.1f} steps."
+        )
+    low, high = summary["success_interval"]
+    endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
+    return (
+        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
+        f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
+        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
+    )

@@ -1,0 +1,79 @@
+"""How long a run learns, and the schedules that follow from that."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from robosim.arrays import Data
+from robosim.checking import NonNegative, PositiveCount, Record, checked
+from robosim.errors import about
+
+DEFAULT_STEPS = (100_000, 1_600_000)
+
+Episodes = Annotated[int, Meta(ge=1, le=4096)]
+# msgspec crashes on a tuple of fixed length in a union with a bounded number.
+PAIR = Meta(min_length=2, max_length=2)
+
+
+class Validation(Record, frozen=True):
+    """At the end, try tables from along the way on episodes of their own, and keep the best."""
+
+    tables: Annotated[int, Meta(ge=2, le=32)] = 12
+    # For each table. Given as the fewest and the most, it is as many as let all the tables play.
+    episodes: Episodes | Annotated[tuple[Episodes, ...], PAIR] = 16
+    scene: dict[str, Any] = {}  # keys to lay over the training scene
+
+    def __post_init__(self) -> None:
+        if isinstance(self.episodes, tuple) and self.episodes[0] > self.episodes[1]:
+            raise ValueError("episodes: give the fewest first, and then the most")
+
+
+class Budget(Record, frozen=True):
+    """Training stops at whichever of `steps` and `episodes` comes first.
+
+    Steps are counted over all copies and phases, validation included. Given as the fewest and the
+    most, they are spent in rounds, for as long as the policy is poor and improving.
+    """
+
+    steps: PositiveCount | Annotated[tuple[PositiveCount, ...], PAIR] | None = None
+    episodes: PositiveCount | None = None  # for each learner
+    copies: PositiveCount = 16
+    validation: Validation | bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.steps, tuple) and self.steps[0] > self.steps[1]:
+            raise ValueError("steps: give the fewest first, and then the most")
+        if isinstance(self.steps, tuple) and self.episodes:
+            raise ValueError("steps: beside `episodes`, give one number")
+
+    @property
+    def fewest_steps(self) -> int | None:
+        return self.steps[0] if isinstance(self.steps, tuple) else self.steps
+
+    @property
+    def most_steps(self) -> int | None:
+        return self.steps[1] if isinstance(self.steps, tuple) else self.steps
+
+    def fixed(self) -> "Budget":
+        """Return the budget of the first round alone."""
+        return replace(self, steps=self.fewest_steps)
+
+
+class Portion(Record, frozen=True):
+    """A ramp's `steps` or `after`, as a share of the run's steps."""
+
+    share: NonNegative
+
+
+def counted(parameters: Data, steps: int) -> Data:
+    """Return parameters in which every share of so many steps has become a count."""
+    result = dict(parameters)
+    for key, value in parameters.items():
+        if isinstance(value, dict):
+            with about(key):
+                if key in ("steps", "after") and "share" in value:
+                    result[key] = max(1, round(checked(value, Portion).share * steps))
+                else:
+                    result[key] = counted(value, steps)
+    return result

@@ -18,7 +18,7 @@ from robosim.spec import Spec
 POOR = 0.9  # a rate of success
 LAST_STEPS = 10  # of an episode, which are held to have decided it
 RARE = 0.1  # the share of a state's visits that may end badly while it still looks clear
-FINER = "--set abstraction.axes=[…], with more edges"
+FINER = "--set abstraction=auto, or abstraction.axes with more edges"
 
 
 class Diagnosis(NamedTuple):

@@ -1,8 +1,6 @@
 """What `abstraction=auto` learns with no other setting, beside random actions.
 
 python benchmarks/automatic.py [SEEDS [SCENE ...]]
-
-A run took 65 to 120 s on two very busy cores, so allow up to an hour for ten seeds of all five.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The default table on other robots: users' files, cars, and the arena with one number changed.
+"""The default table on other robots: users' files, cars, and from one engine to the other.
 
 `public` reads the folder that ROBOSIM_PUBLIC_DATA names, for the files under robots/.
 """
@@ -19,12 +19,6 @@ ROBOTS = (
     "linorobot2/linorobot2_description/urdf/robots/2wd.urdf.xacro",
     "linorobot2/linorobot2_description/urdf/robots/4wd.urdf.xacro",
     "fusion_export/urdf/differential_drive.xacro",
-)
-CHANGES = (
-    {"robot.radius": 0.33, "bounds": [-6, -6, 6, 6], "clutter.gap": 1.0},
-    {"robot.speed": 1.5},
-    {"delay": 1},
-    {"dt": 0.05},
 )
 
 
@@ -56,12 +50,5 @@ def transfer(client):
             show_rates(title, [success_rate(run, 200, engine=engine)])
 
 
-def changes(client):
-    for settings in CHANGES:
-        run = train("arena", settings=settings)
-        title = ", ".join(f"{key}={value}" for key, value in settings.items())
-        show_rates(f"{title}, trained for {run.summary.seconds:.0f} s", [success_rate(run, 128)])
-
-
 if __name__ == "__main__":
-    main(public, cars, transfer, changes)
+    main(public, cars, transfer)

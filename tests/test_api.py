@@ -246,6 +246,7 @@ def test_a_result_names_its_engine():
     assert "engine" not in robosim.show("grid")
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run():
     page = (ROOT / "docs" / "python.md").read_text("utf-8")
 

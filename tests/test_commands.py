@@ -61,6 +61,7 @@ def test_a_run_is_never_overwritten(trained):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_and_leaves_no_process(tmp_path, number):
     command = [*ROBOSIM, "train", "grid", "--steps", "1000000000", "--out", tmp_path]
     process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)

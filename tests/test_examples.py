@@ -45,6 +45,7 @@ def test_the_javascript_learner_drives_the_rover(address):
     assert int(re.match(r"(\d+) of 64", said)[1]) >= 56  # steering straight gets under a third
 
 
+@pytest.mark.slow
 def test_the_mountain_car_learns_from_its_bins(client):
     plan, progress = train(client, str(EXAMPLES / "mountain-car.toml"), steps=50_000, copies=32)
     assert played(client, plan, progress, 20).success.mean() >= 0.9

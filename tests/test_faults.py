@@ -131,6 +131,7 @@ def test_when_the_service_dies_the_run_is_saved(tmp_path):
     assert Run.open(tmp_path / "run").progress.steps > 0
 
 
+@pytest.mark.slow
 def test_a_killed_controller_leaves_its_checkpoint_and_a_full_disk_keeps_it(tmp_path):
     folder = tmp_path / "run"
     with training(folder, ROOT / "examples" / "my_learner.py"):

@@ -81,6 +81,7 @@ def test_a_random_grid_is_always_solvable(rows, columns, share, seed):
 
 
 @pytest.mark.parametrize("controller", ["q-learning", "td-lambda", "q-lambda", "actor-critic"])
+@pytest.mark.slow
 def test_learners_find_the_shortest_path(client, controller):
     plan, progress = train(client, "grid", controller, steps=60_000, copies=64)
 

@@ -81,6 +81,7 @@ def test_what_cannot_work_says_why(client, name, keys, cause):
         client.open(load_scene(f"gym:{name}", keys))
 
 
+@pytest.mark.slow
 def test_only_a_module_that_the_user_types_is_imported(tmp_path):
     (tmp_path / "corridor.py").write_text(CORRIDOR)
     name, marker = "gym:corridor:Corridor-v0", tmp_path / "imported"

@@ -28,6 +28,7 @@ train = { steps = 10_000_000, copies = 2 }
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+@pytest.mark.slow
 def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     (tmp_path / "pillar.toml").write_text(SCENE)

@@ -129,6 +129,7 @@ def test_floor_values_are_shortest_ways():
     assert navigation.downhill(values, (0, 0), 4.4) == (4, 2)
 
 
+@pytest.mark.slow
 def test_the_navigator_maps_a_trap_with_its_own_lidar_and_gets_out(client):
     walls = [([0.5, 0], [0.1, 2.1]), ([-0.25, 1], [1.5, 0.1]), ([-0.25, -1], [1.5, 0.1])]
     trap = [{"shape": "box", "at": at, "size": size} for at, size in walls]
@@ -178,6 +179,7 @@ def test_a_mover_that_runs_into_a_standing_robot_is_a_collision(client):
     assert {world.spec.outcomes[it] for it in np.ravel(outcomes)} == {"running", "collision"}
 
 
+@pytest.mark.slow
 def test_wandering_returns_the_metres_driven(client):
     plan, progress = train(client, "wander", steps=8000, time_limit=20.0)
 

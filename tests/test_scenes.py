@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from robosim.errors import BadInput
@@ -125,6 +125,7 @@ VALUES = st.recursive(
 
 
 @settings(max_examples=400)
+@example(("arena", "map"), "~nobody-here")
 @given(st.sampled_from(PLACES), VALUES)
 def test_any_value_anywhere_is_accepted_or_explained(place, value):
     name, key = place

@@ -248,6 +248,7 @@ def test_a_study_never_writes_into_another_folder(tmp_path):
         StudyFolder(design()[0], tmp_path)
 
 
+@pytest.mark.slow
 def test_a_study_survives_failures_keeps_names_as_text_and_resumes(tmp_path):
     (tmp_path / "dies.py").write_text(OWN.format("os._exit(1)"))
     (tmp_path / "raises.py").write_text(OWN.format("1 / 0"))

@@ -25,6 +25,7 @@ def test_the_robot_learns_the_arena_and_driving_straight_does_not(client):
 
 
 @pytest.mark.parametrize("controller", ["q-learning", "td-lambda", "actor-critic"])
+@pytest.mark.slow
 def test_the_pole_learns_to_stand(client, controller):
     plan, progress = train(client, "cartpole", controller, steps=100_000, copies=128)
 

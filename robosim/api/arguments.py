@@ -5,6 +5,7 @@ This loads little, so that a command can start its service before it imports the
 
 import os
 from collections.abc import Iterable, Mapping
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def whole(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
 
 
 def path_of(place: Place) -> Path:
-    return Path(place).expanduser()
+    return Path(expanduser(place))
 
 
 def typed(scene: Any) -> Any:

@@ -1,5 +1,6 @@
 """The client's socket."""
 
+from os.path import expanduser
 from pathlib import Path
 
 import zmq
@@ -10,7 +11,7 @@ from robosim.errors import BadInput
 
 def open_socket(address: str, keys: str | Path | None, patience: float) -> zmq.Socket[bytes]:
     """Return a DEALER socket on which no send or receive waits longer than `patience` seconds."""
-    options = _curve_options(Path(keys).expanduser()) if keys else {}
+    options = _curve_options(Path(expanduser(keys))) if keys else {}
     socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
     for option, key in options.items():
         socket.set(option, key)

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ def is_file(name: str) -> bool:
 
 def find_controller(name: str) -> type[Controller]:
     if is_file(name):
-        return controller_in(Bundle.read(Path(name).expanduser()))
+        return controller_in(Bundle.read(Path(expanduser(name))))
     return plugins.load("controller", name, Controller)
 
 

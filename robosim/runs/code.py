@@ -3,6 +3,7 @@
 The checkpoint holds the code that goes with its tables, so that the two change in one write.
 """
 
+from os.path import expanduser
 from pathlib import Path
 
 from robosim.errors import BadInput
@@ -25,14 +26,14 @@ def is_own(folder: Path, said: Description, controller: str) -> bool:
     """Tell whether a name or a file, as given to -c, is the controller that trained a run."""
     if not (is_file(controller) and is_file(said.controller)):
         return controller == said.controller
-    return _same(Bundle.read(Path(controller).expanduser()), stored(folder), said)
+    return _same(Bundle.read(Path(expanduser(controller))), stored(folder), said)
 
 
 def approved(folder: Path, said: Description, given: str | None, mended: bool) -> Bundle:
     """Return the code to run: the file that was given, or else the run's own if it is trusted."""
     own, copy = stored(folder), folder / COPY
     if given:
-        bundle = Bundle.read(Path(given).expanduser())
+        bundle = Bundle.read(Path(expanduser(given)))
         if not (mended or _same(bundle, own, said)):
             raise BadInput(
                 f"-c {given}: this is not the code that trained {folder}, or its helpers differ. "

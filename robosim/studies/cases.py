@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -205,4 +206,4 @@ def _root(key: str) -> str:
 
 def _located(source: str, folder: Path) -> str:
     is_path = is_file(source) or (Path(source).suffix and not source.startswith("gym:"))
-    return str(folder / Path(source).expanduser()) if is_path else source
+    return str(folder / expanduser(source)) if is_path else source

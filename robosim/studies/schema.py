@@ -1,5 +1,6 @@
 """The keys of a study file. docs/studies.md is the reference."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -89,7 +90,7 @@ def find_study(source: str) -> Path:
     bundled = {path.stem: path for path in STUDIES.glob("*.toml")}
     if source in bundled:
         return bundled[source]
-    path = Path(source).expanduser()
+    path = Path(expanduser(source))
     if not path.suffix and len(path.parts) <= 1:
         raise unknown("study", source, bundled)
     return path

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib.resources import files
+from os.path import expanduser
 from pathlib import Path
 from typing import NamedTuple
 
@@ -160,7 +161,7 @@ def _converted(base: Data, over: Data, folder: Path | None) -> Data:
 
 
 def _find(source: str, folder: Path) -> Path:
-    path = folder / Path(source).expanduser()
+    path = folder / expanduser(source)
     if not path.suffix and len(Path(source).parts) <= 1:
         raise unknown("scene", source, [*catalogue(), *(it.name for it in folder.glob("*.toml"))])
     return path

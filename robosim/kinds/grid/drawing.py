@@ -1,6 +1,7 @@
 """Reads cells that are drawn as text, in a scene or in a `.txt` file."""
 
 import textwrap
+from os.path import expanduser
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ def with_layout_embedded(keys: Data, folder: Path) -> Data:
     if not (isinstance(name, str) and name.lower().endswith(".txt") and "\n" not in name):
         return keys
     with about(f"layout: {name}"):
-        return {**keys, "layout": _read_layout(folder / Path(name).expanduser())}
+        return {**keys, "layout": _read_layout(folder / expanduser(name))}
 
 
 def letters_of(layout: str, known: set[str]) -> Array:

@@ -1,5 +1,6 @@
 """A rover scene's `map`, from the forms that people write to the one that travels."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,7 @@ def with_map_embedded(keys: Data, folder: Path) -> Data:
     given = keys["map"]
     if isinstance(given, str):
         with about(f"map: {given}"):
-            real = _real(ros.read_map(folder / Path(given).expanduser()))
+            real = _real(ros.read_map(folder / expanduser(given)))
         return merged(real, {key: keys[key] for key in keys if key != "map"})
     if isinstance(given, dict) and "pixels" not in given:
         with about("map"):

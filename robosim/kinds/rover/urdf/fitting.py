@@ -1,6 +1,7 @@
 """The scene keys that a robot's description stands for, with what it leaves out assumed."""
 
 import math
+from os.path import expanduser
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -63,7 +64,7 @@ def robot_keys(base: Data, source: str | Data, folder: Path) -> Data:
             for name, it in named.arguments.items()
         }
         with about(named.file):
-            robot = read_robot(folder / Path(named.file).expanduser(), arguments)
+            robot = read_robot(folder / expanduser(named.file), arguments)
     keys = keys_for(robot)
     if robot.drive == "car" and base.get("robot", {}).get("drive") != "car":
         return merged(_for_a_car(base), keys)

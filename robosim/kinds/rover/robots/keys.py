@@ -71,7 +71,7 @@ def with_outline_matched(base: Data, over: Data) -> Data:
     """A footprint that is given alone sets the radius, and a radius alone scales the footprint."""
     with suppress(TypeError, ValueError, KeyError):  # what is wrong with them, the schema says
         if over.get("footprint") and "radius" not in over:
-            return over | {"radius": float(np.hypot(*np.array(over["footprint"]).T).max())}
+            return over | {"radius": float(np.hypot(*np.array(over["footprint"], float).T).max())}
         if base.get("footprint") and "footprint" not in over:
             corners = np.array(base["footprint"]) * over["radius"] / base["radius"]
             return over | {"footprint": corners.tolist()}

@@ -47,7 +47,7 @@ def megabytes(process):
         return 0
 
 
-def pupil(seed):
+def student(seed):
     """Return the steps a second, the requests, the recent success, and whether a reply was lost."""
     plan = make_plan(options.scene, None, keys | {"steps": 10**11}, seed)
     progress, lost, ends = Progress(Agent(plan.parameters)), False, []
@@ -83,7 +83,7 @@ with serving() as service:
     forks = multiprocessing.get_context("fork")
     seated = forks.Barrier(CLASS + 1, timeout=600)
     with forks.Pool(CLASS) as pool:
-        results = pool.map_async(pupil, range(CLASS), chunksize=1)
+        results = pool.map_async(student, range(CLASS), chunksize=1)
         seated.wait()
         end, memory = time.monotonic() + options.seconds, []
         while (total := sum(map(megabytes, service.family()))) and time.monotonic() < end:

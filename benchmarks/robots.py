@@ -3,23 +3,19 @@
 `public` reads the folder that ROBOSIM_PUBLIC_DATA names, for the files under robots/.
 """
 
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 import pybullet_data
 from places import public_data
+from public_robots import ROBOTS
 from trials import main, show_rates, success_rate
 
 from robosim import train
 
 BULLETS = Path(pybullet_data.getDataPath())
-ROBOTS = (
-    "turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro",
-    "turtlebot3/turtlebot3_description/urdf/turtlebot3_waffle_pi.urdf.xacro",
-    "jackal/jackal_description/urdf/jackal.urdf.xacro",
-    "linorobot2/linorobot2_description/urdf/robots/2wd.urdf.xacro",
-    "linorobot2/linorobot2_description/urdf/robots/4wd.urdf.xacro",
-    "fusion_export/urdf/differential_drive.xacro",
-)
 
 
 def beside_straight(scene):

@@ -8,20 +8,13 @@ import numpy as np
 import pybullet_data
 import pytest
 from driving import robosim_json
+from public_robots import ROBOTS
 from test_dynamics import drive, floor, highest_wheel
 
 from robosim.errors import BadInput
 from robosim.world.loader import load_scene
 
 BULLETS = Path(pybullet_data.getDataPath())
-ROBOTS = [
-    "turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro",
-    "turtlebot3/turtlebot3_description/urdf/turtlebot3_waffle_pi.urdf.xacro",
-    "jackal/jackal_description/urdf/jackal.urdf.xacro",
-    "linorobot2/linorobot2_description/urdf/robots/2wd.urdf.xacro",
-    "linorobot2/linorobot2_description/urdf/robots/4wd.urdf.xacro",
-    "fusion_export/urdf/differential_drive.xacro",
-]
 CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">
 <xacro:arg name="size" default="1"/><xacro:property name="s" value="$(arg size)"/>
 <link name="base"><collision><geometry><box size="${.3*s} ${.2*s} ${.06*s}"/></geometry></collision></link>

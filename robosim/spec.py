@@ -36,6 +36,7 @@ class Spec(msgspec.Struct, frozen=True):
     abstractions: dict[str, Declaration]  # others, for controllers to apply
     symmetry: Symmetry | None
     details: dict[str, Any]  # what is particular to the kind of scene
+    figures: dict[str, str] = {}  # the figures that it can give of an episode, and their units
 
     @property
     def lacks_bins(self) -> bool:

@@ -18,7 +18,8 @@ class Evaluation(Result):
 
     def __init__(self, run: Run, scene: Scene, each: Results) -> None:
         summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
-        super().__init__(summary, _in_words(summary) + engine_in_words(summary))
+        words = _in_words(summary) + _figures_in_words(each) + engine_in_words(summary)
+        super().__init__(summary, words)
         self.each = each
 
 
@@ -28,7 +29,7 @@ def verdict_on(client: Client, run: Run) -> Result:
     plan, progress, trails = run.plan, run.progress, Trails()
     results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
     test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
-    words = _in_words(test)
+    words = _in_words(test) + _figures_in_words(results)
     found = diagnosis(plan, progress, results, trails, run.spec)
     if cut_at:
         command = f"robosim eval {shlex.quote(str(run.folder))}"
@@ -60,3 +61,16 @@ def _in_words(summary: Data) -> str:
         f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
         f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
     )
+
+
+def _figures_in_words(results: Results) -> str:
+    parts = [
+        f"{name.replace('_', ' ')} "
+        + (f"{value:.1%}" if unit == "share" else f"{value:.3g} {unit}".strip())
+        for (name, value), unit in zip(
+            results.pooled().items(), results.units.values(), strict=True
+        )
+        if value is not None
+    ]
+    words = ", ".join(parts)
+    return words and f"\n{words[0].upper()}{words[1:]}."

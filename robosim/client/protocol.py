@@ -91,6 +91,7 @@ class Reset(WorldRequest, frozen=True):
     seeds: list[Seed | None] | None = None
     episodes: list[Seed] | None = None
     look: bool = False
+    figures: bool = False
 
 
 class Step(WorldRequest, frozen=True):

@@ -1,6 +1,7 @@
 """Plays a policy with no exploring and no learning, and says how it did."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,6 +27,13 @@ class Results:
     success: Flags
     judged: bool  # False where the scene has no such thing as success
     wording: dict[str, str]  # what a person calls each outcome
+    figures: dict[str, Floats]  # by name, a numerator and a denominator for each episode
+    units: dict[str, str]  # of those
+
+    def pooled(self, episodes: Flags | slice = slice(None)) -> dict[str, float | None]:
+        """Return each measure over some episodes, or None where none of them has it."""
+        sums = {name: ratios[episodes].sum(axis=0) for name, ratios in self.figures.items()}
+        return {name: float(top / under) if under else None for name, (top, under) in sums.items()}
 
     def summary(self) -> Data:
         successes, episodes = int(self.success.sum()), len(self.success)
@@ -38,6 +46,7 @@ class Results:
             "collision_rate": float(np.mean(self.outcome == "collision")),
             "mean_steps": float(self.length.mean()),
             "mean_return": float(self.score.mean()),
+            **self.pooled(),
             "judged": self.judged,
             "outcomes": outcomes,
             "endings": {self.wording[name]: count for name, count in outcomes.items()},
@@ -76,6 +85,7 @@ def evaluate(
     playing = np.arange(copies)  # the number of each copy's episode
     earned = np.zeros(copies)
     table = np.zeros((4, episodes))
+    figures: dict[str, Floats] = defaultdict(lambda: np.zeros((episodes, 2)))
 
     def record(lane: Lane, step: Step) -> None:
         on_step(lane, step)
@@ -85,6 +95,8 @@ def evaluate(
             if playing[copy] < episodes:
                 facts = reply["length"][index], reply["score"][index], earned[copy]
                 table[:, playing[copy]] = *facts, step.outcome[index] or TIME_OUT
+                for name, ratios in reply.get("figures", {}).items():
+                    figures[name][playing[copy]] = ratios[index]
             playing[copy] += copies
             earned[copy] = 0
 
@@ -105,4 +117,6 @@ def evaluate(
         success=np.isin(names, spec.successes),
         judged=bool(spec.successes),
         wording={name: spec.outcome_in_words(name) for name in spec.outcomes},
+        figures={name: figures[name] for name in spec.figures},
+        units=spec.figures,
     )

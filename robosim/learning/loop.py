@@ -51,7 +51,8 @@ class Lane:
         repeat = setup.agent.learners if setup.purpose == VALIDATION else 1
         numbering = {"first": first, "stride": setup.copies // repeat}
         numbering |= {"repeat": repeat} if repeat > 1 else {}
-        self.reply = world.reset(seed, **numbering, **self._extras)
+        measuring = {"figures": True} if setup.purpose == TEST and world.spec.figures else {}
+        self.reply = world.reset(seed, **numbering, **measuring, **self._extras)
         self._view = self._view_in(self.reply)
         self._under_way: tuple[Array, Pending] | None = None
 

@@ -65,6 +65,7 @@ class Host:
             reply = self.world.reset(request.seed, request.first, request.stride, request.repeat)
         else:
             reply = self.world.reseed(*_starts(request, self.world.copies), request.stride)
+        self.world.measuring = request.figures
         if not self.world.lengths[0]:
             self.recorder.began(reply)
         return reply

@@ -35,6 +35,7 @@ class Traits:
     successes: tuple[str, ...] = ("goal",)
     action_mirror: tuple[int, ...] | None = None
     details: Data = field(default_factory=dict)
+    figures: dict[str, str] = field(default_factory=dict)  # the unit of each of `World.figures`
 
 
 class Advance(NamedTuple):
@@ -69,6 +70,7 @@ class World(ABC):
         self._stride = 1
         self._faced = np.empty(0)  # the observations from which the next step begins
         self._held: list[int] = []
+        self.measuring = False  # a client wants the figures of each episode
         self.keeps_endings = False
         self._endings: dict[int, Data] = {}  # how each copy looked as its last episode ended
 
@@ -99,6 +101,13 @@ class World(ABC):
     def allowed(self) -> Flags | None:
         """Return which actions each copy should choose from now, if not all."""
         return None
+
+    def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
+        """Return figures of the episode that has just ended, for `eval` to report.
+
+        Each is a ratio, such as metres over seconds, so that episodes can be summed.
+        """
+        return {}
 
     def forget(self) -> None:  # noqa: B027
         """Lose every trace of earlier episodes."""
@@ -194,6 +203,8 @@ class World(ABC):
             self._keep_endings(ended)
             self._episodes[ended] += self._stride
             reply["outcome"] = np.where(truncated & ~terminated, TIME_OUT, outcome)
+            if self.measuring:
+                reply["figures"] = self._figures_of(ended, reply["outcome"])
             reply["observation"], reply["state"] = observation, state = (
                 observation.copy(),
                 state.copy(),
@@ -204,6 +215,13 @@ class World(ABC):
                 reply["allowed"] = self.allowed()
         self._faced = observation
         return reply
+
+    def _figures_of(self, ended: Ints, outcome: Ints) -> dict[str, Floats]:
+        figures = {name: np.zeros((self.copies, 2)) for name in self.spec.figures}
+        for copy in ended.tolist():
+            for name, ratio in self.figures(copy, int(outcome[copy])).items():
+                figures[name][copy] = ratio
+        return figures
 
     def _keep_endings(self, copies: Ints) -> None:
         if self.keeps_endings:
@@ -242,6 +260,7 @@ def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction
         abstractions=scene.abstractions,
         symmetry=symmetry,
         details=traits.details,
+        figures=traits.figures,
     )
 
 

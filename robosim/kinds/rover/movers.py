@@ -5,9 +5,9 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
-from robosim.kinds.rover.contacts import Footprint, gap
+from robosim.geometry.contacts import Footprint, gap
+from robosim.geometry.obstacles import Obstacles
 from robosim.kinds.rover.layouts import Layout, Layouts
-from robosim.kinds.rover.obstacles import Obstacles
 from robosim.kinds.rover.scene import RoverScene
 
 TRIES = 12  # directions, or first places, tried at once

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from robosim.arrays import Data, Floats, Ints
-from robosim.kinds.rover.contacts import Footprint
-from robosim.kinds.rover.obstacles import Obstacles
+from robosim.geometry.contacts import Footprint
+from robosim.geometry.obstacles import Obstacles
 from robosim.kinds.rover.scene import RoverScene
 from robosim.world.streams import Streams
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Data, Floats, Ints
-from robosim.kinds.rover.obstacles import Obstacles
+from robosim.geometry.obstacles import Obstacles
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene

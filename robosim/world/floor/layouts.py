@@ -1,0 +1,244 @@
+"""Draws a robot's start, goal and obstacles for each episode, always with a way through."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from robosim.arrays import Floats, Ints
+from robosim.errors import BadInput
+from robosim.geometry import shapes
+from robosim.geometry.floor import FloorGrid
+from robosim.planning.navigation import spread_values
+from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene
+from robosim.world.floor.traps import trap_pieces, trap_poses
+
+SHORTEST_ALLOWANCE = 30.0  # seconds
+ATTEMPTS = 200
+CANDIDATES = 64  # places tried at once for one thing
+PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
+STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
+FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
+
+
+@dataclass
+class Layout:
+    start: Floats  # x, y, heading
+    goal: Floats
+    shapes: Floats  # the trap's and the scattered pieces
+    added: int = 0  # how many of those a person has added
+
+
+class Layouts:
+    """What all of a scene's episodes share: its fixed shapes, and the pieces to scatter."""
+
+    def __init__(self, scene: FloorScene) -> None:
+        self.scene, self.radius, self.trap = scene, scene.radius, scene.trap_drawn
+        self.walls, self.obstacles = scene.walls(), scene.fixed_obstacles()
+        self.fixed = np.concatenate([self.walls, self.obstacles])
+        self._clutter = clutter = _clutter_pieces(scene)
+
+        left, bottom, right, top = scene.bounds
+        area = (right - left) * (top - bottom)
+        self.floor = FloorGrid(scene.bounds, max(0.05, math.sqrt(area / 4e6)))
+        widest = shapes.outer_radius(clutter).max(initial=0.0)
+        reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap, scene.mover_radius)
+        reach += 2 * self.floor.cell
+        self.gaps = self.floor.clearance(self.fixed, reach)
+        self.places = self._places()
+        self.goal_distance = self._goal_distance()
+        self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
+
+    def draw(self, rng: np.random.Generator) -> Layout:
+        lacking = ""
+        for _ in range(ATTEMPTS):
+            try:
+                return self._attempt(rng)
+            except _NoRoom as error:
+                lacking = str(error)
+        raise BadInput(f"no layout found in {ATTEMPTS} tries: {lacking}")
+
+    def time_allowed(self, layout: Layout) -> float:
+        """Return an episode's seconds: more for a longer way, up to the scene's limit."""
+        scene, floor = self.scene, self.floor
+        costs = np.where(self.gaps > self.radius, np.float32(1), np.float32(np.inf))
+        start, goal = (
+            divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
+        )
+        values = np.empty_like(costs)
+        spread_values(values, costs, goal, start, 0.0)
+        metres = float(values[start]) * floor.cell
+        return min(scene.time_limit, SHORTEST_ALLOWANCE + scene.time_per_metre * metres)
+
+    def _attempt(self, rng: np.random.Generator) -> Layout:
+        start, goal = self._ends(rng)
+        placed = shapes.NO_SHAPES
+        if self.trap:
+            placed = trap_poses(self.trap, trap_pieces(self.trap, WALL_THICKNESS), start, goal, rng)
+            self._check_trap(placed, start, goal)
+        fewest, most = self.scene.scatter_range
+        clutter = np.sort(rng.permutation(len(self._clutter))[: rng.integers(fewest, most + 1)])
+        placed = self._scatter(self._clutter[clutter], placed, np.array([start[:2], goal]), rng)
+        # Pieces that leave room to pass on every side cannot cut the floor in two.
+        roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
+        if len(placed) and not roomy and not self._passable(placed, start, goal):
+            raise _NoRoom("obstacles cut the goal off; lower scatter or clutter.size")
+        return Layout(start, goal, placed)
+
+    def _places(self) -> Floats:
+        """Return where starts and goals may be drawn: roomy spots in one connected region."""
+        scene = self.scene
+        given = {
+            key: np.array(point[:2])
+            for key, point in (("start", scene.start), ("goal", scene.goal))
+            if isinstance(point, tuple)
+        }
+        # A way that the user has fixed need only exist; one that is drawn must have room to spare.
+        room = -self.floor.cell / 4 if len(given) == 2 else PASSING_ROOM
+        regions, count = ndimage.label(self.gaps > self.radius + room, np.ones((3, 3)))
+        if not count:
+            raise BadInput(f"a robot of radius {self.radius:g} m fits nowhere within the bounds")
+        found = {self._region_of(key, point, regions) for key, point in given.items()}
+        if len(found) > 1:
+            raise BadInput(
+                f"goal {list(scene.goal)} cannot be reached from start {list(scene.start)} by a "
+                f"robot of radius {self.radius:g} m"
+            )
+        inside = regions == (found.pop() if found else np.bincount(regions[regions > 0]).argmax())
+        wanted = min(self.radius + STANDING_ROOM, np.median(self.gaps[inside]))
+        return self.floor.centre(*np.nonzero(inside & (self.gaps >= wanted)))
+
+    def _goal_distance(self) -> float:
+        """The usual one shrinks to the median, where this robot's region is too small for it."""
+        scene = self.scene
+        if scene.goal_distance != "auto":
+            return scene.goal_distance
+        if "random" not in (scene.start, scene.goal) or scene.goal == "none":
+            return 0.0
+        starts, goals = self._pairs(np.random.default_rng(0), 4096)
+        distances = np.linalg.norm(goals - starts, axis=1)
+        if (distances >= GOAL_DISTANCE).mean() >= FEWEST_PAIRS:
+            return GOAL_DISTANCE
+        distances = distances[distances > scene.goal_radius]  # or it would start at its goal
+        if not len(distances):
+            raise BadInput(
+                f"a robot of radius {self.radius:g} m has no room to start more than "
+                f"{scene.goal_radius:g} m from its goal; lower robot.radius or goal_radius"
+            )
+        return float(np.median(distances))
+
+    def _region_of(self, key: str, point: Floats, regions: Ints) -> int:
+        left, bottom, right, top = self.scene.bounds
+        if not (left < point[0] < right and bottom < point[1] < top):
+            raise BadInput(
+                f"{key} {point.tolist()} is outside the bounds {[left, bottom, right, top]}"
+            )
+        if shapes.clearance(point, self.fixed) <= (self.radius if key == "start" else 0):
+            raise BadInput(f"{key} {point.tolist()} is in a wall or an obstacle; move it clear")
+        rows, columns = np.nonzero(regions)
+        away = np.linalg.norm(self.floor.centre(rows, columns) - point, axis=1)
+        nearest = away.argmin()
+        if away[nearest] > (self.scene.goal_radius if key == "goal" else 0) + 2 * self.floor.cell:
+            raise BadInput(f"{key} {point.tolist()} is in a gap too narrow for the robot")
+        return regions[rows[nearest], columns[nearest]]
+
+    def _pairs(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        """Draw places for starts and for goals, where the scene does not fix them."""
+        scene = self.scene
+        starts, goals = self.places[rng.integers(len(self.places), size=(2, count))]
+        if scene.start_cell:
+            cells = FloorGrid(scene.bounds, scene.start_cell)
+            starts, goals = cells.centre(*cells.locate(starts)), cells.centre(*cells.locate(goals))
+        if scene.start != "random":
+            starts[:] = scene.start[:2]
+        if scene.goal != "random":
+            goals[:] = starts if scene.goal == "none" else scene.goal
+        return starts, goals
+
+    def _ends(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        scene = self.scene
+        starts, goals = self._pairs(rng, CANDIDATES)
+        heading = rng.uniform(-np.pi, np.pi)
+        if scene.start != "random":
+            heading = scene.start[2]
+        good = np.ones(CANDIDATES, bool)
+        if "random" in (scene.start, scene.goal) and scene.goal != "none":
+            good &= np.linalg.norm(goals - starts, axis=1) >= self.goal_distance
+            if len(scene.clutter.zones) > 1:
+                good &= self._zone_of(starts) != self._zone_of(goals)
+        if scene.start_cell:
+            good &= shapes.clearance(starts, self.fixed) > self.radius
+        if not good.any():
+            raise _NoRoom(
+                f"no start and goal are {self.goal_distance:g} m apart; lower goal_distance"
+            )
+        return np.append(starts[good.argmax()], heading), goals[good.argmax()]
+
+    def _zone_of(self, points: Floats) -> Ints:
+        """Return the zone that each point is in, or is nearest to."""
+        zones = np.array(self.scene.clutter.zones)
+        beyond = np.maximum(zones[:, :2] - points[:, None], points[:, None] - zones[:, 2:])
+        return beyond.max(axis=2).argmin(axis=1)
+
+    def _check_trap(self, trap: Floats, start: Floats, goal: Floats) -> None:
+        ends = np.array([start[:2], goal])
+        reach = self.scene.clutter.gap + shapes.outer_radius(trap)
+        if (shapes.clearance(ends, trap) < self.radius + STANDING_ROOM).any() or (
+            shapes.clearance(trap[:, :2], self.fixed) < reach
+        ).any():
+            raise _NoRoom("the trap does not fit; raise goal_distance or bounds, or shrink it")
+
+    def _scatter(
+        self, pieces: Floats, placed: Floats, ends: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Add pieces to those placed, each at the first of some random spots with room for it."""
+        clutter = self.scene.clutter
+        zones = np.array(clutter.zones or [self.scene.bounds])
+        zones = zones[(np.arange(len(pieces)) + rng.integers(len(zones))) % len(zones), None]
+        radii = shapes.outer_radius(pieces)[:, None]
+        spots = rng.uniform(zones[..., :2], zones[..., 2:], (len(pieces), CANDIDATES, 2))
+        fits = self.gaps[self.floor.locate(spots)] >= radii + clutter.gap + self.floor.cell * 0.71
+        points = spots.view(complex)[..., 0]  # x + iy, whose distances are quick to take
+        for x, y in ends.tolist():
+            fits &= np.abs(points - complex(x, y)) >= radii + self.radius + STANDING_ROOM
+        if len(placed):
+            fits &= shapes.clearance(spots, placed) >= radii + clutter.gap
+        pieces[:, shapes.YAW] = rng.uniform(0, np.pi, len(pieces))
+        apart = radii + radii[:, None] + clutter.gap
+        for number, piece in enumerate(pieces):
+            choice = fits[number].argmax()
+            if not fits[number, choice]:
+                raise _NoRoom(
+                    f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
+                    "clutter.size or clutter.gap"
+                )
+            piece[:2] = spots[number, choice]
+            fits &= np.abs(points - points[number, choice]) >= apart[number]
+        return np.concatenate([placed, pieces])
+
+    def _passable(self, placed: Floats, start: Floats, goal: Floats) -> bool:
+        room = self.radius + PASSING_ROOM
+        regions, _ = ndimage.label(
+            np.minimum(self.gaps, self.floor.clearance(placed, 2 * room)) > room
+        )
+        here, there = regions[self.floor.locate(np.array([start[:2], goal]))]
+        return bool(here) and here == there
+
+
+class _NoRoom(Exception):
+    """This try at a layout has failed; the message says what to change if all do."""
+
+
+def _clutter_pieces(scene: FloorScene) -> Floats:
+    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
+    count = math.ceil(1.5 * scene.scatter_range[1])
+    smallest, largest = scene.clutter.size
+    pieces = []
+    for number, across in enumerate(np.linspace(largest, smallest, count)):
+        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
+            pieces.append(shapes.cylinder(0, 0, across / 2))
+        else:
+            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
+            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
+    return np.array(pieces).reshape(-1, 6)

@@ -62,6 +62,7 @@ class Phase:
     name: str = "main"
     share: float = 1.0  # of the run's steps
     scene: Data = field(default_factory=dict)  # keys to lay over the training scene
+    table: str = ""  # how its tables' names begin, if not with its own
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Agent:
     phase: str = Phase.name
     steps: int = 0  # learned from in this phase, by all learners together
     functions: Functions = NO_FUNCTIONS
+    swapped: dict[str, str] = field(default_factory=dict)  # in a test: baselines, by learned part
 
 
 class Context(NamedTuple):
@@ -120,6 +122,11 @@ class Controller(ABC):
     def unused(cls, parameters: Any) -> set[str]:
         """Return the keys that have no effect beside these settings, and so may not be set."""
         return set()
+
+    @classmethod
+    def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
+        """Return what a test may swap each learned part for. `agent.swapped` says what it has."""
+        return {}
 
     @abstractmethod
     def act(self, view: View) -> Array:

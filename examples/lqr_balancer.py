@@ -12,21 +12,8 @@ from scipy.linalg import solve_discrete_are
 import robosim
 
 
-def linear_model(spec):
-    """Return A and B of s' = A s + B force near upright, for s = [x, v, angle, turning]."""
-    gravity, cart, pole = (spec.details[key] for key in ("gravity", "cart_mass", "pole_mass"))
-    half, total, dt = spec.details["pole_length"] / 2, cart + pole, spec.dt
-    # Each acceleration is a row of weights on [x, v, angle, turning, force].
-    angular = np.array([0, 0, gravity, 0, -1 / total]) / (half * (4 / 3 - pole / total))
-    linear = (np.array([0, 0, 0, 0, 1]) - pole * half * angular) / total
-    step = np.eye(4, 5)
-    step[[1, 3]] += dt * np.array([linear, angular])  # speeds change first,
-    step[[0, 2]] += dt * step[[1, 3]]  # and positions follow the new speeds
-    return step[:, :4], step[:, 4:]
-
-
 def regulator(a, b):
-    """Return the gain that minimises the sum of s'Qs + R force²."""
+    """Return the gain that minimises the sum of sᵀQs + R force², where s' = A s + B force."""
     q, r = np.diag([1.0, 0.1, 10.0, 0.1]), np.array([[0.01]])
     cost = solve_discrete_are(a, b, q, r)
     return np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)
@@ -35,7 +22,8 @@ def regulator(a, b):
 def balance(address, realtime):
     with robosim.connect(address) as client:
         world = client.open("cartpole", realtime=realtime)
-        gain = regulator(*linear_model(world.spec))
+        model = world.spec.details["linear_model"]  # for s = [x, velocity, angle, turning]
+        gain = regulator(np.array(model["a"]), np.array(model["b"]))
         reply, missed = world.reset(seed=0), 0
         while not reply.get("outcome", [0])[0]:
             reply = world.step(command=-reply["observation"] @ gain.T)

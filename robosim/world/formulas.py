@@ -123,16 +123,20 @@ class _Formulas:
         raise ValueError
 
     def _number(self, name: str, depth: int) -> Any:
-        """A number that is drawn for each episode counts as its highest."""
+        """A number that is drawn for each episode counts as its highest.
+
+        A variable hides a key of the same name, but not the keys within it, such as `push.force`.
+        """
         first, *rest = name.split(".")
+        variables = {} if rest and first in self._defaults else self._variables
         if first not in self._variables and first not in self._defaults:
             raise unknown("key", first, [*self._variables, *self._defaults])
         default = self._defaults.get(first)
-        value = self._variables.get(first, self._data.get(first, default))
+        value = variables.get(first, self._data.get(first, default))
         for key in rest:
             default = getattr(default, key, None)
             value = value.get(key, default) if isinstance(value, dict) else default
-        if is_formula(value) or (isinstance(value, str) and first in self._variables):
+        if is_formula(value) or (isinstance(value, str) and first in variables):
             return self._formula(value if isinstance(value, str) else value["formula"], depth + 1)
         if isinstance(value, dict) and isinstance(value.get("uniform"), list | tuple):
             value = max(value["uniform"])

@@ -58,13 +58,20 @@ class CartPoles:
         places, speeds = state.reshape(2, 2, 1).swapaxes(0, 1).tolist()
         self.engine.resetJointStatesMultiDof(body, [slide, slide + 1], places, speeds)
 
-    def step(self, forces: Floats) -> Floats:
-        """Push each cart for one time step, and return the states that follow."""
+    def step(self, forces: Floats, friction: Floats | None) -> Floats:
+        """Push each cart for one time step, and return the states that follow.
+
+        Friction is a motor that tries to hold the cart still, with at most so many newtons.
+        """
         engine, pushes = self.engine, forces.tolist()
         for body, copies, joints in self.bodies:
             engine.setJointMotorControlArray(
                 body, joints[::2], engine.TORQUE_CONTROL, forces=pushes[copies]
             )
+            if friction is not None:
+                engine.setJointMotorControlArray(
+                    body, joints[::2], engine.VELOCITY_CONTROL, forces=friction[copies].tolist()
+                )
         engine.stepSimulation()
         numbers: list[float] = []
         for body, _, joints in self.bodies:

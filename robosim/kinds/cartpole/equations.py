@@ -22,8 +22,9 @@ class CartPoleEquations:
 
     begin = place
 
-    def step(self, forces: Floats) -> Floats:
-        integrate(self._states, forces.copy(), self._sizes, self._scene.gravity, self._scene.dt)
+    def step(self, forces: Floats, friction: Floats | None) -> Floats:
+        scene, limits = self._scene, np.zeros(len(forces)) if friction is None else friction
+        integrate(self._states, forces.copy(), limits, self._sizes, scene.gravity, scene.dt)
         return self._states.copy()
 
     def close(self) -> None:
@@ -31,7 +32,9 @@ class CartPoleEquations:
 
 
 @compiled
-def integrate(states: Floats, forces: Floats, sizes: Floats, gravity: float, dt: float) -> None:
+def integrate(
+    states: Floats, forces: Floats, friction: Floats, sizes: Floats, gravity: float, dt: float
+) -> None:
     """One step of semi-implicit Euler: velocities first, and then places."""
     for copy in range(len(states)):
         (x, velocity, angle, turning), (cart, pole, length) = states[copy], sizes[copy]
@@ -39,6 +42,10 @@ def integrate(states: Floats, forces: Floats, sizes: Floats, gravity: float, dt:
         push = (forces[copy] + pole * half * turning**2 * sin) / (cart + pole)
         tipping = (gravity * sin - cos * push) / (half * (4 / 3 - pole * cos**2 / (cart + pole)))
         acceleration = push - pole * half * tipping * cos / (cart + pole)
+        if friction[copy] > 0:  # it gives the force that would stop the cart, up to its limit
+            most = friction[copy] / (cart + pole * (1 - 0.75 * cos**2))
+            braking = min(max(velocity / dt + acceleration, -most), most)
+            acceleration, tipping = acceleration - braking, tipping + 0.75 * braking * cos / half
         velocity = min(max(velocity + dt * acceleration, -FASTEST), FASTEST)
         turning = min(max(turning + dt * tipping, -FASTEST), FASTEST)
         states[copy, 0], states[copy, 1] = x + dt * velocity, velocity

@@ -13,12 +13,15 @@ from robosim.world.looks import Editable, Looks, Snapshot
 
 TRACK_HEIGHT, FRONT = 0.3, -0.16  # the pole swings in front of the track
 SHOVE = 0.6  # rad/s
-LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
+PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
+LIT, FORCE, PUSH, LIMIT = (30, 190, 110), (70, 150, 255), (170, 60, 220), (255, 100, 100)
 EDITABLE = (
     Editable("pole_length", "Pole length, m", 0.1, 20),
     Editable("pole_mass", "Pole mass, kg", 0.01, 1000),
     Editable("force", "Force, N", 0.5, 1000),
     Editable("gravity", "Gravity, m/s²", 0.1, 100),
+    Editable("friction", "Friction", 0.01, 2),
+    Editable("push.force", "Pushes from outside, N", 0.5, 1000),
     Editable("delay", "Delay, steps", 1, 100),
     Editable("time_limit", "Time limit, s", 1.0, 1e6),
 )
@@ -27,8 +30,9 @@ EDITABLE = (
 class CartPoleLooks(Looks):
     angles, speed = ("angle",), 1.0
     key = (
-        "The blue arrow is the force. Green marks the table's box for the cart's position and "
-        "the pole's angle; the red lines are the angles at which the pole has fallen."
+        "The blue arrow is the motor's force, and a purple one is a push from outside. Green marks "
+        "the table's box for the cart's position and the pole's angle; the red lines are the "
+        "angles at which the pole has fallen."
     )
     hint = "A shove sets the pole turning."
     buttons = ("Shove the pole left", "Shove the pole right")
@@ -56,7 +60,7 @@ class CartPoleLooks(Looks):
         return float(look["position"]), 0.0
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
-        return super().glide(before, after, share) | {"force": after["force"]}
+        return super().glide(before, after, share) | {key: after[key] for key in ("force", "push")}
 
     def draw(self, now: Snapshot) -> Drawing:
         length, tilt, swings = self._length, self.scenery["angle_limit"], self.scenery["swings"]
@@ -72,11 +76,13 @@ class CartPoleLooks(Looks):
         if tilt < np.pi:
             limits = _fan(1.2 * length, -tilt, tilt)[:, [0, -1]].swapaxes(0, 1)
             cart["limits"] = Lines(limits, LIMIT, 0.012)
-        if push := now.look["force"] / self.scenery["force"]:
-            way = math.copysign(1, push)
-            barbs = [(-0.1 * way, 0, 0.07), (0, 0, 0), (-0.1 * way, 0, -0.07)]
-            arrow = solids.segments(barbs, [(-0.4 * push, 0, 0), (0, 0, 0)])
-            cart["force"] = Lines(np.add(arrow, (-0.26 * way, -0.1, 0)), FORCE, 0.045)
+        if share := now.look["force"] / self.scenery["force"]:
+            cart["force"] = Lines(_arrow(0.4 * share, 0.1, 0), FORCE, 0.045)
+        if push := self._recent_push(now):
+            cart["push"] = Lines(_arrow(math.copysign(0.8, push), 0.2, 0.25), PUSH, 0.08)
+            cart["push label"] = Label(
+                f"push {abs(push):.3g} N", (math.copysign(0.9, -push), 0, 0.6)
+            )
         for bins, index in now.bins:
             feature = bins.axis.feature.removeprefix("coming_")
             if feature == "angle":
@@ -90,11 +96,22 @@ class CartPoleLooks(Looks):
                 drawing["edges"] = Lines(edges, palette.WALL, 0.012)
         return drawing
 
+    def _recent_push(self, now: Snapshot) -> float:
+        recent = now.past[-math.ceil(PUSH_SHOWN / self.spec.dt) :]
+        return now.look["push"] or max((look["push"] for look, _ in recent), key=abs, default=0.0)
+
     def curve(self, looks: list[Data]) -> tuple[str, Floats]:
         return "pole angle (°)", np.degrees(np.unwrap([look["angle"] for look in looks]))
 
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         return {"shove": SHOVE if button.endswith("right") else -SHOVE}, "shoved the pole"
+
+
+def _arrow(length: float, head: float, height: float) -> Floats:
+    """Return an arrow that points at the cart's side. A positive one points to the right."""
+    way = math.copysign(1, length)
+    barbs = [(-head * way, 0, 0.7 * head), (0, 0, 0), (-head * way, 0, -0.7 * head)]
+    return np.add(solids.segments(barbs, [(-length, 0, 0), (0, 0, 0)]), (-0.26 * way, -0.1, height))
 
 
 def _across(places: list[float]) -> Floats:

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from robosim.checking import NonNegative, Positive, Real, Record
 from robosim.world.bullet import EngineName
+from robosim.world.pushes import Push
 from robosim.world.randomisation import Uniform
 from robosim.world.scene import BULLET_MEGABYTES, Scene, Seconds
 from robosim.world.timing import Steps
@@ -16,6 +17,9 @@ Length = Annotated[float, Meta(ge=0.05, le=20)]
 Force = Annotated[float, Meta(gt=0, le=1000)]
 Start = Annotated[float, Meta(ge=-50, le=50)]
 Spread = Annotated[float, Meta(ge=0, le=50)]
+Friction = Annotated[float, Meta(ge=0, le=2)]
+
+SIZES = ("cart_mass", "pole_mass", "pole_length")
 
 
 class PoleReward(Record, frozen=True):
@@ -56,6 +60,9 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     start: tuple[Start, Start, Start, Start] = (0.0, 0.0, 0.0, 0.0)
     start_spread: tuple[Spread, Spread, Spread, Spread] = (0.05, 0.05, 0.05, 0.05)
     delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect
+    friction: Friction | Uniform[Friction] = 0.0  # Coulomb's coefficient, between cart and track
+    noise: tuple[Spread, Spread, Spread, Spread] = (0.0, 0.0, 0.0, 0.0)  # standard deviations
+    push: Push = Push()  # on the cart, from outside
     hold: Hold = Hold()
     reward: PoleReward = PoleReward()
 

@@ -9,8 +9,12 @@ from robosim.abstraction import Field
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Real, Record, checked
-from robosim.kinds.cartpole.scene import CartPoleScene
+from robosim.kinds.cartpole.friction import friction_limits
+from robosim.kinds.cartpole.linear import linear_model
+from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
+from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
+from robosim.world.streams import ALL, Copies
 from robosim.world.timing import Delay, pending_fields, steps_in
 from robosim.world.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
 
@@ -18,7 +22,6 @@ ENGINES = {
     "bullet": "robosim.kinds.cartpole.bullet:CartPoles",
     "equations": "robosim.kinds.cartpole.equations:CartPoleEquations",
 }
-SIZES = ("cart_mass", "pole_mass", "pole_length")
 
 
 class Shove(Record, frozen=True):
@@ -81,7 +84,8 @@ class CartPoleWorld(World):
             details={
                 key: highest(getattr(scene, key))
                 for key in ("engine", "gravity", *SIZES, "track_limit")
-            },
+            }
+            | {"linear_model": linear_model(scene)},
         )
         super().__init__(scene, copies, traits)
         self.scene = scene
@@ -91,8 +95,11 @@ class CartPoleWorld(World):
         self._varying = any(it.varies for it in self._drawn)
         self.physics = resolve_name(ENGINES[scene.engine])(scene, self._sizes, self._varying)
         self._pay, self._test_pay = Reward(scene), Reward(test)
-        self._pushes = np.array([[-force], [force]])
+        self._commands = np.array([[-force], [force]])  # of the two actions
+        self._friction = Randomised(scene.friction, copies)
+        self._pushes, self._noisy = Pushes(scene.push, scene.dt, copies), any(scene.noise)
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
+        self._wraps = self._rise_steps > 0 or scene.angle_limit > 3
         self._delay = Delay(scene.delay, copies, 1)
         self._state = np.zeros((copies, 4))
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
@@ -111,16 +118,25 @@ class CartPoleWorld(World):
         self._state = self._state.copy()  # the old one is in a reply
         self._state[copies] = states
         self._delay.reset(self.streams, copies)
-        return self._delay.appended_to(states, copies)
+        self._friction.draw(self.streams, copies)
+        self._pushes.reset(self.streams, copies)
+        return self._observed(states, copies)
 
     def advance(self, control: Array) -> Advance:
         scene = self.scene
-        command = self._pushes[control] if control.ndim == 1 else control
+        command = self._commands[control] if control.ndim == 1 else control
         self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
         if self._motor.varies:
             self._force = self._force.clip(-self._motor.values, self._motor.values)
-        self._state = state = self.physics.step(self._force)
-        if self._rise_steps or scene.angle_limit > 3:
+        forces, friction = self._force, None
+        if self._pushes.strongest:
+            forces = forces + self._pushes.step(self.streams, self.lengths)
+        if self._friction.highest:
+            friction = friction_limits(
+                scene, self._friction.values, self._sizes, self._state, forces
+            )
+        self._state = state = self.physics.step(forces, friction)
+        if self._wraps:
             state[:, 2] = wrapped(state[:, 2])
         size = np.abs(state)
         down = size[:, 2] > scene.angle_limit
@@ -128,14 +144,22 @@ class CartPoleWorld(World):
             down &= self.lengths + 1 >= self._rise_steps
         outcome = np.where(down | (size[:, 0] > scene.track_limit), FALL, RUNNING)
         pay, test_pay = self._pay(state, outcome), self._test_pay(state, outcome)
-        return Advance(self._delay.appended_to(state), pay, test_pay, outcome)
+        return Advance(self._observed(state, ALL), pay, test_pay, outcome)
+
+    def _observed(self, states: Floats, copies: Copies) -> Floats:
+        """Noise is in the readings alone. Falls and rewards go by the true state."""
+        if self._noisy:
+            states = states + self.streams.normal(4, copies) * self.scene.noise
+            if self._wraps:
+                states[:, 2] = wrapped(states[:, 2])
+        return self._delay.appended_to(states, copies)
 
     def allowed(self) -> Flags | None:
         hold = self.scene.hold
         if hold.steps == 1:
             return None
         held = (self.lengths % hold.steps > 0) & (np.abs(self._state[:, 2]) > hold.beyond)
-        return (held * self._chosen)[:, None] * self._pushes.T >= 0
+        return (held * self._chosen)[:, None] * self._commands.T >= 0
 
     def scenery(self) -> Data:
         keys = ("track_limit", "angle_limit", "pole_length", "force")
@@ -144,9 +168,13 @@ class CartPoleWorld(World):
         }
 
     def look(self, copy: int) -> Data:
-        x, _, angle, _ = self._state[copy].tolist()
+        """Return the true state, and the forces of the motor and from outside that led to it."""
+        state = {
+            it.name: x
+            for it, x in zip(self.spec.observation, self._state[copy].tolist(), strict=False)
+        }
         force = float(self._force[copy]) if self.lengths[copy] else 0.0
-        return {"position": x, "angle": angle, "force": force}
+        return state | {"force": force, "push": float(self._pushes.forces[copy])}
 
     def edit(self, copy: int, change: Data) -> None:
         self._state = self._state.copy()

@@ -1,0 +1,73 @@
+"""The linear-quadratic regulator (Kalman, 1960): what a control engineer would try first.
+
+For s' = A s + B u, the command u = −K s gives the least sum of sᵀQs + uᵀRu, where
+K = (R + BᵀPB)⁻¹ BᵀPA, and P solves the discrete algebraic Riccati equation.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+from scipy.linalg import solve_discrete_are
+
+from robosim.arrays import Floats
+from robosim.checking import NonNegative, Positive
+from robosim.errors import BadInput
+from robosim.learning.controller import Context, Controller, View
+from robosim.learning.parameters import Parameters
+
+
+class LqrParameters(Parameters, frozen=True, kw_only=True):
+    """Each cost is a weight on the square of a quantity over its scale (Bryson's rule)."""
+
+    state_costs: Annotated[tuple[NonNegative, ...], Meta(max_length=64)] = ()  # 1 each if empty
+    effort_cost: Positive = 1.0
+    bang_bang: bool = False  # always use the full command, as a table's actions do
+
+
+class Lqr(Controller):
+    """Feeds the state back, with gains from the world's linear model. It learns nothing."""
+
+    Parameters = LqrParameters
+    independent_learners = True
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha", "gamma", "epsilon"}
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        if not (model := self.spec.details.get("linear_model")):
+            raise BadInput(f"lqr needs a linear model, which {self.spec.scene} does not have")
+        self.a, self.b, self.scales = (np.array(model[key]) for key in ("a", "b", "scales"))
+        self.most = np.array([field.high for field in self.spec.command])
+        self._design()
+
+    def act(self, view: View) -> Floats:
+        if self.parameters is not self._designed_for:
+            self._design()
+        command = -np.vecdot(self._foreseen(view)[:, None], self.gain)
+        return np.copysign(self.most, command) if self.parameters.bang_bang else command
+
+    def _design(self) -> None:
+        self._designed_for = parameters = self.parameters
+        a, b, costs = self.a, self.b, parameters.state_costs or [1] * len(self.a)
+        if len(costs) != len(a):
+            raise BadInput(f"state_costs: expected {len(a)} numbers, one for each reading")
+        q, r = np.diag(costs / self.scales**2), np.diag(parameters.effort_cost / self.most**2)
+        try:
+            p = solve_discrete_are(a, b, q, r)
+        except ValueError:
+            raise BadInput(
+                f"lqr finds no gains that steady {self.spec.scene}; check gravity and state_costs"
+            ) from None
+        self.gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
+
+    def _foreseen(self, view: View) -> Floats:
+        """Return the state that this command will meet, after those still on their way."""
+        state = view.observation[:, : len(self.a)]
+        if (names := [f"pending_{it.name}" for it in self.spec.command])[0] in view.fields:
+            pending = np.dstack([view[name].reshape(len(state), -1) for name in names])
+            for command in pending.swapaxes(0, 1)[::-1]:  # the earliest arrives first
+                state = np.vecdot(state[:, None], self.a) + np.vecdot(command[:, None], self.b)
+        return state

@@ -20,9 +20,14 @@ def risk(step: Step, fields: Fields, near_gap: float, crash: Floats | float) -> 
 
 
 def waypoint_reward(
-    step: Step, fields: Fields, point: Floats, near_gap: float, crash: Floats | float = 0.0
+    step: Step,
+    fields: Fields,
+    point: Floats,
+    near_gap: float,
+    crash: Floats | float = 0.0,
+    per_metre: float = PER_METRE,
 ) -> Floats:
     """Return the pay for the metres gained on a point, and for the risk."""
     before, _ = sighting(pose_of(step.before.observation, fields), point)
     after, _ = sighting(pose_of(step.after.observation, fields), point)
-    return PER_METRE * (before - after) + risk(step, fields, near_gap, crash)
+    return per_metre * (before - after) + risk(step, fields, near_gap, crash)

@@ -22,6 +22,8 @@ class Measurements(NamedTuple):
     gap: Floats  # between the circle around the body and the nearest lidar hit
     touched: Flags  # at any moment
     arrived: Flags  # likewise
+    stopped: Flags  # under a tenth of top speed, at its end
+    swerve: Floats  # the size of the change in turn rate
 
 
 class Task(ABC):
@@ -58,6 +60,8 @@ class Navigate(Task):
             + pay.progress * step.progress
             + pay.travel * step.travel
             + pay.backing * np.maximum(-step.travel, 0)
+            + pay.stopped * step.stopped
+            + pay.swerve * step.swerve
             + pay.near * (step.gap - pay.near_braking * braking < pay.near_gap)
             + pay.collision * step.touched
             + pay.goal * (outcome == GOAL)

@@ -18,8 +18,9 @@ from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors.sensor import GroundTruth
 from robosim.kinds.rover.task import Measurements
+from robosim.kinds.rover.trips import STOPPED, UNITS, Trips
 from robosim.world.timing import Delay, pending_fields, steps_in
-from robosim.world.world import Advance, Traits, World
+from robosim.world.world import GOAL, Advance, Traits, World
 
 BUMPER_TRAVEL = 0.002  # metres from a solid obstacle at which the robot counts as touching it
 
@@ -55,6 +56,7 @@ class RoverWorld(World):
             successes=self._tasks[0].successes,
             details={"engine": scene.engine, "goal_radius": scene.goal_radius}
             | self.driver.details,
+            figures=UNITS,
         )
         super().__init__(scene, copies, traits)
         self.scene, self.layouts = scene, Layouts(scene)
@@ -75,6 +77,7 @@ class RoverWorld(World):
         self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
         self._has_goal = scene.goal != "none"
         self._delay = Delay(scene.delay, copies, 2)
+        self._trips = Trips(copies, dt)
 
     def begin(self, copies: Ints) -> Floats:
         for copy in copies.tolist():
@@ -87,6 +90,7 @@ class RoverWorld(World):
                 self.step_limits[copy] = steps_in(self.layouts.time_allowed(layout), self.spec.dt)
         self.truth.touched[copies] = False
         self._delay.reset(self.streams, copies)
+        self._trips.reset(copies)
         self.robot.reset(copies, np.array([self.laid[copy].start for copy in copies.tolist()]))
         for sensor in self.sensors:
             sensor.reset(copies)
@@ -104,6 +108,8 @@ class RoverWorld(World):
             path = self.robot.drive(self._delay(command))
             truth.touched |= self._touches(path)
             arrived |= self._passes_goal(path)
+            if self.measuring:
+                self._trips.add_path(path)
             self.movers.advance()
             for sensor in self.sensors:
                 sensor.advance()
@@ -119,7 +125,10 @@ class RoverWorld(World):
             gap=hits.min(axis=1) - self.scene.robot.radius,
             touched=truth.touched,
             arrived=arrived,
+            stopped=np.abs(motion[:, 3]) < STOPPED * self.spec.command[0].high,
+            swerve=np.abs(motion[:, 4] - before[:, 4]),
         )
+        self._trips.add_step(step.stopped)
         verdicts = [task.judge(step) for task in self._tasks]  # as played, and as written
         return Advance(observation, verdicts[0][0], verdicts[-1][0], verdicts[0][1])
 
@@ -148,6 +157,10 @@ class RoverWorld(World):
 
     def allowed(self) -> Flags | None:
         return self.driver.allowed(self._delay.latest)
+
+    def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
+        end = self.robot.motion[copy, :2]
+        return self._trips.figures(copy, end, self.layouts, self.laid[copy], outcome == GOAL)
 
     def forget(self) -> None:
         self.robot.forget()

@@ -35,6 +35,14 @@ class Navigator(QLearning):
         learning = {"alpha", "gamma", "epsilon", "temperature", "initial_value", "near_gap"}
         return learning if parameters.follower == "straight" else set()
 
+    @classmethod
+    def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
+        return {"follower": ("random", "straight")} if parameters.follower == "learned" else {}
+
+    @property
+    def epsilon(self) -> float:
+        return 1.0 if self.agent.swapped.get("follower") == "random" else super().epsilon
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.require("ranges", "goal_bearing")
@@ -51,7 +59,7 @@ class Navigator(QLearning):
             self.waypoints[self.new_episode] = first[self.new_episode]
         self.seen = self.towards(self.waypoints, view)
         self.state_seen = self.seen.state[0]
-        if self.parameters.follower == "straight":
+        if self.agent.swapped.get("follower", self.parameters.follower) == "straight":
             return steer(self.fields.read(self.seen.observation, "goal_bearing"), self.spec)
         return super().act(self.seen)
 

@@ -1,6 +1,6 @@
 """A controller's settings, and those that change as it learns."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -53,6 +53,9 @@ def value_at(setting: float | Ramp, steps: int) -> float:
 
 class Parameters(Record, frozen=True, kw_only=True):
     """What any controller may read. A controller with more settings subclasses this."""
+
+    # For a stored run that is older than one of these keys: the value that plays as it did then.
+    formerly: ClassVar[dict[str, Any]] = {}
 
     alpha: Share | Decay = 0.1  # step size
     gamma: Share = 0.99  # discount; a scene that has a `discount` sets this default

@@ -83,7 +83,7 @@ class Run:
         require(folder, said, isinstance(controller, type), functions, training=False)
         name, kind = _controller_of(folder, said, controller, mended)
         with about(folder / "run.json"):
-            parameters = checked(said.parameters, kind.Parameters)
+            parameters = checked(kind.Parameters.formerly | said.parameters, kind.Parameters)
             budget = checked(said.budget, Budget)
             scene = scene_from(said.scene)
         plan = Plan(scene, name, kind, parameters, budget, said.seed, functions)

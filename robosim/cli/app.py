@@ -15,6 +15,7 @@ COMMANDS = {
     "eval": "robosim.cli.evaluate:evaluate",
     "watch": "robosim.cli.watch:watch",
     "film": "robosim.cli.film:film",
+    "export": "robosim.cli.export:export",
     "show": "robosim.cli.show:show",
     "solve": "robosim.cli.solve:solve",
     "study": "robosim.cli.study:study",

@@ -108,6 +108,8 @@ class Controller(ABC):
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
     own_reward: ClassVar[bool] = False  # True if a step's reward teaches it nothing
+    costly: ClassVar[bool] = False  # True if it learns so slowly that seeds should not share a core
+    fixed_keys: ClassVar[tuple[str, ...]] = ()  # built into its tables, so a resumed run keeps them
 
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context
@@ -150,6 +152,13 @@ class Controller(ABC):
         abstraction = self.spec.abstraction_named()
         return [Exhibit("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
 
+    def table_meaning(self) -> dict[str, list] | None:
+        """Return the "states" and "actions" that it needs in any scene, if no exhibit shows them.
+
+        Each of the states' entries is a name, and whatever else must stay the same.
+        """
+        return None
+
     def notes(self) -> Data:
         """Return what views should know about the first copy, such as its sub-goal."""
         return {}
@@ -180,7 +189,7 @@ class Controller(ABC):
     def now(self, setting: float | Ramp) -> float:
         return value_at(setting, self.agent.steps // self.agent.learners)
 
-    def table(self, name: str, *shape: int, fill: float = 0.0) -> Floats:
+    def table(self, name: str, *shape: int, fill: float = 0.0, dtype: type = float) -> Floats:
         """Return the saved table of this name, or a new one. Its first axis is the learner.
 
         Views draw a table called "q" as the values of the scene's states and actions.
@@ -189,8 +198,8 @@ class Controller(ABC):
         if name not in self.agent.tables:
             if shape[1:] == (1, self.spec.actions):
                 self.require_bins()
-            self.require_room(math.prod(shape[1:]))
-            self.agent.tables[name] = np.full(shape, float(fill))
+            self.require_room(math.prod(shape[1:]) * np.dtype(dtype).itemsize // 8)
+            self.agent.tables[name] = np.full(shape, fill, dtype)
         table = self.agent.tables[name]
         if table.shape != shape:
             raise BadInput(

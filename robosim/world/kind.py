@@ -19,6 +19,8 @@ class Kind:
     Scene: ClassVar[type[Scene]]  # its keys
     World: ClassVar[Any]  # is given the scene to play, the scene as written, and the copies
     Looks: ClassVar[Any] = plugins.lazy("robosim.world.plain_looks:PlainLooks")  # how it is drawn
+    Episode: ClassVar[Any] = plugins.lazy("robosim.world.episode:Episode")  # what `record` writes
+    Topics: ClassVar[Any] = None  # its ROS 2 messages, if it has any
     editable: ClassVar[Any] = ()  # an `Editable` for each scene key that the page may change
     scenes: ClassVar[dict[str, Data]] = {}  # those that come with it, by name
     # By a file's suffix, what reads it and returns what a scene file would hold.
@@ -29,6 +31,8 @@ class Kind:
     migrations: ClassVar[dict[int, Callable[[Data], Data]]] = {}
     physical: ClassVar[bool] = False  # it has bodies, which are worth loading ahead of need
     game: ClassVar[Any] = None  # if a person can play it against a run, the module of its rules
+    # What takes a scene and its spec, and returns the `Deployment` for an exported policy.
+    deployment: ClassVar[Any] = None
 
     @classmethod
     def named(cls, name: str) -> Data | None:

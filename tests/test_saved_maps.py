@@ -9,9 +9,9 @@ from PIL import Image
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.kinds.grid.layout import plan_of, text_of
-from robosim.kinds.rover.layouts import Layouts
 from robosim.planning import dynamic
 from robosim.planning.model import Model
+from robosim.world.floor.layouts import Layouts
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.schemas import data_of, for_training, scene_from
 from robosim.world.world import build_world

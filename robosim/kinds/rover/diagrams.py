@@ -5,7 +5,7 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
-from robosim.arrays import Data, Floats
+from robosim.arrays import Data
 from robosim.geometry import solids
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.shapes import Bounds
@@ -13,6 +13,7 @@ from robosim.geometry.solids import Drawing, FloorImage, Group, Lines, Patch, Vi
 from robosim.kinds.rover.appearance import Appearance
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
+from robosim.world.floor.looks import ruling
 from robosim.world.floor_looks import disc
 from robosim.world.looks import Panel
 
@@ -23,14 +24,6 @@ BLOCKED = (205, 207, 212)
 def extent(floor: FloorGrid) -> Bounds:
     width, depth = floor.columns * floor.cell, floor.rows * floor.cell
     return floor.left, floor.top - depth, floor.left + width, floor.top
-
-
-def ruling(bounds: Bounds, side: float) -> Floats:
-    left, bottom, right, top = bounds
-    columns = [[(x, bottom, 0), (x, top, 0)] for x in np.arange(left, right, side)]
-    return np.array(
-        columns + [[(left, y, 0), (right, y, 0)] for y in np.arange(top, bottom, -side)]
-    )
 
 
 def floor_grid(scene: RoverScene, plan: Drawing) -> Panel:

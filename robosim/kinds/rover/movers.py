@@ -7,8 +7,8 @@ from robosim.compiling import compiled
 from robosim.geometry import shapes
 from robosim.geometry.contacts import Footprint, gap
 from robosim.geometry.obstacles import Obstacles
-from robosim.kinds.rover.layouts import Layout, Layouts
 from robosim.kinds.rover.scene import RoverScene
+from robosim.world.floor.layouts import Layout, Layouts
 
 TRIES = 12  # directions, or first places, tried at once
 HEAD_START = 1.0  # metres between a mover and the robot as an episode begins

@@ -7,18 +7,19 @@ from robosim import plugins
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import centred, sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.geometry.obstacles import Obstacles
 from robosim.kinds.rover.driving import CellMoves, Driver, SteadyMotions
-from robosim.kinds.rover.editing import edit_floor
 from robosim.kinds.rover.facts import facts_of
-from robosim.kinds.rover.layouts import Layout, Layouts
 from robosim.kinds.rover.movers import MovingObstacles
-from robosim.kinds.rover.obstacles import Obstacles
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors.sensor import GroundTruth
 from robosim.kinds.rover.task import Measurements
-from robosim.kinds.rover.trips import STOPPED, UNITS, Trips
+from robosim.world.floor.editing import edit_floor
+from robosim.world.floor.layouts import Layout, Layouts
+from robosim.world.floor.trips import STOPPED, UNITS, Trips
+from robosim.world.randomisation import highest
 from robosim.world.timing import Delay, pending_fields, steps_in
 from robosim.world.world import GOAL, Advance, Traits, World
 
@@ -55,6 +56,7 @@ class RoverWorld(World):
             step_limit=steps_in(scene.time_limit, dt),
             successes=self._tasks[0].successes,
             details={"engine": scene.engine, "goal_radius": scene.goal_radius}
+            | {"drift": highest(scene.odometry.drift), "start_known": scene.odometry.start_known}
             | self.driver.details,
             figures=UNITS,
         )
@@ -202,7 +204,7 @@ class RoverWorld(World):
         }
 
     def edit(self, copy: int, change: Data) -> None:
-        edit_floor(self, copy, change)
+        edit_floor(self, self.truth.obstacles, self.truth.goals, copy, change)
         self._observe(np.array([copy]))
 
     def close(self) -> None:

@@ -20,10 +20,15 @@ ROUGHNESS = 0.2
 
 class OdometryKeys(Record, frozen=True):
     drift: Share | Uniform[Share] = 0.0  # about the share of 10 m by which it is then off
+    start_known: bool = True  # if not, it reckons from the middle of the bounds, facing along x
+
+    @property
+    def exact(self) -> bool:
+        return self.start_known and not highest(self.drift)
 
 
 class Odometry(Sensor):
-    """The true motion, or with a drift, dead reckoning from the wheels alone."""
+    """Dead reckoning from the wheels alone, or the true motion if the keys say that it is exact."""
 
     Keys = OdometryKeys
 
@@ -55,15 +60,19 @@ class Odometry(Sensor):
         return motion + goal * (scene.goal != "none")
 
     def reset(self, copies: Ints) -> None:
-        if self._drift.highest:
-            streams = self.truth.streams
-            self._drift.draw(streams, copies)
-            sizes = self._drift.values[copies, None] * CALIBRATION
-            self._errors[copies] = sizes * streams.normal(3, copies)
-            self._reckoned[copies], self._rolled[copies] = self.truth.robot.motion[copies, :5], 0
+        if self.keys.exact:
+            return
+        truth = self.truth
+        self._drift.draw(truth.streams, copies)
+        sizes = self._drift.values[copies, None] * CALIBRATION
+        self._errors[copies] = sizes * truth.streams.normal(3, copies)
+        self._reckoned[copies], self._rolled[copies] = truth.robot.motion[copies, :5], 0
+        if not self.keys.start_known:
+            left, bottom, right, top = truth.scene.bounds
+            self._reckoned[copies, :3] = (left + right) / 2, (bottom + top) / 2, 0
 
     def advance(self) -> None:
-        if not self._drift.highest:
+        if self.keys.exact:
             return
         truth, reckoned = self.truth, self._reckoned
         earlier, self._rolled = self._rolled, truth.robot.rolled(np.arange(len(reckoned)))
@@ -81,7 +90,7 @@ class Odometry(Sensor):
 
     def read(self, copies: Ints) -> Floats:
         truth = self.truth
-        motion = (self._reckoned if self._drift.highest else truth.robot.motion)[copies, :5]
+        motion = (truth.robot.motion if self.keys.exact else self._reckoned)[copies, :5]
         if truth.scene.goal == "none":
             return motion
         return np.column_stack([motion, *sighting(motion, truth.goals[copies])])

@@ -13,7 +13,7 @@ from robosim.checking import Record
 from robosim.world.streams import Streams
 
 if TYPE_CHECKING:
-    from robosim.kinds.rover.obstacles import Obstacles
+    from robosim.geometry.obstacles import Obstacles
     from robosim.kinds.rover.robots.robot import Robot
     from robosim.kinds.rover.scene import RoverScene
 

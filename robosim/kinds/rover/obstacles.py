@@ -1,1 +1,0 @@
-from robosim.geometry.obstacles import Obstacles as Obstacles

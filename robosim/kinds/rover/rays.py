@@ -1,1 +1,0 @@
-from robosim.geometry.rays import cast as cast

@@ -2,6 +2,7 @@
 
 The grid is planned, not learned. Its values give a waypoint a little way ahead, and the update
 in q_learning.py learns to drive there, seeing the waypoint where it would otherwise see the goal.
+Where odometry is not exact, a particle filter says where on the grid the robot is.
 """
 
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from robosim.arrays import Array, Data, Flags, Floats
 from robosim.checking import NonNegative, Positive
 from robosim.learning.controller import Context, Step, View
 from robosim.learning.costmap import Costmap
+from robosim.learning.localisation.localiser import Localiser
 from robosim.learning.parameters import TableParameters
 from robosim.learning.waypoints import COLLISION, waypoint_reward
 
@@ -29,6 +31,9 @@ class Navigator(QLearning):
         lookahead: Positive = 0.45  # metres to the waypoint
         near_gap: NonNegative = 0.04  # a step that ends with less room than this costs 1
         follower: Literal["learned", "straight"] = "learned"  # "straight" is the baseline
+        localisation: Literal["particles", "odometry"] = "particles"  # "odometry" is dead reckoning
+        forgets: bool = True  # obstacles that the lidar has since seen through
+        formerly = {"localisation": "odometry", "forgets": False}
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
@@ -37,7 +42,8 @@ class Navigator(QLearning):
 
     @classmethod
     def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
-        return {"follower": ("random", "straight")} if parameters.follower == "learned" else {}
+        followers = {"follower": ("random", "straight")} if parameters.follower == "learned" else {}
+        return followers | {"localisation": ("odometry",)}
 
     @property
     def epsilon(self) -> float:
@@ -47,16 +53,22 @@ class Navigator(QLearning):
         super().__init__(context)
         self.require("ranges", "goal_bearing")
         self.fields = self.abstraction.fields
-        self.costmap = Costmap(self.world.map(), self.fields, self.spec.copies)
-        self.waypoints = np.zeros((self.spec.copies, 2))
+        known, details, parameters = self.world.map(), self.spec.details, self.parameters
+        exact = details.get("start_known", True) and not details.get("drift")
+        method = self.agent.swapped.get("localisation", parameters.localisation)
+        localises = method == "particles" and not exact
+        self.localiser = Localiser(known, self.fields, details, self.rng) if localises else None
+        self.costmap = Costmap(known, self.fields, self.spec.copies, parameters.forgets, localises)
+        self.waypoints = self.on_map = np.zeros((self.spec.copies, 2))
         self.new_episode = np.ones(self.spec.copies, bool)
         self.state_seen = 0
 
     def act(self, view: View) -> Array:
         if self.new_episode.any():
             self.costmap.forget(self.new_episode)
-            first = self.plan(view, self.new_episode)
-            self.waypoints[self.new_episode] = first[self.new_episode]
+            if self.localiser:
+                self.localiser.begin(view.observation, self.new_episode)
+            self.waypoints = self.plan(view, self.new_episode)
         self.seen = self.towards(self.waypoints, view)
         self.state_seen = self.seen.state[0]
         if self.agent.swapped.get("follower", self.parameters.follower) == "straight":
@@ -80,12 +92,20 @@ class Navigator(QLearning):
             super().learn(seen)
 
     def plan(self, view: View, copies: Flags) -> Floats:
-        return self.costmap.update(view.observation, copies, self.parameters.lookahead)
+        """Return waypoints, renewed for some copies, in the frame of their odometry."""
+        observation, localiser = view.observation, self.localiser
+        if localiser:
+            observation, jumped = localiser.update(observation, copies)
+            self.costmap.forget(jumped)  # what it saw from the wrong pose is in the wrong place
+        planned = self.costmap.update(observation, copies, self.parameters.lookahead)
+        self.on_map = np.where(copies[:, None], planned, self.on_map)
+        return localiser.as_reckoned(self.on_map) if localiser else self.on_map
 
     def towards(self, waypoints: Floats, view: View) -> View:
         observation = retargeted(view.observation, self.fields, waypoints)
         return View(observation, self.abstraction(observation), view.allowed)
 
     def notes(self) -> Data:
-        waypoint, floor = self.waypoints[0].tolist(), self.costmap.picture(0)
-        return {"subgoal": waypoint, "floor": floor, "state": int(self.state_seen)}
+        waypoint, floor = self.on_map[0].tolist(), self.costmap.picture(0)
+        notes = {"subgoal": waypoint, "floor": floor, "state": int(self.state_seen)}
+        return notes | ({"particles": self.localiser.particles(0)} if self.localiser else {})

@@ -58,22 +58,3 @@ def downhill(values: Array, start: Cell, distance: float) -> Cell:
             break
         row, column = best
     return row, column
-
-
-@compiled
-def note_hits(gaps: Array, hits: Array, reach: float) -> bool:
-    """Lower each cell's distance to the nearest known thing. All lengths are in cells.
-
-    `hits` has fractional rows and columns. Return whether any of them was news.
-    """
-    rows, columns = gaps.shape
-    news = False
-    for y, x in hits:
-        if not (0 <= y < rows and 0 <= x < columns) or gaps[int(y), int(x)] < 1.0:
-            continue
-        news = True
-        for row in range(max(0, int(y - reach)), min(rows, int(y + reach) + 1)):
-            for column in range(max(0, int(x - reach)), min(columns, int(x + reach) + 1)):
-                distance = math.sqrt((row + 0.5 - y) ** 2 + (column + 0.5 - x) ** 2)
-                gaps[row, column] = min(gaps[row, column], distance)
-    return news

@@ -1,0 +1,4 @@
+"""Monte Carlo localisation: where a rover is on its map, from its own odometry and lidar.
+
+Section numbers are those of Thrun, Burgard and Fox, Probabilistic Robotics (2005).
+"""

@@ -1,0 +1,100 @@
+"""One robot's belief about its pose, as a cloud of weighted guesses (section 8.3).
+
+Each update moves every particle as the wheels say, with noise; weighs it by how well the scan fits
+the map from there; and draws the cloud anew by those weights.
+"""
+
+import math
+
+import numpy as np
+
+from robosim.abstraction.lidar import point_at, sighting, wrapped
+from robosim.arrays import Flags, Floats, Ints
+from robosim.learning.localisation.likelihood_field import LikelihoodField, Scan
+from robosim.learning.localisation.search import Search
+
+FEWEST, MOST = 150, 1000  # particles
+BIN = np.array([0.3, 0.3, 0.2])  # metres, metres and radians
+PER_BIN = 15  # particles for each bin that the cloud covers
+# For a drift of 1, the s.d. of the error in a metre: ahead, aside and in heading; and in a radian.
+PER_METRE, PER_RADIAN = np.array([1.6, 0.8, 0.8]), np.array([0.3, 0.3, 1.0])
+LEAST_DRIFT = 0.04  # wheels slip, however well they are calibrated
+FADING = 0.7  # of the chance that the cloud has missed the true pose, with each scan
+
+
+def moved(poses: Floats, before: Floats, after: Floats) -> Floats:
+    """Return where poses end up, if each makes the move that leads from `before` to `after`."""
+    headings = poses[..., 2:] + after[..., 2:] - before[..., 2:]
+    return np.concatenate([point_at(poses, *sighting(before, after)), wrapped(headings)], axis=-1)
+
+
+def sample_motion(
+    poses: Floats, before: Floats, after: Floats, drift: float, rng: np.random.Generator
+) -> Floats:
+    """Move poses as the odometry has moved, each with errors of its own (section 5.4)."""
+    metres, radians = math.dist(before[:2], after[:2]), abs(wrapped(after[2] - before[2]))
+    spread = drift * np.sqrt(PER_METRE**2 * metres + PER_RADIAN**2 * radians)
+    errors = spread * rng.standard_normal(poses.shape)
+    return moved(moved(poses, before, after), np.zeros(3), errors)
+
+
+def low_variance_sample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Draw particles with one random number, as evenly spaced teeth of a comb (section 4.3.4)."""
+    sums = weights.cumsum()
+    return sums.searchsorted((rng.random() + np.arange(count)) / count * sums[-1])
+
+
+def bins_of(poses: Floats) -> Ints:
+    return np.floor(poses / BIN).astype(np.int64) @ (2**40, 2**20, 1)
+
+
+class ParticleFilter:
+    def __init__(
+        self,
+        field: LikelihoodField,
+        search: Search,
+        start: Floats | None,
+        drift: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._field, self._search, self._rng = field, search, rng
+        self._drift = max(drift, LEAST_DRIFT)
+        self.particles = (
+            search.anywhere(MOST, rng) if start is None else np.tile(start, (FEWEST, 1))
+        )
+        self.weights = np.full(len(self.particles), 1 / len(self.particles))
+        # The chance that no particle is right. One that knew its start needs strong evidence of that.
+        self._doubt, self._least_doubt = (1.0, 1e-3) if start is None else (1e-8, 1e-8)
+
+    def predict(self, before: Floats, after: Floats) -> None:
+        self._resample()
+        self.particles = sample_motion(self.particles, before, after, self._drift, self._rng)
+
+    def correct(self, scan: Scan) -> None:
+        """Apply Bayes' rule. Poses drawn from the scan join the cloud, if they could matter."""
+        beams = scan.thinned(self._rng)
+        self.weights = self.weights * self._field.likelihood(self.particles, beams)
+        doubt = FADING * self._doubt if len(scan.hits) else self._doubt
+        if self._doubt > 0.05 * self.weights.sum():
+            poses = self._search.fitting(scan, self._rng)
+            weights = self._doubt / len(poses) * self._field.likelihood(poses, beams)
+            self.particles = np.concatenate([self.particles, poses])
+            self.weights = np.concatenate([self.weights, weights])
+            doubt = max(doubt, FADING * weights.sum() / self.weights.sum())
+        self._doubt = max(doubt, self._least_doubt)
+        self.weights /= self.weights.sum()
+
+    def rule_out(self, wrong: Flags) -> None:
+        """The weights stay unscaled, so `correct` can tell if the whole cloud was wrong."""
+        self.weights[wrong] *= 1e-4
+
+    def _resample(self) -> None:
+        """A wider cloud gets more particles, as in KLD-sampling (section 8.3.7)."""
+        weights = self.weights
+        if len(weights) > MOST or 1 / (weights @ weights) < len(weights) / 2:
+            bins = len(np.unique(bins_of(self.sample(MOST))))
+            count = min(max(PER_BIN * bins, FEWEST), MOST)
+            self.particles, self.weights = self.sample(count), np.full(count, 1 / count)
+
+    def sample(self, count: int) -> Floats:
+        return self.particles[low_variance_sample(self.weights, count, self._rng)]

@@ -19,6 +19,10 @@ BROKEN = (
     "for another numpy, install it again. `python -c 'import pybullet'` shows more."
 )
 
+# As a share of a shape's size. With Bullet's default, a rolling wheel keeps its old contact
+# points, which cost time and drag.
+CONTACT_REACH = 1e-6
+
 EngineName = Literal["bullet", "equations"]
 
 
@@ -92,11 +96,22 @@ class Engine:
             # Stopping the solver early would let one copy's contacts change another's result.
             solverResidualThreshold=0,
             enableConeFriction=1,  # or grip would be greater along the floor's diagonals
-            # By default a rolling wheel keeps its old contact points, which cost time and drag.
-            contactBreakingThreshold=1e-6,
+            contactBreakingThreshold=CONTACT_REACH,
             collisionFilterMode=0,  # two bodies collide only if each accepts the other's group
             enableFileCaching=0,
         )
+
+    @contextmanager
+    def foreseeing_contacts(self, reach: float) -> Iterator[None]:
+        """Let shapes find each other from this share of their size away, before they sink in.
+
+        Bullet keeps the one number for all the clients in a process, so it must be put back.
+        """
+        self.setPhysicsEngineParameter(contactBreakingThreshold=reach)
+        try:
+            yield
+        finally:
+            self.setPhysicsEngineParameter(contactBreakingThreshold=CONTACT_REACH)
 
     def close(self) -> None:
         if self._client is not None:

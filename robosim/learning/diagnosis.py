@@ -73,8 +73,9 @@ def diagnosis(
     every = list(trails.of(results))
     failed = [it for it, success in zip(every, results.success, strict=True) if not success]
     timed_out = results.outcome[~results.success] == "time-out"
-    # Under another abstraction, the states that the world sends are not the table's.
-    own_states = not getattr(plan.parameters, "abstraction", "")
+    # Under another abstraction, or with no table over them, the world's states are not its own.
+    tabular = any(spec.states in it.shape[1:-1] for it in progress.policy.values())
+    own_states = tabular and not getattr(plan.parameters, "abstraction", "")
     longer = f"--resume --steps {max(4 * progress.steps, 10_000)}"
 
     def most(flags: Flags | list[bool]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.automatic import Automatic
+from robosim.abstraction.network_inputs import INPUT_SCALES
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
@@ -20,12 +21,15 @@ def meanings(
     client: Client, controller: type[Controller], agent: Agent, scene: Scene
 ) -> dict[str, Meaning]:
     """Return what each of a controller's tables would mean in a scene, the main one first."""
-    blank = replace(agent, tables={})
+    # Scales say how many inputs a run has, and those stay its inputs in any other scene.
+    blank = replace(agent, tables={k: v for k, v in agent.tables.items() if k == INPUT_SCALES})
     with open_lanes(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
         spec, exhibits = lane.world.spec, lane.controller.exhibits()
     if isinstance(tiles := getattr(lane.controller, "abstraction", None), Automatic):
         inputs = [(f"{it.name}, scaled", it) for it in tiles.inputs[: inputs_in(agent.tables)]]
         return {"Values and policy": {"states": inputs, "actions": [*spec.action_names]}}
+    if own := lane.controller.table_meaning():
+        return {"": own}
     shown = [(it.title, it.abstraction, it.choices) for it in exhibits]
     if not shown and any(spec.states in table.shape[1:] for table in blank.tables.values()):
         shown = [("", spec.abstraction_named(), spec.action_names)]

@@ -60,11 +60,11 @@ def points_before_change(study: Study, points: int) -> int:
 def batch_size(case: Case) -> int:
     """Return how many seeds learn side by side. It never depends on the machine.
 
-    Physics costs more than its messages, so its seeds are better spread over the cores.
+    Physics and networks cost more than messages, so their seeds are better spread over the cores.
     """
     plan = case.plan
-    alone = kind_named(plan.scene.kind).physical or not plan.controller.independent_learners
-    if alone and not case.batch:
+    costly = kind_named(plan.scene.kind).physical or plan.controller.costly
+    if (costly or not plan.controller.independent_learners) and not case.batch:
         return 1
     wanted = case.batch or round(BATCH_MEGABYTES / plan.scene.megabytes(0))
     # Half of the limit is left for tables of which the estimate knows nothing.

@@ -50,6 +50,7 @@ class Notes:
     subgoal: Floats | None = None
     belief: Floats | None = None
     traces: Floats | None = None  # rows of state, action and weight
+    firing: Floats | None = None  # rows of a fuzzy rule's state, its conclusion and its strength
 
     @classmethod
     def of(cls, said: Data) -> "Notes":
@@ -62,6 +63,7 @@ class Notes:
             subgoal=finite(said.get("subgoal"), 2),
             belief=finite(said.get("belief"), -1),
             traces=finite(said.get("traces"), -1, 3),
+            firing=finite(said.get("firing"), -1, 3),
         )
 
 
@@ -134,8 +136,8 @@ class Telemetry:
         self, rows: Ints | None, allowed: Flags | None, noted: Floats | None = None
     ) -> Floats | None:
         """Return each choice's value, as noted or else in a state, with NaN if it is not open."""
-        if self.q is None or rows is None:
-            return None
+        if self.q is None or rows is None:  # a network has values, though it has no table
+            return noted if noted is not None and len(noted) == len(self.choices) else None
         rows = rows if len(self.q) > self.abstraction.states else rows[:1]
         masked = allowed is not None and self.choices == self.spec.action_names
         offered = self.open[rows[0]] & allowed if masked else self.open[rows[0]]

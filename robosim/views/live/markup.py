@@ -85,6 +85,10 @@ STYLE = tag(
 .rs-state div { display: flex; justify-content: space-between; gap: 6px;
   border-bottom: 1px solid #eceef1 }
 .rs-state b { font-weight: 600 }
+.rs-rules { display: grid; grid-template-rows: repeat(3, minmax(30px, auto)); gap: 2px;
+  font-size: 11px; line-height: 15px }
+.rs-rules div { display: grid; grid-template-columns: 34px 1fr;
+  background: linear-gradient(#dce8fb, #dce8fb) no-repeat }
 .rs-bars { display: grid; grid-template-columns: 104px 1fr 52px; gap: 1px 8px; align-items: center }
 .rs-bars .rs-track { height: 11px }
 .rs-number { text-align: right }

@@ -6,6 +6,7 @@ import numpy as np
 from viser import GuiApi
 
 from robosim import palette
+from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Floats
 from robosim.text import one_line
 from robosim.views.live.heat_map import HeatMap
@@ -15,6 +16,7 @@ from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
 
 MOST_BARS = 10
+MOST_RULES = 3
 MAP_SECONDS = 0.7
 PALE = (176, 184, 198)
 
@@ -42,12 +44,17 @@ class ValuesTab:
         elif q is not self._mapped and time.monotonic() > self._map_due:
             self._mapped, self._map_due = q, time.monotonic() + MAP_SECONDS
             self._table.show(*self._map.picture(q, telemetry.visited))
-        drawn = (state, taken, now.notes.option, telemetry.version, id(traces), str(now.values))
+        noted = now.notes.option, id(traces), id(now.notes.firing), str(now.values)
+        drawn = (state, taken, telemetry.version, *noted)
         if drawn == self._drawn:
             return
         self._drawn = drawn
         parts = [heading("State", "waiting for a step")]
-        if state is not None:
+        if q is None and now.values is not None:
+            parts = self._bars(now, telemetry, taken)
+        elif q is not None and now.notes.firing is not None:
+            parts = [*self._rules(now.notes.firing, telemetry), *self._bars(now, telemetry, None)]
+        elif state is not None:
             parts = [*self._words(now, abstraction.states), *self._bars(now, telemetry, taken)]
         if q is None:
             self._marks.show()
@@ -70,6 +77,16 @@ class ValuesTab:
             heading("State", f"number {now.state:,} of {states:,}"),
             tag("div.state", *cells),
         ]
+
+    def _rules(self, firing: Floats, telemetry: Telemetry) -> list[Markup]:
+        """Each rule has the same room, so that what is below holds still."""
+        rules, names, cells = telemetry.abstraction, telemetry.choices, []
+        for rule, conclusion, strength in firing[:MOST_RULES].tolist():
+            if 0 <= rule < rules.states and 0 <= conclusion < len(names):
+                shade = f"background-size: {100 * min(max(strength, 0), 1):.0f}% 100%"
+                words = rule_in_words(rules, int(rule), names[int(conclusion)])
+                cells.append(tag("div", tag("b", f"{strength:.0%}"), words, style=shade))
+        return [heading("Rules that are firing", "the strongest first"), tag("div.rules", *cells)]
 
     def _bars(self, now: Snapshot, telemetry: Telemetry, taken: object) -> list[Markup]:
         if (values := now.values) is None:

@@ -1,0 +1,200 @@
+"""Fuzzy Q-learning, after Glorennec & Jouffe (1997) and the navigation of Beom & Cho (1995).
+
+Each rule i has a value q[i, c] for each candidate command c, and concludes its best one. With φ[i]
+for how strongly the rule fires, and c[i] for what it concluded:
+
+    command = Σ φ[i] c[i]        Q = Σ φ[i] q[i, c[i]]        V = Σ φ[i] max q[i, ·]
+
+Each conclusion's trace gains φ[i], and the values move along their traces by r + γ V(s') − Q. So
+the rules are a table, and yet the command changes smoothly with the observation.
+"""
+
+from itertools import product
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from robosim.abstraction.fuzzy import FuzzyInput, Rules
+from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.checking import Name, Real, Record, Share
+from robosim.errors import BadInput, about
+from robosim.learning import parameters
+from robosim.learning.controller import Context, Controller, Exhibit, Step, View
+from robosim.learning.table import Table, add, compiled, step_size
+from robosim.learning.tabular import make_table
+from robosim.spec import Spec
+
+FAINT = 1e-4  # a trace that is dropped
+MOST_NOTED = 8  # of the rules that are firing
+MOST_CANDIDATES = 64
+
+
+class Candidate(Record, frozen=True):
+    """What a rule may conclude: a share of the limit of each number in the world's command."""
+
+    name: Name
+    command: Annotated[tuple[Annotated[float, Meta(ge=-1, le=1)], ...], Meta(max_length=64)]
+
+
+class FuzzyQ(Controller):
+    """Q-learning on fuzzy rules, whose blend is a continuous command."""
+
+    independent_learners = True
+    fixed_keys = ("inputs", "candidates", "mirror")
+
+    class Parameters(parameters.Parameters, frozen=True, kw_only=True):
+        lambda_: Share = msgspec.field(default=0.8, name="lambda")
+        initial_value: Real = 0.0
+        inputs: Annotated[tuple[FuzzyInput, ...], Meta(max_length=12)] = ()
+        candidates: Annotated[tuple[Candidate, ...], Meta(max_length=MOST_CANDIDATES)] = ()
+        mirror: bool = False  # a rule and its left-right image share what is learned
+
+    @classmethod
+    def unused(cls, parameters: object) -> set[str]:
+        return {"spin_mask", "hold"}  # a mask is over numbered actions, and it takes none
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        keys, spec = self.parameters, self.spec
+        _require_commands_and_inputs(spec, keys.inputs)
+        with about("inputs"):
+            self.rules = Rules(keys.inputs, spec.observation, keys.mirror)
+        with about("candidates"):
+            candidates = keys.candidates or _extremes(spec)
+            self.commands = _commands(candidates, spec)
+            self._images = _images(self.commands, spec) if keys.mirror else []
+        self.names = tuple(it.name for it in candidates)
+        shape = self.rules.states, len(candidates)
+        self.values = self.table("rules", *shape, fill=keys.initial_value)
+        self.visits = self.table("rule visits", *shape)
+        self.traces = np.zeros((spec.copies, *shape))
+        self.strengths = np.zeros((spec.copies, self.rules.states))
+        self.conclusions = np.zeros(self.strengths.shape, np.int64)
+
+    def act(self, view: View) -> Floats:
+        """A copy that explores has all its rules conclude one candidate, or they would cancel."""
+        copies = self.spec.copies
+        exploring = self.rng.random((copies, 1)) < self.epsilon
+        drawn = self.rng.integers(len(self.names), size=(copies, 1))
+        self.strengths = self.rules.strengths(view.observation)
+        self.conclusions = np.where(exploring, drawn, self.values.argmax(axis=2)[self.learner])
+        return (self.strengths[:, :, None] * self.commands[self.conclusions]).sum(axis=1)
+
+    def learn(self, step: Step) -> None:
+        keys, mirror = self.parameters, self.rules.mirror
+        update(
+            make_table(self.values, self.visits, keys.alpha, mirror, self._images),
+            self.traces,
+            self.learner * self.rules.states,
+            self.strengths,
+            self.conclusions,
+            step.reward,
+            self.rules.strengths(step.after.observation),
+            step.terminated,
+            step.ended,
+            self.gamma,
+            keys.lambda_,
+            self.errors,
+        )
+
+    def exhibits(self) -> list[Exhibit]:
+        title = "Rules and their conclusions"
+        return [Exhibit(title, self.rules, self.values[0], self.visits[0], self.names)]
+
+    def notes(self) -> Data:
+        strengths = self.strengths[0]
+        firing = np.argsort(-strengths, kind="stable")[
+            : min(MOST_NOTED, np.count_nonzero(strengths))
+        ]
+        return {
+            "state": int(strengths.argmax()),
+            "values": strengths @ self.values[0],
+            "firing": np.column_stack([firing, self.conclusions[0, firing], strengths[firing]]),
+        }
+
+    def table_meaning(self) -> dict[str, list]:
+        inputs = [(it.label, it) for it in self.parameters.inputs]
+        return {"states": inputs, "actions": [*self.names]}
+
+
+@compiled
+def update(
+    q: Table,
+    traces: Floats,
+    first_rows: Ints,
+    strengths: Floats,
+    conclusions: Ints,
+    rewards: Floats,
+    next_strengths: Floats,
+    terminated: Flags,
+    ended: Flags,
+    gamma: float,
+    lambda_: float,
+    errors: Floats,
+) -> None:
+    """Learn from each copy in turn. Its learner's rules begin at its first row of the table."""
+    copies, rules, candidates = traces.shape
+    for copy in range(copies):
+        first, taken, future = first_rows[copy], 0.0, 0.0
+        for rule in np.flatnonzero(strengths[copy]):
+            strength, conclusion = strengths[copy, rule], conclusions[copy, rule]
+            taken += strength * q.values[first + rule, conclusion]
+            traces[copy, rule, conclusion] += strength
+            add(q, q.visits, first + rule, conclusion, strength)
+        if not terminated[copy]:
+            for rule in np.flatnonzero(next_strengths[copy]):
+                future += next_strengths[copy, rule] * q.values[first + rule].max()
+        error = errors[copy] = rewards[copy] + gamma * future - taken
+        fading = 0.0 if ended[copy] else gamma * lambda_
+        for rule in range(rules):
+            for candidate in range(candidates):
+                z = traces[copy, rule, candidate]
+                if z > 0:
+                    alpha = step_size(q, first + rule, candidate)
+                    add(q, q.values, first + rule, candidate, alpha * error * z)
+                    traces[copy, rule, candidate] = fading * z if z > FAINT else 0.0
+
+
+def _require_commands_and_inputs(spec: Spec, inputs: tuple[FuzzyInput, ...]) -> None:
+    if not spec.command:
+        raise BadInput(
+            f"fuzzy-q blends commands, and {spec.scene} takes only numbered actions; use a table "
+            "learner or dqn"
+        )
+    if not inputs:
+        name = next(it.name for it in spec.observation if it.size == 1)
+        raise BadInput(
+            f"fuzzy-q needs fuzzy sets, and {spec.scene} declares none. Give them in its "
+            f'[train.fuzzy-q], as inputs = [{{ feature = "{name}", peaks = [-1.0, 0.0, 1.0] }}, …]'
+        )
+
+
+def _extremes(spec: Spec) -> list[Candidate]:
+    """Return every combination of the least, the middle and the most of each number."""
+    if 3 ** len(spec.command) > MOST_CANDIDATES:
+        raise BadInput(f"list some, since a command of {spec.scene} has too many numbers for all")
+    levels = {"least": -1.0, "middle": 0.0, "most": 1.0}
+    each = [[(f"{word} {it.name}", at) for word, at in levels.items()] for it in spec.command]
+    pairs = (zip(*combination, strict=True) for combination in product(*each))
+    return [Candidate(", ".join(words), shares) for words, shares in pairs]
+
+
+def _commands(candidates: list[Candidate], spec: Spec) -> Floats:
+    """Return a row for each candidate, in the command's own units."""
+    for it in candidates:
+        if len(it.command) != len(spec.command):
+            names = ", ".join(field.name for field in spec.command)
+            raise BadInput(f"the command of '{it.name}' needs a share for each of: {names}")
+    low, high = np.array([(it.low, it.high) for it in spec.command]).T
+    return (low + high) / 2 + np.array([it.command for it in candidates]) * (high - low) / 2
+
+
+def _images(commands: Floats, spec: Spec) -> list[int]:
+    """Return each candidate's mirror image."""
+    rows = commands.tolist()
+    images = (commands * [-1 if it.odd else 1 for it in spec.command]).tolist()
+    if any(it not in rows for it in images):
+        raise BadInput("mirror is true, but some candidate has no mirror image; set it to false")
+    return [rows.index(it) for it in images]

@@ -1,0 +1,90 @@
+"""The observation as a neural network takes it: every number, at a size of about 1."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from robosim.abstraction.fields import Field, Fields
+from robosim.abstraction.states import PLACES
+from robosim.arrays import Floats
+from robosim.errors import BadInput, unknown
+
+MOST_BEAMS = 36  # neighbours in a denser scan share an input
+MOST_VALUES = 1000  # of a whole number that has an input for each; with more it is scaled instead
+MAX_INPUTS = 4096
+INPUT_SCALES = "input scales"  # the table in which a run keeps what `scales_of` found
+
+
+class NetworkInputs:
+    """`measure` picks a row of numbers from each observation, and `encode` makes inputs of rows.
+
+    A lidar gives the body's radius over each range, so that what is near looms large. With one, the
+    robot's place is left out, since a floor need not be the same next time.
+    """
+
+    def __init__(
+        self, fields: Iterable[Field], ignore: Sequence[str] = (), most: int | None = None
+    ) -> None:
+        """`most` leaves out later numbers, such as a delay's, which a run did not learn with."""
+        self.fields = Fields(fields)
+        used = [it for it in self.fields.by_name.values() if it.name not in ignore]
+        self.lidar = next((it for it in used if it.angles), None)
+        self.names: list[str] = []
+        if self.lidar:
+            groups = np.array_split(np.arange(self.lidar.size), min(self.lidar.size, MOST_BEAMS))
+            self.first_beams = np.array([it[0] for it in groups])  # of each input's neighbours
+            degrees = np.degrees(self.lidar.angles)
+            self.names += [f"range at {degrees[it].mean():z.0f}°" for it in groups]
+            used = [it for it in used if it is not self.lidar and it.name not in PLACES]
+        every = np.arange(self.fields.width)
+        others = [(it, n) for it in used for n in range(it.size)]
+        others = others[: None if most is None else max(0, most - len(self.names))]
+        self.columns = [int(np.ravel(every[self.fields.column(it.name)])[n]) for it, n in others]
+        # A whole number becomes an input for each of its values, of which one is 1.
+        self.values = {
+            place: np.arange(it.low, it.high + 1)
+            for place, (it, _) in enumerate(others, len(self.names))
+            if it.discrete and it.high - it.low < MOST_VALUES
+        }
+        self.names += [f"{it.name} {n}" if it.size > 1 else it.name for it, n in others]
+        self.real = [place for place in range(len(self.names)) if place not in self.values]
+        self.width = len(self.real) + sum(map(len, self.values.values()))
+        if not 0 < self.width <= MAX_INPUTS:
+            raise BadInput(
+                f"a network takes 1 to {MAX_INPUTS:,} inputs, and this scene gives {self.width:,}; "
+                "`ignore` lists the fields to leave out"
+            )
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a name that is not a field's."""
+        if strays := [it for it in names if it not in self.fields]:
+            raise unknown("observation field", strays[0], self.fields.by_name)
+
+    def measure(self, observation: Floats) -> Floats:
+        observation = self.fields.mended(observation)
+        rows = observation[:, self.columns]
+        if lidar := self.lidar:
+            ranges = self.fields.read(observation, lidar.name)
+            nearest = np.minimum.reduceat(ranges, self.first_beams, axis=1)
+            rows = np.hstack([lidar.radius / np.maximum(nearest, lidar.radius / 2), rows])
+        if not np.isfinite(rows).all():
+            name = self.names[np.argwhere(~np.isfinite(rows))[0, 1]]
+            raise BadInput(f"'{name}' is NaN or infinite, which a network cannot take")
+        return rows.astype(np.float32)
+
+    def scales_of(self, rows: Floats) -> Floats:
+        """Return each number's mean and deviation, as two rows. One that never varied gets 1."""
+        deviations = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0, dtype=float), 1.0)
+        return np.array([rows.mean(axis=0, dtype=float), deviations])
+
+    def encode(self, rows: Floats, scales: Floats) -> Floats:
+        """Return the inputs of the real numbers, and then those of the whole ones.
+
+        A number z deviations from its mean gives ±log(1 + |z|), so a rare one swamps no other.
+        """
+        z = (rows - scales[0]) / scales[1]
+        scaled = np.sign(z) * np.log(1 + np.abs(z))
+        if not self.values:
+            return scaled
+        whole = [rows[..., place, None] == values for place, values in self.values.items()]
+        return np.concatenate([scaled[..., self.real], *whole], axis=-1)

@@ -8,11 +8,13 @@ from robosim.registration import register_when_imported
 if TYPE_CHECKING:
     from robosim.abstraction.features import Feature as Feature
     from robosim.abstraction.fields import Field as Field
+    from robosim.api.bridging import bridge as bridge
     from robosim.api.calls import evaluate as evaluate
     from robosim.api.calls import load as load
     from robosim.api.calls import plot as plot
     from robosim.api.calls import train as train
     from robosim.api.listing import listing as list  # noqa: F401
+    from robosim.api.recording import record as record
     from robosim.api.run import Run as Run
     from robosim.api.scenes import show as show
     from robosim.api.scenes import solve as solve
@@ -59,7 +61,9 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "robosim.abstraction.features": ["Feature"],
     "robosim.abstraction.fields": ["Field"],
+    "robosim.api.bridging": ["bridge"],
     "robosim.api.calls": ["evaluate", "load", "plot", "train"],
+    "robosim.api.recording": ["record"],
     "robosim.api.run": ["Run"],
     "robosim.api.scenes": ["show", "solve"],
     "robosim.api.signals": ["Interrupted"],

@@ -26,15 +26,19 @@ def write_sheets(folder: Path, findings: Findings) -> None:
         "summary.csv": (["figure", "statistic", "value", "low", "high", "runs"], _summary_rows),
     }
     for file, (columns, rows_of) in sheets.items():
-        with (
-            replacing(folder / file) as draft,
-            draft.open("w", encoding="utf-8", newline="") as out,
-        ):
-            writer = csv.writer(out)
-            writer.writerow(map(_cell, [*names, *columns]))
-            for runs in cases:
-                start = [_cell(_identity(runs).get(name, "")) for name in names]
-                writer.writerows([*start, *map(_cell, row)] for row in rows_of(runs))
+        starts = ([_identity(runs).get(name, "") for name in names] for runs in cases)
+        rows = (
+            [*start, *row] for start, it in zip(starts, cases, strict=True) for row in rows_of(it)
+        )
+        write_sheet(folder / file, [*names, *columns], rows)
+
+
+def write_sheet(path: Path, header: Iterable[str], rows: Iterable[Iterable]) -> None:
+    """Write a CSV file in which text stays text."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+        writer = csv.writer(out)
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def _identity(runs: Runs) -> Data:

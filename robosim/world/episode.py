@@ -44,7 +44,7 @@ class Episode:
     @property
     def times(self) -> Floats:
         """Of each instant: in seconds, or in steps where there is no clock."""
-        return (np.arange(len(self.observations)) * (self.spec.dt or 1)).round(9)
+        return (np.arange(len(self.observations)) * (self.spec.dt or 1.0)).round(9)
 
     def observed(self) -> list[Signal]:
         fields = Fields(self.spec.observation)
@@ -54,9 +54,9 @@ class Episode:
         ]
 
     def commands(self) -> Floats | None:
-        """Return what was asked of the motors in each step, where that is known."""
+        """Return what the motors were asked in each step, within their limits, if it is known."""
         if self.actions.ndim == 2:
-            return self.actions
+            return self.actions.clip(*np.array([(it.low, it.high) for it in self.spec.command]).T)
         motions = self.spec.details.get("motions")
         return None if motions is None else np.array(motions)[self.actions]
 

@@ -14,11 +14,10 @@ STAY = 0.5  # seconds within the band, without which a pole is only passing thro
 class CartPoleEpisode(Episode):
     band = 1.0  # degrees from upright
 
-    def commands(self) -> Floats:
-        force = self.spec.command[0].high
-        return (
-            self.actions if self.actions.ndim == 2 else np.array([[-force], [force]])[self.actions]
-        )
+    def commands(self) -> Floats | None:
+        if self.actions.ndim == 2:
+            return super().commands()
+        return self.spec.command[0].high * np.array([[-1.0], [1.0]])[self.actions]
 
     def hidden(self) -> list[Signal]:
         state = [Signal(f"true_{it.name}", it.unit, self._true(it.name)) for it in self._state]

@@ -15,6 +15,8 @@ class Rover(Kind):
     Scene = lazy("robosim.kinds.rover.scene:RoverScene")
     World = lazy("robosim.kinds.rover.world:RoverWorld")
     Looks = lazy("robosim.kinds.rover.looks:RoverLooks")
+    Episode = lazy("robosim.kinds.rover.episode:RoverEpisode")
+    Topics = lazy("robosim.kinds.rover.topics:RoverTopics")
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps.embedding:read"))
     readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.urdf.fitting:read"))
@@ -23,6 +25,7 @@ class Rover(Kind):
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
     }
     migrations = {1: lazy("robosim.kinds.rover.migration:from_format_1")}
+    deployment = lazy("robosim.kinds.rover.deployment:deployment")
     physical = True
 
     @classmethod

@@ -1,0 +1,214 @@
+"""Writes a test episode step by step: as a table, as a plot, or as a ROS 2 bag."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.results import Result
+from robosim.api.run import Run
+from robosim.api.testing import baseline
+from robosim.arrays import Data
+from robosim.client.connection import Client
+from robosim.errors import BadInput, Failure, about
+from robosim.learning.catalogue import Choice, choice_of, name_of
+from robosim.learning.controller import Functions
+from robosim.learning.plan import make_plan
+from robosim.learning.progress import Progress
+from robosim.learning.replay import replay
+from robosim.runs import code
+from robosim.runs.atomic import replacing
+from robosim.runs.description import Description
+from robosim.runs.folder import Run as Stored
+from robosim.runs.starting import learns
+from robosim.runs.transfer import checked_scene_for
+from robosim.studies.sheets import write_sheet
+from robosim.views.time_plot import MOST_RUNS, time_plot
+from robosim.world.episode import Episode, Measure
+from robosim.world.kind import kind_named
+from robosim.world.scene import Scene
+from robosim.world.schemas import data_of
+
+LONGEST = 50_000  # steps
+# By a file's suffix, what shows that `record` may write over it.
+MARKS = {".csv": (b"step,time,state,", b"step,state,"), ".mcap": (b"robosim.mcap",)}
+MARKS |= dict.fromkeys((".png", ".svg", ".pdf"), (b"Matplotlib",))
+
+
+def record(
+    *runs: Run | Place | Mapping[str, Run | Place],
+    out: Place,
+    seed: int = 0,
+    controller: Choice | Place = None,
+    beside: Sequence[Choice | Place] | str = (),
+    scene: Place | Scene | None = None,
+    settings: Settings = None,
+    band: float | None = None,
+    connect: str | None = None,
+    keys: Place | None = None,
+) -> Result:
+    """Write the same test episode of each run, as `robosim record` does. A dictionary names them.
+
+    `beside` adds controllers that learn nothing, such as "lqr", in the first run's scene.
+    """
+    path, seed, other = path_of(out), whole("seed", seed), typed(scene)
+    given, suffix = keys_from(settings), path.suffix.lower()
+    beside = [beside] if isinstance(beside, str) else list(beside)
+    _check_out(path, sum(len(it) if isinstance(it, Mapping) else 1 for it in runs), len(beside))
+    with reach(connect, keys) as access:
+        client = access.client
+        players = _players(client, runs, controller, beside)
+        scenes = {name: checked_scene_for(client, it, other, given) for name, it in players.items()}
+        first, *others = scenes.values()
+        if stranger := next((it for it in others if it.kind != first.kind), None):
+            raise BadInput(f"a {first.kind} run and a {stranger.kind} run cannot share a record")
+        kind = kind_named(first.kind)
+        band = _band(band, kind.Episode.band, first)
+        if suffix == ".mcap" and not kind.Topics:
+            raise BadInput(f"--out {path}: a {first.kind} scene has no ROS 2 topics; use .csv")
+        episodes = {name: _played(client, it, scenes[name], seed) for name, it in players.items()}
+
+    summaries = [_summary(name, it, band) for name, it in episodes.items()]
+    captions = [_in_words(name, it, band) for name, it in episodes.items()]
+    unlike = _differences(first, others)
+    if suffix == ".csv":
+        _write_table(path, episodes)
+    elif suffix == ".mcap":
+        from robosim.ros.bag import write_bag
+
+        (episode,) = episodes.values()
+        with replacing(path) as draft:
+            write_bag(draft, episode, kind.Topics(first, episode.spec))
+    else:
+        title = f"{first.name}, seed {seed}" + f"; the scenes differ in {unlike}" * bool(unlike)
+        time_plot(title, episodes, captions, band).save(path)
+    notes = [f"The runs' scenes differ in {unlike}; --scene gives them one."] * bool(unlike)
+    result = {"file": str(path), **(summaries[0] if not others else {}), "runs": summaries}
+    return Result(result, "\n".join([*captions, *notes, f"The record is in {path}"]))
+
+
+def _check_out(path: Path, runs: int, beside: int) -> None:
+    suffix = path.suffix.lower()
+    if not runs or runs + beside > MOST_RUNS:
+        raise BadInput(f"give at least one run, and at most {MOST_RUNS} with those beside it")
+    with about(f"--out {path}"):
+        if suffix not in MARKS:
+            raise BadInput(f"its name must end in one of {', '.join(MARKS)}")
+        if not path.parent.is_dir():
+            raise BadInput(f"there is no folder {path.parent}")
+        if suffix == ".mcap" and runs + beside > 1:
+            raise BadInput("a bag holds one robot's episode; record each run by itself")
+        if path.exists() and not (path.is_file() and _is_record(path)):
+            raise BadInput("it exists already, and is not a record; choose another name")
+    if suffix == ".mcap" and not find_spec("rosbags"):
+        raise Failure("writing a bag needs one more library: pip install rosbags")
+
+
+def _is_record(path: Path) -> bool:
+    with path.open("rb") as file:
+        ends = file.read(2000)
+        file.seek(max(0, path.stat().st_size - 100_000))
+        ends += file.read()
+    return not ends or any(mark in ends for mark in MARKS[path.suffix.lower()])
+
+
+def _band(band: Any, usual: float | None, scene: Scene) -> float | None:
+    if band is not None and usual is None:
+        raise BadInput(f"--band: a {scene.kind} scene has no settling time")
+    if band is not None and not (isinstance(band, Real) and 0 < float(band) < math.inf):
+        raise BadInput(f"--band: expected a number above 0, not {band!r}")
+    return band or usual
+
+
+def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict[str, Stored]:
+    """As in `eval`, a `controller` is either the run's own file or a baseline in its place."""
+    players, choice = [], choice_of(controller)
+    for it in runs:
+        for name, run in it.items() if isinstance(it, Mapping) else [("", it)]:
+            folder, loaded = path_of(run), run.stored if isinstance(run, Run) else None
+            if choice and not code.is_own(
+                folder, said := Description.read(folder), name_of(choice)
+            ):
+                functions = loaded.plan.functions if loaded else Functions()
+                stored = baseline(client, folder, said, choice, functions)
+                own = Path(stored.plan.name).name
+            else:
+                own, stored = folder.resolve().name, loaded or Stored.open(folder, choice)
+            players.append((str(name) or own, stored))
+    first = players[0][1]
+    for it in map(choice_of, beside):
+        plan = replace(make_plan(first.plan.scene, it), functions=first.plan.functions)
+        if learns(client, plan):
+            raise BadInput(f"--beside {plan.name}: it must learn first; train it, and name its run")
+        players.append(
+            (Path(plan.name).name, Stored(first.folder, plan, Progress(plan.new_agent())))
+        )
+    names = [name for name, _ in players]
+    return {
+        name if names.count(name) == 1 else f"{name} ({number})": stored
+        for number, (name, stored) in enumerate(players, 1)
+    }
+
+
+def _played(client: Client, run: Stored, scene: Scene, seed: int) -> Episode:
+    it = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
+    views = [it.steps[0].before, *(step.after for step in it.steps)]
+    return kind_named(scene.kind).Episode(
+        spec=it.spec,
+        observations=np.concatenate([view.observation for view in views]),
+        looks=it.looks,
+        states=np.concatenate([step.before.state for step in it.steps]),
+        actions=np.concatenate([step.action for step in it.steps]),
+        rewards=np.concatenate([step.reward for step in it.steps]),
+        outcome=it.outcome,
+    )
+
+
+def _differences(first: Scene, others: list[Scene]) -> str:
+    """Name the keys by which a comparison may be unfair."""
+    harmless = {"name", "description", "controller", "train", *first.policy_keys}
+    ours, theirs = data_of(first), [data_of(it) for it in others]
+    keys = [key for key in ours if any(it[key] != ours[key] for it in theirs)]
+    return ", ".join(key for key in keys if key not in harmless)
+
+
+def _write_table(path: Path, episodes: dict[str, Episode]) -> None:
+    tables = {name: list(it.columns()) for name, it in episodes.items()}
+    headers = {tuple(name for name, _ in table) for table in tables.values()}
+    if len(tables) == 1:
+        (table,) = tables.values()
+        write_sheet(path, headers.pop(), zip(*(values for _, values in table), strict=True))
+        return
+    names = list(dict.fromkeys(name for table in tables.values() for name, _ in table))
+    rows = (
+        [run, *(columns[name][step] if name in columns else "" for name in names)]
+        for run, table in tables.items()
+        for columns in [dict(table)]
+        for step in columns["step"]
+    )
+    write_sheet(path, ["run", *names], rows)
+
+
+def _summary(name: str, episode: Episode, band: float | None) -> Data:
+    facts = {"name": name, "steps": len(episode.actions), "outcome": episode.outcome}
+    facts["return"] = float(episode.rewards.sum())
+    return facts | {it.name: it.value for it in episode.measures(band)}
+
+
+def _in_words(name: str, episode: Episode, band: float | None) -> str:
+    spec, steps = episode.spec, len(episode.actions)
+    ending = spec.outcome_in_words(episode.outcome).replace("running", "cut short")
+    length = f"{steps * spec.dt:.4g} s" if spec.dt else f"{steps:,} steps"
+    measures = episode.measures(band) or [Measure("return", "", episode.rewards.sum())]
+    figures = (
+        f"{it.name.replace('_', ' ')} "
+        + ("never" if it.value is None else f"{it.value:.4g} {it.unit}".strip().replace(" °", "°"))
+        for it in measures
+    )
+    return f"{name}: {ending} ({length}); {', '.join(figures)}"

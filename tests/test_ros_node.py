@@ -1,0 +1,208 @@
+"""The node's pilot, with no ROS: what it hands to a policy, and when it stops."""
+
+import ast
+import math
+from pathlib import Path
+from types import SimpleNamespace as Message
+
+import pytest
+
+import robosim
+from robosim.api.bridging import write_node
+from robosim.ros import node
+from robosim.ros.node import STOP, Pilot, keep_to_this_computer, options_of
+
+GO = (0.2, 0.1)
+
+
+class Policy:
+    """Always drives, and keeps what it was told."""
+
+    dt, goal_radius, stopped = 0.5, 0.25, ""
+
+    def __init__(self, mount=None):
+        self.mount, self.calls = mount, []
+
+    def reset(self):
+        pass
+
+    def drive(self, ranges, angle_min, angle_increment, **more):
+        self.calls.append(Message(angles=(angle_min, angle_increment), **more))
+        return GO
+
+
+def header(time, frame):
+    return Message(stamp=Message(sec=int(time), nanosec=round(time % 1 * 1e9)), frame_id=frame)
+
+
+def turned(yaw):
+    return Message(x=0, y=0, z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+
+
+def transform(time, x, y, rotation):
+    place = Message(translation=Message(x=x, y=y), rotation=rotation)
+    return Message(header=header(time, ""), transform=place)
+
+
+class Robot:
+    """Stands at (1, 2) and faces north. Its stamps are 1000 s off the pilot's clock."""
+
+    def __init__(self, policy=Policy):
+        options = Message(Policy=policy, timeout=0.35, mount=None, goal_radius=None)
+        self.frames, self.now, self.x, self.y = {}, 0.0, 1.0, 2.0
+        self.pilot = Pilot(options, lambda *pair: self.frames.get(pair))
+
+    def goal(self, x, y, frame="odom"):
+        pose = Message(position=Message(x=x, y=y))
+        self.pilot.on_goal(Message(header=header(0, frame), pose=pose))
+        return self
+
+    def after(self, seconds=0.1, scan=True, odometry=True, lag=0.0):
+        self.now += seconds
+        pose = Message(position=Message(x=self.x, y=self.y), orientation=turned(math.pi / 2))
+        message = Message(
+            header=header(1000 + self.now, "odom"),
+            child_frame_id="base_footprint",
+            pose=Message(pose=pose),
+            twist=Message(twist=Message(linear=Message(x=0.3), angular=Message(z=-0.4))),
+        )
+        if odometry:
+            self.pilot.on_odometry(message, self.now)
+        if not scan:
+            return self.pilot.on_tick(self.now)
+        beams = {"angle_min": -1, "angle_increment": 2, "range_min": 0.1, "range_max": 4}
+        sweep = Message(header=header(1000 + self.now - lag, "laser"), ranges=[1, 1], **beams)
+        return self.pilot.on_scan(sweep, self.now)
+
+    @property
+    def told(self):
+        return self.pilot.policy.calls[-1]
+
+
+def test_it_is_silent_until_it_has_a_goal_and_soon_after_reaching_it():
+    robot = Robot()
+    assert [robot.after(), robot.after(1, scan=False)] == [None, None]
+
+    assert robot.goal(0, 5).after() == GO
+    assert robot.told.goal == pytest.approx((3, 1))
+    assert (robot.told.speed, robot.told.turn_rate) == (0.3, -0.4)
+
+    robot.x, robot.y = 0.1, 4.8
+    assert [robot.after() for _ in range(8)] == [STOP] * 6 + [None] * 2
+    assert "reached" in robot.pilot.status
+
+
+@pytest.mark.parametrize(("period", "scans"), [(0.025, 21), (0.1, 5), (0.2, 2), (0.3, 1)])
+def test_a_choice_lasts_about_the_policys_step(period, scans):
+    robot = Robot().goal(0, 5)
+    robot.pilot.policy.dt = 0.49
+
+    commands = [robot.after(period) for _ in range(10 * scans)]
+
+    assert set(commands) == {GO}
+    assert len(robot.pilot.policy.calls) == 10
+
+
+@pytest.mark.parametrize("lost", ["scan", "odometry"])
+def test_it_stops_when_a_topic_ceases_and_goes_on_when_it_returns(lost):
+    robot = Robot().goal(0, 5)
+    robot.after()
+
+    commands = [robot.after(0.1, **{lost: False}) for _ in range(5)]
+
+    assert [it == STOP for it in commands] == [False, False, False, True, True]
+    assert lost in robot.pilot.status
+    assert robot.after() == GO
+
+
+def test_a_repeated_scan_is_not_a_new_one():
+    robot = Robot().goal(0, 5)
+    robot.after(1)
+
+    assert [robot.after(0.25, lag=lag) for lag in (0.25, 0.5)] == [None, None]
+    assert robot.after(0, scan=False) == STOP
+
+
+def test_scans_that_come_late_and_odometry_that_is_no_number_stop_it():
+    late, lost = Robot().goal(0, 5), Robot().goal(0, 5)
+    lost.x = math.nan
+
+    assert [late.after(lag=1.5), lost.after(), Robot().goal(math.nan, 0).after()] == [STOP] * 3
+
+
+def test_a_goal_on_a_map_follows_tf_until_that_is_lost():
+    robot = Robot().goal(2, 0, "map")
+    assert robot.after() == STOP and "'map'" in robot.pilot.status
+
+    robot.frames["odom", "map"] = transform(1000, 4, 1, turned(math.pi / 2))  # so it is at (4, 3)
+    assert robot.after() == GO
+    assert robot.told.goal == pytest.approx((1, -3))
+
+    assert robot.after(1) == STOP and "'map'" in robot.pilot.status
+
+
+@pytest.mark.parametrize("frame", ["base_footprint", "/base_link"])
+def test_a_goal_given_on_the_robot_stays_where_it_was(frame):
+    robot = Robot().goal(2, 0, frame)
+    robot.frames["base_footprint", "base_link"] = transform(0, 0, 0, turned(0))
+    robot.after()
+
+    robot.y += 1.5
+    robot.after(1)
+
+    assert robot.told.goal == pytest.approx((0.5, 0))
+
+
+def test_a_lidar_that_faces_back_and_hangs_upside_down_is_allowed_for():
+    robot = Robot().goal(0, 5)
+    robot.frames["base_footprint", "laser"] = transform(0, 0.1, 0, Message(x=0, y=1, z=0, w=0))
+
+    robot.after()
+
+    assert robot.pilot.policy.mount == pytest.approx((0.1, 0, math.pi))
+    assert robot.told.angles == (1, -2)
+
+
+def test_a_policy_with_no_goal_drives_at_once():
+    robot = Robot(type("Wanderer", (Policy,), {"goal_radius": None}))
+
+    assert (robot.after(), robot.told.goal, robot.after(1, scan=False)) == (GO, None, STOP)
+
+
+def test_ros_is_kept_to_this_computer_whatever_its_setup_script_said():
+    environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_STATIC_PEERS": "robot"}
+
+    keep_to_this_computer(environment)
+
+    assert environment == {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [([], "no Policy that drives"), (["--timeout", "nan"], "--timeout"), (["--tmeout"], "tmeout")],
+)
+def test_the_node_refuses_bad_arguments(words, cause, tmp_path, capsys):
+    (tmp_path / "policy.py").write_text("class Policy: ...")
+
+    with pytest.raises(SystemExit):
+        options_of([str(tmp_path / "policy.py"), *words])
+
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("name", ["node.py", "relay.py"])
+def test_what_runs_under_ros_suits_humbles_python_and_needs_no_robosim(name):
+    tree = ast.parse(
+        Path(node.__file__).with_name(name).read_text("utf-8"), feature_version=(3, 10)
+    )
+    imports = [it for it in ast.walk(tree) if isinstance(it, ast.Import | ast.ImportFrom)]
+
+    assert imports and not [it for it in imports if "robosim" in ast.unparse(it)]
+
+
+def test_an_adapted_node_is_not_written_over(tmp_path):
+    path = write_node(tmp_path / "node.py")
+    write_node(path).write_text("# mine")
+
+    with pytest.raises(robosim.BadInput, match="differs"):
+        write_node(path)

@@ -1,7 +1,7 @@
 """The keys of a rover scene."""
 
 import math
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -10,7 +10,6 @@ from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.checking import Name, NonNegative, Real, Record, checked
 from robosim.errors import about
-from robosim.geometry import shapes
 from robosim.kinds.rover.maps.occupancy import OccupancyMap
 from robosim.kinds.rover.robots.keys import RobotKeys
 from robosim.kinds.rover.sensors.lidar import LidarKeys
@@ -18,57 +17,20 @@ from robosim.kinds.rover.sensors.odometry import OdometryKeys
 from robosim.kinds.rover.sensors.sensor import Sensor
 from robosim.kinds.rover.task import Task
 from robosim.world.bullet import EngineName
+from robosim.world.floor.scene import FloorScene
 from robosim.world.randomisation import Uniform, highest
-from robosim.world.scene import BULLET_MEGABYTES, NUMBER_MEGABYTES, Scene, Seconds
+from robosim.world.scene import BULLET_MEGABYTES, NUMBER_MEGABYTES, Scene
 from robosim.world.timing import Steps, steps_in
 
-MAX_OBSTACLES = 5000
-MAX_SCATTER = 200
-COMPILED_MEGABYTES = 30  # a worker's own share of numba, and of the code that it loads
 SHARD = 16  # copies in one Bullet client
-WALL_THICKNESS = 0.1
 SOLID_STRIDE = 0.05  # radii in a substep, where obstacles push back
 BULLET_SUBSTEP = 0.05  # seconds; with longer ones a free body hops
 MAX_SUBSTEPS = 2000
-GOAL_DISTANCE = 3.0
 MAX_MOVE_STEPS = 1000  # of `dt`, in one move from cell to cell
 
-Place = Annotated[float, Meta(ge=-10_000, le=10_000)]
-Length = Annotated[float, Meta(ge=0.005, le=1000)]
 Speed = Annotated[float, Meta(ge=0.01, le=3)]
 Friction = Annotated[float, Meta(ge=0, le=10)]
 Signed = Annotated[float, Meta(ge=-1, le=1)]
-Scatter = Annotated[int, Meta(ge=0, le=MAX_SCATTER)]
-# Not tuple[Scatter, Scatter]: msgspec 0.23 crashes on that in a union with a bounded int.
-ScatterRange = Annotated[tuple[Scatter, ...], Meta(min_length=2, max_length=2)]
-Rectangle = tuple[Place, Place, Place, Place]  # x min, y min, x max, y max
-
-
-def _require_radians(name: str, angle: float) -> None:
-    if abs(angle) > 6.3:
-        raise ValueError(
-            f"{name} is in radians, from -6.3 to 6.3; {angle:g}° is {math.radians(angle):.4g}"
-        )
-
-
-class Cylinder(Record, frozen=True, tag="cylinder", tag_field="shape"):
-    at: tuple[Place, Place]
-    radius: Length
-
-    def outline(self) -> Floats:
-        return shapes.cylinder(*self.at, self.radius)
-
-
-class Box(Record, frozen=True, tag="box", tag_field="shape"):
-    at: tuple[Place, Place]
-    size: tuple[Length, Length]
-    yaw: Real = 0.0
-
-    def __post_init__(self) -> None:
-        _require_radians("yaw", self.yaw)
-
-    def outline(self) -> Floats:
-        return shapes.box(*self.at, *self.size, self.yaw)
 
 
 class Action(Record, frozen=True):
@@ -77,29 +39,6 @@ class Action(Record, frozen=True):
     name: Name
     speed: Signed = 0.0
     turn: Signed = 0.0
-
-
-class Clutter(Record, frozen=True):
-    """What `scatter` draws."""
-
-    size: tuple[Length, Length] = (0.4, 0.9)  # across the smallest and the largest piece
-    shapes: Annotated[tuple[Literal["box", "cylinder"], ...], Meta(min_length=1, max_length=8)] = (
-        "box",
-        "cylinder",
-    )
-    gap: NonNegative = 0.5  # the least room between a piece and anything else
-    zones: Annotated[tuple[Rectangle, ...], Meta(max_length=64)] = ()  # they share the pieces
-
-
-class Trap(Record, frozen=True):
-    """A U-shaped wall between the start and the goal, open towards the start."""
-
-    size: tuple[Length, Length] = (1.0, 2.0)  # the least and most width and depth
-    skew: NonNegative = 0.5  # how far it may be turned from facing the start
-
-    def __post_init__(self) -> None:
-        if not self.size[0] <= self.size[1] <= 8 * self.size[0]:
-            raise ValueError("size must rise, by a factor of 8 at most")
 
 
 class Movers(Record, frozen=True):
@@ -128,19 +67,11 @@ class RoverReward(Record, frozen=True):
     goal: Real = 5.0
 
 
-class RoverScene(Scene, frozen=True, kw_only=True):
+class RoverScene(FloorScene, frozen=True, kw_only=True):
     max_copies: ClassVar[int] = 512
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "actions", "cell_moves")
     automatic_keys: ClassVar[Data] = {"spin_mask": False}  # its tiles see the turn rate
 
-    bounds: Rectangle = (-3.0, -3.0, 3.0, 3.0)
-    start: tuple[Place, Place, Real] | Literal["random"] = "random"
-    goal: tuple[Place, Place] | Literal["random", "none"] = "random"
-    goal_radius: Length = 0.25
-    # The least between a start and a goal, where one is drawn. "auto" is less where room is short.
-    goal_distance: NonNegative | Literal["auto"] = GOAL_DISTANCE
-    time_limit: Seconds = 60.0
-    time_per_metre: NonNegative = 0.0  # above 0, an episode's time suits its way; see rover_task
     engine: EngineName = "bullet"
     dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2
     substep: Annotated[float, Meta(ge=0.001, le=0.1)] = (
@@ -150,10 +81,6 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     friction: Friction | Uniform[Friction] = 1.0  # between tyre and floor
     delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect
     map: OccupancyMap | None = None  # walls that the robot may know about
-    obstacles: Annotated[tuple[Box | Cylinder, ...], Meta(max_length=MAX_OBSTACLES)] = ()
-    scatter: Scatter | ScatterRange = 0
-    clutter: Clutter = Clutter()
-    trap: Trap | bool = False  # true for the default one
     movers: Movers = Movers()
     robot: RobotKeys = RobotKeys()
     lidar: LidarKeys = LidarKeys()
@@ -171,17 +98,7 @@ class RoverScene(Scene, frozen=True, kw_only=True):
     reward: RoverReward = RoverReward()
 
     def __post_init__(self) -> None:
-        for left, bottom, right, top in (self.bounds, *self.clutter.zones):
-            if left >= right or bottom >= top:
-                raise ValueError("bounds and zones are [x min, y min, x max, y max], in that order")
-        if self.start != "random":
-            _require_radians("the heading in start", self.start[2])
-        if self.scatter_range[0] > self.scatter_range[1]:
-            raise ValueError("scatter is a count, or [fewest, most]")
-        if self.clutter.size[0] > self.clutter.size[1]:
-            raise ValueError("clutter.size is [smallest, largest]")
-        if self.goal == "none" and (self.trap or self.time_per_metre):
-            raise ValueError("trap and time_per_metre need a goal")
+        super().__post_init__()
         if self.cell_moves and self.move_seconds > MAX_MOVE_STEPS * self.dt:
             raise ValueError(
                 f"cell_moves: a move would take {self.move_seconds:.3g} s, which is past the limit "
@@ -240,27 +157,24 @@ class RoverScene(Scene, frozen=True, kw_only=True):
         return float((cruising + 1.5 * self.limits / self.accelerations).sum())
 
     @property
-    def scatter_range(self) -> tuple[int, ...]:
-        return (self.scatter, self.scatter) if isinstance(self.scatter, int) else self.scatter
+    def radius(self) -> float:
+        return self.robot.radius
 
     @property
-    def trap_drawn(self) -> Trap | None:
-        return Trap() if self.trap is True else self.trap or None
+    def mover_radius(self) -> float:
+        return self.movers.radius
+
+    @property
+    def start_cell(self) -> float:
+        return self.cell * self.cell_moves
 
     def walls(self) -> Floats:
         """Return the shapes of the bounds and the map."""
-        around = shapes.walls_around(self.bounds, WALL_THICKNESS)
+        around = super().walls()
         return np.concatenate([around, self.map.walls(self.bounds)]) if self.map else around
 
-    def fixed_obstacles(self) -> Floats:
-        return np.array([obstacle.outline() for obstacle in self.obstacles]).reshape(-1, 6)
-
     def megabytes(self, copies: int) -> float:
-        left, bottom, right, top = self.bounds
-        floor = min(400.0, (right - left) * (top - bottom) * 0.012)
         shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES * (self.engine == "bullet")
-        walls = 0.005 * len(self.obstacles) + (20 if self.map else 0)
+        walls = 20 if self.map else 0
         each = 2 * self.lidar.beams * NUMBER_MEGABYTES + self.substeps * 3e-4
-        return (
-            super().megabytes(copies) + COMPILED_MEGABYTES + floor + shards + walls + copies * each
-        )
+        return super().megabytes(copies) + shards + walls + copies * each

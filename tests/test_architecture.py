@@ -11,12 +11,14 @@ from driving import ROOT
 # A package may import those before it. Modules at the top of robosim/ have their own places.
 LAYERS = [
     *("geometry", "planning", "abstraction", "spec", "client", "world", "kinds", "service"),
-    *("learning", "runs", "gym", "studies", "views", "api", "cli"),
+    *("learning", "runs", "gym", "studies", "ros", "views", "export", "api", "cli"),
 ]
 OWNERS = {
     "pybullet": ("robosim/world/bullet.py",),
     "zmq": ("robosim/client/", "robosim/service/"),
     "viser": ("robosim/views/live/",),
+    "rclpy": ("robosim/ros/",),
+    "rosbags": ("robosim/ros/bag.py",),
     "typer": ("robosim/cli/",),
 }
 EXPORTS = [f"robosim/{name}.py" for name in ("__init__", "__main__", "registration", "testing")]

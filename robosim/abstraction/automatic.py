@@ -52,16 +52,16 @@ class Automatic(Abstraction):
         """`most` leaves out later inputs, such as a delay's, which a run did not learn with."""
         self.declaration, self.fields = Declaration(), Fields(fields)
         self.axes, self.shape, self.states, self.tilings = [], (), TILES, TILINGS
-        sectors = _sectors(self.fields["ranges"]) if _has_lidar(self.fields) else []
+        self.sectors = sectors = _sectors(self.fields["ranges"]) if _has_lidar(self.fields) else []
         self._nearest = [feature_of(axis, self.fields).measure for axis in sectors]
         self.inputs = [Input(axis.name, "m", logarithmic=True) for axis in sectors]
-        self._columns: list[int] = []
+        self.columns: list[int] = []
         columns = np.arange(self.fields.width)
         for name, field in self.fields.by_name.items():
             if not (sectors and name in ("ranges", *PLACES)):
                 names = [f"{name} {n}" for n in range(field.size)] if field.size > 1 else [name]
                 self.inputs += [Input(it, field.unit, field.discrete) for it in names]
-                self._columns += np.ravel(columns[self.fields.column(name)]).tolist()
+                self.columns += np.ravel(columns[self.fields.column(name)]).tolist()
         self.inputs = self.inputs[:most]
         if not 0 < len(self.inputs) <= MAX_INPUTS:
             raise BadInput(
@@ -72,7 +72,7 @@ class Automatic(Abstraction):
     def measure(self, observation: Floats) -> Floats:
         """Return a row of inputs for each observation."""
         observation = self.fields.mended(observation)
-        values = observation[:, self._columns]
+        values = observation[:, self.columns]
         if self._nearest:  # a centimetre matters more beside a wall than far from it
             ranges = np.array([measure(observation) for measure in self._nearest]).T
             values = np.hstack([np.log(np.maximum(ranges, TOUCHING)), values])

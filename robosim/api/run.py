@@ -109,6 +109,20 @@ class Run:
             training.film(client, self.stored, test, whole("seed", seed), path)
         return Film(path)
 
+    def record(self, out: Place, seed: int = 0, **more: Any) -> Result:
+        """Write a test episode as .csv, .png or .mcap. `more` is as for `robosim.record`."""
+        from robosim.api.recording import record
+
+        return record(self, out=out, seed=seed, connect=self._connect, keys=self._keys, **more)
+
+    def export(self, out: Place | None = None, *, overwrite: bool = False) -> Result:
+        """Write the whole policy as a .py file that needs only numpy, or as a .h file in C."""
+        from robosim.api.exporting import export
+
+        with self._client() as client:
+            path = path_of(out) if out else self.folder / "policy.py"
+            return export(client, self.stored, path, overwrite)
+
     def resume(
         self,
         steps: int | None = None,

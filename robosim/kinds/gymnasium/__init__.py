@@ -36,6 +36,7 @@ class Gymnasium(Kind):
 
     Scene = lazy("robosim.kinds.gymnasium.scene:GymnasiumScene")
     World = lazy("robosim.kinds.gymnasium.world:GymnasiumWorld")
+    deployment = lazy("robosim.kinds.gymnasium.deployment:deployment")
 
     @classmethod
     def named(cls, name: str) -> Data | None:

@@ -55,6 +55,11 @@ def keys_in(space: spaces.Space, key: str = "") -> list[str]:
     return [f"{key}{number}" if key and count > 1 else key for number in range(count)]
 
 
+def paths_in(space: spaces.Space) -> list[list]:
+    """Return the keys that lead to each part of a dictionary or a tuple, in the columns' order."""
+    return [[key, *rest] for key, part in _parts(space) for rest in paths_in(part) or [[]]]
+
+
 def numbers_in(space: spaces.Space, values: Sequence[Any]) -> Floats:
     """Return a row of floats for each value of a space."""
     if parts := _parts(space):
@@ -75,6 +80,11 @@ class Controls:
         axes = [np.linspace(it.low, it.high, n) for it, n in zip(fields, counts, strict=True)]
         self._rows = np.array(list(itertools.product(*axes)))
         self.names = tuple("action " + " ".join(f"{it:g}" for it in row) for row in self._rows)
+        numbered = isinstance(space, spaces.Discrete) and not space.start
+        # Each action as the environment takes it, unless that is its number.
+        self.values = (
+            [] if numbered else np.array(self.actions(np.arange(len(self._rows)))).tolist()
+        )
         self.command = () if fields[0].discrete else fields
 
     def actions(self, control: Array) -> Any:

@@ -24,6 +24,7 @@ from robosim.kinds.gymnasium.spaces import (
     holdable,
     keys_in,
     numbers_in,
+    paths_in,
 )
 from robosim.planning.model import Model
 from robosim.registration import NAMESPACE
@@ -52,7 +53,8 @@ class GymnasiumWorld(World):
             step_limit=self._limit,
             outcomes=(*OUTCOMES, "end") if self._ending == "none" else OUTCOMES,
             successes=SUCCESSES[self._ending],
-            details={"environment": scene.environment, "discount": scene.discount},
+            details={"environment": scene.environment, "discount": scene.discount}
+            | {"parts": paths_in(self._space), "controls": self._controls.values},
         )
         super().__init__(scene, copies, traits)
         self._observation = np.zeros((copies, len(fields)))

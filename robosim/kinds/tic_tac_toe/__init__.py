@@ -10,3 +10,4 @@ class TicTacToe(Kind):
     Scene = lazy("robosim.kinds.tic_tac_toe.scene:TicTacToeScene")
     World = lazy("robosim.kinds.tic_tac_toe.world:TicTacToeWorld")
     game = lazy("robosim.kinds.tic_tac_toe.game")
+    deployment = lazy("robosim.kinds.tic_tac_toe.world:deployment")

@@ -9,6 +9,8 @@ from robosim.kinds.tic_tac_toe import game
 from robosim.kinds.tic_tac_toe.game import AFTER, BOARDS, LEGAL, LOST, MOVES_MADE, OVER, TURNED
 from robosim.kinds.tic_tac_toe.scene import TicTacToeScene
 from robosim.planning.model import Model
+from robosim.spec import Spec
+from robosim.world.deployment import Deployment, Vacancies
 from robosim.world.world import OUTCOMES, RUNNING, Advance, Traits, World
 
 SQUARES = (
@@ -113,3 +115,7 @@ class TicTacToeWorld(World):
     def look(self, copy: int) -> Data:
         squares = game.letters(int(self.positions[copy]))
         return {f"row {row + 1}": "  ".join(squares[3 * row : 3 * row + 3]) for row in range(3)}
+
+
+def deployment(scene: TicTacToeScene, spec: Spec) -> Deployment:
+    return Deployment(mask=Vacancies())

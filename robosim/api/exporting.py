@@ -1,0 +1,62 @@
+"""Writes a run's policy to a file, once it has been seen to choose as the run does."""
+
+import zlib
+from pathlib import Path
+
+from robosim.api.results import Result
+from robosim.client.connection import Client
+from robosim.errors import BadInput, about
+from robosim.export.agreement import differences, recorded
+from robosim.export.policies import policy_of
+from robosim.export.portable.tables import Tried, Unknown
+from robosim.export.python import module_of
+from robosim.runs.atomic import replacing
+from robosim.runs.folder import Run
+
+COMMENTS = {".py": "#", ".h": "//"}
+CHECKED_STEPS = 500
+
+
+def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
+    if (suffix := path.suffix.lower()) not in COMMENTS:
+        raise BadInput(f"--out {path}: give a name that ends in .py for Python, or in .h for C")
+    if path.exists() and not (overwrite or _is_export(path)):
+        raise BadInput(
+            f"--out {path}: it exists, and is not an unchanged export; choose another name, or add "
+            "--overwrite"
+        )
+    plan = run.plan
+    origin = f"{Path(plan.name).name} on {plan.scene.name}, {run.progress.steps:,} steps"
+    with about(f"{run.folder} cannot be exported"):
+        policy = policy_of(client, run)
+        text = module = module_of(policy, origin)
+        names: dict = {"__name__": __name__}
+        exec(module, names)
+        masked = isinstance(policy.mask, Tried | Unknown)
+        count = differences(names["Policy"], recorded(client, run, CHECKED_STEPS), masked)
+        if count > 1:  # rounding may tip one choice
+            raise BadInput(
+                f"the file would choose otherwise than the run, in {count} of {CHECKED_STEPS} steps"
+            )
+    with replacing(path.resolve()) as draft:
+        draft.write_bytes(text.encode() + _seal(text.encode(), suffix))
+    drives = hasattr(policy, "drive")
+    facts = {"file": str(path), "dt": policy.dt, "needs": list(policy.needs), "drives": drives}
+    words = f"The policy is in {path}. It reads {', '.join(policy.needs)}"
+    words += f", every {policy.dt:g} s." if policy.dt else "."
+    if masked:
+        words += "\nIt learned with its environment's mask, so give that to `act` as `allowed`."
+    return Result(facts, words)
+
+
+def _seal(content: bytes, suffix: str) -> bytes:
+    words = (
+        f"robosim export replaces this file only while its checksum is {zlib.crc32(content):08x}"
+    )
+    return f"\n\n{COMMENTS[suffix]} {words}.\n".encode()
+
+
+def _is_export(path: Path) -> bool:
+    content, suffix = path.read_bytes() if path.is_file() else b"", path.suffix.lower()
+    body = content[: -len(_seal(b"", suffix))]
+    return content == body + _seal(body, suffix)

@@ -10,11 +10,14 @@ where U is max Q(s', ·) if o stops in s', and Q(s', o) if it goes on.
 from typing import Any
 
 import numpy as np
-from robosim_controllers.smdp import CHOOSER, Smdp, update
+from robosim_controllers.smdp import POLICY, TABLE, Smdp, update
+from robosim_controllers.straight import steer
 
-from robosim.arrays import Flags, Floats, Ints
+from robosim.abstraction.lidar import pose_of, sighting
+from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.checking import Real, Share
-from robosim.learning.controller import Context, Step
+from robosim.errors import BadInput
+from robosim.learning.controller import Context, Step, View
 from robosim.learning.skills.skill import Skill
 
 
@@ -37,11 +40,35 @@ class Options(Smdp):
         }
         return {key for key, met in needs.items() if not met}
 
+    @classmethod
+    def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
+        """In place of the policy over options, a skill's name means that skill wherever it can."""
+        skills = {name: kind.baselines for name, (kind, _) in cls.skills_of(parameters).items()}
+        return {POLICY: ("random", *skills), **skills}
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         if self.parameters.closer:
             self.require("goal_distance")
         self.greedy = np.ones(self.spec.copies, bool)  # the option was not picked to explore
+
+    @property
+    def epsilon(self) -> float:
+        return 1.0 if POLICY in self.agent.swapped else super().epsilon
+
+    def act(self, view: View) -> Array:
+        actions = super().act(view)
+        if not any(self.agent.swapped.get(it.name) == "straight" for it in self.options.skills):
+            return actions
+        if "motions" not in self.spec.details:
+            raise BadInput("straight needs actions that are each a speed and a turn rate")
+        commands = np.array(self.spec.details["motions"])[actions]
+        for skill, option, copies in self.options.in_use(self.running):
+            if self.agent.swapped.get(skill.name) == "straight":
+                pose = pose_of(view.observation, skill.fields)
+                _, bearing = sighting(pose, skill.subgoal(view, option))
+                commands[copies] = steer(bearing, self.spec)[copies]
+        return commands
 
     def reward(self, step: Step) -> Floats:
         return step.reward + self.parameters.closer * self.options.gain
@@ -51,6 +78,8 @@ class Options(Smdp):
 
         Options run long, so an even choice would spend nearly every step between their sub-goals.
         """
+        if (swapped := self.agent.swapped.get(POLICY, "random")) != "random":
+            return self.preferring(swapped)
         first, share = self.options.first_primitive, self.parameters.option_share
         exploring = self.learning and not self.pretraining
         if share == 1 or not exploring or first in (0, len(self.options.names)):
@@ -67,7 +96,7 @@ class Options(Smdp):
 
     def stops(self, step: Step) -> Flags:
         stopped = super().stops(step)
-        if self.parameters.interruption and not self.pretraining:
+        if self.parameters.interruption and not (self.pretraining or POLICY in self.agent.swapped):
             # An option that was picked to explore would be dropped at once, so it is spared.
             stopped |= self.greedy & self.outclassed(self.next_state, self.next_available)
         return stopped
@@ -84,7 +113,7 @@ class Options(Smdp):
             finished = finished & ((self.age > 1) | ~self.options.markov[self.running])
         super().back_up(step, finished)
         if self.parameters.planning and not self.pretraining:
-            self.options.plan(self.agent.tables[CHOOSER])
+            self.options.plan(self.agent.tables[TABLE])
 
     def learn_intra_option(self, step: Step) -> None:
         """One step is a fair sample of every Markov option that would have taken it."""

@@ -9,20 +9,28 @@ Q(s, o) ← Q(s, o) + α [r₁ + γ r₂ + … + γᵏ⁻¹ rₖ + γᵏ max Q(s
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec.structs import force_setattr
 
 from robosim.abstraction import Abstraction, Declaration
-from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, Real
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
-from robosim.learning.skills.option_set import Declared, OptionSet, SkillTypes, skill_types
+from robosim.learning.skills.option_set import (
+    Declared,
+    OptionSet,
+    SkillTypes,
+    mirrored_states,
+    skill_types,
+)
 from robosim.learning.skills.skill import require_plain
 from robosim.learning.table import Table, best_value, compiled, next_alpha, nudge, value
 from robosim.learning.tabular import make_table, step_sizes
 from robosim.learning.tabular.exploration import choose
 
-CHOOSER = "chooser"  # the name of the policy over options, as a parameter, a phase and a table
+POLICY = "policy_over_options"  # as users name it
+TABLE = "chooser"  # and as runs store it
 
 
 @compiled
@@ -50,9 +58,19 @@ class Smdp(Controller):
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
         skills: dict[Name, Declared | bool] = {}
-        chooser: Declaration | None = None  # its abstraction; the scene's main one if absent
+        policy_over_options: Declaration | None = None  # its states; the scene's own if absent
+        chooser: Declaration | None = None  # the same, as stored runs and scenes may spell it
         primitives: bool = True  # single actions are options too
         initial_value: Real = 0.0
+        chooser: Declaration | None = (
+            None  # the same, as stored runs and scenes may spell it
+        )
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.chooser is not None:
+                force_setattr(self, POLICY, self.chooser)
+                force_setattr(self, "chooser", None)
 
     @classmethod
     def skills_of(cls, parameters: Any) -> SkillTypes:
@@ -61,21 +79,22 @@ class Smdp(Controller):
     @classmethod
     def phases(cls, parameters: Any) -> list[Phase]:
         skills = cls.skills_of(parameters).items()
-        return [*(Phase(name, it.practice, it.scene) for name, (_, it) in skills), Phase(CHOOSER)]
+        pretraining = [Phase(name, it.practice, it.scene) for name, (_, it) in skills]
+        return [*pretraining, Phase("policy over options", table=TABLE)]
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings, copies = self.parameters, self.spec.copies
         self.options = OptionSet(self, self.skills_of(settings), settings.primitives)
-        with about(CHOOSER):
-            more = self.options.context_fields() if settings.chooser else []
-            fields = [*self.spec.observation, *more]
-            self.abstraction = Abstraction(settings.chooser or self.spec.abstraction, fields)
+        with about(POLICY):
+            declared = settings.policy_over_options
+            fields = [*self.spec.observation, *(self.options.context_fields() if declared else ())]
+            self.abstraction = Abstraction(declared or self.spec.abstraction, fields)
             require_plain(self.abstraction)
             mirror = self._mirror()
         shape = (self.abstraction.states, len(self.options.names))
-        values = self.table(CHOOSER, *shape, fill=settings.initial_value)
-        visits = self.table(f"{CHOOSER} visits", *shape)
+        values = self.table(TABLE, *shape, fill=settings.initial_value)
+        visits = self.table(f"{TABLE} visits", *shape)
         self._q = make_table(values, visits, settings.alpha, *mirror)
 
         # Each copy's option: where it began, and what it has earned since.
@@ -94,24 +113,28 @@ class Smdp(Controller):
         return self.learning and self.agent.phase in self.options.skill_names
 
     def states(self, view: View) -> Ints:
-        seen = self.options.with_context(view) if self.parameters.chooser else view.observation
+        declared = self.parameters.policy_over_options
+        seen = self.options.with_context(view) if declared else view.observation
         return (self.learner * self.abstraction.states + self.abstraction(seen))[:, None]
 
-    def act(self, view: View) -> Ints:
-        self.options.reset(view, self.new_episode)
-        self.state, self.available = self.states(view), self.options.can_start(view)
+    def act(self, view: View) -> Array:
+        if self.new_episode.any():  # otherwise this is the view that `observe` has just had
+            self.options.reset(view, self.new_episode)
+            self.next_state, self.next_available = self.states(view), self.options.can_start(view)
+        self.state, self.available = self.next_state, self.next_available
         if self.choosing.any():
             draws = self.rng.random(self.spec.copies)
             epsilon = 1.0 if self.pretraining else self.epsilon
             self.start(choose(self.q, self.state, self.candidates(), epsilon, 0.0, draws))
         self._notes = view, self.running.copy()
-        return self.options.act(view, self.running, self.agent.phase)
+        return self.options.act(view, self.running)
 
     def candidates(self) -> Flags:
         """Return the options to choose from: in pre-training the skill's own, if one can start."""
-        if not self.pretraining:
-            return self.available
-        own = self.available & (self.options.skill_names == self.agent.phase)
+        return self.preferring(self.agent.phase) if self.pretraining else self.available
+
+    def preferring(self, skill: str) -> Flags:
+        own = self.available & (self.options.skill_names == skill)
         return np.where(own.any(axis=1, keepdims=True), own, self.available)
 
     def start(self, chosen: Ints) -> None:
@@ -139,8 +162,8 @@ class Smdp(Controller):
         return step.reward
 
     def stops(self, step: Step) -> Flags:
-        too_long = self.age >= self.options.longest[self.running]
-        return self.options.stops(step, self.running) | too_long
+        timed_out = self.age >= self.options.timeouts[self.running]
+        return self.options.stops(step, self.running) | timed_out
 
     def back_up(self, step: Step, finished: Flags) -> None:
         began = self.began_in, self.running, self.earned, self.discount
@@ -150,6 +173,8 @@ class Smdp(Controller):
     def notes(self) -> Data:
         if not self._notes:
             return {}
+        if self._lone:
+            return {"state": int(self.options.skills[0].states(*self._notes)[0])}
         return {**self.options.notes(*self._notes), "state": int(self.state[0, 0])}
 
     def exhibits(self) -> list[Exhibit]:
@@ -157,17 +182,21 @@ class Smdp(Controller):
         tried = np.where(visits > 0, q, -np.inf)
         names = tuple(self.options.names)
         own = Exhibit("The policy over options", self.abstraction, tried, visits, names)
-        return [own, *(exhibit for skill in self.options.skills for exhibit in skill.exhibits())]
+        skills = [exhibit for skill in self.options.skills for exhibit in skill.exhibits()]
+        return skills if self._lone else [own, *skills]
+
+    @property
+    def _lone(self) -> bool:
+        """Whether there is only one option, so that its skill's table is all there is to show."""
+        return len(self.options.names) == self.options.first_primitive == 1
 
     def _mirror(self) -> tuple[Ints | None, list[int]]:
         """Return the images of the states and the options, if their values are symmetric."""
         if not self.abstraction.declaration.mirror:
             return None, []
         images = self.options.images(self.spec.action_mirror)
-        remembers = any(it.feature == "last_option" for it in self.abstraction.declaration.axes)
-        if images and not (remembers and images != sorted(images)):
-            return self.abstraction.mirror, images
-        if self.parameters.chooser:
-            lacking = "last_option" if images else "some option"
-            raise BadInput(f"mirror is true, but {lacking} has no mirror image; set it to false")
+        if images:
+            return mirrored_states(self.abstraction, images), images
+        if self.parameters.policy_over_options:
+            raise BadInput("mirror is true, but some option has no mirror image; set it to false")
         return None, []  # the scene is symmetric, but these options are not

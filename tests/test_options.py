@@ -151,10 +151,12 @@ MIRRORED, TILED = {"axes": AXES, "mirror": True}, {"axes": AXES, "tilings": 2}
 
 def test_the_policy_over_options_learns_in_the_mirror(client):
     skills = {
-        "seek": {"kind": "seek", "abstraction": MIRRORED, "longest": 3},
-        "wall": {"kind": "follow-wall", "longest": 3},
+        "seek": {"kind": "seek", "abstraction": MIRRORED, "termination": {"steps": 3}},
+        "wall": {"kind": "follow-wall", "termination": {"steps": 3}},
     }
-    plan, progress = train(client, "arena", "options", steps=1500, chooser=MIRRORED, skills=skills)
+    plan, progress = train(
+        client, "arena", "options", steps=1500, policy_over_options=MIRRORED, skills=skills
+    )
     q, actions = progress.policy["chooser"][0], build_world(plan.scene).spec.action_mirror
 
     assert (q == q[::-1, [0, 2, 1, *(3 + it for it in actions)]]).all()
@@ -164,9 +166,12 @@ def test_the_policy_over_options_learns_in_the_mirror(client):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"chooser": TILED}, "chooser.*tilings = 1"),
+        ({"policy_over_options": TILED}, "policy_over_options.*tilings = 1"),
         ({"skills": {"s": {"kind": "seek", "abstraction": TILED}}}, "'s'.*tilings = 1"),
-        ({"chooser": MIRRORED, "skills": {"s": {"kind": "seek"}}}, "some option has no mirror"),
+        (
+            {"policy_over_options": MIRRORED, "skills": {"s": {"kind": "seek"}}},
+            "some option has no mirror",
+        ),
         ({"skills": {"s": {"kind": "follow-wall", "abstraction": MIRRORED}}}, "left only"),
         (
             {"skills": {"s": {"kind": "seek", "abstraction": MIRRORED, "actions": ["spin left"]}}},
@@ -181,7 +186,7 @@ def test_what_options_cannot_obey_is_refused(client, keys, cause):
 
 def test_a_skill_takes_no_action_that_the_world_bars(client):
     keys = {
-        "skills": {"s": {"kind": "seek", "actions": ["spin left"], "longest": 2}},
+        "skills": {"s": {"kind": "seek", "actions": ["spin left"], "termination": {"steps": 2}}},
         "epsilon": 1.0,
     }
     plan, taken = make_plan("arena", "options", keys), []

@@ -8,7 +8,7 @@ from robosim.api import training
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
 from robosim.api.results import Result
 from robosim.api.run import Run
-from robosim.api.testing import baseline
+from robosim.api.testing import baseline, in_place, names_a_part
 from robosim.errors import BadInput
 from robosim.learning.catalogue import Choice, choice_of, name_of
 from robosim.learning.controller import Functions
@@ -97,17 +97,20 @@ def evaluate(
 ) -> Result:
     """Do as `robosim eval`: test a run, or in its place a `controller` that learns nothing.
 
-    The other arguments are those of `Run.evaluate`.
+    PART=BASELINE swaps only that learned part. The other arguments are those of `Run.evaluate`.
     """
     path, choice = path_of(folder), choice_of(controller)
     said, name = Description.read(path), name_of(choice)
+    if names_a_part(choice):
+        run = load(path, features=features, connect=connect, keys=keys)
+        return run.evaluate(controller=choice, **test)
     if not name or code.is_own(path, said, name):
         run = load(path, controller=choice, features=features, connect=connect, keys=keys)
         return run.evaluate(**test)
     with reach(connect, keys) as access:
         stored = baseline(access.client, path, said, choice, _functions(None, features))
     result = Run(stored, connect, keys).evaluate(**test)
-    result.words = f"{name} played in place of the run's {said.controller}.\n{result.words}"
+    result.words = in_place(name, said.controller) + result.words
     return result
 
 

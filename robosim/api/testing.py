@@ -1,4 +1,4 @@
-"""Tests a run, or a baseline in its place."""
+"""Tests a run, or a baseline in place of its controller or of one learned part."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,13 +11,14 @@ from robosim.api.training import report_of
 from robosim.api.verdict import Evaluation
 from robosim.arrays import Array, Data
 from robosim.client.connection import Client
-from robosim.errors import BadInput, Failure
-from robosim.learning.catalogue import Choice
+from robosim.errors import BadInput, Failure, about, unknown
+from robosim.learning.catalogue import Choice, is_file, name_of
 from robosim.learning.controller import Functions, Step
 from robosim.learning.evaluation import evaluate
 from robosim.learning.loop import Lane
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
+from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
 from robosim.runs.needs import require
@@ -37,14 +38,19 @@ def tested(
     physical: bool,
     episodes: int,
     seed: int,
+    controller: Choice = None,
 ) -> Evaluation:
     """A policy that was learned without bodies, and drives one, also gets a report in `folder`."""
+    run, notice = _with_baseline(client, run, folder, controller)
     trained = run.plan.scene
     if physical:
         keys = physical_keys(trained, other, keys)
     test = checked_scene_for(client, run, other, keys)
     play = partial(evaluate, client, run.plan.controller, episodes=episodes, seed=seed)
     result = Evaluation(run, test, play(run.agent(), test))
+    result.words = notice + result.words
+    if swapped := run.agent().swapped:
+        result["swapped"] = swapped
     if kind_named(test.kind).physical and not kind_named(trained.kind).physical:
         predicted = float(play(run.agent(), scene_behind(run, other, keys)).success.mean())
         result["predicted_success_rate"] = predicted
@@ -54,7 +60,7 @@ def tested(
             f"in {episodes} episodes."
         )
         result.words += f"\n{verdict}"
-        if run.progress.steps:  # a baseline has nothing to report
+        if run.progress.steps and not swapped:  # a baseline has nothing to report
             try:
                 report_of(client, run, test, verdict).save(folder / "report-physical.png")
                 result.words += f"\nThe report is in {run.folder / 'report-physical.png'}"
@@ -74,6 +80,41 @@ def rollout(client: Client, run: Run, scene: Scene, seed: int) -> dict[str, Arra
 
     evaluate(client, run.plan.controller, run.agent(), scene, 1, seed, on_step=record)
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def names_a_part(controller: Choice) -> bool:
+    """Tell whether a controller was given as PART=BASELINE."""
+    return isinstance(controller, str) and "=" in controller and not is_file(controller)
+
+
+def _with_baseline(client: Client, run: Run, folder: Path, controller: Choice) -> tuple[Run, str]:
+    """Return the run that is to play, and a line that says what is not its own."""
+    if not (name := name_of(controller)):
+        return run, ""
+    if names_a_part(name):
+        part, _, instead = (it.strip() for it in name.rpartition("="))
+        return _swapped(run, part, instead), in_place(instead, part)
+    if code.is_own(folder, said := Description.read(folder), name):
+        return run, ""
+    features = Functions(features=run.plan.functions.features)
+    return baseline(client, folder, said, controller, features), in_place(name, said.controller)
+
+
+def in_place(baseline: str, replaced: str) -> str:
+    return f"{baseline} played in place of the run's {replaced}.\n"
+
+
+def _swapped(run: Run, part: str, instead: str) -> Run:
+    plan = run.plan
+    with about(f"-c {part}={instead}"):
+        if not (parts := plan.controller.baselines(plan.parameters)):
+            raise BadInput(f"{plan.name} has no part to swap; swap all of it, as with -c random")
+        if part not in parts:
+            raise unknown("learned part", part, parts)
+        if instead not in parts[part]:
+            raise unknown(f"baseline for {part}:", instead, parts[part])
+    agent = replace(run.progress.agent, swapped={part: instead})
+    return replace(run, progress=replace(run.progress, agent=agent))
 
 
 def baseline(

@@ -22,8 +22,9 @@ def evaluate(
         Option(
             "--controller",
             "-c",
-            help="The Python file of the run's controller; or one that keeps no tables, such as "
-            "random, to play in the run's place.",
+            help="A baseline to play in the run's place, such as random or straight, or in place "
+            "of one learned part, such as policy_over_options=random or follower=straight. Or the "
+            "Python file of the run's own controller.",
             callback=options.filled,
         ),
     ] = None,

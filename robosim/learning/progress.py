@@ -68,9 +68,10 @@ class Progress:
         Where there are phases, each names its tables. The last phase's are about the old task and
         are dropped, and the phases before it are skipped for as long as their tables are there.
         """
-        *earlier, last = (phase.name for phase in plan.controller.phases(plan.parameters))
+        *earlier, last = (it.table or it.name for it in plan.controller.phases(plan.parameters))
         kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
-        skipped = len(list(takewhile(kept.__contains__, earlier)))
+        there = (any(f"{name} ".startswith(f"{it} ") for name in kept) for it in earlier)
+        skipped = len(list(takewhile(bool, there)))
         return cls(replace(plan.new_agent(), tables=kept), phase=skipped)
 
     def words(self) -> str:

@@ -22,7 +22,7 @@ from robosim.runs.starting import check_keys
 from robosim.world.loader import take_scene_keys
 
 # Parameters that are built into a run's tables when it starts.
-FIXED = ("initial_value", "abstraction", "chooser")
+FIXED = ("initial_value", "abstraction", "policy_over_options")
 
 
 def resumed(

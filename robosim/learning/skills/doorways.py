@@ -99,7 +99,7 @@ class Doorways(skill.Skill):
         """
         learners, states, _ = q.shape
         if states != self._cells:
-            raise BadInput("planning needs a chooser with a state for each cell; set it to false")
+            raise BadInput("planning needs a state for each cell; set it to false")
         sills = np.flatnonzero(self._doorway >= 0)
         there = q[:, sills]
         there[:, :, own][:, ~self._starts[sills]] = -np.inf

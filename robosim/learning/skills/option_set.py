@@ -4,18 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robosim.abstraction import Field, Fields
+from robosim.abstraction import Abstraction, Field, Fields
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Step, View
+from robosim.learning.skills.balancing import Balance
 from robosim.learning.skills.doorways import Doorways
 from robosim.learning.skills.passages import Passages
 from robosim.learning.skills.seeking import Seek
 from robosim.learning.skills.skill import Settings, Skill
 from robosim.learning.skills.wall_following import FollowWall
 
-KINDS = (Seek, FollowWall, Passages, Doorways)
-Declared = Seek.Settings | FollowWall.Settings | Passages.Settings | Doorways.Settings
+KINDS = (Seek, FollowWall, Passages, Doorways, Balance)
+Declared = (
+    Seek.Settings | FollowWall.Settings | Passages.Settings | Doorways.Settings | Balance.Settings
+)
 SkillTypes = dict[str, tuple[type[Skill], Settings]]
 NOTICEABLE = 0.01  # metres
 
@@ -28,6 +31,17 @@ def skill_types(declared: dict[str, Declared | bool]) -> SkillTypes:
     return {
         name: (classes[type(it)], it) for name, it in declared.items() if isinstance(it, Settings)
     }
+
+
+def mirrored_states(abstraction: Abstraction, images: list[int]) -> Ints:
+    """Return each state's mirror image, in which the last option is that option's image."""
+    states = np.reshape(abstraction.mirror, abstraction.shape)  # type: ignore[arg-type]
+    for number, bins in enumerate(abstraction.axes):
+        if bins.axis.feature == "last_option" and images != sorted(images):
+            if not bins.one_per_value:
+                raise BadInput("mirror is true, so last_option takes no edges or bins")
+            states = states.take(images, axis=number)
+    return states.ravel()
 
 
 class OptionSet:
@@ -47,15 +61,15 @@ class OptionSet:
         self._primitives = primitives or not self.names
         self.names += owner.spec.action_names if self._primitives else ()
 
-        # For each option: its skill's name, its most steps, and whether it is Markov.
+        # For each option: its skill's name, its timeout, and whether it is Markov.
         traits = [
-            (skill.name, skill.settings.longest or np.inf, not skill.remembers)
+            (skill.name, skill.settings.termination.steps or np.inf, not skill.remembers)
             for skill in self.skills
             for _ in skill.names
         ]
         traits += [("", np.inf, True)] * (len(self.names) - len(traits))
-        self.skill_names, self.longest, memoryless = map(np.array, zip(*traits, strict=True))
-        self.markov = memoryless & np.isinf(self.longest)
+        self.skill_names, self.timeouts, memoryless = map(np.array, zip(*traits, strict=True))
+        self.markov = memoryless & np.isinf(self.timeouts)
 
         self.spec, self._observed = owner.spec, Fields(owner.spec.observation)
         self.closest, self.gain = np.zeros((2, self.spec.copies))  # metres; gain is the last step's
@@ -66,12 +80,14 @@ class OptionSet:
         return [
             Field("stalled", "steps", 0, self.spec.step_limit),  # since the closest approach
             Field("last_option", "", 0, len(self.names) - 1, discrete=True),
+            Field("setback", "m", 0, np.inf),  # how much farther the goal is than at that approach
             *(field for skill in self.skills for field in skill.context_fields()),
         ]
 
     def with_context(self, view: View) -> Floats:
         known = [column for skill in self.skills for column in skill.context(view)]
-        return np.column_stack([view.observation, self.stalled, self.last_option, *known])
+        setback = self._distance(view) - self.closest
+        return np.column_stack([view.observation, self.stalled, self.last_option, setback, *known])
 
     def reset(self, view: View, copies: Flags) -> None:
         self.closest[copies] = self._distance(view)[copies]
@@ -111,12 +127,10 @@ class OptionSet:
         can[~can.any(axis=1), 0] = True  # where nothing applies, the first is better than none
         return can
 
-    def act(self, view: View, running: Ints, phase: str) -> Ints:
+    def act(self, view: View, running: Ints) -> Ints:
         actions = running - self.first_primitive
         for skill, option, copies in self.in_use(running):
-            exploring = skill.name == phase and skill.owner.learning
-            epsilon = skill.owner.now(skill.settings.epsilon) if exploring else 0.0
-            actions[copies] = skill.act(view, option, epsilon)[copies]
+            actions[copies] = skill.act(view, option, skill.epsilon)[copies]
         return actions
 
     def stops(self, step: Step, running: Ints) -> Flags:

@@ -11,7 +11,7 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Positive
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Step, View
-from robosim.learning.skills.seeking import DrivingSettings, Pursuing
+from robosim.learning.skills.seeking import Pursuing, PursuingSettings
 from robosim.planning.rooms import find_rooms
 
 CELL = 0.1  # metres
@@ -48,7 +48,7 @@ class Building:
 class Passages(Pursuing):
     """Option 0 seeks the goal; each other takes one of the building's passages."""
 
-    class Settings(DrivingSettings, frozen=True, kw_only=True, tag="passages"):
+    class Settings(PursuingSettings, frozen=True, kw_only=True, tag="passages"):
         door_width: Positive = 1.0  # metres; a wider opening is no doorway
 
     def prepare(self) -> list[str]:

@@ -9,12 +9,16 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import NonNegative, Real
 from robosim.learning.controller import Step, View
 from robosim.learning.skills.skill import Settings, Skill
-from robosim.learning.waypoints import COLLISION, waypoint_reward
+from robosim.learning.waypoints import COLLISION, PER_METRE, waypoint_reward
 
 
 class DrivingSettings(Settings, frozen=True, kw_only=True):
     near_gap: NonNegative = 0.06  # a step that ends with less room than this costs 1
     collision: Real = COLLISION
+
+
+class PursuingSettings(DrivingSettings, frozen=True, kw_only=True):
+    progress: Real = PER_METRE  # for each metre nearer the sub-goal
 
 
 class Driving(Skill):
@@ -31,6 +35,8 @@ class Driving(Skill):
 class Pursuing(Driving):
     """The table sees a sub-goal where it would see the goal, and is paid for nearing it."""
 
+    baselines = ("random", "straight")
+
     @abstractmethod
     def subgoal(self, view: View, option: Ints) -> Floats: ...
 
@@ -40,13 +46,14 @@ class Pursuing(Driving):
 
     def reward(self, step: Step, option: Ints) -> Floats:
         point = self.subgoal(step.before, option)
-        return waypoint_reward(step, self.fields, point, self.settings.near_gap, self.crash(step))
+        near_gap, progress = self.settings.near_gap, self.settings.progress
+        return waypoint_reward(step, self.fields, point, near_gap, self.crash(step), progress)
 
 
 class Seek(Pursuing):
     """One option: head for the goal."""
 
-    class Settings(DrivingSettings, frozen=True, kw_only=True, tag="seek"):
+    class Settings(PursuingSettings, frozen=True, kw_only=True, tag="seek"):
         pass
 
     def prepare(self) -> list[str]:

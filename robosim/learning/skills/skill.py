@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec.structs import force_setattr, replace
 
 from robosim.abstraction import Abstraction, Declaration, Field, Fields
 from robosim.arrays import Array, Flags, Floats, Ints
@@ -16,18 +17,33 @@ from robosim.learning.tabular import make_table
 from robosim.learning.tabular.exploration import choose
 
 
+class Termination(Record, frozen=True):
+    """What stops a skill's options, beside the skill's own rule."""
+
+    steps: PositiveCount | None = None  # a timeout
+
+
 class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
     """How a skill sees, and how it is pre-trained."""
 
     abstraction: Declaration = Declaration()
     actions: tuple[Name, ...] = ()  # those that it may use; all, if none is named
-    longest: PositiveCount | None = None  # steps after which its options stop in any case
+    termination: Termination = Termination()
     practice: Positive = 0.25  # the length of its pre-training, beside the last phase's 1
     scene: dict[str, Any] = {}  # keys to lay over the scene in pre-training
     alpha: Share | Decay = Decay(0.2, 100.0)
     gamma: Share = 0.9
     epsilon: Share | Ramp = 0.1  # in pre-training; afterwards it is greedy, and still learns
     initial_value: Real = 0.0
+    longest: PositiveCount | None = None  # how stored runs and scenes may spell termination.steps
+
+    def __post_init__(self) -> None:
+        self._move_to_termination("longest", "steps")
+
+    def _move_to_termination(self, key: str, to: str) -> None:
+        if (given := getattr(self, key)) is not None:
+            force_setattr(self, "termination", replace(self.termination, **{to: given}))
+            force_setattr(self, key, None)
 
 
 class Skill(ABC):
@@ -36,6 +52,7 @@ class Skill(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     remembers: ClassVar[bool] = False  # stopping depends on more than the last step
     learns_by_watching: ClassVar[bool] = False  # from every step, whichever option took it
+    baselines: ClassVar[tuple[str, ...]] = ("random",)  # what a test may swap its table for
 
     def __init__(self, name: str, settings: Any, owner: Controller) -> None:
         self.name, self.settings, self.owner = name, settings, owner
@@ -55,6 +72,14 @@ class Skill(ABC):
         visits = owner.table(f"{name} visits", self.row_count(), spec.actions)
         self.q = make_table(values, visits, settings.alpha, mirror, images)
 
+    @property
+    def epsilon(self) -> float:
+        """The chance of a random action now."""
+        owner = self.owner
+        if owner.learning and owner.agent.phase == self.name:
+            return owner.now(self.settings.epsilon)
+        return 1.0 if owner.agent.swapped.get(self.name) == "random" else 0.0
+
     def prepare(self) -> list[str]:
         """Work out whatever the options need from the world, and return their names."""
         return [self.name]
@@ -72,7 +97,7 @@ class Skill(ABC):
 
     @abstractmethod
     def stops(self, step: Step, option: Ints) -> Flags:
-        """Return the termination rule's verdict after a step."""
+        """Return the termination condition's verdict after a step."""
 
     def is_over(self, step: Step, option: Ints) -> Flags:
         """Return where the sub-task has no future. Merely stopping need not end it."""

@@ -8,7 +8,14 @@ from robosim.checking import NonNegative, Positive
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
 from robosim.learning.skills.seeking import Driving, DrivingSettings
+from robosim.learning.skills.skill import Termination
 from robosim.learning.waypoints import clearance, risk
+
+LOST_STEPS = 10  # with no wall within twice its reach, after which the Bug rule gives up
+
+
+class WallTermination(Termination, frozen=True):
+    gain: NonNegative | None = None  # metres; giving it adds the Bug rule
 
 
 class FollowWall(Driving):
@@ -18,8 +25,13 @@ class FollowWall(Driving):
 
     class Settings(DrivingSettings, frozen=True, kw_only=True, tag="follow-wall"):
         gap: Positive = 0.15  # metres to keep between the body and the wall
-        reach: Positive = 0.35  # it starts only this near to a wall, and stops at twice as far
-        gain: NonNegative = 0.3  # it stops this much nearer the goal than ever before
+        reach: Positive = 0.35  # it starts only this near to a wall
+        termination: WallTermination = WallTermination(gain=0.3)
+        gain: NonNegative | None = None  # how stored runs and scenes may spell termination.gain
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            self._move_to_termination("gain", "gain")
 
     def prepare(self) -> list[str]:
         super().prepare()
@@ -58,11 +70,17 @@ class FollowWall(Driving):
         return speed * aim - 0.1 * (speed < 0.1) + penalty
 
     def stops(self, step: Step, option: Ints) -> Flags:
+        """The Bug rule leaves a wall once the goal is nearer than ever, or in plain view.
+
+        It is after Lumelsky & Stepanov (1987). Without it, the policy over options must learn when.
+        """
+        if (gain := self.settings.termination.gain) is None:
+            return np.zeros(len(option), bool)
         seen = step.after.observation
         distance = self.fields.read(seen, "goal_distance")
         self._lost = (self._lost + 1) * (clearance(seen, self.fields) > 2 * self.settings.reach)
         clear_run = travel_to_goal(seen, self.fields, self.settings.near_gap) >= distance
-        return (distance < self._closest - self.settings.gain) | clear_run | (self._lost > 10)
+        return (distance < self._closest - gain) | clear_run | (self._lost > LOST_STEPS)
 
     def _seen(self, view: View, option: Ints) -> Floats:
         return np.where(option[:, None], self.fields.mirrored(view.observation), view.observation)

@@ -49,6 +49,7 @@ class Notes:
     values: Floats | None = None  # of its choices, if they are not those of that row
     subgoal: Floats | None = None
     belief: Floats | None = None
+    particles: Floats | None = None  # rows of x, y and heading: where it may be
     traces: Floats | None = None  # rows of state, action and weight
     firing: Floats | None = None  # rows of a fuzzy rule's state, its conclusion and its strength
 
@@ -62,6 +63,7 @@ class Notes:
             values=finite(said.get("values"), -1),
             subgoal=finite(said.get("subgoal"), 2),
             belief=finite(said.get("belief"), -1),
+            particles=finite(said.get("particles"), -1, 3),
             traces=finite(said.get("traces"), -1, 3),
             firing=finite(said.get("firing"), -1, 3),
         )

@@ -74,13 +74,18 @@ class Run:
         scene: Place | Scene | None = None,
         settings: Settings = None,
         physical: bool = False,
+        controller: Choice | Place = None,
     ) -> Evaluation:
-        """Test the policy on episodes that it has never seen, as `robosim eval` does."""
+        """Test the policy on episodes that it has never seen, as `robosim eval` does.
+
+        `controller` is a baseline to play in its place, such as "random", or in place of one
+        learned part, such as "policy_over_options=random".
+        """
         count, seed = whole("episodes", episodes, 1, 10**6), whole("seed", seed)
-        other, keys = typed(scene), keys_from(settings)
+        other, keys, instead = typed(scene), keys_from(settings), choice_of(controller)
         with self._client() as client:
             return testing.tested(
-                client, self.stored, self.folder, other, keys, physical, count, seed
+                client, self.stored, self.folder, other, keys, physical, count, seed, instead
             )
 
     def rollout(

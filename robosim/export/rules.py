@@ -34,7 +34,7 @@ REASONS = {
 
 def rule_of(controller: Any, name: str) -> tuple[Any, Measuring]:
     """Return the rule, and the fields that it is built on."""
-    bundled = {"bandit": _bandit, "options": _options, "fuzzy-q": _fuzzy, "dqn": _dqn, "lqr": _lqr}
+    bundled = {"options": _options, "fuzzy-q": _fuzzy, "dqn": _dqn, "lqr": _lqr}
     makers = {Tabular: _tabular, OnPolicy: _tabular}
     makers |= {plugins.load("controller", it): make for it, make in bundled.items()}
     for kind, make in makers.items():
@@ -86,12 +86,6 @@ def _tabular(controller: Any, fields: Measuring) -> Table:
     return Table(
         HashedTiles(inputs, whole, medians, deviations, layout, TILES), controller.q.values
     )
-
-
-def _bandit(controller: Any, fields: Measuring) -> Table:
-    if controller.new_arms:
-        raise BadInput("its arms are new in each episode, so what it learns does not last")
-    return _tabular(controller, fields)
 
 
 def _fuzzy(controller: Any, fields: Measuring) -> FuzzyRules:

@@ -34,6 +34,6 @@ def coming(axis: Axis, fields: Fields) -> Feature:
         weights[pushes] = kick * rate.dt * np.arange(1, pending.size + 1)
 
     def measure(observation: Floats) -> Floats:
-        return np.vecdot(observation, weights)
+        return (observation * weights).sum(axis=1)
 
     return Feature(measure, field.unit, field.low, field.high, odd=True)

@@ -101,7 +101,7 @@ class CartPoleWorld(World):
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
         self._wraps = self._rise_steps > 0 or scene.angle_limit > 3
         self._delay = Delay(scene.delay, copies, 1)
-        self._state = np.zeros((copies, 4))
+        self._state, self._seen_angle = np.zeros((copies, 4)), np.zeros(copies)
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
@@ -152,13 +152,14 @@ class CartPoleWorld(World):
             states = states + self.streams.normal(4, copies) * self.scene.noise
             if self._wraps:
                 states[:, 2] = wrapped(states[:, 2])
+        self._seen_angle[copies] = states[:, 2]
         return self._delay.appended_to(states, copies)
 
     def allowed(self) -> Flags | None:
         hold = self.scene.hold
         if hold.steps == 1:
             return None
-        held = (self.lengths % hold.steps > 0) & (np.abs(self._state[:, 2]) > hold.beyond)
+        held = (self.lengths % hold.steps > 0) & (np.abs(self._seen_angle) > hold.beyond)
         return (held * self._chosen)[:, None] * self._commands.T >= 0
 
     def scenery(self) -> Data:

@@ -15,6 +15,7 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from robosim_controllers.network import Layers, adam, backward, forward, initialise
 
 from robosim.abstraction.network_inputs import INPUT_SCALES, NetworkInputs
 from robosim.arrays import Array, Data, Flags, Floats, Ints
@@ -25,7 +26,6 @@ from robosim.learning.controller import Context, Controller, Step, View
 from robosim.learning.experience import Experience, ReplayBuffer, joined
 from robosim.learning.parameters import Ramp
 from robosim.learning.tabular.survey import Wandering
-from robosim_controllers.network import Layers, adam, backward, forward, initialise
 
 RANDOM_STEPS = 2000  # before the first update
 REWARD_SIZE = 0.2  # the root mean square of those steps' rewards, once scaled

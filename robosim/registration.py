@@ -11,7 +11,13 @@ from types import ModuleType
 from typing import Any
 
 NAMESPACE = "robosim/"
-_SPELLINGS = {"cartpole": "CartPole", "swingup": "SwingUp"}
+# A model that was saved on an id must still fit it, so other spaces mean a new version.
+_IDS = {
+    "arena": "Arena-v1",
+    "stop-and-turn": "Arena-v0",
+    "cartpole": "CartPole-v0",
+    "swingup": "SwingUp-v0",
+}
 
 
 def register_when_imported() -> None:
@@ -26,7 +32,7 @@ def _register(gymnasium: ModuleType) -> None:
 
     for file in sorted(path.name for path in files("robosim_scenes").iterdir()):
         scene, _, suffix = file.rpartition(".")
-        name = f"{NAMESPACE}{_SPELLINGS.get(scene) or scene.title().replace('-', '')}-v0"
+        name = NAMESPACE + _IDS.get(scene, f"{scene.title().replace('-', '')}-v0")
         if suffix in ("toml", "pomdp") and name not in gymnasium.registry:
             gymnasium.register(
                 name,

@@ -74,7 +74,7 @@ def robot_keys(base: Data, source: str | Data, folder: Path) -> Data:
 def _for_a_car(base: Data) -> Data:
     """A scene that spins on the spot gives way to the way in which `car` drives and learns."""
     car = written("car")
-    keys = {key: car[key] for key in ("actions", "abstraction", "lidar", "train")}
+    keys = {key: car[key] for key in ("actions", "abstraction", "lidar", "reward", "train")}
     sizing = {"variables": base.get("variables", {}) | car["variables"]}
     return keys | sizing | {"controller": car.get("controller", "q-learning")}
 

@@ -6,6 +6,7 @@ from contextlib import chdir
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
 from robosim.client.access import Access
 
@@ -17,6 +18,12 @@ def success_rate(run, episodes, scene=None, **settings):
 
 def tested(run, episodes, scene=None, **settings):
     return run.evaluate(episodes, run.stored.plan.seed, scene=scene, settings=settings).each
+
+
+def cpu_seconds():
+    """Return the processor time of this process and its service, which other work disturbs less."""
+    own = psutil.Process()
+    return sum(sum(it.cpu_times()[:4]) for it in (own, *own.children(recursive=True)))
 
 
 def show_rates(title, rates):

@@ -1,6 +1,7 @@
 """Default training on scenes with some numbers changed, tested on 100 episodes each.
 
-Prints a row of a Markdown table for each variant. Name the parts to run, or none for all.
+Prints a row of a Markdown table for each variant, with the costs of its dearest seed.
+Name the parts to run, or none for all.
 """
 
 import argparse
@@ -9,7 +10,7 @@ from contextlib import chdir
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from trials import tested
+from trials import cpu_seconds, tested
 
 from robosim import train
 from robosim.client.access import Access
@@ -69,15 +70,16 @@ def measure(scene, change, seeds, engine):
     settings = dict(change) | ({"engine": engine} if scene in ("arena", "cartpole") else {})
     first, rows = settings.pop("seed", 0), []
     for seed in range(first, first + seeds):
-        began = time.perf_counter()
+        began = np.array([time.perf_counter(), cpu_seconds()])
         run = train(scene, seed=seed, settings=settings)
-        seconds, test = time.perf_counter() - began, tested(run, EPISODES)
-        rows.append((100 * test.success.mean(), test.length.mean(), run.steps, seconds))
-    success, length, steps, seconds = np.transpose(rows)
+        seconds, test = [time.perf_counter(), cpu_seconds()] - began, tested(run, EPISODES)
+        rows.append((100 * test.success.mean(), test.length.mean(), run.steps, *seconds))
+    success, length, steps, seconds, busy = np.transpose(rows)
     title = " ".join([scene, *(f"{key}={value}" for key, value in change.items())])
     print(
         f"| `{title}` | {success.mean():.1f}% | {success.min():.0f}% "
-        f"| {length.min():.0f} to {length.max():.0f} | {steps.max():,.0f} | {seconds.max():.0f} |",
+        f"| {length.min():.0f} to {length.max():.0f} | {steps.max():,.0f} | {seconds.max():.0f} "
+        f"| {busy.max():.0f} |",
         flush=True,
     )
 
@@ -92,8 +94,8 @@ def main():
     options = parser.parse_args()
     if strays := set(options.parts) - named.keys():
         parser.error(f"there is no part called {min(strays)}")
-    print("| variant | success | worst seed | episode's steps | most steps | most seconds |")
-    print("| --- " * 6 + "|")
+    print("| variant | success | worst seed | episode's steps | steps | seconds | CPU seconds |")
+    print("| --- " * 7 + "|")
     with Access(), TemporaryDirectory() as scratch, chdir(scratch):
         for name in options.parts or named:
             for scene, change in named[name](np.random.default_rng(options.draw)):

@@ -5,7 +5,7 @@ import numpy as np
 from robosim.checking import Count, PositiveCount, Record, Share
 from robosim.learning.history import History
 
-GOOD = 0.95  # a rate of success
+GOOD = 0.97  # a rate of success
 PATIENCE = 2  # rounds in a row that may bring no gain
 GROWTH = 1.05  # of the visited states in a round, past which a run is still finding its way about
 FEWEST_EPISODES = 10  # from which to take a mean

@@ -2,57 +2,85 @@
 
 from dataclasses import replace
 
+import baselines
 import numpy as np
 from msgspec import structs
+from robosim_controllers.navigator import Navigator
+from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
 from trials import main, show_rates, success_rate
 
 from robosim import train
+from robosim.abstraction.lidar import goal_of, pose_of
 from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan
+from robosim.learning.plan import make_plan, retuned
+from robosim.learning.skills.passages import Building
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 
-SEEDS = range(2)
 LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 
 
-def chosen_at_random(client, run, episodes):
-    """Return the success rate of a run's skills when all options tie."""
+def chosen_at_random(client, run, termination):
+    """Return the success of a random policy over a run's options, if walls are left another way."""
     plan, agent = run.stored.plan, run.stored.agent()
-    agent.tables["chooser"] = np.zeros_like(agent.tables["chooser"])
+    parameters = retuned(plan.parameters, {"skills": {"wall": {"termination": termination}}})
+    agent = replace(agent, parameters=parameters, swapped={"policy_over_options": "random"})
+    episodes = baselines.BASELINE_EPISODES
     return evaluate(client, plan.controller, agent, plan.scene, episodes, plan.seed).success.mean()
 
 
 def traps(client):
-    runs = [train("traps", "options", seed=seed) for seed in SEEDS]
-    show_rates("traps, options", [success_rate(it, 200) for it in runs])
-    show_rates("a random choice among them", [chosen_at_random(client, it, 200) for it in runs])
-    show_rates("the same runs on arena", [success_rate(it, 200, "arena") for it in runs])
-    show_rates(
-        "traps, q-learning",
-        [success_rate(train("traps", "q-learning"), 100)],
-    )
+    runs = baselines.traps(client)
+    for termination in ({"steps": 40}, {"steps": 150, "gain": 0.3}):
+        rates = [chosen_at_random(client, run, termination) for run in runs]
+        show_rates(f"  a random policy over options, with the wall's {termination}", rates)
+    flat = train("traps", "q-learning", steps=runs[0].steps)
+    show_rates("  q-learning", [success_rate(flat, baselines.BASELINE_EPISODES)])
+
+
+class FlatWithDoors(Navigator):
+    """One flat table with the options' rooms and waypoints, which is also told the next door."""
+
+    def __init__(self, context):
+        super().__init__(context)
+        self.building = building = Building(self.world.map(), door_width=1.0)
+        follows = building.enters[:, None] == building.leaves
+        self.between = shortest_path(cdist(building.far_sills, building.far_sills) * follows)
+
+    def plan(self, view, copies):
+        building, goals = self.building, goal_of(view.observation, self.fields)
+        places = pose_of(view.observation, self.fields)[:, :2]
+        here, there = building.room_at(places), building.room_at(goals)
+        first = np.where(
+            building.leaves == here[:, None], cdist(places, building.far_sills), np.inf
+        )
+        last = np.where(building.enters == there[:, None], cdist(goals, building.far_sills), np.inf)
+        passage = (first + (self.between + last[:, None]).min(axis=2)).argmin(axis=1)
+        return np.where((here == there)[:, None], goals, building.waypoint(places, passage))
 
 
 def rooms(client):
-    show_rates("rooms, options", [success_rate(train("rooms", "options"), 200)])
-    show_rates(
-        "rooms, q-learning",
-        [success_rate(train("rooms", "q-learning"), 100)],
+    runs = baselines.rooms(client)
+    flat = [train("rooms", FlatWithDoors, seed=n, steps=it.steps) for n, it in enumerate(runs)]
+    baselines.show(
+        "  a flat table with the doors", [it.evaluate(200, n) for n, it in enumerate(flat)]
     )
+    blind = train("rooms", "q-learning", steps=runs[0].steps)
+    show_rates("  q-learning, with no map", [success_rate(blind, baselines.BASELINE_EPISODES)])
 
 
 def greedy_policy(tables, learner, approaches):
     """Return the chance of each move in each cell. With interruption, options choose every step."""
     if "q" in tables:
         return dynamic.greedy_chances(tables["q"][learner])
-    chooser, (doorways, cells) = tables["chooser"][learner].copy(), approaches.shape
-    chooser[:, :doorways][~approaches.T] = -np.inf
+    over, (doorways, cells) = tables["chooser"][learner].copy(), approaches.shape
+    over[:, :doorways][~approaches.T] = -np.inf
     skills = dynamic.greedy_chances(tables["doorways"][learner]).reshape(doorways, cells, 4)
     moves = np.concatenate([skills, np.broadcast_to(np.eye(4)[:, None], (4, cells, 4))])
-    return np.einsum("co,ocm->cm", dynamic.greedy_chances(chooser), moves)
+    return np.einsum("co,ocm->cm", dynamic.greedy_chances(over), moves)
 
 
 def steps_to_learn(client, controller, goal, seed, tables, **keys):

@@ -109,7 +109,10 @@ def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
         if "initial_value" in keys and needed.keys() <= progress.agent.tables.keys():
             raise BadInput("its tables are the initial values; leave initial_value out")
         was = meanings(client, plan.controller, earlier.agent(), earlier.plan.scene)
-        if len(progress.agent.tables) < len(earlier.progress.policy):  # all but the main one
-            was = dict([*was.items()][1:])
+        if len(progress.agent.tables) < len(earlier.progress.policy):
+            # The main one is dropped, unless an earlier phase learned it.
+            main, phases = next(iter(was), ""), plan.controller.phases(plan.parameters)
+            if not any(f"'{it.name}'" in main for it in phases[:-1]):
+                was.pop(main, None)
         check_same(was, meanings(client, plan.controller, progress.agent, plan.scene), plan.scene)
     return progress

@@ -40,9 +40,27 @@ class Building:
         table = np.array(passages).reshape(-1, 6)
         self.leaves, self.enters = table[:, :2].astype(np.int64).T
         self.near_sills, self.far_sills = table[:, 2:4], table[:, 4:]
+        ways = self.far_sills - self.near_sills
+        self.ways = ways / np.linalg.norm(ways, axis=1, keepdims=True)
 
     def room_at(self, points: Floats) -> Ints:
         return self._room[self.floor.locate(points)]
+
+    def waypoint(self, points: Floats, passage: Ints) -> Floats:
+        """Head for the doorstep until squarely before the doorway, and then for beyond it."""
+        way, near, far = self.ways[passage], self.near_sills[passage], self.far_sills[passage]
+        east, north = (points - near).T
+        aside = np.abs(east * way[:, 1] - north * way[:, 0])
+        before = -(east * way[:, 0] + north * way[:, 1])
+        square = (aside < DOORSTEP * 0.8 + 0.3 * np.maximum(before, 0)) | (before < 0)
+        return np.where(square[:, None], far + DOORSTEP * way, near - DOORSTEP * way)
+
+    def is_past(self, points: Floats, passage: Ints) -> Flags:
+        """Return where a point is through a passage, or has left its room some other way."""
+        beyond = points - self.far_sills[passage]
+        through = (beyond * self.ways[passage]).sum(axis=1) > DOORSTEP / 2
+        astray = np.linalg.norm(beyond, axis=1) > 3 * DOORSTEP
+        return (self.room_at(points) != self.leaves[passage]) & (through | astray)
 
 
 class Passages(Pursuing):
@@ -54,12 +72,6 @@ class Passages(Pursuing):
     def prepare(self) -> list[str]:
         super().prepare()
         self.building = building = Building(self.owner.world.map(), self.settings.door_width)
-        # Row 0 stands in for the goal, so that options can index these.
-        self._near = np.vstack([(0, 0), building.near_sills])
-        self._far = np.vstack([(1, 0), building.far_sills])
-        self._leaves = np.append(-1, building.leaves)
-        self._ways = self._far - self._near
-        self._ways /= np.linalg.norm(self._ways, axis=1, keepdims=True)
         passages = zip(building.leaves + 1, building.enters + 1, strict=True)
         return ["to the goal", *(f"from room {a} to {b}" for a, b in passages)]
 
@@ -77,24 +89,17 @@ class Passages(Pursuing):
 
     def can_start(self, view: View) -> Flags:
         here, goal = self.rooms(view)
-        can = self._leaves == here[:, None]
-        can[:, 0] = (here == goal) | ~can.any(axis=1)
-        return can
+        exits = self.building.leaves == here[:, None]
+        return np.column_stack([(here == goal) | ~exits.any(axis=1), exits])
 
     def subgoal(self, view: View, option: Ints) -> Floats:
-        """Head for the doorstep until squarely before the doorway, and then for beyond it."""
-        way, near, far = self._ways[option], self._near[option], self._far[option]
-        east, north = (pose_of(view.observation, self.fields)[:, :2] - near).T
-        aside = np.abs(east * way[:, 1] - north * way[:, 0])
-        before = -(east * way[:, 0] + north * way[:, 1])
-        square = (aside < DOORSTEP * 0.8 + 0.3 * np.maximum(before, 0)) | (before < 0)
-        door = np.where(square[:, None], far + DOORSTEP * way, near - DOORSTEP * way)
-        return np.where(option[:, None] == 0, goal_of(view.observation, self.fields), door)
+        points, passing = goal_of(view.observation, self.fields), option > 0
+        places = pose_of(view.observation, self.fields)[passing, :2]
+        points[passing] = self.building.waypoint(places, option[passing] - 1)
+        return points
 
     def stops(self, step: Step, option: Ints) -> Flags:
-        here, goal = self.rooms(step.after)
-        beyond = pose_of(step.after.observation, self.fields)[:, :2] - self._far[option]
-        through = (beyond * self._ways[option]).sum(axis=1) > DOORSTEP / 2
-        astray = np.linalg.norm(beyond, axis=1) > 3 * DOORSTEP
-        left = (here != self._leaves[option]) & (through | astray)
-        return np.where(option == 0, here != goal, left)
+        stops, passing = np.not_equal(*self.rooms(step.after)), option > 0
+        places = pose_of(step.after.observation, self.fields)[passing, :2]
+        stops[passing] = self.building.is_past(places, option[passing] - 1)
+        return stops

@@ -1,4 +1,4 @@
-"""Our scenes as Gymnasium environments, registered as robosim/Arena-v0 and so on."""
+"""Our scenes as Gymnasium environments, registered as robosim/Arena-v1 and so on."""
 
 from robosim.gym.single import SceneEnv
 from robosim.gym.vector import SceneVectorEnv

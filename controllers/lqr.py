@@ -21,7 +21,7 @@ class LqrParameters(Parameters, frozen=True, kw_only=True):
     """Each cost is a weight on the square of a quantity over its scale (Bryson's rule)."""
 
     state_costs: Annotated[tuple[NonNegative, ...], Meta(max_length=64)] = ()  # 1 each if empty
-    effort_cost: Positive = 1.0
+    effort_cost: Positive = 0.1
     bang_bang: bool = False  # always use the full command, as a table's actions do
 
 

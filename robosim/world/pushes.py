@@ -41,10 +41,10 @@ class Pushes:
         self.forces = np.zeros(copies)  # newtons, in the latest step
 
     def reset(self, streams: Streams, copies: Ints) -> None:
-        self._force.draw(streams, copies)
-        self._signs[copies] = 0
-        self.forces = self.forces.copy()  # the old one may be in use
-        self.forces[copies] = 0
+        if self.strongest:
+            self._force.draw(streams, copies)
+            self.forces = self.forces.copy()  # the old one may be in use
+            self.forces[copies] = self._signs[copies] = 0
 
     def step(self, streams: Streams, lengths: Ints) -> Floats:
         """Return the forces for the step that follows so many of each copy's episode.

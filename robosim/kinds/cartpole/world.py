@@ -60,6 +60,10 @@ def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
     return sliding, 1.5 * sliding / length
 
 
+def _constants(scene: CartPoleScene, *keys: str) -> Data:
+    return {key: highest(getattr(scene, key)) for key in keys}
+
+
 class CartPoleWorld(World):
     def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
         track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
@@ -81,10 +85,7 @@ class CartPoleWorld(World):
             dt=scene.dt,
             step_limit=steps_in(scene.time_limit, scene.dt),
             successes=("time-out",),
-            details={
-                key: highest(getattr(scene, key))
-                for key in ("engine", "gravity", *SIZES, "track_limit")
-            }
+            details=_constants(scene, "engine", "gravity", *SIZES, "track_limit")
             | {"linear_model": linear_model(scene)},
         )
         super().__init__(scene, copies, traits)
@@ -163,17 +164,13 @@ class CartPoleWorld(World):
         return (held * self._chosen)[:, None] * self._commands.T >= 0
 
     def scenery(self) -> Data:
-        keys = ("track_limit", "angle_limit", "pole_length", "force")
-        return {key: highest(getattr(self.scene, key)) for key in keys} | {
-            "swings": self._rise_steps > 0
-        }
+        constants = _constants(self.scene, "track_limit", "angle_limit", "pole_length", "force")
+        return constants | {"swings": self._rise_steps > 0}
 
     def look(self, copy: int) -> Data:
         """Return the true state, and the forces of the motor and from outside that led to it."""
-        state = {
-            it.name: x
-            for it, x in zip(self.spec.observation, self._state[copy].tolist(), strict=False)
-        }
+        names = (it.name for it in self.spec.observation[:4])
+        state = dict(zip(names, self._state[copy].tolist(), strict=True))
         force = float(self._force[copy]) if self.lengths[copy] else 0.0
         return state | {"force": force, "push": float(self._pushes.forces[copy])}
 

@@ -10,7 +10,7 @@ from robosim.learning.controller import Agent
 from robosim.learning.loop import TRAINING, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.skills.passages import Building
-from robosim.learning.skills.skill import Settings, Skill
+from robosim.learning.skills.skill import Settings, Skill, Termination
 from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
@@ -35,7 +35,13 @@ class Marcher(Options):
     own_skills = {"march": (MarchRight, Settings(actions=("right",)))}
 
 
-def values_after(client, steps, layout="S.......G", prepare=lambda q: None, **keys):
+class Hesitant(Options):
+    own_skills = {
+        "march": (MarchRight, Settings(actions=("right",), termination=Termination(steps=2)))
+    }
+
+
+def values_after(client, steps, layout="S.......G", prepare=lambda q: None, kind=Marcher, **keys):
     """March along a corridor that pays 1 a step. Values start at 8, and α is 1."""
     settings = {
         "alpha": 1.0,
@@ -49,7 +55,7 @@ def values_after(client, steps, layout="S.......G", prepare=lambda q: None, **ke
         "grid", "options", {"layout": layout, "reward": {"step": 1.0}, **settings, **keys}
     )
     agent = Agent(plan.parameters, phase="chooser")
-    with open_lanes(client, Setup(Marcher, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
+    with open_lanes(client, Setup(kind, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
         prepare(agent.tables["chooser"][0])
         play(lanes, lambda _: agent.steps < steps, lambda *_: None)
     return agent.tables["chooser"][0]
@@ -58,6 +64,12 @@ def values_after(client, steps, layout="S.......G", prepare=lambda q: None, **ke
 def test_five_steps_are_credited_their_discounted_sum_and_bootstrap_with_gamma_to_the_fifth(client):
     assert values_after(client, 4)[0, 0] == 8
     assert values_after(client, 5)[0, 0] == 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16 + 8 / 32
+
+
+def test_an_option_that_times_out_is_credited_and_chosen_again(client):
+    q = values_after(client, 5, kind=Hesitant)
+
+    assert q[:5, 0].tolist() == [1 + 1 / 2 + 8 / 4, 8, 1 + 1 / 2 + 8 / 4, 8, 1 + 8 / 2]
 
 
 def test_an_episode_that_ends_inside_an_option_has_no_future(client):

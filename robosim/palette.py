@@ -14,6 +14,7 @@ RAY: Colour = (40, 175, 100)
 SUCCESS: Colour = (38, 176, 96)
 TRAIL: Colour = (47, 111, 222)
 BELIEF: Colour = (140, 60, 210)
+PARTICLE: Colour = (235, 30, 160)
 EARLY: Colour = (150, 150, 158)
 
 # For options, in the order that a scene declares them. None looks like the goal or an obstacle.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robosim import palette
-from robosim.arrays import Data
+from robosim.arrays import Data, Floats
 from robosim.geometry import solids
 from robosim.geometry.shapes import Bounds
 from robosim.geometry.solids import Drawing, Group, Label, Lines, Solid, Viewpoint, rotation
@@ -50,7 +50,17 @@ class FloorLooks(Looks):
             centre = (*notes.subgoal * (1, -1 if self.rows_run_down else 1), 3 * self.lift)
             marker = solids.segments(solids.arc(1.3 * radius), flag) + centre
             drawing["subgoal"] = Lines(marker, notes.colour, radius / 4)
+        if notes.particles is not None:
+            drawing["particles"] = self._particles(notes.particles)
         return drawing
+
+    def _particles(self, poses: Floats) -> Lines:
+        """Each is an arrow at the height of a robot's top, so the true robot cannot hide them."""
+        arrow = np.array([(-1.4, 1), (0.4 + 0.45j, 1), (0.4 - 0.45j, 1)]) * self.radius
+        places = poses[:, 0] + 1j * poses[:, 1]
+        ends = (places + np.exp(1j * poses[:, 2]) * arrow[..., None]).transpose(2, 0, 1)
+        points = np.stack([ends.real, ends.imag, np.full(ends.shape, 1.6 * self.radius)], axis=-1)
+        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 5)
 
     def _trail(self, steps: Sequence[Any]) -> Lines | None:
         if len(steps) < 2:

@@ -21,7 +21,7 @@ MOST_HITS, MOST_MISSES = 20, 8  # the beams of a scan that are weighed
 
 HIT_SPREAD = 2.0  # cells; the s.d. of a hit about the wall that it came from
 UNMAPPED = 0.1  # the likelihood of a hit far from any wall, where one on a wall has 1
-THROUGH_A_WALL = 0.02  # and that of a beam which a wall should have stopped
+THROUGH_A_WALL = 0.3  # a factor for a beam that a wall should have stopped; it may have only grazed
 # Neighbouring beams share their errors, so each counts as this much of an independent reading.
 INDEPENDENCE = 0.3
 
@@ -100,7 +100,7 @@ class LikelihoodField:
         return np.ravel_multi_index(cells, self._gaps.shape, mode="clip")
 
 
-@compiled
+@compiled(fastmath=True)
 def _likelihood(
     gaps: Array, places: Array, headings: Floats, mount: complex, hits: Array, misses: Array
 ) -> Floats:
@@ -111,20 +111,19 @@ def _likelihood(
         origin = places[n] + turn * mount
         for hit in hits:
             end = places[n] + turn * hit
+            near_a_wall = math.exp(-0.5 * (_gap(gaps, end) / HIT_SPREAD) ** 2)
+            likelihood[n] *= (1 - UNMAPPED) * near_a_wall + UNMAPPED
             if _is_blocked(gaps, origin, end):
                 likelihood[n] *= THROUGH_A_WALL
-            else:
-                near_a_wall = math.exp(-0.5 * (_gap(gaps, end) / HIT_SPREAD) ** 2)
-                likelihood[n] *= (1 - UNMAPPED) * near_a_wall + UNMAPPED
         for miss in misses:
             if _is_blocked(gaps, origin, places[n] + turn * miss):
-                likelihood[n] *= THROUGH_A_WALL
+                likelihood[n] *= UNMAPPED * THROUGH_A_WALL
     return likelihood
 
 
 @inlined
 def _is_blocked(gaps: Array, origin: complex, end: complex) -> bool:
-    """Tell whether a beam meets a wall well short of its end. Each stride is as long as is clear."""
+    """Tell whether a beam meets a wall well short of its end. Each stride is the gap there."""
     way = end - origin
     length, gone = math.sqrt(way.real**2 + way.imag**2), 0.0
     way *= 1 / length
@@ -136,7 +135,7 @@ def _is_blocked(gaps: Array, origin: complex, end: complex) -> bool:
     return False
 
 
-@compiled
+@compiled(fastmath=True)
 def _misfit(gaps: Array, places: Array, headings: Floats, hits: Array, most: float) -> Floats:
     total = np.zeros(len(places))
     for n in range(len(places)):

@@ -84,8 +84,7 @@ class Estimate:
         """Update the cloud and the pose, and tell whether that has jumped."""
         cloud, expected = self.cloud, moved(self.pose, self.odometry, odometry)
         cloud.predict(self.odometry, odometry)
-        cloud.rule_out(np.hypot(*(cloud.particles[:, :2] - goal).T) < reach)
-        cloud.correct(scan)
+        cloud.correct(scan, ruled_out=np.hypot(*(cloud.particles[:, :2] - goal).T) < reach)
         self.odometry, self._new = odometry, False
 
         self.pose, share = self._cluster_at(expected)

@@ -13,13 +13,19 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.localisation.likelihood_field import LikelihoodField, Scan
 from robosim.learning.localisation.search import Search
 
-FEWEST, MOST = 150, 1000  # particles
+FEWEST, MOST = 150, 600  # particles
 BIN = np.array([0.3, 0.3, 0.2])  # metres, metres and radians
 PER_BIN = 15  # particles for each bin that the cloud covers
 # For a drift of 1, the s.d. of the error in a metre: ahead, aside and in heading; and in a radian.
 PER_METRE, PER_RADIAN = np.array([1.6, 0.8, 0.8]), np.array([0.3, 0.3, 1.0])
 LEAST_DRIFT = 0.04  # wheels slip, however well they are calibrated
-FADING = 0.7  # of the chance that the cloud has missed the true pose, with each scan
+# Doubt is the chance that no particle is right. It never falls below these, for a robot that was not
+# told its start, and for one that was.
+LOST, ASTRAY = 1e-3, 1e-8
+GOOD_FIT = 0.45  # a likelihood; the true pose has about 0.8 where the map shows all that it sees
+LUCK = 1.4  # how much better than the truth the best of many poses may fit a scan, by chance
+RULED_OUT = 1e-4  # not 0, since that might leave no particle
+WORTH_SEARCHING = 0.01  # the share of the weight that new poses must be able to win
 
 
 def moved(poses: Floats, before: Floats, after: Floats) -> Floats:
@@ -63,30 +69,28 @@ class ParticleFilter:
             search.anywhere(MOST, rng) if start is None else np.tile(start, (FEWEST, 1))
         )
         self.weights = np.full(len(self.particles), 1 / len(self.particles))
-        # The chance that no particle is right. One that knew its start needs strong evidence of that.
-        self._doubt, self._least_doubt = (1.0, 1e-3) if start is None else (1e-8, 1e-8)
+        self._doubt, self._least_doubt = (1.0, LOST) if start is None else (ASTRAY, ASTRAY)
 
     def predict(self, before: Floats, after: Floats) -> None:
         self._resample()
         self.particles = sample_motion(self.particles, before, after, self._drift, self._rng)
 
-    def correct(self, scan: Scan) -> None:
+    def correct(self, scan: Scan, ruled_out: Flags | bool = False) -> None:
         """Apply Bayes' rule. Poses drawn from the scan join the cloud, if they could matter."""
-        beams = scan.thinned(self._rng)
-        self.weights = self.weights * self._field.likelihood(self.particles, beams)
-        doubt = FADING * self._doubt if len(scan.hits) else self._doubt
-        if self._doubt > 0.05 * self.weights.sum():
+        beams, doubt = scan.thinned(self._rng), self._doubt
+        likelihood = self._field.likelihood(self.particles, beams)
+        likelihood[ruled_out] *= RULED_OUT
+        self.weights = self.weights * likelihood
+        rival = min(likelihood.max(), GOOD_FIT)
+        if doubt > WORTH_SEARCHING * self.weights.sum():
             poses = self._search.fitting(scan, self._rng)
-            weights = self._doubt / len(poses) * self._field.likelihood(poses, beams)
+            fresh = self._field.likelihood(poses, beams)
             self.particles = np.concatenate([self.particles, poses])
-            self.weights = np.concatenate([self.weights, weights])
-            doubt = max(doubt, FADING * weights.sum() / self.weights.sum())
-        self._doubt = max(doubt, self._least_doubt)
+            self.weights = np.concatenate([self.weights, doubt / len(poses) * fresh])
+            rival = max(rival, fresh.max() / LUCK)
         self.weights /= self.weights.sum()
-
-    def rule_out(self, wrong: Flags) -> None:
-        """The weights stay unscaled, so `correct` can tell if the whole cloud was wrong."""
-        self.weights[wrong] *= 1e-4
+        # Doubt grows while other poses fit better, and fades while the cloud fits well.
+        self._doubt = min(max(doubt * rival / likelihood.max(), self._least_doubt), 1.0)
 
     def _resample(self) -> None:
         """A wider cloud gets more particles, as in KLD-sampling (section 8.3.7)."""

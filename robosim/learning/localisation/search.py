@@ -10,7 +10,7 @@ from scipy import ndimage
 from robosim.arrays import Array, Floats
 from robosim.learning.localisation.likelihood_field import LikelihoodField, Scan
 
-TRIED, KEPT = 4000, 100  # poses for each scan
+TRIED, KEPT = 2400, 60  # poses for each scan
 ANCHORS = 3  # the nearest thing may not be on the map, so the next ones get a turn
 SLOP = 0.05  # metres by which the distance to the nearest wall may differ from that to its hit
 MATCHING = (0.5, 0.3, 0.2, 0.1)  # in each round, the metres from a wall at which a hit counts half
@@ -24,7 +24,7 @@ class Search:
 
     def anywhere(self, count: int, rng: np.random.Generator, least_gap: float = 0.0) -> Floats:
         """Return poses spread evenly over the floor that has this much room."""
-        places = self._drawn(np.full(count, least_gap), np.inf, rng)
+        places = self._drawn(count, least_gap, np.inf, rng)
         return _poses(places, rng.uniform(-np.pi, np.pi, count))
 
     def fitting(self, scan: Scan, rng: np.random.Generator) -> Floats:
@@ -32,17 +32,17 @@ class Search:
         field, hits = self._field, scan.thinned(rng).hits
         if not len(hits):
             return self.anywhere(KEPT, rng, np.abs(scan.misses).max(initial=0))
-        anchors = rng.choice(_nearest_things(scan.hits), TRIED)
-        places = self._drawn(np.abs(anchors) - SLOP, np.abs(anchors) + SLOP, rng)
-        poses = _poses(places, np.angle(-field.away(places) / anchors))
+        anchors, tried = _nearest_things(scan.hits), []
+        for anchor in anchors:
+            places = self._drawn(TRIED // len(anchors), abs(anchor) - SLOP, abs(anchor) + SLOP, rng)
+            tried.append(_poses(places, np.angle(-field.away(places) / anchor)))
+        poses = np.concatenate(tried)
         best = field.misfit(poses, hits, MATCHING[0]).argpartition(KEPT)[:KEPT]
         return matched(poses[best], hits, field)
 
-    def _drawn(
-        self, least_gap: Floats, most_gap: Floats | float, rng: np.random.Generator
-    ) -> Array:
-        first, last = self._gaps.searchsorted(least_gap), self._gaps.searchsorted(most_gap)
-        chosen = first + (last - first) * rng.random(len(first))
+    def _drawn(self, count: int, least: float, most: float, rng: np.random.Generator) -> Array:
+        """Return places whose distance from the nearest wall is within a range."""
+        chosen = rng.uniform(*self._gaps.searchsorted([least, most]), count)
         return self._places.take(chosen.astype(int), mode="clip")
 
 

@@ -20,10 +20,10 @@ from robosim_controllers.network import Layers, adam, backward, forward, initial
 from robosim.abstraction.network_inputs import INPUT_SCALES, NetworkInputs
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, PositiveCount, Share
-from robosim.errors import about
+from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Step, View
-from robosim.learning.experience import Experience, ReplayBuffer, joined
+from robosim.learning.experience import Experience, ReplayBuffer, joined, mirror_half
 from robosim.learning.parameters import Ramp
 from robosim.learning.tabular.survey import Wandering
 
@@ -52,6 +52,7 @@ class Dqn(Controller):
         replay: Annotated[int, Meta(ge=RANDOM_STEPS, le=10**7)] = 50_000  # transitions
         frames: Few = 1  # how many of the latest observations it sees
         ignore: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()  # fields that it does not
+        mirror: bool = False  # it also learns from each transition's left-right image
 
     @classmethod
     def unused(cls, parameters: object) -> set[str]:
@@ -65,6 +66,9 @@ class Dqn(Controller):
         if known is None:
             with about("ignore"):
                 self.inputs.require(keys.ignore)
+        if keys.mirror and not spec.action_mirror:
+            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
+        self._mirror = self.inputs.mirror() if keys.mirror else None
         seen = keys.frames, len(self.inputs.names)
         self.scales = self._table(INPUT_SCALES, 2, seen[1], fill=1.0)
         self.reward_scale = self._table("reward scale", 1, fill=1.0)[:, 0]
@@ -83,19 +87,17 @@ class Dqn(Controller):
         self._seen = np.zeros((spec.copies, *seen), np.float32)  # the latest frame first
         self._starting = np.ones(spec.copies, bool)
         self._recent: deque[tuple[Experience, Flags]] = deque(maxlen=keys.n_step)
-        self._values = np.zeros((spec.copies, spec.actions))
+        self.values = np.zeros((spec.copies, spec.actions))
 
     def act(self, view: View) -> Ints:
         self._seen, allowed = self._with(view, self._starting), self._allowed(view)
         for learner, copies in self._copies.items():
             inputs = self._encoded(learner, self._seen[copies])
-            self._values[copies] = forward(self.networks[learner], inputs)[-1]
+            self.values[copies] = forward(self.networks[learner], inputs)[-1]
         if not self.learning:
-            return best_of(self._values, allowed)
+            return best_of(self.values, allowed)
         exploring = self.rng.random((self.spec.copies, 1)) < self.epsilon
-        actions = best_of(
-            np.where(exploring, self.rng.random(allowed.shape), self._values), allowed
-        )
+        actions = best_of(np.where(exploring, self.rng.random(allowed.shape), self.values), allowed)
         untrained = self.updates[self.learner] == 0
         return np.where(untrained, self._wander(allowed), actions) if untrained.any() else actions
 
@@ -125,6 +127,8 @@ class Dqn(Controller):
             for layer, copy in zip(network, target, strict=True):
                 copy[:] = layer
         batch = self.replay.sample(learner, keys.batch_size, self.rng)
+        if self._mirror:
+            mirror_half(batch, *self._mirror, np.array(self.spec.action_mirror))
         batch = batch._replace(
             before=self._encoded(learner, batch.before),
             reward=batch.reward * self.reward_scale[learner],
@@ -165,10 +169,7 @@ class Dqn(Controller):
         return [list(layers) for layers in zip(*tables, strict=True)]
 
     def notes(self) -> Data:
-        return {"values": self._values[0] / self.reward_scale[0]}
-
-    def measures(self, learners: Ints) -> dict[str, Floats]:
-        return {"updates": self.updates[learners].astype(float)}
+        return {"values": self.values[0] / self.reward_scale[0]}
 
     def table_meaning(self) -> dict[str, list]:
         inputs = [

@@ -6,7 +6,7 @@ import numpy as np
 
 from robosim.abstraction.fields import Field, Fields
 from robosim.abstraction.states import PLACES
-from robosim.arrays import Floats
+from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput, unknown
 
 MOST_BEAMS = 36  # neighbours in a denser scan share an input
@@ -46,6 +46,7 @@ class NetworkInputs:
             for place, (it, _) in enumerate(others, len(self.names))
             if it.discrete and it.high - it.low < MOST_VALUES
         }
+        self._others = [it for it, _ in others]
         self.names += [f"{it.name} {n}" if it.size > 1 else it.name for it, n in others]
         self.real = [place for place in range(len(self.names)) if place not in self.values]
         self.width = len(self.real) + sum(map(len, self.values.values()))
@@ -71,6 +72,19 @@ class NetworkInputs:
             name = self.names[np.argwhere(~np.isfinite(rows))[0, 1]]
             raise BadInput(f"'{name}' is NaN or infinite, which a network cannot take")
         return rows.astype(np.float32)
+
+    def mirror(self) -> tuple[Ints, Floats]:
+        """Return where each number of a row's mirror image comes from, and its sign."""
+        for it in self._others:
+            if it.name in PLACES or (it.size > 1 and not (it.odd or it.name.startswith("pending"))):
+                raise BadInput(f"mirror is true, but '{it.name}' has no known mirror image")
+        beams = len(self.names) - len(self.columns)
+        if (lidar := self.lidar) and (lidar.mount[1] or abs(sum(lidar.angles)) > 1e-6):
+            raise BadInput("mirror is true, but the lidar does not see both sides alike")
+        places = np.zeros(self.fields.width)  # counted from 1, so that each can have a sign
+        places[self.columns] = 1 + np.arange(beams, len(self.names))
+        image = np.append(np.arange(beams, 0, -1), self.fields.mirrored(places)[self.columns])
+        return np.abs(image).astype(np.int64) - 1, np.sign(image).astype(np.float32)
 
     def scales_of(self, rows: Floats) -> Floats:
         """Return each number's mean and deviation, as two rows. One that never varied gets 1."""

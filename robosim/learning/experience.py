@@ -38,6 +38,14 @@ def joined(steps: Sequence[tuple[Experience, Flags]]) -> Experience:
     return whole
 
 
+def mirror_half(batch: Experience, places: Ints, signs: Floats, actions: Ints) -> None:
+    """Swap left and right in every other row, given the images of the numbers and the actions."""
+    for seen in (batch.before[::2], batch.after[::2]):
+        seen[:] = seen[..., places] * signs
+    batch.action[::2] = actions[batch.action[::2]]
+    batch.allowed[::2] = batch.allowed[::2, actions]
+
+
 class ReplayBuffer:
     """Each learner's latest transitions. It is all in tables, and so is saved with the run."""
 

@@ -15,7 +15,7 @@ from robosim.studies.trends import Line, exponent, growths, sweeps
 from robosim.studies.variants import own_worlds, side_by_side
 from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
 
-SHARES = ("success", "best_arm")  # measures that are shown as percentages
+SHARES = ("success", "best_arm", "share")  # measures that are shown as percentages
 USUAL = (*OF_EPISODES, "reward", *CLOCKS)
 
 
@@ -48,7 +48,8 @@ def results(findings: Findings) -> Answer:
             columns |= {f"final {title_of(name)}": f"final_{name}" for name in extras}
         words = verdict(problem.shown, "score", findings.sign(), f"Best {title_of(study.measure)}")
         if study.test_episodes:
-            columns |= {f"test {name}": f"test_{name}" for name in ("return", "success", "steps")}
+            names = "return", "success", "steps", *problem.shown[0].case.spec.figures
+            columns |= {f"test {title_of(name)}": f"test_{name}" for name in names}
             if tested := verdict(problem.shown, "test_return", 1, "Best test return"):
                 words += f"\n{tested}"
         if unlike := sorted(set().union(*own_worlds(problem))):

@@ -78,6 +78,9 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
         figures = {"return": results.score, "success": results.success, "steps": results.length}
         for name, values in figures.items():
             arrays[f"test/{number}/{name}"] = values.reshape(-1, work.learners).mean(axis=0)
+        pooled = [results.pooled(results.learner == it) for it in range(work.learners)]
+        for name in results.figures:
+            arrays[f"test/{number}/{name}"] = np.array([it[name] for it in pooled], float)
     return arrays
 
 

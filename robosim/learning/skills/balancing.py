@@ -4,20 +4,18 @@ It has two tables, which act at once: one picks the drive, and the other the ste
 rate only as an error, so what it has learned of standing still serves any steady motion.
 """
 
-from itertools import product
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
 
-from robosim.abstraction import Abstraction, Declaration, Fields
+from robosim.abstraction import Declaration, Fields
 from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import Name, NonNegative, Real, Record
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Exhibit, Step, View
-from robosim.learning.skills.skill import Settings, Skill, update
-from robosim.learning.tabular import make_table
-from robosim.learning.tabular.exploration import choose
+from robosim.learning.skills.skill import Settings, Skill
+from robosim.learning.skills.tracking import Tracker
 
 
 class Motion(Record, frozen=True):
@@ -98,75 +96,3 @@ class Balance(Skill):
         seen[:, self.drive.column] = view["speed"] - speed
         seen[:, self.steer.column] = view["turn_rate"] - turn_rate
         return seen
-
-
-class Tracker:
-    """A table that learns, by Q-learning, which level of torque brings one error to 0."""
-
-    def __init__(
-        self, skill: Balance, name: str, states: Declaration, error: str, levels: list[float]
-    ) -> None:
-        owner, settings, fields = skill.owner, skill.settings, skill.fields
-        self._skill, self.levels, self.column = skill, levels, fields.column(error)
-        self.abstraction = Abstraction(states, owner.spec.observation)
-        edges = {bins.axis.feature: bins.edges for bins in self.abstraction.axes}
-        if error not in edges or not all(it in fields and len(edges[it]) > 1 for it in edges):
-            raise BadInput(f"axes must be fields, {error} among them, each in 3 bins or more")
-        if states.mirror:
-            raise BadInput("its tables have no mirror image; set mirror = false")
-        self._spread = np.ptp(edges[error]) / 3
-        self._effort = settings.effort * np.abs(levels) / max(levels)
-        rows = self.abstraction.states * self.abstraction.tilings
-        self._first_row = owner.learner[:, None] * rows
-        values = owner.table(name, rows, len(levels), fill=settings.initial_value)
-        self.q = make_table(
-            values, owner.table(f"{name} visits", rows, len(levels)), settings.alpha
-        )
-
-    def choose(self, seen: Floats, epsilon: float) -> Ints:
-        rows, draws = self._first_row + self.abstraction.tiles(seen), self._rng.random(len(seen))
-        return choose(self.q, rows, self._anything(len(seen)), epsilon, 0.0, draws)
-
-    def learn(self, seen: Floats, level: Ints, pay: Floats, over: Flags, copies: Flags) -> Floats:
-        """Learn from what was `seen` before and after a step, and return the TD errors.
-
-        What is wanted has no effect on the physics. So each step is also learned from as if other
-        rates had been wanted (Kaelbling, 1993; Andrychowicz et al., 2017).
-        """
-        settings, count = self._skill.settings, len(level)
-        times = 1 + settings.hindsight
-        seen = np.tile(seen, (1, times, 1))
-        others = seen[:, count:, self.column]
-        others += self._rng.normal(0, self._spread, others.shape[1]) - others[0]
-        tiles = self.abstraction.tiles(np.concatenate(seen)).reshape(2 * times, count, -1)
-        before, after = (self._first_row + tiles).reshape(2, times * count, -1)
-        level, pay, over, copies = (np.tile(it, times) for it in (level, pay, over, copies))
-        reward = pay - np.abs(seen[1, :, self.column]) - self._effort[level]
-        transitions = before, level, reward, over, after, self._anything(len(level))
-        update(self.q, transitions, copies, settings.gamma, errors := np.zeros(len(level)))
-        return errors[:count]
-
-    def exhibit(self, torque: str) -> Exhibit:
-        """Show the values that all the tilings together give to the middle of each cell."""
-        axes, fields = self.abstraction.axes, self.abstraction.fields
-        cells = np.zeros((self.abstraction.states, fields.width))
-        columns = [fields.column(bins.axis.feature) for bins in axes]
-        cells[:, columns] = list(product(*(_middles(bins.edges) for bins in axes)))
-        tiles = self.abstraction.tiles(cells)
-        values, visits = self.q.values[tiles].mean(axis=1), self.q.visits[tiles].mean(axis=1)
-        title, names = f"The {torque} of '{self._skill.name}'", [f"{it:g}" for it in self.levels]
-        return Exhibit(
-            title, self.abstraction, values, visits, tuple(f"{torque} {it}" for it in names)
-        )
-
-    @property
-    def _rng(self) -> np.random.Generator:
-        return self._skill.owner.rng
-
-    def _anything(self, count: int) -> Flags:
-        return np.ones((count, len(self.levels)), bool)
-
-
-def _middles(edges: Floats) -> Floats:
-    ends = np.pad(edges, 1, "reflect", reflect_type="odd")
-    return (ends[:-1] + ends[1:]) / 2

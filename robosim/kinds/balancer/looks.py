@@ -1,0 +1,121 @@
+"""A balancer on its floor, with any push on it and the motion that is wanted of it."""
+
+import math
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data, Floats
+from robosim.geometry.solids import Drawing, Group, Lines, Solid, Viewpoint, rotation, segments
+from robosim.kinds.balancer.scene import DEPTH, TYRE, WIDTH
+from robosim.spec import Spec
+from robosim.world.floor.looks import ObstacleLooks
+from robosim.world.floor_looks import wheel
+from robosim.world.looks import Editable, Snapshot
+
+PUSH, WANTED = (255, 150, 40), (156, 66, 200)
+SHOVE = 0.3  # m/s
+SHOVES = {"Shove it forwards": SHOVE, "Shove it backwards": -SHOVE}
+ORDERS = {"Faster": (0.25, 0), "Slower": (-0.25, 0), "Turn left": (0, 0.5), "Turn right": (0, -0.5)}
+FASTEST = 2.0  # m/s or rad/s that the buttons can ask for
+EDITABLE = (
+    Editable("push.force", "Push, N", 0.5, 1000),
+    Editable("robot.mass", "Mass, kg", 0.1, 200),
+    Editable("robot.torque", "Motor torque, N·m", 0.05, 1000),
+    Editable("friction", "Friction", 0.05, 10),
+    Editable("scatter", "Obstacles", 1, 200),
+    Editable("time_limit", "Time limit, s", 1.0, 1e6),
+)
+
+
+class BalancerLooks(ObstacleLooks):
+    speed = 1.0
+    key = "Green rays are the lidar, and an orange arrow is a push."
+
+    def __init__(self, spec: Spec, scenery: Data) -> None:
+        robot = scenery["robot"]
+        self._height, self._axle, self._track = (
+            robot["height"],
+            robot["wheel_radius"],
+            robot["track"],
+        )
+        super().__init__(spec, scenery, lidar_height=self._axle)
+        self.close_up = 3.6 * (self._height + self._axle)
+        if scenery["has_goal"]:
+            self.buttons = (*SHOVES, *self.buttons)
+            self.close_up *= 1.5
+        else:
+            self.buttons, self.wide = (*SHOVES, *ORDERS), True
+            self.hint = "Shove it, or ask it for a motion until the episode ends."
+            self.key += " The purple line is the way that is wanted over the next second."
+
+    def seen_close(self, x: float = 0.0, y: float = 0.0, zoom: float = 1.0) -> Viewpoint:
+        """From lower down than a rover, so that the lean shows."""
+        away, z = self.close_up / zoom, self._axle + self._height / 2
+        return Viewpoint((x - 0.3 * away, y - 0.85 * away, z + 0.4 * away), (x, y, z))
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        return super().glide(before, after, share) | {"wanted": after["wanted"]}
+
+    def draw(self, now: Snapshot) -> Drawing:
+        look = now.look
+        lean = rotation(pitch=look["pitch"], roll=look["roll"])
+        parts: Drawing = {
+            "body": Group(self._body(look["wheels"]), (0, 0, self._axle), lean),
+            "push": self._push(look),
+            "wanted": self._way(*look["wanted"]),
+        }
+        drawing = self.robot(now, look["pose"][2], parts | self.rays(look))
+        return drawing | {"ruling": self.ruling} | self.layout(look)
+
+    def plan(self, look: Data) -> Drawing | None:  # type: ignore[override]
+        return super().plan(look) if self.scenery["has_goal"] else None
+
+    def curve(self, looks: list[Data]) -> tuple[str, Floats]:
+        return "pitch (°)", np.degrees([look["pitch"] for look in looks])
+
+    def pressed(self, button: str, look: Data) -> tuple[Data, str]:
+        if button in SHOVES:
+            return {"shove": SHOVES[button]}, "shoved the robot"
+        if button in ORDERS:
+            speed, turn_rate = (
+                np.add(look["wanted"], ORDERS[button]).clip(-FASTEST, FASTEST).tolist()
+            )
+            return {
+                "wanted": [speed, turn_rate]
+            }, f"asked for {speed:g} m/s and {turn_rate:g} rad/s"
+        return super().pressed(button, look)
+
+    def _body(self, spins: list[float]) -> Drawing:
+        height, track = self._height, self._track
+        depth, width = DEPTH * track, WIDTH * track
+        face = (0.05 * track, 0.7 * width, 0.1 * height)
+        parts: Drawing = {
+            "box": [
+                Solid("box", (depth, width, height), palette.ROBOT, (0, 0, height / 2)),
+                Solid("box", face, palette.LIGHT, (depth / 2, 0, 0.87 * height)),
+            ]
+        }
+        for name, side, spin in zip(("left", "right"), (1, -1), spins, strict=True):
+            tyre: Drawing = {"wheel": wheel(self._axle, TYRE * track)}
+            parts[name] = Group(tyre, (0, side * track / 2, 0), rotation(pitch=spin))
+        return parts
+
+    def _push(self, look: Data) -> Lines | None:
+        """An arrow at the body's centre. One as long as the body is a third of the weight."""
+        if not (share := look["push"] / self.scenery["weight"]):
+            return None
+        way, half = math.copysign(self._height, share), self._height / 2
+        barbs = [(-0.15 * way, 0, 0.2 * half), (0, 0, 0), (-0.15 * way, 0, -0.2 * half)]
+        arrow = segments(barbs, [(-way * min(3 * abs(share), 2), 0, 0), (0, 0, 0)])
+        ahead = half * math.sin(look["pitch"]) - math.copysign(DEPTH * self._track, share)
+        tip = ahead, 0, self._axle + half * math.cos(look["pitch"])
+        return Lines(arrow + tip, PUSH, self.radius / 4)
+
+    def _way(self, speed: float, turn_rate: float) -> Lines | None:
+        if not (speed or turn_rate):
+            return None
+        turned = np.exp(1j * turn_rate * np.linspace(0, 1, 13))
+        way = speed / 13 * turned.cumsum() if speed else 2 * self.radius * turned
+        points = np.column_stack([way.real, way.imag, np.full(13, 4 * self.lift)])
+        return Lines(segments(points), WANTED, self.radius / 4)

@@ -1,0 +1,184 @@
+"""A balancer's world: it lays out each episode, applies the torques, and judges what they did."""
+
+import numpy as np
+
+from robosim.abstraction.lidar import sighting
+from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.checking import Record, checked
+from robosim.errors import BadInput
+from robosim.geometry.contacts import Footprint
+from robosim.geometry.obstacles import Obstacles
+from robosim.kinds.balancer.bullet import Bodies, Motion
+from robosim.kinds.balancer.scene import BalancerScene, Rate
+from robosim.kinds.balancer.senses import Senses
+from robosim.kinds.balancer.task import Measurements, outcome_of, reward_of
+from robosim.kinds.balancer.traits import ERRORS, TRIPS, traits_of
+from robosim.world.floor.editing import edit_floor
+from robosim.world.floor.layouts import Layout, Layouts
+from robosim.world.floor.trips import Trips
+from robosim.world.pushes import Pushes
+from robosim.world.randomisation import Randomised, highest
+from robosim.world.timing import steps_in
+from robosim.world.world import GOAL, Advance, World
+
+NO_CORNERS = np.empty((0, 2))
+
+
+class Interference(Record, frozen=True):
+    shove: Rate = 0.0  # m/s that the next step's push would add to a sliding mass like the robot's
+    wanted: tuple[Rate, Rate] | None = None  # a speed and a turn rate, until the episode ends
+
+
+class BalancerWorld(World):
+    def __init__(self, scene: BalancerScene, test: BalancerScene, copies: int) -> None:
+        self.scene, self.senses, self._has_goal = scene, Senses(scene), scene.goal != "none"
+        super().__init__(scene, copies, traits_of(scene, self.senses))
+        self._torques = np.array(self.spec.details["torques"])
+        self._pays = [scene.reward, test.reward][: 1 + (scene.reward != test.reward)]
+        self.layouts, self.laid = Layouts(scene), dict[int, Layout]()
+        self._obstacles, self._goals = (
+            Obstacles(self.layouts.fixed, copies, 0),
+            np.zeros((copies, 2)),
+        )
+        self._pushes, self._trips = Pushes(scene.push, scene.dt, copies), Trips(copies, scene.dt)
+        drawn = scene.robot.mass, scene.friction, scene.wanted.speed, scene.wanted.turn_rate
+        self._drawn = [Randomised(it, copies) for it in drawn]
+        self._wanted, self._applied, self._errors = np.zeros((3, copies, 2))
+        self._shoves, self._pushed = np.zeros((2, copies))  # newtons
+        self._ranges = np.zeros((copies, scene.lidar.beams))
+        self.bodies = Bodies(scene, copies)
+        self.motion = self.bodies.motion(np.arange(copies))
+
+    def begin(self, copies: Ints) -> Floats:
+        for number in self._drawn:
+            number.draw(self.streams, copies)
+        masses, frictions, *wanted = (number.values for number in self._drawn)
+        self._wanted[copies] = np.column_stack(wanted)[copies]
+        pitches = self.scene.start_pitch * (2 * self.streams.uniform(1, copies)[:, 0] - 1)
+        for copy, pitch in zip(copies.tolist(), pitches.tolist(), strict=True):
+            self.laid[copy] = layout = self.layouts.draw(self.streams.generator(copy))
+            self._obstacles.lay_out(copy, layout.shapes)
+            self._goals[copy] = layout.goal
+            self.bodies.place(copy, layout.start, pitch, masses[copy], frictions[copy])
+            if self.scene.time_per_metre:
+                self.step_limits[copy] = steps_in(self.layouts.time_allowed(layout), self.spec.dt)
+        self._pushes.reset(self.streams, copies)
+        self._trips.reset(copies)
+        for memory in (self._applied, self._errors, self._shoves, self._pushed):
+            memory[copies] = 0
+        motion = self.bodies.motion(copies)
+        for whole, part in zip(self.motion, motion, strict=True):
+            whole[copies] = part
+        return self._observe(copies, motion)
+
+    def advance(self, control: Array) -> Advance:
+        before, everyone = self.motion, np.arange(self.copies)
+        self._applied[:] = self._torques[control] if control.ndim == 1 else control
+        self._pushed = self._pushes.step(self.streams, self.lengths) + self._shoves
+        self._shoves[:] = 0
+        self.bodies.step(self._applied, self._pushed, before.pose[:, 2])
+        self.motion = self.bodies.motion(everyone)
+        observation = self._observe(everyone, self.motion)
+        step = self._measure(before, self.motion)
+        outcome = outcome_of(step, self.scene.pitch_limit)
+        rewards = [reward_of(step, outcome, pay) for pay in self._pays]  # as played, and as written
+        return Advance(observation, rewards[0], rewards[-1], outcome)
+
+    def _measure(self, before: Motion, after: Motion) -> Measurements:
+        """Obstacles are as tall as the robot, so its head can hit one as well as its wheels."""
+        scene = self.scene
+        wheels, head = (
+            np.stack([before.pose, after.pose], 1),
+            np.stack([before.head, after.head], 1),
+        )
+        was, now = (sighting((it.pose + it.head) / 2, self._goals)[0] for it in (before, after))
+        errors = np.abs(np.column_stack([after.speed, after.turn_rate]) - self._wanted)
+        if self.measuring:
+            self._errors += errors
+            self._trips.add_path(wheels)
+            self._trips.add_step(stopped=np.zeros(self.copies, bool))
+        return Measurements(
+            motion=after,
+            errors=errors,
+            progress=(was - now) * self._has_goal,
+            gap=self._ranges.min(axis=1) - scene.radius,
+            touched=self._touches(wheels, scene.radius)
+            | self._touches(head, scene.robot.head_radius),
+            arrived=self._arrivals(after.pose),
+        )
+
+    def _observe(self, copies: Ints, motion: Motion) -> Floats:
+        self._ranges[copies] = ranges = self.senses.scan(copies, motion, self._obstacles)
+        ranges = self.senses.blurred(copies, ranges, self.streams)
+        return self.senses.read(motion, self._wanted[copies], self._goals[copies], ranges)
+
+    def _touches(self, path: Floats, radius: float) -> Flags:
+        disc = Footprint(NO_CORNERS, radius)
+        return self._obstacles.first_touches(path, disc, 0.0, None) < np.inf
+
+    def _arrivals(self, poses: Floats) -> Flags:
+        """A goal is reached from near it, with nothing between."""
+        arrived = (sighting(poses, self._goals)[0] <= self.scene.goal_radius) & self._has_goal
+        for copy in arrived.nonzero()[0].tolist():
+            here, goal = complex(*poses[copy, :2]), complex(*self._goals[copy])
+            arrived[copy] = self._obstacles.in_sight(copy, here, goal)
+        return arrived
+
+    def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
+        if not self._has_goal:
+            pairs = zip(ERRORS, self._errors[copy], strict=True)
+            return {name: (total, self.lengths[copy]) for name, total in pairs}
+        end, layout = self.motion.pose[copy, :2], self.laid[copy]
+        trip = self._trips.figures(copy, end, self.layouts, layout, outcome == GOAL)
+        return {name: trip[name] for name in TRIPS if name in trip}
+
+    def scenery(self) -> Data:
+        scene, robot = self.scene, self.scene.robot
+        return {
+            **self.map(),
+            "obstacles": self.layouts.obstacles,
+            "radius": scene.radius,
+            "robot": {key: getattr(robot, key) for key in ("height", "wheel_radius", "track")},
+            "weight": highest(robot.mass) * scene.gravity,
+            "has_goal": self._has_goal,
+            "goal_radius": scene.goal_radius,
+            "angles": self.senses.angles,
+            "range": scene.lidar.range,
+            "mount": (0.0, 0.0),
+        }
+
+    def map(self) -> Data:
+        return {"bounds": self.scene.bounds, "walls": self.layouts.walls}
+
+    def look(self, copy: int) -> Data:
+        layout = self.laid[copy]
+        return {
+            "pose": self.motion.pose[copy].tolist(),
+            "pitch": float(self.motion.pitch[copy]),
+            "roll": float(self.motion.roll[copy]),
+            "wheels": self.bodies.wheel_angles(copy),
+            "torques": self._applied[copy].tolist(),
+            "push": float(self._pushed[copy]),
+            "wanted": self._wanted[copy].tolist(),
+            "ranges": self._ranges[copy].copy(),
+            "start": layout.start.tolist(),
+            "goal": self._goals[copy].tolist() if self._has_goal else None,
+            "pieces": layout.shapes.copy(),
+        }
+
+    def edit(self, copy: int, change: Data) -> None:
+        if "move" in change:
+            edit_floor(self, self._obstacles, self._goals, copy, change)
+            return
+        interference = checked(change, Interference)
+        if interference.wanted:
+            if self._has_goal:
+                raise BadInput("wanted: with a goal, the robot picks its own motion")
+            self._wanted[copy] = interference.wanted
+        self._shoves[copy] += interference.shove * self._drawn[0].values[copy] / self.scene.dt
+
+    def forget(self) -> None:
+        self.bodies.rebuild()
+
+    def close(self) -> None:
+        self.bodies.close()

@@ -59,6 +59,11 @@ class Gymnasium(Kind):
                     "epsilon": 0.05,
                     "validation": True,
                 },
+                "dqn": {
+                    "steps": [200_000, 800_000],
+                    "epsilon": {"end": 0.05, "steps": {"share": 0.1}},
+                    "validation": {"tables": 6, "episodes": [4, 16]},
+                },
             },
         }
 

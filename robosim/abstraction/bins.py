@@ -20,6 +20,7 @@ class Bins:
     def __init__(self, axis: Axis, fields: Fields) -> None:
         self.axis = axis
         self.feature = _BLANK if axis.feature == LEFT_TO_CONTROLLER else feature_of(axis, fields)
+        self._twin = fields[axis.feature].twin if axis.feature in fields else ""
         self.one_per_value = self.feature.discrete and not (axis.edges or axis.bins)
         low, high = axis.span or (self.feature.low, self.feature.high)
         if axis.edges:
@@ -76,7 +77,7 @@ class Bins:
         mine = self.axis
         sector = mine.sector and (-mine.sector[1], -mine.sector[0])
         towards = mine.towards if np.isclose(abs(mine.towards), np.pi, atol=0.01) else -mine.towards
-        image = replace(mine, sector=sector, towards=towards)
+        image = replace(mine, feature=self._twin or mine.feature, sector=sector, towards=towards)
         edges = -self.edges[::-1] if self.feature.odd else self.edges
         same_bins = self.count == other.count and np.allclose(edges, other.edges)
         return same_bins and _uncut(image) == _uncut(other.axis)

@@ -42,6 +42,7 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
             raise plugins.absent("feature", axis.feature, scalars)
         return plugins.load("feature", axis.feature)(axis, fields)
     field, column = fields[axis.feature], fields.column(axis.feature)
+    words = dict(enumerate(field.words, int(field.low))) if field.words else {}
     return Feature(
         lambda observation: observation[:, column],
         field.unit,
@@ -49,6 +50,7 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
         field.high,
         field.discrete,
         field.odd,
+        lambda value: words.get(value, str(value)),
     )
 
 

@@ -31,6 +31,8 @@ class Field(msgspec.Struct, frozen=True):
     wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
     acceleration: float = 0.0  # a speed or a rate: the most by which it changes in a second
     dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
+    twin: str = ""  # the field with which it changes places in the mirror image
+    words: tuple[str, ...] = ()  # discrete: a name for each of its values, from the lowest
 
 
 class Fields:
@@ -63,9 +65,10 @@ class Fields:
         """Return what would be observed with left and right swapped."""
         image = observation.copy()
         for name, field in self.by_name.items():
-            if field.odd or field.angles:
-                values = self.read(observation, name)
-                image[..., self.column(name)] = -values if field.odd else values[..., ::-1]
+            if field.odd or field.angles or field.twin:
+                values = self.read(observation, field.twin or name)
+                values = values[..., ::-1] if field.angles else values
+                image[..., self.column(name)] = -values if field.odd else values
         return image
 
     def mended(self, observation: Floats) -> Floats:

@@ -18,7 +18,7 @@ from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.controller import NO_FUNCTIONS, Step
+from robosim.learning.controller import NO_FUNCTIONS, Controller, Step
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
@@ -135,7 +135,11 @@ def _run_for(client: Client, trial: Trial) -> Run:
     general = {k: v for k, v in settings.items() if k in TRAINING_KEYS and v is not None}
     scene = changed(old.scene, {"train": {**general, Path(old.name).stem: parameters}})
     name, kind = (old.name, old.controller) if own else (controller, None)
-    return Run.create(make_plan(scene, name, keys, seed or 0, kind))
+    plan = make_plan(scene, name, keys, seed or 0, kind)
+    if not trial.reuse:
+        return Run.create(plan)
+    earlier = Run.open(trial.reuse, controller).progress
+    return Run.create(plan, progress=Progress.reusing(plan, earlier.policy))
 
 
 def _facts(run: Run, scene: Scene) -> Data:
@@ -143,4 +147,5 @@ def _facts(run: Run, scene: Scene) -> Data:
         "scene": data_of(scene),
         "controller": Path(run.plan.name).name,
         "parameters": msgspec.to_builtins(run.plan.parameters),
+        "tables": None if run.plan.controller.learn is Controller.learn else run.folder,
     }

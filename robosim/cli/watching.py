@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from robosim.arrays import Data
 from robosim.cli.output import say
@@ -37,6 +38,8 @@ class Watching:
         self._active: Child | None = None  # the one whose world is on show
         self._next: tuple[Child, Trial] | None = None  # takes over if it manages to start
         self._plays_result = False  # the active child plays what was learned here
+        self._tables: Path | None = None  # the run that holds what the one on show has learned
+        self._saving: tuple[Child, Data] | None = None  # learning goes on with these keys after it
         self._tries = itertools.count(1)
         self._scene: Data = {}
 
@@ -46,6 +49,7 @@ class Watching:
         with viewer.parameters_tab:
             self._keys = SceneKeys(viewer.page.gui, viewer.controls, self._restart)
         self._editor = SceneEditor(viewer)
+        viewer.on_lasting = self._go_on_with
 
     def begin(self, child: Child, trial: Trial, facts: Data, learning: bool) -> None:
         """Put a child that has started on show, in place of the one before."""
@@ -66,7 +70,7 @@ class Watching:
         name = ", ".join([self._controller, *(f"{LETTERS[k]} {v:g}" for k, v in tuned.items())])
         viewer.begin_try(f"{next(self._tries)}: {name}", scene["name"] == self._scene.get("name"))
         viewer.parameters.show(facts["parameters"], None)
-        self._scene = scene
+        self._scene, self._tables, self._saving = scene, facts["tables"], None
         self._show_choices()
 
     def tick(self) -> None:
@@ -129,7 +133,9 @@ class Watching:
         elif word == "ended" and child in self._children:
             self._children.remove(child)
             child.__exit__()
-            if active or not (self._stays or self.finished):
+            if self._saving and child is self._saving[0]:
+                self._restart(self._saving[1], self._tables)
+            elif active or not (self._stays or self.finished):
                 raise Failure("the controller's process has died")
 
     def _learned(self, child: Child, result: Data, words: str) -> None:
@@ -160,17 +166,29 @@ class Watching:
         keys = {key: value for key, value in self._trial.keys.items() if key in kept}
         self._try(replace(self._trial, controller=name, keys=keys))
 
-    def _restart(self, dotted_keys: Data) -> None:
+    def _go_on_with(self, dotted_keys: Data) -> None:
+        """Learn on in a changed scene. A run that is still learning must first save its tables."""
+        learner = self._saving[0] if self._saving else self.viewer.learning and self._active
+        if learner and learner in self._children:
+            self._saving, self._active = (learner, dotted_keys), None
+            learner.stop()
+        else:
+            self._restart(dotted_keys, self._tables)
+
+    def _restart(self, dotted_keys: Data, reuse: Path | None = None) -> None:
         keys = self._trial.keys | self.viewer.tuned
+        if reuse:
+            keys.pop("initial_value", None)
         for key, value in dotted_keys.items():
             keys = merged(keys, nested(key, value))
-        self._try(replace(self._trial, keys=keys))
+        self._try(replace(self._trial, keys=keys), reuse)
 
-    def _try(self, trial: Trial) -> None:
+    def _try(self, trial: Trial, reuse: Path | None = None) -> None:
         """Each try is a run of its own, in a new folder."""
         if self._next:
             self._next[0].stop()
-        trial = replace(trial, out=None, resume=False, reuse=None, typed=False)
+        trial = replace(trial, out=None, resume=False, reuse=reuse, typed=False)
         self._next = self._start("learn", trial), trial
         self._children.append(self._next[0])
-        self.viewer.card.notify("Starting again from an empty table…")
+        start = "Learning on from the same" if reuse else "Starting again from an empty"
+        self.viewer.card.notify(f"{start} table…")

@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import SubFigure
 
+from robosim import palette
 from robosim.learning.replay import Replay
 from robosim.learning.tabular.survey import SCALES
 from robosim.runs.folder import Run
 from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
-from robosim.views.plans import can_draw, draw_episodes, draw_plan
+from robosim.views.plans import can_draw, draw_episodes, draw_plan, draw_timeline
+from robosim.views.rule_chart import draw_rules, has_rules
 from robosim.views.style import StyledFigure, add_legend
 from robosim.views.table_map import draw_table
 from robosim.world.looks import engine_of, looks_of
@@ -25,7 +27,14 @@ def report_figure(
     """Draw a run, given some test episodes as played early and late."""
     late, history = episodes[0][1], run.progress.history.episodes
     exhibits = late.exhibits[:MOST_TABLES]
-    heights = [3.0, *[5.0] * len(exhibits), *[4.2] * can_draw(late)]
+    looks = looks_of(late.spec, late.scenery)
+    timelines = [it for replay in episodes[0] if (it := looks.timeline(replay.looks))]
+    heights = [
+        3.0,
+        *[5.0] * (len(exhibits) + has_rules(late)),
+        *[2.4] * bool(timelines),
+        *[4.2] * can_draw(late),
+    ]
     figure = StyledFigure(13, sum(heights) + 0.7)
     remark = gap.words() if gap else remark or why_unmeasured(run)
     figure.suptitle(_headline(run, engine_of(late.spec), remark), fontsize=13, x=0.008, ha="left")
@@ -42,6 +51,12 @@ def report_figure(
         draw_coverage(curves[2], visits.sum(axis=1))
     for part, exhibit in zip(parts[1:], exhibits, strict=False):
         draw_table(part.subplots(), exhibit)
+    if has_rules(late):
+        draw_rules(parts[1 + len(exhibits)].subplots(), late)
+    if timelines:
+        panels, inks = parts[-1 - can_draw(late)].subplots(1, 2), (palette.DARK, palette.TRAIL)
+        for panel in zip(panels, timelines, captions(run), inks, strict=False):
+            draw_timeline(*panel)
     if can_draw(late):
         _draw_test_episodes(parts[-1], run, episodes, gap)
     return figure

@@ -9,7 +9,7 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction.bins import Bins
 from robosim.abstraction.lidar import wrapped
-from robosim.arrays import Data, Floats
+from robosim.arrays import Data, Flags, Floats
 from robosim.geometry.solids import Drawing, Solid, Viewpoint, parts_of
 from robosim.spec import Spec
 from robosim.text import one_line
@@ -50,6 +50,27 @@ class Panel(NamedTuple):
     legend: Sequence[str] = ()  # the parts of a plan to name
 
 
+class Timeline(NamedTuple):
+    """When each of some things was so, such as a foot being on the floor. Views draw it as bars."""
+
+    title: str
+    key: str  # what a bar means
+    rows: Sequence[str]
+    on: Flags  # (rows, instants)
+    dt: float  # seconds from one instant to the next
+    seconds: float  # that the whole width stands for
+
+    @property
+    def full(self) -> bool:
+        return (self.on.shape[1] + 0.5) * self.dt > self.seconds
+
+    def bars(self) -> list[tuple[int, float, float]]:
+        """Return each bar's row, and the seconds at which it starts and ends."""
+        rows, instants = np.diff(self.on, prepend=False, append=False).nonzero()
+        times = (instants * self.dt).tolist()
+        return list(zip(rows[::2].tolist(), times[::2], times[1::2], strict=True))
+
+
 class Editable(NamedTuple):
     """A scene key that the page may change."""
 
@@ -73,6 +94,7 @@ class Looks:
     close_up = 4.0  # how far a camera that is close on the robot stands from it
     wide = False  # it is too large to see whole, so cameras follow the robot
     speed = 2.0  # of playback, at first
+    frames_per_step = 1  # in a film; more where much happens within a step
     key = ""  # what its colours mean
     hint = ""  # what a person can do to it
     buttons: Sequence[str] = ()  # see `pressed`
@@ -126,6 +148,10 @@ class Looks:
         """Return a name and a number for each look, which a report plots if there is no plan."""
         return None
 
+    def timeline(self, looks: list[Data]) -> Timeline | None:
+        """Return bars for an episode so far, which the film, the report and the live view draw."""
+        return None
+
     def panels(self, scene: Any, look: Data) -> list[Panel]:
         """Return what `show` draws."""
         if plan := self.plan(look):
@@ -135,6 +161,10 @@ class Looks:
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         """Return a button's change for `World.edit`, and in words what was done."""
         raise NotImplementedError
+
+    def lasting(self, change: Data) -> Data:
+        """Return any scene keys that a button's change amounts to. Learning goes on with them."""
+        return {}
 
     def dragged(self, name: str, index: int, point: Floats) -> Data:
         """Return the change for `World.edit` that takes a draggable solid to an x and y."""

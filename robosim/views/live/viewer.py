@@ -1,7 +1,7 @@
 """Shows one world at a time on the page. Whoever owns the viewer says which, and ticks it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from viser import ViserServer
@@ -19,9 +19,10 @@ from robosim.views.live.markup import Slot, hint
 from robosim.views.live.pace import TICK, Pace
 from robosim.views.live.parameters_tab import ParametersTab
 from robosim.views.live.playback import Playback
+from robosim.views.live.timelines import Timelines
 from robosim.views.live.values_tab import ValuesTab
 from robosim.views.live.viewport import Viewport
-from robosim.world.looks import Draggable, Snapshot, engine_of, looks_of
+from robosim.world.looks import Draggable, Looks, Snapshot, engine_of, looks_of
 from robosim.world.telemetry import Telemetry
 
 PANEL_WIDTH = 404  # pixels
@@ -41,6 +42,7 @@ class Viewer:
         self.teleop: Teleoperation | None = None
         self.learning = True  # a policy that only plays is always followed
         self.tuned: dict[str, float] = {}  # what the sliders were set to
+        self.on_lasting: Callable[[Data], None] = lambda _: None  # a button has changed scene keys
         self._telemetry: Telemetry | None = None
         self._shown: Feed | None = None
         self._ticked = self._slow_due = self._try_began = time.monotonic()
@@ -53,6 +55,7 @@ class Viewer:
         self.card, tabs = Card(gui), gui.add_tab_group()
         self.display_tab, self.parameters_tab = tabs.add_tab("Display"), tabs.add_tab("Parameters")
         with self.display_tab:
+            self.timelines = Timelines(gui)
             self.display = DisplayTab(
                 gui,
                 self.controls,
@@ -92,6 +95,7 @@ class Viewer:
 
     def begin_try(self, name: str, compare: bool) -> None:
         self.convergence.begin(name, compare)
+        self.timelines.forget()
         self._try_began, self.pace.paused = time.monotonic(), False
 
     def choose_pace(self, name: str) -> None:
@@ -137,6 +141,8 @@ class Viewer:
                 self._slow_due = now + SLOW_TICK
                 self.choose_pace(self._chosen_pace)
                 self._draw_panel()
+                if snapshot and looks:
+                    self._draw_timeline(looks, snapshot)
         return snapshot
 
     def edit(self, change: Data, words: str) -> None:
@@ -226,6 +232,11 @@ class Viewer:
         self.display.draw()
         self.convergence.draw()
 
+    def _draw_timeline(self, looks: Looks, now: Snapshot) -> None:
+        timeline = looks.timeline([*(look for look, _ in now.past), now.look])
+        learning = self.learning and not self.teleop
+        self.timelines.draw(timeline, self.convergence.now.steps if learning else None)
+
     def _tune(self, key: str, value: float) -> None:
         self.tuned[key] = value
         if self.feed and self.learning:
@@ -262,10 +273,15 @@ class Viewer:
             self.edit(change, f"moved {held.words}" * (phase == "end"))
 
     def _press(self, button: str) -> None:
+        pace = self._chosen_pace
         self._take_hold()
         if (looks := self.viewport.looks) and button in looks.buttons and self.playback.past:
             self.playback.catch_up()
-            self.edit(*looks.pressed(button, self.playback.after.look))
+            change, words = looks.pressed(button, self.playback.after.look)
+            self.edit(change, words)
+            if (keys := looks.lasting(change)) and not self.teleop:
+                self.choose_pace(pace)
+                self.on_lasting(keys)
 
     @contextmanager
     def _unless_closed(self) -> Iterator[None]:

@@ -1,0 +1,136 @@
+"""A hexapod as it moves through each step, and its footfall diagram."""
+
+import math
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data
+from robosim.geometry import solids
+from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid
+from robosim.kinds.hexapod import legs
+from robosim.spec import Spec
+from robosim.world.floor_looks import FloorLooks, disc
+from robosim.world.looks import Editable, Snapshot, Timeline
+
+TILE, MARGIN, LONGEST_FLOOR = 0.25, 1.0, 30.0  # metres
+KNEE = (0.065, -0.02)  # outwards and down from the hip; it is only drawn
+DIAGRAM_STEPS = 12
+THROUGH_A_STEP = ("trunk", "angles", "footfalls")
+BREAK = [f"Break leg {leg}, {name}" for leg, name in enumerate(legs.NAMES)]
+EDITABLE = (
+    Editable("mass", "Mass, kg", 0.1, 20),
+    Editable("friction", "Friction", 0.1, 2),
+    Editable("torque", "Servo torque, N·m", 0.1, 100),
+    Editable("gravity", "Gravity, m/s²", 0.1, 25),
+)
+
+
+class HexapodLooks(FloorLooks):
+    wide, speed, frames_per_step = True, 1.0, 4
+    key = "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
+    hint = "Break a leg, and it learns another gait."
+    buttons = (*BREAK, "Mend every leg")
+
+    def __init__(self, spec: Spec, scenery: Data) -> None:
+        length = TILE * math.ceil(min(scenery["length"], LONGEST_FLOOR) / TILE)
+        super().__init__(spec, scenery, (-MARGIN, -MARGIN, length + MARGIN, MARGIN), radius=0.03)
+        self.close_up, self.lift = 0.75, 0.0005
+
+    def fixed(self) -> Drawing:
+        left, bottom, right, top = self.bounds
+        tiles = np.full(
+            (round((top - bottom) / TILE), round((right - left) / TILE), 3), palette.FLOOR
+        )
+        return {"slab": self.slab, "floor": FloorImage(tiles.astype(np.uint8), self.bounds)}
+
+    def place(self, look: Data) -> tuple[float, float]:
+        x, y = np.asarray(look["trunk"])[-1, :2].tolist()
+        return x, y
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        """A look holds the whole of its step, so nothing is made up between two of them."""
+        count = max(1, round(share * len(after["trunk"])))
+        return after | {key: after[key][:count] for key in THROUGH_A_STEP}
+
+    def draw(self, now: Snapshot) -> Drawing:
+        look, (x, y) = now.look, self.place(now.look)
+        trunk = np.asarray(look["trunk"])[-1].tolist()
+        drawing = self.robot(now._replace(ending=None), 0.0, {})
+        drawing["walker"] = Group(_walker(look), tuple(trunk[:3]), tuple(trunk[3:]))
+        drawing["ending"] = Label(now.ending[0], (x, y, 0.2)) if now.ending else None
+        if goal := look["goal"]:
+            drawing["goal"] = [disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)]
+            way = solids.segments([(x, y, self.lift), (*goal, self.lift)])
+            drawing["way"] = Lines(way, palette.GOAL, 0.004)
+        return drawing
+
+    def plan(self, look: Data) -> Drawing:
+        drawing: Drawing = {"floor": self.fixed()["floor"]}
+        if goal := look["goal"]:
+            drawing["goal"] = disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)
+        trunk = np.asarray(look["trunk"])[-1].tolist()
+        return drawing | {"start": Group(_walker(look), tuple(trunk[:3]), tuple(trunk[3:]))}
+
+    def timeline(self, looks: list[Data]) -> Timeline:
+        """The footfall diagram of the latest steps. The first look is where they began."""
+        steps = [it["footfalls"] for it in looks[1:][-DIAGRAM_STEPS:]]
+        down = np.concatenate([np.zeros((0, legs.LEGS)), *steps]).astype(bool)
+        broken = looks[-1]["broken_legs"]
+        rows = [f"{leg} {'broken' if leg in broken else it}" for leg, it in enumerate(legs.NAMES)]
+        return Timeline(
+            "Footfalls",
+            "a bar is a foot on the floor",
+            rows,
+            down.T,
+            self.spec.dt / legs.INSTANTS,
+            DIAGRAM_STEPS * self.spec.dt,
+        )
+
+    def pressed(self, button: str, look: Data) -> tuple[Data, str]:
+        """One leg is broken at a time."""
+        if button not in BREAK:
+            return {"broken_legs": []}, "mended every leg"
+        leg = BREAK.index(button)
+        return {"broken_legs": [leg]}, f"broke the {legs.NAMES[leg]} leg"
+
+    def lasting(self, change: Data) -> Data:
+        return change
+
+
+def _walker(look: Data) -> Drawing:
+    """Return the trunk and its legs, in the trunk's own frame."""
+    angles, down = (np.asarray(look[key])[-1] for key in ("angles", "footfalls"))
+    knees, feet = legs.along(angles, *KNEE), legs.along(angles, legs.REACH, legs.DROP)
+    broken = [leg in look["broken_legs"] for leg in range(legs.LEGS)]
+    limb_colours = [palette.OBSTACLE if it else palette.DARK for it in broken]
+    foot_colours = [
+        palette.OBSTACLE if useless else palette.TRAIL if planted else palette.GOAL
+        for useless, planted in zip(broken, down, strict=True)
+    ]
+
+    def balls(places: np.ndarray, width: float, colours: list[palette.Colour]) -> list[Solid]:
+        pairs = zip(places.tolist(), colours, strict=True)
+        return [Solid("sphere", (width, width, width), ink, tuple(at)) for at, ink in pairs]
+
+    length, _, height = legs.TRUNK
+    return {
+        "trunk": [
+            Solid("box", legs.TRUNK, palette.ROBOT),
+            Solid("box", (0.02, 0.06, 0.004), palette.LIGHT, (length / 2 - 0.02, 0, height / 2)),
+        ],
+        "hips": balls(legs.HIPS, 0.03, [palette.WALL] * legs.LEGS),
+        "limbs": [
+            _rod(start, end, ink)
+            for starts, ends in ((legs.HIPS, knees), (knees, feet))
+            for start, end, ink in zip(starts, ends, limb_colours, strict=True)
+        ],
+        "knees": balls(knees, 0.013, limb_colours),
+        "feet": balls(feet, 2 * legs.FOOT_RADIUS, foot_colours),
+    }
+
+
+def _rod(start: np.ndarray, end: np.ndarray, colour: palette.Colour) -> Solid:
+    (x, y, z), middle = (end - start).tolist(), tuple(((start + end) / 2).tolist())
+    turn = solids.rotation(yaw=math.atan2(y, x), pitch=math.atan2(math.hypot(x, y), z))
+    return Solid("cylinder", (0.01, 0.01, math.hypot(x, y, z)), colour, middle, turn)

@@ -1,9 +1,11 @@
 """The rover on other people's maps and worlds, among movers, and with no goal.
 
-`maps` and `barn` read the folder that ROBOSIM_PUBLIC_DATA names: rosmap/*/*.yaml and barn/*.toml.
+`maps`, `kidnapped` and `barn` read the folder that ROBOSIM_PUBLIC_DATA names:
+rosmap/*/*.yaml and barn/*.toml.
 """
 
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +14,17 @@ from trials import main, show_rates, success_rate, tested
 from robosim import train
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
+from robosim.learning.localisation.localiser import Localiser
 from robosim.learning.replay import replay
+from robosim.world.loader import with_keys
 
-MAPS = ("turtlebot3_world/map.yaml", "nav2_depot/depot.yaml", "mit_building_31/building_31.yaml")
+MAPS = (
+    "turtlebot3_world/map.yaml",
+    "nav2_depot/depot.yaml",
+    "mit_building_31/building_31.yaml",
+    "nav2_warehouse/warehouse.yaml",
+)
+DRIFTING = {"odometry.drift": 0.05, "lidar.beams": 90, "lidar.field_of_view": 6.2832}
 HOME = Path.cwd()
 SEEDS = range(3)
 
@@ -25,9 +35,42 @@ def public_data():
 
 def maps(client):
     for name in MAPS:
-        run = train(Path(public_data(), "rosmap", name))
-        title = f"{name}, trained for {run.summary.seconds:.0f} s"
-        show_rates(title, [success_rate(run, 100)])
+        run = train(Path(public_data(), "rosmap", name), settings=DRIFTING)
+        show_rates(f"{name}, no drift", [success_rate(run, 100, odometry={"drift": 0})])
+        show_localising(client, name, run, 100)
+
+
+def kidnapped(client):
+    run = train("kidnapped")
+    show_localising(client, "kidnapped", run, 100)
+    show_rates(
+        "  unlearned follower", [run.evaluate(100, controller="follower=straight").success_rate]
+    )
+    for name in MAPS:
+        show_localising(client, name, run, 50, map=str(Path(public_data(), "rosmap", name)))
+
+
+def show_localising(client, title, run, episodes, **settings):
+    show_rates(f"{title}, particle filter", [success_rate(run, episodes, **settings)])
+    if not settings:
+        reckoning = run.evaluate(40, controller="localisation=odometry")
+        show_rates("  dead reckoning", [reckoning.success_rate])
+    times = 1000 * np.concatenate([filter_seconds(client, run, it, settings) for it in SEEDS])
+    print(f"  a step takes {times.mean():.2f} ms, and at most {times.max():.1f}", flush=True)
+
+
+def filter_seconds(client, run, seed, settings):
+    """Return the processor time that one robot's filter takes at each step of an episode."""
+    episode, first = run.rollout(seed, settings=settings), np.array([True])
+    with client.open(with_keys(run.stored.plan.scene, settings)) as world:
+        localiser = Localiser(world.map(), world.spec, np.random.default_rng(seed))
+        observations = np.column_stack([episode[it.name] for it in world.spec.observation])
+    localiser.begin(observations[:1], first)
+    clock = [time.thread_time()]
+    for observation in observations:
+        localiser.update(observation[None], first)
+        clock.append(time.thread_time())
+    return np.diff(clock)
 
 
 def barn(client):
@@ -84,4 +127,4 @@ def wander(client):
 
 
 if __name__ == "__main__":
-    main(maps, barn, crossing, wander)
+    main(maps, kidnapped, barn, crossing, wander)

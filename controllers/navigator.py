@@ -57,7 +57,7 @@ class Navigator(QLearning):
         exact = details.get("start_known", True) and not details.get("drift")
         method = self.agent.swapped.get("localisation", parameters.localisation)
         localises = method == "particles" and not exact
-        self.localiser = Localiser(known, self.fields, details, self.rng) if localises else None
+        self.localiser = Localiser(known, self.spec, self.rng) if localises else None
         self.costmap = Costmap(known, self.fields, self.spec.copies, parameters.forgets, localises)
         self.waypoints = self.on_map = np.zeros((self.spec.copies, 2))
         self.new_episode = np.ones(self.spec.copies, bool)

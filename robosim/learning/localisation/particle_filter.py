@@ -19,9 +19,8 @@ PER_BIN = 15  # particles for each bin that the cloud covers
 # For a drift of 1, the s.d. of the error in a metre: ahead, aside and in heading; and in a radian.
 PER_METRE, PER_RADIAN = np.array([1.6, 0.8, 0.8]), np.array([0.3, 0.3, 1.0])
 LEAST_DRIFT = 0.04  # wheels slip, however well they are calibrated
-# Doubt is the chance that no particle is right. It never falls below these, for a robot that was not
-# told its start, and for one that was.
-LOST, ASTRAY = 1e-3, 1e-8
+# Doubt is the chance that no particle is right. It never falls below one of these.
+DOUBT_IF_KIDNAPPED, DOUBT_IF_TOLD = 1e-3, 1e-8
 GOOD_FIT = 0.45  # a likelihood; the true pose has about 0.8 where the map shows all that it sees
 LUCK = 1.4  # how much better than the truth the best of many poses may fit a scan, by chance
 RULED_OUT = 1e-4  # not 0, since that might leave no particle
@@ -55,6 +54,8 @@ def bins_of(poses: Floats) -> Ints:
 
 
 class ParticleFilter:
+    """`particles` are rows of x, y and heading. With no `start`, they begin everywhere."""
+
     def __init__(
         self,
         field: LikelihoodField,
@@ -65,11 +66,13 @@ class ParticleFilter:
     ) -> None:
         self._field, self._search, self._rng = field, search, rng
         self._drift = max(drift, LEAST_DRIFT)
-        self.particles = (
-            search.anywhere(MOST, rng) if start is None else np.tile(start, (FEWEST, 1))
-        )
+        if start is None:
+            self.particles = search.anywhere(MOST, rng)
+            self._doubt, self._least_doubt = 1.0, DOUBT_IF_KIDNAPPED
+        else:
+            self.particles = np.tile(start, (FEWEST, 1))
+            self._doubt = self._least_doubt = DOUBT_IF_TOLD
         self.weights = np.full(len(self.particles), 1 / len(self.particles))
-        self._doubt, self._least_doubt = (1.0, LOST) if start is None else (ASTRAY, ASTRAY)
 
     def predict(self, before: Floats, after: Floats) -> None:
         self._resample()
@@ -96,9 +99,9 @@ class ParticleFilter:
         """A wider cloud gets more particles, as in KLD-sampling (section 8.3.7)."""
         weights = self.weights
         if len(weights) > MOST or 1 / (weights @ weights) < len(weights) / 2:
-            bins = len(np.unique(bins_of(self.sample(MOST))))
+            bins = len(np.unique(bins_of(self._sample(MOST))))
             count = min(max(PER_BIN * bins, FEWEST), MOST)
-            self.particles, self.weights = self.sample(count), np.full(count, 1 / count)
+            self.particles, self.weights = self._sample(count), np.full(count, 1 / count)
 
-    def sample(self, count: int) -> Floats:
+    def _sample(self, count: int) -> Floats:
         return self.particles[low_variance_sample(self.weights, count, self._rng)]

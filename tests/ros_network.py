@@ -14,6 +14,22 @@ ROS_PYTHON = os.environ.get("ROBOSIM_ROS_PYTHON", "")
 # Fast DDS also speaks through shared memory, so the namespace gets its own.
 APART = "ip link set lo up && mount -t tmpfs none /dev/shm && echo ready && exec cat"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+CORRIDOR = (
+    "bounds=[-5, -5, 95, 5]",
+    "start=[0, 0, 0]",
+    "goal=[90, 0]",
+    "scatter=0",
+    "time_limit=999",
+)
+FAR_GOAL = [word for it in CORRIDOR for word in ("--set", it)]
+
+
+def moving(speed, turn_rate):
+    return speed > 0.1
+
+
+def still(speed, turn_rate):
+    return abs(speed) + abs(turn_rate) < 1e-3
 
 
 class Network(ExitStack):

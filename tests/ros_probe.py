@@ -12,9 +12,10 @@ import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data as qos
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import LaserScan
 
-rclpy.init()
+rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # SIGTERM simply ends it
 node, cut = rclpy.create_node("probe"), []
 
 
@@ -40,7 +41,6 @@ gate(Odometry, "odom")
 gate(LaserScan, "scan")
 kind = TwistStamped if "--stamped" in sys.argv else Twist
 node.create_subscription(kind, "cmd_vel", lambda it: tell("cmd_vel", getattr(it, "twist", it)), 10)
-spinner = threading.Thread(target=rclpy.spin, args=(node,))
-spinner.start()
+threading.Thread(target=rclpy.spin, args=(node,), daemon=True).start()
 for line in sys.stdin:
     cut = line.split()

@@ -8,7 +8,7 @@ import sys
 import pytest
 from driving import ROOT, here
 from public_robots import ROBOTS
-from ros_network import ROS_PYTHON, Network, Probe
+from ros_network import FAR_GOAL, ROS_PYTHON, Network, Probe, moving, still
 
 import robosim
 from robosim.kinds.rover.topics import RoverTopics
@@ -32,14 +32,6 @@ def deploy(scene, folder):
 @pytest.fixture(scope="module")
 def arena(tmp_path_factory):
     return deploy("arena", tmp_path_factory.mktemp("arena"))
-
-
-def moving(speed, turn_rate):
-    return speed > 0.1
-
-
-def still(speed, turn_rate):
-    return abs(speed) + abs(turn_rate) < 1e-3
 
 
 def test_a_slow_robot_gets_more_scans_and_keeps_its_delay():
@@ -90,10 +82,8 @@ def test_either_end_follows_the_other_to_stamped_commands(stamped, arena):
 
 @real_ros
 def test_the_robot_stops_when_scans_or_odometry_cease_and_when_the_node_is_ended(arena):
-    far = ["bounds=[-500, -5, 500, 5]", "start=[0, 0, 0]", "goal=[400, 0]", "scatter=0"]
-    keys = [word for it in (*far, "time_limit=1000") for word in ("--set", it)]
     with Network(arena) as network:
-        probe, bridge = Probe(network), network.bridge("run", *keys, *Probe.REMAPS)
+        probe, bridge = Probe(network), network.bridge("run", *FAR_GOAL, *Probe.REMAPS)
         probe.wait("scan")  # a node that starts late must still learn the goal
         node = network.node("--timeout", 2)
         for topic in ("scan", "odom"):

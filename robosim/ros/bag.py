@@ -51,7 +51,7 @@ def write_bag(path: Path, episode: Episode, topics: Any) -> None:
 
 
 def _messages(episode: Episode, topics: Any) -> Iterator[tuple[int, Data]]:
-    yield START, topics.began(START, episode.observations[0], episode.looks[0])
+    yield START, topics.began(START, episode.looks[0])
     commands = episode.commands()
     for n, time in enumerate(episode.times):
         stamp = START + round(time * 1e9)

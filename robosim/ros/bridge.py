@@ -8,7 +8,7 @@ import numpy as np
 from robosim.arrays import Data
 from robosim.client.connection import RemoteWorld
 from robosim.ros.link import Link
-from robosim.ros.node import Command
+from robosim.ros.node import STOP, Command
 
 PATIENCE = 2.0  # seconds that a lockstep waits for a driver that answered the last scan
 
@@ -25,6 +25,8 @@ class Bridge:
         self.late = 0  # ticks for which the world was too slow
         self._dt, self._ticks, self._due = world.spec.dt, 0, time.monotonic()
         self._answered = False
+        world.reset()
+        world.step(command=[STOP])  # a first step loads code, for longer than a driver would wait
 
     def stop(self) -> None:
         self.stopped = True
@@ -36,7 +38,7 @@ class Bridge:
         reply = world.reset(seed, first=episode, look=True)
         observation, look, command = reply["observation"][0], reply["look"], None
         self.link.command()  # any that is left was meant for the last episode
-        self.link.publish(self.topics.began(self._stamp(), observation, look))
+        self.link.publish(self.topics.began(self._stamp(), look))
         self._due = time.monotonic()
         while not self.stopped:
             command = self._tick(observation, look) or command

@@ -8,9 +8,9 @@ Python packages, so copy it to the robot beside the policy:
 """
 
 import argparse
+import importlib.util
 import math
 import os
-import runpy
 import signal
 import sys
 import time
@@ -286,6 +286,13 @@ def tf_lookup(node: Any) -> Callable[[str, str], Any]:
     return lookup
 
 
+def imported(path: str) -> Any:
+    spec: Any = importlib.util.spec_from_file_location("policy", path)
+    sys.modules["policy"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def options_of(words: list[str]) -> argparse.Namespace:
     def positive(text: str) -> float:
         if not 0 < float(text) < math.inf:
@@ -304,7 +311,7 @@ def options_of(words: list[str]) -> argparse.Namespace:
     options = parser.parse_args(words)
     if not (os.path.isfile(options.policy) and options.policy.endswith(".py")):  # noqa: PTH113
         parser.error(f"{options.policy} is no Python file; `robosim export` writes one")
-    options.Policy = runpy.run_path(options.policy).get("Policy")
+    options.Policy = getattr(imported(options.policy), "Policy", None)
     if not hasattr(options.Policy, "drive"):
         parser.error(f"{options.policy} has no Policy that drives a rover")
     if options.goal_radius and options.Policy().goal_radius is None:
@@ -329,9 +336,12 @@ def main() -> None:
     ended: list[int] = []
     for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"} & vars(signal).keys():
         signal.signal(getattr(signal, name), lambda number, _: ended.append(number))
-    rclpy.init(
-        args=["--ros-args", *options.ros_args], signal_handler_options=SignalHandlerOptions.NO
-    )
+    try:
+        rclpy.init(
+            args=["--ros-args", *options.ros_args], signal_handler_options=SignalHandlerOptions.NO
+        )
+    except RuntimeError as error:
+        sys.exit(f"ROS cannot start: {error}")
     node = rclpy.create_node("robosim_policy", automatically_declare_parameters_from_overrides=True)
     if strays := node.get_parameters_by_prefix("").keys() - ROS_PARAMETERS:
         sys.exit(f"there is no parameter {min(strays)}; --help lists this node's flags")

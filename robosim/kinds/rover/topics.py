@@ -23,6 +23,8 @@ class RoverTopics:
 
     def __init__(self, scene: RoverScene, spec: Spec) -> None:
         self.lidar, self.dt, self.fields = scene.lidar, spec.dt, Fields(spec.observation)
+        # A robot that does not know its start must be localised before its goal means anything.
+        self.goal_frame = "odom" if scene.odometry.start_known else "map"
 
     @staticmethod
     def bridged(scene: RoverScene, rate: float | None) -> RoverScene:
@@ -36,19 +38,12 @@ class RoverTopics:
         plain: Data = {"abstraction": Declaration(), "abstractions": {}, "train": {}}
         return replace(scene, dt=dt, delay=delay, cell_moves=False, **plain)
 
-    def began(self, stamp: int, observation: Floats, look: Data) -> Messages:
+    def began(self, stamp: int, look: Data) -> Messages:
         """Return what holds for a whole episode: the lidar's mount, and any goal."""
-        mount = _transforms(stamp, "base_link", "laser", *self.lidar.mount)
-        messages = {"tf_static": mount}
-        if "goal_distance" in self.fields:
-            x, y, heading, distance, bearing = self._read(
-                observation, "x", "y", "heading", "goal_distance", "goal_bearing"
-            )
-            way = heading + bearing
-            goal = x + distance * math.cos(way), y + distance * math.sin(way)
-            messages["goal_pose"] = _pose_stamped(stamp, "odom", *goal, way)
-        elif look["goal"] is not None:
-            messages["goal_pose"] = _pose_stamped(stamp, "map", *look["goal"], 0.0)
+        messages = {"tf_static": _transforms(stamp, "base_link", "laser", *self.lidar.mount)}
+        if look["goal"] is not None:
+            x, y = look["goal"]
+            messages["goal_pose"] = _pose_stamped(stamp, self.goal_frame, x, y, 0.0)
         return messages
 
     def sensed(self, stamp: int, observation: Floats, look: Data) -> Messages:

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, suppress
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -22,8 +22,11 @@ def tested(run, episodes, scene=None, **settings):
 
 def cpu_seconds():
     """Return the processor time of this process and its service, which other work disturbs less."""
-    own = psutil.Process()
-    return sum(sum(it.cpu_times()[:4]) for it in (own, *own.children(recursive=True)))
+    own, seconds = psutil.Process(), 0.0
+    for process in (own, *own.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
 
 
 def show_rates(title, rates):

@@ -204,7 +204,9 @@ def test_a_plot_names_its_units_its_measures_and_any_unfairness(rig, trained, re
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scene", ["cliff", "bandit", "tiger", "tic-tac-toe", "gym:FrozenLake-v1"])
+@pytest.mark.parametrize(
+    "scene", ["cliff", "bandit", "tiger", "hexapod", "balancer", "gym:FrozenLake-v1"]
+)
 def test_any_kind_can_be_recorded(scene, trained, record):
     run = trained(scene, "random")
 

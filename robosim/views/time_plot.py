@@ -52,6 +52,9 @@ def _draw(axes: Axes, times: np.ndarray, signal: Signal, ink: tuple) -> None:
         busy = np.count_nonzero(np.diff(values[:, 0])) > 100 and len(np.unique(values)) < 10
         pen = {"linewidth": 0.5, "alpha": 0.45} if busy else {"linewidth": 1.2, "zorder": 3}
         axes.plot(times, held, color=ink, drawstyle="steps-post", **pen)
+    elif signal.discrete:
+        axes.plot(times, values, color=ink, drawstyle="steps-post", linewidth=1.2)
+        axes.locator_params("y", integer=True)
     else:
         wraps = np.abs(np.diff(values[:, 0])) > HALF_TURNS.get(signal.unit, np.inf)
         gaps = np.flatnonzero(wraps) + 1

@@ -18,6 +18,7 @@ class Signal(NamedTuple):
     unit: str
     values: Array  # a row for each, if the quantity has several parts
     levels: tuple[str, ...] = ()  # the names of its values, if they are numbered choices
+    discrete: bool = False  # it takes no values between those that it has
     settles: bool = False  # settling times are measured on it
 
 
@@ -47,11 +48,12 @@ class Episode:
         return (np.arange(len(self.observations)) * (self.spec.dt or 1.0)).round(9)
 
     def observed(self) -> list[Signal]:
-        fields = Fields(self.spec.observation)
-        return [
-            Signal(it.name, it.unit, fields.read(self.observations, it.name))
-            for it in self.spec.observation
-        ]
+        fields, signals = Fields(self.spec.observation), []
+        for it in self.spec.observation:
+            values = fields.read(self.observations, it.name)
+            levels = it.words if it.low == 0 and values.ndim == 1 else ()
+            signals.append(Signal(it.name, it.unit, values, levels, it.discrete))
+        return signals
 
     def commands(self) -> Floats | None:
         """Return what the motors were asked in each step, within their limits, if it is known."""
@@ -97,7 +99,7 @@ class Episode:
             yield "time", self.times[:steps].tolist()
         yield "state", self.states.tolist()
         earned = Signal("reward", "", self.rewards)
-        for name, _, values, levels, _ in (
+        for name, _, values, levels, *_ in (
             *self.observed(),
             *self.chosen(),
             earned,
@@ -108,5 +110,5 @@ class Episode:
             else:
                 yield name, values[:steps].tolist()
             if levels:
-                yield f"{name}_name", [levels[it] for it in values[:steps]]
+                yield f"{name}_name", [levels[int(it)] for it in values[:steps]]
         yield "outcome", ["running"] * (steps - 1) + [self.outcome]

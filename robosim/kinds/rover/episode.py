@@ -16,5 +16,5 @@ class RoverEpisode(Episode):
 
     def plotted(self) -> list[Signal]:
         """A path is better seen in a report or a film, and commands say what actions mean."""
-        left_out = {*POSE, "reward", *["action"] * (self.commands() is not None)}
+        left_out = {*POSE, "movers", "reward", *["action"] * (self.commands() is not None)}
         return [it for it in super().plotted() if it.name not in left_out]

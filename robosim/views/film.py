@@ -95,20 +95,20 @@ def _panel(title: str, replay: Replay, instants: range) -> Iterator[BytesIO]:
             pen.text((WIDTH / 2, 6), one_line(title, 48), palette.DARK, font, anchor="ma")
             pen.text((WIDTH / 2, 27), *_status(replay, gone), font, anchor="ma")
             if timeline := looks.timeline([*(it for it, _ in noted[:step]), look]):
-                _draw_timeline(pen, timeline)
+                _draw_timeline(pen, timeline, font.font_variant(size=ROW - 1))
             corner = WIDTH - 4, picture.height - 3
             pen.text(corner, engine_of(replay.spec), palette.WALL, anchor="rd", font_size=12)
             picture.save(packed := BytesIO(), "PNG", compress_level=1)
         yield packed
 
 
-def _draw_timeline(pen: ImageDraw.ImageDraw, timeline: Timeline) -> None:
+def _draw_timeline(pen: ImageDraw.ImageDraw, timeline: Timeline, font: Any) -> None:
     """Draw bars along the foot of a panel."""
-    top, left = CAPTION + HEIGHT - ROW * len(timeline.rows) - 4, 84
+    top, left = CAPTION + HEIGHT - ROW * len(timeline.rows) - 4, 88
     scale = (WIDTH - left - 12) / timeline.seconds
     pen.rectangle((0, top - 4, WIDTH, CAPTION + HEIGHT), palette.LIGHT)
     for row, name in enumerate(timeline.rows):
-        pen.text((6, top + ROW * row - 1), one_line(name, 14), palette.DARK, font_size=ROW)
+        pen.text((6, top + ROW * row - 1), one_line(name, 14), palette.DARK, font)
     for row, start, end in timeline.bars():
         y = top + ROW * row
         pen.rectangle((left + scale * start, y + 2, left + scale * end, y + ROW - 2), palette.TRAIL)

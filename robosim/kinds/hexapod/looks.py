@@ -13,7 +13,7 @@ from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc
 from robosim.world.looks import Editable, Snapshot, Timeline
 
-TILE, MARGIN, LONGEST_FLOOR = 0.25, 1.0, 30.0  # metres
+TILE, MARGIN, LONGEST_FLOOR = 0.25, 1.5, 30.0  # metres
 KNEE = (0.065, -0.02)  # outwards and down from the hip; it is only drawn
 DIAGRAM_STEPS = 12
 THROUGH_A_STEP = ("trunk", "angles", "footfalls")
@@ -35,14 +35,17 @@ class HexapodLooks(FloorLooks):
     def __init__(self, spec: Spec, scenery: Data) -> None:
         length = TILE * math.ceil(min(scenery["length"], LONGEST_FLOOR) / TILE)
         super().__init__(spec, scenery, (-MARGIN, -MARGIN, length + MARGIN, MARGIN), radius=0.03)
-        self.close_up, self.lift = 0.75, 0.0005
+        self.close_up, self.lift = 1.2, 0.0005
 
     def fixed(self) -> Drawing:
         left, bottom, right, top = self.bounds
         tiles = np.full(
             (round((top - bottom) / TILE), round((right - left) / TILE), 3), palette.FLOOR
         )
-        return {"slab": self.slab, "floor": FloorImage(tiles.astype(np.uint8), self.bounds)}
+        return {
+            "slab": self.slab,
+            "floor": FloorImage(tiles.astype(np.uint8), self.bounds, -self.lift),
+        }
 
     def place(self, look: Data) -> tuple[float, float]:
         x, y = np.asarray(look["trunk"])[-1, :2].tolist()

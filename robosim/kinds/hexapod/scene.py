@@ -23,6 +23,7 @@ class WalkReward(Record, frozen=True):
 
     progress: Real = 1.0  # metres towards the goal, or with none along the x axis
     facing: Real = 0.0  # gain in the cosine of the bearing
+    goal: Real = 0.0  # arriving
     swerve: Real = 0.0  # radians turned either way
     tilt: Real = 0.0  # radians from level, at the step's worst
     belly: Real = 0.0  # a step in which the trunk touches the floor

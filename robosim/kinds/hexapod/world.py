@@ -88,15 +88,15 @@ class HexapodWorld(World):
 
         new_distance, _, new_heading = self._course()
         turn, tilt = wrapped(new_heading - heading), tilt_of(stride.trunks).max(axis=0)
+        arrived = new_distance < (self.scene.goal.radius if self.scene.goal else 0)
         facing = np.cos(bearing - turn) - np.cos(bearing)
 
         def pay(reward: WalkReward) -> Floats:
             course = reward.progress * (distance - new_distance) + reward.facing * facing
+            course += reward.goal * arrived + reward.swerve * np.abs(turn)
             posture = reward.tilt * tilt + reward.belly * stride.grounded
-            strictness = reward.lame if self._broken.any() else 1.0
-            return course + reward.swerve * np.abs(turn) + strictness * posture
+            return course + posture * (reward.lame if self._broken.any() else 1.0)
 
-        arrived = new_distance < (self.scene.goal.radius if self.scene.goal else 0)
         return Advance(
             self._observed(tilt, stride.grounded),
             pay(self.scene.reward),

@@ -84,7 +84,7 @@ def bridge(
 
 def _scene_of(source: str | Scene, settings: Settings) -> Scene:
     keys = keys_from(settings)
-    unread = "train", "controller", "abstraction", "abstractions", "actions"
+    unread = "train", "controller", "abstraction", "abstractions", "actions", "reward"
     refuse_keys(keys, unread, "the bridge takes commands, and learns nothing")
     if isinstance(source, str) and (Path(source) / "run.json").is_file():
         return with_keys(scene_from(Description.read(Path(source)).scene), keys)

@@ -123,7 +123,7 @@ def _band(band: Any, usual: float | None, scene: Scene) -> float | None:
         raise BadInput(f"--band: a {scene.kind} scene has no settling time")
     if band is not None and not (isinstance(band, Real) and 0 < float(band) < math.inf):
         raise BadInput(f"--band: expected a number above 0, not {band!r}")
-    return band or usual
+    return usual if band is None else float(band)
 
 
 def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict[str, Stored]:
@@ -133,7 +133,7 @@ def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict
         for name, run in it.items() if isinstance(it, Mapping) else [("", it)]:
             folder, loaded = path_of(run), run.stored if isinstance(run, Run) else None
             if choice and not code.is_own(
-                folder, said := Description.read(folder), name_of(choice)
+                folder, said := Description.read(folder), name_of(choice) or ""
             ):
                 functions = loaded.plan.functions if loaded else Functions()
                 stored = baseline(client, folder, said, choice, functions)

@@ -1,9 +1,12 @@
 """Episodes against time, with a panel for each quantity and a colour for each run."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from robosim import palette
+from robosim.arrays import Data
 from robosim.text import one_line
 from robosim.views.style import StyledFigure, add_legend, legend_label, styled
 from robosim.world.episode import Episode, Measure, Signal
@@ -50,7 +53,7 @@ def _draw(axes: Axes, times: np.ndarray, signal: Signal, ink: tuple) -> None:
         held = np.concatenate([values, values[-1:]])
         # A force that flips at every step would hide the other runs' under solid ink.
         busy = np.count_nonzero(np.diff(values[:, 0])) > 100 and len(np.unique(values)) < 10
-        pen = {"linewidth": 0.5, "alpha": 0.45} if busy else {"linewidth": 1.2, "zorder": 3}
+        pen: Data = {"linewidth": 0.5, "alpha": 0.45} if busy else {"linewidth": 1.2, "zorder": 3}
         axes.plot(times, held, color=ink, drawstyle="steps-post", **pen)
     elif signal.discrete:
         axes.plot(times, values, color=ink, drawstyle="steps-post", linewidth=1.2)
@@ -60,8 +63,8 @@ def _draw(axes: Axes, times: np.ndarray, signal: Signal, ink: tuple) -> None:
         gaps = np.flatnonzero(wraps) + 1
         times, values = np.insert(times, gaps, np.nan), np.insert(values, gaps, np.nan, axis=0)
         axes.plot(times, values, color=ink, linewidth=1.2)
-    name = one_line(signal.name.replace("_", " "), 20)
-    axes.set_ylabel(f"{name}\n({one_line(signal.unit, 12)})" if signal.unit else name)
+    unit = f" ({one_line(signal.unit, 12)})" if signal.unit else ""
+    axes.set_ylabel(textwrap.fill(one_line(signal.name.replace("_", " "), 24) + unit, 16))
     if 0 < len(signal.levels) <= MOST_LEVELS:
         axes.set_yticks(range(len(signal.levels)), [one_line(it, 16) for it in signal.levels])
     axes.grid(True, color=palette.shares(palette.FLOOR))

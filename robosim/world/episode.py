@@ -45,7 +45,7 @@ class Episode:
     @property
     def times(self) -> Floats:
         """Of each instant: in seconds, or in steps where there is no clock."""
-        return (np.arange(len(self.observations)) * (self.spec.dt or 1.0)).round(9)
+        return (np.arange(len(self.observations), dtype=float) * (self.spec.dt or 1)).round(9)
 
     def observed(self) -> list[Signal]:
         fields, signals = Fields(self.spec.observation), []

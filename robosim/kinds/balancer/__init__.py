@@ -10,5 +10,6 @@ class Balancer(Kind):
     Scene = lazy("robosim.kinds.balancer.scene:BalancerScene")
     World = lazy("robosim.kinds.balancer.world:BalancerWorld")
     Looks = lazy("robosim.kinds.balancer.looks:BalancerLooks")
+    Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
     physical = True

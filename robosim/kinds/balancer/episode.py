@@ -16,5 +16,7 @@ class BalancerEpisode(Episode):
         return [Signal("push", "N", np.array([look["push"] for look in self.looks[1:]]))]
 
     def plotted(self) -> list[Signal]:
+        """What never changes, such as the distance where there is no goal, is left out too."""
         left_out = {"x", "y", "heading", "speed_error", "turn_error", "action", "reward"}
-        return [it for it in (*super().plotted(), *self.hidden()) if it.name not in left_out]
+        signals = (it for it in (*super().plotted(), *self.hidden()) if it.name not in left_out)
+        return [it for it in signals if np.ptp(it.values) or it.name == "pitch"]

@@ -66,9 +66,8 @@ class Dqn(Controller):
         if known is None:
             with about("ignore"):
                 self.inputs.require(keys.ignore)
-        if keys.mirror and not spec.action_mirror:
-            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
-        self._mirror = self.inputs.mirror() if keys.mirror else None
+        self._mirror = self._images() if keys.mirror and self.learning else None
+
         seen = keys.frames, len(self.inputs.names)
         self.scales = self._table(INPUT_SCALES, 2, seen[1], fill=1.0)
         self.reward_scale = self._table("reward scale", 1, fill=1.0)[:, 0]
@@ -128,7 +127,7 @@ class Dqn(Controller):
                 copy[:] = layer
         batch = self.replay.sample(learner, keys.batch_size, self.rng)
         if self._mirror:
-            mirror_half(batch, *self._mirror, np.array(self.spec.action_mirror))
+            mirror_half(batch, *self._mirror)
         batch = batch._replace(
             before=self._encoded(learner, batch.before),
             reward=batch.reward * self.reward_scale[learner],
@@ -160,6 +159,11 @@ class Dqn(Controller):
         """A world that takes any command bars no action: its mask is advice, meant for tables."""
         return view.allowed | bool(self.spec.command)
 
+    def _images(self) -> tuple[Ints, Floats, Ints]:
+        if not self.spec.action_mirror:
+            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
+        return *self.inputs.mirror(), np.array(self.spec.action_mirror)
+
     def _table(self, name: str, *shape: int, fill: float = 0.0, dtype: type = np.float32) -> Array:
         return self.table(name, *shape, fill=fill, dtype=dtype)
 
@@ -172,9 +176,8 @@ class Dqn(Controller):
         return {"values": self.values[0] / self.reward_scale[0]}
 
     def table_meaning(self) -> dict[str, list]:
-        inputs = [
-            (name, len(self.inputs.values.get(n, ()))) for n, name in enumerate(self.inputs.names)
-        ]
+        names, values = self.inputs.names, self.inputs.values
+        inputs = [(name, [*values.get(place, ())]) for place, name in enumerate(names)]
         return {"states": inputs, "actions": [*self.spec.action_names]}
 
 

@@ -47,8 +47,7 @@ class FuzzyInput(Axis, frozen=True, omit_defaults=True):
 
 
 class Rules(Abstraction):
-    """Every combination of sets, numbered as a table's states are. A state's own rule is its
-    strongest."""
+    """Every combination of sets. As an abstraction, it gives an observation's strongest rule."""
 
     def __init__(self, inputs: Sequence[FuzzyInput], fields: Iterable[Field], mirror: bool) -> None:
         if (count := math.prod(len(it.peaks) for it in inputs)) > MAX_RULES:

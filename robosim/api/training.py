@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from robosim.views.style import StyledFigure
 
 CHECKPOINT_SECONDS = 5.0
+SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less often
 REPORT_EPISODES = 3
 
 
@@ -69,7 +70,8 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             draw()
             if now > next_save:
                 run.save()
-                next_save = time.monotonic() + CHECKPOINT_SECONDS
+                saved = time.monotonic()
+                next_save = saved + max(CHECKPOINT_SECONDS, (saved - now) / SAVING_SHARE)
 
     def stop() -> None:
         training.stopped = True

@@ -108,6 +108,7 @@ class Controller(ABC):
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
     own_reward: ClassVar[bool] = False  # True if a step's reward teaches it nothing
+    reads_every_field: ClassVar[bool] = False  # True if a user's feature needs no axis to be used
     costly: ClassVar[bool] = False  # True if it learns so slowly that seeds should not share a core
     fixed_keys: ClassVar[tuple[str, ...]] = ()  # built into its tables, so a resumed run keeps them
 

@@ -38,6 +38,7 @@ class Dqn(Controller):
     """Q-learning by a small neural network, on the raw observation."""
 
     independent_learners = True
+    reads_every_field = True
     costly = True
     fixed_keys = ("hidden", "replay", "frames", "ignore")
 

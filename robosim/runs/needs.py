@@ -61,7 +61,7 @@ def check_used(plan: Plan) -> None:
     functions = plan.functions
     if functions.reward or is_class(plan.name) or is_file(plan.name):
         return
-    if getattr(plan.parameters, "abstraction", "") == AUTO:  # every feature is one of its inputs
+    if plan.controller.reads_every_field or getattr(plan.parameters, "abstraction", "") == AUTO:
         return
     written = msgspec.json.encode([plan.scene, plan.parameters])
     for name in functions.features:

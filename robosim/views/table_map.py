@@ -115,5 +115,6 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
     legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * (not visited.all())), 125)
-    axes.set_title(one_line(title, 60))
+    crowded = len(legend) + len(title) / 2 > 80  # the title would run into the legend
+    axes.set_title(one_line(title, 60) + "\n" * crowded * (1 + legend.count("\n")))
     axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")

@@ -17,7 +17,7 @@ from robosim.world.bullet import Engine
 
 FLOOR, TYRES = 1, 2  # collision groups. Robots share a floor, and pass through each other
 WHEELS = (0, 1)  # the left and the right
-SAG = 1.5e-3  # metres by which a tyre gives under its load
+SAG = 1.5e-3  # metres, roughly, by which a tyre gives under its load
 SOLVER_ITERATIONS = 10
 NO_LIMIT = 1e6  # rad/s. Bullet's own limit on a joint's speed would act as a brake
 LEVEL, HERE = (0, 0, 0, 1), (0, 0, 0)
@@ -138,6 +138,7 @@ class Bodies:
     def _weigh(self, engine: Engine, body: int, mass: float, friction: float) -> None:
         """Bullet forgets an inertia whenever its mass is set."""
         robot, box, wheel = self._scene.robot, (1 - 2 * WHEEL_SHARE) * mass, WHEEL_SHARE * mass
+        spring = mass * self._scene.gravity / 2 / SAG
         engine.changeDynamics(body, -1, mass=box)
         engine.changeDynamics(body, -1, localInertiaDiagonal=box * robot.body_gyration)
         for link in WHEELS:
@@ -147,6 +148,6 @@ class Bodies:
                 link,
                 localInertiaDiagonal=wheel * robot.wheel_gyration,
                 lateralFriction=friction,
-                contactStiffness=mass * self._scene.gravity / 2 / SAG,
-                contactDamping=0,
+                contactStiffness=spring,
+                contactDamping=math.sqrt(2 * spring * mass),  # critical, or short substeps bounce
             )

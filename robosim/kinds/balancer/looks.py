@@ -39,8 +39,8 @@ class BalancerLooks(ObstacleLooks):
             robot["wheel_radius"],
             robot["track"],
         )
-        super().__init__(spec, scenery, lidar_height=self._axle)
-        self.close_up = 3.6 * (self._height + self._axle)
+        super().__init__(spec, scenery, self._axle, top := self._height + self._axle)
+        self.close_up = 3.6 * top
         if scenery["has_goal"]:
             self.buttons = (*SHOVES, *self.buttons)
             self.close_up *= 1.5

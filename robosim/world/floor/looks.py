@@ -22,10 +22,11 @@ class ObstacleLooks(FloorLooks):
     hint = "Drag the goal or any obstacle."
     buttons: tuple[str, ...] = ("Add an obstacle",)
 
-    def __init__(self, spec: Spec, scenery: Data, lidar_height: float) -> None:
+    def __init__(self, spec: Spec, scenery: Data, lidar_height: float, top: float = 0.0) -> None:
+        """Walls are drawn higher than the lidar, and obstacles at least as high as `top`."""
         super().__init__(spec, scenery, scenery["bounds"], radius := scenery["radius"])
         self._mount, self._lidar_height = np.array(scenery["mount"]), lidar_height
-        self._wall_height = max(1.85 * radius, 1.1 * lidar_height)
+        self._wall_height = max(1.85 * radius, 1.1 * lidar_height, top / 1.36)
         self.draggable = {
             "goal": Draggable("the goal", 0.0),
             "obstacle": Draggable("an obstacle", 0.68 * self._wall_height),

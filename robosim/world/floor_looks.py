@@ -25,7 +25,7 @@ class FloorLooks(Looks):
         x, y, width, depth = (left + right) / 2, (bottom + top) / 2, right - left, top - bottom
         self.radius, self.span = radius, max(width / 1.1, depth) + 2 * radius
         self.lift = max(radius / 20, self.span / 2000)  # keeps flat things off each other
-        self.close_up = 30 * radius
+        self.close_up, self.label_height = 30 * radius, 4 * radius
         slab = (width + 2 * radius, depth + 2 * radius, radius)
         self.slab = Solid("box", slab, palette.LIGHT, (x, y, -radius / 2 - self.lift))
         away, y = (1.9 - 0.06 * self.tilt) * self.span, y - 0.11 * depth * self.tilt
@@ -36,7 +36,7 @@ class FloorLooks(Looks):
         """Return a robot that has these parts, with its trail and what its controller notes."""
         radius, (x, y), notes = self.radius, self.place(now.look), now.notes
         words = now.ending[0] if now.ending else notes.option
-        parts = parts | {"label": Label(words, (0.0, 0.0, 4 * radius)) if words else None}
+        parts = parts | {"label": Label(words, (0.0, 0.0, self.label_height)) if words else None}
         if now.ending:
             size = radius * (3 + 2.4 * min(1, now.rested) ** 0.5)
             parts["flash"] = Solid("sphere", (size, size, size), now.ending[1], opacity=0.4)

@@ -40,7 +40,7 @@ class BalancerLooks(ObstacleLooks):
             robot["track"],
         )
         super().__init__(spec, scenery, self._axle, top := self._height + self._axle)
-        self.close_up = 3.6 * top
+        self.close_up, self.label_height = 3.6 * top, 1.4 * top
         if scenery["has_goal"]:
             self.buttons = (*SHOVES, *self.buttons)
             self.close_up *= 1.5

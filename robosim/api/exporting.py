@@ -7,6 +7,7 @@ from robosim.api.results import Result
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about
 from robosim.export.agreement import differences, recorded
+from robosim.export.c.header import header_of
 from robosim.export.policies import policy_of
 from robosim.export.portable.tables import Tried, Unknown
 from robosim.export.python import module_of
@@ -29,7 +30,8 @@ def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
     origin = f"{Path(plan.name).name} on {plan.scene.name}, {run.progress.steps:,} steps"
     with about(f"{run.folder} cannot be exported"):
         policy = policy_of(client, run)
-        text = module = module_of(policy, origin)
+        module = module_of(policy, origin)
+        text = header_of(policy, origin) if suffix == ".h" else module
         names: dict = {"__name__": __name__}
         exec(module, names)
         masked = isinstance(policy.mask, Tried | Unknown)
@@ -40,7 +42,7 @@ def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
             )
     with replacing(path.resolve()) as draft:
         draft.write_bytes(text.encode() + _seal(text.encode(), suffix))
-    drives = hasattr(policy, "drive")
+    drives = "policy_drive(" in text if suffix == ".h" else hasattr(policy, "drive")
     facts = {"file": str(path), "dt": policy.dt, "needs": list(policy.needs), "drives": drives}
     words = f"The policy is in {path}. It reads {', '.join(policy.needs)}"
     words += f", every {policy.dt:g} s." if policy.dt else "."

@@ -32,7 +32,7 @@ class _Steady:
 
 def recorded(client: Client, run: Run, steps: int) -> list[Choice]:
     """Return some steps of test episodes, with each copy's in turn."""
-    plan, copies = run.plan, copies_for(run.plan.scene, 10)
+    plan, copies = run.plan, copies_for(run.plan.scene, 25 if steps > 1000 else 5)
     logs: list[list[Choice]] = [[] for _ in range(copies)]
     first = np.ones(copies, bool)
 

@@ -10,6 +10,7 @@ from robosim.export.portable.acting import Acting
 from robosim.export.portable.continuous import Feedback, FuzzyRules
 from robosim.export.portable.driving import Driving
 from robosim.export.portable.network import Network
+from robosim.export.portable.options import PolicyOverOptions
 from robosim.export.portable.tables import States, Tried, Unknown
 from robosim.export.rules import rule_of
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes
@@ -51,6 +52,8 @@ def policy_of(client: Client, run: Run) -> type[Acting]:
         facts |= {"mount": deployment.mount, "watched": fields.watched()}
         if any(it.startswith("goal_") for it in needed):
             facts["goal_radius"] = deployment.goal_radius
+            if not isinstance(rule, PolicyOverOptions):  # which must see any progress
+                facts["farthest"] = fields["goal_distance"].high
     base = Driving if deployment.mount else Acting
     own = {key: it for key, it in facts.items() if it is not getattr(base, key, ...)}
     return type("Policy", (base,), own | {"rule": rule})

@@ -91,7 +91,8 @@ class Acting:
                 raise ValueError(f"an observation has {self.width} numbers, not {len(numbers)}")
             row[0, : len(numbers)] = numbers
         row = self.fields.mended(row)
-        for name in self.needs:
-            if not np.isfinite(self.fields.read(row, name)).all():
-                raise ValueError(f"the field {name!r} is NaN or infinite")
-        return np.nan_to_num(row)
+        if not np.isfinite(row).all():
+            for name in self.needs:
+                if not np.isfinite(self.fields.read(row, name)).all():
+                    raise ValueError(f"the field {name!r} is NaN or infinite")
+        return row

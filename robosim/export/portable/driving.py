@@ -17,6 +17,7 @@ class Driving(Acting):
 
     mount: tuple[float, float, float]  # the lidar's x, y and yaw on the robot
     goal_radius: Any = None  # metres, unless it needs no goal
+    farthest = np.inf  # metres; a goal beyond this is taken to be this far
     watched: Flags  # the beams that can change its choice
 
     def __init__(self, mount: tuple[float, float, float] | None = None) -> None:
@@ -50,10 +51,13 @@ class Driving(Acting):
         if strays := set(others) - set(self.fields.by_name):
             raise TypeError(f"drive() takes no {min(strays)!r}")
         measured = {"speed": speed, "turn_rate": turn_rate}
-        now = self.expected | {name: it for name, it in measured.items() if it is not None}
+        now = self.expected | {
+            name: np.ravel(it)[0] for name, it in measured.items() if it is not None
+        }
         if goal is not None:
-            ahead, left = goal
-            now |= {"goal_distance": np.hypot(ahead, left), "goal_bearing": np.arctan2(left, ahead)}
+            ahead, left = np.ravel(goal)
+            distance = np.minimum(np.hypot(ahead, left), self.farthest)
+            now |= {"goal_distance": distance, "goal_bearing": np.arctan2(left, ahead)}
         elif self.goal_radius:
             raise ValueError("this policy needs a goal, as goal=(ahead, left)")
         ranges, (x, y, yaw) = np.asarray(ranges, float).ravel(), self.mount

@@ -34,8 +34,6 @@ def resampled(
 
     close = ranges < 0
     known = close | (ranges >= max(limits[0], TOUCHING))
-    if known.sum() < 2:
-        raise Unfit("the scan has too few readings")
     blind = np.convolve(known, np.ones(2 * reach + 1))[reach:-reach] == 0
     ranges = np.where(ranges >= limits[1], 1e3, np.minimum(ranges, 1e3))
     ranges = np.where(close, touching(angles, mount, lidar.radius), ranges)
@@ -62,7 +60,7 @@ def along(beams: Floats, directions: Floats, distances: Floats) -> Floats:
     if not len(owner):
         raise Unfit("the scan has too few readings")
     aside = wrapped(directions[inside] - beams[owner]) / (beams[1] - beams[0])  # -0.5 to 0.5
-    order = np.lexsort((np.abs(aside), owner))
+    order = np.lexsort((np.abs(aside).round(6), owner))
     filled, firsts = np.unique(owner[order], return_index=True)
     seen = distances[order[firsts]]
     numbers = np.arange(len(beams))  # a beam with no reading takes the shorter of those beside it

@@ -1,0 +1,112 @@
+"""Drives exported policies in ir-sim, a simulator that we did not write. It needs robosim[bench].
+
+The floors are laid out as the arena's are. The motion, the scans and the collisions are ir-sim's.
+"""
+
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import irsim
+import numpy as np
+import yaml
+from irsim.world.sensors.lidar2d import Lidar2D
+from trials import main
+
+import robosim
+from robosim.world.loader import load_scene, with_keys
+from robosim.world.world import build_world
+
+SEEDS, EPISODES, SUBSTEPS, LOST = (1, 2, 3), 100, 4, 0.03
+POSTS = {"scatter": [30, 40], "clutter": {"size": [0.03, 0.05]}}
+
+
+def floors(scene, seed, count):
+    """Yield ir-sim's obstacles, a start and a goal."""
+    world = build_world(scene)
+    for episode in range(count):
+        world.reset(1000 + seed, first=episode)
+        look, obstacles = world.look(0), []
+        for x, y, yaw, length, width, radius in [*look["pieces"], *world.map()["walls"]]:
+            box = {"name": "rectangle", "length": 2 * float(length), "width": 2 * float(width)}
+            shape = {"name": "circle", "radius": float(radius)} if radius else box
+            obstacles.append({"shape": shape, "state": [float(x), float(y), float(yaw)]})
+        yield obstacles, look["start"], look["goal"]
+    world.close()
+
+
+def drive(policy, scene, floor, rng, mount, limited):
+    """Return how an episode ends. Scans have 245 to 249 beams, from ahead and all the way round."""
+    (obstacles, start, goal), keys = floor, scene.robot
+    robot = {
+        "kinematics": {"name": "diff"},
+        "shape": {"name": "circle", "radius": keys.radius},
+        "state": start,
+        "goal": [*goal, 0],
+        "goal_threshold": scene.goal_radius,
+        "vel_min": [-keys.speed, -keys.turn_rate],
+        "vel_max": [keys.speed, keys.turn_rate],
+    } | ({"acce": [keys.acceleration, keys.turn_acceleration]} if limited else {})
+    world = {"height": 8, "width": 8, "offset": [-4, -4], "step_time": policy.dt / SUBSTEPS}
+    text = yaml.safe_dump({"world": world, "robot": [robot], "obstacle": obstacles})
+    Path("floor.yaml").write_text(text)
+    environment = irsim.make("floor.yaml", disable_all_plot=True, display=False, log_level="ERROR")
+    robot, lidars = environment.robot, []
+    for count in range(245, 250):
+        view, offset = 2 * np.pi * (1 - 1 / count), [*mount[:2], mount[2] + np.pi * (1 - 1 / count)]
+        lidar = Lidar2D(
+            robot.state[:3], robot.id, 0, 8, view, count, 0.2, True, 0.01, offset=offset
+        )
+        lidar.parent = robot
+        lidars.append(lidar)
+
+    policy.reset()
+    for _ in range(round(scene.time_limit / policy.dt)):
+        (lidar := lidars[rng.integers(len(lidars))]).step(robot.state[:3])
+        ranges = np.where(lidar.valid, lidar.range_data, np.inf)
+        lost = rng.random(len(ranges)) < LOST
+        ranges[lost] = rng.choice([0, np.nan], lost.sum())
+        (x, y, heading), (speed, turn_rate) = robot.state[:3, 0], robot.velocity[:, 0]
+        ahead = (complex(*goal) - complex(x, y)) * np.exp(-1j * heading)
+        command = policy.drive(
+            ranges, 0.0, lidar.angle_inc, (ahead.real, ahead.imag), speed, turn_rate
+        )
+        for _ in range(SUBSTEPS):
+            environment.step(np.array(command)[:, None])
+            if robot.collision or robot.arrive:
+                return "collision" if robot.collision else "goal"
+    return "time-out"
+
+
+def endings(file, seed, count, keys=None, mount=(0.0, 0.0, 0.0), limited=True):
+    scene = with_keys(load_scene("arena"), {"engine": "equations"} | (keys or {}))
+    policy, rng = runpy.run_path(file)["Policy"](mount), np.random.default_rng(seed)
+    irsim.util.random.set_seed(seed)
+    return Counter(
+        drive(policy, scene, it, rng, mount, limited) for it in floors(scene, seed, count)
+    )
+
+
+def show(title, counts):
+    each = " ".join(f"{100 * it['goal'] / it.total():.0f}" for it in counts)
+    total = sum(counts, Counter())
+    print(f"{title}: {total['goal'] / total.total():.1%} ({each}), {dict(total)}", flush=True)
+
+
+def arena(client):
+    runs = {seed: robosim.train("arena", seed=seed, connect=client.address) for seed in SEEDS}
+    files = {seed: run.export().file for seed, run in runs.items()}
+    for title, keys in ("arena", {}), ("posts", POSTS):
+        tests = (run.evaluate(EPISODES, seed, settings=keys) for seed, run in runs.items())
+        show(f"{title} in robosim, with 16 beams", [Counter(it.outcomes) for it in tests])
+    for title, changes in {
+        "arena in ir-sim": {},
+        "with no limit on acceleration": {"limited": False},
+        "with the lidar 8 cm ahead and facing backwards": {"mount": (0.08, 0.0, np.pi)},
+        "among posts 3 to 5 cm thick": {"keys": POSTS},
+    }.items():
+        show(title, [endings(file, seed, EPISODES, **changes) for seed, file in files.items()])
+
+
+if __name__ == "__main__":
+    main(arena)

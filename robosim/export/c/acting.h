@@ -1,0 +1,176 @@
+#define POLICY_PI 3.141592653589793
+
+/* One for each robot. */
+typedef struct {
+    double command[POLICY_COMMAND_SIZE]; /* the latest */
+    double row[POLICY_COLUMNS]; /* the observation, and then the commands still on their way */
+    int taken[POLICY_MEMORY]; /* the latest actions, the latest first */
+    unsigned long step;
+    uint32_t random;
+} Policy;
+
+/* Call this before each episode. */
+static inline void policy_reset(Policy *policy) {
+    memset(policy, 0, sizeof *policy);
+    for (int i = 0; i < POLICY_MEMORY; i++) policy->taken[i] = -1;
+}
+
+static inline void policy_remember(Policy *policy, int action) {
+    for (int i = POLICY_MEMORY - 1; i > 0; i--) policy->taken[i] = policy->taken[i - 1];
+    policy->taken[0] = action;
+    policy->step++;
+    for (int n = 0; n < POLICY_COMMAND_SIZE && POLICY_DELAY > 0; n++) {
+        double *pending = policy->row + POLICY_WIDTH + n * POLICY_DELAY;
+        for (int i = POLICY_DELAY - 1; i > 0; i--) pending[i] = pending[i - 1];
+        pending[0] = policy->command[n];
+    }
+}
+
+/* Chooses for the observation in `row`. Returns -1 for a command with no number, or -2 for NaN. */
+static inline int policy_choose(Policy *policy) {
+    double features[POLICY_FEATURES];
+    policy_measure(policy->row, features);
+    memset(policy->command, 0, sizeof policy->command);
+    for (int i = 0; i < POLICY_FEATURES; i++) {
+        if (!isfinite(features[i])) return -2;
+    }
+    return policy_rule(policy, features);
+}
+
+/* Takes POLICY_WIDTH numbers, sets `command`, and returns the action's number.
+   That is -1 where the rule gives commands itself, and -2, with a command of 0, for a NaN. */
+static inline int policy_act(Policy *policy, const double *observation) {
+    policy_observe(policy->row, observation);
+    int action = policy_choose(policy);
+    policy_remember(policy, action);
+    return action;
+}
+
+static inline void policy_copy(double *row, const double *observation) {
+    memcpy(row, observation, POLICY_WIDTH * sizeof *row);
+}
+
+/* As in ROS, inf is clear, -inf is too close, and NaN and 0 are lost. A lost reading takes the
+   shortest of its close neighbours'. With none, something is taken to be touching the body. */
+static inline void policy_mend(double *row, const double *observation) {
+    const double *ranges = observation + POLICY_RANGES;
+    policy_copy(row, observation);
+    for (int beam = 0; beam < POLICY_BEAMS; beam++) {
+        int reach = (isnan(ranges[beam]) || ranges[beam] == 0) ? POLICY_NEIGHBOURS : 0;
+        double shortest = HUGE_VAL;
+        for (int i = beam - reach; i <= beam + reach; i++) {
+            if (i < 0 || i >= POLICY_BEAMS || isnan(ranges[i]) || ranges[i] == 0) continue;
+            double range = ranges[i] < 0 ? POLICY_RADIUS : fmin(ranges[i], POLICY_RANGE);
+            shortest = fmin(shortest, range);
+        }
+        row[POLICY_RANGES + beam] = isinf(shortest) ? POLICY_RADIUS : shortest;
+    }
+}
+
+/* Bars what would undo a recent turn: a table would otherwise dither for ever. */
+static inline int policy_no_undoing(const Policy *policy, int action) {
+    for (int i = 0; i < POLICY_MASK_STEPS; i++) {
+        if (policy->taken[i] < 0) continue;
+        const unsigned char *allowed = POLICY_ALLOWED_AFTER[policy->taken[i]];
+        if (memchr(allowed, 0, POLICY_ACTIONS)) return allowed[action];
+    }
+    return 1;
+}
+
+/* Keeps to one action for some steps, while a column of the observation is far from 0. */
+static inline int policy_holding(const Policy *policy, int action, int column, double beyond) {
+    int held = policy->step % POLICY_MASK_STEPS > 0 && fabs(policy->row[column]) > beyond;
+    return !held || policy->taken[0] < 0 || action == policy->taken[0];
+}
+
+/* A value on an edge goes to the upper bin. */
+static inline int policy_bin(int axis, double value) {
+    const double *edges = POLICY_EDGES + POLICY_FIRST_EDGE[axis];
+    int bin = 0;
+    while (bin < POLICY_EDGE_COUNT[axis] && edges[bin] <= value) bin++;
+    return bin;
+}
+
+/* The table's row for a combination of bins. The last axis counts fastest. */
+static inline long policy_state(const double *features, int tiling) {
+    long state = tiling;
+    for (int axis = 0; axis < POLICY_FEATURES; axis++) {
+        state = state * (POLICY_EDGE_COUNT[axis] + 1) + policy_bin(axis, features[axis]);
+    }
+    return state;
+}
+
+/* Tile coding: the row in one of several tilings, whose edges are displaced. */
+static inline long policy_tile(const double *features, int tiling) {
+    long tile = tiling;
+    for (int axis = 0; axis < POLICY_FEATURES; axis++) {
+        const double *edges = POLICY_EDGES + POLICY_FIRST_EDGE[axis];
+        int count = POLICY_EDGE_COUNT[axis], bin = policy_bin(axis, features[axis]);
+        double shift = POLICY_SHIFTS[axis][tiling];
+        if (shift > 0 && bin < count) {
+            double width = bin ? edges[bin] - edges[bin - 1] : edges[1] - edges[0];
+            bin += edges[bin] - features[axis] <= shift * width;
+        }
+        tile = tile * (count + 1) + bin;
+    }
+    return tile;
+}
+
+/* Chooses the allowed action with the highest value. Ties are broken at random. */
+static inline int policy_table(Policy *policy, const double *features) {
+    double values[POLICY_ACTIONS] = {0}, best = -HUGE_VAL;
+    for (int tiling = 0; tiling < POLICY_TILINGS; tiling++) {
+        long row = policy_row(features, tiling);
+        for (int i = 0; i < POLICY_ACTIONS; i++) values[i] += POLICY_VALUES[row][i];
+    }
+    int equals = 0, action = 0;
+    for (int i = 0; i < POLICY_ACTIONS; i++) {
+        if (!policy_allowed(policy, i)) values[i] = -HUGE_VAL;
+        best = fmax(best, values[i]);
+    }
+    for (int i = 0; i < POLICY_ACTIONS; i++) equals += values[i] == best;
+    policy->random = (uint32_t)(1664525UL * policy->random + 1013904223UL);
+    int skipped = (int)((uint64_t)policy->random * (uint64_t)equals >> 32);
+    while (values[action] != best || skipped-- > 0) action++;
+    memcpy(policy->command, POLICY_COMMANDS[action], sizeof policy->command);
+    return action;
+}
+
+/* An input lies between two peaks, so only the rules of those two sets fire. Their strengths, the
+   products of their memberships, blend their conclusions. */
+static inline int policy_fuzzy_rules(Policy *policy, const double *features) {
+    int lower[POLICY_FEATURES];
+    double share[POLICY_FEATURES]; /* the membership in the upper set */
+    for (int i = 0; i < POLICY_FEATURES; i++) {
+        const double *peaks = POLICY_EDGES + POLICY_FIRST_EDGE[i];
+        int below = policy_bin(i, features[i]) - 1;
+        int set = lower[i] = (int)policy_clip(below, 0, POLICY_EDGE_COUNT[i] - 2);
+        share[i] = policy_clip((features[i] - peaks[set]) / (peaks[set + 1] - peaks[set]), 0, 1);
+    }
+    for (int corner = 0; corner < 1 << POLICY_FEATURES; corner++) {
+        int rule = 0;
+        double strength = 1;
+        for (int i = 0; i < POLICY_FEATURES; i++) {
+            int upper = corner >> i & 1;
+            rule = rule * POLICY_EDGE_COUNT[i] + lower[i] + upper;
+            strength *= upper ? share[i] : 1 - share[i];
+        }
+        for (int n = 0; n < POLICY_COMMAND_SIZE; n++) {
+            policy->command[n] += strength * POLICY_COMMANDS[POLICY_CONCLUSIONS[rule]][n];
+        }
+    }
+    return -1;
+}
+
+/* Each feature is one number of the command, within its limit. */
+static inline int policy_feedback(Policy *policy, const double *features) {
+    for (int n = 0; n < POLICY_COMMAND_SIZE; n++) {
+        double limit = POLICY_LIMITS[n], wanted = policy_clip(features[n], -limit, limit);
+        policy->command[n] = POLICY_BANG_BANG ? copysign(limit, wanted) : wanted;
+    }
+    return -1;
+}
+
+static inline double policy_clip(double value, double low, double high) {
+    return fmin(fmax(value, low), high);
+}

@@ -1,0 +1,234 @@
+"""An exported file chooses as its run does, and what cannot be exported says why."""
+
+import ast
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from driving import ROOT, here
+from exported import in_c, in_python
+
+import robosim
+from robosim.errors import BadInput
+from robosim.export.agreement import differences, recorded
+from robosim.export.rules import shortened
+from robosim.learning.tabular import Tabular
+
+STORED = ROOT / "tests/stored/format-1"
+QUICK = {"engine": "equations"}
+DENSE = {"beams": 247, "field_of_view": 6.3, "dropout": 0.03, "mount": [0.05, 0.01, 0.3]}
+OTHER_FEATURES = [
+    {"feature": "nearest", "sector": [-1.0, 1.0], "edges": [0.3, 0.6]},
+    {"feature": "nearest_bearing", "edges": [-0.5, 0.5]},
+    {"feature": "goal_travel", "margin": 0.05, "edges": [0.5]},
+    {"feature": "encounter", "speed": 0.5, "edges": [0.6]},
+    {"feature": "encounter_side", "edges": [0.0]},
+    {"feature": "floor_cell", "cell": 2.0},
+]
+TILES = {"abstraction.mirror": False, "abstraction.tilings": 4}
+# The scene, the controller, the settings, the steps of training, and whether C can hold it.
+RUNS = {
+    "table": ("arena", "q-learning", QUICK, 5000, True),
+    "delay": ("arena", "td-lambda", QUICK | {"delay": 2}, 10_000, True),
+    "dense": ("arena", "actor-critic", QUICK | {"lidar": DENSE}, 5000, True),
+    "car": ("car", "sarsa", QUICK | {"delay": 1}, 10_000, True),
+    "movers": ("crossing", "td-lambda", QUICK, 10_000, True),
+    "other features": (
+        "crossing",
+        "q-learning",
+        QUICK | {"abstraction": {"mirror": False, "axes": OTHER_FEATURES}},
+        5000,
+        True,
+    ),
+    "cart-pole": ("cartpole", "td-lambda", QUICK | {"delay": 2}, 20_000, True),
+    "holding": ("swingup", "q-lambda", QUICK, 20_000, True),
+    "tilings": ("cartpole", "q-lambda", QUICK | TILES, 20_000, True),
+    "grid": ("four-by-three", "dyna-q", {}, 2000, True),
+    "game": ("tic-tac-toe", "q-learning", {}, 10_000, True),
+    "gymnasium": ("gym:Blackjack-v1", "monte-carlo", {}, 5000, True),
+    "fuzzy-q": ("arena", "fuzzy-q", QUICK, 5000, True),
+    "lqr": ("cartpole", "lqr", QUICK | {"delay": 2}, 100, True),
+    "auto": ("arena", "q-lambda", QUICK | {"abstraction": "auto"}, 15_000, False),
+    "dqn": ("arena", "dqn", QUICK | {"frames": 2}, 5000, False),
+    "options": ("traps", "options", QUICK, 15_000, False),
+    "doorways": ("four-rooms", "options", {"interruption": True}, 5000, False),
+}
+
+
+@pytest.fixture
+def train(address, tmp_path):
+    def trained(scene, controller=None, settings=(), steps=200, **more):
+        more |= {"out": tmp_path / "run", "connect": address}
+        keys = {"validation": False, **dict(settings)}
+        return robosim.train(scene, controller, steps=steps, settings=keys, **more)
+
+    return trained
+
+
+@pytest.fixture
+def cliff(train):
+    return train("cliff", steps=2000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RUNS)
+def test_a_file_chooses_as_its_run_does_on_10000_steps(name, train, client, tmp_path):
+    *arguments, has_c = RUNS[name]
+    run = train(*arguments)
+    choices = recorded(client, run.stored, 10_000)
+
+    assert len(choices) == 10_000 and len({it.action.tobytes() for it in choices}) > 1
+    assert differences(in_python(run, tmp_path), choices) == 0
+    if has_c:
+        assert differences(in_c(run, tmp_path), choices) == 0
+    else:
+        with pytest.raises(BadInput, match=r"export a \.py file"):
+            run.export(tmp_path / "policy.h")
+
+
+@pytest.mark.slow
+def test_stored_options_keep_the_bug_rule(address, client, tmp_path):
+    run = robosim.load(STORED / "options-run", connect=address)
+
+    assert differences(in_python(run, tmp_path), recorded(client, run.stored, 10_000)) == 0
+
+
+@pytest.mark.slow
+def test_a_rollouts_rows_will_do_and_pending_commands_are_remembered(train, tmp_path):
+    run = train("cartpole", "lqr", QUICK | {"delay": 2, "time_limit": 1})
+    policy, rollout = in_python(run, tmp_path)(), run.rollout()
+    sensed = {name: it for name, it in rollout.items() if not name.startswith("pending")}
+
+    for step, command in enumerate(rollout["action"]):
+        assert policy.act({name: it[step] for name, it in sensed.items()}) == pytest.approx(command)
+    with pytest.raises(ValueError, match="needs the field 'velocity'"):
+        policy.act({"position": 0.0})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Taxi-v4", "Blackjack-v1", "Pendulum-v1"])
+def test_gymnasiums_own_observations_and_actions_will_do(name, train, tmp_path):
+    policy = in_python(train(f"gym:{name}", steps=20_000), tmp_path)()
+    environment = gymnasium.make(name)
+
+    for seed in range(20):
+        observation, info = environment.reset(seed=seed)
+        action = policy.act(observation, info.get("action_mask"))
+        assert info.get("action_mask", [1] * len(policy.actions))[action]
+        taken = action if policy.commands is None else policy.commands[action].astype(np.float32)
+        assert environment.action_space.contains(taken)
+
+
+def test_the_file_needs_only_numpy_and_holds_only_what_it_uses(cliff):
+    text = (cliff.folder / cliff.export().file).read_text("utf-8")
+    tree = ast.parse(text, feature_version=(3, 10))
+    modules = {it.module for it in tree.body if isinstance(it, ast.ImportFrom)}
+    modules |= {it.names[0].name for it in tree.body if isinstance(it, ast.Import)}
+
+    assert {it.partition(".")[0] for it in modules} - sys.stdlib_module_names == {"numpy"}
+    assert "def drive" not in text and "def room" not in text and "def mirrored" not in text
+
+
+def test_a_wrong_observation_is_refused(cliff, tmp_path):
+    policy = in_python(cliff, tmp_path)()
+
+    assert policy.act([3, 0]) == policy.act({"row": 3, "column": 0}) == cliff.q[36].argmax()
+    with pytest.raises(ValueError, match="has 2 numbers, not 3"):
+        policy.act([0, 1, 2])
+    with pytest.raises(ValueError, match="'column' is NaN"):
+        policy.act([0, np.nan])
+
+
+def test_shorter_values_keep_their_order_and_their_ties():
+    values = np.array([[1.23456789, 2.0, 2.0], [1.00001, 1.00002, -3.14159], [0.0, 1e-300, 0.0]])
+
+    assert shortened(values).tolist() == [[1.235, 2, 2], values[1].tolist(), values[2].tolist()]
+
+
+def test_only_an_unchanged_export_is_replaced_unasked(cliff, tmp_path):
+    path = tmp_path / "policy.py"
+    cliff.export(path)
+    first = path.read_bytes()
+    cliff.export(path)
+    assert path.read_bytes() == first
+
+    for mine in (b"", first.replace(b"import", b"import  ", 1), first + b"print(1)\n"):
+        path.write_bytes(mine)
+        with pytest.raises(BadInput, match="add --overwrite"):
+            cliff.export(path)
+        assert path.read_bytes() == mine
+    cliff.export(path, overwrite=True)
+    assert path.read_bytes() == first
+    with pytest.raises(BadInput, match=r"\.py for Python, or in \.h for C"):
+        cliff.export(tmp_path / "policy.txt")
+
+
+@pytest.mark.slow
+def test_a_users_text_stays_text(train, tmp_path):
+    text = '\'""" */ \\ ??/ {0} %s ~NAME λ\u202e\n#error'
+    actions = [{"name": text, "speed": 1}, {"name": "*/", "turn": 1}, {"name": "\\", "turn": -1}]
+    run = train("arena", settings=QUICK | {"name": text, "actions": actions})
+    policy = in_python(run, tmp_path)
+    in_c(run, tmp_path)
+    program = '#include "policy.h"\n#include <stdio.h>\nint main(void) { puts(POLICY_ORIGIN); }'
+    compiling = ["cc", "-std=c99", "-x", "c", "-", "-o", "origin", "-lm"]
+    subprocess.run(compiling, input=program, text=True, cwd=tmp_path, check=True)
+
+    assert policy.actions == (text, "*/", "\\") and text in policy.origin
+    assert subprocess.check_output([tmp_path / "origin"]).decode() == policy.origin + "\n"
+    assert "\u202e" not in (tmp_path / "policy.py").read_text("utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scene", "controller", "reason"),
+    [
+        ("arena", "navigator", "plans on a map"),
+        ("rooms", "options", "needs a map and a pose"),
+        ("random-walk", "prediction", "and no policy"),
+        ("tiger", "belief", "hidden state"),
+        ("gym:MountainCar-v0", "q-lambda", "not yet found its scales"),
+    ],
+)
+def test_what_cannot_be_exported_says_why(scene, controller, reason, train):
+    run = train(scene, controller, steps=1000)
+
+    with pytest.raises(BadInput, match=f"cannot be exported: .*{reason}"):
+        run.export()
+    assert not (run.folder / "policy.py").exists()
+
+
+@pytest.mark.slow
+def test_a_feature_in_python_is_refused(train):
+    axes = {"abstraction.axes": [{"feature": "sum", "edges": [5.0]}]}
+    run = train("cliff", settings=axes, features={"sum": lambda view: view["row"] + view["column"]})
+
+    with pytest.raises(BadInput, match="'sum' is a Python function"):
+        run.export()
+
+
+@pytest.mark.slow
+def test_a_users_rule_is_exported_unless_it_chooses_in_its_own_way(train, tmp_path):
+    class Learner(Tabular):
+        def learn(self, step):
+            self.q.values[step.before.state, step.action] = step.reward + step.action
+
+    run = train("cliff", Learner, steps=2000)
+    assert in_python(run, tmp_path)().act([3, 0]) == run.q[36].argmax()
+
+    Learner.epsilon = 1.0  # which `act` reads, so only playing it shows the difference
+    with pytest.raises(BadInput, match="would choose otherwise"):
+        run.export()
+    Learner.act = lambda self, view: np.zeros(len(view.state), int)
+    with pytest.raises(BadInput, match="code of its own"):
+        run.export()
+
+
+@pytest.mark.slow
+def test_the_command_writes_in_the_runs_folder_by_default(cliff):
+    said = here("export", cliff.folder)
+
+    assert said["file"] == str(cliff.folder / "policy.py") and not said["drives"]
+    assert robosim.load(cliff.folder).steps == cliff.steps

@@ -55,12 +55,12 @@ class FloorLooks(Looks):
         return drawing
 
     def _particles(self, poses: Floats) -> Lines:
-        """Each is an arrow at the height of a robot's top, so the true robot cannot hide them."""
-        arrow = np.array([(-1.4, 1), (0.4 + 0.45j, 1), (0.4 - 0.45j, 1)]) * self.radius
+        """Each is an arrow on the floor, which is longer than the robot that may stand on it."""
+        arrow = np.array([(-1.8, 2), (1.2 + 0.6j, 2), (1.2 - 0.6j, 2)]) * self.radius
         places = poses[:, 0] + 1j * poses[:, 1]
         ends = (places + np.exp(1j * poses[:, 2]) * arrow[..., None]).transpose(2, 0, 1)
-        points = np.stack([ends.real, ends.imag, np.full(ends.shape, 1.6 * self.radius)], axis=-1)
-        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 5)
+        points = np.stack([ends.real, ends.imag, np.full(ends.shape, 4 * self.lift)], axis=-1)
+        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 4)
 
     def _trail(self, steps: Sequence[Any]) -> Lines | None:
         if len(steps) < 2:

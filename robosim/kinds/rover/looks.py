@@ -22,6 +22,7 @@ WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the rob
 SENSOR = (230, 90, 170)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
 CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
+CLOUD_KEY = " Each pink arrow is a particle: a guess at where the robot is."
 CELLS_KEY = "The floor shows the table: each cell's values, from purple (worst) to yellow (best)."
 EDITABLE = (
     Editable("scatter", "Obstacles", 1, 200),
@@ -87,7 +88,8 @@ class RoverLooks(ObstacleLooks):
     def _values(self, table: Telemetry) -> FloorImage | None:
         """Return a navigator's grid, or a table that has a row for each cell, if there is one."""
         if noted := table.floor:
-            self.key = RoverLooks.key + CHART_KEY
+            localises = table.latest.particles is not None
+            self.key = RoverLooks.key + CHART_KEY + CLOUD_KEY * localises
             return self._cells(noted.bounds, noted.values, noted.blocked)
         axes = table.abstraction.axes
         features = [it.one_per_value and it.axis.feature for it in axes]

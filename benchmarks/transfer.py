@@ -17,7 +17,8 @@ import robosim
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.world import build_world
 
-SEEDS, EPISODES, SUBSTEPS, LOST = (1, 2, 3), 100, 4, 0.03
+SEEDS, EPISODES, FEWER = (1, 2, 3), 100, 20
+SUBSTEPS, LOST = 4, 0.03
 POSTS = {"scatter": [30, 40], "clutter": {"size": [0.03, 0.05]}}
 
 
@@ -96,16 +97,16 @@ def show(title, counts):
 def arena(client):
     runs = {seed: robosim.train("arena", seed=seed, connect=client.address) for seed in SEEDS}
     files = {seed: run.export().file for seed, run in runs.items()}
-    for title, keys in ("arena", {}), ("posts", POSTS):
-        tests = (run.evaluate(EPISODES, seed, settings=keys) for seed, run in runs.items())
+    for title, keys, count in ("arena", {}, EPISODES), ("posts", POSTS, FEWER):
+        tests = (run.evaluate(count, seed, settings=keys) for seed, run in runs.items())
         show(f"{title} in robosim, with 16 beams", [Counter(it.outcomes) for it in tests])
-    for title, changes in {
-        "arena in ir-sim": {},
-        "with no limit on acceleration": {"limited": False},
-        "with the lidar 8 cm ahead and facing backwards": {"mount": (0.08, 0.0, np.pi)},
-        "among posts 3 to 5 cm thick": {"keys": POSTS},
-    }.items():
-        show(title, [endings(file, seed, EPISODES, **changes) for seed, file in files.items()])
+    for title, count, changes in [
+        ("arena in ir-sim", EPISODES, {}),
+        ("with no limit on acceleration", FEWER, {"limited": False}),
+        ("with the lidar 8 cm ahead, facing backwards", FEWER, {"mount": (0.08, 0.0, np.pi)}),
+        ("among posts 3 to 5 cm thick", FEWER, {"keys": POSTS}),
+    ]:
+        show(title, [endings(file, seed, count, **changes) for seed, file in files.items()])
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ UNFIT = {
     "all lost": ([np.nan] * 360, 0, DEGREE, GOAL),
     "all 0": ([0.0] * 360, 0, DEGREE, GOAL),
     "lost ahead": (scan_with(-6, 6, np.nan), 0, DEGREE, GOAL),
+    "two of 16 lost": ([2.0] * 7 + [0, 0] + [2.0] * 7, -np.pi / 2, np.pi / 15, GOAL),
     "too narrow": ([2.0] * 61, -30 * DEGREE, DEGREE, GOAL),
     "only behind": ([2.0] * 181, np.pi / 2, DEGREE, GOAL),
     "no angle": ([2.0] * 360, np.nan, DEGREE, GOAL),
@@ -129,7 +130,7 @@ def test_it_stops_and_says_why(make, name):
 def test_what_is_lost_where_it_does_not_look_does_not_stop_it(make):
     policy = make()
 
-    assert any(policy.drive(scan_with(120, 240, np.nan), 0, DEGREE, GOAL))
+    assert any(policy.drive(scan_with(91, 269, np.nan), 0, DEGREE, GOAL))
 
 
 def test_it_never_drives_at_what_is_too_close(make):

@@ -13,6 +13,7 @@ from robosim.export.portable.tables import Tried, Unknown
 from robosim.export.python import module_of
 from robosim.runs.atomic import replacing
 from robosim.runs.folder import Run
+from robosim.text import one_line
 
 COMMENTS = {".py": "#", ".h": "//"}
 CHECKED_STEPS = 500
@@ -44,7 +45,7 @@ def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
         draft.write_bytes(text.encode() + _seal(text.encode(), suffix))
     drives = "policy_drive(" in text if suffix == ".h" else hasattr(policy, "drive")
     facts = {"file": str(path), "dt": policy.dt, "needs": list(policy.needs), "drives": drives}
-    words = f"The policy is in {path}. It reads {', '.join(policy.needs)}"
+    words = f"The policy is in {path}. It reads {one_line(', '.join(policy.needs), 200)}"
     words += f", every {policy.dt:g} s." if policy.dt else "."
     if masked:
         words += "\nIt learned with its environment's mask, so give that to `act` as `allowed`."

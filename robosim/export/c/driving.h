@@ -101,14 +101,14 @@ static inline const char *policy_resample(const PolicyScan *scan, double *seen, 
     int fine = scan->count > 1 && step > 0 && step <= fmax(POLICY_COARSEST, 1.5 * POLICY_SPACING);
     if (!fine || !policy_along(scan, seen)) return "the scan has too few readings";
     unsigned char lost[POLICY_BEAMS] = {0};
-    int reach = (int)policy_clip(POLICY_NEIGHBOURLY / step, 1, scan->count);
+    int stretch = (int)policy_clip(2 * POLICY_NEIGHBOURLY / step, 1, 2 * scan->count) + 1;
     for (int i = 0; i < scan->count; i++) {
         int known = policy_is_known(scan, i);
-        for (int n = 1; n <= reach && !known; n++) {
-            known = policy_is_known(scan, i - n) || policy_is_known(scan, i + n);
+        for (int n = 0; n < stretch && !known; n++) {
+            known = policy_is_known(scan, i + stretch / 2 - n);
         }
-        int beam = policy_owner(policy_position(policy_direction(scan, i)));
-        if (!known && beam >= 0) lost[beam] = 1;
+        double place = known ? -1 : policy_position(policy_direction(scan, i));
+        if (place >= 0 && place <= POLICY_BEAMS - 1) lost[policy_owner(place)] = 1;
         if (scan->ranges[i] < 0) policy_note_close(blocked, policy_direction(scan, i));
     }
     for (int beam = 0; beam < POLICY_BEAMS; beam++) {

@@ -41,6 +41,7 @@ DRIVE = """
 
        PolicyScan scan = {ranges, count, angle_min, angle_increment, range_min, range_max};
        policy_drive(&policy, &scan, goal_ahead, goal_left, speed, turn_rate);"""
+MOST_VALUES = 1_000_000
 NAMED = ("ranges", "x", "y", "speed", "turn_rate", "goal_distance", "goal_bearing", "movers")
 DRIVEN = {"ranges", "speed", "turn_rate", "goal_distance", "goal_bearing"}  # what `drive` is given
 
@@ -103,6 +104,11 @@ def _rule(library: Library, name: str, commands: Any) -> None:
 
 def _table(library: Library, policy: Any) -> None:
     states, values, count = policy.rule.states, policy.rule.values, len(policy.actions)
+    if values.size > MOST_VALUES:
+        raise BadInput(
+            f"its table has {values.size:,} values, and a .h file holds {MOST_VALUES:,}; export a "
+            ".py file"
+        )
     _axes(library, states, "The edges of the bins, for each feature in turn.")
     commands = np.arange(count) if policy.commands is None else policy.commands
     _rule(library, "policy_table", commands.reshape(count, -1))
@@ -110,7 +116,7 @@ def _table(library: Library, policy: Any) -> None:
         library.array("POLICY_SHIFTS", states.shifts)
         library.array("POLICY_VALUES", values, note="The value of each action in each tile.")
     else:
-        ranks = np.array([np.unique(row, return_inverse=True)[1] for row in values])
+        ranks = np.array([np.sort(row).searchsorted(row) for row in values])
         note = "The rank of each action in each state. The highest is the best."
         library.array("POLICY_VALUES", ranks, "uint8_t" if count <= 256 else "uint16_t", note)
     library.define(actions=count, tilings=states.shifts.shape[1] if tiled else 1)

@@ -26,7 +26,6 @@ def resampled(
     spacing, step = beams[1] - beams[0], abs(angles[1] - angles[0])
     if not 0 < step <= max(COARSEST, 1.5 * spacing):
         raise Unfit("the scan has too few readings")
-    reach = max(int(NEIGHBOURLY / step), 1)  # readings, within which one stands in for another
     middle, half = (angles[0] + angles[-1]) / 2, abs(angles[-1] - angles[0]) / 2
     covered = np.abs(wrapped(beams - middle)) <= half + max(NEIGHBOURLY, step)
     if (watched & ~covered).any():
@@ -34,14 +33,17 @@ def resampled(
 
     close = ranges < 0
     known = close | (ranges >= max(limits[0], TOUCHING))
-    blind = np.convolve(known, np.ones(2 * reach + 1))[reach:-reach] == 0
     ranges = np.where(ranges >= limits[1], 1e3, np.minimum(ranges, 1e3))
     ranges = np.where(close, touching(angles, mount, lidar.radius), ranges)
     hits = (ranges * np.exp(1j * angles))[known] + mount - complex(*lidar.mount)
     seen = along(beams, np.angle(hits), np.abs(hits).clip(TOUCHING, lidar.high))
 
     # A lidar loses what is too near. Any other stretch of lost readings could hide anything.
-    lost = np.isin(np.arange(len(beams)), nearest_beam(beams, angles[blind]))
+    stretch = max(int(2 * NEIGHBOURLY / step), 1) + 1
+    blind = np.convolve(known, np.ones(stretch))[stretch // 2 :][: len(known)] == 0
+    places = positions(beams, angles[blind])
+    places = places[(places >= 0) & (places <= len(beams) - 1)]
+    lost = np.isin(np.arange(len(beams)), np.floor(places + 0.5))
     near = seen < 1.5 * max(lidar.radius, limits[0])
     if (unknown := lost & watched & ~near).any():
         raise Unfit(f"the scan has lost its readings at {np.degrees(beams[unknown][0]):.0f}°")
@@ -54,29 +56,29 @@ def along(beams: Floats, directions: Floats, distances: Floats) -> Floats:
 
     The shortest reading around each beam would bring every slanting wall nearer than it is.
     """
-    owner = nearest_beam(beams, directions)
-    inside = (owner >= 0) & (owner < len(beams))
-    owner, distances = owner[inside], distances[inside]
-    if not len(owner):
+    places = positions(beams, directions)
+    inside = (places >= -0.5) & (places < len(beams) - 0.5)
+    if not inside.any():
         raise Unfit("the scan has too few readings")
-    aside = wrapped(directions[inside] - beams[owner]) / (beams[1] - beams[0])  # -0.5 to 0.5
-    order = np.lexsort((np.abs(aside).round(6), owner))
+    places, distances = places[inside], distances[inside]
+    owner = np.floor(places + 0.5).astype(int)
+    order = np.lexsort((np.abs(places - owner).round(6), owner))
     filled, firsts = np.unique(owner[order], return_index=True)
     seen = distances[order[firsts]]
     numbers = np.arange(len(beams))  # a beam with no reading takes the shorter of those beside it
     before, after = filled.searchsorted(numbers, "right") - 1, filled.searchsorted(numbers)
     seen = np.minimum(seen.take(before, mode="clip"), seen.take(after, mode="clip"))
 
-    line = 1 / np.interp(owner + aside, numbers, 1 / seen)  # where a flat wall would be
+    line = 1 / np.interp(places, numbers, 1 / seen)  # where a flat wall would be
     hidden = distances < HIDDEN * line
     np.minimum.at(seen, owner[hidden], distances[hidden])
     return seen
 
 
-def nearest_beam(beams: Floats, directions: Floats) -> Floats:
-    """Return a beam's number for each direction. Outside their view it is no beam's number."""
+def positions(beams: Floats, directions: Floats) -> Floats:
+    """Return each direction's place among the beams, which are at the whole numbers."""
     offsets = wrapped(directions - (beams[0] + beams[-1]) / 2) / (beams[1] - beams[0])
-    return np.floor(offsets + len(beams) / 2).astype(int)
+    return offsets + (len(beams) - 1) / 2
 
 
 def touching(angles: Floats, mount: complex, radius: float) -> Floats:

@@ -14,7 +14,7 @@ from robosim.world.looks import Editable, Looks, Snapshot
 TRACK_HEIGHT, FRONT = 0.3, -0.16  # the pole swings in front of the track
 SHOVE = 0.6  # rad/s
 PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
-LIT, FORCE, PUSH, LIMIT = (30, 190, 110), (70, 150, 255), (170, 60, 220), (255, 100, 100)
+LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
 EDITABLE = (
     Editable("pole_length", "Pole length, m", 0.1, 20),
     Editable("pole_mass", "Pole mass, kg", 0.01, 1000),
@@ -30,7 +30,7 @@ EDITABLE = (
 class CartPoleLooks(Looks):
     angles, speed = ("angle",), 1.0
     key = (
-        "The blue arrow is the motor's force, and a purple one is a push from outside. Green marks "
+        "The blue arrow is the motor's force, and a red one is a push from outside. Green marks "
         "the table's box for the cart's position and the pole's angle; the red lines are the "
         "angles at which the pole has fallen."
     )
@@ -79,7 +79,7 @@ class CartPoleLooks(Looks):
         if share := now.look["force"] / self.scenery["force"]:
             cart["force"] = Lines(_arrow(0.4 * share, 0.1, 0), FORCE, 0.045)
         if push := self._recent_push(now):
-            cart["push"] = Lines(_arrow(math.copysign(0.8, push), 0.2, 0.25), PUSH, 0.08)
+            cart["push"] = Lines(_arrow(math.copysign(0.8, push), 0.2, 0.1), palette.OBSTACLE, 0.08)
             cart["push label"] = Label(
                 f"push {abs(push):.3g} N", (math.copysign(0.9, -push), 0, 0.6)
             )

@@ -14,7 +14,6 @@ SEEDS = range(100, 105)  # the settings were chosen on lower ones
 WEIGHT = 2.5 * 9.8
 FEW = 40  # episodes, for each variation of a test
 STANDING = {
-    "motors off": {"robot.torque": 0},
     "following 0.5 m/s and 1 rad/s": {"wanted.speed": 0.5, "wanted.turn_rate": 1.0},
     "a quarter of the substep": {"substep": 0.005},
     **{f"pushes of {it:g} of its weight": {"push.force": it * WEIGHT} for it in (0.6, 1, 1.4)},
@@ -67,18 +66,19 @@ def standing(client):
     seed, first = runs[0]
     for baseline in ("lqr", "random"):
         show(baseline, [first.evaluate(128, seed, controller=baseline)])
+    off = first.evaluate(128, seed, settings={"robot.torque": 0})
+    print(f"motors off: {off.outcomes}, all within {off.each.length.max() * 0.04:.2f} s")
     for title, keys in STANDING.items():
         show(f"learned, {title}", [run.evaluate(FEW, seed, settings=keys) for seed, run in runs])
         show(f"lqr, {title}", [first.evaluate(FEW, seed, settings=keys, controller="lqr")])
 
 
 def arena(client):
-    tests = []
     for seed, run in trained(client, "balancer-arena"):
-        tests.append(run.evaluate(200, seed))
-        print("   ", tests[-1].outcomes, flush=True)
-    show("learned", tests)
-    show("random options", [run.evaluate(100, controller="policy_over_options=random")])
+        test = run.evaluate(200, seed)
+        show(f"learned, {test.outcomes}", [test])
+        if seed == SEEDS[0]:
+            show("random options", [run.evaluate(FEW, controller="policy_over_options=random")])
 
 
 def designed(client):

@@ -6,6 +6,7 @@ import numpy as np
 
 from robosim.abstraction import Fields
 from robosim.arrays import Floats
+from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, View
 from robosim.spec import Spec
 
@@ -20,6 +21,8 @@ class Straight(Controller):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.require("goal_bearing")
+        if [it.name for it in self.spec.command] != ["speed", "turn_rate"]:
+            raise BadInput(f"straight sends a speed and a turn rate; {self.spec.scene} takes none")
         self.fields = Fields(self.spec.observation)
 
     def act(self, view: View) -> Floats:

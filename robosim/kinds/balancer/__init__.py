@@ -11,5 +11,6 @@ class Balancer(Kind):
     World = lazy("robosim.kinds.balancer.world:BalancerWorld")
     Looks = lazy("robosim.kinds.balancer.looks:BalancerLooks")
     Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
+    Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
     physical = True

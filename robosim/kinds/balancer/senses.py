@@ -50,5 +50,5 @@ class Senses:
         speed_error, turn_error = (motion.speed, motion.turn_rate) - wanted.T
         rates = [speed_error, motion.pitch, motion.pitch_rate, turn_error]
         rates = np.clip([*rates, motion.speed, motion.turn_rate], -FULL_SCALE, FULL_SCALE)
-        goal = np.multiply(sighting(motion.pose, goals), self._has_goal)
+        goal = np.where(self._has_goal, sighting(motion.pose, goals), 0.0)
         return np.column_stack([*rates, motion.pose, *goal, ranges])

@@ -18,7 +18,7 @@ def traits_of(scene: BalancerScene, senses: Senses) -> Traits:
     pairs, most, has_goal = list(product(drives, steers)), scene.robot.torque, scene.goal != "none"
     return Traits(
         observation=senses.fields,
-        action_names=tuple(f"drive {drive:g}, steer {steer:g}" for drive, steer in pairs),
+        action_names=tuple(f"drive {drive:g} steer {steer:g}" for drive, steer in pairs),
         action_mirror=tuple(pairs.index((drive, -steer)) for drive, steer in pairs),
         command=tuple(Field(f"{side}_torque", "N·m", -most, most) for side in ("left", "right")),
         dt=scene.dt,

@@ -95,7 +95,7 @@ def test_mirrored_actions_lead_to_mirrored_states_and_turns():
     assert (symmetry.states[one.abstraction(seen[:3])] == one.abstraction(image[:3])).all()
     assert (Fields(one.spec.observation).mirrored(seen)[:, :6] == image[:, :6]).all()
     assert np.diff(left["heading"][1:]) == pytest.approx(-np.diff(right["heading"][1:]), abs=0.03)
-    assert "0 broken, 1 forward, 2 back" in one.abstraction.describe(one.abstraction(seen)[-1])
+    assert "leg 0 broken, leg 1 forward" in one.abstraction.describe(one.abstraction(seen)[-1])
 
 
 def test_a_leg_that_is_broken_by_hand_is_held_up_in_later_episodes_too():

@@ -89,7 +89,7 @@ class Walkers:
         engine, bodies = self.engine, self.bodies
         drive, mode = engine.setJointMotorControlArray, engine.POSITION_CONTROL
         torques, gains = [self._scene.torque] * len(JOINTS), [SERVO_GAIN] * len(JOINTS)
-        trunks, angles, touching = [], [], set()
+        trunks, angles, touching = [], [], set[int]()
         for rows in targets.reshape(len(targets), len(bodies), -1).tolist():
             for body, row in zip(bodies, rows, strict=True):
                 drive(body, JOINTS, mode, targetPositions=row, forces=torques, positionGains=gains)

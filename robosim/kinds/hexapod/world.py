@@ -139,9 +139,8 @@ class HexapodWorld(World):
     def edit(self, copy: int, change: Data) -> None:
         """The copies stand for one robot, so a leg breaks in all of them, until it is mended."""
         broken = checked(change, Breakage).broken_legs
-        self._broken = np.isin(
-            range(LEGS), changed(self.scene, {"broken_legs": broken}).broken_legs
-        )
+        changed(self.scene, {"broken_legs": broken})  # refuses what a scene may not have
+        self._broken = np.isin(range(LEGS), broken)
 
     def forget(self) -> None:
         self._broken = np.isin(range(LEGS), self.scene.broken_legs)

@@ -11,6 +11,7 @@ from robosim.cli.app import app
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 RUN = [
     "README.md",
+    "docs/export.md",
     *(f"docs/{it}.md" for it in ("scenes", "abstraction", "runs", "grids", "options", "recording")),
 ]
 

@@ -16,7 +16,8 @@ from robosim.arrays import Data
 from robosim.kinds.balancer.scene import WHEEL_SHARE, BalancerScene
 from robosim.world.randomisation import highest
 
-SCALES = (0.3, 0.3, 3.0, 1.0)  # of each state: how much of it is as bad as the full torque
+# Sizes of the four states that are equally bad. Minding speed more lets hard pushes topple it.
+SCALES = (2.0, 1.0, 10.0, 3.0)
 
 
 def linear_model(scene: BalancerScene) -> Data:

@@ -68,7 +68,7 @@ class Balance(Skill):
 
     def reward(self, step: Step, option: Ints) -> Floats:
         """Return what the drive is paid for its balance, beside the cost of its error."""
-        wobble = self.settings.wobble * step.after["pitch_rate"] ** 2
+        wobble = self.settings.wobble * self.fields.read(step.after.observation, "pitch_rate") ** 2
         return self.settings.fall * self.is_over(step, option) - wobble
 
     def is_over(self, step: Step, option: Ints) -> Flags:

@@ -32,9 +32,8 @@ class Tracker:
         rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = owner.learner[:, None] * rows
         values = owner.table(name, rows, len(levels), fill=settings.initial_value)
-        self.q = make_table(
-            values, owner.table(f"{name} visits", rows, len(levels)), settings.alpha
-        )
+        visits = owner.table(f"{name} visits", rows, len(levels))
+        self.q = make_table(values, visits, settings.alpha)
 
     def choose(self, seen: Floats, epsilon: float) -> Ints:
         rows, draws = self._first_row + self.abstraction.tiles(seen), self._rng.random(len(seen))
@@ -53,7 +52,8 @@ class Tracker:
         others += self._rng.normal(0, self._spread, others.shape[1]) - others[0]
         tiles = self.abstraction.tiles(np.concatenate(seen)).reshape(2 * times, count, -1)
         before, after = (self._first_row + tiles).reshape(2, times * count, -1)
-        level, pay, over, copies = (np.tile(it, times) for it in (level, pay, over, copies))
+        level, pay = np.tile(level, times), np.tile(pay, times)
+        over, copies = np.tile([over, copies], times)
         reward = pay - np.abs(seen[1, :, self.column]) - self._effort[level]
         transitions = before, level, reward, over, after, self._anything(len(level))
         update(self.q, transitions, copies, settings.gamma, errors := np.zeros(len(level)))
@@ -63,14 +63,13 @@ class Tracker:
         """Show the values that all the tilings together give to the middle of each cell."""
         axes, fields = self.abstraction.axes, self.abstraction.fields
         cells = np.zeros((self.abstraction.states, fields.width))
-        columns = [fields.column(bins.axis.feature) for bins in axes]
+        columns = np.array([fields.column(bins.axis.feature) for bins in axes])
         cells[:, columns] = list(product(*(_middles(bins.edges) for bins in axes)))
         tiles = self.abstraction.tiles(cells)
         values, visits = self.q.values[tiles].mean(axis=1), self.q.visits[tiles].mean(axis=1)
-        title, names = f"The {torque} of '{self._skill.name}'", [f"{it:g}" for it in self.levels]
-        return Exhibit(
-            title, self.abstraction, values, visits, tuple(f"{torque} {it}" for it in names)
-        )
+        title = f"The {torque} of '{self._skill.name}'"
+        names = tuple(f"{torque} {level:g}" for level in self.levels)
+        return Exhibit(title, self.abstraction, values, visits, names)
 
     @property
     def _rng(self) -> np.random.Generator:

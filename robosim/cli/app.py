@@ -17,6 +17,7 @@ COMMANDS = {
     "film": "robosim.cli.film:film",
     "export": "robosim.cli.export:export",
     "record": "robosim.cli.record:record",
+    "check": "robosim.cli.check:check",
     "show": "robosim.cli.show:show",
     "solve": "robosim.cli.solve:solve",
     "study": "robosim.cli.study:study",

@@ -14,14 +14,15 @@ def lengths(runs, episodes, **settings):
 
 
 def arena(client):
-    for controller in ("q-learning", "td-lambda"):
-        runs = (train("arena", controller, seed=seed, steps=30_000) for seed in SEEDS)
-        show_rates(f"arena, {controller}", [success_rate(it, 200) for it in runs])
-    unmasked = (train("arena", seed=seed, settings={"spin_mask": False}) for seed in range(2))
-    show_rates("arena, q-learning with no spin mask", [success_rate(it, 200) for it in unmasked])
-    for controller in ("straight", "random"):
-        run = train("arena", controller, steps=1)
-        show_rates(f"arena, {controller}", [success_rate(run, 400)])
+    for title, seeds, arguments in (
+        ("q-learning", 5, {}),
+        ("td-lambda", 2, {"controller": "td-lambda"}),
+        ("q-learning with no spin mask", 2, {"settings": {"spin_mask": False}}),
+    ):
+        tests = [train("arena", seed=it, **arguments).evaluate(200, it) for it in range(seeds)]
+        show_rates(f"arena, {title}", [it.success_rate for it in tests])
+        for figure in ("stopped_share", "mean_speed", "path_ratio"):
+            print(f"  {figure}:", *(f"{it[figure]:.3f}" for it in tests), flush=True)
 
 
 def cartpole(client):

@@ -22,8 +22,8 @@ MAPS = (
     "turtlebot3_world/map.yaml",
     "nav2_depot/depot.yaml",
     "mit_building_31/building_31.yaml",
-    "nav2_warehouse/warehouse.yaml",
 )
+HELD_BACK = "nav2_warehouse/warehouse.yaml"  # nothing was tuned on it
 DRIFTING = {"odometry.drift": 0.05, "lidar.beams": 90, "lidar.field_of_view": 6.2832}
 HOME = Path.cwd()
 SEEDS = range(3)
@@ -43,11 +43,8 @@ def maps(client):
 def kidnapped(client):
     run = train("kidnapped")
     show_localising(client, "kidnapped", run, 100)
-    show_rates(
-        "  unlearned follower", [run.evaluate(100, controller="follower=straight").success_rate]
-    )
-    for name in MAPS:
-        show_localising(client, name, run, 50, map=str(Path(public_data(), "rosmap", name)))
+    for name in (*MAPS, HELD_BACK):
+        show_localising(client, name, run, 40, map=str(Path(public_data(), "rosmap", name)))
 
 
 def show_localising(client, title, run, episodes, **settings):

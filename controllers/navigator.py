@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from robosim.abstraction.lidar import retargeted
-from robosim.arrays import Array, Data, Flags, Floats
-from robosim.checking import NonNegative, Positive
+from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.checking import Count, NonNegative, Positive
 from robosim.learning.controller import Context, Step, View
 from robosim.learning.costmap import Costmap
 from robosim.learning.localisation.localiser import Localiser
@@ -33,12 +33,13 @@ class Navigator(QLearning):
         follower: Literal["learned", "straight"] = "learned"  # "straight" is the baseline
         localisation: Literal["particles", "odometry"] = "particles"  # "odometry" is dead reckoning
         forgets: bool = True  # obstacles that the lidar has since seen through
-        formerly = {"localisation": "odometry", "forgets": False}
+        trusted_visits: Count = 10  # in a test, a choice with fewer gives way to the baseline's
+        formerly = {"localisation": "odometry", "forgets": False, "trusted_visits": 0}
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
         learning = {"alpha", "gamma", "epsilon", "temperature", "initial_value", "near_gap"}
-        return learning if parameters.follower == "straight" else set()
+        return {*learning, "trusted_visits"} if parameters.follower == "straight" else set()
 
     @classmethod
     def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
@@ -73,7 +74,22 @@ class Navigator(QLearning):
         self.state_seen = self.seen.state[0]
         if self.agent.swapped.get("follower", self.parameters.follower) == "straight":
             return steer(self.fields.read(self.seen.observation, "goal_bearing"), self.spec)
-        return super().act(self.seen)
+        actions = super().act(self.seen)
+        return actions if self.learning or self.epsilon else self.where_trusted(actions)
+
+    def where_trusted(self, actions: Ints) -> Ints:
+        """Replace each little-tried action with the one most like the baseline's command.
+
+        An open floor teaches little about tight corners (after Laroche and others, 2019).
+        """
+        seen, motions = self.seen, self.spec.details.get("motions")
+        visits = self.q.visits[self.states(seen)[:, 0], actions]
+        if motions is None or (trusted := visits >= self.parameters.trusted_visits).all():
+            return actions
+        limits = np.array([field.high for field in self.spec.command])
+        wanted = steer(self.fields.read(seen.observation, "goal_bearing"), self.spec) / limits
+        unlike = np.abs(wanted.clip(-1, 1)[:, None] - motions / limits).sum(axis=2)
+        return np.where(trusted, actions, np.where(seen.allowed, unlike, np.inf).argmin(axis=1))
 
     def learn(self, step: Step) -> None:
         """Learning waits for `observe`, which finds the next waypoint."""

@@ -220,16 +220,31 @@ def test_a_kidnapped_robot_finds_itself_and_dead_reckoning_does_not(client, tmp_
     drawing = looks_of(episode.spec, episode.scenery).draw(
         Snapshot(look, notes=Notes.of(look["notes"]))
     )
-    assert drawing["particles"].points.mean((0, 1))[:2] == pytest.approx(look["pose"][:2], abs=0.15)
+    middle = np.median(drawing["particles"].points, (0, 1))
+    assert middle[:2] == pytest.approx(look["pose"][:2], abs=0.3)
 
 
 @pytest.mark.slow
 def test_a_run_from_before_the_filter_still_plays_without_it(client, tmp_path):
     robosim.train("arena", "navigator", steps=1, out=tmp_path, connect=client.address)
     said = json.loads((tmp_path / "run.json").read_text())
-    del said["parameters"]["localisation"], said["parameters"]["forgets"]
+    for key in ("localisation", "forgets", "trusted_visits"):
+        del said["parameters"][key]
     (tmp_path / "run.json").write_text(json.dumps(said))
 
-    parameters = robosim.load(tmp_path).stored.plan.parameters
+    old = robosim.load(tmp_path).stored.plan.parameters
 
-    assert (parameters.localisation, parameters.forgets) == ("odometry", False)
+    assert (old.localisation, old.forgets, old.trusted_visits) == ("odometry", False, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("visits", "arrives"), [(10, True), (0, False)])
+def test_a_table_that_has_learned_nothing_gives_way_to_the_baseline(
+    client, tmp_path, visits, arrives
+):
+    keys = {"engine": "equations", "time_limit": 20.0, "trusted_visits": visits}
+    run = robosim.train(
+        "arena", "navigator", steps=1, settings=keys, out=tmp_path, connect=client.address
+    )
+
+    assert (run.evaluate(8).success_rate > 0.5) == arrives

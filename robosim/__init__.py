@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from robosim.api.calls import load as load
     from robosim.api.calls import plot as plot
     from robosim.api.calls import train as train
+    from robosim.api.checking import check as check
     from robosim.api.listing import listing as list  # noqa: F401
     from robosim.api.recording import record as record
     from robosim.api.run import Run as Run
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from robosim.kinds.rover.sensors.sensor import Sensor as Sensor
     from robosim.kinds.rover.task import Task as Task
     from robosim.learning.controller import Controller as Controller
+    from robosim.learning.learner import Learner as Learner
     from robosim.plugins import lazy as lazy
     from robosim.world.kind import Kind as Kind
     from robosim.world.looks import Draggable as Draggable
@@ -63,6 +65,7 @@ _EXPORTS = {
     "robosim.abstraction.fields": ["Field"],
     "robosim.api.bridging": ["bridge"],
     "robosim.api.calls": ["evaluate", "load", "plot", "train"],
+    "robosim.api.checking": ["check"],
     "robosim.api.recording": ["record"],
     "robosim.api.run": ["Run"],
     "robosim.api.scenes": ["show", "solve"],
@@ -80,6 +83,7 @@ _EXPORTS = {
     "robosim.kinds.rover.sensors.sensor": ["Sensor"],
     "robosim.kinds.rover.task": ["Task"],
     "robosim.learning.controller": ["Controller"],
+    "robosim.learning.learner": ["Learner"],
     "robosim.plugins": ["lazy"],
     "robosim.world.kind": ["Kind"],
     "robosim.world.looks": ["Draggable", "Editable", "Looks"],

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from robosim import plugins
-from robosim.errors import BadInput
+from robosim.errors import BadInput, about
 from robosim.learning.bundle import Bundle
 from robosim.learning.controller import Controller
 from robosim.learning.importing import in_users_code, run_bundle
+from robosim.learning.learner import Learner
+from robosim.learning.one_at_a_time import controller_for
 
 Choice = str | type[Controller] | None  # a name, a file, a class, or the scene's own
 
@@ -24,13 +26,20 @@ def choice_of(given: Any) -> Choice:
     """Check a controller that was given in Python. A class that has a name goes by that."""
     if given is None or isinstance(given, str | os.PathLike):
         return os.fspath(given) if given else None
-    if not (isinstance(given, type) and issubclass(given, Controller)):
+    if not (isinstance(given, type) and issubclass(given, Controller | Learner)):
         raise BadInput(
-            f"controller: give a name, a file or a subclass of robosim.Controller, not {given!r}"
+            f"controller: give a name, a file or a subclass of robosim.Controller or "
+            f"robosim.Learner, not {given!r}"
         )
-    if inspect.isabstract(given):
-        raise BadInput(f"{given.__name__} needs a method act(self, view)")
-    return _installed_name(given) or given
+    return _installed_name(kind := _as_controller(given)) or kind
+
+
+def _as_controller(kind: type) -> type[Controller]:
+    if issubclass(kind, Learner):
+        return controller_for(kind)
+    if inspect.isabstract(kind):
+        raise BadInput(f"{kind.__name__} needs a method act(self, view)")
+    return kind
 
 
 def name_of(choice: Choice) -> str | None:
@@ -71,11 +80,13 @@ def controller_in(bundle: Bundle, scratch: Path | None = None) -> type[Controlle
     found = {
         member
         for _, member in inspect.getmembers(module, inspect.isclass)
-        if member.__module__ == module.__name__ and issubclass(member, Controller)
+        if member.__module__ == module.__name__ and issubclass(member, Controller | Learner)
     }
     leaves = [it for it in found if not any(it in other.__mro__[1:] for other in found)]
     if len(leaves) != 1:
-        raise BadInput(f"{path}: define one subclass of robosim.Controller; it has {len(leaves)}")
-    if inspect.isabstract(leaves[0]):
-        raise BadInput(f"{path}: {leaves[0].__name__} needs a method act(self, view)")
-    return leaves[0]
+        raise BadInput(
+            f"{path}: define one subclass of robosim.Controller or robosim.Learner; it has "
+            f"{len(leaves)}"
+        )
+    with about(path):
+        return _as_controller(leaves[0])

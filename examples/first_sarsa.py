@@ -1,0 +1,16 @@
+"""Sarsa, one step at a time: robosim train cliff -c examples/first_sarsa.py"""
+
+import robosim
+
+
+class Sarsa(robosim.Learner):
+    def act(self, state, allowed):
+        if self.random.random() < self.epsilon:
+            return self.random.choice(allowed)
+        best = max(self.q[state, a] for a in allowed)
+        return self.random.choice([a for a in allowed if self.q[state, a] == best])
+
+    def learn(self, step):
+        future = 0 if step.terminated else self.q[step.next_state, step.next_action]
+        error = step.reward + self.gamma * future - self.q[step.state, step.action]
+        self.q[step.state, step.action] += self.alpha * error

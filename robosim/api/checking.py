@@ -1,0 +1,63 @@
+"""Holds a student's learner against the rule of one of our controllers."""
+
+from textwrap import fill
+
+from robosim.api.arguments import Place
+from robosim.api.results import Result
+from robosim.errors import BadInput, unknown
+from robosim.learning.catalogue import choice_of, find_controller, name_of
+from robosim.learning.check.choices import advice_on_choices, judge_choices
+from robosim.learning.check.rules import RIGHT
+from robosim.learning.check.trials import ALPHA, GAMMA, LAMBDA, STEPS, Crash, Finding
+from robosim.learning.check.updates import advice_on_updates, judge_updates
+
+WIDTH = 100
+
+
+def check(controller: Place | type, rule: str) -> Result:
+    """Name the mistakes in a file or a class, as `robosim check FILE --as RULE` does."""
+    if rule not in RIGHT:
+        raise unknown("rule", str(rule), RIGHT)
+    if (choice := choice_of(controller)) is None:
+        raise BadInput("give the file to check")
+    kind = find_controller(choice) if isinstance(choice, str) else choice
+    form, mistakes, advice = None, [], []
+    try:
+        mistakes += judge_choices(kind)
+        form, wrong = judge_updates(kind, RIGHT[rule])
+        mistakes += wrong
+        if form and not mistakes:
+            advice = advice_on_choices(kind) + advice_on_updates(kind, form)
+    except Crash as crash:
+        mistakes.append(Finding("error", str(crash)))
+
+    name = name_of(choice)
+    settings = f"α = {ALPHA}, γ = {GAMMA}" + f", λ = {LAMBDA}" * bool(RIGHT[rule][0].lambda_)
+    if form and not mistakes:
+        verdict = f"{name} is right: its choices and all {STEPS} updates are those of {form.name}."
+    else:
+        count = f"{len(mistakes)} mistake" + "s" * (len(mistakes) > 1)
+        verdict = f"{name} is not yet {rule}. The check, with {settings}, found {count}."
+    paragraphs = [
+        fill(verdict, WIDTH, break_long_words=False, break_on_hyphens=False),
+        *(_paragraph(f"{number}. ", it) for number, it in enumerate(mistakes, 1)),
+        *(_paragraph("Advice: ", it) for it in advice),
+    ]
+    data = {
+        "controller": name,
+        "as": rule,
+        "passed": not mistakes,
+        "form": form.name if form else None,
+        "mistakes": [{"name": it.name, "words": it.words, **it.numbers} for it in mistakes],
+        "advice": [{"name": it.name, "words": it.words} for it in advice],
+    }
+    return Result(data, "\n\n".join(paragraphs))
+
+
+def _paragraph(label: str, finding: Finding) -> str:
+    first, *others = finding.words.split("\n")
+    indent = " " * len(label)
+    opening = fill(
+        first, WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+    )
+    return "\n".join([opening, *(indent + it for it in others)])

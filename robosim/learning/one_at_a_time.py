@@ -1,0 +1,127 @@
+"""The controller that runs a `Learner`: it takes each batch apart, copy by copy."""
+
+import inspect
+import math
+from functools import cache, partial
+from numbers import Integral
+from random import Random
+from typing import Any, ClassVar
+
+import numpy as np
+
+from robosim.arrays import Data, Flags, Ints
+from robosim.errors import BadInput
+from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.learner import Learner, Link, Transition
+from robosim.learning.parameters import step_size
+from robosim.learning.tabular.traces import CAPACITY, FAINT
+
+METHODS = {"__init__": ["self"], "act": ["self", "state", "allowed"], "learn": ["self", "step"]}
+
+
+class OneAtATime(Controller):
+    kind: ClassVar[type[Learner]]
+    independent_learners = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        shape = self.spec.states, self.spec.actions
+        self._q = self.table("q", *shape, fill=self.parameters.initial_value).view()
+        self._q.flags.writeable = self.learning
+        self._visits = self.table("visits", *shape)
+        random = Random(int(self.rng.integers(2**63)))
+        self._links = [Link(self, it, random, self._q[it]) for it in self.learner.tolist()]
+        self._learners = [self._new_learner(link) for link in self._links]
+        self._promised: dict[int, tuple[int, int]] = {}  # a state and its action, by copy
+
+    def act(self, view: View) -> Ints:
+        actions = []
+        for copy, state in enumerate(view.state.tolist()):
+            where, action = self._promised.pop(copy, (None, 0))
+            if where != state:
+                action = self._choose(copy, state, _numbers(view.allowed[copy]))
+            actions.append(action)
+        return np.array(actions, np.int64)
+
+    def learn(self, step: Step) -> None:
+        columns = step.before.state, step.action, step.reward, step.after.state
+        rows = zip(*(it.tolist() for it in columns), strict=True)
+        for copy, (state, action, reward, next_state) in enumerate(rows):
+            allowed = _numbers(step.after.allowed[copy])
+            ends = bool(step.terminated[copy]), bool(step.ended[copy])
+            choose = partial(self._promise, copy, next_state, allowed)
+            self._teach(copy, Transition(state, action, reward, next_state, allowed, *ends, choose))
+            if step.ended[copy]:
+                self._promised.pop(copy, None)
+
+    def notes(self) -> Data:
+        traces, shape = vars(self._learners[0]).get("traces"), self._q.shape[1:]
+        if not (isinstance(traces, np.ndarray) and traces.shape == shape):
+            return {}
+        entries = np.nonzero(np.abs(traces) >= FAINT)
+        return {"traces": np.column_stack([*entries, traces[entries]])[:CAPACITY]}
+
+    def _new_learner(self, link: Link) -> Learner:
+        """It is linked first, so that its own `__init__` can use `q`, and needs no arguments."""
+        learner: Any = self.kind.__new__(self.kind)
+        learner._link, link.alpha = link, float(step_size(self.parameters.alpha, 0))
+        learner.__init__()
+        return learner
+
+    def _choose(self, copy: int, state: int, allowed: list[int]) -> int:
+        action: Any = self._learners[copy].act(state, allowed)
+        if not (isinstance(action, Integral) and 0 <= int(action) < self.spec.actions):
+            raise BadInput(
+                f"{self.kind.__name__}.act returned {action!s:.60} in state {state}; it must "
+                f"return an action, which is a whole number from 0 to {self.spec.actions - 1}"
+            )
+        return int(action)
+
+    def _promise(self, copy: int, state: int, allowed: list[int]) -> int:
+        self._promised[copy] = state, (action := self._choose(copy, state, allowed))
+        return action
+
+    def _teach(self, copy: int, step: Transition) -> None:
+        link, entry = self._links[copy], (step.state, step.action)
+        visits, old = self._visits[link.number], link.q[entry]
+        link.alpha, link.updating = float(step_size(self.parameters.alpha, visits[entry])), True
+        self._learners[copy].learn(step)
+        link.updating = False
+        visits[entry] += 1
+        self.errors[copy] = (link.q[entry] - old) / link.alpha if link.alpha else 0.0
+        if not math.isfinite(link.q[entry]):
+            raise BadInput(
+                f"{self.kind.__name__}.learn set Q{entry} to {link.q[entry]}, and every value "
+                "must be finite"
+            )
+        if step.terminated and not link.used_a_table:
+            raise BadInput(
+                f"{self.kind.__name__} went a whole episode without using self.q; keep the values "
+                "there, since a table of your own making is neither saved nor tested"
+            )
+
+
+@cache
+def controller_for(kind: type[Learner]) -> type[Controller]:
+    """Return a controller that goes by the learner's name, and comes from its file."""
+    for name, arguments in METHODS.items():
+        method = getattr(kind, name)
+        if name in kind.__abstractmethods__ or not _takes(method, arguments):
+            raise BadInput(f"{kind.__name__} needs a method {name}({', '.join(arguments)})")
+    if not issubclass(kind.Parameters, Learner.Parameters):
+        raise BadInput(f"{kind.__name__}.Parameters must subclass robosim.Learner.Parameters")
+    facts = {"kind": kind, "Parameters": kind.Parameters, "__module__": kind.__module__}
+    return type(kind.__name__, (OneAtATime,), facts)
+
+
+def _takes(method: Any, arguments: list[str]) -> bool:
+    try:
+        inspect.signature(method).bind(*arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def _numbers(allowed: Flags) -> list[int]:
+    """A finished game allows nothing, and `max` of nothing would fail. So that gives them all."""
+    return allowed.nonzero()[0].tolist() or list(range(len(allowed)))

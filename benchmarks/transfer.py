@@ -79,9 +79,25 @@ def drive(policy, scene, floor, rng, mount, limited):
     return "time-out"
 
 
-def endings(file, seed, count, keys=None, mount=(0.0, 0.0, 0.0), limited=True):
+class Straight:
+    """The baseline: it turns to the goal and drives at it, whatever the scan says."""
+
+    dt = 0.2
+
+    def __init__(self, mount):
+        pass
+
+    def reset(self):
+        pass
+
+    def drive(self, ranges, angle_min, angle_increment, goal, speed, turn_rate):
+        bearing = np.arctan2(goal[1], goal[0])
+        return 0.5 * (abs(bearing) < 0.3), np.clip(3 * bearing, -2, 2)
+
+
+def endings(make, seed, count, keys=None, mount=(0.0, 0.0, 0.0), limited=True):
     scene = with_keys(load_scene("arena"), {"engine": "equations"} | (keys or {}))
-    policy, rng = runpy.run_path(file)["Policy"](mount), np.random.default_rng(seed)
+    policy, rng = make(mount), np.random.default_rng(seed)
     irsim.util.random.set_seed(seed)
     return Counter(
         drive(policy, scene, it, rng, mount, limited) for it in floors(scene, seed, count)
@@ -96,7 +112,7 @@ def show(title, counts):
 
 def arena(client):
     runs = {seed: robosim.train("arena", seed=seed, connect=client.address) for seed in SEEDS}
-    files = {seed: run.export().file for seed, run in runs.items()}
+    exported = {seed: runpy.run_path(run.export().file)["Policy"] for seed, run in runs.items()}
     for title, keys, count in ("arena", {}, EPISODES), ("posts", POSTS, FEWER):
         tests = (run.evaluate(count, seed, settings=keys) for seed, run in runs.items())
         show(f"{title} in robosim, with 16 beams", [Counter(it.outcomes) for it in tests])
@@ -106,8 +122,12 @@ def arena(client):
         ("with the lidar 8 cm ahead, facing backwards", FEWER, {"mount": (0.08, 0.0, np.pi)}),
         ("among posts 3 to 5 cm thick", FEWER, {"keys": POSTS}),
     ]:
-        show(title, [endings(file, seed, count, **changes) for seed, file in files.items()])
+        show(title, [endings(it, seed, count, **changes) for seed, it in exported.items()])
+
+
+def straight(client):
+    show("straight at the goal", [endings(Straight, seed, FEWER) for seed in SEEDS])
 
 
 if __name__ == "__main__":
-    main(arena)
+    main(arena, straight)

@@ -186,7 +186,7 @@ def test_a_users_text_stays_text(train, tmp_path):
     ("scene", "controller", "reason"),
     [
         ("arena", "navigator", "plans on a map"),
-        ("rooms", "options", "needs a map and a pose"),
+        ("rooms", "options", "only skills of the kinds seek"),
         ("random-walk", "prediction", "and no policy"),
         ("tiger", "belief", "hidden state"),
         ("gym:MountainCar-v0", "q-lambda", "not yet found its scales"),

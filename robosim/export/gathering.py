@@ -161,7 +161,7 @@ def _is_refusal(node: ast.AST) -> bool:
 
 
 def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] in ("robosim", "robosim_controllers")
+    return module.partition(".")[0] == "robosim"
 
 
 def _is_standard(module: str) -> bool:

@@ -121,8 +121,8 @@ def _options(controller: Any, fields: Measuring) -> options.PolicyOverOptions:
 def _options_of(skill: Any, fields: Measuring) -> list[options.Option]:
     if type(skill) not in (Seek, FollowWall, Doorways):
         raise BadInput(
-            f"its skill '{skill.name}' needs a map and a pose, or code of its own; only seek, "
-            "follow-wall and doorways can be exported"
+            f"its skill '{skill.name}' acts by code that the file does not hold; only skills of "
+            "the kinds seek, follow-wall and doorways can be exported"
         )
     settings, spec = skill.settings, skill.spec
     usable = np.isin(spec.action_names, settings.actions or spec.action_names)

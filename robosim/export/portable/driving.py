@@ -28,7 +28,7 @@ class Driving(Acting):
     def reset(self) -> None:
         super().reset()
         self.stopped = ""  # why the last command was a stop, if it was not the policy's choice
-        self.expected = {"speed": 0.0, "turn_rate": 0.0}  # what the commands should have led to
+        self.expected: dict[str, Any] = {"speed": 0.0, "turn_rate": 0.0}  # from the commands
 
     def drive(
         self,

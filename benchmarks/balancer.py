@@ -45,8 +45,8 @@ class Avoider(Lqr):
         return super().act(view._replace(observation=seen))
 
 
-def trained(client, scene):
-    for seed in SEEDS:
+def trained(client, scene, seeds=SEEDS):
+    for seed in seeds:
         began = cpu_seconds()
         run = train(scene, seed=seed, connect=client.address)
         print(f"seed {seed}: {run.steps:,} steps, {cpu_seconds() - began:.0f} s of CPU", flush=True)
@@ -74,7 +74,7 @@ def standing(client):
 
 
 def arena(client):
-    for seed, run in trained(client, "balancer-arena"):
+    for seed, run in trained(client, "balancer-arena", SEEDS[:3]):
         test = run.evaluate(200, seed)
         show(f"learned, {test.outcomes}", [test])
         if seed == SEEDS[0]:

@@ -64,7 +64,7 @@ def traps(client):
 
 
 def rooms(client):
-    runs = compare("rooms", "policy_over_options=random", "seek=straight", seeds=2)
+    runs = compare("rooms", "policy_over_options=random", "seek=straight")
     planner("rooms")
     return runs
 

@@ -35,7 +35,7 @@ def chosen_at_random(client, run, termination):
 def traps(client):
     runs = baselines.traps(client)
     for termination in ({"steps": 40}, {"steps": 150, "gain": 0.3}):
-        rates = [chosen_at_random(client, run, termination) for run in runs]
+        rates = [chosen_at_random(client, run, termination) for run in runs[:2]]
         show_rates(f"  a random policy over options, with the wall's {termination}", rates)
     flat = train("traps", "q-learning", steps=runs[0].steps)
     show_rates("  q-learning", [success_rate(flat, baselines.BASELINE_EPISODES)])
@@ -63,13 +63,9 @@ class FlatWithDoors(Navigator):
 
 
 def rooms(client):
-    runs = baselines.rooms(client)
-    flat = [train("rooms", FlatWithDoors, seed=n, steps=it.steps) for n, it in enumerate(runs)]
-    baselines.show(
-        "  a flat table with the doors", [it.evaluate(200, n) for n, it in enumerate(flat)]
-    )
-    blind = train("rooms", "q-learning", steps=runs[0].steps)
-    show_rates("  q-learning, with no map", [success_rate(blind, baselines.BASELINE_EPISODES)])
+    (run,) = baselines.rooms(client)
+    flat = train("rooms", FlatWithDoors, steps=run.steps)
+    baselines.show("  a flat table with the doors", [flat.evaluate(baselines.EPISODES)])
 
 
 def greedy_policy(tables, learner, approaches):

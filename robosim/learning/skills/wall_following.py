@@ -40,6 +40,8 @@ class FollowWall(Driving):
         if self.abstraction.declaration.mirror:
             raise BadInput("the table is for a wall on the left only; set mirror = false")
         self._orders = np.array([range(self.spec.actions), self.spec.action_mirror])
+        speeds = [speed for speed, _ in self.spec.details.get("motions", ()) if speed > 0]
+        self._pace = max(speeds) if speeds else self.spec.command[0].high
         self._left = np.array(self.fields["ranges"].angles) > 0
         self._closest, self._lost = np.zeros((2, self.spec.copies))
         return ["wall on the left", "wall on the right"]
@@ -64,7 +66,7 @@ class FollowWall(Driving):
     def reward(self, step: Step, option: Ints) -> Floats:
         """Pay for speed along the wall at the right gap, and charge a little for standing."""
         gap = clearance(self._seen(step.after, option), self.fields, self._left)
-        speed = self.fields.read(step.after.observation, "speed") / self.spec.command[0].high
+        speed = self.fields.read(step.after.observation, "speed") / self._pace
         aim = np.maximum(-1, 1 - np.abs(gap - self.settings.gap) / self.settings.gap)
         penalty = risk(step, self.fields, self.settings.near_gap, self.crash(step))
         return speed * aim - 0.1 * (speed < 0.1) + penalty

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -67,9 +68,9 @@ def train(address, tmp_path):
     return trained
 
 
-@pytest.fixture
-def cliff(train):
-    return train("cliff", steps=2000)
+@pytest.fixture(scope="module")
+def cliff(address, tmp_path_factory):
+    return robosim.train("cliff", steps=2000, out=tmp_path_factory.mktemp("cliff"), connect=address)
 
 
 @pytest.mark.slow
@@ -122,7 +123,7 @@ def test_gymnasiums_own_observations_and_actions_will_do(name, train, tmp_path):
 
 
 def test_the_file_needs_only_numpy_and_holds_only_what_it_uses(cliff):
-    text = (cliff.folder / cliff.export().file).read_text("utf-8")
+    text = Path(cliff.export().file).read_text("utf-8")
     tree = ast.parse(text, feature_version=(3, 10))
     modules = {it.module for it in tree.body if isinstance(it, ast.ImportFrom)}
     modules |= {it.names[0].name for it in tree.body if isinstance(it, ast.Import)}

@@ -96,7 +96,7 @@ def run(address):
     return robosim.load(ROOT / "tests/stored/format-1/arena-run", connect=address)
 
 
-@pytest.fixture(scope="module", params=[in_python, in_c])
+@pytest.fixture(scope="module", params=[in_python, pytest.param(in_c, marks=pytest.mark.slow)])
 def make(request, run, tmp_path_factory):
     return request.param(run, tmp_path_factory.mktemp("export"))
 

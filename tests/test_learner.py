@@ -73,6 +73,7 @@ def test_a_class_that_could_not_work_is_refused(written, source, cause):
         find_controller(written(source))
 
 
+@pytest.mark.slow
 def test_values_that_would_not_be_saved_are_refused(client, written):
     own = "    def __init__(self):\n        self.mine = __import__('numpy').zeros((99, 4))\n"
     source = students.edited(students.Q, "self.q", "self.mine") + own

@@ -34,7 +34,7 @@ def choice_of(given: Any) -> Choice:
     return _installed_name(kind := _as_controller(given)) or kind
 
 
-def _as_controller(kind: type) -> type[Controller]:
+def _as_controller(kind: type[Controller] | type[Learner]) -> type[Controller]:
     if issubclass(kind, Learner):
         return controller_for(kind)
     if inspect.isabstract(kind):

@@ -47,7 +47,8 @@ class Localiser:
         latest = np.array([(it.pose, it.odometry) for it in estimates.values()])
         self._odometry, self._poses = odometry, moved(latest[:, 0], latest[:, 1], odometry)
         corrected = observation.copy()
-        corrected[:, [fields.column(it) for it in ("x", "y", "heading")]] = self._poses
+        for name, values in zip(("x", "y", "heading"), self._poses.T, strict=True):
+            corrected[:, fields.column(name)] = values
         return retargeted(corrected, fields, goals), jumped
 
     def as_reckoned(self, points: Floats) -> Floats:

@@ -42,8 +42,8 @@ class Search:
 
     def _drawn(self, count: int, least: float, most: float, rng: np.random.Generator) -> Array:
         """Return places whose distance from the nearest wall is within a range."""
-        chosen = rng.uniform(*self._gaps.searchsorted([least, most]), count)
-        return self._places.take(chosen.astype(int), mode="clip")
+        first, last = self._gaps.searchsorted([least, most])
+        return self._places.take(rng.uniform(first, last, count).astype(int), mode="clip")
 
 
 def matched(poses: Floats, hits: Array, field: LikelihoodField) -> Floats:

@@ -62,9 +62,6 @@ class Smdp(Controller):
         chooser: Declaration | None = None  # the same, as stored runs and scenes may spell it
         primitives: bool = True  # single actions are options too
         initial_value: Real = 0.0
-        chooser: Declaration | None = (
-            None  # the same, as stored runs and scenes may spell it
-        )
 
         def __post_init__(self) -> None:
             super().__post_init__()

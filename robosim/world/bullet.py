@@ -12,7 +12,7 @@ from robosim.errors import Failure
 MISSING = (
     "this scene needs PyBullet, which is not installed. On Linux: pip install pybullet. "
     "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
-    "Or add --set engine=equations, which needs none."
+    "For a rover or a cart-pole you can add --set engine=equations, which needs none."
 )
 BROKEN = (
     "this scene needs PyBullet, which is installed but cannot be imported: {}. If it was built "

@@ -67,7 +67,8 @@ class Lqr(Controller):
         """Return the state that this command will meet, after those still on their way."""
         state = view.observation[:, : len(self.a)]
         if (names := [f"pending_{it.name}" for it in self.spec.command])[0] in view.fields:
-            pending = np.dstack([view[name].reshape(len(state), -1) for name in names])
+            fields = [view.fields.read(view.observation, name) for name in names]
+            pending = np.dstack([it.reshape(len(state), -1) for it in fields])
             for command in pending.swapaxes(0, 1)[::-1]:  # the earliest arrives first
                 state = np.vecdot(state[:, None], self.a) + np.vecdot(command[:, None], self.b)
         return state

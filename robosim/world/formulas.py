@@ -132,7 +132,7 @@ class _Formulas:
         if first not in self._variables and first not in self._defaults:
             raise unknown("key", first, [*self._variables, *self._defaults])
         default = self._defaults.get(first)
-        value = variables.get(first, self._data.get(first, default))
+        value: Any = variables.get(first, self._data.get(first, default))
         for key in rest:
             default = getattr(default, key, None)
             value = value.get(key, default) if isinstance(value, dict) else default

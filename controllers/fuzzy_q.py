@@ -148,7 +148,7 @@ def update(
                 future += next_strengths[copy, rule] * q.values[first + rule].max()
         error = errors[copy] = rewards[copy] + gamma * future - taken
         fading = 0.0 if ended[copy] else gamma * lambda_
-        for rule in range(rules):
+        for rule in np.arange(rules):
             for candidate in range(candidates):
                 z = traces[copy, rule, candidate]
                 if z > 0:

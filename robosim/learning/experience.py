@@ -16,7 +16,7 @@ class Experience(NamedTuple):
     before: Floats
     action: Ints
     reward: Floats
-    discount: Floats  # 0 where the task ended
+    discount: Array  # 0 where the task ended
     after: Floats
     allowed: Flags  # afterwards
 
@@ -70,8 +70,8 @@ class ReplayBuffer:
         self.added[learner] += len(rows)
 
     def held(self, learner: int) -> Experience:
-        return Experience(*(table[learner, : self.added[learner]] for table in self._tables))
+        return Experience._make(table[learner, : self.added[learner]] for table in self._tables)
 
     def sample(self, learner: int, count: int, rng: np.random.Generator) -> Experience:
         places = rng.integers(min(self.size, self.added[learner]), size=count)
-        return Experience(*(table[learner].take(places, axis=0) for table in self._tables))
+        return Experience._make(table[learner].take(places, axis=0) for table in self._tables)

@@ -25,6 +25,7 @@ GLYPHS = {
     "spin right": "↷",
     "arc left": "↖",
     "arc right": "↗",
+    "slow": "·",
     "push left": "←",
     "push right": "→",
     "up": "↑",

@@ -59,6 +59,7 @@ class Gymnasium(Kind):
                     "epsilon": 0.05,
                     "validation": True,
                 },
+                "fuzzy-q": {"alpha": 0.1, "epsilon": 0.1},
                 "dqn": {
                     "steps": [200_000, 800_000],
                     "epsilon": {"end": 0.05, "steps": {"share": 0.1}},

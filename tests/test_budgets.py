@@ -28,7 +28,7 @@ def train(address, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("scene", "keys", "steps"),
     [
-        ("arena", {}, 30_000),
+        ("arena", {}, 37_500),
         ("arena", {"steps": 400_000}, 300_000),
         ("cartpole", {"steps": 70_000}, 10_000),
         ("cartpole", {"episodes": 5}, 100_000),

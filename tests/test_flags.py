@@ -34,6 +34,10 @@ def steps_of(line):
     return here("eval", *shlex.split(line))["mean_steps"]
 
 
+def rows_in(file):
+    return len(Path(file).read_text("utf-8").splitlines())
+
+
 # Each command with what shows that its flags had their effect. The goal of `wide` is 5 steps away.
 OBEYED = {
     "train grid --controller sarsa --steps 12 --copies 3 --seed 7 --set alpha=0.25 --out new "
@@ -56,6 +60,12 @@ OBEYED = {
     ),
     f"eval idle {TALL} --set obstacles=0": lambda it: it["controller"] == "random",
     "film wide --out new.gif --scene near.toml": lambda it: Path("new.gif").is_file(),
+    "export wide --out near.py --overwrite": lambda it: "Policy" in Path("near.py").read_text(),
+    "record wide --out new.csv --scene near.toml": lambda it: rows_in("new.csv") <= 3,
+    "record wide --out new.csv --controller random --set step_limit=4": lambda it: (
+        "random" in str(it) and 5 <= rows_in("new.csv") <= 6
+    ),
+    "node --out new.py": lambda it: "rclpy" in Path("new.py").read_text(),
     "show grid --set rows=20 --set columns=2 --set obstacles=0": lambda it: it["states"] == 40,
     "solve near.toml --set gamma=0.5": lambda it: (it["discount"], it["path_steps"]) == (0.5, 1),
     "solve near.toml --method random-policy": lambda it: it["start_value"] < -2,
@@ -120,6 +130,15 @@ REFUSED = {
     "watch wide --report": "only played",
     "watch wide --browser": "no display",
     "watch wide --keys keys": "add --connect",
+    "export wide --controller sarsa": "trained by q-learning",
+    "export wide --out near.py": "not an unchanged export",
+    "record wide --out new.png --beside sarsa": "must learn first",
+    "record wide --out new.png --keys keys": "add --connect",
+    "record wide --out new.png --connect ''": "empty",
+    "bridge arena --seed -1": "greater than or equal to 0",
+    "bridge arena --python no-such-python": "no such program",
+    "bridge arena --connect ''": "empty",
+    "bridge arena --keys keys": "add --connect",
     "show grid --set train.slip=0.5": "does not train",
     "show grid --out new.txt": "ends in",
     "solve grid --set train.slip=0.5": "does not depend",
@@ -138,6 +157,12 @@ REFUSED = {
 ELSEWHERE = {
     "test_flags.py": ["show --seed", "film --seed", "serve --workers", "serve --gym"],
     "test_live_commands.py": ["watch --connect", "watch --port", "watch --gui", "serve --watch"],
+    "test_check.py": ["check --as"],
+    "test_recording.py": ["record --seed", "record --band"],
+    "test_ros.py": [
+        f"bridge --{it}"
+        for it in ("episodes", "set", "rate", "lockstep", "stamped", "remap", "network")
+    ],
     "test_faults.py": ["serve --patience"],
     "serving.py": ["serve --bind"],
     "test_service.py": ["serve --max-worlds", "serve --max-memory", "serve --grace"],
@@ -167,6 +192,7 @@ def made(tmp_path_factory, address):
     for name, line in RUNS.items():
         here("train", *line.split(), "--out", folder / name, "--no-report", "--connect", address)
     (folder / "near.toml").write_text('kind = "grid"\nlayout = "....\\n....\\n..SG"')
+    (folder / "near.py").write_text("# a person's own")
     (folder / "tiny.toml").write_text(
         'scenes = ["near.toml"]\ncontrollers = ["random"]\nset.steps = 320'
     )
@@ -187,7 +213,8 @@ def home(made, tmp_path, monkeypatch):
 
 def words_of(line, address):
     words = shlex.split(line)
-    shared = words[0] in ("train", "eval", "watch") and not {"--keys", "--connect"} & {*words}
+    shared = words[0] in ("train", "eval", "watch", "record")
+    shared &= not {"--keys", "--connect"} & {*words}
     return words + ["--connect", address] * shared + ["--port", "0"] * (words[0] == "watch")
 
 

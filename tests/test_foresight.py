@@ -51,7 +51,7 @@ def test_a_delayed_cart_observes_its_pushes_after_all_else():
 def test_the_mask_heeds_a_spin_that_is_on_its_way_and_can_be_taken_off():
     world, _ = room_with(delay=2)
 
-    assert after(world, LEFT, FORWARD)["allowed"].tolist() == [[True, True, False]]
+    assert after(world, LEFT, FORWARD)["allowed"].tolist() == [[True, True, False, *[True] * 3]]
     assert after(world, FORWARD)["allowed"].all()
     assert "allowed" not in after(room_with(spin_mask=False)[0], LEFT)
 

@@ -19,7 +19,7 @@ def test_a_formula_follows_keys_variables_and_defaults():
 
 def test_round_gives_the_whole_numbers_that_counts_need():
     assert load_scene("cartpole", {"delay": {"formula": "round(0.055 / dt)"}}).delay == 3
-    assert make_plan("arena", None, {"dt": 0.05}).budget.fewest_steps == 160_000
+    assert make_plan("arena", None, {"dt": 0.05}).budget.fewest_steps == 200_000
     assert force("round(9.6) ** -1 * tan(atan(50))") == 5
 
 

@@ -46,7 +46,7 @@ def test_check_env(request, name, where):
         check_env(env.unwrapped, skip_render_check=where == "private")
 
 
-@pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v0"])
+@pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v1"])
 def test_check_env_with_table_states_and_commands(address, name):
     with gymnasium.make(name, address=address, observation="state", continuous=True) as env:
         assert isinstance(env.observation_space, spaces.Discrete)

@@ -74,7 +74,7 @@ def test_undoing_a_spin_is_advised_against_but_still_runs(client):
     world = client.open(empty_room())
     world.reset()
 
-    assert world.step([1])["allowed"].tolist() == [[True, True, False]]
+    assert world.step([1])["allowed"].tolist() == [[True, True, False, True, True, True]]
     assert [read(world, world.step([2]), "turn_rate")[0] for _ in "ab"][1] < -1
 
 

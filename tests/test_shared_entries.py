@@ -13,6 +13,7 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
 from robosim.learning.tabular import model as learned
+from robosim.world.kind import kinds
 from robosim.world.world import build_world
 
 LEFT, MIDDLE, RIGHT = range(3)  # the pole's lean; actions 0 and 1 mirror each other too
@@ -123,6 +124,7 @@ def test_a_chance_cannot_ramp_past_one():
         make_plan("maze", "sarsa", {"epsilon": {"start": 5, "end": 0, "steps": 10}})
 
 
-def test_the_keys_that_a_controller_calls_unused_are_its_own():
+def test_the_keys_that_a_controller_calls_unused_are_its_own_or_a_scenes():
+    of_scenes = {key for it in kinds().values() for key in keys_of(it.Scene)}
     for kind in (it.load() for it in entry_points(group="robosim.controllers")):
-        assert kind.unused(kind.Parameters()) <= set(keys_of(kind.Parameters))
+        assert kind.unused(kind.Parameters()) <= {*keys_of(kind.Parameters), *of_scenes}

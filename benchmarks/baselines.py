@@ -3,11 +3,18 @@
 A baseline is what `robosim eval -c` takes. On a rover there is also the navigator's planner with
 its straight follower, which maps what it sees and learns nothing. `robots` reads the folder that
 ROBOSIM_PUBLIC_DATA names.
+The baselines of the rig, the balancer and the hexapod are in their own scripts.
 """
 
+import sys
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
 import numpy as np
+from places import public_data
+from public_robots import ROBOTS
+from robots import BULLETS
 from trials import main, show_rates
 
 from robosim import train
@@ -43,8 +50,6 @@ def arena(client):
 
 
 def robots(client):
-    from robots import BULLETS, ROBOTS, public_data
-
     for file in [
         *(Path(public_data(), "robots", it) for it in ROBOTS),
         BULLETS / "husky/husky.urdf",

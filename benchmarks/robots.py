@@ -1,16 +1,8 @@
-"""The default table on other robots: users' files, cars, and from one engine to the other.
+"""The default table on cars, and from one engine to the other."""
 
-`public` reads the folder that ROBOSIM_PUBLIC_DATA names, for the files under robots/.
-"""
-
-import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-
 import pybullet_data
-from places import public_data
-from public_robots import ROBOTS
 from trials import main, show_rates, success_rate
 
 from robosim import train
@@ -27,19 +19,13 @@ def beside_straight(scene):
     )
 
 
-def public(client):
-    for name in ROBOTS:
-        beside_straight(Path(public_data(), "robots", name))
-    beside_straight(BULLETS / "husky" / "husky.urdf")
-
-
 def cars(client):
     beside_straight("car")
     beside_straight(BULLETS / "racecar" / "racecar.urdf")
 
 
 def transfer(client):
-    for scene in ("arena", "car"):
+    for scene in ("stop-and-turn", "car"):
         run = train(scene, settings={"engine": "equations"})
         for engine in ("equations", "bullet"):
             title = f"{scene}, trained by equations and tested with {engine}"
@@ -47,4 +33,4 @@ def transfer(client):
 
 
 if __name__ == "__main__":
-    main(public, cars, transfer)
+    main(cars, transfer)

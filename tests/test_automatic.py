@@ -97,6 +97,7 @@ def test_wandering_holds_its_actions_but_never_a_barred_one():
     assert (actions[1:] != actions[:-1]).mean() == pytest.approx(2 / 3 / mean_hold, rel=0.1)
 
 
+@pytest.mark.slow
 def test_real_numbers_with_no_bins_are_learned_by_default(client):
     plan, progress = train(client, "gym:CartPole-v1", steps=40_000, copies=16, validation=False)
     assert (plan.name, plan.parameters.abstraction) == ("q-lambda", "auto")

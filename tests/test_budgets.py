@@ -68,6 +68,7 @@ def test_a_budget_that_means_nothing_is_refused(keys, words):
         make_plan("grid", None, keys)
 
 
+@pytest.mark.slow
 def test_training_goes_on_until_the_policy_is_good_and_then_stays_finished(train, address):
     short, run, again = (train("grid", **it) for it in (ROUNDS | {"steps": 1024}, ROUNDS, ROUNDS))
     before = files_in(run.folder)

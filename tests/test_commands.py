@@ -41,6 +41,7 @@ def test_the_same_seed_gives_the_same_bytes_on_any_service(trained, address, tmp
     assert (tmp_path / "policy.npz").read_bytes() == (trained[0] / "policy.npz").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_copied_run_evaluates_and_films(trained, tmp_path):
     copy, brief = shutil.copytree(trained[0], tmp_path / "copy"), ["--set", "time_limit=2"]
 

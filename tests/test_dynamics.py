@@ -68,6 +68,7 @@ def test_the_robot_moves_as_commanded(engine, robot, speed, turn):
 
 
 @pytest.mark.parametrize(("radius", "speed"), [(0.04, 0.5), (0.12, 0.5), (0.6, 1.0)])
+@pytest.mark.slow
 def test_a_robot_that_is_thrown_about_still_obeys_and_never_hops(radius, speed):
     world = floor(robot={"radius": radius, "speed": speed, "turn_acceleration": 5})
     for shares in np.random.default_rng(0).choice([-1.0, 0.0, 1.0], (200, 2)):

@@ -18,6 +18,7 @@ def output_of(*command):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_minimal_client_is_on_the_page_and_learns_the_shortest_path(address):
     path = EXAMPLES / "minimal_client.py"
     source = path.read_text()

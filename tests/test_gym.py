@@ -39,7 +39,7 @@ def test_every_scene_is_registered():
     assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
 
 
-@pytest.mark.parametrize("where", ["address", "private"])
+@pytest.mark.parametrize("where", ["address", pytest.param("private", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", IDS)
 def test_check_env(request, name, where):
     with gymnasium.make(name, address=request.getfixturevalue(where)) as env:

@@ -87,6 +87,7 @@ def test_the_manuals_excerpts_are_the_examples():
     assert block("class Beam") in SOURCES["beam"] and block("    def read") in SOURCES["sonars"]
 
 
+@pytest.mark.slow
 def test_the_manuals_parts_keep_the_contract(install):
     install()
     exec(block("from robosim.testing"), {})

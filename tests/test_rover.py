@@ -93,6 +93,7 @@ def test_layouts_keep_their_promises(name):
         assert scene.scatter_range[0] <= scattered <= scene.scatter_range[1]
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_many_episodes():
     world = build_world(load_scene("arena", {"time_limit": 0.2}), 16)
     world.reset(0)

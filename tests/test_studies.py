@@ -206,6 +206,7 @@ def test_a_key_that_its_one_controller_never_reads_is_refused():
     design(controllers=["actor-critic", "sarsa"], set={"epsilon": 0.3})
 
 
+@pytest.mark.slow
 def test_a_batch_of_one_is_the_run_that_train_makes(client, tmp_path):
     keys = {"episodes": 5, "copies": 1}
     runs = findings_of(client, tmp_path, set=keys, seeds=1, seed=7, test_episodes=0).cases[0]
@@ -234,6 +235,7 @@ def test_the_random_walk_gives_the_textbooks_error(client, tmp_path):
     assert findings.cases[0].estimate("score").value == pytest.approx(0.265, abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_bandit_gives_the_textbooks_reward(client, tmp_path):
     keys = {"scenes": ["bandit"], "controllers": ["bandit"], "test_episodes": 0, "points": 10}
     keys |= {"set": {"steps": 1000, "copies": 1}, "measure": "reward", "window": [901, 1000]}

@@ -119,7 +119,7 @@ def test_the_axes_measure_what_the_pending_pushes_will_bring(client, delay):
     "change", [{"pole_length": 3}, {"track_limit": 0.4}, {"delay": 4}, {"cart_mass": 0.25}]
 )
 def test_the_defaults_follow_the_pole(client, change):
-    run = train(client, "cartpole", steps=200_000, copies=256, engine="equations", **change)
+    run = train(client, "cartpole", copies=256, engine="equations", **change)
 
     assert played(client, *run, 32).success.mean() > 0.9
 

@@ -15,7 +15,7 @@ from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, draw_plan, draw_timeline
 from robosim.views.rule_chart import draw_rules, has_rules
 from robosim.views.style import StyledFigure, add_legend
-from robosim.views.table_map import draw_table
+from robosim.views.table_map import draw_table, inches_for
 from robosim.world.looks import engine_of, looks_of
 
 MOST_TABLES = 3
@@ -31,7 +31,8 @@ def report_figure(
     timelines = [it for replay in episodes[0] if (it := looks.timeline(replay.looks))]
     heights = [
         3.0,
-        *[5.0] * (len(exhibits) + has_rules(late)),
+        *map(inches_for, exhibits),
+        *[5.0] * has_rules(late),
         *[2.4] * bool(timelines),
         *[4.2] * can_draw(late),
     ]

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
+from robosim.arrays import Flags, Ints
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Exhibit
 from robosim.text import one_line
@@ -74,6 +75,17 @@ def fold(abstraction: Abstraction) -> tuple[Side, Side]:
     return rows, columns
 
 
+def inches_for(exhibit: Exhibit) -> float:
+    """Return a table's height in a report. Many columns need room for their slanting labels."""
+    rows, columns = fold(exhibit.abstraction)
+    return 7.5 if len(columns.axes) > 2 and rows.count > 12 else 5.0
+
+
+def _shown(side: Side, visited: Flags) -> Ints:
+    """Many combinations of bins never occur. Those of a single axis keep their places."""
+    return np.flatnonzero(visited | (len(side.axes) < 2) | (not visited.any()))
+
+
 def glyph(names: tuple[str, ...], action: int) -> str:
     return GLYPHS.get(names[action], str(action))
 
@@ -84,7 +96,12 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     names = tuple(one_line(name, LONGEST_NAME) for name in names)
     visited = np.ones(len(q), bool) if visits is None else visits.sum(axis=1) > 0
     rows, columns = fold(abstraction)
-    best = np.ma.array(q.max(axis=1), mask=~visited).reshape(rows.count, columns.count)
+    states = np.arange(len(q)).reshape(rows.count, columns.count)
+    down, across = (
+        _shown(side, visited[states].any(axis=axis)) for side, axis in ((rows, 1), (columns, 0))
+    )
+    states = states[np.ix_(down, across)]
+    best = np.ma.array(q.max(axis=1)[states], mask=~visited[states])
     colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
     image = axes.imshow(best, cmap=colours, aspect="auto", interpolation="nearest")
     axes.figure.colorbar(
@@ -96,26 +113,26 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     if best.size <= MOST_MARKED_CELLS:
         size = 14 if best.size <= 200 and len(names) > 1 else 9
         bright = np.asarray(image.norm(best)) > 0.55
-        for state in np.flatnonzero(visited).tolist():
-            row, column = divmod(state, columns.count)
+        for row, column in np.argwhere(visited[states]).tolist():
+            state = states[row, column]
             ink = "black" if bright[row, column] else "white"
             mark = glyph(names, q[state].argmax()) if len(names) > 1 else f"{q[state, 0]:.2f}"
             axes.text(
                 column, row, mark, ha="center", va="center", color=ink, size=size, in_layout=False
             )
-    for side, axis in ((rows, axes.yaxis), (columns, axes.xaxis)):
-        ticks = range(0, side.count, math.ceil(side.count / MOST_TICKS))
-        axis.set_ticks(ticks, [side.label(tick) for tick in ticks], fontsize=8)
+    for side, shown, axis in ((rows, down, axes.yaxis), (columns, across, axes.xaxis)):
+        ticks = range(0, len(shown), math.ceil(len(shown) / MOST_TICKS))
+        axis.set_ticks(ticks, [side.label(shown[tick]) for tick in ticks], fontsize=8)
         axis.set_label_text(side.title, fontweight="bold")
-    if columns.count <= MOST_STACKED_LABELS:
-        labels = [columns.label(tick).replace("  |  ", "\n") for tick in range(columns.count)]
-        axes.set_xticks(range(columns.count), labels, fontsize=8)
+    if len(across) <= MOST_STACKED_LABELS:
+        labels = [columns.label(it).replace("  |  ", "\n") for it in across]
+        axes.set_xticks(range(len(across)), labels, fontsize=8)
     elif len(columns.label(0)) > 4:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
     chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
-    legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * (not visited.all())), 125)
+    legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * bool(best.mask.any())), 125)
     crowded = len(legend) + len(title) / 2 > 80  # the title would run into the legend
     axes.set_title(one_line(title, 60) + "\n" * crowded * (1 + legend.count("\n")))
     axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")

@@ -22,7 +22,16 @@ MAX_ENTRIES = 300_000  # a larger table is not sent
 MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
 MOST_NOTES = 500  # in one message
 # Notes that belong with the robot's every step. The rest are sent only as they now stand.
-FLEETING = ("option", "option_number", "subgoal", "belief", "particles", "state", "values", "firing")
+FLEETING = (
+    "option",
+    "option_number",
+    "subgoal",
+    "belief",
+    "particles",
+    "state",
+    "values",
+    "firing",
+)
 
 
 class Broadcast:

@@ -83,7 +83,7 @@ def inches_for(exhibit: Exhibit) -> float:
 
 def _shown(side: Side, visited: Flags) -> Ints:
     """Many combinations of bins never occur. Those of a single axis keep their places."""
-    return np.flatnonzero(visited | (len(side.axes) < 2) | (not visited.any()))
+    return np.flatnonzero(visited.any(axis=1) | (len(side.axes) < 2) | (not visited.any()))
 
 
 def glyph(names: tuple[str, ...], action: int) -> str:
@@ -97,9 +97,7 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     visited = np.ones(len(q), bool) if visits is None else visits.sum(axis=1) > 0
     rows, columns = fold(abstraction)
     states = np.arange(len(q)).reshape(rows.count, columns.count)
-    down, across = (
-        _shown(side, visited[states].any(axis=axis)) for side, axis in ((rows, 1), (columns, 0))
-    )
+    down, across = _shown(rows, visited[states]), _shown(columns, visited[states].T)
     states = states[np.ix_(down, across)]
     best = np.ma.array(q.max(axis=1)[states], mask=~visited[states])
     colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")

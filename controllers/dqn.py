@@ -20,7 +20,7 @@ from robosim_controllers.network import Layers, adam, backward, forward, initial
 from robosim.abstraction.network_inputs import INPUT_SCALES, NetworkInputs
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, PositiveCount, Share
-from robosim.errors import BadInput, about
+from robosim.errors import about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Step, View
 from robosim.learning.experience import Experience, ReplayBuffer, joined, mirror_half
@@ -161,8 +161,7 @@ class Dqn(Controller):
         return view.allowed | bool(self.spec.command)
 
     def _images(self) -> tuple[Ints, Floats, Ints]:
-        if not self.spec.action_mirror:
-            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
+        self.require_mirrored_actions()
         return *self.inputs.mirror(), np.array(self.spec.action_mirror)
 
     def _table(self, name: str, *shape: int, fill: float = 0.0, dtype: type = np.float32) -> Array:

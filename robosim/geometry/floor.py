@@ -37,6 +37,11 @@ class FloorGrid:
         row, column = self.locate(points)
         return row * self.columns + column
 
+    def cell_of(self, point: Floats) -> tuple[int, int]:
+        """Return one point's row and column, as the planners take them."""
+        row, column = self.locate(point)
+        return int(row), int(column)
+
     def centre(self, row: Ints | int, column: Ints | int) -> Floats:
         """Return the x and y of the middle of each cell."""
         x, y = self.left + (column + 0.5) * self.cell, self.top - (row + 0.5) * self.cell

@@ -222,9 +222,13 @@ class Controller(ABC):
 
     def mirror_of(self, abstraction: Abstraction) -> Ints | None:
         """Return each state's mirror image, if the abstraction asks for them."""
-        if abstraction.mirror is not None and not self.spec.action_mirror:
-            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
+        if abstraction.mirror is not None:
+            self.require_mirrored_actions()
         return abstraction.mirror
+
+    def require_mirrored_actions(self) -> None:
+        if not self.spec.action_mirror:
+            raise BadInput("mirror is true, but some action has no mirror image; set it to false")
 
     def require_bins(self) -> None:
         """Refuse a scene in which every observation would quietly be the same state."""

@@ -31,7 +31,7 @@ class Results:
     units: dict[str, str]  # of those
 
     def pooled(self, episodes: Flags | slice = slice(None)) -> dict[str, float | None]:
-        """Return each measure over some episodes, or None where none of them has it."""
+        """Return each figure over some episodes, or None where none of them has it."""
         sums = {name: ratios[episodes].sum(axis=0) for name, ratios in self.figures.items()}
         return {name: float(top / under) if under else None for name, (top, under) in sums.items()}
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from robosim.arrays import Flags
 from robosim.compiling import compiled
-
-Cell = tuple[int, int]  # row and column
+from robosim.planning.navigation import Cell
 
 
 @compiled

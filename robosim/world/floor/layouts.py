@@ -63,9 +63,7 @@ class Layouts:
         """Return an episode's seconds: more for a longer way, up to the scene's limit."""
         scene, floor = self.scene, self.floor
         costs = np.where(self.gaps > self.radius, np.float32(1), np.float32(np.inf))
-        start, goal = (
-            divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
-        )
+        start, goal = floor.cell_of(layout.start), floor.cell_of(layout.goal)
         values = np.empty_like(costs)
         spread_values(values, costs, goal, start, 0.0)
         metres = float(values[start]) * floor.cell

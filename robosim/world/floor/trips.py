@@ -44,7 +44,5 @@ def shortest_way(layouts: Layouts, layout: Layout) -> float:
     """Return the metres from the start to the rim of the goal, for a disc that grazes corners."""
     floor, radius = layouts.floor, layouts.radius
     free = (layouts.gaps > radius) & (floor.clearance(layout.shapes, 2 * radius) > radius)
-    start, goal = (
-        divmod(int(floor.number(it)), floor.columns) for it in (layout.start, layout.goal)
-    )
+    start, goal = floor.cell_of(layout.start), floor.cell_of(layout.goal)
     return floor.cell * shortest_length(free, start, goal) - layouts.scene.goal_radius

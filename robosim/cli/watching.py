@@ -11,9 +11,10 @@ from robosim.cli.output import say
 from robosim.cli.trial import Trial
 from robosim.errors import Failure
 from robosim.views.live.child import Child
-from robosim.views.live.parameters_tab import LETTERS, SceneKeys
+from robosim.views.live.parameters_tab import LETTERS
 from robosim.views.live.pickers import Pickers
 from robosim.views.live.scene_editor import SceneEditor
+from robosim.views.live.scene_keys import SceneKeys
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import load_scene
 from robosim.world.overlay import merged, nested

@@ -21,7 +21,7 @@ from robosim.views.live import painting
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.feed import Feed
 from robosim.views.live.guards import open_page
-from robosim.views.live.parameters_tab import SceneKeys
+from robosim.views.live.scene_keys import SceneKeys
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import catalogue, load_scene

@@ -1,9 +1,11 @@
 """One real service for the whole session, and ways to drive the product as a user does."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from browsing import Tab, chromium
 from hypothesis import settings
 
 from robosim.client.connection import Client
@@ -37,3 +39,16 @@ def public_data():
     if not os.environ.get("ROBOSIM_PUBLIC_DATA"):
         pytest.skip("ROBOSIM_PUBLIC_DATA is not set")
     return Path(os.environ["ROBOSIM_PUBLIC_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browse(browser):
+    """Open an address in a new tab, which is closed when the test ends."""
+    with ExitStack() as tabs:
+        yield lambda url, **size: tabs.enter_context(Tab(browser, url, **size))

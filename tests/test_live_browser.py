@@ -1,7 +1,6 @@
 """The live view in a real browser."""
 
 import json
-import shutil
 import signal
 
 import numpy as np
@@ -12,9 +11,6 @@ from visiting import at_a_terminal
 from robosim.client.connection import Client
 from robosim.client.private import PrivateService
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-OFFLINE += "--disable-component-update --disable-sync"
 SCENE = """
 extends = "arena"
 scatter = 0
@@ -27,10 +23,8 @@ train = { steps = 10_000_000, copies = 2 }
 """
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 @pytest.mark.slow
-def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
+def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(browse, tmp_path):
     (tmp_path / "pillar.toml").write_text(SCENE)
     with (
         PrivateService(operator_key="key") as service,
@@ -38,22 +32,14 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(tmp_path):
         at_a_terminal(
             "watch", "pillar.toml", "--out", "run", "--connect", service.address, cwd=tmp_path
         ) as (process, url),
-        playwright.sync_playwright() as driver,
     ):
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE.split())
-        page = browser.new_page(viewport={"width": 1000, "height": 640})
-        page.set_default_timeout(120_000)
-        page.goto(f"{url}/?fixedDpr=0.4")  # few pixels, since they are drawn without a GPU
-        page.add_style_tag(content=".mantine-Notification-root { display: none }")
-
-        def press(name):
-            page.get_by_role("button", name=name).dispatch_event("click")
+        page = browse(url)
 
         def curve():
             return len(page.locator("polyline").first.get_attribute("points").split())
 
         def picture():
-            return page.screenshot(clip={"x": 0, "y": 0, "width": 590, "height": 640})
+            return page.picture(clip={"x": 0, "y": 0, "width": 590, "height": 640})
 
         def look():
             world = client.request({"op": "worlds", "key": "key"})["worlds"][0]["world"]
@@ -61,21 +47,18 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(tmp_path):
                 "look"
             ]
 
-        def open_tab(name):
-            page.get_by_role("tab", name=name).click(force=True)
-
-        page.get_by_text("This episode: step").wait_for()
-        open_tab("Convergence")
+        page.sees("This episode: step")
+        page.open_tab("Convergence")
         points, first = wait_for(curve), picture()
         wait_for(lambda: curve() > points and picture() != first)
 
-        open_tab("Display")
-        press("Pause")
-        page.get_by_text("Paused").wait_for()
-        open_tab("Parameters")
-        page.get_by_text("ε exploring").wait_for()
+        page.open_tab("Display")
+        page.press("Pause")
+        page.sees("Paused")
+        page.open_tab("Parameters")
+        page.sees("ε exploring")
         page.locator("input:visible").nth(2).fill("0.5")
-        page.get_by_text("ε = 0.5.").wait_for()  # the controller's own words
+        page.sees("ε = 0.5.")  # the controller's own words
 
         before = look()
         page.mouse.move(298, 290)
@@ -85,7 +68,7 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(tmp_path):
         page.mouse.up()
         assert look()["pose"] == before["pose"]
 
-        browser.close()
+        page.close()
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     saved = json.loads((tmp_path / "run/run.json").read_text())

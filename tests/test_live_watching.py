@@ -255,13 +255,13 @@ def test_a_person_drives_a_world_of_their_own(client, viewer):
     viewer.show(world.token)
     with Visitor(viewer.page.url) as visitor:
         visitor.set("Drive by hand")
-        tick_until(viewer, lambda: viewer.teleop and "Driving by hand" in visitor.html)
+        tick_until(viewer, lambda: viewer.hands.teleop and "Driving by hand" in visitor.html)
         visitor.set("Action", "right")
         tick_until(
             viewer, lambda: viewer.playback.past and viewer.playback.after.look["cell"] == [0, 1]
         )
         visitor.set("Drive by hand", False)
-        tick_until(viewer, lambda: not viewer.teleop and viewer.playback.past)
+        tick_until(viewer, lambda: not viewer.hands.teleop and viewer.playback.past)
     assert viewer.playback.after.look["cell"] == [0, 0]
 
 

@@ -50,7 +50,7 @@ class Watching:
         with viewer.parameters_tab:
             self._keys = SceneKeys(viewer.page.gui, viewer.controls, self._restart)
         self._editor = SceneEditor(viewer)
-        viewer.on_lasting = self._go_on_with
+        viewer.hands.on_lasting = self._go_on_with
 
     def begin(self, child: Child, trial: Trial, facts: Data, learning: bool) -> None:
         """Put a child that has started on show, in place of the one before."""

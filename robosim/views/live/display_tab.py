@@ -1,64 +1,17 @@
-"""The Display tab's pace and camera, and the card above the tabs that says what is going on."""
+"""The Display tab's pace and camera."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
 from viser import GuiApi, Icon
 
-from robosim import palette
 from robosim.views.live.controls import Controls
-from robosim.views.live.convergence_tab import clock
-from robosim.views.live.markup import STYLE, Slot, css, heading, tag
+from robosim.views.live.markup import Slot, heading
 from robosim.views.live.pace import Pace
-from robosim.views.live.series import Try
 from robosim.views.live.viewport import CAMERAS
 
 PACES = FOLLOW_FIRST, FOLLOW, FULL = "Follow, then full speed", "Follow", "Full speed"
 SPEEDS = {f"{speed:g}×": speed for speed in (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)}
-NOTICE_SECONDS = 7.0
-
-
-class Card:
-    def __init__(self, gui: GuiApi) -> None:
-        Slot(gui, STYLE)
-        self._slot = Slot(gui)
-        self.title, self.doing, self.remark = "robosim", "Starting", ""
-        self._notice, self._notice_until = "", 0.0
-
-    def notify(self, notice: str) -> None:
-        self._notice, self._notice_until = notice[:300], time.monotonic() + NOTICE_SECONDS
-
-    def draw(self, run: Try, doing: str, episode: str, engine: str) -> None:
-        colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
-        success = run.latest("success")
-        figures = {
-            "elapsed": clock(run.seconds),
-            "steps": f"{run.steps:,}",
-            "episodes": f"{run.episodes:,}",
-        }
-        if run.scored:
-            figures["success"] = "–" if success is None else f"{success:.0%}"
-        parts = [
-            tag(
-                "div.title",
-                tag("b", self.title),
-                tag("span.engine", engine),
-                tag("span.pill", doing, style=f"background: {colour}"),
-            ),
-            tag(
-                "div.track",
-                tag("div", style=f"width: {min(run.share, 1):.1%}; background: {colour}"),
-            ),
-            tag(
-                "div.figures",
-                *(tag("div", tag("b", v), tag("small", k)) for k, v in figures.items()),
-            ),
-        ]
-        # A notice takes the episode's line, so that no button moves from under the pointer.
-        noticed = time.monotonic() < self._notice_until
-        parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))
-        self._slot.show(*parts, tag("div.notice", self.remark) if self.remark else "")
 
 
 class DisplayTab:

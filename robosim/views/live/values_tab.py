@@ -11,6 +11,7 @@ from robosim.arrays import Floats
 from robosim.text import one_line
 from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.markup import Markup, Slot, css, heading, hint, tag
+from robosim.views.live.player import Player
 from robosim.views.table_map import glyph
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
@@ -29,10 +30,12 @@ class ValuesTab:
         self._map_due = 0.0
         self._drawn: object = None
 
-    def draw(self, now: Snapshot, taken: object, traces: Floats | None) -> None:
-        """`taken` is the action that is under way, if one is."""
-        telemetry, state = now.telemetry, now.state
+    def draw(self, now: Snapshot, player: Player) -> None:
+        telemetry, state, playback = now.telemetry, now.state, player.playback
         assert telemetry
+        notes = playback.notes if player.pace.following else telemetry.latest
+        taken = now.action if playback.share < 1 else None
+        traces = notes.traces if player.shown is player.feed else None
         abstraction, q = telemetry.abstraction, telemetry.q
         if not self._map or (self._map.abstraction, self._map.names) != (
             abstraction,

@@ -1,0 +1,79 @@
+"""The card above the tabs, which says what is going on."""
+
+import time
+
+from viser import GuiApi
+
+from robosim import palette
+from robosim.views.live.convergence_tab import clock
+from robosim.views.live.markup import STYLE, Slot, css, tag
+from robosim.views.live.player import Player
+from robosim.views.live.series import Try
+from robosim.world.looks import engine_of
+
+NOTICE_SECONDS = 7.0
+
+
+class Card:
+    def __init__(self, gui: GuiApi) -> None:
+        Slot(gui, STYLE)
+        self._slot = Slot(gui)
+        self.title, self.doing, self.remark = "robosim", "Starting", ""
+        self.task = ""  # what the scene asks for, in a sentence
+        self._notice, self._notice_until = "", 0.0
+
+    def notify(self, notice: str) -> None:
+        self._notice, self._notice_until = notice[:300], time.monotonic() + NOTICE_SECONDS
+
+    def draw(self, run: Try, player: Player, learning: bool, driving: bool) -> None:
+        doing, episode = self._doing(player, learning, driving), _episode(player, learning)
+        engine = engine_of(player.shown.spec) if player.shown else ""
+        colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
+        success = run.latest("success")
+        figures = {
+            "elapsed": clock(run.seconds),
+            "steps": f"{run.steps:,}",
+            "episodes": f"{run.episodes:,}",
+        }
+        if run.scored:
+            figures["success"] = "–" if success is None else f"{success:.0%}"
+        parts = [
+            tag(
+                "div.title",
+                tag("b", self.title),
+                tag("span.engine", engine),
+                tag("span.pill", doing, style=f"background: {colour}"),
+            ),
+            tag("div.hint", self.task),
+            tag(
+                "div.track",
+                tag("div", style=f"width: {min(run.share, 1):.1%}; background: {colour}"),
+            ),
+            tag(
+                "div.figures",
+                *(tag("div", tag("b", v), tag("small", k)) for k, v in figures.items()),
+            ),
+        ]
+        # A notice takes the episode's line, so that no button moves from under the pointer.
+        noticed = time.monotonic() < self._notice_until
+        parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))
+        self._slot.show(*parts, tag("div.notice", self.remark) if self.remark else "")
+
+    def _doing(self, player: Player, learning: bool, driving: bool) -> str:
+        if driving or player.pace.paused:
+            return "Paused" if player.pace.paused else "Driving by hand"
+        if player.feed and learning:
+            return "Following" if player.pace.following else "Full speed"
+        return self.doing
+
+
+def _episode(player: Player, learning: bool) -> str:
+    facts, insight = [], player.telemetry.insight if player.telemetry else {}
+    if player.playback.past and player.shown:
+        frame, dt = player.playback.after, player.shown.spec.dt
+        timed = f" ({frame.length * dt:.1f} s)" if dt else ""
+        facts = [f"step {frame.length:,}{timed}", f"return {round(frame.score, 4):z.4g}"]
+    if insight.get("phase", "") not in ("", "main") and learning:
+        facts.append(f"now learning: {insight['phase']}")
+    whose = "This episode" if player.pace.following else "A recent episode"
+    return f"{whose}: {', '.join(facts) or 'none yet'}"

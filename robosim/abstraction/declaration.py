@@ -11,18 +11,26 @@ from robosim.checking import Name, NonNegative, Positive, Real, Record
 class Axis(Record, frozen=True, omit_defaults=True):
     """One feature of the observation, cut into bins. A value on an edge goes to the upper bin."""
 
-    feature: Name  # an observation field, or a name under the entry points `robosim.features`
-    name: Name = ""  # what views call it
+    feature: Name  # an observed field, or a feature that `robosim list` names
+    name: Name = ""  # what the live view and the report call it
+    # Rising cuts between bins, in the feature's unit; the outer bins are open-ended.
     edges: Annotated[tuple[Real, ...], Meta(max_length=10_000)] = ()
-    bins: Annotated[int, Meta(ge=0, le=10_000)] = 0  # even bins, in place of edges
-    span: tuple[Real, Real] | None = None  # what even bins cover; the feature's range if absent
-    sector: tuple[Real, Real] | None = None  # lidar features: directions, anticlockwise from ahead
-    towards: Real = 0.0  # travel, room, arc and encounter: the direction in which to slide
-    margin: NonNegative = 0.0  # travel, room and arc: space to leave beside the body
-    speed: Real = 0.0  # room and encounter: how fast to slide
-    horizon: Positive = 2.0  # encounter: seconds to look ahead
-    cell: Positive = 0.5  # floor_cell: the side of a cell
-    keys: Annotated[dict[Name, Real], Meta(max_length=16)] = {}  # those of a plug-in's feature
+    bins: Annotated[int, Meta(ge=0, le=10_000)] = 0  # this many even bins, in place of edges
+    # The [low, high] that even bins cover; the feature's range if absent.
+    span: tuple[Real, Real] | None = None
+    # For nearest, nearest_bearing, travel, room and arc: the beams that count, as two angles in
+    # radians anticlockwise from ahead; all of them if absent.
+    sector: tuple[Real, Real] | None = None
+    # For travel, room, encounter and encounter_side: the direction in which to slide, in radians
+    # anticlockwise from ahead. For arc: the way that the front wheels roll, where π is straight
+    # back.
+    towards: Real = 0.0
+    margin: NonNegative = 0.0  # for travel, goal_travel, room and arc: metres beside the body
+    speed: Real = 0.0  # for room, and the encounter and passing features: the robot's m/s
+    horizon: Positive = 2.0  # for encounter and passing features: seconds to look ahead
+    cell: Positive = 0.5  # for floor_cell, which needs no edges: metres along a cell
+    # The numbers that a plug-in's feature takes.
+    keys: Annotated[dict[Name, Real], Meta(max_length=16)] = {}
 
     def __post_init__(self) -> None:
         if any(low >= high for low, high in pairwise(self.edges)):
@@ -42,6 +50,12 @@ class Axis(Record, frozen=True, omit_defaults=True):
 class Declaration(Record, frozen=True):
     """A table state is one bin from each axis. With no axes, the discrete fields are the axes."""
 
+    # Each cuts one feature into bins, and a state is one bin from each. With none, the discrete
+    # fields are the axes.
     axes: Annotated[tuple[Axis, ...], Meta(max_length=24)] = ()
-    mirror: bool = False  # a state and its left-right image may share what is learned
-    tilings: Annotated[int, Meta(ge=1, le=64)] = 1  # above 1, tile coding
+    # A state and its left-right image share what is learned. Each axis then needs an image: edges
+    # that are symmetric about 0, or another axis on the opposite sector or on its field's twin.
+    mirror: bool = False
+    # Above 1, tile coding: this many shifted copies of the bins, over which a value is the mean. It
+    # cannot be mirrored.
+    tilings: Annotated[int, Meta(ge=1, le=64)] = 1

@@ -27,6 +27,7 @@ MAX_RULES = 10_000
 class FuzzyInput(Axis, frozen=True, omit_defaults=True):
     """A feature, named as for an axis, with fuzzy sets in place of bins."""
 
+    # In place of edges: where each set is 1, falling evenly to 0 at the next peak.
     peaks: Annotated[tuple[Real, ...], Meta(max_length=32)] = ()
     sets: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()  # a word for each, such as "near"
 

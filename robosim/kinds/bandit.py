@@ -19,12 +19,14 @@ MAX_ARMS = 1000
 class BanditScene(Scene, frozen=True, kw_only=True):
     """The defaults are Sutton & Barto's testbed. Each episode draws new arms, unless `means`."""
 
-    arms: Annotated[int, Meta(ge=2, le=MAX_ARMS)] = 10
+    arms: Annotated[int, Meta(ge=2, le=MAX_ARMS)] = 10  # how many there are
     mean: Real = 0.0  # of the normal distribution that arms' means are drawn from
-    spread: NonNegative = 1.0  # its standard deviation
-    means: Annotated[tuple[Real, ...], Meta(max_length=MAX_ARMS)] = ()  # in place of those three
+    spread: NonNegative = 1.0  # the standard deviation of that distribution
+    # Fixed means, in place of `arms`, `mean` and `spread`. Every controller but `bandit` needs them
+    # to learn anything.
+    means: Annotated[tuple[Real, ...], Meta(max_length=MAX_ARMS)] = ()
     noise: NonNegative = 1.0  # the standard deviation of a pull's reward
-    drift: NonNegative = 0.0  # that of the random step which every mean takes after each pull
+    drift: NonNegative = 0.0  # the s.d. of the random step that each mean takes after a pull
     step_limit: PositiveCount = 1000  # pulls in an episode
 
     def __post_init__(self) -> None:

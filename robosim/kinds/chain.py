@@ -17,17 +17,17 @@ MOST_STATES_SHOWN = 31
 
 class ChainReward(Record, frozen=True):
     left: Real = -1.0  # for stepping off the left end, on top of the step's
-    right: Real = 1.0
-    step: Real = 0.0
+    right: Real = 1.0  # for stepping off the right end, on top of the step's
+    step: Real = 0.0  # for every step
 
 
 class ChainScene(Scene, frozen=True, kw_only=True):
-    states: Annotated[int, Meta(ge=1, le=100_000)] = 19
+    states: Annotated[int, Meta(ge=1, le=100_000)] = 19  # how many are in the row
     start: Count | None = None  # counted from 0 at the left; the middle if absent
     slip: Share = 0.0  # the chance of moving the other way
-    discount: Share = 1.0
-    step_limit: PositiveCount = 100_000
-    reward: ChainReward = ChainReward()
+    discount: Share = 1.0  # for `solve`, and the learners' default gamma
+    step_limit: PositiveCount = 100_000  # the most steps in an episode
+    reward: ChainReward = ChainReward()  # what a step pays
 
     def __post_init__(self) -> None:
         if self.start is not None and self.start >= self.states:

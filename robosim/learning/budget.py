@@ -19,8 +19,8 @@ PAIR = Meta(min_length=2, max_length=2)
 class Validation(Record, frozen=True):
     """At the end, try tables from along the way on episodes of their own, and keep the best."""
 
-    tables: Annotated[int, Meta(ge=2, le=32)] = 12
-    # For each table. Given as the fewest and the most, it is as many as let all the tables play.
+    tables: Annotated[int, Meta(ge=2, le=32)] = 12  # how many tables are tried
+    # For each table. Given as [fewest, most], it is as many as let all the tables play.
     episodes: Episodes | Annotated[tuple[Episodes, ...], PAIR] = 16
     scene: dict[str, Any] = {}  # keys to lay over the training scene
 
@@ -36,9 +36,17 @@ class Budget(Record, frozen=True):
     most, they are spent in rounds, for as long as the policy is poor and improving.
     """
 
+    # A count, or [fewest, most]. With a pair, the greedy policy plays up to 100 uncounted episodes
+    # after each round, and if fewer than 97% succeed the total is doubled. It stops at the most, or
+    # after two rounds that brought no better result, no 5% more visited states and no rise in
+    # returns. The best round gives the policy. Where nothing counts as success, only rising returns
+    # earn another round. With no budget at all, it is [100_000, 1_600_000].
     steps: PositiveCount | Annotated[tuple[PositiveCount, ...], PAIR] | None = None
-    episodes: PositiveCount | None = None  # for each learner
-    copies: PositiveCount = 16
+    episodes: PositiveCount | None = None  # in place of steps; counted for each learner
+    copies: PositiveCount = 16  # copies of the world that feed one table
+    # True, or a table: keep the best of some tables from the last two thirds of learning. They all
+    # play the same episodes, and are ranked by success, then the test's return, then that of the
+    # scene that they played in. This takes at most half of the steps, and needs a budget in steps.
     validation: Validation | bool = False
 
     def __post_init__(self) -> None:

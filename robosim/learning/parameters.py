@@ -12,8 +12,9 @@ from robosim.checking import Count, NonNegative, Positive, PositiveCount, Real, 
 class Ramp(Record, frozen=True):
     """A value that moves evenly from `start` to `end` over `steps` of a learner's own."""
 
-    start: NonNegative
-    end: NonNegative
+    start: NonNegative  # the first value of a ramp
+    end: NonNegative  # the value that it moves evenly to, and then keeps
+    # How long that takes, over all copies; or a share of the run, as { share = 0.75 }.
     steps: PositiveCount
     after: Count = 0  # it stays at `start` for this many steps first
 
@@ -24,9 +25,9 @@ class Decay(Record, frozen=True):
     With every key 1 this is 1, 1/2, 1/3…: the sample average.
     """
 
-    start: Share
-    visits: Positive
-    power: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    start: Share  # a step size that decays as start × (visits / (visits + n))^power
+    visits: Positive  # the updates n of a table entry by which it has halved, at a power of 1
+    power: Annotated[float, Meta(gt=0, le=1)] = 1.0  # below 1 it decays more slowly
 
 
 def step_size(alpha: float | Decay, visits: Any) -> Any:
@@ -57,9 +58,9 @@ class Parameters(Record, frozen=True, kw_only=True):
     # For a stored run that is older than one of these keys: the value that plays as it did then.
     formerly: ClassVar[dict[str, Any]] = {}
 
-    alpha: Share | Decay = 0.1  # step size
-    gamma: Share = 0.99  # discount; a scene that has a `discount` sets this default
-    epsilon: Share | Ramp = 0.1  # the chance of a random action
+    alpha: Share | Decay = 0.1  # the step size α: a number, or a decay
+    gamma: Share = 0.99  # the discount γ; a scene that has a `discount` sets this default
+    epsilon: Share | Ramp = 0.1  # the chance ε of a random allowed action: a number, or a ramp
 
     def __post_init__(self) -> None:
         if isinstance(self.epsilon, Ramp) and max(self.epsilon.start, self.epsilon.end) > 1:
@@ -67,11 +68,17 @@ class Parameters(Record, frozen=True, kw_only=True):
 
 
 class TableParameters(Parameters, frozen=True, kw_only=True):
-    temperature: NonNegative | Ramp = 0.0  # above 0, softmax in place of the greedy choice
-    initial_value: Real | Literal["auto"] = 0.0  # high for optimistic starts; `auto` can find one
+    # Above 0, softmax in place of the greedy choice: a number, or a ramp.
+    temperature: NonNegative | Ramp = 0.0
+    # What the table starts at; a high value makes untried actions attractive. Under
+    # abstraction=auto, "auto" takes the 90th percentile of the first rewards, or 0 if that is more,
+    # over 1 − γ.
+    initial_value: Real | Literal["auto"] = 0.0
     abstraction: str = ""  # "auto" or one of the scene's others, in place of its main one
 
 
 class TraceParameters(TableParameters, frozen=True, kw_only=True):
+    # How slowly eligibility traces fade, λ; at 0 only the latest step learns.
     lambda_: Share = msgspec.field(default=0.8, name="lambda")
+    # Whether a visit sets its trace to 1, or adds 1.
     traces: Literal["replacing", "accumulating"] = "replacing"

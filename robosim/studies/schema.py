@@ -25,50 +25,74 @@ def _no_keys() -> Any:
 
 
 class SceneEntry(Record, frozen=True):
-    scene: Source
-    name: Name = ""
-    set: Keys = _no_keys()
+    scene: Source  # the scene of an entry that is a table
+    name: Name = ""  # what the report calls it
+    set: Keys = _no_keys()  # keys for this scene alone, which beat the study's
 
 
 class Contender(Record, frozen=True):
-    controller: Source
-    name: Name = ""
-    set: Keys = _no_keys()
-    vary: Keys = _no_keys()
-    batch: Seeds | None = None
+    controller: Source  # the controller of an entry that is a table
+    name: Name = ""  # what the report calls it
+    set: Keys = _no_keys()  # keys for this controller alone, which beat the study's
+    vary: Keys = _no_keys()  # keys to vary for this controller alone
+    batch: Seeds | None = None  # in place of the study's
 
 
 class Change(Record, frozen=True):
     """What happens to the world in the middle of each run."""
 
-    set: Keys
+    set: Keys  # the scene keys that change; the table's shape must stay the same
     at: Annotated[float, Meta(gt=0, lt=1)] = 0.5  # the share of the run that comes before it
     target: Real | None = None  # the level that counts as recovered
 
 
 class Study(Record, frozen=True, kw_only=True):
-    name: Name = "study"
-    description: Annotated[str, Meta(max_length=2000)] = ""
+    name: Name = "study"  # for its folder and its report; the file's name by default
+    description: Annotated[str, Meta(max_length=2000)] = ""  # one line for the report
+    # Names, paths from the study's file, or tables.
     scenes: Annotated[list[Source | SceneEntry], Meta(min_length=1, max_length=200)]
+    # Names, .py files, or tables.
     controllers: Annotated[list[Source | Contender], Meta(min_length=1, max_length=200)]
+    # Keys as for --set. `steps` and `episodes` are for each seed. A key is left out for a
+    # controller that lacks it, and train.KEY changes a scene key for training.
     set: Keys = _no_keys()
     vary: Keys = _no_keys()  # a list of values for each key; every combination is run
-    seeds: Seeds = 20
-    seed: Count = 0  # the first
-    batch: Seeds | None = None  # how many seeds learn side by side in one world
-    points: Annotated[int, Meta(ge=1, le=1000)] = 50  # at which each run is measured
-    change: Change | None = None
-    test_episodes: Annotated[int, Meta(ge=0, le=10_000)] = 10  # for each seed
-    tests: Annotated[dict[Name, Keys], Meta(max_length=20)] = _no_keys()  # other worlds to test in
+    seeds: Seeds = 20  # runs of each case
+    seed: Count = 0  # the first seed
+    # How many seeds learn side by side in one world. By default it is one on a physics scene, with
+    # dqn, or for a controller without `independent_learners`, and otherwise as many as fit. A batch
+    # of one is exactly the run of `train --seed S --steps N --set validation=false`. In a wider
+    # one, a seed's run depends on the width.
+    batch: Seeds | None = None
+    points: Annotated[int, Meta(ge=1, le=1000)] = 50  # how often each run is measured
+    change: Change | None = None  # what happens to the world in the middle of each run
+    # For each seed, after training and with no exploring.
+    test_episodes: Annotated[int, Meta(ge=0, le=10_000)] = 10
+    # More worlds to test in: a name for each, and the keys that differ.
+    tests: Annotated[dict[Name, Keys], Meta(max_length=20)] = _no_keys()
 
-    # These only decide how runs are judged, so changing them repeats no work.
+    # The learning curve. This key and those after it only decide how runs are judged, so changing
+    # them repeats no work, except a first request for a greedy measure. return, length and success
+    # are means of the training episodes since the last point, and begin once every copy has ended
+    # one. reward is a step's mean. On a grid or chain, greedy_return and greedy_steps are what the
+    # greedy policy would get, exactly, with a fall counted as step_limit steps; detour is
+    # greedy_steps over the optimum. Some controllers and scenes add more: best_arm (a bandit's
+    # share of best pulls), rms_error (prediction), updates (planners) and prediction_error (psr).
     measure: Name = "return"
+    # Which way is better. By default it is lower for lengths, steps, detours and errors, but higher
+    # for lengths where the task is to last.
     better: Literal["higher", "lower"] | None = None
-    target: Real | None = None  # the level of the measure that counts as converged
-    hold: PositiveCount = 3  # for how many points in a row
-    window: tuple[PositiveCount, PositiveCount] | None = None  # the episodes or steps to score
+    # The level of the measure that counts as converged. By default it is 90% of the way from the
+    # worst beginning to the best ending on each problem, but within a tenth of that ending or twice
+    # its standard deviation, whichever is more, and no nearer than 2%.
+    target: Real | None = None
+    # For how many points in a row. Half of all the points from there on must reach it too.
+    hold: PositiveCount = 3
+    # The first and last episode or step of a run's score; the last fifth by default.
+    window: tuple[PositiveCount, PositiveCount] | None = None
     also: Annotated[tuple[Name, ...], Meta(max_length=20)] = ()  # more measures to draw
-    costs: Annotated[tuple[Name, ...], Meta(max_length=20)] = ()  # measures that count work
+    # Measures that count work, such as updates, to report at convergence.
+    costs: Annotated[tuple[Name, ...], Meta(max_length=20)] = ()
 
     def __post_init__(self) -> None:
         if self.window and self.window[0] > self.window[1]:

@@ -19,9 +19,11 @@ Newtons = Annotated[float, Meta(ge=0, le=1000)]
 class Push(Record, frozen=True):
     """A push of random sign begins `every` seconds after the last, or after the episode's start."""
 
-    force: Newtons | Uniform[Newtons] = 0.0
+    force: Newtons | Uniform[Newtons] = 0.0  # newtons; each push has a random sign
+    # Seconds from the start to the first push, and from each push to the next; rounded up to whole
+    # steps.
     every: Seconds = 2.0
-    duration: Seconds = 0.1
+    duration: Seconds = 0.1  # seconds that each push lasts
 
     def __post_init__(self) -> None:
         if self.duration > self.every:

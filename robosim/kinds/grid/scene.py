@@ -20,33 +20,40 @@ Letter = Annotated[str, Meta(pattern=r"^[!-~]\Z")]
 class Mark(Record, frozen=True):
     """What entering a cell with a letter of the scene's own does."""
 
-    reward: Real = 0.0  # on top of the step's
-    then: Literal["stay", "restart", "end"] = "stay"  # "restart" goes back to the start cell
+    reward: Real = 0.0  # for entering it, on top of the step's
+    # Whether the robot stays there, goes back to the start cell, or ends its episode.
+    then: Literal["stay", "restart", "end"] = "stay"
 
 
 class GridReward(Record, frozen=True):
-    step: Real = -1.0
-    goal: Real = 0.0  # on top of the step's
+    step: Real = -1.0  # for every step
+    goal: Real = 0.0  # for reaching a goal, on top of the step's
 
 
 class GridScene(Scene, frozen=True, kw_only=True):
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "lost")
 
-    layout: Annotated[str, Meta(max_length=4 * MAX_SIDE**2)] = ""  # in place of the next four
-    rows: Side = 8
-    columns: Side = 8
+    # Cells drawn as text, or the path of a .txt file, in place of the next four keys. # is a wall,
+    # a dot or a space is floor, S the start and G a goal. Cells may be spaced out. Indentation and
+    # blank margins are not cells, so draw an outer row or column of floor with dots. In a layout
+    # without dots, short lines are filled up with floor.
+    layout: Annotated[str, Meta(max_length=4 * MAX_SIDE**2)] = ""
+    rows: Side = 8  # cells from top to bottom
+    columns: Side = 8  # cells from left to right
     obstacles: Count = 0  # walls in cells drawn at random, never cutting the start from the goal
-    layout_seed: Seed = 0
-    marks: dict[Letter, Mark] = {}
-    start: Cell | Literal["random"] | None = None  # if absent, S, or else the first open cell
-    goal: Cell | None = None  # if absent, every G, or else the last cell that the start can reach
+    layout_seed: Seed = 0  # decides where those walls are
+    marks: dict[Letter, Mark] = {}  # what each other letter in the layout stands for
+    # [column, row]. If absent, S, or else the first open cell.
+    start: Cell | Literal["random"] | None = None
+    # [column, row]. If absent, every G, or else the last cell that the start can reach.
+    goal: Cell | None = None
     slip: Share = 0.0  # the chance of moving another way than the chosen one
-    slip_to: Literal["sides", "others"] = "sides"
+    slip_to: Literal["sides", "others"] = "sides"  # a slip goes to either side, or any other way
     lost: bool = False  # start anywhere, and sense only the walls on the four sides
     sensor_noise: Share = 0.1  # when lost, the chance that each side is sensed wrongly
-    discount: Share = 1.0
-    step_limit: PositiveCount = 1000
-    reward: GridReward = GridReward()
+    discount: Share = 1.0  # for `solve`, and the learners' default gamma
+    step_limit: PositiveCount = 1000  # the most steps in an episode
+    reward: GridReward = GridReward()  # what a step pays
 
     def __post_init__(self) -> None:
         if taken := set(self.marks) & {WALL, OPEN, START, GOAL}:

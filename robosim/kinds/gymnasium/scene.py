@@ -14,14 +14,20 @@ class GymnasiumScene(Scene, frozen=True, kw_only=True):
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "environment", "fields", "levels")
 
     environment: Name  # an id, such as Taxi-v4
-    options: Annotated[dict[Name, Any], Meta(max_length=64)] = {}  # its arguments
-    fields: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()  # names for what it observes
+    # Its arguments: numbers, flags, plain words, and lists of them.
+    options: Annotated[dict[Name, Any], Meta(max_length=64)] = {}
+    # A name for each number that it observes. Without them they are x0, x1…, and an axis may also
+    # name a key of a dictionary, as `direction`, or as `place0`, `place1`… if it holds several.
+    fields: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()
     levels: Annotated[int, Meta(ge=2, le=101)] = 3  # numbered actions along each axis of a Box
-    # "reward" counts an ending as a goal if it pays. With "fall", success is to last the time.
-    # "auto" is "reward" if some ending is known to be a prize, and otherwise "none": no success.
+    # What an ending counts as. With "fall", success is to last the time. "reward" counts it as a
+    # goal if it pays, and "none" shows no rate of success. "auto" is "reward" if some ending pays
+    # more than any other step, in the published model or in 1,000 random steps, and otherwise
+    # "none".
     ending: Literal["auto", "reward", "goal", "fall", "none"] = "auto"
-    step_limit: PositiveCount | None = None  # the environment's own, or else 1,000
-    discount: Share = 0.99
+    # The most steps in an episode. If absent, the environment's own, or else 1,000.
+    step_limit: PositiveCount | None = None
+    discount: Share = 0.99  # for `solve`, and the learners' default gamma
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([\w-]+/)?[\w.-]+", self.environment):

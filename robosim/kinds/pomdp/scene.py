@@ -13,8 +13,11 @@ from robosim.world.scene import NUMBER_MEGABYTES, Scene
 
 class PomdpScene(Scene, frozen=True, kw_only=True):
     model: Annotated[str, Meta(max_length=MAX_BYTES)]  # the text of a .pomdp file
-    discount: Share  # this counts, not the text's
-    step_limit: PositiveCount = 100  # the format has no endings, so every episode is this long
+    # This counts, not the text's. A .pomdp file gives its own, or else 1.
+    discount: Share
+    # The format has no endings, so every episode is this long. A .pomdp file gives 5 / (1 −
+    # discount), kept within 100 to 1,000.
+    step_limit: PositiveCount = 100
     controller: Name = "belief"
 
     def megabytes(self, copies: int) -> float:

@@ -36,17 +36,17 @@ Signed = Annotated[float, Meta(ge=-1, le=1)]
 class Action(Record, frozen=True):
     """A motion, in shares of the robot's top speed and turn rate. Positive turns are left."""
 
-    name: Name
-    speed: Signed = 0.0
-    turn: Signed = 0.0
+    name: Name  # what the live view and records call it
+    speed: Signed = 0.0  # a share of robot.speed; backwards if negative
+    turn: Signed = 0.0  # a share of robot.turn_rate; to the left if positive
 
 
 class Movers(Record, frozen=True):
     """Cylinders that glide along random paths."""
 
-    count: Annotated[int, Meta(ge=0, le=32)] = 0
-    radius: Annotated[float, Meta(ge=0.02, le=1)] = 0.15
-    speed: tuple[Speed, Speed] = (0.2, 0.4)  # the slowest and the fastest
+    count: Annotated[int, Meta(ge=0, le=32)] = 0  # how many there are
+    radius: Annotated[float, Meta(ge=0.02, le=1)] = 0.15  # metres
+    speed: tuple[Speed, Speed] = (0.2, 0.4)  # the slowest and the fastest, in m/s
 
     def __post_init__(self) -> None:
         if self.speed[0] > self.speed[1]:
@@ -54,48 +54,66 @@ class Movers(Record, frozen=True):
 
 
 class RoverReward(Record, frozen=True):
-    step: Real = 0.0
+    step: Real = 0.0  # for every step
     progress: Real = 10.0  # for each metre nearer the goal
     travel: Real = 0.0  # for each metre driven forwards
     backing: Real = 0.0  # for each metre driven backwards, beside what `travel` takes away
     stopped: Real = 0.0  # for a step that ends under a tenth of top speed
     swerve: Real = 0.0  # for each rad/s by which a step changes the turn rate
     near: Real = -1.0  # for a step that ends with something within `near_gap` of the body
-    near_gap: NonNegative = 0.13
-    near_braking: NonNegative = 0.0  # the share of its braking distance that counts as body
-    collision: Real = -20.0
-    goal: Real = 5.0
+    near_gap: NonNegative = 0.13  # metres, as the lidar sees them
+    # The share of its braking distance that counts as body, for `near`.
+    near_braking: NonNegative = 0.0
+    collision: Real = -20.0  # for a step in which it touches anything
+    goal: Real = 5.0  # for arriving
 
 
 class RoverScene(FloorScene, frozen=True, kw_only=True):
+    """A rover observes what its sensors read. A command is a speed and a turn rate.
+
+    Under a `delay` it also observes `pending_speed` and `pending_turn_rate`: the commands that are
+    still on their way, the latest first.
+    """
+
     max_copies: ClassVar[int] = 512
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "actions", "cell_moves")
     automatic_keys: ClassVar[Data] = {"spin_mask": False}  # its tiles see the turn rate
 
+    # What moves the robot: PyBullet's dynamics, or equations that need no PyBullet.
     engine: EngineName = "bullet"
-    dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2
-    substep: Annotated[float, Meta(ge=0.001, le=0.1)] = (
-        BULLET_SUBSTEP  # the longest that physics takes
-    )
-    gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8
-    friction: Friction | Uniform[Friction] = 1.0  # between tyre and floor
+    dt: Annotated[float, Meta(ge=0.005, le=1)] = 0.2  # seconds in a step
+    # The most seconds that physics takes at once; Bullet never takes more than 0.05.
+    substep: Annotated[float, Meta(ge=0.001, le=0.1)] = BULLET_SUBSTEP
+    gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8  # m/s²
+    friction: Friction | Uniform[Friction] = 1.0  # the coefficient between tyre and floor
     delay: Steps | Uniform[Steps] = 0  # steps between an action and its effect
-    map: OccupancyMap | None = None  # walls that the robot may know about
-    movers: Movers = Movers()
+    # Walls that the robot may know about. Give the path of a ROS map's YAML file, or a table with a
+    # `layout` of # and . as text, its `resolution` in metres, and perhaps an `origin` [x, y, yaw].
+    map: OccupancyMap | None = None
+    movers: Movers = Movers()  # cylinders that glide between random points, heedless of the robot
+    # Its body, with x ahead and y left from under the middle of the driven axle.
     robot: RobotKeys = RobotKeys()
+    # The planar scanner, whose field `ranges` runs from right to left.
     lidar: LidarKeys = LidarKeys()
+    # Gives x, y, heading, speed and turn_rate, and with a goal goal_distance and goal_bearing.
     odometry: OdometryKeys = OdometryKeys()
-    sensors: Annotated[dict[Name, Data | bool], Meta(max_length=16)] = {}  # more, by name
-    task: Name | Data = "navigate"  # or a table of its `name` and its keys
+    # More sensors by name, each true or a table of its keys, as in sensors.imu = true.
+    sensors: Annotated[dict[Name, Data | bool], Meta(max_length=16)] = {}
+    # What is paid for: "navigate", which reads `reward`; or a plug-in's name; or a table of its
+    # `name` and its keys.
+    task: Name | Data = "navigate"
+    # The numbered actions.
     actions: Annotated[tuple[Action, ...], Meta(min_length=1, max_length=64)] = (
         Action("forward", speed=1.0),
         Action("spin left", turn=1.0),
         Action("spin right", turn=-1.0),
     )
-    spin_mask: bool = True  # `allowed` advises against undoing a spin, or a car's turn in reverse
-    cell: Annotated[float, Meta(ge=0.02, le=10)] = 0.5  # the side of a cell of the floor grid
+    # Whether `allowed` advises against undoing a spin, or a car's turn in reverse. Without it, a
+    # table with no memory can dither for ever.
+    spin_mask: bool = True
+    cell: Annotated[float, Meta(ge=0.02, le=10)] = 0.5  # metres along a cell of the floor grid
     cell_moves: bool = False  # in place of `actions`, a grid world's four moves
-    reward: RoverReward = RoverReward()
+    reward: RoverReward = RoverReward()  # what a step pays; a cost is negative
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,9 +7,11 @@ from robosim.world.scene import Scene
 
 
 class TicTacToeScene(Scene, frozen=True, kw_only=True):
-    opponent: Literal["random", "perfect", "self"] = "perfect"  # "self": the controller plays both
+    # The test's opponent; train.opponent is training's. With "self", the controller plays both
+    # sides.
+    opponent: Literal["random", "perfect", "self"] = "perfect"
     side: Literal["x", "o", "either"] = "either"  # X moves first; "either" is drawn for each game
-    discount: Share = 1.0
+    discount: Share = 1.0  # the learners' default gamma
 
     def megabytes(self, copies: int) -> float:
         return super().megabytes(copies) + 40

@@ -19,7 +19,7 @@ from robosim.learning.skills.tracking import Tracker
 
 
 class Motion(Record, frozen=True):
-    name: Name
+    name: Name  # the option's name
     speed: Real = 0.0  # m/s
     turn_rate: Real = 0.0  # rad/s, to the left
 
@@ -28,12 +28,15 @@ class Balance(Skill):
     """Each motion is an option. With none, the one option follows what the scene wants."""
 
     class Settings(Settings, frozen=True, kw_only=True, tag="balance"):
+        """A balancer follows a speed and a turn rate without falling. It starts anywhere."""
+
         steering: Declaration = Declaration()  # the steer's states; `abstraction` is the drive's
+        # Its options; with none it follows the scene's `wanted`.
         motions: Annotated[tuple[Motion, ...], Meta(max_length=64)] = ()
         hindsight: Annotated[int, Meta(ge=0, le=32)] = 3  # other motions that each step teaches
         wobble: NonNegative = 0.06  # the cost of the square of the pitch rate
-        effort: NonNegative = 0.02  # of the largest torque
-        fall: Real = -8.0
+        effort: NonNegative = 0.02  # the cost of the largest torque
+        fall: Real = -8.0  # the reward for a fall
 
     def __init__(self, name: str, settings: Any, owner: Controller) -> None:
         self.name, self.settings, self.owner, self.spec = name, settings, owner, owner.spec

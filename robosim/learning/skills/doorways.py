@@ -23,7 +23,9 @@ class Doorways(skill.Skill):
     learns_by_watching = True
 
     class Settings(skill.Settings, frozen=True, kw_only=True, tag="doorways"):
-        door_width: PositiveCount = 1  # cells
+        """On a grid, head for a doorway from the rooms beside it, and stop on leaving them."""
+
+        door_width: PositiveCount = 1  # for doorways: an opening of more cells is no doorway
 
     def prepare(self) -> list[str]:
         self.owner.require("row", "column")

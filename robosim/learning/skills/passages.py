@@ -67,7 +67,9 @@ class Passages(Pursuing):
     """Option 0 seeks the goal; each other takes one of the building's passages."""
 
     class Settings(PursuingSettings, frozen=True, kw_only=True, tag="passages"):
-        door_width: Positive = 1.0  # metres; a wider opening is no doorway
+        """A rover takes a door of its map, or seeks the goal. It stops in another room."""
+
+        door_width: Positive = 1.0  # for passages: an opening of more metres is no doorway
 
     def prepare(self) -> list[str]:
         super().prepare()

@@ -13,12 +13,13 @@ from robosim.learning.waypoints import COLLISION, PER_METRE, waypoint_reward
 
 
 class DrivingSettings(Settings, frozen=True, kw_only=True):
-    near_gap: NonNegative = 0.06  # a step that ends with less room than this costs 1
-    collision: Real = COLLISION
+    # For any rover's skill: a step that ends with less room than this many metres costs 1.
+    near_gap: NonNegative = 0.06
+    collision: Real = COLLISION  # for any rover's skill: the reward for hitting something
 
 
 class PursuingSettings(DrivingSettings, frozen=True, kw_only=True):
-    progress: Real = PER_METRE  # for each metre nearer the sub-goal
+    progress: Real = PER_METRE  # for seek and passages: the reward for each metre gained
 
 
 class Driving(Skill):
@@ -54,7 +55,7 @@ class Seek(Pursuing):
     """One option: head for the goal."""
 
     class Settings(PursuingSettings, frozen=True, kw_only=True, tag="seek"):
-        pass
+        """A rover heads for the goal. It starts anywhere, and stops only by `termination`."""
 
     def prepare(self) -> list[str]:
         super().prepare()

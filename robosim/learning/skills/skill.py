@@ -20,21 +20,22 @@ from robosim.learning.tabular.exploration import choose
 class Termination(Record, frozen=True):
     """What stops a skill's options, beside the skill's own rule."""
 
-    steps: PositiveCount | None = None  # a timeout
+    steps: PositiveCount | None = None  # its options stop after this many in any case
 
 
 class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
     """How a skill sees, and how it is pre-trained."""
 
-    abstraction: Declaration = Declaration()
-    actions: tuple[Name, ...] = ()  # those that it may use; all, if none is named
-    termination: Termination = Termination()
+    abstraction: Declaration = Declaration()  # its states; the discrete fields if absent
+    actions: tuple[Name, ...] = ()  # the names of those that it may use; all, if none is named
+    termination: Termination = Termination()  # what stops its options, beside its own rule
     practice: Positive = 0.25  # the length of its pre-training, beside the last phase's 1
     scene: dict[str, Any] = {}  # keys to lay over the scene in pre-training
-    alpha: Share | Decay = Decay(0.2, 100.0)
-    gamma: Share = 0.9
-    epsilon: Share | Ramp = 0.1  # in pre-training; afterwards it is greedy, and still learns
-    initial_value: Real = 0.0
+    alpha: Share | Decay = Decay(0.2, 100.0)  # its step size
+    gamma: Share = 0.9  # its discount
+    # Its chance of exploring in pre-training; afterwards it is greedy, and still learns.
+    epsilon: Share | Ramp = 0.1
+    initial_value: Real = 0.0  # what its table starts at
     longest: PositiveCount | None = None  # how stored runs and scenes may spell termination.steps
 
     def __post_init__(self) -> None:

@@ -15,7 +15,9 @@ LOST_STEPS = 10  # with no wall within twice its reach, after which the Bug rule
 
 
 class WallTermination(Termination, frozen=True):
-    gain: NonNegative | None = None  # metres; giving it adds the Bug rule
+    # Giving it adds the Bug rule: leave the wall once the goal is this many metres nearer than
+    # ever, or is in plain view, or no wall has been near for ten steps.
+    gain: NonNegative | None = None
 
 
 class FollowWall(Driving):
@@ -24,8 +26,11 @@ class FollowWall(Driving):
     remembers = True
 
     class Settings(DrivingSettings, frozen=True, kw_only=True, tag="follow-wall"):
+        """A rover keeps a wall on its left, or on its right, and is paid for speed at the gap."""
+
         gap: Positive = 0.15  # metres to keep between the body and the wall
-        reach: Positive = 0.35  # it starts only this near to a wall
+        reach: Positive = 0.35  # it starts only within this many metres of a wall
+        # For follow-wall: the Bug rule, unless this is given without a `gain`.
         termination: WallTermination = WallTermination(gain=0.3)
         gain: NonNegative | None = None  # how stored runs and scenes may spell termination.gain
 

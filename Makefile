@@ -1,17 +1,37 @@
-# `make demo` and `make test` need only Python 3.11 or later. Each installs into .venv if it must.
+# Every target needs only Python 3.11 or later, and installs into .venv if it must.
+# Only `make bullet` ever compiles PyBullet.
 
-# PyBullet has a ready-made build only for Python 3.11, so prefer that.
-PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Python compiles each module that it uses, which is quicker than pip compiling them all.
+PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
-.PHONY: demo test test-slow lint install
+# $(call can,PYTHON,CODE) succeeds if that Python can run the code.
+can = $(1) -c '$(2)' >/dev/null 2>&1
+RECENT = import sys; assert sys.version_info >= (3, 11)
+# Where there is no wheel, a conda environment can lend its PyBullet to .venv. Another venv cannot.
+LEND = $(RECENT); import pybullet, sysconfig; assert sys.prefix == sys.base_prefix; \
+	assert sysconfig.get_config_var("SOABI") != "cpython-311-x86_64-linux-gnu"
+HAS_BULLET = $(call can,$(BIN)/python,import pybullet)
+
+# First choice is a Python that has PyBullet, and then 3.11, for which there is a wheel.
+PYTHON ?= $(shell $(call can,python3,$(LEND)) && echo python3 || \
+	for it in python3.11 python3 python3.13 python3.12; do \
+		$(call can,$$it,$(RECENT)) && echo $$it && break; done)
+
+.PHONY: demo test test-slow lint install bullet
 
 demo: $(VENV)/installed
-	@if $(BIN)/python -c 'import pybullet' 2>/dev/null; then $(BIN)/robosim watch arena; else \
-		echo "There is no PyBullet here, so the robot moves by equations. docs/install.md says how to add it."; \
-		$(BIN)/robosim watch arena --set engine=equations; fi
+	@if $(HAS_BULLET); then exec $(BIN)/robosim watch arena; fi; \
+	echo "There is no PyBullet in $(VENV), so this robot moves by equations. To add it:"; \
+	if $(call can,python3,$(LEND)); then \
+		echo "  rm -r $(VENV) && make demo   # uses the one that your python3 has"; \
+	else \
+		echo "  conda env create -f environment.yml && conda activate robosim   # ready-made"; \
+		echo "  make bullet   # or compile it, in about six minutes"; \
+	fi; \
+	echo "Until then, give your own commands --set engine=equations, as this one has:"; \
+	set -x; exec $(BIN)/robosim watch arena --set engine=equations
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
@@ -26,19 +46,31 @@ lint: $(VENV)/installed-dev
 
 install: $(VENV)/installed
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("robosim needs Python 3.11 or later. Try: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -c 'import platform, sys; \
-		ready = sys.version_info[:2] == (3, 11) and platform.machine() == "x86_64"; \
-		print("Installing, without PyBullet. This takes about a minute." if sys.platform != "linux" \
-		else "Installing. This takes about a minute." if ready \
-		else "PyBullet must be compiled for this Python, which takes about six minutes. Python 3.11 on x86-64 avoids that.")'
+bullet: $(VENV)/installed
+	@if $(HAS_BULLET); then echo "$(VENV) has PyBullet already."; else \
+		echo "Compiling PyBullet. This needs a C++ compiler, and about six minutes."; \
+		$(PIP) -e '.[bullet]'; fi
 
+$(BIN)/python:
+	@python='$(PYTHON)'; \
+	if ! $(call can,"$$python",$(RECENT)); then \
+		echo "robosim needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12"; exit 1; \
+	elif ! $(call can,"$$python",import ensurepip); then \
+		echo "$$python cannot make a venv. On Debian and Ubuntu: sudo apt install python3-venv"; exit 1; \
+	elif $(call can,"$$python",$(LEND)); then \
+		echo "Installing into $(VENV), with the PyBullet that $$python has. This takes about a minute."; \
+		"$$python" -m venv --system-site-packages $(VENV); \
+	else \
+		echo "Installing into $(VENV). This takes about a minute."; \
+		"$$python" -m venv $(VENV); \
+	fi
+
+# pip may know of a wheel where pyproject.toml expects none, so it is asked.
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e .
+	$(PIP) --only-binary pybullet -e .
+	@$(HAS_BULLET) || $(PIP) --only-binary pybullet pybullet >/dev/null 2>&1 || true
 	@touch $@
 
-$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[dev]'
-	@touch $@ $(VENV)/installed
+$(VENV)/installed-dev: $(VENV)/installed
+	$(PIP) --only-binary pybullet -e '.[dev]'
+	@touch $@

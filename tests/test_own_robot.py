@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pybullet_data
 import pytest
 from driving import robosim_json
 from public_robots import ROBOTS
@@ -14,7 +13,6 @@ from test_dynamics import drive, floor, highest_wheel
 from robosim.errors import BadInput
 from robosim.world.loader import load_scene
 
-BULLETS = Path(pybullet_data.getDataPath())
 CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">
 <xacro:arg name="size" default="1"/><xacro:property name="s" value="$(arg size)"/>
 <link name="base"><collision><geometry><box size="${.3*s} ${.2*s} ${.06*s}"/></geometry></collision></link>
@@ -33,6 +31,12 @@ def cart(tmp_path):
     return str(tmp_path / "cart.xacro")
 
 
+@pytest.fixture
+def bullets():
+    """The folder of robots that come with PyBullet."""
+    return Path(pytest.importorskip("pybullet_data").getDataPath())
+
+
 def check_it_obeys(path):
     world = floor(str(path))
     for shares in [(1, 0), (0, 1), (-1, 0), (0.5, -0.5), (1, 1), (0.2, 0.2)]:
@@ -43,8 +47,8 @@ def check_it_obeys(path):
         assert reached == pytest.approx(command, rel=0.05, abs=0.01)
 
 
-def test_the_husky_follows_commands_without_hopping():
-    check_it_obeys(BULLETS / "husky" / "husky.urdf")
+def test_the_husky_follows_commands_without_hopping(bullets):
+    check_it_obeys(bullets / "husky" / "husky.urdf")
 
 
 @pytest.mark.slow
@@ -53,14 +57,14 @@ def test_public_robots_follow_commands_without_hopping(public_data, name):
     check_it_obeys(public_data / "robots" / name)
 
 
-def test_the_racecar_turns_in_the_circle_of_its_geometry():
-    world = floor(str(BULLETS / "racecar" / "racecar.urdf"))
+def test_the_racecar_turns_in_the_circle_of_its_geometry(bullets):
+    world = floor(str(bullets / "racecar" / "racecar.urdf"))
     x, y = drive(world, 9, 9, 100)[10:, :2].T
     assert (np.ptp(x) + np.ptp(y)) / 4 == pytest.approx(0.325 / math.tan(1.0), rel=0.1)
 
 
-def test_a_car_gets_the_same_fair_arena_as_a_scene_or_as_a_key():
-    path = str(BULLETS / "racecar" / "racecar.urdf")
+def test_a_car_gets_the_same_fair_arena_as_a_scene_or_as_a_key(bullets):
+    path = str(bullets / "racecar" / "racecar.urdf")
     alone, keyed = load_scene(path), load_scene("arena", {"robot": {"urdf": path}})
 
     for key in ("actions", "abstraction", "bounds", "dt"):

@@ -3,12 +3,10 @@
 import os
 import subprocess
 import sys
-import tomllib
 
 import numpy as np
 import pytest
-from driving import ROOT, robosim
-from packaging.requirements import Requirement
+from driving import robosim
 from serving import ask, plain, serving
 
 from robosim.client.connection import Client
@@ -86,9 +84,3 @@ def test_a_broken_pybullet_is_not_called_missing(tmp_path, source, cause):
     (tmp_path / "pybullet.py").write_text(source)
     done = robosim("show", "cartpole", status=1, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert cause in done.stderr and "not installed" not in done.stderr
-
-
-def test_conda_forges_pybullet_is_allowed_and_the_wheel_for_numpy_1_is_not():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    wanted = {it.name: it.specifier for it in map(Requirement, project["dependencies"])}
-    assert list(wanted["pybullet"].filter(["3.2.5", "3.2.6", "3.2.7"])) == ["3.2.5", "3.2.7"]

@@ -13,9 +13,10 @@ from robosim.api.arguments import Place, path_of, refuse, typed, whole
 from robosim.api.console import progress_bar, say
 from robosim.api.results import Result
 from robosim.api.signals import Interrupted, on_stop
-from robosim.api.workers import cores, run_locally, run_on_cluster
+from robosim.api.workers import run_locally, run_on_cluster
 from robosim.arrays import Data
 from robosim.client.settings import plain
+from robosim.cores import cores
 from robosim.errors import BadInput, about
 from robosim.learning.catalogue import choice_of, find_controller
 from robosim.studies import running

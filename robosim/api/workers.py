@@ -18,10 +18,6 @@ CONNECT_SECONDS = 10
 Arrivals = Generator[tuple["Work", "Result"], None, None]
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_locally(batches: list["Work"], workers: int) -> Arrivals:
     """Yield results as they come. A worker has one batch at a time, so a crash loses only that.
 

@@ -8,7 +8,9 @@ from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client.protocol import Open, Refusal
+from robosim.client.shortcut import POSSIBLE
 from robosim.errors import BadInput, about, unknown
+from robosim.service.spread import PART_MEGABYTES, part_sizes
 from robosim.world.kind import kind_named
 from robosim.world.loader import catalogue, load_scene, named, with_keys
 from robosim.world.overlay import undotted
@@ -44,13 +46,16 @@ class Order(NamedTuple):
     request: Open
     scene: Scene
     megabytes: float
+    parts: list[int]  # the copies in each of the processes that are to step it
+    shortcut: bool
 
 
 @dataclass(frozen=True)
 class Offer:
-    """What the operator serves beside the bundled scenes."""
+    """What the operator serves, and how."""
 
-    folder: Path | None = None
+    folder: Path | None = None  # of scenes, beside the bundled ones
+    shortcuts: bool = False  # see client/shortcut.py
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -60,7 +65,7 @@ class Offer:
         """The operator's scenes are listed afresh, so that new ones need no restart."""
         return catalogue() | (catalogue(self.folder) if self.folder else {})
 
-    def order(self, request: Open) -> Order:
+    def order(self, request: Open, cores: int = 1) -> Order:
         try:
             scene = self._scene(request.scene, undotted(request.settings))
             kind_named(scene.kind).admit(scene)
@@ -77,7 +82,12 @@ class Offer:
             if request.copies > 1:
                 raise BadInput("realtime: a world that runs by the clock has one copy")
             megabytes = max(megabytes, HEAVY_MEGABYTES)  # no neighbour may make it late
-        return Order(structs.replace(request, scene=scene.name, settings={}), scene, megabytes)
+        parts = part_sizes(played, request.copies, cores)
+        megabytes += PART_MEGABYTES * (len(parts) - 1)
+        # The service itself must see the steps of a world with a clock or a stated lease.
+        shortcut = self.shortcuts and POSSIBLE and not (request.realtime or request.lease)
+        request = structs.replace(request, scene=scene.name, settings={})
+        return Order(request, scene, megabytes, parts, shortcut)
 
     def _scene(self, wanted: str | Data, keys: Data) -> Scene:
         if not isinstance(wanted, str):

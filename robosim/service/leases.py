@@ -28,6 +28,7 @@ class Lease:
     fingerprint: bytes | None  # of an `open` that may be repeated
     used: float = field(default_factory=time.monotonic)
     busy: bool = True  # the client has a request under way
+    diverted: bool = False  # its worker sends its steps back from the shortcut to the port
     opened: bytes = b""  # the reply to `open`
     last_id: RequestId = None
     last_reply: bytes = b""

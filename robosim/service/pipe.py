@@ -35,23 +35,28 @@ class WorkerPipe(Pipe):
 
     def __init__(self, end: socket.socket) -> None:
         super().__init__(lambda size: end.recv(size, socket.MSG_WAITALL), end.sendall)
-        self._socket, self._prompt = end, False
+        self._socket = end
 
     def ready_within(self, seconds: float) -> bool:
         return bool(select.select([self._socket], [], [], seconds)[0])
 
-    def expect(self, seconds: float) -> None:
-        """Wait a moment for a message. If the last came as soon, keep the core awake meanwhile.
-
-        Waking an idle core takes longer than a small step does, above all in a virtual machine.
-        """
-        end = time.perf_counter() + seconds
-        if self._prompt:
-            while not self.ready_within(0) and time.perf_counter() < end:
-                _give_way()
-        else:
-            self.ready_within(seconds)
-        self._prompt = time.perf_counter() < end
-
     def close(self) -> None:
         self._socket.close()
+
+
+class Waiter:
+    """Waking an idle core takes longer than a small step does, above all in a virtual machine."""
+
+    def __init__(self) -> None:
+        self._prompt = False
+
+    def wait(self, readers: list[Any], writers: list[Any], awake: float) -> list[Any]:
+        """Return the sockets that are ready. If the last came within `awake` seconds, stay up."""
+        end = time.perf_counter() + awake
+        while True:
+            hopeful = self._prompt and time.perf_counter() < end
+            readable, writable, _ = select.select(readers, writers, [], 0 if hopeful else None)
+            if readable or writable:
+                self._prompt = time.perf_counter() < end
+                return writable + readable
+            _give_way()

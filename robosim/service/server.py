@@ -14,13 +14,14 @@ import zmq
 from robosim.arrays import Data
 from robosim.client import codec, protocol
 from robosim.client.protocol import Header, Refusal, RequestId
+from robosim.cores import cores
 from robosim.errors import BadInput, Failure, unknown
 from robosim.service.admission import Limits, Offer, Order
 from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Job, Pool, Worker
 from robosim.service.port import Envelope, Port
 from robosim.service.viewers import Viewers
-from robosim.service.worker import Build, Check, Task
+from robosim.service.worker import Build, Check, Divert, Task
 
 TIDY_MILLISECONDS = 200
 WORLD_OPS = ("step", "reset", "close", "model", "map", "scenery", "render")
@@ -55,6 +56,7 @@ class Service:
             self.pool.checker()  # loading the worlds' libraries takes a while, so begin at once
             while not stopped():
                 if self.viewers.watched:
+                    self._divert()
                     self.viewers.release()
                 for source, _ in self.poller.poll(TIDY_MILLISECONDS):
                     if source is self.port.socket:
@@ -152,7 +154,8 @@ class Service:
             except Exception as error:
                 self._refuse(call, error)
 
-        self._queue(self.pool.checker(), call, Check(self.offer, call.message), checked)
+        check = Check(self.offer, call.message, min(cores(), self.limits.workers))
+        self._queue(self.pool.checker(), call, check, checked)
         self._checking.add(fingerprint)
 
     def _build(self, call: Call, order: Order, fingerprint: bytes | None) -> None:
@@ -176,6 +179,13 @@ class Service:
         if len(worker.jobs) > max(self.limits.worlds, Limits.worlds):
             raise Refusal("busy", "too many requests are waiting; send this one again")
         worker.submit(Job(task, call.id, call.packed, done))
+
+    def _divert(self) -> None:
+        """Only steps that come through the port can be held, so a paced world's all must."""
+        for token, watched in self.viewers.watched.items() if self.offer.shortcuts else ():
+            if (lease := self.leases[token]).diverted != watched.paced:
+                lease.diverted = not lease.diverted
+                lease.worker.submit(Job(Divert(token, lease.diverted), None, True, lambda *_: None))
 
     def _tidy(self) -> None:
         self.port.note_connections()

@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from msgspec import structs
 
@@ -20,11 +20,13 @@ from robosim.client.protocol import Refusal, RequestId
 from robosim.errors import BadInput, Failure
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
-from robosim.service.pipe import CLOSED, WorkerPipe
+from robosim.service.pipe import CLOSED, Waiter, WorkerPipe
 from robosim.service.realtime import RealTimeHost
+from robosim.service.shortcut import Shortcut
+from robosim.service.spread import Spread
 from robosim.world.bullet import NoPhysics
 from robosim.world.kind import kinds
-from robosim.world.world import build_world
+from robosim.world.world import World, build_world
 
 # A controller at full speed asks again within this, or a little later if its steps are long.
 PROMPT_SECONDS = 0.001
@@ -37,6 +39,7 @@ class Check(NamedTuple):
 
     offer: Offer
     message: bytes
+    cores: int  # over which a large world may be spread
 
 
 class Build(NamedTuple):
@@ -44,7 +47,14 @@ class Build(NamedTuple):
     order: Order
 
 
-Task = bytes | Check | Build  # bytes are a request for an open world
+class Divert(NamedTuple):
+    """Send a world's steps through the port, or let them take its shortcut again."""
+
+    token: str
+    diverted: bool
+
+
+Task = bytes | Check | Build | Divert  # bytes are a request for an open world
 
 
 def work(end: socket.socket) -> None:
@@ -52,32 +62,48 @@ def work(end: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    pipe, hosts, took = WorkerPipe(end), Hosts(), 0.0
+    pipe, hosts, waiter, took = WorkerPipe(end), Hosts(), Waiter(), 0.0
     with suppress(*CLOSED):
         while True:
             if hosts.clocked:
                 hosts.clocked.run_until(pipe.ready_within)
-            elif len(hosts.hosts) == 1:  # with two, the messages of one need the idle moments
-                pipe.expect(PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
-            job, began = pipe.receive(), time.perf_counter()
-            pipe.send(hosts.answer(*job))
+            shortcuts = [it for it in hosts.shortcuts.values() if it.fileno() >= 0]
+            # With two worlds behind the port, the messages of one need the idle moments.
+            alone = len(hosts.hosts) == 1 or bool(shortcuts)
+            ready = waiter.wait(
+                [*(it for it in shortcuts if not it.unsent), end],
+                [it for it in shortcuts if it.unsent],
+                awake=alone * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS)),
+            )
+            began = time.perf_counter()
+            for source in ready:
+                if source is end:
+                    pipe.send(hosts.answer(*pipe.receive()))
+                elif source.fileno() >= 0:
+                    source.attend()
             took = time.perf_counter() - began
 
 
 class Hosts:
     def __init__(self) -> None:
         self.hosts: dict[str, Host] = {}
+        self.shortcuts: dict[str, Shortcut] = {}
         self.clocked: RealTimeHost | None = None  # such a world has the worker to itself
 
-    def answer(self, task: Task, request_id: RequestId, packed: bool) -> tuple[bool, bytes | Order]:
+    def answer(self, task: Task, request_id: RequestId, packed: bool) -> tuple[bool, Any]:
         """Return whether the task was done, and the reply."""
         try:
             if isinstance(task, bytes):
-                reply = {"ok": True, **self._serve(task)}
+                request: protocol.WorldRequest = _read_request(task)
+                request_id, reply = request.id, {"ok": True, **self._serve(request)}
             elif isinstance(task, Build):
                 reply = {"ok": True, **self._build(*task)}
+            elif isinstance(task, Divert):
+                if shortcut := self.shortcuts.get(task.token):
+                    shortcut.diverted = task.diverted
+                return True, None
             else:
-                return True, task.offer.order(_opening(task.message))
+                return True, task.offer.order(_opening(task.message), task.cores)
             return True, codec.encode(protocol.with_id(reply, request_id), packed)
         except Failure as error:
             failure = error
@@ -87,27 +113,35 @@ class Hosts:
         return False, codec.encode(protocol.error_reply(failure, request_id), packed)
 
     def _build(self, token: str, order: Order) -> Data:
+        def build(copies: int) -> World:
+            world = build_world(order.scene, copies, order.request.train)
+            world.keeps_endings = order.request.endings
+            return world
+
         try:
-            world = build_world(order.scene, order.request.copies, order.request.train)
+            spread = len(order.parts) > 1
+            world = cast(World, Spread(build, order.parts)) if spread else build(*order.parts)
         except BadInput as error:
             raise Refusal("bad_scene", str(error)) from None
         except NoPhysics as error:
             raise Refusal("no_physics", str(error)) from None
-        world.keeps_endings = order.request.endings
         if order.request.realtime:
             self.hosts[token] = self.clocked = RealTimeHost(world)
         else:
             self.hosts[token] = Host(world)
+        if order.shortcut:
+            self.shortcuts[token] = Shortcut(token, lambda it: self.answer(it, None, True)[1])
         return {"protocol": protocol.VERSION, "world": token, "spec": world.spec}
 
-    def _serve(self, message: bytes) -> Data:
-        request: protocol.WorldRequest = _read_request(message)
+    def _serve(self, request: protocol.WorldRequest) -> Data:
         if request.world not in self.hosts:
             raise Refusal("unknown_world", "this world has been closed")
         reply = self.hosts[request.world].answer(request)
         if type(request) is protocol.Close:
             del self.hosts[request.world]
             self.clocked = None
+            if request.world in self.shortcuts:
+                self.shortcuts.pop(request.world).close()
         return reply
 
 

@@ -47,6 +47,11 @@ class Scene(Record, frozen=True, kw_only=True):
         """Tell whether a step of this many copies costs about as little as its messages do."""
         return False
 
+    @property
+    def copies_worth_a_core(self) -> int | None:
+        """How many copies take a few milliseconds to step, if a world may be spread over cores."""
+        return None
+
     def megabytes(self, copies: int) -> float:
         """Estimate a world's most memory, so that the service can refuse it before building it.
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Advance(NamedTuple):
 
 class World(ABC):
     """A subclass says how episodes begin and advance. This class restarts and numbers them."""
+
+    edits_every_copy: ClassVar[bool] = False  # an edit holds for all, whichever copy it names
 
     def __init__(self, scene: Scene, copies: int, traits: Traits) -> None:
         names = Counter(it.name for it in traits.observation)
@@ -141,9 +143,14 @@ class World(ABC):
         episodes = (first + np.arange(self.copies)) // repeat
         return self.reseed(np.arange(self.copies), np.full(self.copies, seed), episodes, stride)
 
-    def reseed(self, copies: Ints, seeds: Ints, episodes: Ints, stride: int) -> Data:
-        """Start some copies afresh, each at an episode of its own seed. The others carry on."""
-        everyone = len(copies) == self.copies
+    def reseed(
+        self, copies: Ints, seeds: Ints, episodes: Ints, stride: int, others_carry_on: bool = False
+    ) -> Data:
+        """Start some copies afresh, each at an episode of its own seed. The others carry on.
+
+        Those may be in another part of a world that is spread over processes.
+        """
+        everyone = len(copies) == self.copies and not others_carry_on
         if not (everyone or self.started):
             raise BadInput("the first reset must start every copy")
         if self.started:
@@ -151,10 +158,9 @@ class World(ABC):
             if everyone:
                 self.forget()
         self._seeds[copies], self._episodes[copies], self._stride = seeds, episodes, stride
-        observation = self._restart(copies)
-        if not everyone:
-            observation, fresh = self._faced.copy(), observation
-            observation[copies] = fresh
+        observation = self._restart(copies) if everyone else self._faced.copy()
+        if len(copies) and not everyone:
+            observation[copies] = self._restart(copies)
         reply: Data = {"observation": observation, "state": self.abstraction(observation)}
         if (allowed := self.allowed()) is not None:
             reply["allowed"] = allowed

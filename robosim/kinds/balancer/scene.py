@@ -133,6 +133,10 @@ class BalancerScene(FloorScene, frozen=True, kw_only=True):
     def substeps(self) -> int:
         return steps_in(self.dt, self.substep)
 
+    @property
+    def copies_worth_a_core(self) -> int | None:
+        return 64
+
     def megabytes(self, copies: int) -> float:
         each = 0.1 + 2 * self.lidar.beams * NUMBER_MEGABYTES
         shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES

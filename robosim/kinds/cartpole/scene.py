@@ -69,5 +69,9 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     def brisk(self, copies: int) -> bool:
         return copies <= 128
 
+    @property
+    def copies_worth_a_core(self) -> int | None:
+        return 512 if self.engine == "bullet" else None
+
     def megabytes(self, copies: int) -> float:
         return super().megabytes(copies) + BULLET_MEGABYTES + copies * 0.05

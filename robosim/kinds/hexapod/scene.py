@@ -69,5 +69,9 @@ class HexapodScene(Scene, frozen=True, kw_only=True):
                 f"on all six legs takes {needed_torque:.3g}"
             )
 
+    @property
+    def copies_worth_a_core(self) -> int | None:
+        return 16
+
     def megabytes(self, copies: int) -> float:
         return super().megabytes(copies) + BULLET_MEGABYTES + copies * 0.1

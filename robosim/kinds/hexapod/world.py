@@ -51,6 +51,8 @@ def _traits(scene: HexapodScene) -> Traits:
 
 
 class HexapodWorld(World):
+    edits_every_copy = True
+
     def __init__(self, scene: HexapodScene, test: HexapodScene, copies: int) -> None:
         super().__init__(scene, copies, _traits(scene))
         self.scene, self._test_reward = scene, test.reward

@@ -11,6 +11,8 @@ from hypothesis import settings
 from robosim.client.connection import Client
 from robosim.client.private import PrivateService
 
+pytest_plugins = ["without_bullet"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

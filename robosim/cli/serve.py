@@ -45,6 +45,7 @@ def serve(
         bool | None, Option(help="Open the page, with --watch [default: if possible].")
     ] = None,
     until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
+    shortcuts: Annotated[bool, Option("--shortcuts", hidden=True)] = False,
 ) -> None:
     """Serve worlds to controllers in other processes."""
     from robosim.client.private import OPERATOR_KEY_VARIABLE, when_input_ends
@@ -58,7 +59,7 @@ def serve(
     check_browser(browser)
     for name in gym or []:
         note_typed(f"gym:{name}")
-    offer = Offer(scenes)
+    offer = Offer(scenes, shortcuts)
     limits = Limits(max_worlds, max_memory, workers, patience, grace)
     operator_key = os.environ.get(OPERATOR_KEY_VARIABLE) or secrets.token_hex(16)
     service = Service(Port(bind, keys), offer, limits, operator_key)

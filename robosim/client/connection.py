@@ -73,12 +73,15 @@ class Client:
 
     def send(self, message: Data) -> Pending:
         """Start a request, so that other work can go on while the service answers it."""
+        self._transmit(pending := self._numbered(message))
+        return pending
+
+    def _numbered(self, message: Data) -> Pending:
         request_id = next(self._ids)
         pending = Pending(request_id, codec.encode({**message, "id": request_id}, packed=True))
         if len(pending.message) > MAX_MESSAGE_BYTES - CURVE_BYTES:
             raise BadInput(f"the request is past the limit of {MAX_MESSAGE_BYTES:,} bytes")
         self._replies[request_id] = None
-        self._transmit(pending)
         return pending
 
     def receive(self, pending: Pending) -> Data:

@@ -30,8 +30,8 @@ demo: $(VENV)/installed
 		echo "  conda env create -f environment.yml && conda activate robosim   # ready-made"; \
 		echo "  make bullet   # or compile it, in about six minutes"; \
 	fi; \
-	echo "Until then, give your own commands --set engine=equations, as this one has:"; \
-	set -x; exec $(BIN)/robosim watch arena --set engine=equations
+	echo "Until then, add --set engine=equations to your own commands for rovers and cart-poles."; \
+	exec $(BIN)/robosim watch arena --set engine=equations
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'

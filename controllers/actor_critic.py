@@ -27,8 +27,9 @@ class ActorCritic(Traced):
     """A critic learns how good each state is, and its surprises teach an actor what to prefer."""
 
     class Parameters(TraceParameters, frozen=True, kw_only=True):
+        # The critic's step size, or a decay; `alpha` is the actor's.
         critic_alpha: Share | Decay = 0.1
-        temperature: Positive | Ramp = 1.0
+        temperature: Positive | Ramp = 1.0  # of the softmax, by which alone it explores
 
     value_tables = ("critic",)
 

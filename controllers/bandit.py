@@ -28,8 +28,10 @@ class Bandit(Tabular):
     """Estimates each action's immediate reward: greedy, ε-greedy, optimistic or UCB."""
 
     class Parameters(TableParameters, frozen=True, kw_only=True):
-        alpha: Share | Decay = Decay(start=1.0, visits=1.0)  # the sample average
-        ucb: NonNegative = 0.0  # c, the weight of the upper confidence bound
+        # The step size; this decay gives the sample average.
+        alpha: Share | Decay = Decay(start=1.0, visits=1.0)
+        # C, the weight of the upper confidence bound; set epsilon to 0 for pure UCB.
+        ucb: NonNegative = 0.0
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:

@@ -24,8 +24,11 @@ from robosim.planning.pomdp import Pomdp
 
 
 class BeliefParameters(Parameters, frozen=True, kw_only=True):
+    # Point-based value iteration, or QMDP, which is quick but never acts just to find something
+    # out. Either plans a gamma of 1 as 0.99.
     planner: Literal["point-based", "qmdp"] = "point-based"
-    effort: Annotated[float, Meta(gt=0, le=100)] = 1.0  # scales the limit on planning work
+    # Scales the limit on planning work, which is counted and not timed.
+    effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
     heed_rewards: bool = False  # take rewards as evidence too, as a learner can
 
 

@@ -7,6 +7,9 @@ replayed transitions, by going down the gradient of Huber's loss of the error
 
 where Q⁻ is an older copy of Q, which holds the target still. A run begins with random actions, from
 which the scales of the inputs and of the reward are taken, so that their units do not matter.
+
+Every observed number is an input, but with a lidar the robot's place is left out. In a world that
+takes commands, a mask such as `spin_mask` is only advice for tables, and is not followed.
 """
 
 from collections import deque
@@ -44,15 +47,18 @@ class Dqn(Controller):
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
         epsilon: Share | Ramp = Ramp(1.0, 0.05, 20_000)
-        learning_rate: Share | Ramp = Ramp(0.001, 0.00005, 100_000)
-        hidden: Annotated[tuple[Many, ...], Meta(max_length=8)] = (64, 64)  # units in each layer
-        n_step: Few = 3
-        batch_size: Many = 128
-        update_every: Many = 8  # steps
-        target_every: PositiveCount = 125  # updates
-        replay: Annotated[int, Meta(ge=RANDOM_STEPS, le=10**7)] = 50_000  # transitions
+        learning_rate: Share | Ramp = Ramp(0.001, 0.00005, 100_000)  # Adam's step size, or a ramp
+        # Units in each hidden layer.
+        hidden: Annotated[tuple[Many, ...], Meta(max_length=8)] = (64, 64)
+        n_step: Few = 3  # rewards that a target adds up before it uses the network's estimate
+        batch_size: Many = 128  # replayed transitions in each update
+        update_every: Many = 8  # steps between updates
+        target_every: PositiveCount = 125  # updates between copies of the network to Q⁻
+        # Transitions that it keeps, and saves with the run.
+        replay: Annotated[int, Meta(ge=RANDOM_STEPS, le=10**7)] = 50_000
         frames: Few = 1  # how many of the latest observations it sees
-        ignore: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()  # fields that it does not
+        # Observed fields that it may not see, such as ["movers"].
+        ignore: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()
         mirror: bool = False  # it also learns from each transition's left-right image
 
     @classmethod

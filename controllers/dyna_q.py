@@ -25,7 +25,8 @@ class DynaQ(Planner):
     """Q-learning that also learns a model, and plans with steps drawn from it."""
 
     class Parameters(PlannerParameters, frozen=True, kw_only=True):
-        kappa: NonNegative = 0.0  # the bonus for what has long gone untried
+        # κ, the bonus for what has long gone untried; above 0 it is Dyna-Q+.
+        kappa: NonNegative = 0.0
 
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)

@@ -34,7 +34,8 @@ MOST_CANDIDATES = 64
 class Candidate(Record, frozen=True):
     """What a rule may conclude: a share of the limit of each number in the world's command."""
 
-    name: Name
+    name: Name  # the words for it in a rule
+    # A share, from −1 to 1, of the limit of each number in the world's command.
     command: Annotated[tuple[Annotated[float, Meta(ge=-1, le=1)], ...], Meta(max_length=64)]
 
 
@@ -45,9 +46,12 @@ class FuzzyQ(Controller):
     fixed_keys = ("inputs", "candidates", "mirror")
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
+        # How slowly eligibility traces fade, λ.
         lambda_: Share = msgspec.field(default=0.8, name="lambda")
-        initial_value: Real = 0.0
+        initial_value: Real = 0.0  # what the table starts at
+        # Each names a feature as an axis does. There is a rule for every combination of their sets.
         inputs: Annotated[tuple[FuzzyInput, ...], Meta(max_length=12)] = ()
+        # What a rule may conclude; every combination of −1, 0 and 1 if empty.
         candidates: Annotated[tuple[Candidate, ...], Meta(max_length=MOST_CANDIDATES)] = ()
         mirror: bool = False  # a rule and its left-right image share what is learned
 

@@ -2,6 +2,9 @@
 
 For s' = A s + B u, the command u = −K s gives the least sum of sᵀQs + uᵀRu, where
 K = (R + BᵀPB)⁻¹ BᵀPA, and P solves the discrete algebraic Riccati equation.
+
+The gains come from whichever scene it plays, with the highest value of any number that is drawn for
+each episode. It allows for a `delay`, but knows nothing of friction and filters no noise.
 """
 
 from typing import Annotated, Any
@@ -20,8 +23,10 @@ from robosim.learning.parameters import Parameters
 class LqrParameters(Parameters, frozen=True, kw_only=True):
     """Each cost is a weight on the square of a quantity over its scale (Bryson's rule)."""
 
-    state_costs: Annotated[tuple[NonNegative, ...], Meta(max_length=64)] = ()  # 1 each if empty
-    effort_cost: Positive = 0.1
+    # Weights on the squares of the scaled state, 1 each if empty. A cart-pole's are x /
+    # track_limit, v / 2, θ / angle_limit and ω / 2.
+    state_costs: Annotated[tuple[NonNegative, ...], Meta(max_length=64)] = ()
+    effort_cost: Positive = 0.1  # the weight on the square of the command, as a share of its limit
     bang_bang: bool = False  # always use the full command, as a table's actions do
 
 

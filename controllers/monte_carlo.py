@@ -20,7 +20,7 @@ class MonteCarlo(Tabular):
     """Waits for each episode to end, and learns from the returns that really followed."""
 
     class Parameters(TableParameters, frozen=True, kw_only=True):
-        visit: Literal["first", "every"] = "first"
+        visit: Literal["first", "every"] = "first"  # which of an episode's visits it learns from
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -29,11 +29,16 @@ class Navigator(QLearning):
 
     class Parameters(TableParameters, frozen=True, kw_only=True):
         lookahead: Positive = 0.45  # metres to the waypoint
-        near_gap: NonNegative = 0.04  # a step that ends with less room than this costs 1
-        follower: Literal["learned", "straight"] = "learned"  # "straight" is the baseline
-        localisation: Literal["particles", "odometry"] = "particles"  # "odometry" is dead reckoning
-        forgets: bool = True  # obstacles that the lidar has since seen through
-        trusted_visits: Count = 10  # in a test, a choice with fewer gives way to the baseline's
+        # A step that ends with less room than this many metres costs 1.
+        near_gap: NonNegative = 0.04
+        # "straight" steers at the waypoint and learns nothing, as a baseline.
+        follower: Literal["learned", "straight"] = "learned"
+        # A particle filter corrects the pose; "odometry" is dead reckoning.
+        localisation: Literal["particles", "odometry"] = "particles"
+        forgets: bool = True  # whether it erases obstacles that the lidar has since seen through
+        # In a test, an action that was tried less often than this gives way to the one most like
+        # the baseline's.
+        trusted_visits: Count = 10
         formerly = {"localisation": "odometry", "forgets": False, "trusted_visits": 0}
 
     @classmethod

@@ -25,10 +25,13 @@ class Options(Smdp):
     """Learns skills, and then when to use each."""
 
     class Parameters(Smdp.Parameters, frozen=True, kw_only=True):  # type: ignore[call-arg]
-        option_share: Share = 1.0  # beside primitives, how often an option may be explored
+        # Beside primitives, how often an option that looks no better than they do is on offer while
+        # learning.
+        option_share: Share = 1.0
         intra_option: bool = False  # every step teaches each Markov option that agrees with it
         interruption: bool = False  # stop an option as soon as another looks better
-        planning: bool = False  # skills that have a model of their options pass values back by it
+        # With doorways, pass each change in a doorway's value at once to the cells that reach it.
+        planning: bool = False
         closer: Real = 0.0  # added to the reward for each metre gained on the closest approach
 
     @classmethod

@@ -29,8 +29,9 @@ class Prediction(Tabular):
     """Follows a fixed policy, and learns what each state is worth under it."""
 
     class Parameters(TraceParameters, frozen=True, kw_only=True):
-        method: Literal["td", "monte-carlo"] = "td"
-        visit: Literal["first", "every"] = "first"  # for Monte Carlo
+        method: Literal["td", "monte-carlo"] = "td"  # TD(λ), or whole returns
+        # Which of an episode's visits Monte Carlo learns from.
+        visit: Literal["first", "every"] = "first"
         policy: tuple[NonNegative, ...] = ()  # a weight for each action; all alike if absent
 
     value_tables = ("v",)

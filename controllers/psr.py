@@ -4,6 +4,10 @@ It is given no model. It acts at random and records what follows, fits a PSR to 
 then acts on the PSR's state q:
 
 q' = q B(a, o, r) / P(o, r | q, a)
+
+The record is kept in the run, so `--resume` with another `method` fits it anew. Once gathering has
+ended, a larger budget gathers no more. It does not use an episode's first observation, and refuses
+a scene that bars any action.
 """
 
 from typing import Annotated, Any, get_args
@@ -22,9 +26,14 @@ from robosim.planning.point_based import below_one
 
 
 class PsrParameters(Parameters, frozen=True, kw_only=True):
-    method: Method = "refined"  # or a pure PSR: "normalised", or the textbook's "spectral"
-    rank: Annotated[int, Meta(ge=1, le=MAX_RANK)] | None = None  # chosen from the data if absent
-    gather: Annotated[float, Meta(gt=0, lt=1)] = 0.9  # the share of the run that is random
+    # "spectral" is the textbook's PSR, and "normalised" scales and trims its Hankel matrix.
+    # "refined" goes on from that by EM, so it learns a POMDP and is no longer a pure PSR.
+    method: Method = "refined"
+    # The spectral rank; if absent, the one with the best Brier score on a held-out fifth of the
+    # record.
+    rank: Annotated[int, Meta(ge=1, le=MAX_RANK)] | None = None
+    # The share of the run that is random; nothing is learned from the rest.
+    gather: Annotated[float, Meta(gt=0, lt=1)] = 0.9
 
 
 class Psr(Controller):

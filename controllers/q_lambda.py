@@ -30,6 +30,7 @@ class QLambda(Traced):
     """Q-learning with eligibility traces."""
 
     class Parameters(TraceParameters, frozen=True, kw_only=True):
+        # Watkins cuts the traces after an exploring action, and Peng keeps them.
         variant: Literal["watkins", "peng"] = "watkins"
 
     def learn(self, step: Step) -> None:

@@ -18,7 +18,7 @@ class Sarsa(OnPolicy):
     """Learns the values of the policy it follows, exploring and all."""
 
     class Parameters(TableParameters, frozen=True, kw_only=True):
-        expected: bool = False  # average over the next action, in place of sampling it
+        expected: bool = False  # Expected Sarsa: average over the next action
 
     def learn(self, step: Step) -> None:
         expected = self.parameters.expected

@@ -57,11 +57,15 @@ class Smdp(Controller):
     own_skills: ClassVar[SkillTypes] = {}  # a subclass's, beside those that the scene declares
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
+        # Each skill's `kind` and settings, by name; false drops an inherited one.
         skills: dict[Name, Declared | bool] = {}
-        policy_over_options: Declaration | None = None  # its states; the scene's own if absent
+        # Its states; the scene's own if absent. Axes may also use last_option, stalled (steps since
+        # the closest approach to the goal), setback (metres lost since then), and with passages
+        # room and goal_room. It takes no tilings, and its mirror needs an image of every option.
+        policy_over_options: Declaration | None = None
         chooser: Declaration | None = None  # the same, as stored runs and scenes may spell it
         primitives: bool = True  # single actions are options too
-        initial_value: Real = 0.0
+        initial_value: Real = 0.0  # what the policy over options starts at
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -38,8 +38,11 @@ class LearnedModel(NamedTuple):
 
 
 class PlannerParameters(TableParameters, frozen=True, kw_only=True):
-    planning_steps: Annotated[int, Meta(ge=0, le=10_000)] = 10  # for each real step
-    forgetting: Share = 0.0  # the least weight of the latest try in the model; 1 keeps only that
+    # Updates from the model for each real step; at most so many, for sweeping.
+    planning_steps: Annotated[int, Meta(ge=0, le=10_000)] = 10
+    # The least weight of the latest try in the model. 0 gives exact frequencies, and 1 the
+    # textbook's model of the last outcome, which is wrong in a stochastic world.
+    forgetting: Share = 0.0
 
 
 class Planner(Tabular):

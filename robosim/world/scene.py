@@ -26,12 +26,16 @@ class Scene(Record, frozen=True, kw_only=True):
     policy_keys: ClassVar[tuple[str, ...]] = ("abstraction", "abstractions")
     automatic_keys: ClassVar[Data] = {}  # defaults that differ under `abstraction=auto`
 
-    kind: Name
-    name: Name = "scene"
-    description: Annotated[str, Meta(max_length=2000)] = ""
-    controller: Name = "q-learning"  # the one that `train` uses unless told otherwise
-    abstraction: Declaration = Declaration()
+    kind: Name  # the kind of world, which decides the other keys; `extends` inherits it
+    name: Name = "scene"  # for runs and figures; the file's name by default
+    description: Annotated[str, Meta(max_length=2000)] = ""  # one line for `list` and `show`
+    controller: Name = "q-learning"  # the one that `train` uses without -c
+    abstraction: Declaration = Declaration()  # how observations become table states
+    # Others by name, with the same keys; `--set abstraction=NAME` has a controller use one.
     abstractions: Annotated[dict[Name, Declaration], Meta(max_length=16)] = {}
+    # What differs in training: scene keys, the keys of `robosim explain train`, and parameters that
+    # controllers share. [train.CONTROLLER] does the same for one controller, with any of its
+    # parameters, and [train.auto] for abstraction=auto.
     train: dict[str, Any] = {}
 
     @property

@@ -30,11 +30,12 @@ Levels = Annotated[tuple[Annotated[float, Meta(gt=0, le=1)], ...], Meta(min_leng
 class RobotKeys(Record, frozen=True):
     """A uniform box that stands on the axle of two solid wheels."""
 
-    mass: Mass | Uniform[Mass] = 2.5  # with the wheels
-    height: Annotated[float, Meta(ge=0.1, le=3)] = 0.5  # from the axle to the top
-    wheel_radius: Size = 0.07
-    track: Size = 0.2
-    torque: Annotated[float, Meta(ge=0, le=1000)] = 0.4  # the most of each motor, in N·m
+    mass: Mass | Uniform[Mass] = 2.5  # kg, of which a tenth is in each wheel
+    height: Annotated[float, Meta(ge=0.1, le=3)] = 0.5  # metres from axle to top
+    wheel_radius: Size = 0.07  # metres
+    track: Size = 0.2  # metres between the wheels
+    # The most of each motor, in N·m; 0 turns them off.
+    torque: Annotated[float, Meta(ge=0, le=1000)] = 0.4
 
     @property
     def body_gyration(self) -> Floats:
@@ -58,8 +59,8 @@ class Torques(Record, frozen=True):
     The right motor gets their sum, and the left their difference.
     """
 
-    drive: Levels = (0.2, 0.8)
-    steer: Levels = (0.03, 0.15)
+    drive: Levels = (0.2, 0.8)  # levels that turn both wheels the same way
+    steer: Levels = (0.03, 0.15)  # levels that turn them opposite ways
 
     def __post_init__(self) -> None:
         if any(low >= high for it in (self.drive, self.steer) for low, high in pairwise(it)):
@@ -75,48 +76,58 @@ class Torques(Record, frozen=True):
 class Wanted(Record, frozen=True):
     """The motion to follow. It acts on the observation and the reward, and not on the motors."""
 
-    speed: Rate | Uniform[Rate] = 0.0
-    turn_rate: Rate | Uniform[Rate] = 0.0
+    speed: Rate | Uniform[Rate] = 0.0  # m/s
+    turn_rate: Rate | Uniform[Rate] = 0.0  # rad/s, to the left
 
 
 class LidarKeys(Record, frozen=True):
     """A scanner at the middle of the axle. It stays level however the body leans."""
 
-    beams: Annotated[int, Meta(ge=2, le=1440)] = 16
-    field_of_view: Annotated[float, Meta(gt=0, le=6.2)] = math.pi
-    range: Annotated[float, Meta(ge=0.1, le=100)] = 3.0
+    beams: Annotated[int, Meta(ge=2, le=1440)] = 16  # how many ranges it reads
+    field_of_view: Annotated[float, Meta(gt=0, le=6.2)] = math.pi  # radians
+    range: Annotated[float, Meta(ge=0.1, le=100)] = 3.0  # metres; a miss reads this
     noise: Share = 0.0  # s.d. of each range that hits, in metres
 
 
 class BalancerReward(Record, frozen=True):
-    step: Real = 0.0
+    step: Real = 0.0  # for every step
     speed_error: Real = 0.0  # for each m/s off the wanted speed
     turn_error: Real = 0.0  # for each rad/s off the wanted turn rate
     wobble: Real = 0.0  # times the square of the pitch rate
     progress: Real = 0.0  # for each metre nearer the goal
     near: Real = 0.0  # for a step that ends with a lidar hit within `near_gap` of the wheels
-    near_gap: NonNegative = 0.1
-    fall: Real = -20.0
-    collision: Real = -20.0
-    goal: Real = 5.0
+    near_gap: NonNegative = 0.1  # metres
+    fall: Real = -20.0  # for a fall
+    collision: Real = -20.0  # for a touch by the circle around its wheels or its head
+    goal: Real = 5.0  # for arriving
 
 
 class BalancerScene(FloorScene, frozen=True, kw_only=True):
+    """A positive pitch leans forwards, and the speed is that of the body's centre.
+
+    `speed_error` and `turn_error` are the speed and the turn rate, less those that are wanted. A
+    command is the two wheels' torques.
+    """
+
     max_copies: ClassVar[int] = 1024
     policy_keys: ClassVar[tuple[str, ...]] = (*Scene.policy_keys, "torques")
 
-    dt: Annotated[float, Meta(ge=0.002, le=0.2)] = 0.04
-    substep: Annotated[float, Meta(ge=0.0005, le=0.025)] = 0.02  # the longest that physics takes
-    gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8
-    friction: Friction | Uniform[Friction] = 1.0  # between tyre and floor
-    pitch_limit: Annotated[float, Meta(ge=0.01, le=1.5)] = 0.7  # leaning further is a fall
-    start_pitch: NonNegative = 0.05  # it starts at rest, leaning by up to this either way
-    robot: RobotKeys = RobotKeys()
+    dt: Annotated[float, Meta(ge=0.002, le=0.2)] = 0.04  # seconds in a step
+    # The most seconds that Bullet takes at once.
+    substep: Annotated[float, Meta(ge=0.0005, le=0.025)] = 0.02
+    gravity: Annotated[float, Meta(ge=0.1, le=100)] = 9.8  # m/s²
+    friction: Friction | Uniform[Friction] = 1.0  # the coefficient between tyre and floor
+    # Radians of lean, beyond which it has fallen.
+    pitch_limit: Annotated[float, Meta(ge=0.01, le=1.5)] = 0.7
+    start_pitch: NonNegative = 0.05  # it starts at rest, leaning by up to this many radians
+    robot: RobotKeys = RobotKeys()  # a uniform box on the axle of two solid wheels
+    # An action is one drive and one steer. Each is one of these shares of robot.torque, its
+    # opposite, or 0.
     torques: Torques = Torques()
-    lidar: LidarKeys = LidarKeys()
+    lidar: LidarKeys = LidarKeys()  # a scanner at the middle of the axle, which stays level
     push: Push = Push()  # on the body's centre, from in front or from behind
-    wanted: Wanted = Wanted()
-    reward: BalancerReward = BalancerReward()
+    wanted: Wanted = Wanted()  # the motion to follow, where there is no goal
+    reward: BalancerReward = BalancerReward()  # what a step pays; skills have rewards of their own
 
     def __post_init__(self) -> None:
         super().__post_init__()

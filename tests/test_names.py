@@ -13,7 +13,7 @@ from robosim.learning.replay import replay
 from robosim.studies.answers import answers
 from robosim.studies.sheets import write_sheets
 from robosim.text import one_line, printable
-from robosim.views.film import _status
+from robosim.views.film.panel import result_of
 from robosim.views.live.markup import tag
 from robosim.views.scene_sheet import write_scene_sheet
 from robosim.views.study_page import write_page
@@ -87,4 +87,4 @@ def test_a_scene_sheet_shows_every_name(tmp_path):
 def test_a_film_names_the_end_of_time_for_what_it_means(client, scene, keys, words):
     plan, progress = train(client, scene, "random", steps=4, copies=1, **keys)
     episode = replay(client, plan.controller, progress.agent, plan.scene, 0, 10)
-    assert _status(episode, len(episode.looks) - 1)[0].endswith(f": {words}")
+    assert result_of(episode)[0].startswith(f"{words}, ")

@@ -108,7 +108,7 @@ class Run:
         scene: Place | Scene | None = None,
         settings: Settings = None,
     ) -> Film:
-        """Film a test episode, as played early and late in learning, in a .gif or an .mp4."""
+        """Film a test episode, as played at several stages of learning, in a .gif or an .mp4."""
         path = path_of(out) if out else self.folder / "film.gif"
         with self._playing(scene, settings) as (client, test):
             training.film(client, self.stored, test, whole("seed", seed), path)

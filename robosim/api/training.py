@@ -114,12 +114,9 @@ def report_of(
 
 
 def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:
-    from robosim.runs.playback import captions, early_and_late
-    from robosim.views.film import check_film_path, write_film
+    from robosim.views.film import write_film
 
-    check_film_path(path)
-    replays = early_and_late(client, run, scene, seed)
-    write_film(path, dict(zip(captions(run), replays, strict=True)))
+    write_film(path, client, run, scene, seed)
 
 
 def result_of(run: Run, verdict: Result | None = None) -> Result:

@@ -18,7 +18,7 @@ def film(
     controller: options.OwnController = None,
     as_json: options.Json = False,
 ) -> None:
-    """Film a test episode, as played early and late in learning."""
+    """Film a test episode, as played at several stages of learning."""
     path = out or folder / "film.gif"
     with reach(scene=scene), only_json(as_json):
         robosim.load(folder, controller=controller).film(path, seed, scene=scene, settings=settings)

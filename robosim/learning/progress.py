@@ -12,6 +12,7 @@ from robosim.learning.controller import Agent, Tables
 from robosim.learning.history import History
 from robosim.learning.plan import Plan
 from robosim.learning.rounds import Check
+from robosim.learning.stages import Stages
 
 
 @dataclass
@@ -24,8 +25,7 @@ class Progress:
     simulated_seconds: float = 0.0
     phase: int = 0
     history: History = field(default_factory=History)
-    early: Tables = field(default_factory=dict)
-    early_steps: int = 0
+    stages: Stages = field(default_factory=dict)
     best: Tables = field(default_factory=dict)  # what validation chose, until it chooses again
     changes: list[Data] = field(default_factory=list)  # made by hand while it ran
     spent: Budget | None = None  # the latest budget that it has run to the end of

@@ -15,10 +15,10 @@ from robosim.learning.plan import Plan
 from robosim.learning.progress import Progress
 from robosim.learning.rounds import Check, returns_are_rising, worth_going_on
 from robosim.learning.short_test import MOST_EPISODES, short_test
+from robosim.learning.stages import keep_stage, next_stage
 from robosim.learning.validation import Validator, copy_of
 from robosim.world.schemas import changed
 
-EARLY_STEPS = 200  # when the tables are kept, to show how learning began
 FIRST_EPISODES = 32  # of a check. If none of them fails, it needs no more
 
 
@@ -30,6 +30,7 @@ class Training:
         self.listeners: list[Callable[[Lane, Step], None]] = []
         self.stopped = False  # set it to stop after the steps that are under way
         self._began: float | None = None
+        self._stage_due = next_stage(progress.steps)
         self._finished = progress.episodes_each()
 
     def run(self) -> None:
@@ -149,9 +150,9 @@ class Training:
         if lane.controller.learning:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(lane, ended)
-            if not progress.early_steps and progress.steps >= EARLY_STEPS:
-                progress.early = copy_of(progress.agent.tables)
-                progress.early_steps = progress.steps
+            if progress.steps >= self._stage_due:
+                keep_stage(progress.stages, progress.steps, progress.agent.tables)
+                self._stage_due = next_stage(progress.steps)
         for listener in self.listeners:
             listener(lane, step)
 

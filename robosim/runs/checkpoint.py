@@ -1,6 +1,7 @@
 """policy.npz: the tables, and the counts that belong with them. Writing it commits a checkpoint.
 
-The policy's tables have plain names. Other entries start with early/, latest/, progress/ or code/.
+The policy's tables have plain names. The first stage's start with early/, and each later stage's
+with stages/STEPS/. Other entries start with latest/, progress/ or code/.
 """
 
 import zipfile
@@ -24,11 +25,16 @@ MAX_BYTES = 4_000_000_000
 def write(path: Path, progress: Progress, code: Bundle | None = None) -> None:
     agent = progress.agent
     counts = (progress.steps, len(progress.history), progress.phase, agent.steps)
+    early_steps = min(progress.stages, default=0)
     entries = {
         **progress.policy,
-        **{f"early/{name}": table for name, table in progress.early.items()},
+        **{
+            f"early/{name}" if steps == early_steps else f"stages/{steps}/{name}": table
+            for steps, tables in progress.stages.items()
+            for name, table in tables.items()
+        },
         **{f"latest/{name}": table for name, table in agent.tables.items() if progress.best},
-        "progress/counts": np.array([*counts, progress.early_steps]),
+        "progress/counts": np.array([*counts, early_steps]),
     }
     for name, source in code.copies().items() if code else ():
         entries[f"code/{name}"] = np.frombuffer(source, np.uint8)
@@ -46,6 +52,7 @@ def read(path: Path, agent: Agent) -> tuple[Progress, int]:
     with _opened(path) as archive:
         entries = dict(archive)
         steps, episodes, phase, agent.steps, early_steps = entries["progress/counts"].tolist()
+        later = sorted({int(name.split("/")[1]) for name in entries if name.startswith("stages/")})
 
     def group(prefix: str) -> Tables:
         parts = ((name.rpartition("/"), table) for name, table in entries.items())
@@ -53,7 +60,9 @@ def read(path: Path, agent: Agent) -> tuple[Progress, int]:
 
     policy, latest = group(""), group("latest")
     agent.tables = latest or policy
-    progress = Progress(agent, steps, phase=phase, early=group("early"), early_steps=early_steps)
+    stages = {early_steps: group("early")} | {at: group(f"stages/{at}") for at in later}
+    progress = Progress(agent, steps, phase=phase)
+    progress.stages = {at: tables for at, tables in stages.items() if tables}
     progress.best = policy if latest else {}
     return progress, episodes
 

@@ -14,7 +14,7 @@ from robosim.learning.rounds import Check
 from robosim.runs.atomic import replacing
 from robosim.world.kind import kind_named
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Description(msgspec.Struct, omit_defaults=True):

@@ -6,6 +6,7 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.client.connection import Client
+from robosim.learning.controller import Tables
 from robosim.learning.replay import Replay, replay
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -18,17 +19,22 @@ FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in r
 
 
 def captions(run: Run) -> tuple[str, str]:
-    early, late = run.progress.early_steps or run.progress.steps, run.progress.steps
+    early, late = min(run.progress.stages, default=run.progress.steps), run.progress.steps
     return f"After {early:,} steps", f"After {late:,} steps"
+
+
+def replay_of(
+    client: Client, run: Run, tables: Tables, scene: Scene, seed: int, steps: int = LONGEST_REPLAY
+) -> Replay:
+    return replay(client, run.plan.controller, run.agent(tables), scene, seed, steps)
 
 
 def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
     """Record one test episode with the run's early tables, and with its policy."""
-    controller = run.plan.controller
-    late = replay(client, controller, run.agent(), scene, seed, LONGEST_REPLAY)
-    steps = len(late.looks)
-    early = replay(client, controller, run.agent(run.progress.early or None), scene, seed, steps)
-    return early, late
+    policy = run.progress.policy
+    late = replay_of(client, run, policy, scene, seed)
+    first = next(iter(run.progress.stages.values()), policy)
+    return replay_of(client, run, first, scene, seed, len(late.looks)), late
 
 
 @dataclass(frozen=True)

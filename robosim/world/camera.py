@@ -23,11 +23,21 @@ NO_TEXTURE = np.zeros((0, 0, 3), np.uint8)
 
 
 class Camera:
-    def __init__(self, width: int, height: int, fixed: Drawing) -> None:
-        self._size = width * OVERSAMPLING, height * OVERSAMPLING
-        self._focal = self._size[1] / 2 / math.tan(solids.FIELD_OF_VIEW / 2)  # in pixels
-        self._fixed = list(solids.parts_of(fixed))
-        self._others = [it for it in self._fixed if not _opaque(it)]
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        fixed: Drawing,
+        background: palette.Colour = palette.LIGHT,
+        angle: float = solids.FIELD_OF_VIEW,
+        oversampling: int = OVERSAMPLING,
+    ) -> None:
+        self._size, self._oversampling = (width * oversampling, height * oversampling), oversampling
+        self._focal = self._size[1] / 2 / math.tan(angle / 2)  # in pixels
+        self._blank = np.array(Pillow.new("RGB", self._size, background))
+        parts = list(solids.parts_of(fixed))
+        self._fixed = _shaded([*filter(_opaque, parts)])
+        self._others = [it for it in parts if not _opaque(it)]
         self._backdrop: tuple = (None, [], None, None)  # viewpoint, floors, and what they gave
 
     def picture(self, drawing: Drawing, viewpoint: Viewpoint) -> Image:
@@ -41,9 +51,8 @@ class Camera:
             colours = np.array(np.broadcast_to(colours, seen.shape), float, order="C")
             rasterise(image, nearness, seen, colours, float(opacity), texture)
 
-        def stand(parts: list) -> None:
+        def stand(corners: Floats, colours: Floats) -> None:
             """Shadows lie in one plane, so no pixel is darkened twice."""
-            corners, colours = _shaded([*filter(_opaque, parts)])
             fill(corners, colours)
             above = corners[corners[..., 2].min(axis=1) >= 0]
             fill(above - above[..., 2:] * SUN / SUN[2], palette.DARK, SHADOW)
@@ -51,16 +60,16 @@ class Camera:
         floors, (old_viewpoint, old_floors, *_) = [*_each(FloorImage, others)], self._backdrop
         if (viewpoint, *map(id, floors)) != (old_viewpoint, *map(id, old_floors)):
             nearness = np.zeros(self._size[::-1], np.float32)
-            image = np.full((*nearness.shape, 3), 255, np.uint8)
+            image = self._blank.copy()
             for colours, (left, bottom, right, top), z, _ in floors:
                 cells = tiled(colours)
                 corners = np.array([(x, y, z) for y in (top, bottom) for x in (left, right)])
                 texels = np.array([(y, x, 0) for y in (0, len(cells)) for x in (0, cells.shape[1])])
                 fill(corners[QUAD], texels[QUAD], texture=cells)
-            stand(self._fixed)
+            stand(*self._fixed)
             self._backdrop = viewpoint, floors, image, nearness
         image, nearness = (it.copy() for it in self._backdrop[2:])
-        stand(moving)
+        stand(*_shaded([*filter(_opaque, moving)]))
         for lines in _each(Lines, others):
             colours = np.broadcast_to(lines.colour, (len(lines.points), 3)).repeat(2, axis=0)
             fill(self._ribbons(lines, eye), colours[:, None])
@@ -70,11 +79,11 @@ class Camera:
         for solid in _each(Solid, others):
             fill(*_shaded([solid]), solid.opacity / 2)
 
-        picture = Pillow.fromarray(image).reduce(OVERSAMPLING)
+        picture = Pillow.fromarray(image).reduce(self._oversampling)
         for label in _each(Label, others):
             x, y, depth = (label.position - eye) @ lens
             if depth > 0:
-                _write(picture, label, x / depth / OVERSAMPLING, y / depth / OVERSAMPLING)
+                _write(picture, label, *np.divide((x, y), depth * self._oversampling))
         return np.array(picture)
 
     def _lens(self, viewpoint: Viewpoint) -> Floats:

@@ -17,6 +17,7 @@ from robosim.world.looks import Looks, Snapshot
 
 class FloorLooks(Looks):
     tilt = 0.66  # the camera's angle from straight down
+    film_zoom = 1.0  # how much nearer than `close_up` a film's camera is
     longest_stride = np.inf  # a longer step was a jump, as from a pit, and leaves no trail
 
     def __init__(self, spec: Spec, scenery: Data, bounds: Bounds, radius: float) -> None:
@@ -31,6 +32,16 @@ class FloorLooks(Looks):
         away, y = (1.9 - 0.06 * self.tilt) * self.span, y - 0.11 * depth * self.tilt
         eye = (x, y - away * math.sin(self.tilt), away * math.cos(self.tilt))
         self.viewpoint = Viewpoint(eye, (x, y, 0.0))
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        """The camera stops short of the floor's edges, so that the floor fills the frame."""
+        away, (left, bottom, right, top) = self.close_up / self.film_zoom, self.bounds
+        if self.span < 0.72 * away:
+            return self.viewpoint
+        x = _within(x, left + 0.26 * away, right - 0.26 * away)
+        y = _within(y, bottom + 0.22 * away, top - 0.25 * away)
+        eye = (x, y - away * math.sin(self.tilt), away * math.cos(self.tilt))
+        return Viewpoint(eye, (x, y, 0.0))
 
     def robot(self, now: Snapshot, heading: float, parts: Drawing) -> Drawing:
         """Return a robot that has these parts, with its trail and what its controller notes."""
@@ -69,6 +80,10 @@ class FloorLooks(Looks):
         walked = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) < self.longest_stride
         colours = np.array([notes.colour for _, notes in steps[1:]])
         return Lines(ends[walked], colours[walked], self.radius / 3.5)
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high) if low < high else (low + high) / 2
 
 
 def disc(point: Sequence[float], radius: float, colour: palette.Colour, height: float) -> Solid:

@@ -94,7 +94,7 @@ class Looks:
     close_up = 4.0  # how far a camera that is close on the robot stands from it
     wide = False  # it is too large to see whole, so cameras follow the robot
     speed = 2.0  # of playback, at first
-    frames_per_step = 1  # in a film; more where much happens within a step
+    fastest = 4  # times real time, at which a film still shows what the robot does
     key = ""  # what its colours mean
     hint = ""  # what a person can do to it
     buttons: Sequence[str] = ()  # see `pressed`
@@ -126,6 +126,10 @@ class Looks:
     def seen_close(self, x: float = 0.0, y: float = 0.0, zoom: float = 1.0) -> Viewpoint:
         away, z = self.close_up / zoom, self.viewpoint.target[2]
         return Viewpoint((x - 0.2 * away, y - 0.7 * away, z + 0.7 * away), (x, y, z))
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        """Return a film's view of a robot that is about here. A small world is seen whole."""
+        return self.seen_close(x, y, zoom=0.6) if self.wide else self.viewpoint
 
     def place(self, look: Data) -> Sequence[float]:
         """Return the robot's x and y, for cameras to follow and for plans to trace."""

@@ -45,7 +45,7 @@ class BalancerLooks(ObstacleLooks):
             self.buttons = (*SHOVES, *self.buttons)
             self.close_up *= 1.5
         else:
-            self.buttons, self.wide = (*SHOVES, *ORDERS), True
+            self.buttons, self.wide, self.fastest = (*SHOVES, *ORDERS), True, 1
             self.hint = "Shove it, or ask it for a motion until the episode ends."
             self.key += " The purple line is the way that is wanted over the next second."
 
@@ -53,6 +53,9 @@ class BalancerLooks(ObstacleLooks):
         """From lower down than a rover, so that the lean shows."""
         away, z = self.close_up / zoom, self._axle + self._height / 2
         return Viewpoint((x - 0.3 * away, y - 0.85 * away, z + 0.4 * away), (x, y, z))
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        return self.seen_close(x, y, zoom=0.7 if self.scenery["has_goal"] else 0.9)
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         return super().glide(before, after, share) | {"wanted": after["wanted"]}

@@ -28,7 +28,7 @@ EDITABLE = (
 
 
 class CartPoleLooks(Looks):
-    angles, speed = ("angle",), 1.0
+    angles, speed, fastest = ("angle",), 1.0, 1
     key = (
         "The blue arrow is the motor's force, and a red one is a push from outside. Green marks "
         "the table's box for the cart's position and the pole's angle; the red lines are the "
@@ -48,13 +48,24 @@ class CartPoleLooks(Looks):
 
     def fixed(self) -> Drawing:
         end, level, stop = self._limit + 0.28, self._level, (0.08, 0.2, self._level + 0.15)
+        post, posts = (
+            (0.04, 0.04, level),
+            np.linspace(-end, end, min(2 * round(end), 200) + 3)[1:-1],
+        )
         return {
             "floor": Solid("box", (2 * end + 0.44, 1.4, 0.08), palette.LIGHT, (0, 0, -0.042)),
             "track": Solid("box", (2 * end, 0.04, 0.04), palette.WALL, (0, 0, level)),
+            "posts": [Solid("box", post, palette.WALL, (x, 0.04, level / 2)) for x in posts],
             "stops": [
                 Solid("box", stop, palette.OBSTACLE, (x, 0, stop[2] / 2)) for x in (-end, end)
             ],
         }
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        """From the front, so that the pole's angle is true. The track's posts show the motion."""
+        height = self._level + max(1.3 * self._length, 0.7) + 0.45  # with the floor and a label
+        away, z = 1.8 * height, height / 2 - 0.25
+        return Viewpoint((x - 0.1 * away, -0.97 * away, z + 0.22 * away), (x, 0.0, z))
 
     def place(self, look: Data) -> tuple[float, float]:
         return float(look["position"]), 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from robosim import palette
 from robosim.arrays import Data
 from robosim.geometry import solids
-from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid
+from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid, Viewpoint
 from robosim.kinds.hexapod import legs
 from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc
@@ -27,7 +27,7 @@ EDITABLE = (
 
 
 class HexapodLooks(FloorLooks):
-    wide, speed, frames_per_step = True, 1.0, 4
+    wide, speed, fastest = True, 1.0, 1
     key = "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
     hint = "Break a leg, and it learns another gait."
     buttons = (*BREAK, "Mend every leg")
@@ -46,6 +46,10 @@ class HexapodLooks(FloorLooks):
             "slab": self.slab,
             "floor": FloorImage(tiles.astype(np.uint8), self.bounds, -self.lift),
         }
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        """It stands high in the frame, clear of the footfall diagram."""
+        return self.seen_close(x, y - 0.05, zoom=1.1)
 
     def place(self, look: Data) -> tuple[float, float]:
         x, y = np.asarray(look["trunk"])[-1, :2].tolist()

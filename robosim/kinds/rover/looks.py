@@ -19,6 +19,7 @@ from robosim.world.looks import Editable, Panel, Snapshot
 from robosim.world.telemetry import Telemetry
 
 WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
+FILM_DISTANCE = 32  # in robot radii
 SENSOR = (230, 90, 170)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
 CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
@@ -45,6 +46,7 @@ class RoverLooks(ObstacleLooks):
         super().__init__(spec, scenery, self.body.lidar_height)
         if self.span > 1.2 * WIDEST_VIEW * radius:
             self.wide, self.close_up = True, WIDEST_VIEW * radius
+        self.film_zoom = self.close_up / (FILM_DISTANCE * radius)
         self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
 
     def draw(self, now: Snapshot) -> Drawing:

@@ -1,0 +1,49 @@
+"""Shares a film's seconds among its episodes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robosim.arrays import Floats
+from robosim.world.looks import Looks
+
+FRAME_SECONDS = 0.08
+PLAYING, MOST_FOR_EARLY = 12.4, 2.8  # seconds: of all the episodes, and of each but the last
+STEP_SECONDS = 0.4  # in a world that has no clock
+CLOSING = 0.3  # the share of an episode's frames that follow a cut
+
+
+class Timing(NamedTuple):
+    speed: int  # times real time
+    shots: list[Floats]  # each frame's steps since the start; there is a cut between two shots
+
+
+def timings(lengths: list[int], looks: Looks) -> list[Timing]:
+    """Time episodes of so many steps. The last has half the film, and what the others leave."""
+    step, fastest = looks.spec.dt or STEP_SECONDS, looks.fastest
+    *early, last = lengths
+    slowest = _speed(last * step, PLAYING / 2 if early else PLAYING, fastest)
+    left, given = PLAYING - min(PLAYING / 2, last * step / slowest), {}
+    for done, length in enumerate(sorted(early)):  # the short ones leave more for the long
+        seconds = min(MOST_FOR_EARLY, left / (len(early) - done))
+        speed = max(slowest, _speed(length * step, seconds, fastest))
+        given[length] = _timing(length, step, speed, seconds)
+        left -= min(seconds, length * step / speed)
+    seconds = left + min(PLAYING / 2, last * step / slowest)
+    return [*map(given.__getitem__, early), _timing(last, step, slowest, seconds)]
+
+
+def _speed(lasting: float, seconds: float, fastest: int) -> int:
+    return min(math.ceil(lasting / seconds), fastest)
+
+
+def _timing(length: int, step: float, speed: int, seconds: float) -> Timing:
+    """An episode that is too long even at this speed loses its middle, and never its end."""
+    stride, frames = speed * FRAME_SECONDS / step, round(seconds / FRAME_SECONDS)
+    needed = math.ceil(round(length / stride, 6))
+    if needed <= frames + 1:
+        return Timing(speed, [np.append(stride * np.arange(needed), length)])
+    closing = round(CLOSING * frames)
+    opening = stride * np.arange(frames - closing)
+    return Timing(speed, [opening, length - stride * np.arange(closing, -1, -1)])

@@ -64,14 +64,17 @@ def path_of(place: Place) -> Path:
 
 def typed(scene: Any) -> Any:
     """Take a scene that a person has named. Only such a name may have a module imported."""
-    scene = os.fspath(scene) if isinstance(scene, os.PathLike) else scene
+    if isinstance(scene, os.PathLike):
+        from robosim.world.loader import as_source
+
+        scene = as_source(os.fspath(scene))
     if isinstance(scene, str):
         if ":" in scene:
             from robosim.world.loader import note_typed
 
             note_typed(scene)
     elif scene is not None and not hasattr(scene, "policy_keys"):
-        raise BadInput(f"scene: give a name or a file, not {scene!r:.80}")
+        raise BadInput(f"scene: give a name, a file or a run's folder, not {scene!r:.80}")
     return scene
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from robosim.abstraction.features import Feature
 from robosim.api import training
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.console import say
 from robosim.api.results import Result
 from robosim.api.run import Run
 from robosim.api.testing import baseline, in_place, names_a_part
@@ -19,6 +20,7 @@ from robosim.runs.needs import check_same_functions
 from robosim.runs.resuming import resumed
 from robosim.runs.starting import new_run
 from robosim.world.scene import Scene
+from robosim.world.stored import is_run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,9 +59,12 @@ def train(
         if resume:
             stored = resumed(source, choice, given, folder, seed, earlier, functions)
         else:
+            of_a_run = isinstance(source, str) and is_run(path_of(source))
             stored = new_run(
                 access.client, source, choice, given, seed or 0, folder, earlier, True, functions
             )
+            if of_a_run and not reuse:
+                say(f"This is a new run in the scene of {source}; --resume would go on with that.")
         run = Run(stored, connect, keys)
         run.verdict = training.complete(access.client, stored, report, run)
     return run

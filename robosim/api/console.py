@@ -24,8 +24,8 @@ def columns(rows: list[tuple[str, str]]) -> str:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Update | None]:
-    """Yield what redraws a bar, or None if nobody would see one."""
+def progress_bar(title: str, clock: Callable[[], float] | None = None) -> Iterator[Update | None]:
+    """Yield what redraws a bar, or None if nobody would see one. `clock` gives its seconds."""
     from rich import progress
     from rich.console import Console
 
@@ -48,6 +48,7 @@ def progress_bar(title: str) -> Iterator[Update | None]:
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             console=console,
             auto_refresh=False,
+            get_time=clock,
         ) as bar:
             task = bar.add_task(title, total=1, state="")
             yield lambda share, state: bar.update(task, completed=share, state=state, refresh=True)

@@ -10,7 +10,8 @@ from robosim.api.console import columns
 from robosim.api.results import Result, engine_of
 from robosim.arrays import Floats
 from robosim.errors import BadInput
-from robosim.world.loader import load_scene
+from robosim.world.loader import as_source, load_scene
+from robosim.world.stored import is_run
 from robosim.world.world import build_world
 
 
@@ -44,8 +45,9 @@ def show(
     refuse_keys(keys, ("train", "controller"), "show does not train")
     source, seed, found = typed(scene), whole("seed", seed), None
     name: str | None  # of the abstraction, if one is chosen
-    if of_a_run := isinstance(source, str) and (Path(source) / "run.json").is_file():
-        refuse_keys(keys, keys, "a run is shown as it was trained")
+    source = as_source(source) if isinstance(source, str) else source
+    # With keys, a run is only a scene: what it learned may not fit them.
+    if of_a_run := isinstance(source, str) and is_run(Path(source)) and not keys:
         from robosim.api.automatic import of_run
 
         loaded, name, found = of_run(Path(source))

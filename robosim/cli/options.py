@@ -14,7 +14,7 @@ def filled(text: str | None) -> str | None:
 
 
 SceneName = Annotated[
-    str, Argument(metavar="SCENE", help="A bundled scene (see `robosim list`) or a file.")
+    str, Argument(metavar="SCENE", help="A bundled scene (see `robosim list`), a file or a run.")
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
 ControllerName = Annotated[

@@ -21,6 +21,7 @@ from robosim.runs.folder import Run
 from robosim.runs.meaning import check_same, meanings
 from robosim.runs.needs import check_same_functions, check_used, needs_of
 from robosim.spec import Spec
+from robosim.world.loader import is_bundled
 from robosim.world.scene import Scene
 
 
@@ -36,8 +37,11 @@ def new_run(
     functions: Functions = NO_FUNCTIONS,
 ) -> Run:
     """Return a run that holds its new folder. If `strict`, every key must have an effect."""
-    if isinstance(scene, str) and is_run(Path(scene)):
-        raise BadInput(f"{scene} is a run, not a scene; add --resume to go on with it")
+    if isinstance(scene, str) and is_bundled(scene) and is_run(Path(scene)):
+        raise BadInput(
+            f"{scene} is a run as well as a bundled scene; add --resume to go on with the run, or "
+            f"write ./{scene} to start again in the run's scene"
+        )
     plan = make_plan(scene, controller, keys, seed, lacks_bins=asking(client, functions))
     plan = replace(plan, functions=functions)
     check_keys(plan, keys if strict else {})

@@ -43,9 +43,20 @@ def check_variables(base: Data, over: Data) -> None:
     """Refuse a new variable that nothing reads, which is most likely a slip of the hand."""
     old, new = base.get(VARIABLES, {}), over.get(VARIABLES)
     if isinstance(old, dict) and isinstance(new, dict) and new.keys() - old.keys():
-        words = set(re.findall(r"\w+", repr([base, {**over, VARIABLES: [*new.values()]}])))
-        if unread := new.keys() - old.keys() - words:
+        if unread := new.keys() - old.keys() - _words_in(base, over):
             raise BadInput(f"no formula reads this {unknown('variable', min(unread), old)}")
+
+
+def without_unread_variables(data: Data) -> Data:
+    """A variable is left unread when a number takes the place of a formula."""
+    while unread := data.get(VARIABLES, {}).keys() - _words_in({}, data):
+        data = data | {VARIABLES: {k: it for k, it in data[VARIABLES].items() if k not in unread}}
+    return data
+
+
+def _words_in(base: Data, over: Data) -> set[str]:
+    formulas = [*over.get(VARIABLES, {}).values()]
+    return set(re.findall(r"\w+", repr([base, {**over, VARIABLES: formulas}])))
 
 
 def evaluated(data: Data, schema: type[msgspec.Struct]) -> Data:

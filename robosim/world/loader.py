@@ -1,4 +1,4 @@
-"""The one way from a name or a file to a scene."""
+"""The one way from a name, a file or a run to a scene."""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -17,6 +17,7 @@ from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from, schema_of
+from robosim.world.stored import is_run, scene_of_run
 
 BUNDLED = Path(str(files("robosim_scenes")))
 MAX_EXTENDS = 16
@@ -50,11 +51,11 @@ def note_typed(source: str) -> None:
 
 
 def load_scene(source: str | Path, keys: Data | None = None, files: bool = True) -> Scene:
-    """Load an installed scene or a file, with `keys` laid over it as by `--set`.
+    """Load an installed scene, a file or a run's scene, with `keys` laid over it as by `--set`.
 
     Without `files`, as for keys from the wire, no path among the keys is followed.
     """
-    data = written(str(source))
+    data = written(source if isinstance(source, str) else as_source(str(source)))
     with about(Path(source).stem if Path(source).parent == BUNDLED else source):
         return scene_from(_extended(data, keys or {}, Path() if files else None))
 
@@ -94,6 +95,17 @@ def written(source: str) -> Data:
     return _resolved(source, Path())
 
 
+def is_bundled(source: str) -> bool:
+    """Such a name is never taken for a file or a folder."""
+    path = BUNDLED / f"{source}.toml"
+    return source == path.stem and path in BUNDLED.iterdir()
+
+
+def as_source(path: str) -> str:
+    """Write a path so that a run's folder is not taken for the bundled scene of its name."""
+    return f"./{path}" if is_bundled(path) and is_run(Path(path)) else path
+
+
 def named(name: str) -> Data | None:
     """Return the keys of a scene that comes with a kind."""
     for called, kind in kinds().items():
@@ -105,9 +117,11 @@ def named(name: str) -> Data | None:
 def _resolved(source: str, folder: Path, children: tuple[Path, ...] = ()) -> Data:
     """Return a scene's data with `extends` followed and every file that it names embedded."""
     path = BUNDLED / f"{source}.toml"
-    if source != path.stem or path not in BUNDLED.iterdir():
+    if not is_bundled(source):
         if not source.endswith(".toml") and (data := named(source)):
             return data
+        if is_run(run := folder / expanduser(source)):
+            return scene_of_run(run)
         path = _find(source, folder)
     with about(path.stem if path.parent == BUNDLED else path):
         data = {"name": path.stem, **_reader(path)(path)}
@@ -171,5 +185,8 @@ def _reader(path: Path) -> Callable[[Path], Data]:
     if (suffix := path.suffix.lower()) == ".toml":  # which needs no kind to be loaded
         return read_toml
     if suffix not in readers():
-        raise BadInput(f"a scene is a bundled name, or a file that ends in {', '.join(readers())}")
+        raise BadInput(
+            "a scene is a bundled name, a folder that has a run.json, or a file that ends in "
+            + ", ".join(readers())
+        )
     return readers()[suffix]

@@ -38,6 +38,15 @@ def undotted(keys: Data) -> Data:
     return reduce(merged, (nested(key, value) for key, value in keys.items()), {})
 
 
+def dotted(keys: Data, prefix: str = "") -> Data:
+    """The opposite of `undotted`. A table that stands for a number stays whole."""
+    flat: Data = {}
+    for key, value in keys.items():
+        is_table = isinstance(value, dict) and NUMBERS.isdisjoint(value)
+        flat |= dotted(value, f"{prefix}{key}.") if is_table else {f"{prefix}{key}": value}
+    return flat
+
+
 def nested(dotted_key: str, value: Any) -> Data:
     """Return `{"robot": {"radius": value}}` for `robot.radius`."""
     for key in reversed(dotted_key.split(".")):

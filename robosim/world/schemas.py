@@ -71,6 +71,16 @@ def for_training(scene: Scene) -> Scene:
     return checked(merged(data_of(scene), overlay), type(scene)) if overlay else scene
 
 
+def names_controller(schema: type[Scene], key: str) -> bool:
+    """A table in `[train]` may be for a user's controller, unless it looks like a misspelling."""
+    installed = key in plugins.names("controller")
+    return installed or not get_close_matches(key[:80], _training_keys(schema), cutoff=0.85)
+
+
+def _training_keys(schema: type[Scene]) -> list[str]:
+    return [*keys_of(schema), *TRAINING_KEYS, *plugins.names("controller")]
+
+
 def _check_feature_keys(axis: Axis) -> None:
     """A plug-in's feature declares what it takes as its `Keys`. Any other takes none."""
     if axis.keys:
@@ -88,10 +98,8 @@ def _check_training_key(scene: Scene, key: str, value: object) -> None:
             for inner, setting in value.items():
                 _check_training_key(scene, inner, setting)
         return
-    known = [*keys_of(type(scene)), *TRAINING_KEYS, *plugins.names("controller")]
-    # Any other table may be for a user's own controller, unless it looks like a slip of the hand.
-    own_controller = isinstance(value, dict) and not get_close_matches(key[:80], known, cutoff=0.85)
-    if key not in known and not own_controller:
+    known = _training_keys(type(scene))
+    if key not in known and not (isinstance(value, dict) and names_controller(type(scene), key)):
         raise unknown("key", key, known)
     if key in plugins.names("controller") and not isinstance(value, dict):
         raise BadInput(f"'{key}' is a controller, so it takes a table: [train.{key}]")

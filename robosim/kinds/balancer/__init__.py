@@ -13,4 +13,5 @@ class Balancer(Kind):
     Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
     Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
+    Editor = lazy("robosim.world.floor.editor:FloorEditor")
     physical = True

@@ -13,7 +13,8 @@ class Grid(Kind):
     Scene = lazy("robosim.kinds.grid.scene:GridScene")
     World = lazy("robosim.kinds.grid.lost:grid_world")
     Looks = lazy("robosim.kinds.grid.looks:GridLooks")
-    editable = lazy("robosim.kinds.grid.looks:EDITABLE")
+    editable = lazy("robosim.kinds.grid.editor:EDITABLE")
+    Editor = lazy("robosim.kinds.grid.editor:GridEditor")
     readers = {
         ".map": lazy("robosim.kinds.grid.movingai:read"),
         ".txt": lazy("robosim.kinds.grid.drawing:read"),

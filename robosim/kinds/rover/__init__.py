@@ -18,6 +18,7 @@ class Rover(Kind):
     Episode = lazy("robosim.kinds.rover.episode:RoverEpisode")
     Topics = lazy("robosim.kinds.rover.topics:RoverTopics")
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
+    Editor = lazy("robosim.world.floor.editor:FloorEditor")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps.embedding:read"))
     readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.urdf.fitting:read"))
     conversions = {

@@ -1,0 +1,27 @@
+"""What a person's edits on the page mean for a scene's keys."""
+
+from robosim.arrays import Data
+
+
+class Editor:
+    """Each method takes a scene's keys, with every default filled in."""
+
+    @staticmethod
+    def measured(scene: Data) -> Data:
+        """Return the values of fields whose keys are not in use, such as a drawing's size."""
+        return {}
+
+    @staticmethod
+    def typed(scene: Data, fields: Data) -> Data:
+        """Return the dotted keys that bring about what was typed into some fields."""
+        return fields
+
+    @staticmethod
+    def moved(scene: Data, change: Data) -> Data:
+        """Return the keys of a change to the world, if it holds in every episode."""
+        return {}
+
+    @staticmethod
+    def fixed(scene: Data, look: Data) -> Data:
+        """Return the keys under which every episode is laid out as this one is."""
+        return {}

@@ -33,17 +33,21 @@ def _require_radians(name: str, angle: float) -> None:
 
 
 class Cylinder(Record, frozen=True, tag="cylinder", tag_field="shape"):
-    at: tuple[Place, Place]
-    radius: Length
+    """A cylinder that stands on the floor."""
+
+    at: tuple[Place, Place]  # x and y of its axis, in metres
+    radius: Length  # metres
 
     def outline(self) -> Floats:
         return shapes.cylinder(*self.at, self.radius)
 
 
 class Box(Record, frozen=True, tag="box", tag_field="shape"):
-    at: tuple[Place, Place]
-    size: tuple[Length, Length]
-    yaw: Real = 0.0
+    """A box that stands on the floor."""
+
+    at: tuple[Place, Place]  # x and y of its centre, in metres
+    size: tuple[Length, Length]  # its length and width, in metres
+    yaw: Real = 0.0  # radians anticlockwise
 
     def __post_init__(self) -> None:
         _require_radians("yaw", self.yaw)
@@ -55,20 +59,23 @@ class Box(Record, frozen=True, tag="box", tag_field="shape"):
 class Clutter(Record, frozen=True):
     """What `scatter` draws."""
 
-    size: tuple[Length, Length] = (0.4, 0.9)  # across the smallest and the largest piece
+    size: tuple[Length, Length] = (0.4, 0.9)  # metres across the smallest and the largest piece
+    # The shapes of the pieces.
     shapes: Annotated[tuple[Literal["box", "cylinder"], ...], Meta(min_length=1, max_length=8)] = (
         "box",
         "cylinder",
     )
-    gap: NonNegative = 0.5  # the least room between a piece and anything else
-    zones: Annotated[tuple[Rectangle, ...], Meta(max_length=64)] = ()  # they share the pieces
+    gap: NonNegative = 0.5  # the least metres between a piece and anything else
+    # Rectangles, written as `bounds` is, that share the pieces evenly; the start and the goal then
+    # fall in different ones.
+    zones: Annotated[tuple[Rectangle, ...], Meta(max_length=64)] = ()
 
 
 class Trap(Record, frozen=True):
     """A U-shaped wall between the start and the goal, open towards the start."""
 
-    size: tuple[Length, Length] = (1.0, 2.0)  # the least and most width and depth
-    skew: NonNegative = 0.5  # how far it may be turned from facing the start
+    size: tuple[Length, Length] = (1.0, 2.0)  # the least and the most width and depth, in metres
+    skew: NonNegative = 0.5  # radians by which it may be turned from facing the start
 
     def __post_init__(self) -> None:
         if not self.size[0] <= self.size[1] <= 8 * self.size[0]:
@@ -78,18 +85,32 @@ class Trap(Record, frozen=True):
 class FloorScene(Scene, frozen=True, kw_only=True):
     """A subclass adds the robot, and says how wide it is."""
 
+    # The outer walls: x min, y min, x max and y max, in metres.
     bounds: Rectangle = (-3.0, -3.0, 3.0, 3.0)
+    # [x, y, heading] in metres and radians, or drawn for each episode.
     start: tuple[Place, Place, Real] | Literal["random"] = "random"
+    # [x, y] in metres, or drawn for each episode. With "none", the task is to last until time is
+    # up.
     goal: tuple[Place, Place] | Literal["random", "none"] = "random"
+    # The robot arrives when its centre is within this many metres of the goal, with nothing between
+    # them, in a step in which it touches nothing.
     goal_radius: Length = 0.25
-    # The least between a start and a goal, where one is drawn. "auto" is less where room is short.
+    # The least metres between a start and a goal, where one is drawn. "auto" is 3, or less where
+    # room is short.
     goal_distance: NonNegative | Literal["auto"] = GOAL_DISTANCE
-    time_limit: Seconds = 60.0
-    time_per_metre: NonNegative = 0.0  # above 0, an episode's time suits its way
+    time_limit: Seconds = 60.0  # simulated seconds in an episode
+    # Above 0, an episode gets 30 s and this many for each metre of its shortest way, up to
+    # `time_limit`.
+    time_per_metre: NonNegative = 0.0
+    # Boxes and cylinders that are the same in every episode.
     obstacles: Annotated[tuple[Box | Cylinder, ...], Meta(max_length=MAX_OBSTACLES)] = ()
+    # How many more obstacles are drawn for each episode: a count, or [fewest, most]. Every layout
+    # has a way through, with 5 cm to spare on each side.
     scatter: Scatter | ScatterRange = 0
+    # The obstacles that `scatter` draws. They come from a fixed set, half as large again as an
+    # episode can use, in random places and turns.
     clutter: Clutter = Clutter()
-    trap: Trap | bool = False  # true for the default one
+    trap: Trap | bool = False  # a U-shaped wall half-way to the goal: true, or a table
 
     def __post_init__(self) -> None:
         for left, bottom, right, top in (self.bounds, *self.clutter.zones):

@@ -23,24 +23,36 @@ Amount = Annotated[float, Meta(ge=1e-6, le=1e5)]
 class RobotKeys(Record, frozen=True, kw_only=True):
     """What is absent follows the radius."""
 
-    drive: Name = "differential"  # a name under the entry points `robosim.robots`
-    radius: Annotated[float, Meta(ge=0.02, le=5)] = 0.12  # of the circle that it turns in
-    footprint: Annotated[tuple[Corner, ...], Meta(max_length=MAX_CORNERS)] = ()  # or else a disc
-    height: Size | None = None
-    wheel_radius: Size | None = None
-    track: Size | None = None
-    wheelbase: Size | None = None  # a car's
-    steering: Annotated[float, Meta(ge=0.05, le=1.5)] = 0.6  # a car's largest angle
-    supports: tuple[Coordinate, Coordinate] | None = None  # x of the rear and the front caster
-    centre_of_mass: tuple[Coordinate, Size] | None = None  # x and height
+    # "differential", "skid", "car", or a plug-in's name under the entry points `robosim.robots`.
+    drive: Name = "differential"
+    # Metres, of the circle that it turns in, for which layouts leave room. Given alone, it scales
+    # the footprint.
+    radius: Annotated[float, Meta(ge=0.02, le=5)] = 0.12
+    # The [x, y] corners of the convex outline that collides, anticlockwise; a disc if empty. Given
+    # alone, it sets the radius.
+    footprint: Annotated[tuple[Corner, ...], Meta(max_length=MAX_CORNERS)] = ()
+    height: Size | None = None  # metres; 5/4 of the radius if absent
+    wheel_radius: Size | None = None  # metres; a third of the radius if absent
+    track: Size | None = None  # metres between the wheels; 4/3 of the radius if absent
+    wheelbase: Size | None = None  # a car's, in metres; 3/4 of the radius if absent
+    steering: Annotated[float, Meta(ge=0.05, le=1.5)] = 0.6  # a car's largest angle, in radians
+    # x of the rear and the front caster, in metres; 5/6 of the radius each way if absent.
+    supports: tuple[Coordinate, Coordinate] | None = None
+    # x and height in metres; over the axle at a third of the height if absent. It is kept within
+    # 40% of the way to a caster.
+    centre_of_mass: tuple[Coordinate, Size] | None = None
+    # Kilograms; if absent, 2 at a radius of 0.12 m, growing as the cube of the radius.
     mass: Amount | Uniform[Amount] | None = None
-    speed: Speed | Uniform[Speed] = 0.5
-    turn_rate: TurnRate | Uniform[TurnRate] = 2.0
-    acceleration: Amount | Uniform[Amount] = 2.0
-    turn_acceleration: Amount | Uniform[Amount] = 10.0
-    torque: Amount | Uniform[Amount] | None = None  # of each side's motor
-    wheel_noise: Share | Uniform[Share] = 0.0  # s.d. of each wheel's speed, as a share
-    urdf: Description | None = None  # what its file said; the keys above are what counts
+    speed: Speed | Uniform[Speed] = 0.5  # the most m/s that a command can ask
+    turn_rate: TurnRate | Uniform[TurnRate] = 2.0  # the most rad/s that a command can ask
+    acceleration: Amount | Uniform[Amount] = 2.0  # the motor controller's ramp, in m/s²
+    turn_acceleration: Amount | Uniform[Amount] = 10.0  # its ramp for turning, in rad/s²
+    # N·m of each side's motor; if absent, 1.3 times what both ramps need at the default mass.
+    torque: Amount | Uniform[Amount] | None = None
+    wheel_noise: Share | Uniform[Share] = 0.0  # s.d. of each wheel's speed in each step, as a share
+    # The path of a URDF or xacro file, or a table of its `file` and xacro's `arguments`. The file
+    # sets the keys above, unless they are given too. Once loaded, this holds what the file said.
+    urdf: Description | None = None
 
     def __post_init__(self) -> None:
         if self.footprint:

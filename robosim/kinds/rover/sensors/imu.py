@@ -13,8 +13,9 @@ Sizes = tuple[NonNegative, NonNegative, NonNegative, NonNegative]  # one for eac
 
 
 class ImuKeys(Record, frozen=True):
-    noise: Sizes = (0.02, 0.02, 0.002, 0.001)  # s.d. of each reading
-    bias: Sizes = (0.05, 0.05, 0.005, 0.002)  # s.d. of an offset that lasts an episode
+    # s.d. of imu_ahead and imu_left (m/s²), imu_turn_rate (rad/s) and imu_pitch (rad, nose down).
+    noise: Sizes = (0.02, 0.02, 0.002, 0.001)
+    bias: Sizes = (0.05, 0.05, 0.005, 0.002)  # s.d. of an offset to each, which lasts an episode
 
 
 class Imu(Sensor):

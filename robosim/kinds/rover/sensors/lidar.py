@@ -21,13 +21,16 @@ Radians = Annotated[float, Meta(ge=-6.3, le=6.3)]
 
 
 class LidarKeys(Record, frozen=True):
-    beams: Annotated[int, Meta(ge=2, le=MAX_BEAMS)] = 16
+    beams: Annotated[int, Meta(ge=2, le=MAX_BEAMS)] = 16  # how many ranges it reads
+    # Radians; a full circle starts behind the robot.
     field_of_view: Annotated[float, Meta(gt=0, le=6.3)] = math.pi
-    range: Annotated[float, Meta(ge=0.1, le=100)] = 3.0
+    range: Annotated[float, Meta(ge=0.1, le=100)] = 3.0  # metres; a miss reads this
     noise: Share | Uniform[Share] = 0.0  # s.d. of each range that hits, in metres
-    min_range: Annotated[float, Meta(ge=0, le=100)] = 0.0  # a nearer hit is lost
+    # Metres; a nearer hit is lost, and reads 0.
+    min_range: Annotated[float, Meta(ge=0, le=100)] = 0.0
     dropout: Share | Uniform[Share] = 0.0  # the chance that any reading is lost
-    mount: tuple[Coordinate, Coordinate, Radians] = (0.0, 0.0, 0.0)  # x, y and yaw on the robot
+    # x and y in metres, and yaw in radians, on the robot.
+    mount: tuple[Coordinate, Coordinate, Radians] = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         if self.min_range >= self.range:

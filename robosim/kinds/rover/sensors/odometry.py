@@ -19,7 +19,10 @@ ROUGHNESS = 0.2
 
 
 class OdometryKeys(Record, frozen=True):
-    drift: Share | Uniform[Share] = 0.0  # about the share of 10 m by which it is then off
+    # 0 is exact. Otherwise the pose comes from the wheels alone, with errors of calibration in each
+    # episode, and is off by about this share of a straight 10 m. The task still judges the true
+    # pose.
+    drift: Share | Uniform[Share] = 0.0
     start_known: bool = True  # if not, it reckons from the middle of the bounds, facing along x
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.compiling import compiled, inlined
+from robosim.compiling import compiled
 from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 
 FINEST = 5e-4  # metres between looks, however close the footprint comes
@@ -58,6 +58,8 @@ def _first_touch(
         size = shapes[n, HALF_X] + shapes[n, HALF_Y] + shapes[n, RADIUS] + abs(east) + abs(north)
         if max(abs(shapes[n, X] - path[0, 0]), abs(shapes[n, Y] - path[0, 1])) > reach + size:
             continue
+        if distance(path[0, 0], path[0, 1], shapes[n]) > reach + abs(east) + abs(north) + FINEST:
+            continue  # as from most walls, which are too long for the test above
         time = clear = 0.0
         while clear < min(first, pieces):
             piece = min(int(time), pieces - 1)
@@ -79,13 +81,12 @@ def _first_touch(
 def gap(footprint: Footprint, x: float, y: float, heading: float, shape: Floats) -> float:
     """Return the distance from a footprint to a shape; 0 or less where they overlap."""
     half_x, half_y, corners = shape[HALF_X], shape[HALF_Y], footprint.corners
-    cos, sin = math.cos(shape[YAW]), math.sin(shape[YAW])
-    x, y = cos * (x - shape[X]) + sin * (y - shape[Y]), cos * (y - shape[Y]) - sin * (x - shape[X])
     if not len(corners):
-        return _to_box(x, y, half_x, half_y) - shape[RADIUS] - footprint.radius
+        return distance(x, y, shape) - footprint.radius
 
     # Convex outlines are apart if a side of either has all the other's corners beyond it. They
     # are then nearest at a corner of one of them.
+    x, y = _in_frame(x, y, shape)
     cos, sin = math.cos(heading - shape[YAW]), math.sin(heading - shape[YAW])
     nearest, apart = math.inf, False
     left = bottom = math.inf
@@ -106,6 +107,19 @@ def gap(footprint: Footprint, x: float, y: float, heading: float, shape: Floats)
     return nearest - shape[RADIUS] if apart else 0.0
 
 
-@inlined
+@compiled
+def distance(x: float, y: float, shape: Floats) -> float:
+    """Return the distance from a point to a shape; 0 or less inside."""
+    x, y = _in_frame(x, y, shape)
+    return _to_box(x, y, shape[HALF_X], shape[HALF_Y]) - shape[RADIUS]
+
+
+@compiled
+def _in_frame(x: float, y: float, shape: Floats) -> tuple[float, float]:
+    cos, sin = math.cos(shape[YAW]), math.sin(shape[YAW])
+    return cos * (x - shape[X]) + sin * (y - shape[Y]), cos * (y - shape[Y]) - sin * (x - shape[X])
+
+
+@compiled
 def _to_box(x: float, y: float, half_x: float, half_y: float) -> float:
     return math.hypot(max(abs(x) - half_x, 0.0), max(abs(y) - half_y, 0.0))

@@ -8,6 +8,8 @@ from robosim.arrays import Floats, Ints
 from robosim.compiling import compiled, inlined
 from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 
+SLACK = 1e-6  # metres around a shape, so that rounding hides it from no beam
+
 
 @compiled
 def cast(
@@ -17,43 +19,45 @@ def cast(
 
     Every origin sees the `shared` shapes, and the first `counts` of its `own`.
     """
-    ranges = np.empty((len(origins), len(angles)))
-    ranges[:] = reach
-    cos, sin = np.cos(angles), np.sin(angles)
+    ranges, ways = np.empty((len(origins), len(angles))), np.empty((2, len(angles)))
+    for beam in range(len(angles)):
+        ways[0, beam], ways[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
     for n in range(len(origins)):
-        _scan(ranges[n], origins[n], angles, cos, sin, reach, shared)
-        _scan(ranges[n], origins[n], angles, cos, sin, reach, own[n, : counts[n]])
+        for beam in range(len(angles)):
+            ranges[n, beam] = reach
+        _scan(ranges[n], origins[n], angles, ways, reach, shared)
+        _scan(ranges[n], origins[n], angles, ways, reach, own[n, : counts[n]])
     return ranges
 
 
 @compiled
 def _scan(
-    ranges: Floats,
-    origin: Floats,
-    angles: Floats,
-    cos: Floats,
-    sin: Floats,
-    reach: float,
-    shapes: Floats,
+    ranges: Floats, origin: Floats, angles: Floats, ways: Floats, reach: float, shapes: Floats
 ) -> None:
     """Try each shape against only those beams that point into the circle around it."""
+    middle, half_blind = origin[2] + (angles[0] + angles[-1]) / 2, angles[-1] - angles[0] <= math.pi
+    facing = math.cos(middle), math.sin(middle)
     for n in range(len(shapes)):
         east, north = shapes[n, X] - origin[0], shapes[n, Y] - origin[1]
         half_x, half_y, radius = shapes[n, HALF_X], shapes[n, HALF_Y], shapes[n, RADIUS]
-        if max(abs(east), abs(north)) > reach + half_x + half_y + radius:
+        size = math.sqrt(half_x * half_x + half_y * half_y) + radius + SLACK
+        behind = half_blind and east * facing[0] + north * facing[1] < -size
+        if behind or east * east + north * north > (reach + size) * (reach + size):
             continue
-        distance, size = math.hypot(east, north), math.hypot(half_x, half_y) + radius
-        bearing = math.atan2(north, east) - origin[2]
-        spread = math.asin(size / distance) + 1e-9 if size < distance else math.pi
+        distance, bearing = math.hypot(east, north), math.atan2(north, east) - origin[2]
+        sine = size / distance
+        spread = sine + 0.571 * sine * sine * sine if sine < 1 else math.pi  # at least its arcsine
         # The origin, and the turn from its frame, in the shape's frame.
         c, s = math.cos(origin[2] - shapes[n, YAW]), math.sin(origin[2] - shapes[n, YAW])
         ahead, left = distance * math.cos(bearing), distance * math.sin(bearing)
         x, y = s * left - c * ahead, -s * ahead - c * left
-        start = (bearing - spread - angles[0]) % math.tau + angles[0]
-        for low in (start - math.tau, start):
-            beam = _first_from(angles, low)
+        start = bearing - spread - math.tau * np.floor((bearing - spread - angles[0]) / math.tau)
+        for beam, low in ((0, start - math.tau), (_first_from(angles, start), start)):
             while beam < len(angles) and angles[beam] <= low + 2 * spread:
-                dx, dy = c * cos[beam] - s * sin[beam], s * cos[beam] + c * sin[beam]
+                dx, dy = (
+                    c * ways[0, beam] - s * ways[1, beam],
+                    s * ways[0, beam] + c * ways[1, beam],
+                )
                 if radius:
                     hit = _to_circle(x, y, dx, dy, radius)
                 else:

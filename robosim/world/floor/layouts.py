@@ -11,12 +11,13 @@ from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.planning.navigation import spread_values
+from robosim.world.floor.clutter import Scattering, clutter_pieces
 from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene
 from robosim.world.floor.traps import trap_pieces, trap_poses
 
 SHORTEST_ALLOWANCE = 30.0  # seconds
 ATTEMPTS = 200
-CANDIDATES = 64  # places tried at once for one thing
+CANDIDATES = 64  # starts and goals that are drawn at once
 PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
 STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
 FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
@@ -37,7 +38,7 @@ class Layouts:
         self.scene, self.radius, self.trap = scene, scene.radius, scene.trap_drawn
         self.walls, self.obstacles = scene.walls(), scene.fixed_obstacles()
         self.fixed = np.concatenate([self.walls, self.obstacles])
-        self._clutter = clutter = _clutter_pieces(scene)
+        self._clutter = clutter = clutter_pieces(scene)
 
         left, bottom, right, top = scene.bounds
         area = (right - left) * (top - bottom)
@@ -46,6 +47,7 @@ class Layouts:
         reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap, scene.mover_radius)
         reach += 2 * self.floor.cell
         self.gaps = self.floor.clearance(self.fixed, reach)
+        self._scattering = Scattering(scene, self.floor, self.gaps, self.radius + STANDING_ROOM)
         self.places = self._places()
         self.goal_distance = self._goal_distance()
         self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
@@ -76,8 +78,15 @@ class Layouts:
             placed = trap_poses(self.trap, trap_pieces(self.trap, WALL_THICKNESS), start, goal, rng)
             self._check_trap(placed, start, goal)
         fewest, most = self.scene.scatter_range
-        clutter = np.sort(rng.permutation(len(self._clutter))[: rng.integers(fewest, most + 1)])
-        placed = self._scatter(self._clutter[clutter], placed, np.array([start[:2], goal]), rng)
+        chosen = rng.permutation(len(self._clutter))[: rng.integers(fewest, most + 1)]
+        chosen.sort()
+        pieces = self._clutter.take(chosen, axis=0)
+        if not self._scattering.place(pieces, placed, start, goal, rng):
+            raise _NoRoom(
+                f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
+                "clutter.size or clutter.gap"
+            )
+        placed = np.concatenate([placed, pieces])
         # Pieces that leave room to pass on every side cannot cut the floor in two.
         roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
         if len(placed) and not roomy and not self._passable(placed, start, goal):
@@ -144,7 +153,8 @@ class Layouts:
     def _pairs(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         """Draw places for starts and for goals, where the scene does not fix them."""
         scene = self.scene
-        starts, goals = self.places[rng.integers(len(self.places), size=(2, count))]
+        places = self.places.take(rng.integers(len(self.places), size=2 * count), axis=0)
+        starts, goals = places[:count], places[count:]
         if scene.start_cell:
             cells = FloorGrid(scene.bounds, scene.start_cell)
             starts, goals = cells.centre(*cells.locate(starts)), cells.centre(*cells.locate(goals))
@@ -162,16 +172,17 @@ class Layouts:
             heading = scene.start[2]
         good = np.ones(CANDIDATES, bool)
         if "random" in (scene.start, scene.goal) and scene.goal != "none":
-            good &= np.linalg.norm(goals - starts, axis=1) >= self.goal_distance
+            squares = np.square(goals - starts)
+            good = np.sqrt(squares[:, 0] + squares[:, 1]) >= self.goal_distance
             if len(scene.clutter.zones) > 1:
                 good &= self._zone_of(starts) != self._zone_of(goals)
         if scene.start_cell:
             good &= shapes.clearance(starts, self.fixed) > self.radius
-        if not good.any():
+        if not good[first := good.argmax()]:
             raise _NoRoom(
                 f"no start and goal are {self.goal_distance:g} m apart; lower goal_distance"
             )
-        return np.append(starts[good.argmax()], heading), goals[good.argmax()]
+        return np.array([*starts[first].tolist(), heading]), goals[first]
 
     def _zone_of(self, points: Floats) -> Ints:
         """Return the zone that each point is in, or is nearest to."""
@@ -187,34 +198,6 @@ class Layouts:
         ).any():
             raise _NoRoom("the trap does not fit; raise goal_distance or bounds, or shrink it")
 
-    def _scatter(
-        self, pieces: Floats, placed: Floats, ends: Floats, rng: np.random.Generator
-    ) -> Floats:
-        """Add pieces to those placed, each at the first of some random spots with room for it."""
-        clutter = self.scene.clutter
-        zones = np.array(clutter.zones or [self.scene.bounds])
-        zones = zones[(np.arange(len(pieces)) + rng.integers(len(zones))) % len(zones), None]
-        radii = shapes.outer_radius(pieces)[:, None]
-        spots = rng.uniform(zones[..., :2], zones[..., 2:], (len(pieces), CANDIDATES, 2))
-        fits = self.gaps[self.floor.locate(spots)] >= radii + clutter.gap + self.floor.cell * 0.71
-        points = spots.view(complex)[..., 0]  # x + iy, whose distances are quick to take
-        for x, y in ends.tolist():
-            fits &= np.abs(points - complex(x, y)) >= radii + self.radius + STANDING_ROOM
-        if len(placed):
-            fits &= shapes.clearance(spots, placed) >= radii + clutter.gap
-        pieces[:, shapes.YAW] = rng.uniform(0, np.pi, len(pieces))
-        apart = radii + radii[:, None] + clutter.gap
-        for number, piece in enumerate(pieces):
-            choice = fits[number].argmax()
-            if not fits[number, choice]:
-                raise _NoRoom(
-                    f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
-                    "clutter.size or clutter.gap"
-                )
-            piece[:2] = spots[number, choice]
-            fits &= np.abs(points - points[number, choice]) >= apart[number]
-        return np.concatenate([placed, pieces])
-
     def _passable(self, placed: Floats, start: Floats, goal: Floats) -> bool:
         room = self.radius + PASSING_ROOM
         regions, _ = ndimage.label(
@@ -226,17 +209,3 @@ class Layouts:
 
 class _NoRoom(Exception):
     """This try at a layout has failed; the message says what to change if all do."""
-
-
-def _clutter_pieces(scene: FloorScene) -> Floats:
-    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
-    count = math.ceil(1.5 * scene.scatter_range[1])
-    smallest, largest = scene.clutter.size
-    pieces = []
-    for number, across in enumerate(np.linspace(largest, smallest, count)):
-        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
-            pieces.append(shapes.cylinder(0, 0, across / 2))
-        else:
-            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
-            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
-    return np.array(pieces).reshape(-1, 6)

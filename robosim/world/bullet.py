@@ -10,9 +10,10 @@ from typing import Any, Literal
 from robosim.errors import Failure
 
 MISSING = (
-    "this scene needs PyBullet, which is not installed. On Linux: pip install pybullet. "
-    "On macOS and Windows use conda-forge's build: conda install -c conda-forge pybullet. "
-    "For a rover or a cart-pole you can add --set engine=equations, which needs none."
+    "this scene needs PyBullet, which is not installed. A rover or a cart-pole can move by "
+    "equations instead: add --set engine=equations. To get PyBullet ready-made, use a conda "
+    "environment with `conda install -c conda-forge pybullet`. Or `pip install pybullet` compiles "
+    "it, in about six minutes. docs/install.md has the details."
 )
 BROKEN = (
     "this scene needs PyBullet, which is installed but cannot be imported: {}. If it was built "
@@ -75,6 +76,7 @@ class Engine:
             if _ready and mode == "DIRECT"
             else pybullet().connect(getattr(pybullet(), mode))
         )
+        self._used = False
 
     def __getattr__(self, name: str) -> Any:
         if self._client is None:
@@ -87,7 +89,9 @@ class Engine:
 
     def clear(self, dt: float, gravity: float, solver_iterations: int) -> None:
         """Remove every body, and set all that removing them forgets."""
-        self.resetSimulation()
+        if self._used:  # a new client is empty, and a reset would copy 9 MB that forks share
+            self.resetSimulation()
+        self._used = True
         self.setGravity(0, 0, -gravity)
         self.setPhysicsEngineParameter(
             fixedTimeStep=dt,
@@ -100,6 +104,13 @@ class Engine:
             collisionFilterMode=0,  # two bodies collide only if each accepts the other's group
             enableFileCaching=0,
         )
+
+    def plain_look(self) -> int:
+        """Return a visual shape for bodies that Bullet need never draw.
+
+        Given none, it makes a mesh of each collision shape, and 6 MB of texture for a plane.
+        """
+        return self.createVisualShape(self.GEOM_BOX, halfExtents=(1, 1, 1))
 
     @contextmanager
     def foreseeing_contacts(self, reach: float) -> Iterator[None]:

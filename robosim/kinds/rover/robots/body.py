@@ -40,7 +40,7 @@ class Builder:
         self.centre = ((x, 0, z) - links) / self._frame_share  # of the frame alone
 
         self._tyre = engine.createCollisionShape(engine.GEOM_SPHERE, wheel)
-        self._casters = -1
+        self._casters, self._look = -1, engine.plain_look()
         # A caster would give this far under the whole weight: soft, yet able to hold it upright.
         arm = min(-chassis.supports[0], chassis.supports[1])
         self._give = min(0.2 * arm, 0.25 * arm**2 / z)
@@ -66,10 +66,11 @@ class Builder:
         body = engine.createMultiBody(
             baseMass=1,
             baseCollisionShapeIndex=self._casters,
+            baseVisualShapeIndex=self._look,
             baseInertialFramePosition=self.centre,
             linkMasses=[0] * len(links),
             linkCollisionShapeIndices=shapes,
-            linkVisualShapeIndices=[-1] * len(links),
+            linkVisualShapeIndices=[self._look] * len(links),
             linkPositions=places,
             linkOrientations=[LEVEL] * len(links),
             linkInertialFramePositions=[HERE] * len(links),

@@ -1,10 +1,11 @@
 """A world's robots in Bullet, spread over clients of a fixed size."""
 
 import math
+from itertools import chain, compress
 
 import numpy as np
 
-from robosim.arrays import Floats, Ints
+from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.kinds.rover.robots.body import FLOOR, KNUCKLES, TYRES, WHEELS, Builder
 from robosim.kinds.rover.robots.solid import SolidObstacles
@@ -22,22 +23,29 @@ class Bullet(Dynamics):
             Shard(robot, range(first, min(first + SHARD, robot.copies)))
             for first in range(0, robot.copies, SHARD)
         ]
+        self._axle = np.array([0, 0, self.chassis.wheel_radius]) - self._shards[0].builder.centre
+        self._held = np.full((robot.copies, 4 if self.chassis.wheelbase else 2), np.nan)
 
     def reset(self, copies: Ints) -> None:
+        self._held[copies] = np.nan
         for copy in copies.tolist():
             self._shards[copy // SHARD].reset(copy)
 
     def run(self, rims: Floats, curvature: Floats) -> tuple[Floats, Floats]:
-        chassis, poses = self.chassis, []
+        chassis = self.chassis
         targets = rims / chassis.wheel_radius
         if chassis.wheelbase:  # Ackermann's steering: every axle points at the turn's centre
             across = 1 + curvature[..., None] * np.array([-0.5, 0.5]) * chassis.track
             angles = np.arctan2(curvature[..., None] * chassis.wheelbase, across)
             targets = np.concatenate([targets, angles], axis=2)
+        # A motor keeps its target, so it is told only of a new one.
+        before = np.concatenate([self._held[None], targets[:-1]])
+        news, self._held = (targets != before).any(axis=2), targets[-1].copy()
+        torques, poses = self.robot.torque.values, np.empty((*news.shape, 7))
         for shard in self._shards:
-            poses.append(shard.run(targets[:, shard.copies.start : shard.copies.stop]))
-        axle = np.array([0, 0, chassis.wheel_radius]) - self._shards[0].builder.centre
-        return _paths(self.robot.motion, np.concatenate(poses, axis=1), axle)
+            own = slice(shard.copies.start, shard.copies.stop)
+            poses[:, own] = shard.run(targets[:, own], news[:, own], torques[own])
+        return _paths(self.robot.motion, poses, self._axle)
 
     def rolled(self, copies: Ints) -> Floats:
         angles = [self._shards[copy // SHARD].wheel_angles(copy) for copy in copies.tolist()]
@@ -64,7 +72,11 @@ class Shard:
         engine, robot, scene = self.engine, self.robot, self.robot.scene
         engine.clear(scene.dt / scene.substeps, scene.gravity, SOLVER_ITERATIONS)
         plane = engine.createCollisionShape(engine.GEOM_PLANE)
-        floor = engine.createMultiBody(baseCollisionShapeIndex=plane, useMaximalCoordinates=True)
+        floor = engine.createMultiBody(
+            baseCollisionShapeIndex=plane,
+            baseVisualShapeIndex=engine.plain_look(),
+            useMaximalCoordinates=True,
+        )
         engine.setCollisionFilterGroupMask(floor, -1, FLOOR, TYRES)
         engine.changeDynamics(floor, -1, lateralFriction=1)  # Bullet multiplies the two
         self.builder = Builder(engine, robot.chassis, scene.gravity)
@@ -72,7 +84,6 @@ class Shard:
         hull = self._solid.hull if self._solid else None
         self._bodies = {copy: self.builder.build(hull) for copy in self.copies}
         self._weighed: dict[int, tuple[float, float]] = {}
-        self._held = np.full((len(self.copies), 1), np.nan)  # what each motor was last told
         if self._solid:
             for copy, body in self._bodies.items():
                 self._solid.enrol(copy, body)
@@ -84,36 +95,25 @@ class Shard:
             self.builder.weigh(body, *numbers)
             self._weighed[copy] = numbers
         self.builder.place(body, *robot.motion[copy, :3].tolist())
-        self._held[copy - self.copies.start] = np.nan
 
-    def run(self, targets: Floats) -> Floats:
+    def run(self, targets: Floats, news: Flags, torques: Floats) -> Floats:
         """Return each frame's position and quaternion after each substep."""
         engine, bodies, poses = self.engine, list(self._bodies.values()), []
         motors, pose_of = engine.setJointMotorControlArray, engine.getBasePositionAndOrientation
-        torques = self.robot.torque.values[self.copies].repeat(2).reshape(-1, 2).tolist()
+        pairs = [(it, it) for it in torques.tolist()]
         if self._solid:
             self._solid.follow(self.copies)
-        held = np.broadcast_to(self._held, targets.shape[1:])
-        changed = (targets != np.concatenate([held[None], targets[:-1]])).any(axis=2)
-        self._held = targets[-1].copy()
-        for rows, news in zip(targets.tolist(), changed.tolist(), strict=True):
-            for body, row, new, torque in zip(bodies, rows, news, torques, strict=True):
-                if new:
-                    motors(
-                        body,
-                        WHEELS,
-                        engine.VELOCITY_CONTROL,
-                        targetVelocities=row[:2],
-                        forces=torque,
-                    )
-                    if row[2:]:
-                        self._steer(body, row[2:], torque)
+        for rows, new in zip(targets.tolist(), news.tolist(), strict=True):
+            for body, row, torque in compress(zip(bodies, rows, pairs, strict=True), new):
+                motors(body, WHEELS, engine.VELOCITY_CONTROL, (0, 0), row[:2], torque)
+                if len(row) > 2:
+                    self._steer(body, row[2:], torque)
             engine.stepSimulation()
-            for position, quaternion in map(pose_of, bodies):
-                poses += position + quaternion
-        return np.array(poses).reshape(len(targets), len(bodies), 7)
+            poses += map(pose_of, bodies)
+        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(poses)), float)
+        return numbers.reshape(len(targets), len(bodies), 7)
 
-    def _steer(self, body: int, angles: list[float], torque: list[float]) -> None:
+    def _steer(self, body: int, angles: list[float], torque: tuple[float, float]) -> None:
         self.engine.setJointMotorControlArray(
             body,
             KNUCKLES,
@@ -135,7 +135,8 @@ def _paths(motion: Floats, poses: Floats, axle: Floats) -> tuple[Floats, Floats]
         for column in range(3):
             paths[copy, 0, column] = motion[copy, column]
         for n in range(len(poses)):
-            east, north, _, x, y, z, w = poses[n, copy]
+            pose = poses[n, copy]
+            east, north, x, y, z, w = pose[0], pose[1], pose[3], pose[4], pose[5], pose[6]
             ahead = 1 - 2 * (y * y + z * z), 2 * (x * y + z * w), 2 * (x * z - y * w)
             up = 2 * (x * z + y * w), 2 * (y * z - x * w)
             paths[copy, n + 1, 0] = east + axle[0] * ahead[0] + axle[2] * up[0]

@@ -83,7 +83,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
-    with on_stop(stop), progress_bar(title) as update:
+    with on_stop(stop), progress_bar(title, lambda: progress.seconds) as update:
         try:
             training.run()
             draw()

@@ -56,6 +56,10 @@ class Training:
         if not self.stopped:
             progress.spent = budget
 
+    def _now(self) -> float:
+        """Read a clock that stands still while a viewer has the run paused."""
+        return time.perf_counter() - self.client.paused_seconds
+
     def _check(self, episodes: int) -> Check:
         """Every check plays the same episodes, which no training, validation or test does."""
         plan, progress = self.plan, self.progress
@@ -64,7 +68,7 @@ class Training:
             self.client, plan, agent, plan.budget.fewest_steps or 0, seed, most=episodes
         )
         if self._began is not None:
-            progress.seconds = time.perf_counter() - self._began
+            progress.seconds = self._now() - self._began
         summary, visits = test.results.summary(), progress.agent.tables.get("visits", np.zeros(1))
         visited = int(np.count_nonzero(visits.any(axis=-1)))
         results = summary["success_rate"], summary["mean_return"]
@@ -96,7 +100,7 @@ class Training:
             spec = lanes[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
             if self._began is None:
-                self._began = time.perf_counter() - progress.seconds
+                self._began = self._now() - progress.seconds
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             validation = Validation() if plan.budget.validation is True else plan.budget.validation
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
@@ -146,7 +150,7 @@ class Training:
         progress = self.progress
         progress.steps += lane.copies
         progress.simulated_seconds += lane.copies * self._dt
-        progress.seconds = time.perf_counter() - (self._began or 0.0)
+        progress.seconds = self._now() - (self._began or 0.0)
         if lane.controller.learning:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(lane, ended)

@@ -42,9 +42,9 @@ def has_formula(value: Any) -> bool:
 def check_variables(base: Data, over: Data) -> None:
     """Refuse a new variable that nothing reads, which is most likely a slip of the hand."""
     old, new = base.get(VARIABLES, {}), over.get(VARIABLES)
-    if isinstance(old, dict) and isinstance(new, dict) and new.keys() - old.keys():
-        if unread := new.keys() - old.keys() - _words_in(base, over):
-            raise BadInput(f"no formula reads this {unknown('variable', min(unread), old)}")
+    added = new.keys() - old.keys() if isinstance(old, dict) and isinstance(new, dict) else set()
+    if unread := added and added - _words_in(base, over):
+        raise BadInput(f"no formula reads this {unknown('variable', min(unread), old)}")
 
 
 def without_unread_variables(data: Data) -> Data:

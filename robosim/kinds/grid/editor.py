@@ -5,13 +5,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from robosim.arrays import Array, Data, Flags
+from robosim.checking import checked
 from robosim.errors import BadInput
 from robosim.kinds.grid.layout import GridPlan, plan_of, text_of
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
 from robosim.planning.moves import neighbours
 from robosim.world.editor import Editor
 from robosim.world.looks import Editable
-from robosim.world.schemas import scene_from
 
 EDITABLE = (
     Editable("rows", "Rows", 1, MAX_SIDE),
@@ -27,7 +27,7 @@ class GridEditor(Editor):
     def measured(scene: Data) -> Data:
         if not scene["layout"].strip():
             return {}
-        walls = plan_of(_checked(scene)).walls
+        walls = plan_of(checked(scene, GridScene)).walls
         return {"rows": len(walls), "columns": walls.shape[1], "obstacles": int(walls.sum())}
 
     @staticmethod
@@ -36,16 +36,11 @@ class GridEditor(Editor):
         now = GridEditor.measured(scene)
         if not fields.keys() & now.keys():
             return fields
-        wanted = _checked(scene | now | {key: fields[key] for key in fields.keys() & now.keys()})
+        wanted = checked(scene | now | {k: it for k, it in fields.items() if k in now}, GridScene)
         scene = scene | (keys := _resized(wanted))
         if "obstacles" in fields:
-            keys["layout"] = _with_walls(_checked(scene), wanted.obstacles)
+            keys["layout"] = _with_walls(checked(scene, GridScene), wanted.obstacles)
         return {key: it for key, it in fields.items() if key not in now} | keys
-
-
-def _checked(scene: Data) -> GridScene:
-    assert isinstance(grid := scene_from(scene), GridScene)
-    return grid
 
 
 def _drawn(scene: GridScene, plan: GridPlan) -> Array:

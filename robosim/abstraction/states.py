@@ -44,6 +44,11 @@ class Abstraction:
         observation = self._checked(observation)
         return np.ravel_multi_index([axis(observation) for axis in self.axes], self.shape)
 
+    def measures(self, observation: Floats) -> Floats:
+        """Return a row for each axis, of what it measures in each observation."""
+        observation = self.fields.mended(observation)
+        return np.array([axis.feature.measure(observation) for axis in self.axes], float, ndmin=2)
+
     def tiles(self, observation: Floats) -> Ints:
         """Return each observation's tile in every tiling, numbered through all the tilings.
 

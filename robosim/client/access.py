@@ -23,12 +23,12 @@ class Access:
 
     @cached_property
     def client(self) -> "Client":
-        from robosim.client.connection import Client
+        from robosim.client.shortcut import ShortcutClient
 
         if isinstance(self._service, str):
-            return self._stack.enter_context(Client(self._service, keys=self._keys))
+            return self._stack.enter_context(ShortcutClient(self._service, keys=self._keys))
         # A private service's death is seen at once, so the deadline can allow for heavy worlds.
-        client = self._stack.enter_context(Client(self._service.address, timeout=60))
+        client = self._stack.enter_context(ShortcutClient(self._service.address, timeout=60))
         client.while_waiting.append(self._service.check)
         return client
 

@@ -41,11 +41,11 @@ class PrivateService:
     """
 
     def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
-        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--gym=*", *arguments]
+        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--shortcuts", "--gym=*"]
         self._reading, self._first_line = threading.Lock(), ""
         self._owner = os.getpid()  # a forked child must not stop its parent's service
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robosim", *command],
+            [sys.executable, "-P", "-m", "robosim", *command, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -64,7 +64,13 @@ class Lane:
     def receive(self) -> Step:
         assert self._under_way
         action, pending = self._under_way
-        self.reply = reply = self.world.client.receive(pending)
+        reply = self.world.client.receive(pending)
+        while "again" in reply:  # a person has changed the world, so the step was not taken
+            self._view = self._view_in(reply)
+            action = np.asarray(self.controller.act_again(self._view, reply["again"], action))
+            control = {"action" if action.ndim == 1 else "command": action}
+            reply = self.world.ask("step", **control, **self._extras)
+        self.reply = reply
         allowed = reply.get("final_allowed", self._anything)
         after = self._observed(reply["final_observation"], reply["final_state"], allowed)
         terminated, outcome = reply["terminated"], reply["outcome"]

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 from msgspec import structs
 
-from robosim.arrays import Array, Data, Image, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
 from robosim.service.pipe import CLOSED, WorkerPipe
@@ -101,11 +101,14 @@ class Spread:
         )
         return self._ask(calls)[[copy in it for it in self._parts].index(True)]
 
-    def edit(self, copy: int, change: Data) -> None:
+    def allowed(self) -> Flags | None:
+        masks = self._ask(methodcaller("allowed") for _ in self._parts)
+        return None if masks[0] is None else np.concatenate(masks)
+
+    def edit(self, copy: int, change: Data) -> Floats | None:
         if self._first.edits_every_copy:
-            self._ask(methodcaller("edit", 0, change) for _ in self._parts)
-        else:
-            self._first.edit(copy, change)
+            return self._ask(methodcaller("edit", 0, change) for _ in self._parts)[0]
+        return self._first.edit(copy, change)
 
     def close(self) -> None:
         self._dismiss()
@@ -127,12 +130,8 @@ class Spread:
         return results
 
     def _joined(self, replies: list[Data]) -> Data:
-        reply = {
-            key: value
-            if key in ("look", "figures")
-            else np.concatenate([it[key] for it in replies])
-            for key, value in replies[0].items()
-        }
+        arrays = [key for key in replies[0] if key not in ("look", "figures")]
+        reply = replies[0] | {key: np.concatenate([it[key] for it in replies]) for key in arrays}
         if any("figures" in it for it in replies):  # only a part in which an episode ended has any
             reply["figures"] = {name: np.zeros((self.copies, 2)) for name in self.spec.figures}
             for part, its_reply in zip(self._parts, replies, strict=True):

@@ -7,6 +7,7 @@ and n, so streams need no order among them, and an episode's stream can be made 
 import numpy as np
 
 from robosim.arrays import Array, Floats, Ints
+from robosim.compiling import compiled, inlined
 
 Copies = Ints | slice
 ALL = slice(None)
@@ -14,32 +15,47 @@ ALL = slice(None)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _mixed(z: Array) -> Array:
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
-    return z ^ (z >> 31)
-
-
 class Streams:
     def __init__(self, copies: int) -> None:
-        self._positions = np.zeros(copies, np.uint64)
+        self._positions, self._numbers = np.zeros(copies, np.uint64), np.arange(copies)
 
-    def begin(self, copies: Ints, seeds: Ints | int, episodes: Ints) -> None:
+    def begin(self, copies: Ints, seeds: Ints, episodes: Ints) -> None:
         """Give some copies the streams that belong to these episodes of these seeds."""
-        key = _mixed(np.array(seeds, np.uint64, ndmin=1) + _GOLDEN)
-        self._positions[copies] = _mixed(key + episodes.astype(np.uint64) * _GOLDEN)
+        _begin(self._positions, copies, seeds, episodes)
 
     def uniform(self, count: int, copies: Copies = ALL) -> Floats:
         """Return a row of `count` numbers in [0, 1) for each of the copies."""
-        positions = self._positions[copies, None] + np.arange(1, count + 1, dtype="u8") * _GOLDEN
-        self._positions[copies] = positions[:, -1]
-        return (_mixed(positions) >> 11) * 2.0**-53
+        return _draw(self._positions, self._numbers[copies], count)
 
     def normal(self, count: int, copies: Copies = ALL) -> Floats:
         """Return a row of `count` standard normal numbers for each copy (Box and Muller)."""
-        size, phase = np.hsplit(self.uniform(2 * count, copies), 2)
-        return np.sqrt(-2 * np.log1p(-size)) * np.cos(2 * np.pi * phase)
+        draws = self.uniform(2 * count, copies)
+        return np.sqrt(-2 * np.log1p(-draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
 
     def generator(self, copy: int) -> np.random.Generator:
         """Return a numpy generator seeded from one copy's stream, for drawing a layout."""
         return np.random.default_rng(int(self.uniform(1, np.array([copy]))[0, 0] * 2**53))
+
+
+@inlined
+def _mixed(z: np.uint64) -> np.uint64:
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@compiled
+def _begin(positions: Array, copies: Ints, seeds: Ints, episodes: Ints) -> None:
+    for row in range(len(copies)):
+        key = _mixed(np.uint64(seeds[row]) + _GOLDEN)
+        positions[copies[row]] = _mixed(key + np.uint64(episodes[row]) * _GOLDEN)
+
+
+@compiled
+def _draw(positions: Array, copies: Ints, count: int) -> Floats:
+    draws = np.empty((len(copies), count))
+    for row in range(len(copies)):
+        for column in range(count):
+            positions[copies[row]] += _GOLDEN
+            draws[row, column] = (_mixed(positions[copies[row]]) >> np.uint64(11)) * 2.0**-53
+    return draws

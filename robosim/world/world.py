@@ -11,6 +11,7 @@ from robosim.abstraction import Abstraction, Field
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
 from robosim.errors import BadInput, about
 from robosim.spec import Spec, Symmetry
+from robosim.world.binning import Binning
 from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
@@ -65,6 +66,7 @@ class World(ABC):
         for name, declaration in scene.abstractions.items():
             with about(f"abstractions.{name}"):
                 Abstraction(declaration, traits.observation)
+        self._states_of = Binning(self.abstraction)
         self.spec = _spec_of(scene, copies, traits, self.abstraction)
         self._scores = np.zeros(copies)
         self._episodes = np.zeros(copies, np.int64)
@@ -134,8 +136,8 @@ class World(ABC):
         now = Snapshot((final and self._endings.get(copy)) or self.look(copy))
         return photograph(Camera(width, height, looks.fixed()), looks, now)
 
-    def edit(self, copy: int, change: Data) -> None:
-        """Let a person interfere with the running episode."""
+    def edit(self, copy: int, change: Data) -> Floats | None:
+        """Let a person interfere with the running episode. Return what the copy now observes."""
         raise BadInput(f"a {self.spec.kind} scene cannot be changed while it runs")
 
     def reset(self, seed: int, first: int = 0, stride: int = FAR_APART, repeat: int = 1) -> Data:
@@ -161,7 +163,7 @@ class World(ABC):
         observation = self._restart(copies) if everyone else self._faced.copy()
         if len(copies) and not everyone:
             observation[copies] = self._restart(copies)
-        reply: Data = {"observation": observation, "state": self.abstraction(observation)}
+        reply: Data = {"observation": observation, "state": self._states_of(observation)}
         if (allowed := self.allowed()) is not None:
             reply["allowed"] = allowed
         self._faced, self._held = observation, []
@@ -187,7 +189,7 @@ class World(ABC):
             held, self._held = np.array(self._held), []
             observation, reward, outcome = observation.copy(), reward.copy(), outcome.copy()
             observation[held], reward[held], outcome[held] = self._restart(held), 0, RUNNING
-        state, allowed = self.abstraction(observation), self.allowed()
+        state, allowed = self._states_of(observation), self.allowed()
         terminated, truncated = outcome != RUNNING, self.lengths >= self.step_limits
         reply = {
             "observation": observation,
@@ -208,7 +210,8 @@ class World(ABC):
         if len(ended := (terminated | truncated).nonzero()[0]):
             self._keep_endings(ended)
             self._episodes[ended] += self._stride
-            reply["outcome"] = np.where(truncated & ~terminated, TIME_OUT, outcome)
+            reply["outcome"] = outcome.astype(np.int64)
+            reply["outcome"][ended[~terminated[ended]]] = TIME_OUT
             if self.measuring:
                 reply["figures"] = self._figures_of(ended, reply["outcome"])
             reply["observation"], reply["state"] = observation, state = (
@@ -216,7 +219,7 @@ class World(ABC):
                 state.copy(),
             )
             observation[ended] = self._restart(ended)
-            state[ended] = self.abstraction(observation[ended])
+            state[ended] = self._states_of(observation.take(ended, axis=0))
             if allowed is not None:
                 reply["allowed"] = self.allowed()
         self._faced = observation

@@ -6,11 +6,12 @@ Bullet spends time on links that overlap even when they have no shapes.
 """
 
 from pathlib import Path
+from struct import Struct
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from robosim.arrays import Floats
+from robosim.arrays import Floats, Ints
 from robosim.kinds.cartpole.scene import CartPoleScene
 from robosim.world.bullet import Engine
 
@@ -39,16 +40,18 @@ class CartPoles:
         """`sizes` has each cart's mass, and its pole's mass and length. It changes if `varying`."""
         self.copies, self._sizes = len(sizes), sizes
         self._per_body, self._varying = 1 if varying else PER_BODY, varying
+        self._pack = Struct(f"{4 * self.copies}d").pack  # several times as fast as np.array
         self.engine = Engine()
         self.engine.clear(scene.dt, scene.gravity, solver_iterations=1)
         # Each body, its slice of the copies, and its joints: a slide and a hinge by turns.
         self.bodies = [self._build(first) for first in range(0, self.copies, self._per_body)]
 
-    def begin(self, copy: int, state: Floats) -> None:
-        if self._varying:  # Bullet cannot move a link's centre of mass
-            self.engine.removeBody(self.bodies[copy][0])
-            self.bodies[copy] = self._build(copy)
-        self.place(copy, state)
+    def begin(self, copies: Ints, states: Floats) -> None:
+        for copy, state in zip(copies.tolist(), states, strict=True):
+            if self._varying:  # Bullet cannot move a link's centre of mass
+                self.engine.removeBody(self.bodies[copy][0])
+                self.bodies[copy] = self._build(copy)
+            self.place(copy, state)
 
     def close(self) -> None:
         self.engine.close()
@@ -75,9 +78,10 @@ class CartPoles:
         engine.stepSimulation()
         numbers: list[float] = []
         for body, _, joints in self.bodies:
-            for joint in engine.getJointStates(body, joints):
-                numbers += joint[:2]
-        return np.array(numbers).reshape(self.copies, 4)
+            for place, speed, _, _ in engine.getJointStates(body, joints):
+                numbers.append(place)
+                numbers.append(speed)
+        return np.frombuffer(bytearray(self._pack(*numbers))).reshape(self.copies, 4)
 
     def _build(self, first: int) -> tuple[int, slice, list[int]]:
         engine, copies = self.engine, slice(first, first + self._per_body)

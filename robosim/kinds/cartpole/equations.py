@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from robosim.arrays import Floats
+from robosim.arrays import Floats, Ints
 from robosim.compiling import compiled
 from robosim.kinds.cartpole.scene import CartPoleScene
 
@@ -17,8 +17,8 @@ class CartPoleEquations:
     def __init__(self, scene: CartPoleScene, sizes: Floats, varying: bool) -> None:
         self._scene, self._sizes, self._states = scene, sizes, np.zeros((len(sizes), 4))
 
-    def place(self, copy: int, state: Floats) -> None:
-        self._states[copy] = state
+    def place(self, copies: Ints | int, states: Floats) -> None:
+        self._states[copies] = states
 
     begin = place
 
@@ -37,7 +37,9 @@ def integrate(
 ) -> None:
     """One step of semi-implicit Euler: velocities first, and then places."""
     for copy in range(len(states)):
-        (x, velocity, angle, turning), (cart, pole, length) = states[copy], sizes[copy]
+        x, velocity = states[copy, 0], states[copy, 1]
+        angle, turning = states[copy, 2], states[copy, 3]
+        cart, pole, length = sizes[copy, 0], sizes[copy, 1], sizes[copy, 2]
         sin, cos, half = math.sin(angle), math.cos(angle), length / 2
         push = (forces[copy] + pole * half * turning**2 * sin) / (cart + pole)
         tipping = (gravity * sin - cos * push) / (half * (4 / 3 - pole * cos**2 / (cart + pole)))

@@ -12,11 +12,12 @@ from robosim.checking import Real, Record, checked
 from robosim.kinds.cartpole.friction import friction_limits
 from robosim.kinds.cartpole.linear import linear_model
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
+from robosim.kinds.cartpole.task import judge, weights_of
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
 from robosim.world.streams import ALL, Copies
 from robosim.world.timing import Delay, pending_fields, steps_in
-from robosim.world.world import FALL, OUTCOMES, RUNNING, Advance, Traits, World
+from robosim.world.world import Advance, Traits, World
 
 ENGINES = {
     "bullet": "robosim.kinds.cartpole.bullet:CartPoles",
@@ -26,31 +27,6 @@ ENGINES = {
 
 class Shove(Record, frozen=True):
     shove: Real  # rad/s to add to the pole
-
-
-class Reward:
-    """A scene's reward, as array work."""
-
-    def __init__(self, scene: CartPoleScene) -> None:
-        self.reward = reward = scene.reward
-        # What each squared part of the state costs.
-        self._cart = np.array([reward.position / scene.track_limit**2, reward.velocity / 4, 0, 0])
-        self._pole = np.array(
-            [0, 0, reward.angle / scene.angle_limit**2, reward.angular_velocity / 4]
-        )
-        self._shaped = bool(self._cart.any() or self._pole.any())
-        self._by_outcome = reward.step + reward.fall * (np.arange(len(OUTCOMES)) == FALL)
-
-    def __call__(self, state: Floats, outcome: Ints) -> Floats:
-        reward, pay = self.reward, self._by_outcome[outcome]
-        if self._shaped:
-            # Not a matrix product, whose rounding would depend on the size of the batch.
-            squares = state * state
-            pay -= np.vecdot(squares, self._cart)
-            pay -= np.minimum(np.vecdot(squares, self._pole), reward.pole_cap)
-        if reward.height:
-            pay -= reward.height * (1 - np.cos(state[:, 2]))
-        return pay
 
 
 def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
@@ -95,27 +71,27 @@ class CartPoleWorld(World):
         self._sizes = np.column_stack([it.values for it in self._drawn])
         self._varying = any(it.varies for it in self._drawn)
         self.physics = resolve_name(ENGINES[scene.engine])(scene, self._sizes, self._varying)
-        self._pay, self._test_pay = Reward(scene), Reward(test)
+        self._weights = weights_of(scene), weights_of(test)
         self._commands = np.array([[-force], [force]])  # of the two actions
         self._friction = Randomised(scene.friction, copies)
         self._pushes, self._noisy = Pushes(scene.push, scene.dt, copies), any(scene.noise)
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
+        self._limits = float(scene.track_limit), float(scene.angle_limit), float(self._rise_steps)
+        self._start, self._spread = np.array(scene.start), np.array(scene.start_spread)
         self._wraps = self._rise_steps > 0 or scene.angle_limit > 3
         self._delay = Delay(scene.delay, copies, 1)
         self._state, self._seen_angle = np.zeros((copies, 4)), np.zeros(copies)
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
-        scene = self.scene
-        states = scene.start + (2 * self.streams.uniform(4, copies) - 1) * scene.start_spread
+        states = self._start + (2 * self.streams.uniform(4, copies) - 1) * self._spread
         states[:, 2] = wrapped(states[:, 2])
         self._motor.draw(self.streams, copies)
         if self._varying:
             for column, number in enumerate(self._drawn):
                 number.draw(self.streams, copies)
                 self._sizes[:, column] = number.values
-        for copy, state in zip(copies.tolist(), states, strict=True):
-            self.physics.begin(copy, state)
+        self.physics.begin(copies, states)
         self._state = self._state.copy()  # the old one is in a reply
         self._state[copies] = states
         self._delay.reset(self.streams, copies)
@@ -125,7 +101,7 @@ class CartPoleWorld(World):
 
     def advance(self, control: Array) -> Advance:
         scene = self.scene
-        command = self._commands[control] if control.ndim == 1 else control
+        command = self._commands.take(control, axis=0) if control.ndim == 1 else control
         self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
         if self._motor.varies:
             self._force = self._force.clip(-self._motor.values, self._motor.values)
@@ -139,13 +115,8 @@ class CartPoleWorld(World):
         self._state = state = self.physics.step(forces, friction)
         if self._wraps:
             state[:, 2] = wrapped(state[:, 2])
-        size = np.abs(state)
-        down = size[:, 2] > scene.angle_limit
-        if self._rise_steps:
-            down &= self.lengths + 1 >= self._rise_steps
-        outcome = np.where(down | (size[:, 0] > scene.track_limit), FALL, RUNNING)
-        pay, test_pay = self._pay(state, outcome), self._test_pay(state, outcome)
-        return Advance(self._observed(state, ALL), pay, test_pay, outcome)
+        verdict = judge(state, self.lengths, self._limits, *self._weights)
+        return Advance(self._observed(state, ALL), *verdict)
 
     def _observed(self, states: Floats, copies: Copies) -> Floats:
         """Noise is in the readings alone. Falls and rewards go by the true state."""
@@ -174,10 +145,11 @@ class CartPoleWorld(World):
         force = float(self._force[copy]) if self.lengths[copy] else 0.0
         return state | {"force": force, "push": float(self._pushes.forces[copy])}
 
-    def edit(self, copy: int, change: Data) -> None:
+    def edit(self, copy: int, change: Data) -> Floats:
         self._state = self._state.copy()
         self._state[copy, 3] += np.clip(checked(change, Shove).shove, -10, 10)
         self.physics.place(copy, self._state[copy])
+        return self._observed(self._state[[copy]], np.array([copy]))[0]
 
     def close(self) -> None:
         self.physics.close()

@@ -22,11 +22,16 @@ CACHED_PACKAGES = ("robosim", "robosim_controllers")
 inlined = numba.njit(inline="always", error_model="numpy")
 
 
-def compiled(function: Callable | None = None, *, fastmath: bool = False) -> Any:
-    """Compile a function at its first call, and keep the code wherever a cache can be written."""
+def compiled(
+    function: Callable | None = None, *, fastmath: bool = False, allocates: bool = True
+) -> Any:
+    """Compile a function at its first call, and keep the code wherever a cache can be written.
+
+    One that makes no array need not count references, which can take half of a tight loop's time.
+    """
     if function is None:
-        return partial(compiled, fastmath=fastmath)
-    dispatcher: Any = numba.njit(error_model="numpy", fastmath=fastmath)(function)
+        return partial(compiled, fastmath=fastmath, allocates=allocates)
+    dispatcher: Any = numba.njit(error_model="numpy", fastmath=fastmath, _nrt=allocates)(function)
     if str(function.__module__).partition(".")[0] in CACHED_PACKAGES:
         with suppress(RuntimeError):  # no folder is writable
             dispatcher._cache = _Cache(function, dispatcher)

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from robosim.api.reporting import Reporting
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.arrays import Data
 from robosim.client.connection import Client
@@ -29,6 +30,7 @@ def verdict_on(client: Client, run: Run) -> Result:
     plan, progress, trails = run.plan, run.progress, Trails()
     results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
     test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
+    Reporting(client, run, sent=len(progress.history)).finish("finished", test["success_rate"])
     words = _in_words(test) + _figures_in_words(results)
     found = diagnosis(plan, progress, results, trails, run.spec)
     if cut_at:

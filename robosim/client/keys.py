@@ -14,6 +14,7 @@ from zmq.auth.certs import create_certificates, load_certificate
 from zmq.utils import z85
 
 from robosim.errors import BadInput, Failure
+from robosim.text import printable
 
 SERVICE_KEY, SERVICE_SECRET = "service.key", "service.key_secret"
 CLIENT_SECRET = "client.key_secret"
@@ -62,11 +63,16 @@ class AllowList:
         self._folder = folder / ALLOWED
 
     def callback(self, domain: str, key: bytes) -> bool:
-        for path in self._folder.glob("*.key"):
+        return bool(self.name_of(z85.decode(key)))
+
+    def name_of(self, client_public_key: bytes) -> str:
+        """Return the name of a key's file, or nothing if it is not listed."""
+        key = z85.encode(client_public_key)
+        for path in sorted(self._folder.glob("*.key")):
             with suppress(BadInput):  # one damaged file must not shut everyone out
                 if public_key(path) == key:
-                    return True
-        return False
+                    return printable(path.stem)
+        return ""
 
 
 def _make_pair(home: Path, role: str) -> Path:

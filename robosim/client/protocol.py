@@ -14,6 +14,9 @@ VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
 MAX_MESSAGE_BYTES = 16_000_000
 MAX_ERROR_LENGTH = 4000
+LONGEST_HOLD = 10.0  # seconds for which a viewer may hold the step of a client that does not wait
+MOST_REPORTED = 2000  # episodes in one report
+GUEST = "guest"  # a client with no name of its own
 
 RequestId = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | Name | None
 Pixels = Annotated[int, Meta(ge=16, le=1920)]
@@ -22,16 +25,18 @@ Pixels = Annotated[int, Meta(ge=16, le=1920)]
 class Refusal(Failure):
     """An error reply, on either side of the wire."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, **details: str) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.details = code, details
 
 
 def error_reply(error: Failure, request_id: RequestId) -> Data:
-    code = error.code if isinstance(error, Refusal) else "bad_request"
+    fields = {"code": "bad_request"}
+    if isinstance(error, Refusal):
+        fields = {"code": error.code, **error.details}
     # Messages quote what was sent, which need not be valid text.
     message = str(error)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
-    return with_id({"ok": False, "error": {"code": code, "message": message}}, request_id)
+    return with_id({"ok": False, "error": {**fields, "message": message}}, request_id)
 
 
 def with_id(reply: Data, request_id: RequestId) -> Data:

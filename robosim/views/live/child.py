@@ -13,6 +13,7 @@ from contextlib import suppress
 from pkgutil import resolve_name
 from typing import IO, Any, Self
 
+from robosim.client import introduction
 from robosim.errors import BadInput, Failure
 from robosim.service.pipe import CLOSED, Pipe
 
@@ -98,6 +99,7 @@ def _run() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a controller may print
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    introduction.main_process = os.getppid()
 
     def orphaned() -> None:
         _thread.interrupt_main()

@@ -1,0 +1,145 @@
+"""Whose each world is, for the lobby of `robosim serve --watch`.
+
+A student is known by their key, or else by the name that they give, or else by their connection.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from robosim.arrays import Data
+from robosim.checking import Name
+from robosim.client.protocol import GUEST, Request
+from robosim.service.leases import Lease
+from robosim.service.port import Port
+from robosim.service.tally import Report, Tally, decode_reply
+from robosim.text import one_line
+
+MOST_ABSENT = 100  # students who have left, and are still listed
+
+
+class Introduce(Request, frozen=True):
+    """From a client, about the worlds that it will open."""
+
+    name: Name = ""
+    process: Name = ""  # tells apart those who may share a name
+    controller: Name = ""
+    waits: bool = False  # for a held step, as long as its repeats are answered with `paused`
+
+
+class Identity(NamedTuple):
+    name: str
+    told_apart_by: str | bytes = ""
+
+
+@dataclass(eq=False)
+class Student:
+    number: int
+    name: str
+    identity: Identity
+    connections: set[bytes] = field(default_factory=set)
+    worlds: dict[str, list[bool]] = field(default_factory=dict)  # with their outcomes' successes
+    tally: Tally = field(default_factory=Tally)
+    scene: str = ""
+    scored: bool = False  # some ending of the scene counts as success
+
+
+class Students:
+    def __init__(self, port: Port, leases: dict[str, Lease]) -> None:
+        self._port, self._leases = port, leases
+        self._introductions: dict[bytes, Introduce] = {}  # by connection
+        self._numbers = itertools.count(1)
+        self.listed: list[Student] = []
+
+    def introduce(self, connection: bytes, request: Introduce) -> None:
+        known = self._introductions.items()
+        self._introductions = {key: it for key, it in known if key in self._port.connections}
+        self._introductions[connection] = request
+
+    def introduction(self, connection: bytes) -> Introduce:
+        return self._introductions.get(connection) or Introduce()
+
+    def enrol(self, lease: Lease) -> Student:
+        """Give a new world to its student. Unless it is part of their run, it starts another."""
+        student, spec = self._student_at(lease.connection), _spec_of(lease)
+        reporter, present = student.tally.reporter, self._present(student)
+        if reporter not in self._port.connections:
+            if reporter or not present or student.scene != lease.scene.name:
+                student.tally = Tally(controller=self.introduction(lease.connection).controller)
+        if student.tally.reporter in (None, lease.connection):
+            student.scene, student.scored = lease.scene.name, bool(spec["successes"])
+        student.connections.add(lease.connection)
+        student.worlds[lease.token] = [it in spec["successes"] for it in spec["outcomes"]]
+        return student
+
+    def report(self, connection: bytes, report: Report) -> None:
+        """Of two runs that one student has going at once, the first is listed until it ends."""
+        student = self._student_at(connection)
+        student.connections.add(connection)
+        tally = student.tally
+        if (
+            tally.reporter not in self._port.connections
+            or tally.stage == "finished" != report.stage
+        ):
+            student.tally = Tally(connection, controller=self.introduction(connection).controller)
+            for lease in [it for it in self.leases_of(student) if it.connection == connection]:
+                self.enrol(lease)
+        if student.tally.reporter == connection:
+            student.tally.take(report)
+
+    def leases_of(self, student: Student) -> list[Lease]:
+        """Return the worlds that are in use, oldest first. A crashed client's stay open a while."""
+        student.worlds = {key: it for key, it in student.worlds.items() if key in self._leases}
+        leases = (self._leases[token] for token in student.worlds)
+        return [it for it in leases if it.connection in self._port.connections]
+
+    def summary(self, student: Student) -> Data:
+        return {
+            "number": student.number,
+            "name": student.name,
+            "present": self._present(student),
+            "scene": student.scene,
+            "scored": student.scored,
+            "run": student.tally.collect(),
+        }
+
+    def _present(self, student: Student) -> bool:
+        student.connections &= self._port.connections.keys()
+        return bool(student.connections or self.leases_of(student))
+
+    def _student_at(self, connection: bytes) -> Student:
+        """Whoever comes back under a name gets its row again, if that row's student has left."""
+        identity = self._identity(connection)
+        for student in self.listed:
+            if student.identity == identity:
+                return student
+        if connection not in self._introductions:  # it may be a broken link that has come back
+            for student in self.listed:
+                connections = {it.connection for it in self.leases_of(student)}
+                if connection in connections | student.connections:
+                    return student
+        absent = [it for it in self.listed if not self._present(it)]
+        if student := next((it for it in absent if it.identity.name == identity.name), None):
+            student.identity = identity
+            return student
+        for it in absent[:-MOST_ABSENT]:
+            self.listed.remove(it)
+        taken, others = {it.name for it in self.listed}, itertools.count(2)
+        name = identity.name
+        while name in taken:
+            name = f"{identity.name} ({next(others)})"
+        self.listed.append(Student(next(self._numbers), name, identity))
+        return self.listed[-1]
+
+    def _identity(self, connection: bytes) -> Identity:
+        """The key that `robosim keygen` makes by default may have been handed to a whole class."""
+        if (key := self._port.key_names.get(connection, GUEST)) != GUEST:
+            return Identity(one_line(key, 64), "key")
+        said = self.introduction(connection)
+        if name := " ".join(one_line(said.name, 64).split()):
+            return Identity(name, said.process and f"process {said.process}")
+        return Identity(GUEST, connection)
+
+
+def _spec_of(lease: Lease) -> Data:
+    return decode_reply(lease.opened)["spec"]

@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 
-import baselines
 import numpy as np
 from msgspec import structs
 from robosim_controllers.navigator import Navigator
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
-from trials import main, show_rates, success_rate
+from trials import FIRST_SEED, show, show_baselines, show_planner, trained
 
-from robosim import train
 from robosim.abstraction.lidar import goal_of, pose_of
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan, retuned
+from robosim.learning.plan import make_plan
 from robosim.learning.skills.passages import Building
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
@@ -23,22 +20,10 @@ from robosim.planning.rooms import find_rooms
 LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 
 
-def chosen_at_random(client, run, termination):
-    """Return the success of a random policy over a run's options, if walls are left another way."""
-    plan, agent = run.stored.plan, run.stored.agent()
-    parameters = retuned(plan.parameters, {"skills": {"wall": {"termination": termination}}})
-    agent = replace(agent, parameters=parameters, swapped={"policy_over_options": "random"})
-    episodes = baselines.BASELINE_EPISODES
-    return evaluate(client, plan.controller, agent, plan.scene, episodes, plan.seed).success.mean()
-
-
 def traps(client):
-    runs = baselines.traps(client)
-    for termination in ({"steps": 40}, {"steps": 150, "gain": 0.3}):
-        rates = [chosen_at_random(client, run, termination) for run in runs[:2]]
-        show_rates(f"  a random policy over options, with the wall's {termination}", rates)
-    flat = train("traps", "q-learning", steps=runs[0].steps)
-    show_rates("  q-learning", [success_rate(flat, baselines.BASELINE_EPISODES)])
+    show("options", runs := trained("traps", count=3))
+    show_baselines(runs, "policy_over_options=random")
+    show_planner("traps")
 
 
 class FlatWithDoors(Navigator):
@@ -63,9 +48,11 @@ class FlatWithDoors(Navigator):
 
 
 def rooms(client):
-    (run,) = baselines.rooms(client)
-    flat = train("rooms", FlatWithDoors, steps=run.steps)
-    baselines.show("  a flat table with the doors", [flat.evaluate(baselines.EPISODES)])
+    show("options", runs := trained("rooms"))
+    show_baselines(runs, "policy_over_options=random")
+    show_planner("rooms")
+    flat = trained("rooms", FlatWithDoors, settings={"steps": runs[0].steps})
+    show("a flat table with the doors", flat)
 
 
 def greedy_policy(tables, learner, approaches):
@@ -112,7 +99,7 @@ def steps_to_learn(client, controller, goal, seed, tables, **keys):
     return np.where(steps, steps, progress.steps / LEARNERS), kept
 
 
-def series(client, controller, goals=20, seed=0, **keys):
+def series(client, controller, goals=10, seed=FIRST_SEED, **keys):
     """Return the mean steps that each of some random goals took. Only options carry over."""
     with client.open("four-rooms") as world:
         cells = np.argwhere(~world.map()["blocked"])[1:, ::-1]
@@ -130,16 +117,11 @@ def goals(client):
     hasty = {"epsilon": 0.4, "alpha": {"power": 1.0}}  # the best that was found for this measure
     for title, controller, keys in (
         ("options", "options", {}),
-        ("q-learning", "q-learning", {"steps": 100_000}),
         ("q-learning, tuned", "q-learning", {"steps": 100_000, **hasty}),
     ):
         steps = series(client, controller, **keys)
         print(
             f"four-rooms, {title}: the first goal takes {steps[0]:,.0f} steps, a later one "
-            f"{steps[1:].mean():,.0f}, and all 20 {steps.sum():,.0f}",
+            f"{steps[1:].mean():,.0f}, and all {len(steps)} {steps.sum():,.0f}",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    main(traps, rooms, goals)

@@ -11,13 +11,12 @@ import irsim
 import numpy as np
 import yaml
 from irsim.world.sensors.lidar2d import Lidar2D
-from trials import main
+from trials import FIRST_SEED, show, trained
 
-import robosim
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.world import build_world
 
-SEEDS, EPISODES, FEWER = (1, 2, 3), 100, 20
+EPISODES, FEWER = 40, 10  # for each seed
 SUBSTEPS, LOST = 4, 0.03
 POSTS = {"scatter": [30, 40], "clutter": {"size": [0.03, 0.05]}}
 
@@ -36,7 +35,7 @@ def floors(scene, seed, count):
     world.close()
 
 
-def drive(policy, scene, floor, rng, mount, limited):
+def drive(policy, scene, floor, rng, mount):
     """Return how an episode ends. Scans have 245 to 249 beams, from ahead and all the way round."""
     (obstacles, start, goal), keys = floor, scene.robot
     robot = {
@@ -47,7 +46,8 @@ def drive(policy, scene, floor, rng, mount, limited):
         "goal_threshold": scene.goal_radius,
         "vel_min": [-keys.speed, -keys.turn_rate],
         "vel_max": [keys.speed, keys.turn_rate],
-    } | ({"acce": [keys.acceleration, keys.turn_acceleration]} if limited else {})
+        "acce": [keys.acceleration, keys.turn_acceleration],
+    }
     world = {"height": 8, "width": 8, "offset": [-4, -4], "step_time": policy.dt / SUBSTEPS}
     text = yaml.safe_dump({"world": world, "robot": [robot], "obstacle": obstacles})
     Path("floor.yaml").write_text(text)
@@ -95,39 +95,25 @@ class Straight:
         return 0.5 * (abs(bearing) < 0.3), np.clip(3 * bearing, -2, 2)
 
 
-def endings(make, seed, count, keys=None, mount=(0.0, 0.0, 0.0), limited=True):
+def endings(make, seed, count, keys=None, mount=(0.0, 0.0, 0.0)):
     scene = with_keys(load_scene("arena"), {"engine": "equations"} | (keys or {}))
     policy, rng = make(mount), np.random.default_rng(seed)
     irsim.util.random.set_seed(seed)
-    return Counter(
-        drive(policy, scene, it, rng, mount, limited) for it in floors(scene, seed, count)
-    )
+    return Counter(drive(policy, scene, it, rng, mount) for it in floors(scene, seed, count))
 
 
-def show(title, counts):
-    each = " ".join(f"{100 * it['goal'] / it.total():.0f}" for it in counts)
-    total = sum(counts, Counter())
-    print(f"{title}: {total['goal'] / total.total():.1%} ({each}), {dict(total)}", flush=True)
+def show_endings(title, counts):
+    print(f"{title}: {dict(sum(counts, Counter()))}", flush=True)
 
 
-def arena(client):
-    runs = {seed: robosim.train("arena", seed=seed, connect=client.address) for seed in SEEDS}
-    exported = {seed: runpy.run_path(run.export().file)["Policy"] for seed, run in runs.items()}
-    for title, keys, count in ("arena", {}, EPISODES), ("posts", POSTS, FEWER):
-        tests = (run.evaluate(count, seed, settings=keys) for seed, run in runs.items())
-        show(f"{title} in robosim, with 16 beams", [Counter(it.outcomes) for it in tests])
+def export(client):
+    runs = trained("arena", count=3)
+    policies = {it.stored.plan.seed: runpy.run_path(it.export().file)["Policy"] for it in runs}
     for title, count, changes in [
         ("arena in ir-sim", EPISODES, {}),
-        ("with no limit on acceleration", FEWER, {"limited": False}),
         ("with the lidar 8 cm ahead, facing backwards", FEWER, {"mount": (0.08, 0.0, np.pi)}),
         ("among posts 3 to 5 cm thick", FEWER, {"keys": POSTS}),
     ]:
-        show(title, [endings(it, seed, count, **changes) for seed, it in exported.items()])
-
-
-def straight(client):
-    show("straight at the goal", [endings(Straight, seed, FEWER) for seed in SEEDS])
-
-
-if __name__ == "__main__":
-    main(arena, straight)
+        show_endings(title, [endings(it, seed, count, **changes) for seed, it in policies.items()])
+    show("among such posts in robosim, with 16 beams", runs, EPISODES, settings=POSTS)
+    show_endings("straight at the goal, in ir-sim", [endings(Straight, FIRST_SEED, EPISODES)])

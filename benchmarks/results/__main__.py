@@ -29,7 +29,7 @@ PARTS = {  # a module is imported only when it is wanted, since some need ir-sim
     "robots": ("robots", "cars", "engines"),
     "variants": ("variants", "drawn", "misses"),
     "gymnasium_tasks": ("gym",),
-    "hidden_state": ("solve", "lost", "psr"),
+    "hidden_state": ("lost", "psr"),
     "places": ("barn", "maps", "kidnapped"),
     "export": ("export",),
     "ros": ("ros",),

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from trials import designed, public_data, show, show_baselines, trained
 
-import robosim
 from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan, retuned
@@ -18,16 +17,6 @@ METHODS = ("spectral", "normalised", "refined")
 EPISODES = 512
 GATHERING = {"steps": 100_000, "copies": 300, "method": "spectral"}
 MEMORYLESS = {"steps": 100_000, "copies": 250, "alpha": {"start": 1.0, "visits": 10, "power": 0.8}}
-
-
-def solve(client):
-    for problem in (*PROBLEMS, "hallway"):
-        found = robosim.solve(public_data("pomdp", f"{problem}.POMDP"))
-        print(
-            f"{problem}: {found['states']} states, a start value of {found['start_value']:.5f}, "
-            f"and a PSR dimension of {found['psr_dimension']}",
-            flush=True,
-        )
 
 
 def lost(client):

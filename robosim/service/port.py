@@ -25,6 +25,8 @@ class Port:
                 "`robosim keygen` and add --keys DIR, or bind to 127.0.0.1"
             )
         self.connections: dict[bytes, int] = {}  # those that have spoken, and their descriptors
+        self.key_names: dict[bytes, str] = {}  # of those connections, where there are keys
+        self._keys = keys
         self._descriptors: set[int] = set()
         with ExitStack() as stack:
             context = zmq.Context()
@@ -57,6 +59,8 @@ class Port:
             descriptor = frame.get(zmq.SRCFD)
             if isinstance(descriptor, int) and descriptor in self._descriptors:
                 self.connections[parts[0]] = descriptor
+                if self._keys:
+                    self.key_names[parts[0]] = str(frame.get("User-Id"))
         # A REQ socket ends its envelope with an empty frame. A DEALER may leave that out.
         head = parts.index(b"", 1) + 1 if len(parts) > 2 and b"" in parts[1:-1][:2] else 1
         return parts[:head], parts[head:]
@@ -80,6 +84,8 @@ class Port:
                         for name, other in self.connections.items()
                         if other != descriptor
                     }
+                    for name in self.key_names.keys() - self.connections.keys():
+                        del self.key_names[name]
 
 
 def _lock(socket: zmq.Socket[bytes], folder: Path, stack: ExitStack) -> None:
@@ -92,7 +98,8 @@ def _lock(socket: zmq.Socket[bytes], folder: Path, stack: ExitStack) -> None:
     socket.curve_server = True
     socket.zap_enforce_domain = 1  # should the authenticator stop, nobody gets in
     authenticator = ThreadAuthenticator(socket.context)
-    authenticator.configure_curve_callback(DOMAIN, AllowList(folder))
+    authenticator.configure_curve_callback(DOMAIN, allowed := AllowList(folder))
+    authenticator.curve_user_id = allowed.name_of  # type: ignore[method-assign]
     authenticator.start()
     stack.callback(authenticator.stop)
 

@@ -47,7 +47,7 @@ class Service:
         self.poller.register(port.socket, zmq.POLLIN)
         self.pool = Pool(self.poller, limits.workers)
         self.leases = Leases()
-        self.viewers = Viewers(operator_key, self.leases)
+        self.viewers = Viewers(operator_key, self.leases, port)
         self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
 
     def run(self, stopped: Callable[[], bool]) -> None:
@@ -98,11 +98,13 @@ class Service:
             if not (watched and watched.waiting):
                 raise Refusal("busy", "this world has not answered its last request yet")
             if op != "close":
-                raise Refusal("paused", "a viewer is holding this world's step")
+                raise self.viewers.still_held(watched)
             watched.waiting()  # the held step is owed its reply, and the close follows it
             watched.waiting = None
 
         def done(succeeded: bool, reply: bytes) -> None:
+            if watched and succeeded and op == "step":
+                reply = self.viewers.stepped(lease.token, reply)
             self.port.send(call.envelope, reply)
             lease.busy, lease.used = False, time.monotonic()
             if succeeded:
@@ -123,14 +125,12 @@ class Service:
             codec.decode(call.message, protocol.List)
             self._succeed(call, {"protocol": protocol.VERSION, "scenes": [*self.offer.catalogue()]})
         elif header.op in Viewers.OPS:
-            if header.op != "worlds":
-                self.leases.named_in(header)
-            self._succeed(call, self.viewers.answer(codec.decode(call.message, Viewers.REQUESTS)))
+            self._succeed(call, self.viewers.answer(call.message, call.envelope[0]))
         elif header.op in VIEWER_OPS:
             worker = self.leases.named_in(header).worker
             self._queue(worker, call, call.message, lambda _, it: self.port.send(call.envelope, it))
         else:
-            raise unknown("op", header.op or "", ("open", "list", "publish", *WORLD_OPS))
+            raise unknown("op", header.op or "", ("open", "list", *WORLD_OPS, *Viewers.OPS[:3]))
 
     def _open(self, call: Call) -> None:
         """The checker checks the scene, and then another worker builds the world."""
@@ -168,7 +168,9 @@ class Service:
 
         def done(succeeded: bool, reply: bytes) -> None:
             lease.busy, lease.opened, lease.used = False, reply, time.monotonic()
-            if not succeeded:
+            if succeeded:
+                self.viewers.opened(lease)
+            else:
                 self._forget(lease)
             self.port.send(call.envelope, reply)
 

@@ -15,11 +15,16 @@ from msgspec.msgpack import Ext
 
 from robosim.arrays import Data
 from robosim.checking import Count, Name, Record, Share
-from robosim.client.protocol import Refusal, Request, WorldRequest
-from robosim.service.leases import Lease
+from robosim.client import codec
+from robosim.client.protocol import LONGEST_HOLD, Header, Refusal, Request, WorldRequest
+from robosim.service.leases import Lease, Leases
+from robosim.service.port import Port
+from robosim.service.students import Introduce, Student, Students
+from robosim.service.tally import Report, decode_reply
 from robosim.world.schemas import data_of
 
 LAPSE = 10.0  # seconds after which a silent viewer no longer holds its world
+IDLE = 3.0  # seconds without a step, after which a world is no longer in use
 MOST_NOTES = 1000
 MOST_CHANGES = 32
 TABLE = ("q", "visited", "axes", "choices")
@@ -52,7 +57,11 @@ class Publish(WorldRequest, frozen=True):
 
 
 class Worlds(Request, frozen=True):
+    """From the service's own viewer: list the worlds and their students, and pause some."""
+
     key: Name
+    paused: list[Count] = []  # students, by number
+    by: Name = ""  # who they are told has paused them
 
 
 class Direct(WorldRequest, frozen=True):
@@ -66,12 +75,18 @@ class Direct(WorldRequest, frozen=True):
 
 @dataclass
 class WatchedWorld:
-    """One watched world."""
+    """A world whose steps are paced, paused or counted."""
 
+    waits: bool = False  # its client will wait for a held step, however long
+    student: Student | None = None
+    viewer: bytes | None = None  # the connection that directed it last
     until: int | None = None
     released: int = 0
     directed: float = 0.0
     waiting: Callable[[], None] | None = None  # starts the step that is being held
+    counted: float = 0.0  # when its last step was
+    held_since: float | None = None
+    excused: bool = False  # it may take one step, though its student is paused
     insight: Insight | None = None
     parameters: dict[str, float] = field(default_factory=dict)
     edits: list[str] = field(default_factory=list)
@@ -97,40 +112,122 @@ class WatchedWorld:
         insight, self.insight = self.insight, None
         return {"insight": insight, "released": self.released}
 
+    def overdue(self) -> bool:
+        """A client that cannot be told to wait must be answered before its deadline."""
+        self.held_since = self.held_since or time.monotonic()
+        return not self.waits and time.monotonic() > self.held_since + LONGEST_HOLD
+
 
 class Viewers:
-    OPS = ("publish", "worlds", "direct")
-    REQUESTS = Publish | Worlds | Direct
+    OPS = ("introduce", "report", "publish", "worlds", "direct")
+    REQUESTS = Introduce | Report | Publish | Worlds | Direct
 
-    def __init__(self, key: str | None, leases: dict[str, Lease]) -> None:
-        self._key, self._leases = key, leases
+    def __init__(self, key: str | None, leases: Leases, port: Port) -> None:
+        self._key, self._leases, self._students = key, leases, Students(port, leases)
+        self._operator: bytes | None = None  # the connection of the service's own viewer
+        self._paused: set[Student] = set()
+        self._paused_by, self._listed = "", 0.0
         self.watched: dict[str, WatchedWorld] = {}
 
-    def answer(self, request: Publish | Worlds | Direct) -> Data:
+    def answer(self, message: bytes, connection: bytes) -> Data:
+        match request := codec.decode(message, self.REQUESTS):
+            case Introduce():
+                self._students.introduce(connection, request)
+                paused = any(connection in it.connections for it in self._paused if self._holds(it))
+                return {"lobby": self._operator is not None, "paused": paused}
+            case Report():
+                if self._operator is not None:
+                    self._students.report(connection, request)
+                return {}
+            case Worlds():
+                return self._list(request, connection)
+        lease = self._leases.named_in(Header(request.__struct_config__.tag, request.world))
         if isinstance(request, Publish):
             return self.watched.get(request.world, WatchedWorld()).publish(request.insight)
-        if isinstance(request, Direct):
-            reply = self.watched.setdefault(request.world, WatchedWorld()).direct(request)
-            if request.scene:
-                reply["scene"] = data_of(self._leases[request.world].scene)
-            return reply
-        if not self._key or not secrets.compare_digest(request.key.encode(), self._key.encode()):
-            raise Refusal("forbidden", "only the service's own viewer may list its worlds")
-        return {"worlds": [_summary(lease) for lease in self._leases.values() if lease.opened]}
+        return self._direct(lease, request, connection)
+
+    def opened(self, lease: Lease) -> None:
+        """The steps of a student who reports, and is not paused, need no attention at all."""
+        if self._operator not in (None, lease.connection):
+            student = self._students.enrol(lease)
+            if student in self._paused or not student.tally.reporter:
+                self._watch(lease).student = student
 
     def release(self) -> None:
         """Start the held steps that their viewers allow."""
         for watched in self.watched.values():
-            if watched.waiting and not (watched.paced and watched.released >= (watched.until or 0)):
+            if watched.waiting and (self._may_step(watched) or watched.overdue()):
                 start, watched.waiting = watched.waiting, None
-                watched.released += 1
+                watched.released, watched.excused = watched.released + 1, False
+                watched.held_since = None
                 start()
 
+    def still_held(self, watched: WatchedWorld) -> Refusal:
+        """Return the answer to a request that finds its world's step being held."""
+        if self._holds(watched.student):
+            return Refusal("paused", f"{self._paused_by} has paused you", by=self._paused_by)
+        return Refusal("paused", "a viewer is holding this world's step")
 
-def _summary(lease: Lease) -> Data:
-    return {
-        "world": lease.token,
-        "scene": lease.scene.name,
-        "copies": lease.request.copies,
-        "train": lease.request.train,
-    }
+    def stepped(self, token: str, reply: bytes) -> bytes:
+        """Count a step's reply. If it was let through a pause, it says whose pause that is."""
+        if not ((watched := self.watched.get(token)) and (student := watched.student)):
+            return reply
+        if not student.tally.reporter:
+            student.tally.count(reply, student.worlds[token])
+            watched.counted = time.monotonic()
+        if watched.waits or not self._holds(student):
+            return reply
+        told = decode_reply(reply) | {"paused_by": self._paused_by}
+        return codec.encode(told, codec.is_packed(reply))
+
+    def _holds(self, student: Student | None) -> bool:
+        return student in self._paused and time.monotonic() < self._listed + LAPSE
+
+    def _may_step(self, watched: WatchedWorld) -> bool:
+        paced, paused = watched.paced, self._holds(watched.student)
+        if paused and not (watched.excused or (paced and watched.viewer == self._operator)):
+            return False
+        return not paced or watched.released < (watched.until or 0)
+
+    def _watch(self, lease: Lease) -> WatchedWorld:
+        watched = self.watched.setdefault(lease.token, WatchedWorld())
+        watched.waits |= self._students.introduction(lease.connection).waits
+        return watched
+
+    def _direct(self, lease: Lease, request: Direct, connection: bytes) -> Data:
+        watched = self._watch(lease)
+        further = (request.until or 0) > max(watched.until or 0, watched.released)
+        if further and connection == self._operator and self._holds(watched.student):
+            # A controller's worlds take turns, so one cannot take a step unless the others do.
+            for other in self.watched.values():
+                other.excused |= other.student is watched.student
+        watched.viewer, reply = connection, watched.direct(request)
+        return reply | {"scene": data_of(lease.scene)} if request.scene else reply
+
+    def _list(self, request: Worlds, connection: bytes) -> Data:
+        if not self._key or not secrets.compare_digest(request.key.encode(), self._key.encode()):
+            raise Refusal("forbidden", "only the service's own viewer may list its worlds")
+        first, self._operator = self._operator is None, connection
+        if first:
+            for lease in [it for it in self._leases.values() if it.opened]:
+                self.opened(lease)
+        students, worlds = self._students, []
+        self._paused = {it for it in students.listed if it.number in request.paused}
+        self._paused_by, self._listed = request.by or "the service's operator", time.monotonic()
+        for student in students.listed:
+            for lease in students.leases_of(student):
+                if student in self._paused:
+                    self._watch(lease).student = student
+                    lease.used = self._listed  # its idleness is our doing
+                worlds.append({"student": student.number, **self._summary(lease)})
+        return {"worlds": worlds, "students": [students.summary(it) for it in students.listed]}
+
+    def _summary(self, lease: Lease) -> Data:
+        watched, now = self.watched.get(lease.token, WatchedWorld()), time.monotonic()
+        return {
+            "world": lease.token,
+            "started": bool(lease.last_reply),
+            "active": bool(watched.waiting) or now < watched.counted + IDLE,
+            "waits": watched.waits,
+            "own_page": watched.viewer != self._operator and now < watched.directed + LAPSE,
+        }

@@ -9,6 +9,7 @@ import numpy as np
 from robosim.abstraction.bins import Bins
 from robosim.abstraction.declaration import Axis, Declaration
 from robosim.abstraction.fields import Field, Fields
+from robosim.abstraction.measuring import Measuring
 from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput
 
@@ -25,6 +26,7 @@ class Abstraction:
         discrete = [field for field in self.fields.by_name.values() if field.discrete]
         axes = declaration.axes or [Axis(feature=field.name) for field in discrete]
         self.axes = [Bins(axis, self.fields) for axis in axes]
+        self._measuring = Measuring(self.axes, self.fields)
         self.shape = tuple(axis.count for axis in self.axes)
         self.states = math.prod(self.shape)
         self.tilings = declaration.tilings
@@ -46,8 +48,7 @@ class Abstraction:
 
     def measures(self, observation: Floats) -> Floats:
         """Return a row for each axis, of what it measures in each observation."""
-        observation = self.fields.mended(observation)
-        return np.array([axis.feature.measure(observation) for axis in self.axes], float, ndmin=2)
+        return self._measuring(self.fields.mended(observation))
 
     def tiles(self, observation: Floats) -> Ints:
         """Return each observation's tile in every tiling, numbered through all the tilings.

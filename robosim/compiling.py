@@ -64,7 +64,7 @@ def _facts(thing: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     if isinstance(thing, Dispatcher) and thing not in seen:
         seen.add(thing)
         function = thing.py_func
-        names = tuple(_names_in(function.__code__))
+        names = tuple(names_in(function.__code__))
         read = [function.__globals__.get(name) for name in names]
         read += [cell.cell_contents for cell in function.__closure__ or ()]
         yield sorted(thing.targetoptions.items())
@@ -88,8 +88,8 @@ def _facts(thing: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
         yield thing
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)

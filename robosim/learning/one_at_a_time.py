@@ -9,12 +9,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from robosim.arrays import Data, Flags, Ints
+from robosim.arrays import Array, Data, Flags, Ints
+from robosim.compiling import names_in
 from robosim.errors import BadInput
-from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.controller import TUNABLE, Context, Controller, Step, View
+from robosim.learning.explaining import State, Telling, chosen, counted, ending, sentences
 from robosim.learning.learner import Learner, Link, Transition
 from robosim.learning.parameters import step_size
 from robosim.learning.tabular.traces import CAPACITY, FAINT
+from robosim.world.explanation import Line, Update, figure, filled, state_in_words
 
 METHODS = {"__init__": ["self"], "act": ["self", "state", "allowed"], "learn": ["self", "step"]}
 
@@ -22,6 +25,14 @@ METHODS = {"__init__": ["self"], "act": ["self", "state", "allowed"], "learn": [
 class OneAtATime(Controller):
     kind: ClassVar[type[Learner]]
     independent_learners = True
+
+    @classmethod
+    def tunable(cls, parameters: Any, phase: str) -> list[str]:
+        """Only those that the learner's methods mention."""
+        own = [it for kind in cls.kind.__mro__ if kind is not Learner for it in vars(kind).values()]
+        codes = [getattr(getattr(it, "fget", it), "__code__", None) for it in own]
+        names = {name.rstrip("_") for code in codes if code for name in names_in(code)}
+        return [key for key in TUNABLE if key in names]
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -39,9 +50,14 @@ class OneAtATime(Controller):
         for copy, state in enumerate(view.state.tolist()):
             where, action = self._promised.pop(copy, (None, 0))
             if where != state:
-                action = self._choose(copy, state, _numbers(view.allowed[copy]))
+                action = self.choose(copy, state, _numbers(view.allowed[copy]))
             actions.append(action)
         return np.array(actions, np.int64)
+
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        kept = np.flatnonzero(~changed).tolist()
+        self._promised = {copy: (int(view.state[copy]), int(action[copy])) for copy in kept}
+        return self.act(view)
 
     def learn(self, step: Step) -> None:
         columns = step.before.state, step.action, step.reward, step.after.state
@@ -50,7 +66,7 @@ class OneAtATime(Controller):
             allowed = _numbers(step.after.allowed[copy])
             ends = bool(step.terminated[copy]), bool(step.ended[copy])
             choose = partial(self._promise, copy, next_state, allowed)
-            self._teach(copy, Transition(state, action, reward, next_state, allowed, *ends, choose))
+            self.teach(copy, Transition(state, action, reward, next_state, allowed, *ends, choose))
             if step.ended[copy]:
                 self._promised.pop(copy, None)
 
@@ -61,6 +77,54 @@ class OneAtATime(Controller):
         entries = np.nonzero(np.abs(traces) >= FAINT)
         return {"traces": np.column_stack([*entries, traces[entries]])[:CAPACITY]}
 
+    def explain_choose(self, copy: int, state: int, allowed: list[int]) -> Telling:
+        """A learner that reads `next_action` chooses while it learns, and so a step early."""
+        if copy == 0:
+            words = state_in_words(self.spec.abstraction_named(), state)
+            place = State(self._links[0].q, np.array([state]), words, state)
+            offered = np.isin(range(self.spec.actions), allowed)
+            choice = place.choice(self.spec.action_names, offered)
+            self.memo["choice"] = chosen(choice, (yield))
+        return []
+
+    def explain_act(self, view: View) -> Telling:
+        yield
+        return [self.memo["choice"]] if "choice" in self.memo else []
+
+    def explain_learn(self, step: Step) -> Telling:
+        yield
+        return []
+
+    def explain_teach(self, copy: int, step: Transition) -> Telling:
+        """The rule is the student's. Only what it did is known, and which known rule does that."""
+        if copy:
+            return []
+        link, entry = self._links[0], (step.state, step.action)
+        before = link.q.copy()
+        yield
+        old, new, ahead = float(before[entry]), float(link.q[entry]), before[step.next_state]
+        futures = {"max Q(s′, ·)": ahead[step.next_allowed].max()}
+        if "next_action" in vars(step):
+            futures = {"Q(s′, a′)": ahead[step.next_action]} | futures
+        targets = [Line("target = r", "", step.reward)] * step.terminated
+        for name, future in futures.items():
+            numbers = filled("{} + {} × {}", step.reward, self.gamma, future)
+            value = float(step.reward + self.gamma * future)
+            targets.append(Line(f"target = r + γ {name}", numbers, value))
+        fitting = [it for it in targets if math.isclose(old + link.alpha * (it.value - old), new)]
+        lines = [Line(f"Q(s, a), which was {figure(old)}", "", new)]
+        remark = "That is not α of the way to the target of Q-learning or of Sarsa."
+        if fitting:
+            numbers = filled("{} + {} × ({} − {})", old, link.alpha, fitting[0].value, old)
+            lines = [fitting[0], Line("Q(s, a) ← Q(s, a) + α (target − Q(s, a))", numbers, new)]
+            remark = ending(step.terminated, step.ended, self.gamma)
+            if step.terminated and fitting[0].filled:
+                remark = "The task ended here, and yet the next state's value was counted."
+        others = np.count_nonzero(link.q != before) - (new != old)
+        rest = f"It also changed {counted(int(others), 'other value')}." * bool(others)
+        title = f"What {self.kind.__name__}.learn did"
+        return [Update(title, tuple(lines), sentences(remark, rest, self.sharing))]
+
     def _new_learner(self, link: Link) -> Learner:
         """It is linked first, so that its own `__init__` can use `q`, and needs no arguments."""
         learner: Any = self.kind.__new__(self.kind)
@@ -68,7 +132,7 @@ class OneAtATime(Controller):
         learner.__init__()
         return learner
 
-    def _choose(self, copy: int, state: int, allowed: list[int]) -> int:
+    def choose(self, copy: int, state: int, allowed: list[int]) -> int:
         action: Any = self._learners[copy].act(state, allowed)
         if not (isinstance(action, Integral) and 0 <= int(action) < self.spec.actions):
             raise BadInput(
@@ -78,10 +142,10 @@ class OneAtATime(Controller):
         return int(action)
 
     def _promise(self, copy: int, state: int, allowed: list[int]) -> int:
-        self._promised[copy] = state, (action := self._choose(copy, state, allowed))
+        self._promised[copy] = state, (action := self.choose(copy, state, allowed))
         return action
 
-    def _teach(self, copy: int, step: Transition) -> None:
+    def teach(self, copy: int, step: Transition) -> None:
         link, entry = self._links[copy], (step.state, step.action)
         visits, old = self._visits[link.number], link.q[entry]
         link.alpha, link.updating = float(step_size(self.parameters.alpha, visits[entry])), True

@@ -5,7 +5,7 @@ import numpy as np
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.features import Feature
 from robosim.abstraction.fields import Field, Fields
-from robosim.abstraction.foresight import Outlook, braking, hits_in
+from robosim.abstraction.foresight import Outlook, braking, groups_in, hits_in
 from robosim.arrays import Array, Floats, Ints
 from robosim.errors import BadInput
 
@@ -21,7 +21,7 @@ def arc(axis: Axis, fields: Fields) -> Feature:
     the body keeps its distance from the circle's centre, so each hit lies in one lane, and meets
     that lane's foremost point.
     """
-    lidar, seen = fields["ranges"], hits_in(axis, fields)
+    lidar, seen = fields["ranges"], hits_in(groups_in(axis, fields), fields)
     if not lidar.wheelbase:
         raise BadInput(f"'{axis.label}': arc is for a robot that steers; use travel or room")
     sense, side = np.copysign(1, [np.cos(axis.towards), np.sin(axis.towards)])

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import msgspec
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from robosim.arrays import Floats
 from robosim.errors import unknown
@@ -81,18 +80,23 @@ class Fields:
         for name in self._lidars:
             ranges, lidar = self.read(observation, name), self[name]
             if not (ranges.min(initial=1) > 0 and ranges.max(initial=0) <= lidar.high):
-                lost = np.isnan(ranges) | (ranges == 0)
-                known = np.where(lost, np.inf, ranges.clip(None, lidar.high))
-                known[known < 0] = touching = max(lidar.radius, TOUCHING)
-                reach = max(int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0])), lidar.drops)
-                padded = np.pad(known, ((0, 0), (reach, reach)), constant_values=np.inf)
-                near = sliding_window_view(padded, 2 * reach + 1, axis=1).min(axis=2)
+                rows = ~((ranges > 0) & (ranges <= lidar.high)).all(axis=1)
                 observation = observation.copy()
-                observation[:, self.column(name)] = np.nan_to_num(
-                    np.where(lost, near, known), posinf=touching
-                )
+                observation[rows, self.column(name)] = _filled_in(ranges[rows], lidar)
         return observation
 
     def read(self, observation: Floats, name: str) -> Floats:
         """Return a view of one field, for a batch of observations or for a single one."""
         return observation[..., self.column(name)]
+
+
+def _filled_in(ranges: Floats, lidar: Field) -> Floats:
+    lost = np.isnan(ranges) | (ranges == 0)
+    known = np.where(lost, np.inf, np.minimum(ranges, lidar.high))
+    known[known < 0] = touching = max(lidar.radius, TOUCHING)
+    reach = max(int(NEIGHBOURLY / (lidar.angles[1] - lidar.angles[0])), lidar.drops)
+    rows, beams = lost.nonzero()
+    neighbours = (beams[:, None] + np.arange(-reach, reach + 1)).clip(0, ranges.shape[1] - 1)
+    nearest = known[rows[:, None], neighbours].min(axis=1)
+    known[lost] = np.where(nearest < np.inf, nearest, touching)
+    return known

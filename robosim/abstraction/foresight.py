@@ -13,7 +13,7 @@ from robosim.abstraction.declaration import Axis
 from robosim.abstraction.features import Feature, _beams_in
 from robosim.abstraction.fields import Field, Fields
 from robosim.abstraction.lidar import wrapped
-from robosim.arrays import Array, Floats
+from robosim.arrays import Array, Floats, Ints
 
 FINEST = 0.06  # radians, within which only the nearest of a dense lidar's hits counts
 SWERVE = 0.1  # of the way to a stop, for each radian that the turn rate's bound gives meanwhile
@@ -44,21 +44,27 @@ class Outlook(NamedTuple):
         return cls(place, heading, speed, turn_rate)
 
 
-def hits_in(axis: Axis, fields: Fields) -> Callable[[Floats], Array]:
-    """Return what finds the hits of an axis's sector, as ahead + i × left of the body's centre."""
-    lidar, beams = fields["ranges"], _beams_in(axis, fields)
+def groups_in(axis: Axis, fields: Fields) -> Ints:
+    """Return the beams of an axis's sector, with a row for each hit that they give."""
+    angles, beams = fields["ranges"].angles, _beams_in(axis, fields)
+    size = max(1, int(min(len(angles), FINEST / (angles[1] - angles[0]))))
+    firsts = np.linspace(0, max(0, len(beams) - size), -(-len(beams) // size)).round()
+    return beams.take(firsts.astype(np.int64)[:, None] + np.arange(size), mode="clip")
+
+
+def hits_in(groups: Ints, fields: Fields) -> Callable[[Floats], Array]:
+    """Return what finds each group's nearest hit, as ahead + i × left of the body's centre."""
+    lidar, beams = fields["ranges"], groups.ravel()
     columns = np.arange(fields.width)[fields.column("ranges")][beams]
     directions, mount = np.exp(1j * np.array(lidar.angles))[beams], complex(*lidar.mount)
-    size = min(len(beams), int(FINEST / (lidar.angles[1] - lidar.angles[0])))
-    if size < 2:
-        return lambda observation: observation[:, columns] * directions + mount
-    firsts = np.linspace(0, len(beams) - size, -(-len(beams) // size)).round().astype(np.int64)
-    groups = columns[firsts[:, None] + np.arange(size)]
+    if groups.shape[1] == 1:
+        return lambda observation: observation.take(columns, axis=1) * directions + mount
+    firsts = np.arange(0, groups.size, groups.shape[1])
 
     def hits(observation: Floats) -> Array:
-        nearest = firsts + observation.take(groups, axis=1).argmin(axis=2)
-        ranges = np.take_along_axis(observation, columns[nearest], axis=1)
-        return ranges * directions[nearest] + mount
+        nearest = firsts + observation.take(columns.reshape(groups.shape), axis=1).argmin(axis=2)
+        rows = np.arange(len(observation))[:, None] * observation.shape[1]
+        return observation.take(rows + columns.take(nearest)) * directions.take(nearest) + mount
 
     return hits
 
@@ -98,19 +104,32 @@ def room(axis: Axis, fields: Fields) -> Feature:
 
     It brakes by choosing a spin, which makes it swerve, so the faster it is the wider its way.
     """
-    lidar, seen = fields["ranges"], hits_in(axis, fields)
-    swerve = SWERVE * fields["turn_rate"].high / fields["speed"].acceleration
+    measure = rooms([axis], fields)
+    return Feature(lambda observation: measure(observation)[:, 0], "m", 0.0, fields["ranges"].high)
+
+
+def rooms(axes: list[Axis], fields: Fields) -> Callable[[Floats], Floats]:
+    """Return what measures `room` for several axes at once, with a column for each."""
+    lidar, ahead, around = fields["ranges"], fields["speed"], fields["turn_rate"]
+    towards, wanted, margins = np.array([(it.towards, it.speed, it.margin) for it in axes]).T
+    widths, swerve = lidar.radius + margins, SWERVE * around.high / ahead.acceleration
+    # The axes' hits lie side by side. One that several share is found once.
+    groups = [groups_in(axis, fields) for axis in axes]
+    counts = np.array([len(it) for it in groups])
+    distinct, which = np.unique(np.concatenate(groups), axis=0, return_inverse=True)
+    seen, which, firsts = hits_in(distinct, fields), which.ravel(), counts.cumsum() - counts
 
     def measure(observation: Floats) -> Floats:
         then = Outlook.of(observation, fields)
-        way = axis.towards + then.heading + braking(then.turn_rate, fields["turn_rate"])
-        hits = (seen(observation) - then.place[:, None]) * np.exp(-1j * way)[:, None]
-        speed, distance = followed(then.speed, axis.speed, fields["speed"])
-        stopping = braking(speed, fields["speed"])
-        radius = lidar.radius + axis.margin + stopping * np.minimum(swerve * speed, 0.5)
-        spare = radius[:, None] ** 2 - hits.imag**2
+        way = towards + then.heading[:, None] + braking(then.turn_rate, around)[:, None]
+        hits = (seen(observation) - then.place[:, None]).take(which, axis=1)
+        hits *= np.exp(-1j * way).repeat(counts, axis=1)
+        speed, distance = followed(then.speed[:, None], wanted, ahead)
+        stopping = braking(speed, ahead)
+        radius = widths + stopping * np.minimum(swerve * speed, 0.5)
+        spare = (radius**2).repeat(counts, axis=1) - hits.imag**2
         in_the_way = (spare > 0) & (hits.real > 1e-9)
-        free = np.where(in_the_way, hits.real - np.sqrt(np.abs(spare)), lidar.high).min(axis=1)
-        return free - distance - stopping
+        free = np.where(in_the_way, hits.real - np.sqrt(np.abs(spare)), lidar.high)
+        return np.minimum.reduceat(free, firsts, axis=1) - distance - stopping
 
-    return Feature(measure, "m", 0.0, lidar.high)
+    return measure

@@ -34,7 +34,8 @@ class Obstacles:
 
     def cast(self, copies: Ints, origins: Floats, angles: Floats, reach: float) -> Floats:
         """Return ranges from an x, y and heading in each copy, along rising angles."""
-        return cast(origins, angles, reach, self.fixed, self._own[copies], self._counts[copies])
+        own = self._own.take(copies, axis=0)
+        return cast(origins, angles, reach, self.fixed, own, self._counts[copies])
 
     def in_sight(self, copy: int, start: complex, end: complex) -> bool:
         """Tell whether nothing stands on the line between two points, x + iy."""

@@ -46,7 +46,8 @@ class SteadyMotions:
         self.commands = np.array(shares) * scene.limits
         self.details: Data = {"motions": self.commands.tolist()}
         self._masks = scene.spin_mask
-        self._spins = _spin(self.commands) if spins else None
+        # What may follow no spin, a spin left, and as row -1 a spin right.
+        self._after_spin = np.outer((0, 1, -1), _spin(self.commands)) >= 0 if spins else None
         if not spins and (turns := np.flatnonzero(_spin(self.commands))).size:
             raise BadInput(
                 f"actions: a {scene.robot.drive} cannot '{self.names[turns[0]]}' on the spot; "
@@ -54,7 +55,7 @@ class SteadyMotions:
             )
 
     def intend(self, action: Ints, pose: Floats) -> Floats:
-        return self.commands[action]
+        return self.commands.take(action, axis=0)
 
     def command(self, intention: Floats, pose: Floats) -> Floats:
         return intention
@@ -63,14 +64,16 @@ class SteadyMotions:
         """Advise against undoing a turn that got it nowhere: a table would dither for ever."""
         if not self._masks:
             return None
-        if self._spins is None:
+        if self._after_spin is None:
             # A car turns about by backing and filling, so into and out of reverse it turns one way.
             (speeds, turns), (speed, turn) = self.commands.T, sent[0].T[..., None]
             allowed = (turns * turn >= 0) | ((speeds >= 0) & (speed >= 0))
             return allowed | ~allowed.any(axis=1, keepdims=True)
         spins = _spin(sent)
-        latest = spins[(spins != 0).argmax(axis=0), np.arange(spins.shape[1])]
-        return latest[:, None] * self._spins >= 0
+        latest = spins[0]
+        if len(spins) > 1:
+            latest = spins[(spins != 0).argmax(axis=0), np.arange(spins.shape[1])]
+        return self._after_spin.take(latest.astype(np.int64), axis=0)
 
 
 class CellMoves:

@@ -32,6 +32,8 @@ class MovingObstacles:
         return self._obstacles.movers[..., :2]
 
     def begin(self, copy: int, layout: Layout, rng: np.random.Generator) -> None:
+        if not self._movers.count:
+            return
         self._episodes[copy] = layout, rng
         places = self._layouts.places
         for mover in range(self._movers.count):
@@ -44,6 +46,8 @@ class MovingObstacles:
             self._turn(copy, mover)
 
     def advance(self) -> None:
+        if not self._movers.count:
+            return
         self.positions[:] += self._dt * self.velocities
         self._steps_left -= 1
         for copy, mover in np.argwhere(self._steps_left <= 0).tolist():

@@ -191,6 +191,10 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
         around = super().walls()
         return np.concatenate([around, self.map.walls(self.bounds)]) if self.map else around
 
+    @property
+    def copies_worth_a_core(self) -> int:
+        return 2 * SHARD if self.engine == "bullet" else 256
+
     def megabytes(self, copies: int) -> float:
         shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES * (self.engine == "bullet")
         walls = 20 if self.map else 0

@@ -48,13 +48,14 @@ class Navigate(Task):
 
     def __init__(self, keys: Any, scene: "RoverScene", copies: int) -> None:
         super().__init__(keys, scene, copies)
+        self._deceleration = scene.accelerations[0]
         if scene.goal == "none":
             self.successes = () if scene.solid else ("time-out",)
 
     def judge(self, step: Measurements) -> tuple[Floats, Ints]:
         pay = self.scene.reward
         outcome = np.where(step.touched & (not self.scene.solid), COLLISION, GOAL * step.arrived)
-        braking = step.motion[:, 3] ** 2 / (2 * self.scene.accelerations[0])
+        braking = step.motion[:, 3] ** 2 / (2 * self._deceleration)
         reward = (
             pay.step
             + pay.progress * step.progress
@@ -67,3 +68,11 @@ class Navigate(Task):
             + pay.goal * (outcome == GOAL)
         )
         return reward, outcome
+
+
+def judged_alike(one: "RoverScene", other: "RoverScene") -> bool:
+    """Tell whether one verdict serves two scenes. A plug-in's task might read any key."""
+    if one.task == other.task == "navigate":
+        ours, theirs = ((it.reward, it.solid, it.accelerations[0]) for it in (one, other))
+        return ours == theirs
+    return one == other

@@ -8,6 +8,7 @@ from robosim.abstraction import Field
 from robosim.abstraction.lidar import centred, sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.geometry.obstacles import Obstacles
+from robosim.kinds.rover.arrival import arrivals
 from robosim.kinds.rover.driving import CellMoves, Driver, SteadyMotions
 from robosim.kinds.rover.facts import facts_of
 from robosim.kinds.rover.movers import MovingObstacles
@@ -15,7 +16,7 @@ from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors.sensor import GroundTruth
-from robosim.kinds.rover.task import Measurements
+from robosim.kinds.rover.task import Measurements, judged_alike
 from robosim.world.floor.editing import edit_floor
 from robosim.world.floor.layouts import Layout, Layouts
 from robosim.world.floor.trips import STOPPED, UNITS, Trips
@@ -45,7 +46,7 @@ class RoverWorld(World):
         self.driver: Driver = (CellMoves if scene.cell_moves else SteadyMotions)(scene, body.spins)
         self._tasks = [
             task(keys, it, copies) for it in (scene, test) for task, keys in [it.chosen_task()]
-        ][: 1 + (scene != test)]
+        ][: 1 if judged_alike(scene, test) else 2]
         dt = scene.dt * self.driver.ticks
         traits = Traits(
             observation=observation_fields(scene),
@@ -77,7 +78,7 @@ class RoverWorld(World):
             touched=np.zeros(copies, bool),
         )
         self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
-        self._has_goal = scene.goal != "none"
+        self._has_goal, self._goal_radius = scene.goal != "none", float(scene.goal_radius)
         self._delay = Delay(scene.delay, copies, 2)
         self._trips = Trips(copies, dt)
 
@@ -104,12 +105,13 @@ class RoverWorld(World):
         driver, truth, motion = self.driver, self.truth, self.robot.motion
         before = motion.copy()
         intention = driver.intend(control, motion) if control.ndim == 1 else None
-        truth.touched, arrived = np.zeros((2, self.copies), bool)
+        truth.touched, arrived = np.zeros(self.copies, bool), np.zeros(self.copies, bool)
         for _ in range(driver.ticks):
             command = control if intention is None else driver.command(intention, motion)
             path = self.robot.drive(self._delay(command))
             truth.touched |= self._touches(path)
-            arrived |= self._passes_goal(path)
+            if self._has_goal:
+                arrived |= arrivals(path, truth.goals, self._goal_radius, truth.obstacles)
             if self.measuring:
                 self._trips.add_path(path)
             self.movers.advance()
@@ -117,7 +119,7 @@ class RoverWorld(World):
                 sensor.advance()
 
         observation = self._observe(np.arange(self.copies))
-        nearer = sighting(before, truth.goals)[0] - sighting(motion, truth.goals)[0]
+        nearer = self._to_goals(before) - self._to_goals(motion)
         moved, off_course = sighting(before, motion)
         hits = centred(truth.ranges, self.spec.observation[0])
         step = Measurements(
@@ -130,28 +132,18 @@ class RoverWorld(World):
             stopped=np.abs(motion[:, 3]) < STOPPED * self.spec.command[0].high,
             swerve=np.abs(motion[:, 4] - before[:, 4]),
         )
-        self._trips.add_step(step.stopped)
+        if self.measuring:
+            self._trips.add_step(step.stopped)
         verdicts = [task.judge(step) for task in self._tasks]  # as played, and as written
         return Advance(observation, verdicts[0][0], verdicts[-1][0], verdicts[0][1])
+
+    def _to_goals(self, motion: Floats) -> Floats:
+        goals = self.truth.goals
+        return np.hypot(goals[:, 0] - motion[:, 0], goals[:, 1] - motion[:, 1])
 
     def _touches(self, path: Floats) -> Flags:
         skin, shifts = BUMPER_TRAVEL * self.scene.solid, self.scene.dt * self.movers.velocities
         return self.truth.obstacles.first_touches(path, self.robot.footprint, skin, shifts) < np.inf
-
-    def _passes_goal(self, path: Floats) -> Flags:
-        """A goal is reached from any point of the way that is near it, with nothing between."""
-        goals = self.truth.goals @ (1, 1j)
-        points = path[..., 0] + 1j * path[..., 1] - goals[:, None]
-        start, way = points[:, :-1], points[:, 1:] - points[:, :-1]
-        share = -(start * way.conj()).real / np.maximum(np.abs(way) ** 2, 1e-18)
-        nearest = start + way * np.minimum(np.maximum(share, 0), 1)
-        near = (np.abs(nearest) <= self.scene.goal_radius) & self._has_goal
-        reached = np.zeros(self.copies, bool)
-        for copy, piece in zip(*near.nonzero(), strict=True):
-            reached[copy] = reached[copy] or self.truth.obstacles.in_sight(
-                copy, goals[copy] + nearest[copy, piece], goals[copy]
-            )
-        return reached
 
     def _observe(self, copies: Ints) -> Floats:
         sensed = np.concatenate([sensor.read(copies) for sensor in self.sensors], axis=1)
@@ -203,9 +195,9 @@ class RoverWorld(World):
             "pieces": np.concatenate([self.laid[copy].shapes, truth.obstacles.movers[copy]]),
         }
 
-    def edit(self, copy: int, change: Data) -> None:
+    def edit(self, copy: int, change: Data) -> Floats:
         edit_floor(self, self.truth.obstacles, self.truth.goals, copy, change)
-        self._observe(np.array([copy]))
+        return self._observe(np.array([copy]))[0]
 
     def close(self) -> None:
         self.robot.close()

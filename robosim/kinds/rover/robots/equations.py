@@ -60,11 +60,12 @@ def integrate(
     """Return the paths. `motor` and `grip` are the most force at one wheel, over the mass."""
     paths = np.empty((len(motion), len(rims) + 1, 3))
     for copy in range(len(motion)):
-        x, y, heading, speed, turn_rate, _ = motion[copy]
+        x, y, heading = motion[copy, 0], motion[copy, 1], motion[copy, 2]
+        speed, turn_rate = motion[copy, 3], motion[copy, 4]
         paths[copy, 0, 0], paths[copy, 0, 1], paths[copy, 0, 2] = x, y, heading
         for n in range(len(rims)):
             # What each tyre and each motor must give, for the wheels to be up to speed by the end.
-            left, right = rims[n, copy]
+            left, right = rims[n, copy, 0], rims[n, copy, 1]
             ahead = ((left + right) / 2 - speed) / substep
             around = ((right - left) / track - turn_rate) / substep * spins
             push, twist = ahead / 2, around * turning / track

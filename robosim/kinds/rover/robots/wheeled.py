@@ -6,8 +6,8 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Data, Floats, Ints
+from robosim.compiling import compiled
 from robosim.geometry.obstacles import Obstacles
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
@@ -62,7 +62,7 @@ class Differential(Robot):
         settings += [keys.speed, keys.turn_rate, keys.acceleration, keys.turn_acceleration]
         self._numbers = [Randomised(it, copies) for it in settings]
         self.mass, self.torque, self.friction, self._noise, *self._limits = self._numbers
-        self._times = np.arange(1, scene.substeps + 1)[:, None] * scene.dt / scene.substeps
+        self._times = np.arange(1, scene.substeps + 1) * scene.dt / scene.substeps
         self._speed, self._turn = np.zeros((2, copies))  # the set-points
         self._dynamics: Dynamics = resolve_name(ENGINES[scene.engine])(self)
 
@@ -76,33 +76,20 @@ class Differential(Robot):
     def drive(self, command: Floats) -> Floats:
         speed, turn_rate, curvature = self.set_points(command)
         aside = turn_rate * self.chassis.track / 2
-        rims = np.stack([speed - aside, speed + aside], axis=2)
+        rims = np.empty((*speed.shape, 2))
+        rims[..., 0], rims[..., 1] = speed - aside, speed + aside
         if self._noise.highest:
             rims *= 1 + self._noise.values[:, None] * self.streams.normal(2)
         path, self.motion[:, 5] = self._dynamics.run(rims, curvature)
-
-        # Both engines find a substep's velocity first, and only then turn the body.
-        (east, north, turn), course = (
-            ((path[:, -1] - path[:, -2]) / self._times[0]).T,
-            path[:, -2, 2],
-        )
-        self.motion[:, :2], self.motion[:, 2] = path[:, -1, :2], wrapped(path[:, -1, 2])
-        self.motion[:, 3], self.motion[:, 4] = east * np.cos(course) + north * np.sin(course), turn
+        _finish(self.motion, path, self._times[0])
         return path
 
     def set_points(self, command: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the speed, turn rate and steered curvature to hold in each substep."""
         speed, turn_rate, acceleration, turn_acceleration = (it.values for it in self._limits)
-        speeds = self._ramp(self._speed, command[:, 0], speed, acceleration)
-        turns = self._ramp(self._turn, command[:, 1], turn_rate, turn_acceleration)
-        return speeds, turns, np.zeros_like(turns)
-
-    def _ramp(self, now: Floats, wanted: Floats, most: Floats | float, rate: Floats) -> Floats:
-        """Move set-points towards what is wanted, and return their values on the way."""
-        wanted, change = np.minimum(np.maximum(wanted, -most), most), rate * self._times
-        values = np.minimum(np.maximum(wanted, now - change), now + change)
-        now[:] = values[-1]
-        return values
+        speeds = _ramp(self._speed, command[:, 0].copy(), speed, acceleration, self._times)
+        turns = _ramp(self._turn, command[:, 1].copy(), turn_rate, turn_acceleration, self._times)
+        return speeds, turns, np.zeros(turns.shape)
 
     def rolled(self, copies: Ints) -> Floats:
         return self._dynamics.rolled(copies)
@@ -128,11 +115,36 @@ class Car(Differential):
         speed, turn_rate, acceleration, turn_acceleration = (it.values for it in self._limits)
         asked, turn = command[:, 0].clip(-speed, speed), command[:, 1].clip(-turn_rate, turn_rate)
         curvature = np.divide(turn, asked, out=self._turn.copy(), where=asked != 0)
-        tightest = self.chassis.tightest_curvature(self.scene.robot.steering)
-        speeds = self._ramp(self._speed, asked, speed, acceleration)
-        curvatures = self._ramp(self._turn, curvature, tightest, turn_acceleration / speed)
+        tightest = np.full(self.copies, self.chassis.tightest_curvature(self.scene.robot.steering))
+        speeds = _ramp(self._speed, asked, speed, acceleration, self._times)
+        curvatures = _ramp(self._turn, curvature, tightest, turn_acceleration / speed, self._times)
         return speeds, speeds * curvatures, curvatures
 
     def look(self, copy: int) -> Data:
         steering = math.atan(self._turn[copy] * self.chassis.wheelbase)
         return super().look(copy) | {"steering": steering}
+
+
+@compiled
+def _ramp(now: Floats, wanted: Floats, most: Floats, rate: Floats, times: Floats) -> Floats:
+    """Move set-points towards what is wanted, and return their values at each time on the way."""
+    values = np.empty((len(times), len(now)))
+    for copy in range(len(now)):
+        start, target = now[copy], min(max(wanted[copy], -most[copy]), most[copy])
+        for n in range(len(times)):
+            change = rate[copy] * times[n]
+            values[n, copy] = now[copy] = min(max(target, start - change), start + change)
+    return values
+
+
+@compiled
+def _finish(motion: Floats, paths: Floats, substep: float) -> None:
+    """Set each copy's pose, speed and turn rate from the last substep of its path."""
+    for copy in range(len(motion)):
+        x, y, heading = paths[copy, -1, 0], paths[copy, -1, 1], paths[copy, -1, 2]
+        east, north = (x - paths[copy, -2, 0]) / substep, (y - paths[copy, -2, 1]) / substep
+        course = paths[copy, -2, 2]  # both engines find the velocity first, and then turn the body
+        motion[copy, 0], motion[copy, 1] = x, y
+        motion[copy, 2] = (heading + math.pi) % math.tau - math.pi
+        motion[copy, 3] = east * math.cos(course) + north * math.sin(course)
+        motion[copy, 4] = (heading - course) / substep

@@ -93,7 +93,10 @@ class Odometry(Sensor):
 
     def read(self, copies: Ints) -> Floats:
         truth = self.truth
-        motion = (truth.robot.motion if self.keys.exact else self._reckoned)[copies, :5]
+        motion = (truth.robot.motion if self.keys.exact else self._reckoned).take(copies, axis=0)
         if truth.scene.goal == "none":
-            return motion
-        return np.column_stack([motion, *sighting(motion, truth.goals[copies])])
+            return motion[:, :5]
+        columns = np.empty((len(copies), 7))
+        columns[:, :5] = motion[:, :5]
+        columns[:, 5], columns[:, 6] = sighting(motion, truth.goals.take(copies, axis=0))
+        return columns

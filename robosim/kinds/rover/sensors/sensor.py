@@ -35,7 +35,7 @@ class GroundTruth:
         self, copies: Ints, angles: Floats, reach: float, mount: tuple[float, ...] = (0.0, 0.0)
     ) -> Floats:
         """Return the ranges from a point on each robot, along rising angles from its heading."""
-        origins = self.robot.motion[copies, :3]
+        origins = self.robot.motion.take(copies, axis=0)
         if mount[0] or mount[1]:
             x, y = mount[:2]
             origins[:, :2] = point_at(origins, np.hypot(x, y), np.arctan2(y, x))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from robosim.api.calls import plot as plot
     from robosim.api.calls import train as train
     from robosim.api.checking import check as check
+    from robosim.api.explaining import explain as explain
     from robosim.api.listing import listing as list  # noqa: F401
     from robosim.api.recording import record as record
     from robosim.api.run import Run as Run
@@ -66,6 +67,7 @@ _EXPORTS = {
     "robosim.api.bridging": ["bridge"],
     "robosim.api.calls": ["evaluate", "load", "plot", "train"],
     "robosim.api.checking": ["check"],
+    "robosim.api.explaining": ["explain"],
     "robosim.api.recording": ["record"],
     "robosim.api.run": ["Run"],
     "robosim.api.scenes": ["show", "solve"],

@@ -30,6 +30,7 @@ def listing() -> Result:
         },
     }
     words = [f"{title.title()}\n{columns([*it.items()])}" for title, it in sections.items() if it]
+    words.append("`robosim explain NAME` gives the keys of a scene or a part.")
     return Result({title: [*it] for title, it in sections.items()}, "\n\n".join(words))
 
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "bridge": "robosim.cli.bridge:bridge",
     "keygen": "robosim.cli.keygen:keygen",
     "serve": "robosim.cli.serve:serve",
+    "explain": "robosim.cli.explain:explain",
     "list": "robosim.cli.listing:listing",
 }
 

@@ -1,4 +1,4 @@
-"""The keys of a study file. docs/studies.md is the reference."""
+"""The keys of a study file. docs/studies.md shows how to write one."""
 
 from os.path import expanduser
 from pathlib import Path
@@ -47,6 +47,8 @@ class Change(Record, frozen=True):
 
 
 class Study(Record, frozen=True, kw_only=True):
+    """A study trains each controller on each scene, for every seed and every varied value."""
+
     name: Name = "study"  # for its folder and its report; the file's name by default
     description: Annotated[str, Meta(max_length=2000)] = ""  # one line for the report
     # Names, paths from the study's file, or tables.

@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -22,6 +22,8 @@ Side = Annotated[int, Meta(ge=1, le=MAX_PIXELS)]
 
 
 class OccupancyMap(Record, frozen=True, omit_defaults=True):
+    made_by_the_loader: ClassVar[bool] = True  # so `explain` leaves these keys out
+
     width: Side
     height: Side
     resolution: Annotated[float, Meta(ge=0.001, le=10)]  # metres along a pixel

@@ -8,7 +8,7 @@ its axles, and that of a car is its rear axle.
 import base64
 import math
 import zlib
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -113,6 +113,8 @@ class Limits(Record, frozen=True, kw_only=True):
 
 class Description(Record, frozen=True, kw_only=True):
     """All that is needed to simulate and draw a robot."""
+
+    made_by_the_loader: ClassVar[bool] = True  # so `explain` leaves these keys out
 
     name: Name
     drive: Literal["differential", "skid", "car"]

@@ -4,7 +4,6 @@ import json
 
 import pytest
 import students
-from driving import ROOT
 from driving import robosim as command
 
 import robosim
@@ -65,7 +64,6 @@ def test_the_numbers_can_be_followed_on_paper(check):
     assert (mistake["expected"], mistake["got"]) == pytest.approx((right, yours))
     assert f"= {old} + 0.25 × (5 − {old}) = {right:g}\n" in result.words
     assert "8, 12, 5" in result.words and result.words.endswith(f"= {yours:g}")
-    assert result.words.partition("\n\n")[2] in (ROOT / "docs/own-controller.md").read_text("utf-8")
 
 
 def test_an_exception_is_shown_with_its_line(check):

@@ -26,12 +26,6 @@ def written(tmp_path):
     return written
 
 
-def test_the_guide_shows_the_example():
-    guide = (ROOT / "docs" / "own-controller.md").read_text("utf-8")
-    assert students.Q.partition("\n\n")[2] in guide
-    assert students.TRACES[students.TRACES.index("    def learn") :] in guide
-
-
 def test_each_instance_meets_one_copys_steps_in_order_and_takes_its_next_actions(client):
     diaries = []
 

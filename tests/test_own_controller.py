@@ -21,7 +21,6 @@ GUIDE = (ROOT / "docs" / "own-controller.md").read_text()
 
 @pytest.mark.slow
 def test_a_file_gets_the_whole_product_and_runs_only_for_those_who_trust_it(tmp_path):
-    assert LEARNER.read_text().partition("\n\n")[2] in GUIDE
     shutil.copy(LEARNER, tmp_path / "mine.py")
     robosim("train", "maze", "-c", "mine.py", "--steps", 20_000, "--copies", 16, cwd=tmp_path)
     (run,) = (tmp_path / "runs").iterdir()

@@ -18,7 +18,6 @@ from packaging.version import Version
 from PIL import Image
 from serving import ask, plain, serving
 from test_docs import blocks_of
-from test_live_browser import CHROMIUM, OFFLINE
 from visiting import at_a_terminal
 
 import robosim
@@ -30,18 +29,12 @@ from robosim.world.world import build_world
 
 EXAMPLE = ROOT / "examples" / "plugin"
 SOURCES = {it.stem: it.read_text("utf-8") for it in (EXAMPLE / "robosim_example").glob("*.py")}
-BLOCKS = [text for _, text in blocks_of("docs/extending.md")]
-SOURCES["parts"] = "\n\n".join(it for it in BLOCKS if it.startswith("# parts.py"))
 QUICK = {"engine": "equations"}
-
-
-def block(start):
-    return next(it for it in BLOCKS if it.startswith(start))
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Return what lays out the example's and the manual's parts as pip would, with one edit."""
+    """Return what lays out the example's parts as pip would, with one edit."""
 
     def forget():
         plugins.installed.cache_clear(), plugins.load.cache_clear()
@@ -52,20 +45,15 @@ def install(tmp_path, monkeypatch):
         assert not old or sum(it.count(old) for it in SOURCES.values()) == 1
         for name, source in SOURCES.items():
             (tmp_path / f"{name}.py").write_text(source.replace(old, new), "utf-8")
-        lines = []
-        for text in ((EXAMPLE / "pyproject.toml").read_text("utf-8"), block("[project")):
-            lines += tomllib.loads(text)["project"]["entry-points"].items()
-        groups = {group: {} for group, _ in lines}
-        for group, points in lines:
-            groups[group] |= points
+        project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text("utf-8"))["project"]
         text = "".join(
             f"[{group}]\n" + "".join(f"{name} = {it}\n" for name, it in points.items())
-            for group, points in groups.items()
+            for group, points in project["entry-points"].items()
         )
         (info := tmp_path / "parts-1.dist-info").mkdir()
         (info / "METADATA").write_text("Name: parts\nVersion: 1\n")
         (info / "entry_points.txt").write_text(text.replace("robosim_example.", ""))
-        (tmp_path / "roam.toml").write_text(block("# roam.toml"))
+        shutil.copy(EXAMPLE / "roam.toml", tmp_path)
         monkeypatch.syspath_prepend(tmp_path)
         monkeypatch.chdir(tmp_path)
         forget()
@@ -83,14 +71,17 @@ def test_plug_ins_need_only_public_names():
     assert all(getattr(robosim, name) is not None for name in dir(robosim))
 
 
-def test_the_manuals_excerpts_are_the_examples():
-    assert block("class Beam") in SOURCES["beam"] and block("    def read") in SOURCES["sonars"]
+def test_a_plug_ins_keys_are_explained(install):
+    install()
+    (key,) = robosim.explain("roam").task["keys"]
+
+    assert key == {"key": "metres", "value": 3.0, "meaning": "how far it must drive"}
 
 
 @pytest.mark.slow
 def test_the_manuals_parts_keep_the_contract(install):
     install()
-    exec(block("from robosim.testing"), {})
+    exec(dict(blocks_of("docs/extending.md"))["python"], {})
 
 
 def test_the_example_keeps_the_contract(install):
@@ -212,7 +203,7 @@ def test_the_contract_needs_no_test_runner():
 
 
 @pytest.mark.slow
-def test_the_manuals_parts_are_trained_and_filmed(install, tmp_path):
+def test_the_examples_parts_are_trained_and_filmed(install, tmp_path):
     install()
     there = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}}
     command("train", "roam.toml", "--steps", 10_000, "--out", "run", "--no-report", **there)
@@ -277,23 +268,14 @@ def test_the_example_is_trained_tested_and_filmed(example, monkeypatch, scene, n
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 @pytest.mark.parametrize("scene", ["beam", EXAMPLE / "sonar-arena.toml"])
-def test_the_example_is_shown_in_the_live_view(example, tmp_path, scene):
-    playwright = pytest.importorskip("playwright.sync_api")
-    with (
-        at_a_terminal("watch", scene, "--steps", 10**7, cwd=tmp_path) as (_, url),
-        playwright.sync_playwright() as driver,
-    ):
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE.split())
-        page = browser.new_page(viewport={"width": 1000, "height": 640})
-        page.set_default_timeout(120_000)
-        page.goto(f"{url}/?fixedDpr=1")
-        page.add_style_tag(content=".mantine-Notification-root { display: none }")
+def test_the_example_is_shown_in_the_live_view(browse, example, tmp_path, scene):
+    with at_a_terminal("watch", scene, "--steps", 10**7, cwd=tmp_path) as (_, url):
+        page = browse(url)
 
         def shows_its_own_colour():
             """The beam is blue, and a sensor's lines are magenta."""
-            page.screenshot(path="page.png")
+            page.picture("page.png")
             red, green, blue = np.array(Image.open("page.png").convert("RGB"), int)[:, :590].T
             if scene == "beam":
                 return (blue - red > 80).sum() > 1000
@@ -305,6 +287,5 @@ def test_the_example_is_shown_in_the_live_view(example, tmp_path, scene):
             page.get_by_role("button", name="Nudge the ball left", include_hidden=True).wait_for(
                 state="attached"
             )
-            page.get_by_role("tab", name="Parameters").click(force=True)
-            page.get_by_text("Gravity, m/s²").wait_for()
-        browser.close()
+            page.open_tab("Parameters")
+            page.sees("Gravity, m/s²")

@@ -41,6 +41,9 @@ def study(
     """Compare controllers over many runs, and write one report, as `robosim study` does.
 
     `source` is a bundled study, a file, or a dictionary of a file's keys. Call it again to resume.
+
+    Workers are other processes, so a class among the `controllers` must come from a file in which
+    it is the only controller.
     """
     if cluster:
         refuse("the workers of a --cluster are started by Dask", workers=workers)

@@ -20,6 +20,9 @@ class SceneVectorEnv(VectorEnv):
     """The world restarts a copy in the step that ends its episode, whatever the autoreset mode.
 
     In the other two modes that copy waits: it shows its ending, and keeps its new start for later.
+
+    With a list of seeds, each copy plays what a single environment would with its own. One number
+    seeds the whole batch, so that seeds 0 and 1 share no episodes.
     """
 
     metadata: Data = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.SAME_STEP}

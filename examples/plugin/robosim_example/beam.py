@@ -15,7 +15,7 @@ SERVO = 0.7  # the share of the way to the chosen tilt that the beam goes in a s
 
 
 class BeamScene(robosim.Scene):
-    gravity: Annotated[float, Meta(ge=0.1, le=30)] = 9.8
+    gravity: Annotated[float, Meta(ge=0.1, le=30)] = 9.8  # m/s²
     tilt: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.12  # the steepest, in radians
     fall: robosim.Real = -10.0  # the reward for dropping the ball
 

@@ -11,9 +11,9 @@ RAYS = 7  # across each cone
 
 
 class SonarKeys(robosim.Record):
-    count: Annotated[int, Meta(ge=2, le=24)] = 5
+    count: Annotated[int, Meta(ge=2, le=24)] = 5  # of sonars
     spread: Annotated[float, Meta(ge=0.1, le=3)] = 2.4  # radians from the first to the last
-    range: Annotated[float, Meta(ge=0.1, le=10)] = 1.5
+    range: Annotated[float, Meta(ge=0.1, le=10)] = 1.5  # metres
     noise: robosim.Share = 0.01  # s.d. of a reading, in metres
 
     def angles(self):

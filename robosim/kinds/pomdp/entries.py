@@ -1,4 +1,8 @@
-"""The grammar of a `.pomdp` file, as it is specified and as real files bend it."""
+"""The grammar of a `.pomdp` file, as it is specified and as real files bend it.
+
+Entries may use names or numbers, `*`, single values, rows, matrices, `uniform`, `identity` and
+`reset`. A list of start states needs no `include`, and a colon may come before an entry's numbers.
+"""
 
 import math
 from collections.abc import Iterator

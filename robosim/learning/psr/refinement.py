@@ -4,6 +4,9 @@ The spectral method has no local optima, but uses only short windows of the reco
 all of it, but has many. So the PSR's typical states become the first hidden states, and the search
 then leaves poor optima by splitting every state in two and merging back those that earn nothing
 (Petrov and others, 2006). The Bayesian information criterion picks among the models met.
+
+Downey and others (2017) also refine a spectral PSR, by gradients in place of EM. How much the
+spectral start helps EM, beside a random one, has not been measured.
 """
 
 from dataclasses import replace

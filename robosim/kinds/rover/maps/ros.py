@@ -1,4 +1,10 @@
-"""Reads a ROS map_server map: a YAML file, and the image that it names."""
+"""Reads a ROS map_server map: a YAML file, and the image that it names.
+
+With v the mean of a pixel's colour channels, p is (255 − v) / 255, or v / 255 under `negate`. A
+pixel is occupied above `occupied_thresh`, free below `free_thresh`, and otherwise unknown, as it is
+with any transparency. In the mode `trinary` a saver's grey is unknown whatever the thresholds say.
+In `scale` only the thresholds count, and in `raw` p is v / 100.
+"""
 
 import re
 import warnings

@@ -6,11 +6,11 @@ socket for each world. It carries the same MessagePack messages, each after its 
 """
 
 import hashlib
-import select
 import socket
+import struct
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 from robosim.arrays import Data
@@ -19,6 +19,7 @@ from robosim.client.connection import REPEAT_INTERVAL, Client, Pending, RemoteWo
 
 POSSIBLE = sys.platform == "linux"  # elsewhere, a socket's name is a file that a crash would leave
 USE_THE_PORT = b""  # in place of a reply: the step was not taken
+_LATE = struct.pack("ll", 0, round(REPEAT_INTERVAL * 1e6))  # seconds and microseconds
 
 
 def name_of(token: str) -> bytes:
@@ -30,14 +31,19 @@ def framed(message: bytes) -> bytes:
     return len(message).to_bytes(8) + message
 
 
-def read_frame(end: socket.socket) -> bytes:
-    return _read(end, int.from_bytes(_read(end, 8)))
+def read_frame(end: socket.socket, while_late: Callable[[], None] = lambda: None) -> bytes:
+    return _read(end, int.from_bytes(_read(end, 8, while_late)), while_late)
 
 
-def _read(end: socket.socket, size: int) -> bytes:
+def _read(end: socket.socket, size: int, while_late: Callable[[], None]) -> bytes:
     data = b""
-    while len(data) < size:  # a signal may cut a read short
-        if not (part := end.recv(size - len(data), socket.MSG_WAITALL)):
+    while len(data) < size:  # a signal or the socket's own time limit may cut a read short
+        try:
+            part = end.recv(size - len(data), socket.MSG_WAITALL)
+        except BlockingIOError:
+            while_late()
+            continue
+        if not part:
             raise ConnectionResetError
         data += part
     return data
@@ -55,6 +61,7 @@ class ShortcutClient(Client):
         world = super().open(*arguments, **options)
         if POSSIBLE:
             end = self._ends[world.token] = socket.socket(socket.AF_UNIX)
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _LATE)
             if end.connect_ex(name_of(world.token)):
                 self._drop(world.token)
         return world
@@ -67,8 +74,10 @@ class ShortcutClient(Client):
             return super().send(message)
         pending = self._numbered(message)
         self._under_way[pending.id] = token
-        with suppress(OSError):  # the worker has gone, and so no reply will be read either
+        try:
             self._ends[token].sendall(framed(pending.message))
+        except ConnectionError:
+            self._drop(token)
         return pending
 
     def close(self) -> None:
@@ -88,20 +97,22 @@ class ShortcutClient(Client):
     def _reply_from(self, token: str) -> bytes:
         if token not in self._ends:
             return USE_THE_PORT
-        deadline, poller = time.monotonic() + self.timeout, select.poll()
-        poller.register(self._ends[token], select.POLLIN)
-        while not poller.poll(1000 * REPEAT_INTERVAL):
+        deadline = time.monotonic() + self.timeout
+
+        def while_late() -> None:
             self._answering = False
             for callback in self.while_waiting:
                 callback()
             if time.monotonic() > deadline:
                 raise Unreachable(f"a world has not answered its step for {self.timeout:g} s")
-        self._answering = True
+
         try:
-            return read_frame(self._ends[token])
-        except OSError:
+            reply = read_frame(self._ends[token], while_late)
+        except ConnectionError:
             self._drop(token)
             return USE_THE_PORT
+        self._answering = True
+        return reply
 
     def _drop(self, token: str) -> None:
         if token in self._ends:

@@ -4,7 +4,6 @@ import os
 import socket
 import struct
 from collections.abc import Callable
-from contextlib import suppress
 
 from robosim.client.shortcut import USE_THE_PORT, framed, name_of, read_frame
 
@@ -18,35 +17,30 @@ class Shortcut:
         self.diverted = False  # a viewer sets the world's pace, which only the service can keep
         self.unsent = memoryview(b"")  # a client that is slow to read must not hold up the worker
         self._answer, self._listening = answer, True
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.bind(name_of(token))
-        self._socket.listen()
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.bind(name_of(token))
+        self.socket.listen()
 
-    def fileno(self) -> int:
-        """Return -1 once the client has gone."""
-        return self._socket.fileno()
-
-    def attend(self) -> None:
-        """Do what the socket has become ready for."""
+    def attend(self) -> bool:
+        """Do what the socket has become ready for. Return False if the client has gone."""
         try:
             if self._listening:
                 self._accept()
-                return
+                return True
             if not self.unsent:
-                request = read_frame(self._socket)
+                request = read_frame(self.socket)
                 reply = USE_THE_PORT if self.diverted else self._answer(request)
                 self.unsent = memoryview(framed(reply))
-            with suppress(BlockingIOError):
-                self.unsent = self.unsent[self._socket.send(self.unsent, socket.MSG_DONTWAIT) :]
+            self.unsent = self.unsent[self.socket.send(self.unsent, socket.MSG_DONTWAIT) :]
+        except BlockingIOError:
+            pass
         except OSError:
-            self.close()
-
-    def close(self) -> None:
-        self._socket.close()
+            return False
+        return True
 
     def _accept(self) -> None:
-        end, _ = self._socket.accept()
+        end, _ = self.socket.accept()
         peer = end.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         if _CREDENTIALS.unpack(peer)[1] == os.geteuid():
-            self._socket, end, self._listening = end, self._socket, False
+            self.socket, end, self._listening = end, self.socket, False
         end.close()

@@ -67,20 +67,18 @@ def work(end: socket.socket) -> None:
         while True:
             if hosts.clocked:
                 hosts.clocked.run_until(pipe.ready_within)
-            shortcuts = [it for it in hosts.shortcuts.values() if it.fileno() >= 0]
+            readers, writers = [end], []
+            for shortcut in hosts.shortcuts.values():
+                (writers if shortcut.unsent else readers).append(shortcut.socket)
             # With two worlds behind the port, the messages of one need the idle moments.
-            alone = len(hosts.hosts) == 1 or bool(shortcuts)
-            ready = waiter.wait(
-                [*(it for it in shortcuts if not it.unsent), end],
-                [it for it in shortcuts if it.unsent],
-                awake=alone * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS)),
-            )
-            began = time.perf_counter()
-            for source in ready:
-                if source is end:
-                    pipe.send(hosts.answer(*pipe.receive()))
-                elif source.fileno() >= 0:
-                    source.attend()
+            alone = len(hosts.hosts) == 1 or bool(hosts.shortcuts)
+            awake = alone * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
+            ready, began = waiter.wait(readers, writers, awake), time.perf_counter()
+            for token, shortcut in list(hosts.shortcuts.items()):
+                if shortcut.socket in ready and not shortcut.attend():
+                    hosts.close_shortcut(token)
+            if end in ready:  # after any step that its client sent first
+                pipe.send(hosts.answer(*pipe.receive()))
             took = time.perf_counter() - began
 
 
@@ -112,6 +110,10 @@ class Hosts:
             failure = Refusal("internal", f"the service failed on this request: {error!r}")
         return False, codec.encode(protocol.error_reply(failure, request_id), packed)
 
+    def close_shortcut(self, token: str) -> None:
+        if token in self.shortcuts:
+            self.shortcuts.pop(token).socket.close()
+
     def _build(self, token: str, order: Order) -> Data:
         def build(copies: int) -> World:
             world = build_world(order.scene, copies, order.request.train)
@@ -140,8 +142,7 @@ class Hosts:
         if type(request) is protocol.Close:
             del self.hosts[request.world]
             self.clocked = None
-            if request.world in self.shortcuts:
-                self.shortcuts.pop(request.world).close()
+            self.close_shortcut(request.world)
         return reply
 
 

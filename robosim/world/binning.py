@@ -4,7 +4,9 @@ import numpy as np
 
 from robosim.abstraction import Abstraction
 from robosim.arrays import Floats, Ints
-from robosim.compiling import compiled
+from robosim.compiling import compiled, inlined
+
+FEW_EDGES = 16  # trying each on the whole batch is then faster than searching
 
 
 class Binning:
@@ -22,19 +24,32 @@ class Binning:
         return states
 
 
-@compiled
+@compiled(allocates=False)
 def number(states: Ints, measures: Floats, edges: Floats, shape: Ints) -> bool:
-    """Fill in the states, given a row of measures for each axis. Return False on meeting NaN."""
-    first = 0  # of the axis's edges
+    """Fill in the states, given a row of measures for each axis. Return False if one is NaN."""
+    first, copies, lost = 0, len(states), 0
     for axis in range(len(shape)):
-        for copy in range(len(states)):
-            measure, passed, left = measures[axis, copy], 0, shape[axis] - 1
-            if np.isnan(measure):
-                return False
-            while left:  # a binary search with no branch for the processor to guess wrongly
-                half = left // 2
-                passed += (edges[first + passed + half] <= measure) * (left - half)
-                left = half
-            states[copy] = states[copy] * shape[axis] + passed
-        first += shape[axis] - 1
-    return True
+        row, own = measures[axis], edges[first : first + shape[axis] - 1]
+        for copy in range(copies):
+            lost += np.isnan(row[copy])
+            states[copy] *= shape[axis]
+        if len(own) <= FEW_EDGES:
+            for edge in own:
+                for copy in range(copies):
+                    states[copy] += row[copy] >= edge
+        else:
+            for copy in range(copies):
+                states[copy] += _edges_passed(own, row[copy])
+        first += len(own)
+    return not lost
+
+
+@inlined
+def _edges_passed(edges: Floats, measure: float) -> int:
+    """A binary search, with no branch for the processor to guess wrongly."""
+    passed, left = 0, len(edges)
+    while left:
+        half = left // 2
+        passed += (edges[passed + half] <= measure) * (left - half)
+        left = half
+    return passed

@@ -9,6 +9,7 @@ import numpy as np
 
 from robosim.abstraction import Abstraction, Field
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
+from robosim.compiling import compiled
 from robosim.errors import BadInput, about
 from robosim.spec import Spec, Symmetry
 from robosim.world.binning import Binning
@@ -189,41 +190,42 @@ class World(ABC):
             held, self._held = np.array(self._held), []
             observation, reward, outcome = observation.copy(), reward.copy(), outcome.copy()
             observation[held], reward[held], outcome[held] = self._restart(held), 0, RUNNING
-        state, allowed = self._states_of(observation), self.allowed()
-        terminated, truncated = outcome != RUNNING, self.lengths >= self.step_limits
+        terminated, truncated, outcome, ended = _endings(outcome, self.lengths, self.step_limits)
         reply = {
             "observation": observation,
-            "state": state,
             "reward": reward,
             "terminated": terminated,
             "truncated": truncated,
             "outcome": outcome,
             "final_observation": observation,
-            "final_state": state,
             "score": self._scores.copy(),
             "length": self.lengths.copy(),
         }
-        if allowed is not None:
+        if (allowed := self.allowed()) is not None:
             reply["allowed"] = reply["final_allowed"] = allowed
         if look:
             reply["look"] = self.look(0)
-        if len(ended := (terminated | truncated).nonzero()[0]):
-            self._keep_endings(ended)
-            self._episodes[ended] += self._stride
-            reply["outcome"] = outcome.astype(np.int64)
-            reply["outcome"][ended[~terminated[ended]]] = TIME_OUT
-            if self.measuring:
-                reply["figures"] = self._figures_of(ended, reply["outcome"])
-            reply["observation"], reply["state"] = observation, state = (
-                observation.copy(),
-                state.copy(),
-            )
-            observation[ended] = self._restart(ended)
-            state[ended] = self._states_of(observation.take(ended, axis=0))
-            if allowed is not None:
-                reply["allowed"] = self.allowed()
-        self._faced = observation
+        if len(ended):
+            self._begin_the_next(ended, reply)
+        else:
+            reply["state"] = reply["final_state"] = self._states_of(observation)
+        self._faced = reply["observation"]
         return reply
+
+    def _begin_the_next(self, ended: Ints, reply: Data) -> None:
+        """Start the episodes that follow those that have ended, and show them in a step's reply."""
+        self._keep_endings(ended)
+        if self.measuring:
+            reply["figures"] = self._figures_of(ended, reply["outcome"])
+        self._episodes[ended] += self._stride
+        final, fresh = reply["final_observation"], self._restart(ended)
+        both = np.concatenate([final, fresh], dtype=final.dtype, casting="unsafe")
+        states = self._states_of(both)  # in one call, which costs much the same whatever its size
+        reply["observation"], reply["state"] = both[: self.copies], states[: self.copies]
+        reply["final_state"] = reply["state"].copy()
+        both[ended], states[ended] = fresh, states[self.copies :]
+        if "allowed" in reply:
+            reply["allowed"] = self.allowed()
 
     def _figures_of(self, ended: Ints, outcome: Ints) -> dict[str, Floats]:
         figures = {name: np.zeros((self.copies, 2)) for name in self.spec.figures}
@@ -240,6 +242,20 @@ class World(ABC):
         self.streams.begin(copies, self._seeds[copies], self._episodes[copies])
         self.lengths[copies] = self._scores[copies] = 0
         return self.begin(copies)
+
+
+@compiled
+def _endings(outcome: Ints, lengths: Ints, limits: Ints) -> tuple[Flags, Flags, Ints, Ints]:
+    """Return who has terminated, who is out of time, the outcomes with that, and who has ended."""
+    copies, count = len(outcome), 0
+    terminated, truncated = np.empty(copies, np.bool_), np.empty(copies, np.bool_)
+    outcomes, ended = np.empty(copies, np.int64), np.empty(copies, np.int64)
+    for copy in range(copies):
+        terminated[copy], truncated[copy] = outcome[copy] != RUNNING, lengths[copy] >= limits[copy]
+        outcomes[copy] = TIME_OUT if truncated[copy] and not terminated[copy] else outcome[copy]
+        if outcomes[copy] != RUNNING:
+            ended[count], count = copy, count + 1
+    return terminated, truncated, outcomes, ended[:count]
 
 
 def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction) -> Spec:

@@ -16,6 +16,7 @@ class CartPoleEquations:
 
     def __init__(self, scene: CartPoleScene, sizes: Floats, varying: bool) -> None:
         self._scene, self._sizes, self._states = scene, sizes, np.zeros((len(sizes), 4))
+        self._smooth = np.zeros(len(sizes))
 
     def place(self, copies: Ints | int, states: Floats) -> None:
         self._states[copies] = states
@@ -23,7 +24,7 @@ class CartPoleEquations:
     begin = place
 
     def step(self, forces: Floats, friction: Floats | None) -> Floats:
-        scene, limits = self._scene, np.zeros(len(forces)) if friction is None else friction
+        scene, limits = self._scene, self._smooth if friction is None else friction
         integrate(self._states, forces.copy(), limits, self._sizes, scene.gravity, scene.dt)
         return self._states.copy()
 

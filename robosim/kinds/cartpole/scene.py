@@ -82,7 +82,7 @@ class CartPoleScene(Scene, frozen=True, kw_only=True):
     reward: PoleReward = PoleReward()  # what a step pays
 
     def brisk(self, copies: int) -> bool:
-        return copies <= 128
+        return self.engine == "equations" or copies <= 128
 
     @property
     def copies_worth_a_core(self) -> int | None:

@@ -1,4 +1,4 @@
-"""When a pole has fallen, and what each step pays."""
+"""How a pole starts, when it has fallen, and what each step pays."""
 
 import math
 from typing import NamedTuple
@@ -30,6 +30,16 @@ def weights_of(scene: CartPoleScene) -> Weights:
     pole = reward.angle / scene.angle_limit**2, reward.angular_velocity / 4
     numbers = reward.step, reward.fall, *cart, *pole, reward.pole_cap, reward.height
     return Weights(*map(float, numbers))
+
+
+@compiled
+def starts(draws: Floats, middle: Floats, spread: Floats) -> Floats:
+    """Turn rows of uniform draws into first states, with angles between -π and π."""
+    for row in range(len(draws)):
+        for part in range(4):
+            draws[row, part] = middle[part] + (2 * draws[row, part] - 1) * spread[part]
+        draws[row, 2] = (draws[row, 2] + np.pi) % (2 * np.pi) - np.pi
+    return draws
 
 
 @inlined

@@ -12,7 +12,7 @@ from robosim.checking import Real, Record, checked
 from robosim.kinds.cartpole.friction import friction_limits
 from robosim.kinds.cartpole.linear import linear_model
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
-from robosim.kinds.cartpole.task import judge, weights_of
+from robosim.kinds.cartpole.task import judge, starts, weights_of
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
 from robosim.world.streams import ALL, Copies
@@ -77,15 +77,14 @@ class CartPoleWorld(World):
         self._pushes, self._noisy = Pushes(scene.push, scene.dt, copies), any(scene.noise)
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
         self._limits = float(scene.track_limit), float(scene.angle_limit), float(self._rise_steps)
-        self._start, self._spread = np.array(scene.start), np.array(scene.start_spread)
+        self._start, self._spread = np.array([scene.start, scene.start_spread], float)
         self._wraps = self._rise_steps > 0 or scene.angle_limit > 3
         self._delay = Delay(scene.delay, copies, 1)
         self._state, self._seen_angle = np.zeros((copies, 4)), np.zeros(copies)
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
-        states = self._start + (2 * self.streams.uniform(4, copies) - 1) * self._spread
-        states[:, 2] = wrapped(states[:, 2])
+        states = starts(self.streams.uniform(4, copies), self._start, self._spread)
         self._motor.draw(self.streams, copies)
         if self._varying:
             for column, number in enumerate(self._drawn):

@@ -17,7 +17,7 @@ def explain(
         ),
     ],
     key: Annotated[
-        str, Argument(metavar="[KEY]", help="Only this key, such as lidar, and those within it.")
+        str, Argument(metavar="KEY", help="Only this key, such as lidar, and those within it.")
     ] = "",
     as_json: options.Json = False,
 ) -> None:

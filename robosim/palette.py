@@ -27,6 +27,13 @@ OPTIONS: tuple[Colour, ...] = (
     (60, 180, 220),
 )
 
+# For the live view's tries, in turn.
+TRIES: tuple[Colour, ...] = (TRAIL, (230, 120, 20), *OPTIONS[1:5])
+
+
+def of_try(number: int) -> Colour:
+    return TRIES[(number - 1) % len(TRIES)]
+
 
 def shares(colour: Colour) -> tuple[float, float, float]:
     """Return a colour as matplotlib and PyBullet take it."""

@@ -237,7 +237,7 @@ def test_a_kinds_own_buttons_and_keys_reach_its_world_and_scene(client, viewer):
     world.reset()
     viewer.show(world.token)
     keys = SceneKeys(viewer.page.gui, viewer.controls, restarts.append)
-    keys.show(viewer.feed.scene)
+    keys.show({"scene": viewer.feed.scene, "table": "train", "parameters": {}, "budget": {}}, {})
     with Visitor(viewer.page.url) as visitor:
         tick_until(viewer, lambda: viewer.playback.past)
         visitor.set("Add an obstacle")

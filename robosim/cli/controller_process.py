@@ -1,74 +1,46 @@
 """The controller's own process under `robosim watch`: it learns a trial, or it plays a run.
 
-It tells its parent ("started", facts), ("world", token), ("episodes", rows, steps, seconds, share),
-("validating",), ("learned", folder) and ("result", data, words).
+It tells its parent ("started", facts), and waits for ("begun",). Then come ("world", token),
+("episodes", news), ("validating",) and ("path", picture, words). After each stage of its work it
+sends the stage's name, with the result so far as data and in words.
 """
 
-import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
-import numpy as np
 
+from robosim import palette, plugins
 from robosim.api import training
+from robosim.api.console import say
+from robosim.api.results import Result
 from robosim.api.verdict import verdict_on
 from robosim.arrays import Data
+from robosim.cli.reporter import Reporter, hand_over
 from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
-from robosim.learning.controller import NO_FUNCTIONS, Controller, Step
-from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
+from robosim.learning.controller import NO_FUNCTIONS, Controller
+from robosim.learning.loop import TEST, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
 from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
 from robosim.runs.needs import require
+from robosim.runs.playback import replay_of
 from robosim.runs.resuming import resumed
 from robosim.runs.starting import new_run
 from robosim.runs.transfer import checked_scene_for
-from robosim.views.live.child import Link
+from robosim.views.live.child import ENDED, Link
+from robosim.world.loader import as_source, take_scene_keys
+from robosim.world.overlay import merged
 from robosim.world.scene import Scene
-from robosim.world.schemas import TRAINING_KEYS, changed, data_of
+from robosim.world.schemas import data_of
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
-NEWS_SECONDS = 0.25
-
-
-class Reporter:
-    """A training listener that hands each phase's first world to the viewer, and sends results."""
-
-    def __init__(self, link: Link, run: Run) -> None:
-        self._link, self._run = link, run
-        self._lane: Lane | None = None
-        self._sent, self._due = 0, 0.0
-
-    def __call__(self, lane: Lane, step: Step) -> None:
-        if lane is not self._lane and lane.first == 0:
-            self._lane = lane
-            if lane.controller.learning:
-                hand_over(self._link, lane)
-            else:
-                self._link.send("validating")
-        if time.monotonic() > self._due:
-            self.send()
-
-    def send(self) -> None:
-        progress, budget = self._run.progress, self._run.plan.budget
-        new, self._sent = progress.history.episodes[self._sent :], len(progress.history)
-        rows = np.column_stack([new[key] for key in ("return", "length", "success")])
-        self._link.send(
-            "episodes", rows, progress.steps, progress.seconds, progress.share_of(budget)
-        )
-        self._due = time.monotonic() + NEWS_SECONDS
-
-
-def hand_over(link: Link, lane: Lane) -> None:
-    """Wait until the viewer has the world, so that it misses nothing."""
-    link.send("world", lane.world.token)
-    link.receive()
 
 
 def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
@@ -77,28 +49,30 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         client.timeout = PATIENCE
         run = stack.enter_context(_run_for(client, trial))
         untouched = run.finished
-        link.send("started", _facts(run, run.plan.scene))
+        if not _begin(link, trial, run, run.plan.scene):
+            return
+        say(f"Try {trial.number} is in {run.folder}")
         reporter = Reporter(link, run)
         client.while_waiting.append(reporter.send)
         finished = training.learn(client, run, reporter)
-        summary = training.result_of(run)
-        result, words = dict(summary), summary.words
-        if not finished:
-            link.send("stopped", result, words)
-            return
         reporter.send()
-        link.send("learned", result, words)
-        verdict = verdict_on(client, run)
-        link.send("tested", dict(verdict.test))
-        summary = training.result_of(run, verdict)
-        result, words = dict(summary), summary.words
+        _tell(link, "learned" if finished else "stopped", training.result_of(run))
+        if not finished:
+            _send_path_if_replaced(link, client, run, run.plan.scene, trial)
+            return
+        result = training.result_of(run, verdict_on(client, run))
+        _tell(link, "tested", result)
+        _send_path(link, client, run, run.plan.scene, trial)
         if trial.report and not untouched:
             report, film = run.folder / "report.png", run.folder / "film.gif"
             training.report_of(client, run).save(report)
+            result["report"] = str(report)
+            result.words += f"\nThe report is {report}"
+            _tell(link, "drawn", result)
             training.film(client, run, run.plan.scene, 0, film)
-            result |= {"report": str(report), "film": str(film)}
-            words += f"\nThe report is {report}, and the film {film}"
-        link.send("result", result, words)
+            result["film"] = str(film)
+            result.words += f", and the film {film}"
+        _tell(link, "result", result)
 
 
 def perform(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
@@ -111,11 +85,34 @@ def perform(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
         broadcast = Broadcast(Progress(agent))
         client.while_waiting.append(broadcast.publish)
-        with open_lanes(client, setup) as lanes:
-            link.send("started", _facts(run, scene))
-            Reporter(link, run).send()
-            hand_over(link, lanes[0])
-            play(lanes, lambda _: True, broadcast)
+        with suppress(KeyboardInterrupt), open_lanes(client, setup) as lanes:
+            if _begin(link, trial, run, scene):
+                Reporter(link, run).send()
+                hand_over(link, lanes[0])
+                play(lanes, lambda _: True, broadcast)
+        if trial.number:
+            _send_path_if_replaced(link, client, run, scene, trial)
+
+
+def _tell(link: Link, stage: str, result: Result) -> None:
+    link.send(stage, dict(result), result.words)
+
+
+def _send_path_if_replaced(link: Link, *arguments: Any) -> None:
+    """When the page is closing, nobody would see it."""
+    if ("replaced",) in link.arrived():
+        _send_path(link, *arguments)
+
+
+def _send_path(link: Link, client: Client, run: Run, scene: Scene, trial: Trial) -> None:
+    """Draw the first test episode. Tries in one scene all get the same one."""
+    from robosim.views.plans import can_draw
+    from robosim.views.thumbnail import thumbnail
+
+    if can_draw(replay := replay_of(client, run, run.progress.policy, scene, 0)):
+        ending = replay.spec.outcome_in_words(replay.outcome)
+        words = f"A test: {len(replay.looks) - 1:,} steps, {ending}"
+        link.send("path", thumbnail(replay, palette.of_try(trial.number)), words)
 
 
 def _run_for(client: Client, trial: Trial) -> Run:
@@ -125,27 +122,42 @@ def _run_for(client: Client, trial: Trial) -> Run:
     if not trial.is_run:
         out, reuse = trial.out, trial.reuse
         return new_run(client, source, controller, keys, seed or 0, out, reuse, trial.typed)
-    # A saved run starts again with its own scene, budget and parameters.
+    # A saved run starts again with its own code, which need not be anywhere else.
     folder = Path(source)
     require(folder, said := Description.read(folder), False, NO_FUNCTIONS, training=True)
-    own = controller is None or code.is_own(folder, said, controller)
-    old = Run.open(folder, controller if own else None).plan
-    parameters = msgspec.to_builtins(old.parameters)
-    settings = {**parameters, **msgspec.to_builtins(old.budget)}
-    general = {k: v for k, v in settings.items() if k in TRAINING_KEYS and v is not None}
-    scene = changed(old.scene, {"train": {**general, Path(old.name).stem: parameters}})
-    name, kind = (old.name, old.controller) if own else (controller, None)
-    plan = make_plan(scene, name, keys, seed or 0, kind)
+    name, kind = controller, None
+    if controller is None or code.is_own(folder, said, controller):
+        old = Run.open(folder, controller).plan
+        name, kind = old.name, old.controller
+        keys = merged(msgspec.to_builtins(old.parameters), keys)
+    plan = make_plan(as_source(source), name, keys, seed or 0, kind)
     if not trial.reuse:
         return Run.create(plan)
     earlier = Run.open(trial.reuse, controller).progress
     return Run.create(plan, progress=Progress.reusing(plan, earlier.policy))
 
 
-def _facts(run: Run, scene: Scene) -> Data:
+def _begin(link: Link, trial: Trial, run: Run, scene: Scene) -> bool:
+    """Say what is to be learned or played. Return whether the parent still wants it."""
+    link.send("started", facts_of(trial, run, scene))
+    return link.receive() != ENDED
+
+
+def facts_of(trial: Trial, run: Run, scene: Scene) -> Data:
+    plan, source = run.plan, as_source(trial.source) if trial.is_run else trial.source
+    written, own = take_scene_keys(source, trial.keys).written, Path(plan.name).stem
+    # A key in `[train]` beats an installed controller's table, but not that of a user's own.
+    has_table = own in written.get("train", {}) and own not in plugins.names("controller")
     return {
+        "folder": run.folder,
         "scene": data_of(scene),
-        "controller": Path(run.plan.name).name,
-        "parameters": msgspec.to_builtins(run.plan.parameters),
-        "tables": None if run.plan.controller.learn is Controller.learn else run.folder,
+        "written": written,
+        "table": f"train.{own}" if has_table else "train",
+        "controller": Path(plan.name).name,
+        "learns": plan.controller.learn is not Controller.learn,
+        "parameters": msgspec.to_builtins(plan.parameters),
+        "unused": [*plan.controller.unused(plan.parameters)],
+        "budget": msgspec.to_builtins(plan.budget),
+        "seed": plan.seed,
+        "reused": f"from {trial.reuse.name}" if trial.reuse else "empty",
     }

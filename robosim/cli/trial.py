@@ -1,9 +1,10 @@
 """What `robosim watch` asks of the controller's process."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from robosim.arrays import Data
+from robosim.world.stored import is_run
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,12 @@ class Trial:
     report: bool = True
     reuse: Path | None = None
     typed: bool = True  # False for a try from the page, whose keys are left over from others
+    number: int = 1  # of the try; 0 for a process that only plays another's result
 
     @property
     def is_run(self) -> bool:
-        return (Path(self.source) / "run.json").is_file()
+        return is_run(Path(self.source))
+
+    def again(self) -> "Trial":
+        """Return the same, as a new run that the page asks for."""
+        return replace(self, out=None, resume=False, reuse=None, typed=False, number=1)

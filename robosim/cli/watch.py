@@ -1,10 +1,8 @@
 import os
-import shlex
 import sys
 import threading
-import webbrowser
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +14,7 @@ from typer import Argument, Option
 from robosim.api.arguments import keys_from, refuse, typed
 from robosim.api.signals import on_stop
 from robosim.cli import options
+from robosim.cli.browser import open_in_browser
 from robosim.cli.flags import check_browser, has_screen
 from robosim.cli.output import INTERRUPTED, announce, report, say
 from robosim.errors import BadInput, Failure
@@ -98,7 +97,7 @@ def watch(
         page = stack.enter_context(open_page(port))
         viewer = Viewer(page, access.client, FOLLOW_FIRST if attended else FULL)
         stays = attended or not learning
-        watching = Watching(viewer, start, partial(report, as_json=as_json), stays)
+        watching = Watching(viewer, trial, start, partial(report, as_json=as_json), stays)
         stack.callback(watching.close)
         watching.begin(first, trial, facts, learning)
         stack.enter_context(on_stop(stop.set))
@@ -107,15 +106,13 @@ def watch(
             watching.tick()
             if viewer.tick() and window and viewer.viewport.looks:
                 window.show(viewer.viewport.looks, viewer.playback.after.look)
+        with suppress(KeyboardInterrupt):
+            watching.finish_reports()
+        finished = watching.finished
 
-    if watching.stopped:
-        result, words = watching.stopped
-        report(result, words, as_json)
-        if viewer.learning:
-            say(f"Stopped and saved. To go on: robosim watch {shlex.quote(result['run'])} --resume")
-    elif as_json and not learning:
+    if as_json and not learning and viewer.convergence.now.number == 1:
         report({"run": source}, "", as_json)
-    if not watching.finished:
+    if not finished:
         raise typer.Exit(INTERRUPTED)
 
 
@@ -135,4 +132,4 @@ def viewer_of(
 def _announce(url: str, browser: bool, as_json: bool = False) -> None:
     (say if as_json else announce)(f"The live view is at {url}")
     if browser and has_screen():
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        open_in_browser(url)

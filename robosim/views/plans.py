@@ -84,15 +84,18 @@ def draw_episodes(axes: Axes, early: Replay, late: Replay, labels: tuple[str, st
         draw_path(axes, looks, early, labels[0], palette.DARK)
         draw_path(axes, looks, late, labels[1])
         return
-    for replay, label, ink in zip(
-        (early, late), labels, (palette.DARK, palette.TRAIL), strict=True
-    ):
-        name, values = looks.curve(replay.looks) or ("", np.empty(0))
-        times = np.arange(len(values)) * (replay.spec.dt or 1)
-        axes.plot(times, values, color=shares(ink), label=legend_label(label), linewidth=1.3)
-        if replay.outcome in CROSSED:
-            axes.plot(times[-1], values[-1], "x", color=shares(palette.DARK))
-        axes.set(xlabel="time (s)" if replay.spec.dt else "steps", ylabel=name)
+    draw_curve(axes, looks, early, labels[0], palette.DARK)
+    draw_curve(axes, looks, late, labels[1], palette.TRAIL)
+
+
+def draw_curve(axes: Axes, looks: Looks, replay: Replay, label: str, colour: Colour) -> None:
+    """Plot an episode of a world that has no plan."""
+    name, values = looks.curve(replay.looks) or ("", np.empty(0))
+    times = np.arange(len(values)) * (replay.spec.dt or 1)
+    axes.plot(times, values, color=shares(colour), label=legend_label(label), linewidth=1.3)
+    if replay.outcome in CROSSED:
+        axes.plot(times[-1], values[-1], "x", color=shares(palette.DARK))
+    axes.set(xlabel="time (s)" if replay.spec.dt else "steps", ylabel=name)
 
 
 def draw_timeline(axes: Axes, timeline: Timeline, caption: str, colour: Colour) -> None:

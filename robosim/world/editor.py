@@ -8,7 +8,7 @@ class Editor:
 
     @staticmethod
     def measured(scene: Data) -> Data:
-        """Return the values of fields whose keys are not in use, such as a drawing's size."""
+        """Return the fields that shape the layout, as it is: a drawing need not follow its keys."""
         return {}
 
     @staticmethod

@@ -26,7 +26,7 @@ class GridEditor(Editor):
     @staticmethod
     def measured(scene: Data) -> Data:
         if not scene["layout"].strip():
-            return {}
+            return {key: scene[key] for key in ("rows", "columns", "obstacles")}
         walls = plan_of(checked(scene, GridScene)).walls
         return {"rows": len(walls), "columns": walls.shape[1], "obstacles": int(walls.sum())}
 
@@ -34,7 +34,7 @@ class GridEditor(Editor):
     def typed(scene: Data, fields: Data) -> Data:
         """Rows and columns come and go at the bottom and the right, and walls at random."""
         now = GridEditor.measured(scene)
-        if not fields.keys() & now.keys():
+        if not (scene["layout"].strip() and fields.keys() & now.keys()):
             return fields
         wanted = checked(scene | now | {k: it for k, it in fields.items() if k in now}, GridScene)
         scene = scene | (keys := _resized(wanted))

@@ -42,7 +42,11 @@ class Card:
                 "div.title",
                 tag("b", self.title),
                 tag("span.engine", engine),
-                tag("span.pill", doing, style=f"background: {colour}"),
+                tag(
+                    "span.pill.driving" if driving else "span.pill",
+                    doing,
+                    style=f"background: {colour}",
+                ),
             ),
             tag("div.hint", self.task),
             tag(
@@ -54,6 +58,8 @@ class Card:
                 *(tag("div", tag("b", v), tag("small", k)) for k, v in figures.items()),
             ),
         ]
+        if run.folder:
+            parts.append(tag("div.fact", f"Try {run.number} is in {run.folder}"))
         # A notice takes the episode's line, so that no button moves from under the pointer.
         noticed = time.monotonic() < self._notice_until
         parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))

@@ -8,6 +8,7 @@ from robosim.errors import BadInput
 from robosim.views.live.card import Card
 from robosim.views.live.feed import Feed
 from robosim.views.live.interaction import Teleoperation
+from robosim.views.live.playback import Playback
 from robosim.views.live.player import Player
 from robosim.views.live.viewport import Viewport
 from robosim.world.looks import Draggable
@@ -30,7 +31,9 @@ class Hands:
         self._display, self._take_hold = display, take_hold
         self.teleop: Teleoperation | None = None
         self.on_lasting: Callable[[Data], None] = lambda _: None  # a button has changed scene keys
+        self.on_edit: Callable[[Data, Data], None] = lambda *_: None  # a change, and the new look
         self._dragged_until = 0.0
+        self._left: tuple[Feed, Playback, bool, bool] | None = None  # to go back to
 
     @property
     def dragging(self) -> bool:
@@ -46,6 +49,8 @@ class Hands:
         self._player.edit(feed, change, words)
         if self._viewport.looks:
             self._viewport.looks.scenery = feed.scenery
+        if self._player.playback.past:
+            self.on_edit(change, self._player.playback.after.look)
 
     def drag(self, phase: str, change: Data, held: Draggable) -> None:
         """The world waits while something is being dragged, or the episode might end under it."""
@@ -71,17 +76,18 @@ class Hands:
                 self.on_lasting(keys)
 
     def drive(self, by_hand: bool) -> None:
-        player = self._player
-        if self.teleop:
-            self.teleop.world.close()
-            self.teleop = None
-        elif not by_hand:
-            return
-        if by_hand and player.shown:
+        """The controller's world waits meanwhile, and comes back as it was left."""
+        player, pace = self._player, self._player.pace
+        if by_hand and player.shown and not self.teleop:
             self.teleop = Teleoperation(player.client, player.shown.scene)
-            player.pace.following, player.pace.paused = True, False
-        if feed := self.teleop.feed if self.teleop else player.feed:
+            self._left = player.shown, player.playback, pace.following, pace.paused
+            pace.following, pace.paused = True, False
+            self._display(self.teleop.feed)
+        elif self.teleop and self._left and not by_hand:
+            self.teleop.world.close()
+            self.teleop, (feed, playback, pace.following, paused) = None, self._left
             self._display(feed)
+            player.playback, pace.paused = playback, paused or pace.paused
 
     def steer(self, action: int | None) -> None:
         if self.teleop:

@@ -5,21 +5,34 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from viser import GuiApi
+from viser import GuiApi, _messages
 
 from robosim.arrays import Data
 from robosim.client.connection import Client
+from robosim.spec import Spec
 from robosim.text import printable
 from robosim.views.live.controls import Controls
 from robosim.views.live.feed import Feed
-from robosim.views.live.markup import Slot, heading
+from robosim.views.live.markup import Slot, heading, hint
 from robosim.views.live.pace import LONGEST_STEP
 from robosim.views.table_map import glyph
 from robosim.world.looks import Looks
 
-MOST_BUTTONS = 12
+MOST_BUTTONS = 64
 STOP = "stop"
 KEYS: dict[Any, str] = {"I": "↑", "J": "←↶↖", "K": "↓", "L": "→↷↗"}  # W, A, S, D move the camera
+# viser ignores a hotkey while any input has the focus, as "Drive by hand" has once it is ticked.
+PASS_KEYS_ON = """
+if (!window.passesKeysOn) addEventListener("keydown", window.passesKeysOn = (event) => {
+  const field = event.target, driving = document.querySelector(".rs-driving");
+  const typing = field.matches("[data-expanded], [class*=Spotlight]");
+  if (driving && field.matches("input") && !typing && /^[ijkl]$/i.test(event.key)) {
+    event.preventDefault();
+    field.blur();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", event));
+  }
+}, true);
+"""
 
 
 class Teleoperation:
@@ -31,7 +44,7 @@ class Teleoperation:
         self.world.reset(secrets.randbits(32))
         self.action: int | None = None
         # Where time flows, an action goes on until the next. Elsewhere it is one move.
-        self._lasts = 0 < self.world.spec.dt < LONGEST_STEP
+        self._lasts = _time_flows(self.world.spec)
 
     def drive(self, steps: int) -> None:
         for _ in range(steps):
@@ -57,11 +70,15 @@ class InteractionPanel:
         self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
         self._driving: Any = gui.add_checkbox("Drive by hand", False)
         controls.on_value(self._driving, bool, drive)
-        self._folder = gui.add_folder("Actions (keys I, J, K, L)", visible=False)
+        self._folder = gui.add_folder("Actions", visible=False)
+        with self._folder:
+            self._hint = Slot(gui)
+        self._keys: dict[str, int | None] = {}
         self._buttons: Any = None
         for key, glyphs in KEYS.items():
             command = gui.add_command(f"Drive {glyphs[0]}", hotkey=key)
-            command.on_trigger(controls.later(partial(self._key, glyphs)))
+            command.on_trigger(controls.later(partial(self._key, key)))
+        gui._websock_interface.queue_message(_messages.RunJavascriptMessage(PASS_KEYS_ON))
 
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
@@ -72,12 +89,18 @@ class InteractionPanel:
         for name, button in self._own.items():
             button.visible = name in looks.buttons
         self._driving.value = self._folder.visible = driving
+        self._keys = _keys_of(spec)
+        said = (
+            f"{key} {STOP if it is None else spec.action_names[it]}"
+            for key, it in self._keys.items()
+        )
+        self._hint.show(hint(f"Keys: {' · '.join(said)}") if self._keys else "")
         if driving and spec.action_names != self._names:
             self._names = spec.action_names
             if self._buttons:
                 self._buttons.remove()
             names = [*map(printable, self._names[:MOST_BUTTONS])]
-            names += [STOP] * (0 < spec.dt < LONGEST_STEP)
+            names += [STOP] * _time_flows(spec)
             with self._folder:
                 self._buttons = self._gui.add_button_group("Action", list(dict.fromkeys(names)))
             self._controls.on_value(self._buttons, str, self._press)
@@ -86,6 +109,19 @@ class InteractionPanel:
         names = [*map(printable, self._names)]
         self._steer(names.index(name) if name in names else None)
 
-    def _key(self, glyphs: str, _: object) -> None:
-        marks = [glyph(self._names, action) for action in range(len(self._names))]
-        self._steer(next((marks.index(mark) for mark in glyphs if mark in marks), None))
+    def _key(self, key: str, _: object) -> None:
+        if key in self._keys:
+            self._steer(self._keys[key])
+
+
+def _keys_of(spec: Spec) -> dict[str, int | None]:
+    """Return each key's action: by its name, or from the `arrows` among the world's details."""
+    arrows = {glyph(spec.action_names, it): it for it in reversed(range(spec.actions))}
+    arrows |= spec.details.get("arrows", {})
+    found = {key: [arrows[it] for it in glyphs if it in arrows] for key, glyphs in KEYS.items()}
+    keys: dict[str, int | None] = {key: actions[0] for key, actions in found.items() if actions}
+    return keys | {"K": keys.get("K")} if _time_flows(spec) else keys
+
+
+def _time_flows(spec: Spec) -> bool:
+    return 0 < spec.dt < LONGEST_STEP

@@ -19,6 +19,8 @@ class Markup(str):
 def tag(name: str, *children: object, **attributes: object) -> Markup:
     """`name` may end in classes, as in "div.card.wide". In attributes, _ stands for -."""
     name, *classes = name.split(".")
+    if name == "svg" and "width" in attributes:  # so that it can shrink to fit a phone
+        attributes.setdefault("viewBox", f"0 0 {attributes['width']} {attributes['height']}")
     if classes:
         attributes["class"] = " ".join(f"rs-{it}" for it in classes)
     pairs = "".join(f' {k.replace("_", "-")}="{_text(v)}"' for k, v in attributes.items())
@@ -65,19 +67,23 @@ STYLE = tag(
 .rs-slot { padding: 0 12px; font-size: 12px; line-height: 17px; color: #242933;
   font-variant-numeric: tabular-nums; overflow-wrap: anywhere }
 .rs-slot svg { display: block; font-size: 10px; fill: #5b6472; overflow: visible }
+.rs-slot svg:not(.rs-clipped) { max-width: 100%; height: auto }
+.rs-slot svg.rs-clipped { overflow: hidden }
 .rs-heading { display: flex; justify-content: space-between; gap: 12px; padding: 6px 0 3px }
 .rs-heading b { white-space: nowrap }
 .rs-heading span, .rs-hint, .rs-figures small, .rs-state span { color: #5b6472 }
 .rs-hint { font-size: 11px; line-height: 15px; padding: 1px 0 6px }
-.rs-title { display: flex; justify-content: space-between; align-items: center; gap: 8px }
+.rs-title { display: flex; justify-content: space-between; align-items: center; gap: 0 8px }
 .rs-title b { font-size: 15px; line-height: 24px }
-.rs-title b, .rs-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
+.rs-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 .rs-engine { color: #5b6472; font-size: 11px; white-space: nowrap; margin-left: auto }
 .rs-pill { color: white; font-size: 11px; font-weight: 600; border-radius: 9px; padding: 1px 9px;
   white-space: nowrap }
 .rs-track { position: relative; height: 4px; background: #eceef1; border-radius: 3px }
 .rs-track div { position: absolute; height: 100%; border-radius: 3px }
-.rs-figures { display: flex; justify-content: space-between; padding: 5px 0 2px }
+.rs-figures { display: flex; justify-content: space-between; gap: 8px; padding: 5px 0 2px;
+  white-space: nowrap }
+.rs-figures div { display: flex; flex-wrap: wrap; align-items: baseline }
 .rs-figures b { font-size: 14px; padding-right: 4px }
 .rs-figures small { font-size: 11px }
 .rs-notice { background: #fff4e0; border-radius: 4px; padding: 1px 8px; margin-bottom: 3px }
@@ -91,10 +97,26 @@ STYLE = tag(
   background: linear-gradient(#dce8fb, #dce8fb) no-repeat }
 .rs-bars { display: grid; grid-template-columns: 104px 1fr 52px; gap: 1px 8px; align-items: center }
 .rs-bars .rs-track { height: 11px }
+.rs-track .rs-zero { width: 1px; height: 15px; top: -2px; background: #5b6472 }
+.rs-taken { font-weight: 700; background: #ffe9a8; border-radius: 3px; padding: 0 3px }
+.rs-verdict { color: white; font-weight: 600; border-radius: 9px; padding: 0 7px; background: #2f7d4f }
+.rs-verdict.rs-exploring { background: #b3540b }
+.rs-step { border: 1px solid #d5d9e0; border-radius: 6px; padding: 0 8px; margin-bottom: 4px }
+.rs-step .rs-heading { padding: 4px 0 1px }
+.rs-step .rs-heading b { white-space: normal }
+.rs-sum span { display: inline-block; white-space: pre-wrap }
 .rs-number { text-align: right }
 .rs-swatch { display: inline-block; width: 14px; height: 4px; border-radius: 2px;
   margin-right: 6px; vertical-align: middle }
 .rs-curve { fill: none; stroke-linejoin: round }
+.rs-mark text { font-size: 9px; font-weight: 700 }
+.rs-try { display: flex; justify-content: space-between; gap: 8px; padding: 5px 0;
+  border-top: 1px solid #eceef1 }
+.rs-fact { color: #5b6472; font-size: 11px; line-height: 15px }
+.rs-path { flex: 0 0 124px; text-align: center }
+.rs-path img { display: block; margin: auto; max-width: 100%; max-height: 100px }
+/* On a phone viser's panel is a sheet of 20em, which would leave a strip of the screen unused. */
+[style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
 .rs-over { position: absolute; z-index: 1; pointer-events: none }
 """),
 )

@@ -1,13 +1,17 @@
 """Learning curves that take the same room however long the run."""
 
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 
 import numpy as np
 
-from robosim.arrays import Floats
+from robosim import palette
+from robosim.arrays import Data, Floats
+from robosim.views.live.differences import Settings, in_words, label_of
 
 BLOCKS = 256
 SMOOTHING = 20  # a curve is a running mean over one part in this many of its length
+NEAR = 0.04  # the share of a try's episodes within which changes have one mark
 MEASURES = ("return", "steps", "success", "error")
 
 
@@ -36,11 +40,12 @@ class Series:
         return np.column_stack([numbers / counts, means])
 
 
-@dataclass
+@dataclass(eq=False)
 class Try:
     """One run, as far as it has come."""
 
     name: str
+    number: int = 1
     episodes: int = 0
     steps: int = 0
     seconds: float = 0.0
@@ -49,6 +54,33 @@ class Try:
     recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
     error: float | None = None
     scored: bool = True  # False where no ending counts as success
+    scene: str = ""  # its name; curves are compared only within one
+    settings: Settings = field(default_factory=dict)  # that it started from
+    marks: list[tuple[int, Data]] = field(default_factory=list)  # changes and phases, by episode
+    folder: str = ""
+    test: str = ""  # its result in words
+    path: tuple[str, str] | None = None  # a picture of a test episode as an address, and words
+
+    @property
+    def colour(self) -> palette.Colour:
+        return palette.of_try(self.number)
+
+    def state(self) -> tuple:
+        """Return what differs whenever it is to be drawn again."""
+        progress = self.episodes, self.error, int(self.seconds), len(self.marks)
+        return self.name, self.number, *progress, self.test, bool(self.path)
+
+    def marked(self) -> list[tuple[str, int, str]]:
+        """Return a letter, an episode and words for each group of marks that are close together."""
+        groups: list[tuple[int, dict[str, list]]] = []
+        for episode, change in self.marks:
+            if not groups or episode > groups[-1][0] + NEAR * self.episodes:
+                groups.append((episode, {}))
+            groups[-1][1].setdefault(str(change.get("key")), []).append(change.get("value"))
+        return [
+            (letter, episode, "; ".join(_change(*it) for it in changes.items()))
+            for letter, (episode, changes) in zip(ascii_lowercase, groups, strict=False)
+        ]
 
     def add(self, rows: Floats) -> None:
         """Take a row of return, steps and success for each new episode."""
@@ -70,3 +102,12 @@ class Try:
         if measure == "success" and not self.scored:
             return None
         return float(self.recent[:, MEASURES.index(measure)].mean()) if self.episodes else None
+
+
+def _change(key: str, values: list) -> str:
+    words = [*map(in_words, values)]
+    if key == "phase":
+        return f"now learning {', then '.join(words)}"
+    if key == "world":
+        return f"you {', '.join(dict.fromkeys(words))}"
+    return " → ".join([label_of(key), *(words if len(words) <= 3 else ["…", words[-1]])])

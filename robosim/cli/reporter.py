@@ -1,0 +1,69 @@
+"""What the controller's process tells `robosim watch` of a run, as that goes on."""
+
+import time
+from bisect import bisect_left, bisect_right
+
+import numpy as np
+
+from robosim.arrays import Data
+from robosim.learning.controller import Step
+from robosim.learning.loop import Lane
+from robosim.runs.folder import Run
+from robosim.views.live.child import Link
+
+NEWS_SECONDS = 0.25
+
+
+class Reporter:
+    """A training listener that hands each phase's first world to the viewer, and sends results."""
+
+    def __init__(self, link: Link, run: Run) -> None:
+        self._link, self._run = link, run
+        self._lane: Lane | None = None
+        self._sent, self._due = 0, 0.0
+
+    def __call__(self, lane: Lane, step: Step) -> None:
+        if lane is not self._lane and lane.first == 0:
+            self._lane = lane
+            if lane.controller.learning:
+                hand_over(self._link, lane)
+            else:
+                self._link.send("validating")
+        if time.monotonic() > self._due:
+            self.send()
+
+    def send(self) -> None:
+        progress = self._run.progress
+        new, self._sent = progress.history.episodes[self._sent :], len(progress.history)
+        news = {
+            "rows": np.column_stack([new[key] for key in ("return", "length", "success")]),
+            "steps": progress.steps,
+            "seconds": progress.seconds,
+            "share": progress.share_of(self._run.plan.budget),
+            "marks": marks_of(self._run),
+        }
+        self._link.send("episodes", news)
+        self._due = time.monotonic() + NEWS_SECONDS
+
+
+def marks_of(run: Run) -> list[tuple[int, Data]]:
+    """Return each change by hand and each phase, after the count of the episodes before it."""
+    progress, episodes = run.progress, run.progress.history.episodes
+    phases = run.plan.controller.phases(run.plan.parameters)
+    marks = [(bisect_right(episodes["step"], it.get("step", 0)), it) for it in progress.changes]
+    if len(phases) > 1:
+        first = episodes["phase"][0] if len(episodes) else progress.phase
+        marks += [
+            (bisect_left(episodes["phase"], number), {"key": "phase", "value": phase.name})
+            for number, phase in enumerate(phases)
+            if first <= number <= progress.phase
+        ]
+    return sorted(marks, key=lambda it: it[0])
+
+
+def hand_over(link: Link, lane: Lane) -> None:
+    """Wait until the viewer has the world, so that it misses nothing. That is no time learning."""
+    began = time.monotonic()
+    link.send("world", lane.world.token)
+    link.receive()
+    lane.world.client.paused_seconds += time.monotonic() - began

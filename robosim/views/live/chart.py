@@ -1,0 +1,91 @@
+"""One measure's curves, for several tries, with marks where something changed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from robosim.arrays import Floats
+from robosim.views.live.markup import Markup, css, tag
+from robosim.views.live.series import MEASURES, Try
+
+WIDTH, LEFT, TOP = 376, 36, 6  # pixels
+HEIGHTS = {"return": 120, "steps": 56, "success": 48, "error": 48}
+_TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
+_EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
+
+
+def limits(curves: Sequence[Floats]) -> tuple[float, float]:
+    """Return the values to show. A start far from where the curves settle would flatten them.
+
+    Where they settle is the second half of each, unless it is short beside the longest.
+    """
+    curves = [it for it in curves if len(it)]
+    values, longest = np.concatenate(curves)[:, 1], max(it[-1, 0] for it in curves)
+    late = [it[it[:, 0] >= it[-1, 0] / 2, 1] for it in curves if it[-1, 0] >= longest / 10]
+    settled = np.concatenate(late)
+    room = max(np.ptp(settled), abs(np.median(settled)))
+    low, high = max(values.min(), settled.min() - room), min(values.max(), settled.max() + room)
+    return (low, high) if 0 < 3 * (high - low) < np.ptp(values) else (values.min(), values.max())
+
+
+def chart(measure: str, tries: Sequence[Try]) -> Markup:
+    """The first try is drawn on top. The lowest chart labels the episodes for them all."""
+    curves = [it.curves[measure].curve() for it in tries]
+    values, levels = np.concatenate(curves)[:, 1], np.array([0, 0.5, 1])
+    if measure != "success" and len(values):
+        low, high = limits(curves)
+        low = low if measure == "return" else 0.0
+        levels = np.asarray(_TICKS.tick_values(low, max(high, low + 1e-3)))
+    last, height = max(10, *(it.episodes for it in tries)), HEIGHTS[measure]
+    scale = np.array([(WIDTH - LEFT) / last, -height / (levels[-1] - levels[0])])
+    origin = np.array([LEFT, TOP - levels[-1] * scale[1]])
+
+    parts, rules, lowest = [], "", measure == MEASURES[-1]
+    for level, y in zip(levels, origin[1] + levels * scale[1], strict=True):
+        words = f"{level:.0%}" if measure == "success" else _short(level)
+        parts.append(tag("text", words, x=LEFT - 5, y=f"{y + 3:.1f}", text_anchor="end"))
+        rules += f"M{LEFT} {y:.1f}H{WIDTH}"
+    for episode in [it for it in _EPISODE_TICKS.tick_values(0, last) if 0 <= it <= last]:
+        x = f"{LEFT + episode * scale[0]:.1f}"
+        rules += f"M{x} {TOP}v{height}"
+        if lowest:
+            parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
+    if lowest:
+        words = "episodes of all copies, exploration included"
+        parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
+    parts.append(tag("path", d=rules, stroke="#e6e9ee"))
+
+    lines, marks = [], []
+    for it, curve in reversed([*zip(tries, curves, strict=True)]):
+        points = origin + curve * scale
+        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())
+        width = 2 if it is tries[0] else 1.3
+        lines.append(tag("polyline.curve", points=path, stroke=css(it.colour), stroke_width=width))
+        for letter, episode, _ in it.marked() if len(points) else ():
+            at = LEFT + episode * scale[0]
+            y = np.clip(np.interp(at, *points.T), TOP, TOP + height)
+            marks.append(_mark(it, letter if measure == MEASURES[0] else "", at, y))
+    box = {"y": TOP - 1, "width": WIDTH, "height": height + 2}
+    parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 1} {WIDTH} {height + 2}"))
+    if len(values) and values.min() < levels[0]:
+        parts.append(_beyond(f"▼ down to {_short(values.min())}", TOP + height - 3))
+    if len(values) and values.max() > levels[-1]:
+        parts.append(_beyond(f"▲ up to {_short(values.max())}", TOP + 10))
+    size = {"width": WIDTH, "height": TOP + height + 4 + 28 * lowest}
+    return tag("svg", *parts, *marks, **size, text_anchor="middle")
+
+
+def _mark(run: Try, letter: str, x: float, y: float) -> Markup:
+    place, ink = f"translate({x:.1f} {y:.1f})", css(run.colour)
+    dot = tag("circle", r=6 if letter else 2.5, fill="white", stroke=ink, stroke_width=1.3)
+    return tag("g.mark", dot, tag("text", letter, y=3, fill=ink), transform=place)
+
+
+def _beyond(words: str, y: float) -> Markup:
+    return tag("text", words, x=WIDTH - 3, y=y, text_anchor="end")
+
+
+def _short(number: float) -> str:
+    rounded = float(f"{number:.3g}")
+    return EngFormatter(sep="")(rounded) if abs(rounded) >= 1000 else f"{rounded:z.3g}"

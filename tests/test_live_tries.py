@@ -1,0 +1,198 @@
+"""Tries are named, scaled and timed truthfully, and what a person makes is kept."""
+
+import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from driving import wait_for
+from test_live_watching import learn_watched, tick_until, viewer  # noqa: F401
+from visiting import Visitor, at_a_terminal
+
+from robosim.cli.controller_process import facts_of
+from robosim.cli.reporter import marks_of
+from robosim.cli.trial import Trial
+from robosim.client.connection import Client
+from robosim.learning.history import EPISODE, History
+from robosim.learning.plan import make_plan
+from robosim.learning.progress import Progress
+from robosim.runs.folder import Run
+from robosim.views.live.chart import limits
+from robosim.views.live.differences import differences, settings_of
+from robosim.views.live.display_tab import FULL
+from robosim.views.live.scene_keys import fields_of
+from robosim.views.live.series import Try
+from robosim.world.loader import load_scene
+from robosim.world.overlay import undotted
+from robosim.world.schemas import for_training
+
+
+def run_of(scene, controller=None, keys=None):
+    plan = make_plan(scene, controller, undotted(keys or {}))
+    return Run(Path(), plan, Progress(plan.new_agent()))
+
+
+def facts(scene, controller=None, keys=None):
+    run = run_of(scene, controller, keys)
+    return facts_of(Trial(scene, keys=undotted(keys or {})), run, run.plan.scene)
+
+
+def names(*tries):
+    return differences([(number, settings_of(facts(*it))) for number, it in enumerate(tries, 1)])
+
+
+def test_a_try_is_named_by_all_that_differs_and_nothing_else():
+    assert names(("cliff", "sarsa"), ("cliff", "q-learning")) == [[], []]
+    assert names(("grid", None, {"epsilon": 0.3, "obstacles": 3}), ("grid",)) == [
+        ["ε 0.3", "obstacles 3"],
+        ["ε (start 1, end 0.05, steps 150,000, after 0)", "obstacles 12"],
+    ]
+    layouts = [("cliff", None, {"layout": it}) for it in ("S.\n.G", "S#\n.G", "S.\n.G")]
+    assert names(*layouts) == [
+        ["layout of try 1", "obstacles 0"],
+        ["layout of try 2", "obstacles 1"],
+        ["layout of try 1", "obstacles 0"],
+    ]
+    # Many of the arena's keys follow the speed by formulas.
+    _, slow = names(("arena",), ("arena", None, {"robot.speed": 0.25}))
+    assert [it for it in slow if not it.startswith("γ")] == ["top speed 0.25 m/s"]
+    assert names(("swingup",), ("swingup", None, {"time_limit": 30.0}))[1] == [
+        "time limit (test) 30 s"
+    ]
+
+
+def test_changes_and_phases_are_marked_at_their_episodes():
+    run, episodes = run_of("traps", "options"), np.zeros(100, EPISODE)
+    episodes["step"], episodes["phase"][60:] = 10 * np.arange(1, 101), 1
+    run.progress.history, run.progress.phase = History(episodes), 1
+    slid = [(305, "epsilon", 0.5), (315, "epsilon", 0.25), (315, "skills.seek.alpha", 0.1)]
+    run.progress.changes = [dict(zip(("step", "key", "value"), it, strict=True)) for it in slid]
+    first, second, *_ = (it.name for it in run.plan.controller.phases(run.plan.parameters))
+
+    assert Try("", episodes=100, marks=marks_of(run)).marked() == [
+        ("a", 0, f"now learning {first}"),
+        ("b", 30, "ε → 0.5 → 0.25; seek α → 0.1"),
+        ("c", 60, f"now learning {second}"),
+    ]
+
+
+def test_a_terrible_start_is_cut_off_and_an_ordinary_one_is_not():
+    episodes = np.arange(1.0, 501)
+
+    def curve(start, end, count=500):
+        return np.column_stack([episodes, end + (start - end) * np.exp(-episodes / 10)])[:count]
+
+    low, high = limits([curve(-3000, -50), curve(-2000, -25), curve(-3000, -50, count=3)])
+    assert -100 <= low < -50 and high == pytest.approx(-25)
+    assert limits([rise := curve(-20, 30)]) == (rise[0, 1], rise[-1, 1])
+
+
+def test_a_field_sets_the_key_that_is_in_force_where_its_label_says():
+    def plan_with(scene, label, value):
+        (key,) = [it.key for it, _ in fields_of(facts(scene)) if it.label == label]
+        return run_of(scene, None, {key: value}).plan
+
+    def time_limits(plan):
+        validation = plan.budget.validation.scene["time_limit"]
+        return for_training(plan.scene).time_limit, plan.scene.time_limit, validation
+
+    shown = {it.label: value for it, value in fields_of(facts("swingup"))}
+    assert (shown["Time limit, s"], shown["Time limit, s (test)"]) == (10, 20)
+    assert time_limits(plan_with("swingup", "Time limit, s", 4.0)) == (4, 20, 20)
+    assert time_limits(plan_with("swingup", "Time limit, s (test)", 4.0)) == (10, 4, 20)
+    assert time_limits(plan_with("swingup", "Time limit, s (validation)", 4.0)) == (10, 20, 4)
+    plan = plan_with("balancer", "Obstacles (balance)", 2)
+    assert plan.controller.phases(plan.parameters)[0].scene["scatter"] == 2
+
+
+@pytest.mark.slow
+def test_a_pause_is_no_time_learning(address, viewer, monkeypatch):  # noqa: F811
+    clients, clock = [], SimpleNamespace(gone=0.0)
+    clock.monotonic = clock.perf_counter = lambda: time.monotonic() + clock.gone
+
+    def patient_client(address, timeout):
+        clients.append(Client(address, timeout=1e5))
+        return clients[0]
+
+    monkeypatch.setattr("robosim.learning.training.time", clock)
+    monkeypatch.setattr("robosim.client.connection.time", clock)
+    monkeypatch.setattr("test_live_watching.Client", patient_client)
+    with ThreadPoolExecutor() as pool:
+        viewer.pace.paused = True
+        progress, done = learn_watched(address, viewer, pool, "maze", None, {"steps": 300})
+        tick_until(viewer, lambda: clients[0]._held)
+        clock.gone = 3600.0
+        viewer.leave()
+        done.result()
+    assert 0 < progress.seconds < 600
+
+
+def test_leaving_the_wheel_goes_back_to_the_paused_episode(client, viewer):  # noqa: F811
+    world = client.open(load_scene("grid", {"layout": "S...G"}))
+    world.reset()
+    viewer.show(world.token)
+    viewer.pace.speed, steps = 16, [world.start_step([1])]
+    tick_until(viewer, lambda: viewer.playback.past and viewer.playback.after.length == 1)
+    client.receive(*steps)
+    viewer.pace.paused = True
+    viewer.hands.drive(True)
+    tick_until(viewer, lambda: viewer.playback.past)
+    assert (viewer.playback.after.look["cell"], viewer.pace.paused) == ([0, 0], False)
+    viewer.hands.drive(False)
+    viewer.tick()
+    assert (viewer.playback.after.look["cell"], viewer.pace.paused) == ([0, 1], True)
+
+
+@pytest.mark.slow
+def test_no_edit_is_lost_to_a_restart_a_refusal_or_another_edit(tmp_path, address):
+    settings = "--set", "obstacles=0", "--set", "rows=4", "--set", "columns=4"
+    command = "watch", "grid", *settings, "--connect", address
+    with at_a_terminal(*command, cwd=tmp_path) as (_, url), Visitor(url) as visitor:
+        visitor.sees("Try 1 is in runs/grid-q-learning-1")
+        visitor.sees("This episode: step")
+        visitor.set("Click a cell to", "Move the start")
+        visitor.click(0, -2)
+        visitor.sees("Starting again")
+        visitor.set("Click a cell to", "Add or remove a wall")
+        visitor.click(2, -1)
+        visitor.sees("obstacles 1")
+        folder = re.search(r"Try \d is in ([\w/-]+)", visitor.html)[1]
+        scene = load_scene(tmp_path / folder)
+        assert (scene.layout, scene.start) == ("....\n..#.\nS...\n...G", (0, 2))
+
+        visitor.set("Rows", 5)
+        visitor.set("Obstacles", 99)
+        visitor.set("Apply and restart")
+        visitor.sees("99 would leave no path")
+        visitor.set("Slippery")
+        visitor.sees("chance of a slip 0.2")
+        visitor.sees("Not applied yet: Rows; Obstacles")
+        visitor.set("Obstacles", 1)
+        visitor.set("Apply and restart")
+        visitor.sees("rows 5")
+        visitor.set("Save the scene")
+        visitor.sees("Saved as grid-edited-1.toml")
+        tries = len(re.findall('class="rs-try"', visitor.html))
+    saved = load_scene(tmp_path / "grid-edited-1.toml")
+    assert (saved.layout, saved.slip) == ("....\n..#.\nS...\n...G\n....", 0.2)
+    assert len([*tmp_path.glob("runs/*")]) == tries  # one that was put off leaves no folder
+
+
+@pytest.mark.slow
+def test_ctrl_c_just_after_learning_keeps_the_report_and_says_what_is_missing(
+    tmp_path, address, capfd
+):
+    command = "watch", "maze", "--episodes", 20, "--out", "run", "--connect", address
+    with at_a_terminal(*command, cwd=tmp_path) as (process, url), Visitor(url) as visitor:
+        visitor.set("Learning", FULL)
+        wait_for(lambda: "Playing" in visitor.html)
+        process.send_signal(signal.SIGINT)
+        assert "The report is run/report.png" in process.stdout.read()
+    said = capfd.readouterr().err
+    assert (tmp_path / "run/report.png").is_file()
+    assert "Try 1 is in run" in said
+    assert (tmp_path / "run/film.gif").is_file() or "robosim film run" in said

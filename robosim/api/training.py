@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
+from robosim.api.reporting import Reporting
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.signals import Interrupted, on_stop
 from robosim.api.verdict import verdict_on
@@ -52,7 +53,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         say(f"{run.folder} is finished, and stays as it is. A larger --steps goes on with it.")
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
-    broadcast = Broadcast(progress)
+    broadcast, reporting = Broadcast(progress), Reporting(client, run)
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
     def draw() -> None:
@@ -68,6 +69,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         if (now := time.monotonic()) > next_draw:
             next_draw = now + 0.2
             draw()
+            reporting.update()
             if now > next_save:
                 run.save()
                 saved = time.monotonic()
@@ -81,12 +83,14 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             raise KeyboardInterrupt
 
     training.listeners += [*listeners, broadcast, tick]
-    client.while_waiting += [broadcast.publish, give_up_if_stopped]
+    client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
     with on_stop(stop), progress_bar(title, lambda: progress.seconds) as update:
         try:
+            reporting.update()
             training.run()
             draw()
+            reporting.finish("training" if training.stopped else "testing")
         except KeyboardInterrupt:
             stop()
         except Exception:
@@ -95,7 +99,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             say(f"The run is saved in {run.folder}; --resume goes on with it.{mended}")
             raise
         finally:
-            del client.while_waiting[-2:]
+            del client.while_waiting[-3:]
         run.save()
     return not training.stopped
 

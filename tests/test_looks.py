@@ -78,8 +78,7 @@ def test_groups_carry_their_parts():
 
 
 def test_the_manuals_looks_glide_the_short_way_round_and_are_in_view():
-    text = (ROOT / "docs/live-view.md").read_text(encoding="utf-8")
-    exec(text.split("```python\n")[1].split("```")[0], names := {})
+    exec((ROOT / "examples" / "pendulum_looks.py").read_text("utf-8"), names := {})
     looks = names["PendulumLooks"](SimpleNamespace(), {"length": 1.0})
     assert isinstance(looks, Looks)
     look = looks.glide({"angle": 3.0}, {"angle": -3.0}, 0.5)

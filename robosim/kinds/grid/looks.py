@@ -18,7 +18,7 @@ from robosim.kinds.grid.scene import GOAL, OPEN, START, WALL
 from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
 from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc, round_robot
-from robosim.world.looks import Editable, Snapshot
+from robosim.world.looks import Snapshot
 from robosim.world.schemas import scene_from
 from robosim.world.telemetry import Telemetry
 
@@ -31,13 +31,6 @@ BELIEF_KEY = "Purple is the robot's belief: the deeper, the likelier that it is 
 OPTIONS_KEY = (
     "Cells show their best option's value, from purple (worst) to yellow (best). The trail has "
     "the colour of the option in use, and the flag is its sub-goal."
-)
-EDITABLE = (
-    Editable("rows", "Rows", 1, 1024, unless="layout"),
-    Editable("columns", "Columns", 1, 1024, unless="layout"),
-    Editable("obstacles", "Obstacles", 1, 1e6, unless="layout"),
-    Editable("slip", "Chance of a slip", 0.01, 1),
-    Editable("slip", "Slippery", 0.2),
 )
 
 

@@ -47,7 +47,7 @@ def first_touches(
     return times
 
 
-@compiled
+@compiled(allocates=False)
 def _first_touch(
     path: Floats, footprint: Footprint, skin: float, reach: float, shapes: Floats, shifts: Floats
 ) -> float:
@@ -77,7 +77,7 @@ def _first_touch(
     return first
 
 
-@compiled
+@compiled(allocates=False)
 def gap(footprint: Footprint, x: float, y: float, heading: float, shape: Floats) -> float:
     """Return the distance from a footprint to a shape; 0 or less where they overlap."""
     half_x, half_y, corners = shape[HALF_X], shape[HALF_Y], footprint.corners
@@ -107,14 +107,14 @@ def gap(footprint: Footprint, x: float, y: float, heading: float, shape: Floats)
     return nearest - shape[RADIUS] if apart else 0.0
 
 
-@compiled
+@compiled(allocates=False)
 def distance(x: float, y: float, shape: Floats) -> float:
     """Return the distance from a point to a shape; 0 or less inside."""
     x, y = _in_frame(x, y, shape)
     return _to_box(x, y, shape[HALF_X], shape[HALF_Y]) - shape[RADIUS]
 
 
-@compiled
+@compiled(allocates=False)
 def _in_frame(x: float, y: float, shape: Floats) -> tuple[float, float]:
     cos, sin = math.cos(shape[YAW]), math.sin(shape[YAW])
     return cos * (x - shape[X]) + sin * (y - shape[Y]), cos * (y - shape[Y]) - sin * (x - shape[X])

@@ -45,7 +45,9 @@ class FloorGrid:
     def centre(self, row: Ints | int, column: Ints | int) -> Floats:
         """Return the x and y of the middle of each cell."""
         x, y = self.left + (column + 0.5) * self.cell, self.top - (row + 0.5) * self.cell
-        return np.stack(np.broadcast_arrays(x, y), axis=-1)
+        points = np.empty((*np.broadcast(x, y).shape, 2))
+        points[..., 0], points[..., 1] = x, y
+        return points
 
     def clearance(self, shapes: Floats, reach: float) -> Floats:
         """Return the distance from each cell's centre to the nearest shape, up to `reach`."""

@@ -30,7 +30,7 @@ def cast(
     return ranges
 
 
-@compiled
+@compiled(allocates=False)
 def _scan(
     ranges: Floats, origin: Floats, angles: Floats, ways: Floats, reach: float, shapes: Floats
 ) -> None:

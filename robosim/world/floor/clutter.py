@@ -28,16 +28,17 @@ class Scattering:
         self, pieces: Floats, placed: Floats, start: Floats, goal: Floats, rng: np.random.Generator
     ) -> bool:
         """Turn each piece and move it clear of those `placed`. Tell whether all found room."""
-        zone, shares = rng.integers(len(self._zones)), rng.random((len(pieces), SPOTS, 2))
-        pieces[:, YAW] = np.pi * rng.random(len(pieces))
+        zone = rng.integers(len(self._zones)) if len(self._zones) > 1 else 0
+        shares, turns = rng.random((len(pieces), SPOTS, 2)), rng.random(len(pieces))
         around = placed, start, goal, self._gap, self._berth
-        return _place(pieces, shares, self._zones, zone, *self._grid, *around)
+        return _place(pieces, shares, turns, self._zones, zone, *self._grid, *around)
 
 
 @compiled
 def _place(
     pieces: Floats,
     shares: Floats,
+    turns: Floats,
     zones: Floats,
     first_zone: int,
     gaps: Floats,
@@ -54,6 +55,7 @@ def _place(
     radii = np.empty(len(pieces))
     for n in range(len(pieces)):
         radii[n] = radius = math.hypot(pieces[n, HALF_X], pieces[n, HALF_Y]) + pieces[n, RADIUS]
+        pieces[n, YAW] = math.pi * turns[n]
         zone, fits = (first_zone + n) % len(zones), False
         for spot in range(SPOTS):
             pieces[n, X] = x = (

@@ -22,6 +22,8 @@ PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the go
 STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
 FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
 
+_ALL = np.ones(CANDIDATES, bool)
+
 
 @dataclass
 class Layout:
@@ -86,7 +88,7 @@ class Layouts:
                 f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
                 "clutter.size or clutter.gap"
             )
-        placed = np.concatenate([placed, pieces])
+        placed = np.concatenate([placed, pieces]) if len(placed) else pieces
         # Pieces that leave room to pass on every side cannot cut the floor in two.
         roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
         if len(placed) and not roomy and not self._passable(placed, start, goal):
@@ -170,14 +172,14 @@ class Layouts:
         heading = rng.uniform(-np.pi, np.pi)
         if scene.start != "random":
             heading = scene.start[2]
-        good = np.ones(CANDIDATES, bool)
+        good = _ALL
         if "random" in (scene.start, scene.goal) and scene.goal != "none":
             squares = np.square(goals - starts)
             good = np.sqrt(squares[:, 0] + squares[:, 1]) >= self.goal_distance
             if len(scene.clutter.zones) > 1:
                 good &= self._zone_of(starts) != self._zone_of(goals)
         if scene.start_cell:
-            good &= shapes.clearance(starts, self.fixed) > self.radius
+            good = good & (shapes.clearance(starts, self.fixed) > self.radius)
         if not good[first := good.argmax()]:
             raise _NoRoom(
                 f"no start and goal are {self.goal_distance:g} m apart; lower goal_distance"

@@ -137,7 +137,7 @@ def _ramp(now: Floats, wanted: Floats, most: Floats, rate: Floats, times: Floats
     return values
 
 
-@compiled
+@compiled(allocates=False)
 def _finish(motion: Floats, paths: Floats, substep: float) -> None:
     """Set each copy's pose, speed and turn rate from the last substep of its path."""
     for copy in range(len(motion)):

@@ -11,11 +11,14 @@ discounted by the time since the episode began.
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from robosim.abstraction.explanation import Choice, Line, Update, filled
 from robosim.arrays import Floats
 from robosim.checking import Positive, Share
 from robosim.compiling import compiled, inlined
-from robosim.learning.controller import Context, Step
+from robosim.learning.controller import Context, Exhibit, Step
+from robosim.learning.explaining import Entry, Telling, afterwards, sentences
 from robosim.learning.parameters import Decay, Ramp, TraceParameters
 from robosim.learning.table import Batch, Table, add, step_size, transition, value
 from robosim.learning.tabular import Traced, make_table
@@ -53,6 +56,32 @@ class ActorCritic(Traced):
         tables = self.q, self.traces, self.critic, self.critic_traces
         settings = self.gamma, self.parameters.lambda_, self.replacing, self.temperature
         update(*tables, self.batch(step), *settings, self.errors)
+
+    def on_show(self) -> Exhibit | None:
+        if self.abstraction.tilings > 1:
+            return None
+        return self.exhibits()[0]._replace(title="The actor's preferences H")
+
+    def explained_choice(self, choice: Choice, action: int) -> Choice:
+        return replace(super().explained_choice(choice, action), meaning="Preferences H(s, ·)")
+
+    def explain_learn(self, step: Step) -> Telling:
+        state, action, allowed = self.first_state(step.before), step.action[0], step.before.allowed
+        behind = state.values[allowed[0]] - state.values[action]
+        chance = np.exp(-np.logaddexp.reduce(behind / self.temperature))
+        critic = Entry("V(s)", self.critic, state.rows, 0)
+        actor = Entry("H(s, a)", self.q, state.rows, action)
+        (first,) = yield from self.td_update(step, "The critic", "V(s′)", entry=critic)
+        numbers = filled("{} + {} × {} × (1 − {})", actor.old, actor.alpha, self.errors[0], chance)
+        new = float(actor.old + actor.alpha * self.errors[0] * (1 - chance))
+        line = Line("H(s, a) ← H(s, a) + α δ (1 − π(a|s))", numbers, new)
+        remark = sentences(
+            "Each other action b moves by −α δ π(b|s).",
+            "In both tables, earlier steps move along their traces."
+            * bool(self.parameters.lambda_),
+            afterwards(actor.name, new, actor.now),
+        )
+        return [first, Update("The actor", (line,), remark)]
 
 
 @inlined

@@ -10,12 +10,15 @@ afresh with each episode, and learning within it is the policy, in a test as in 
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction import Abstraction, Declaration, Field
-from robosim.arrays import Floats, Ints
+from robosim.abstraction.explanation import Line, figure
+from robosim.arrays import Data, Floats, Ints
 from robosim.checking import NonNegative, Share
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Exhibit, Step, View
+from robosim.learning.explaining import Entry, Telling, chosen
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
 from robosim.learning.table import Table, compiled, next_alpha, nudge, value
 from robosim.learning.tabular import Tabular, make_table
@@ -54,12 +57,15 @@ class Bandit(Tabular):
         settings, states = self.parameters, self.states(view)
         merits = self.q.values[states].mean(axis=1)
         if settings.ucb:
-            pulls = self.q.visits[states].mean(axis=1)
-            doubt = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
-            merits += np.where(pulls > 0, settings.ucb * np.sqrt(doubt), UNTRIED)
+            merits += self.bonuses(states)
         rows, draws = np.arange(self.spec.copies)[:, None], self.rng.random(self.spec.copies)
         exploration = self.now(settings.epsilon), self.now(settings.temperature)
         return choose(self.q._replace(values=merits), rows, view.allowed, *exploration, draws)
+
+    def bonuses(self, states: Ints) -> Floats:
+        pulls = self.q.visits[states].mean(axis=1)
+        doubt = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
+        return np.where(pulls > 0, self.parameters.ucb * np.sqrt(doubt), UNTRIED)
 
     def now(self, setting: float | Ramp) -> float:
         """With new arms, a schedule runs over the pulls of an episode."""
@@ -85,6 +91,42 @@ class Bandit(Tabular):
         if self.new_arms and step.ended.any():
             rows = self.states(step.before)[step.ended]
             self.q.values[rows], self.q.visits[rows] = self.initial_value, 0
+
+    def on_show(self) -> Exhibit | None:
+        """With new arms, the saved table is some other copy's."""
+        return super().exhibits()[0]._replace(title="Estimates now") if self.new_arms else None
+
+    def notes(self) -> Data:
+        return {"values": self._q.values[0].copy()} if self.new_arms and self.rows == 1 else {}
+
+    def explain_act(self, view: View) -> Telling:
+        if not (self.learning or self.new_arms):
+            return (yield from super().explain_act(view))
+        keys, state = self.parameters, self.first_state(view)
+        choice = state.choice(self.spec.action_names, view.allowed[0], meaning="Estimates Q(·)")
+        arm = int((yield)[0])
+        bonuses = self.bonuses(state.rows[None])[0] * bool(keys.ucb)
+        merits = replace(choice, values=tuple((choice.values + bonuses).tolist()))
+        said = chosen(merits, arm, self.now(keys.epsilon), self.now(keys.temperature))
+        if not keys.ucb:
+            return [said]
+        bonus = "without limit" if bonuses[arm] == UNTRIED else figure(bonuses[arm])
+        why = f"Each estimate gets a bonus c √(ln t / n), and this one's is {bonus}. {said.why}"
+        return [
+            replace(said, values=choice.values, exploring=chosen(choice, arm).exploring, why=why)
+        ]
+
+    def explain_observe(self, step: Step) -> Telling:
+        if not (self.learning or self.new_arms):
+            return []
+        entry = Entry("Q(a)", self.q, self.states(step.before)[0], step.action[0])
+        yield
+        target = Line("target = r", "", float(entry.old + self.errors[0]))
+        if not self.new_arms:
+            return [entry.update("The estimate", target, self.sharing)]
+        update = entry.update("The estimate", target)
+        afresh = "The episode is over. The next has new arms, so every estimate starts afresh."
+        return [replace(update, remark=afresh) if step.ended[0] else update]
 
 
 @compiled

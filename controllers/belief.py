@@ -14,9 +14,11 @@ import numpy as np
 from msgspec import Meta
 
 from robosim.abstraction import Abstraction, Declaration
+from robosim.abstraction.explanation import Choice, Line, Update, figure, readings
 from robosim.arrays import Data, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Step, View
+from robosim.learning.explaining import Telling
 from robosim.learning.parameters import Parameters
 from robosim.planning.beliefs import BeliefModel
 from robosim.planning.point_based import Policy, below_one, point_based, qmdp
@@ -41,6 +43,11 @@ class Belief(Controller):
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
         return {"alpha", "epsilon"} | ({"effort"} if parameters.planner == "qmdp" else set())
+
+    @classmethod
+    def tunable(cls, parameters: Any, phase: str) -> list[str]:
+        """The plan is made before the first step."""
+        return []
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -84,6 +91,34 @@ class Belief(Controller):
         signal = self.model.signals.numbers(*seen, step.terminated)
         self.beliefs = self.model.update(self.beliefs, step.action, signal)
         self._starting = step.ended
+
+    def explain_act(self, view: View) -> Telling:
+        action, names = int((yield)[0]), self.spec.action_names
+        values = np.full(len(names), np.nan)
+        np.fmax.at(values, self.policy.actions, self.policy.vectors @ self.beliefs[0])
+        planned = np.flatnonzero(~np.isnan(values)).tolist()
+        likeliest = ("likeliest state's chance", f"{self.beliefs[0].max():.1%}")
+        choice = Choice(
+            state=(*readings(self.spec.observation, view.observation[0]), likeliest),
+            meaning="Best plan that starts with each",
+            names=tuple(names[it] for it in planned),
+            values=tuple(values[planned].tolist()),
+            taken=planned.index(action),
+            action=names[action],
+            why="It starts the plan that is worth most at this belief. It never explores.",
+        )
+        return [choice]
+
+    def explain_observe(self, step: Step) -> Telling:
+        before = self.beliefs[0].copy()
+        yield
+        title, remark = "The belief, by Bayes' rule", "No value is learned: the model is given."
+        if step.ended[0]:
+            return [Update("No update", remark=f"The next episode begins a new belief. {remark}")]
+        state = self.beliefs[0].argmax()
+        formula = f"b(s′) for the likeliest state, which was {figure(before[state])}"
+        line = Line(formula, "", float(self.beliefs[0, state]))
+        return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
 
     def notes(self) -> Data:
         if self._cells is None:

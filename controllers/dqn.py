@@ -18,8 +18,10 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 from robosim_controllers.network import Layers, adam, backward, forward, initialise
 
+from robosim.abstraction.explanation import Line, Update, figure, readings
 from robosim.abstraction.network_inputs import INPUT_SCALES, NetworkInputs
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, PositiveCount, Share
@@ -27,6 +29,7 @@ from robosim.errors import about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Step, View
 from robosim.learning.experience import Experience, ReplayBuffer, joined, mirror_half
+from robosim.learning.explaining import State, Telling, chosen, counted
 from robosim.learning.parameters import Ramp
 from robosim.learning.tabular.survey import Wandering
 
@@ -107,6 +110,10 @@ class Dqn(Controller):
         untrained = self.updates[self.learner] == 0
         return np.where(untrained, self._wander(allowed), actions) if untrained.any() else actions
 
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        self._seen = np.roll(self._seen, -1, axis=1)  # so that the view replaces the latest frame
+        return self.act(view)
+
     def learn(self, step: Step) -> None:
         after, discount = self._with(step.after), self.gamma * ~step.terminated
         allowed = self._allowed(step.after)
@@ -180,6 +187,37 @@ class Dqn(Controller):
 
     def notes(self) -> Data:
         return {"values": self.values[0] / self.reward_scale[0]}
+
+    def explain_act(self, view: View) -> Telling:
+        action, seen = int((yield)[0]), readings(self.spec.observation, view.observation[0])
+        state = State(self.values[:1] / self.reward_scale[0], np.array([0]), seen)
+        choice = state.choice(self.spec.action_names, self._allowed(view)[0])
+        choice = chosen(choice, action, self.epsilon)
+        if self.learning and not self.updates[0]:
+            why = f"Its first {RANDOM_STEPS:,} steps are random."
+            return [replace(choice, exploring=True, why=why)]
+        return [choice]
+
+    def explain_learn(self, step: Step) -> Telling:
+        def value() -> float:
+            values = forward(self.networks[0], self._encoded(0, self._seen[:1]))[-1]
+            return float(values[0, step.action[0]] / self.reward_scale[0])
+
+        keys, earlier, old = self.parameters, int(self.updates[0]), value()
+        yield
+        kept = f"The step is kept for replay, in targets of {counted(keys.n_step, 'reward')}."
+        if not (updates := int(self.updates[0]) - earlier):
+            due = f"every {keys.update_every}" if earlier else f"only after {RANDOM_STEPS:,}"
+            return [Update("No update", remark=f"{kept} The network learns {due} steps.")]
+        lines = (
+            Line("mean |δ| in the last batch", "", float(self.errors[0])),
+            Line(f"Q(s, a), which was {figure(old)}", "", value()),
+        )
+        remark = (
+            f"{kept} The network made {counted(updates, 'update')}, each on {keys.batch_size} "
+            f"replayed steps of any copy, at a learning rate of {self.now(keys.learning_rate):.3g}."
+        )
+        return [Update("The network", lines, remark)]
 
     def table_meaning(self) -> dict[str, list]:
         names, values = self.inputs.names, self.inputs.values

@@ -16,6 +16,7 @@ from robosim_controllers.q_learning import update
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Step
+from robosim.learning.explaining import Telling, counted
 from robosim.learning.table import Table, add, compiled, inlined, step_size
 from robosim.learning.tabular import model as column
 from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
@@ -34,6 +35,11 @@ class DynaQ(Planner):
         each = 3 if settings.kappa else 2  # draws: a pair, its outcome, and for Dyna-Q+ an action
         draws = self.rng.random((self.spec.copies, settings.planning_steps, each))
         plan(self.q, self.model_after(batch), self.learner, draws, self.gamma, settings.kappa)
+
+    def explain_learn(self, step: Step) -> Telling:
+        updates = counted(self.parameters.planning_steps, "more update")
+        planning = f"Then it makes {updates} of this kind, on steps that it draws from its model."
+        return self.td_update(step, "Dyna-Q's real step", "max Q(s′, ·)", planning)
 
 
 @inlined

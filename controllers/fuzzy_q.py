@@ -16,12 +16,14 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from robosim.abstraction.fuzzy import FuzzyInput, Rules
+from robosim.abstraction.explanation import Choice, Line, Update, filled
+from robosim.abstraction.fuzzy import FuzzyInput, Rules, rule_in_words
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.checking import Name, Real, Record, Share
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
+from robosim.learning.explaining import Telling, afterwards, counted, ending, sentences
 from robosim.learning.table import Table, add, compiled, step_size
 from robosim.learning.tabular import make_table
 from robosim.spec import Spec
@@ -117,6 +119,57 @@ class FuzzyQ(Controller):
             "values": strengths @ self.values[0],
             "firing": np.column_stack([firing, self.conclusions[0, firing], strengths[firing]]),
         }
+
+    def explain_act(self, view: View) -> Telling:
+        command, notes = (yield)[0], self.notes()
+        firing = np.flatnonzero(self.strengths[0])
+        concluded = self.conclusions[0, firing]
+        exploring = bool((concluded != self.values[0, firing].argmax(axis=1)).any())
+        blend = f"It blends the best conclusions of {counted(len(firing), 'rule')}."
+        choice = Choice(
+            rules=tuple(
+                (strength, rule_in_words(self.rules, int(rule), self.names[int(conclusion)]))
+                for rule, conclusion, strength in notes["firing"].tolist()
+            ),
+            row=notes["state"],
+            meaning="Σ φ q, if all rules agreed",
+            names=self.names,
+            values=tuple(notes["values"].tolist()),
+            taken=int(concluded[0]) if np.ptp(concluded) == 0 else -1,
+            action=self.in_words(command),
+            exploring=exploring,
+            why="Every rule concludes the same random candidate." if exploring else blend,
+        )
+        return [choice]
+
+    def explain_learn(self, step: Step) -> Telling:
+        strengths, conclusions, mirror = self.strengths[0], self.conclusions[0], self.rules.mirror
+        taken = float(strengths @ self.values[0, np.arange(len(strengths)), conclusions])
+        entry = 0, (rule := strengths.argmax()), conclusions[rule]
+        old, z = float(self.values[entry]), self.traces[entry] + strengths[rule]
+        visits = self.visits[entry] + strengths[rule]
+        if mirror is not None and mirror[rule] != rule:
+            twin = conclusions[mirror[rule]] == self._images[conclusions[rule]]
+            visits += twin * strengths[mirror[rule]]
+        yield
+        error, reward, alpha = self.errors[0], step.reward[0], self.step_size(max(0, visits - 1))
+        target = Line("target = r", "", float(taken + error))
+        if self.gamma and not step.terminated[0]:
+            numbers = reward, self.gamma, round((taken + error - reward) / self.gamma, 9)
+            formula = "target = r + γ Σ φ′ max q"
+            target = Line(formula, filled("{} + {} × {}", *numbers), target.value)
+        factors, new = (old, alpha, error, z), float(old + alpha * error * z)
+        lines = (
+            target,
+            Line("δ = target − Σ φ q", filled("{} − {}", target.value, taken), float(error)),
+            Line("q ← q + α δ z", filled("{} + {} × {} × {}", *factors), new),
+        )
+        rest = "This q is the strongest rule's. Every conclusion with a trace z moves likewise."
+        remark = sentences(
+            ending(step.terminated[0], step.ended[0], self.gamma), rest, self.sharing
+        )
+        moved = afterwards("q", new, self.values[entry])
+        return [Update("Fuzzy Q-learning", lines, sentences(remark, moved))]
 
     def table_meaning(self) -> dict[str, list]:
         inputs = [(it.label, it) for it in self.parameters.inputs]

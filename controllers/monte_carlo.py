@@ -8,9 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from robosim.abstraction.explanation import Line, Update, filled
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.learning.controller import Context, Step
+from robosim.learning.explaining import Entry, Telling, counted, ending
 from robosim.learning.parameters import TableParameters
 from robosim.learning.table import Batch, Table, best_value, image_of, next_alpha, nudge, value
 from robosim.learning.tabular import Tabular
@@ -30,6 +32,9 @@ class MonteCarlo(Tabular):
         first_visit = self.parameters.visit == "first"
         self.episodes.learn(self.q, self.batch(step), self.gamma, first_visit, self.errors)
 
+    def explain_learn(self, step: Step) -> Telling:
+        return (yield from self.episodes.explained(self, self.batch(step), "Q(s₀, a₀)"))
+
 
 class Episodes:
     """The episodes under way, in arrays of (time, copy) that grow by doubling."""
@@ -44,6 +49,34 @@ class Episodes:
         if self.lengths.max() == len(self.steps[0]):
             self.steps = tuple(np.concatenate([it, it]) for it in self.steps)
         update(q, batch, self.steps, self.lengths, self._seen, gamma, first, errors)
+
+    def explained(self, owner: Tabular, batch: Batch, name: str) -> Telling:
+        """Of all the updates at an episode's end, explain that of its first step."""
+        earlier, gamma, q = int(self.lengths[0]), owner.gamma, owner.q
+        steps = counted(earlier + 1, "step")
+        if not batch.ended[0]:
+            waiting = f"Monte Carlo waits for the episode's end. It has kept {steps} so far."
+            return [Update("No update yet", remark=waiting)]
+        latest = batch.state, batch.action, batch.reward
+        states, actions, rewards = (
+            np.concatenate([kept[:earlier, 0], last[:1]])
+            for kept, last in zip(self.steps, latest, strict=True)
+        )
+        entry, earned = Entry(name, q, states[0], actions[0]), np.polyval(rewards[::-1], gamma)
+        target = Line("target = G = r₁ + γ r₂ + …", "", float(earned))
+        if not batch.terminated[0]:
+            future = q.values[batch.next_state[0]].mean(axis=0)[batch.next_allowed[0]].max()
+            numbers = earned, (discount := gamma ** len(rewards)), future
+            formula = "target = (r₁ + γ r₂ + …) + γᵏ × the value of s′"
+            target = Line(
+                formula, filled("{} + {} × {}", *numbers), float(earned + discount * future)
+            )
+        yield
+        visits = "first visit" if owner.parameters.visit == "first" else "visit"
+        rest = f"The episode had {steps}, and each {visits} in it is updated like this."
+        remarks = rest, ending(False, not batch.terminated[0], gamma)
+        title = "Monte Carlo, for the episode's first step"
+        return [entry.update(title, target, *remarks, owner.sharing)]
 
 
 @compiled

@@ -8,12 +8,15 @@ Where odometry is not exact, a particle filter says where on the grid the robot 
 from typing import Any, Literal
 
 import numpy as np
+from msgspec.structs import replace
 
+from robosim.abstraction.explanation import Choice, Update
 from robosim.abstraction.lidar import retargeted
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Count, NonNegative, Positive
 from robosim.learning.controller import Context, Step, View
 from robosim.learning.costmap import Costmap
+from robosim.learning.explaining import Telling, sentences
 from robosim.learning.localisation.localiser import Localiser
 from robosim.learning.parameters import TableParameters
 from robosim.learning.waypoints import COLLISION, waypoint_reward
@@ -82,6 +85,10 @@ class Navigator(QLearning):
         actions = super().act(self.seen)
         return actions if self.learning or self.epsilon else self.where_trusted(actions)
 
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        self.waypoints, self.new_episode = self.plan(view, changed), np.zeros_like(changed)
+        return self.act(view)
+
     def where_trusted(self, actions: Ints) -> Ints:
         """Replace each little-tried action with the one most like the baseline's command.
 
@@ -99,6 +106,8 @@ class Navigator(QLearning):
     def learn(self, step: Step) -> None:
         """Learning waits for `observe`, which finds the next waypoint."""
 
+    learn_to_follow = QLearning.learn
+
     def observe(self, step: Step) -> None:
         everyone, aimed_at = np.ones(self.spec.copies, bool), self.waypoints
         self.waypoints = self.plan(step.after, everyone)
@@ -110,7 +119,7 @@ class Navigator(QLearning):
             after = self.towards(self.waypoints, step.after)
             # To the table, the goal is one more waypoint: only a crash ends its task.
             seen = step._replace(before=self.seen, reward=reward, after=after, terminated=crashed)
-            super().learn(seen)
+            self.learn_to_follow(seen)
 
     def plan(self, view: View, copies: Flags) -> Floats:
         """Return waypoints, renewed for some copies, in the frame of their odometry."""
@@ -125,6 +134,32 @@ class Navigator(QLearning):
     def towards(self, waypoints: Floats, view: View) -> View:
         observation = retargeted(view.observation, self.fields, waypoints)
         return View(observation, self.abstraction(observation), view.allowed)
+
+    def explain_act(self, view: View) -> Telling:
+        action, state = (yield)[0], self.first_state(self.seen)
+        title = "Action, with the waypoint seen as the goal"
+        if action.ndim:
+            why = "It steers straight at the waypoint."
+            return [Choice(title=title, state=state.words, action=self.in_words(action), why=why)]
+        choice = state.choice(self.spec.action_names, view.allowed[0], title=title)
+        choice = self.explained_choice(choice, int(action))
+        if choice.exploring and not (self.learning or self.epsilon):
+            why = "The best action was little tried here, so it does as steering straight would."
+            return [replace(choice, exploring=None, why=why)]
+        return [choice]
+
+    def explain_learn(self, step: Step) -> Telling:
+        yield
+        nothing = Update("No update", remark="A follower that steers straight learns nothing.")
+        return [nothing] * (self.parameters.follower == "straight")
+
+    def explain_learn_to_follow(self, step: Step) -> Telling:
+        own = "r is the follower's own reward, for nearing the waypoint safely."
+        if step.ended[0] and not step.terminated[0]:
+            own = sentences(own, "Only a crash ends its task, so the next state still counts.")
+        return self.td_update(
+            step._replace(ended=step.terminated), "Q-learning", "max Q(s′, ·)", own
+        )
 
     def notes(self) -> Data:
         waypoint, floor = self.on_map[0].tolist(), self.costmap.picture(0)

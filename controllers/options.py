@@ -10,7 +10,7 @@ where U is max Q(s', ·) if o stops in s', and Q(s', o) if it goes on.
 from typing import Any
 
 import numpy as np
-from robosim_controllers.smdp import POLICY, TABLE, Smdp, update
+from robosim_controllers.smdp import POLICY, TABLE, Smdp
 from robosim_controllers.straight import steer
 
 from robosim.abstraction.lidar import pose_of, sighting
@@ -73,6 +73,8 @@ class Options(Smdp):
                 commands[copies] = steer(bearing, self.spec)[copies]
         return commands
 
+    explain_act = Smdp.explain_act
+
     def reward(self, step: Step) -> Floats:
         return step.reward + self.parameters.closer * self.options.gain
 
@@ -125,4 +127,5 @@ class Options(Smdp):
             option = np.full(self.spec.copies, number)
             ended = self.next_state, self.next_available, self.options.stops(step, option)
             agreeing = self.available[:, number] & self.options.agrees(step, option)
-            update(self.q, (self.state, option, reward, discount), ended, agreeing, self.errors)
+            began = self.state, option, reward, discount
+            self.update(self.q, began, ended, agreeing, self._policy_errors)

@@ -17,9 +17,10 @@ from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Exhibit, Step, View
+from robosim.learning.explaining import Entry, Telling
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.table import Batch, Table
-from robosim.learning.tabular import Tabular, make_table
+from robosim.learning.tabular import Tabular, along, make_table
 from robosim.learning.tabular.traces import empty_traces
 from robosim.planning.dynamic import policy_values
 from robosim.planning.model import Model
@@ -74,15 +75,35 @@ class Prediction(Tabular):
         return (speeds * view.allowed).argmax(axis=1)
 
     def learn(self, step: Step) -> None:
-        settings, action, allowed = self.parameters, self._only_action, self._allowed
-        state, after = self.states(step.before), self.states(step.after)
-        outcome = step.reward, after, allowed, step.terminated, step.ended
-        batch = Batch(state, allowed, action, *outcome)
+        settings, batch = self.parameters, self.batch(step)
         if settings.method == "monte-carlo":
             self.episodes.learn(self.q, batch, self.gamma, settings.visit == "first", self.errors)
         else:
             tracing = self.gamma, settings.lambda_, settings.traces == "replacing"
-            td_lambda.update(self.q, self.traces, batch, action, *tracing, self.errors)
+            td_lambda.update(self.q, self.traces, batch, batch.action, *tracing, self.errors)
+
+    def batch(self, step: Step) -> Batch:
+        state, after = self.states(step.before), self.states(step.after)
+        outcome = step.reward, after, self._allowed, step.terminated, step.ended
+        return Batch(state, self._allowed, self._only_action, *outcome)
+
+    def explain_act(self, view: View) -> Telling:
+        action = int((yield)[0])
+        weights = (self.weights + 1e-300) * view.allowed[0]
+        why = (
+            f"Its policy is fixed, and gave this a chance of {weights[action] / weights.sum():.0%}."
+        )
+        said = {"meaning": "V(s)", "action": self.spec.action_names[action], "why": why}
+        return [self.first_state(view).choice(["value"], self._allowed[0], **said)]
+
+    def explain_learn(self, step: Step) -> Telling:
+        settings, batch = self.parameters, self.batch(step)
+        if settings.method == "monte-carlo":
+            return (yield from self.episodes.explained(self, batch, "V(s₀)"))
+        entry, place = Entry("V(s)", self.q, batch.state[0], 0), (batch.state[0], 0)
+        traces = along(self.traces, place, settings.traces == "replacing", "α δ z")
+        title, traces = ("TD(λ)", traces) if settings.lambda_ else ("TD(0)", "")
+        return (yield from self.td_update(step, title, "V(s′)", traces, entry=entry))
 
     def exhibits(self) -> list[Exhibit]:
         if self.survey:

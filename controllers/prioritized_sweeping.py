@@ -11,9 +11,11 @@ its whole error.
 
 from typing import Any
 
+from robosim.abstraction.explanation import Line, Update, figure
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.learning.controller import Context, Step
+from robosim.learning.explaining import Entry, Telling, counted, sentences
 from robosim.learning.table import Batch, Table, add, compiled
 from robosim.learning.tabular import model as column
 from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
@@ -41,6 +43,21 @@ class PrioritizedSweeping(Planner):
         model = self.model_after(batch)
         settings = self.gamma, self.parameters.planning_steps, self.parameters.threshold
         sweep(self.q, model, self.queues, self.learner, batch, *settings, self.errors)
+
+    def explain_learn(self, step: Step) -> Telling:
+        entry = Entry("Q(s, a)", self.q, self.states(step.before)[0], step.action[0])
+        yield
+        keys, formula = self.parameters, "target = r(s, a) + γ Σ p(s′|s, a) max Q(s′, ·)"
+        target = Line(formula, "", float(entry.old + self.errors[0]))
+        queued = abs(self.errors[0]) > keys.threshold
+        remark = sentences(
+            "The step joins the model, which gives r and p.",
+            "The pair is queued by |δ|." if queued else "δ is too small for the pair to be queued.",
+            f"Then at most {counted(keys.planning_steps, 'pair')}, the most urgent first, take",
+            f"their targets as their values. That leaves Q(s, a) at {figure(entry.now)}.",
+            self.sharing,
+        )
+        return [Update("Prioritized sweeping", (target, entry.error(target)), remark)]
 
 
 @compiled

@@ -15,9 +15,11 @@ from typing import Annotated, Any, get_args
 import numpy as np
 from msgspec import Meta
 
+from robosim.abstraction.explanation import Choice, Update, readings
 from robosim.arrays import Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Phase, Step, View
+from robosim.learning.explaining import Telling
 from robosim.learning.parameters import Parameters
 from robosim.learning.psr.fitting import Fit, Method, fit
 from robosim.learning.psr.record import MAX_SYMBOLS, Recorder, recorded
@@ -48,6 +50,11 @@ class Psr(Controller):
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
         return {"alpha", "epsilon"}
+
+    @classmethod
+    def tunable(cls, parameters: Any, phase: str) -> list[str]:
+        """The plan is made when gathering ends."""
+        return ["gamma"] * (phase == "gather")
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -80,6 +87,20 @@ class Psr(Controller):
             signal = self.fit.signals.numbers(step.after.state, step.reward, step.terminated)
             self.states = self.fit.psr.update(self.states, step.action, signal)
             self.states[step.ended] = self.fit.psr.start
+
+    def explain_act(self, view: View) -> Telling:
+        action = self.spec.action_names[(yield)[0]]
+        seen = readings(self.spec.observation, view.observation[0])
+        why = "It starts the best plan for its predictive state." if self.fit else "It is random."
+        return [Choice(state=seen, action=action, exploring=not self.fit, why=why)]
+
+    def explain_learn(self, step: Step) -> Telling:
+        yield
+        if self.gathering:
+            remark = "The step joins a record, to which a model is fitted when gathering ends."
+            return [Update("No update yet", remark=remark)]
+        remark = "Gathering is over. Only the predictive state moves: q′ ∝ q B(a, o, r)."
+        return [Update("No update", remark=remark)]
 
     def _fitted(self) -> Fit | None:
         """Return the saved fit, or a new one if the record or the settings have changed since."""

@@ -9,6 +9,7 @@ from typing import Literal
 
 from robosim.arrays import Floats
 from robosim.learning.controller import Step
+from robosim.learning.explaining import Telling
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.table import (
     Batch,
@@ -37,6 +38,14 @@ class QLambda(Traced):
         cut = self.parameters.variant == "watkins"
         settings = self.gamma, self.parameters.lambda_, self.replacing, cut
         update(self.q, self.traces, self.batch(step), *settings, self.errors)
+
+    def explain_learn(self, step: Step) -> Telling:
+        values, variant = self.first_state(step.before).values, self.parameters.variant
+        traces = self.along_traces(step, "α (target − max Q(s, ·)) z")
+        if variant == "watkins" and values[step.action[0]] < values[step.before.allowed[0]].max():
+            traces = "The action was not greedy, so the traces of earlier steps are cut."
+        title = f"{variant.title()}'s Q(λ)"
+        return (yield from self.td_update(step, title, "max Q(s′, ·)", traces))
 
 
 @compiled

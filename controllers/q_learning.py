@@ -6,6 +6,7 @@ Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)]
 from robosim.arrays import Floats
 from robosim.compiling import compiled
 from robosim.learning.controller import Step
+from robosim.learning.explaining import Telling
 from robosim.learning.table import Batch, Table, best_value, next_alpha, nudge, transition, value
 from robosim.learning.tabular import Tabular
 
@@ -15,6 +16,9 @@ class QLearning(Tabular):
 
     def learn(self, step: Step) -> None:
         update(self.q, self.batch(step), self.gamma, self.errors)
+
+    def explain_learn(self, step: Step) -> Telling:
+        return self.td_update(step, "Q-learning", "max Q(s′, ·)")
 
 
 @compiled

@@ -8,6 +8,7 @@ import numpy as np
 
 from robosim.arrays import Floats, Ints
 from robosim.learning.controller import Step
+from robosim.learning.explaining import Telling
 from robosim.learning.parameters import TableParameters
 from robosim.learning.table import Batch, Table, compiled, next_alpha, nudge, transition, value
 from robosim.learning.tabular import OnPolicy
@@ -25,6 +26,11 @@ class Sarsa(OnPolicy):
         next_actions = np.zeros_like(step.action) if expected else self.next_actions(step)
         policy = expected, self.epsilon, self.temperature
         update(self.q, self.batch(step), next_actions, self.gamma, *policy, self.errors)
+
+    def explain_learn(self, step: Step) -> Telling:
+        if self.parameters.expected:
+            return self.td_update(step, "Expected Sarsa", "Σ π(b|s′) Q(s′, b)")
+        return self.sarsa_update(step, "Sarsa")
 
 
 @compiled

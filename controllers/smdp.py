@@ -9,14 +9,16 @@ Q(s, o) ← Q(s, o) + α [r₁ + γ r₂ + … + γᵏ⁻¹ rₖ + γᵏ max Q(s
 from typing import Any, ClassVar
 
 import numpy as np
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from robosim.abstraction import Abstraction, Declaration
+from robosim.abstraction.explanation import Choice, Update, figure, state_in_words
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, Real
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Phase, Step, View
+from robosim.learning.explaining import Entry, State, Telling, chosen, counted, ending
 from robosim.learning.skills.option_set import (
     Declared,
     OptionSet,
@@ -24,7 +26,7 @@ from robosim.learning.skills.option_set import (
     mirrored_states,
     skill_types,
 )
-from robosim.learning.skills.skill import require_plain
+from robosim.learning.skills.skill import Skill, require_plain
 from robosim.learning.table import Table, best_value, compiled, next_alpha, nudge, value
 from robosim.learning.tabular import make_table, step_sizes
 from robosim.learning.tabular.exploration import choose
@@ -55,6 +57,7 @@ class Smdp(Controller):
 
     independent_learners = True
     own_skills: ClassVar[SkillTypes] = {}  # a subclass's, beside those that the scene declares
+    update = staticmethod(update)
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
         # Each skill's `kind` and settings, by name; false drops an inherited one.
@@ -83,6 +86,16 @@ class Smdp(Controller):
         pretraining = [Phase(name, it.practice, it.scene) for name, (_, it) in skills]
         return [*pretraining, Phase("policy over options", table=TABLE)]
 
+    @classmethod
+    def tunable(cls, parameters: Any, phase: str) -> list[str]:
+        """A skill that practises has keys of its own. So has a lone one, which leaves no choice."""
+        skills, keys = cls.skills_of(parameters), ["alpha", "gamma", "epsilon"]
+        if phase not in skills and len(skills) == 1 and not parameters.primitives:
+            ((name, (kind, settings)),) = skills.items()
+            if kind.is_one_option(settings):
+                phase, keys = name, keys[:2]
+        return [f"skills.{phase}.{key}" for key in keys] if phase in skills else keys
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings, copies = self.parameters, self.spec.copies
@@ -103,7 +116,14 @@ class Smdp(Controller):
         self.began_in = np.zeros((copies, 1), np.int64)
         self.earned, self.discount = np.zeros((2, copies))
         self.choosing, self.new_episode = np.ones((2, copies), bool)
-        self._notes: tuple[View, Ints] | None = None
+        self._view: View | None = None  # the latest that it acted on
+        self._tuned = settings
+        # The skill that is being learned, if it is not the policy over options that is.
+        practising = [it for it in self.options.skills if it.name == self.agent.phase]
+        skills = self.options.skills if self._lone else practising * self.learning
+        self.pupil: Skill | None = skills[0] if skills else None
+        self._policy_errors = self.errors
+        self.errors = self.pupil.errors if self.pupil else self.errors
 
     @property
     def q(self) -> Table:
@@ -127,8 +147,16 @@ class Smdp(Controller):
             draws = self.rng.random(self.spec.copies)
             epsilon = 1.0 if self.pretraining else self.epsilon
             self.start(choose(self.q, self.state, self.candidates(), epsilon, 0.0, draws))
-        self._notes = view, self.running.copy()
+        self._view = view
         return self.options.act(view, self.running)
+
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        """A changed copy drops its option unjudged, and starts afresh from what it now sees."""
+        self.options.reset(view, changed)
+        self.next_state = np.where(changed[:, None], self.states(view), self.state)
+        self.next_available = self.options.can_start(view)
+        self.choosing, self.new_episode = changed, np.zeros_like(changed)
+        return self.act(view)
 
     def candidates(self) -> Flags:
         """Return the options to choose from: in pre-training the skill's own, if one can start."""
@@ -146,6 +174,10 @@ class Smdp(Controller):
 
     def observe(self, step: Step) -> None:
         """Options must be followed in a test too, so learning happens here, beside that."""
+        if self.agent.parameters is not self._tuned:
+            self._tuned, skills = self.parameters, self.skills_of(self.parameters)
+            for skill in self.options.skills:
+                skill.retune(skills[skill.name][1])
         self.options.advance(step.after)
         self.age += 1
         self.earned += self.discount * self.reward(step)
@@ -169,22 +201,103 @@ class Smdp(Controller):
     def back_up(self, step: Step, finished: Flags) -> None:
         began = self.began_in, self.running, self.earned, self.discount
         ended = self.next_state, self.next_available, self.stopped
-        update(self.q, began, ended, finished, self.errors)
+        self.update(self.q, began, ended, finished, self._policy_errors)
 
     def notes(self) -> Data:
-        if not self._notes:
+        """An option belongs with the state in which it was chosen."""
+        if self._view is None:
             return {}
-        if self._lone:
-            return {"state": int(self.options.skills[0].states(*self._notes)[0])}
-        return {**self.options.notes(*self._notes), "state": int(self.state[0, 0])}
+        notes = {} if self._lone else self.options.notes(self._view, self.running)
+        if not self.pupil:
+            return notes | {"state": self.began_in.item(0), "choice": self.running.item(0)}
+        skill, option = self.options.leading(self.running)
+        return notes | self.pupil.notes(self._view, option) if skill is self.pupil else notes
+
+    def on_show(self) -> Exhibit | None:
+        if not self.pupil:
+            return self._policy()
+        skill, option = self.options.leading(self.running)
+        return self.pupil.on_show(int(option[0]) * (skill is self.pupil))
 
     def exhibits(self) -> list[Exhibit]:
+        skills = [exhibit for skill in self.options.skills for exhibit in skill.exhibits()]
+        return skills if self._lone else [self._policy(), *skills]
+
+    def _policy(self) -> Exhibit:
         q, visits = (part[: self.abstraction.states] for part in self._q[:2])
         tried = np.where(visits > 0, q, -np.inf)
         names = tuple(self.options.names)
-        own = Exhibit("The policy over options", self.abstraction, tried, visits, names)
-        skills = [exhibit for skill in self.options.skills for exhibit in skill.exhibits()]
-        return skills if self._lone else [own, *skills]
+        return Exhibit("The policy over options", self.abstraction, tried, visits, names)
+
+    def explained_parts(self) -> list[object]:
+        return [self, *self.options.skills]
+
+    def explain_act(self, view: View) -> Telling:
+        action, (skill, option) = (yield)[0], self.options.leading(self.running)
+        own = skill.choices(view, option, int(action)) if skill and not action.ndim else []
+        if skill is not self.pupil:  # its table is not the one on show
+            own = [replace(it, row=-1) for it in own]
+        if self._lone:
+            return own
+        if not self.pupil:
+            return [self._option_choice(), *own]
+        why = "In practice it is drawn at random, and the policy over options has no say."
+        if skill is not self.pupil:
+            why = f"'{self.pupil.name}' could not start, so it was drawn from the others."
+        return [*own, Choice(title="Option", action=self.options.names[self.running[0]], why=why)]
+
+    def _option_choice(self) -> Choice:
+        row, ago = self.began_in.item(0), counted(int(self.age[0]), "step")
+        state = State(self._q.values, self.began_in[0], state_in_words(self.abstraction, row), row)
+        said = {"title": "Option", "meaning": "Q(s, ·) of the options"}
+        if self.choosing[0]:
+            choice = state.choice(self.options.names, self.available[0], **said)
+            self.memo["option"] = chosen(choice, self.running.item(0))
+            return self.memo["option"]
+        if "option" in self.memo:
+            return replace(self.memo["option"], title=f"Option, as chosen {ago} ago")
+        why = f"It was chosen {ago} ago, when nobody was following."
+        return Choice(
+            title="Option",
+            state=state.words,
+            row=row,
+            action=self.options.names[self.running[0]],
+            why=why,
+        )
+
+    def explain_observe(self, step: Step) -> Telling:
+        yield
+        if self.pretraining and self.options.leading(self.running)[0] is not self.pupil:
+            remark = "While a skill practises, the policy over options does not learn."
+            return [Update("No update of the policy over options", remark=remark)]
+        if not self.learning or self.pupil or self.choosing[0]:
+            return []
+        earned = f"Its {counted(int(self.age[0]), 'step')} so far earned {figure(self.earned[0])}."
+        return [
+            Update("The policy over options", remark=f"It waits for the option to end. {earned}")
+        ]
+
+    def explain_update(
+        self, q: Table, began: tuple, ended: tuple, copies: Flags, errors: Floats
+    ) -> Telling:
+        if self.pupil or not copies[0]:
+            return []
+        (rows, option, earned, discount), (_, available, stopped) = (
+            [it[0] for it in part] for part in (began, ended)
+        )
+        entry, name = Entry("Q(s, o)", q, rows, option), self.options.names[option]
+        yield
+        future = "max Q(s′, ·)" if stopped or not available[option] else "Q(s′, o)"
+        title, formula, steps = f"Intra-option learning of '{name}'", f"r + γ {future}", ""
+        if began[2] is self.earned:
+            title, formula = "The policy over options", f"R + γᵏ {future}"
+            steps = (
+                f"R is r₁ + γ r₂ + … over the k = {counted(int(self.age[0]), 'step')} of '{name}'."
+            )
+        target = entry.target(errors[0], earned, discount, formula)
+        last = ending(self.new_episode[0] and not discount, self.new_episode[0], self.gamma)
+        update = entry.update(title, target, steps, last, self.sharing)
+        return [replace(update, minor=bool(option != self.running[0]))]
 
     @property
     def _lone(self) -> bool:

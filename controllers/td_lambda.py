@@ -8,6 +8,7 @@ Q ← Q + α δ z;  z ← γ λ z
 from robosim.arrays import Floats, Ints
 from robosim.compiling import compiled, inlined
 from robosim.learning.controller import Step
+from robosim.learning.explaining import Telling
 from robosim.learning.table import Batch, Table, add, step_size, transition, value
 from robosim.learning.tabular import OnPolicy, Traced
 from robosim.learning.tabular.traces import Traces, fade, mark, traced, visit
@@ -20,6 +21,9 @@ class SarsaLambda(Traced, OnPolicy):
         batch, next_actions = self.batch(step), self.next_actions(step)
         settings = self.gamma, self.parameters.lambda_, self.replacing
         update(self.q, self.traces, batch, next_actions, *settings, self.errors)
+
+    def explain_learn(self, step: Step) -> Telling:
+        return (yield from self.sarsa_update(step, "Sarsa(λ)", self.along_traces(step)))
 
 
 @inlined

@@ -85,7 +85,7 @@ def test_watching_pausing_and_reloading_leave_the_table_as_it_would_be(address, 
         with Visitor(viewer.page.url) as reloaded:
             tick_until(viewer, lambda: viewer.playback.finished and "Paused" in reloaded.html)
             held, length = viewer.feed.released, viewer.playback.after.number
-            reloaded.set("Single step")
+            reloaded.set("Step")
             tick_until(
                 viewer, lambda: viewer.playback.after.number > length and viewer.playback.finished
             )
@@ -169,12 +169,11 @@ def test_a_viewer_that_falls_silent_lets_go(monkeypatch):
 
 def test_a_replay_is_the_latest_whole_episode(client):
     world = client.open(load_scene("grid", {"layout": "S..G"}))
-    feed = Feed(client, world.token, hold=False, counting=True)
+    feed = Feed(client, world.token, hold=False)
     world.reset()
     for move in (1, 1, 1, 3, 1, 1, 1, 1):  # three steps to the goal, then four, then one more
         world.step([move])
     assert [frame.look["cell"][1] for frame in feed.frames(episode=True)] == [0, 0, 1, 2, 3]
-    assert feed.episodes[0].tolist() == [[-3, 3, 1], [-4, 4, 1]]
 
 
 def test_notes_keep_up_with_each_step(address, viewer):

@@ -5,14 +5,16 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from robosim import palette
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import NonNegative, PositiveCount, Real
 from robosim.world.kind import Kind
+from robosim.world.looks import Snapshot
+from robosim.world.plain_looks import MOST_COLUMNS, Chart, PlainLooks
 from robosim.world.scene import Scene
 from robosim.world.world import Advance, Traits, World
 
-MOST_ARMS_SHOWN = 10
 MAX_ARMS = 1000
 
 
@@ -71,13 +73,29 @@ class BanditWorld(World):
         return super().step(control, look) | {"measures": {"best_arm": self._was_best}}
 
     def look(self, copy: int) -> Data:
-        """Show the means of the best arms, and which was pulled."""
-        means, pulled = self.means[copy], int(self.pulled[copy])
-        shown = np.sort(np.argsort(-means)[:MOST_ARMS_SHOWN]).tolist()
-        return {f"arm {arm}": f"{means[arm]:+.2f}" + " (pulled)" * (arm == pulled) for arm in shown}
+        """Show each arm's mean, and which was pulled: −1 before the first pull."""
+        return {"means": self.means[copy].copy(), "pulled": int(self.pulled[copy])}
+
+
+class BanditLooks(PlainLooks):
+    key = "Columns rise or hang from a line at 0. Green is the arm that was pulled last."
+
+    def words(self, now: Snapshot) -> list[str]:
+        paid = "" if now.reward is None else f", which paid {now.reward:.2f}"
+        return [f"It pulled arm {now.look['pulled']}{paid}"] * (now.look["pulled"] >= 0)
+
+    def charts(self, now: Snapshot) -> list[Chart]:
+        """Estimates are drawn to the scale of the truth, unless they pass it."""
+        means, pulled = np.asarray(now.look["means"]), now.look["pulled"]
+        title, span = "Each arm's true mean, which the learner cannot see", (min(means), max(means))
+        truth = Chart(title, means, self.spec.action_names, palette.GOAL, pulled)
+        estimates = [
+            it._replace(title="The learner's estimates", span=span) for it in super().charts(now)
+        ]
+        return [truth, *estimates] * (len(means) <= MOST_COLUMNS)
 
 
 class Bandit(Kind):
     """A row of arms, each with a noisy reward."""
 
-    Scene, World = BanditScene, BanditWorld
+    Scene, World, Looks = BanditScene, BanditWorld, BanditLooks

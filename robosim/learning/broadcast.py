@@ -3,18 +3,24 @@
 import time
 from collections import deque
 from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.learning.controller import Controller, Step
+from robosim.learning.account import Account
+from robosim.learning.controller import Controller, Step, View
 from robosim.learning.loop import Lane
+from robosim.learning.parameters import Parameters, Ramp
 from robosim.learning.plan import retuned
 from robosim.learning.progress import Progress
 from robosim.learning.tabular import Tabular
 from robosim.learning.tabular.slices import Slices
+from robosim.world.overlay import nested
 
 INTERVAL = 0.3  # seconds between tables
 ERROR_STEPS = 32  # of each interval, over which the TD error is averaged
@@ -30,18 +36,24 @@ FLEETING = (
     "particles",
     "state",
     "values",
+    "choice",
     "firing",
 )
 
 
 class Broadcast:
-    """A training listener. It sends nothing until a reply says that the world is watched."""
+    """A training listener. It sends nothing until a reply says that the world is watched.
+
+    While the viewer sets the pace, it sends each step explained, once the next has been chosen.
+    """
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._lane: Lane | None = None
         self._due = 0.0
-        self._sending = self._paced = self._fleeting = False
+        self._sending = self._fleeting = False
+        self._account: Account | None = None
+        self._explained: Data = {}  # the notes on the latest step, if it was explained
         self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
         self._errors: list[np.ndarray] = []
         self._slices: dict[tuple[Controller, int], Slices] = {}
@@ -49,10 +61,15 @@ class Broadcast:
     def __call__(self, lane: Lane, step: Step) -> None:
         if "watched" not in lane.reply:
             return
-        self._lane = lane
+        if lane is not self._lane:
+            self._explain(False)
+            self._lane = lane
         if len(self._errors) < ERROR_STEPS:
             self._errors.append(lane.controller.errors.copy())
-        if self._paced or time.monotonic() > self._due:
+        if self._account:
+            updates = msgspec.to_builtins(self._account.take_updates(), enc_hook=np.generic.item)
+            self._explained = self._notes_of(lane.controller) | {"updates": updates}
+        elif time.monotonic() > self._due:
             self.publish()
         elif self._fleeting:
             notes = self._notes_of(lane.controller)
@@ -66,13 +83,28 @@ class Broadcast:
             return
         self._sending = True  # a slow reply would bring us here again
         reply = lane.world.ask("publish", insight=self._insight(lane))
-        self._sending, self._paced = False, reply["paced"]
+        self._sending = False
+        self._explain(reply["paced"])
         for key, value in reply["parameters"].items():
             with suppress(BadInput):
-                progress.agent.parameters = retuned(progress.agent.parameters, {key: value})
+                progress.agent.parameters = retuned(progress.agent.parameters, nested(key, value))
                 progress.changes.append({"step": progress.steps, "key": key, "value": value})
         for edit in reply["edits"]:
             progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
+
+    def _explain(self, wanted: bool) -> None:
+        if self._account and not wanted:
+            self._account.close()
+            self._account, self._explained = None, {}
+        elif wanted and self._lane and not self._account:
+            self._account = Account(self._lane.controller, self._acted)
+
+    def _acted(self, view: View) -> None:
+        assert self._account and self._lane
+        if slices := self._slices_of(self._lane.controller):
+            row = slices.state_of(slices.pairs[0], view.observation)
+            self._account.choices = [replace(it, row=row) for it in self._account.choices]
+        self.publish()
 
     def _slices_of(self, controller: Controller) -> Slices | None:
         """Under `auto` a slice is shown. So that it holds still, it is chosen anew only rarely."""
@@ -90,20 +122,28 @@ class Broadcast:
 
     def _insight(self, lane: Lane) -> Data:
         agent, controller = self._progress.agent, lane.controller
-        notes = self._notes_of(controller)
+        notes = (self._explained or self._notes_of(controller)) | {"acts_again": True}
+        if self._account:
+            notes["choices"] = msgspec.to_builtins(self._account.choices, enc_hook=np.generic.item)
         self._fleeting |= not notes.keys().isdisjoint(FLEETING)
+        settings = tunable(type(controller), agent.parameters, agent.phase)
         insight = {
             "steps": self._progress.steps,
             "phase": agent.phase,
-            "parameters": msgspec.to_builtins(agent.parameters),
-            "epsilon": min(1.0, controller.epsilon),
+            "parameters": settings | {"abstraction": getattr(agent.parameters, "abstraction", "")},
         }
+        for key, setting in settings.items():
+            if key.endswith("epsilon"):
+                insight["epsilon"] = min(
+                    1.0, controller.now(msgspec.convert(setting, float | Ramp))
+                )
         if self._errors and controller.learning:
             insight["error"] = float(np.abs(np.concatenate(self._errors)).mean())
         if time.monotonic() < self._due:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:
-            insight |= _table_of(controller, self._slices_of(controller))
+            insight |= _table_of(controller, self._slices_of(controller), "allowed" in lane.reply)
+            notes["table"] = insight.pop("title", "")
             self._due = time.monotonic() + INTERVAL
         insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
         self._notes.clear()
@@ -111,16 +151,27 @@ class Broadcast:
         return insight
 
 
-def _table_of(controller: Controller, slices: Slices | None) -> Data:
-    """Return the table called "q", or else the controller's main exhibit with what it means."""
+def tunable(kind: type[Controller], parameters: Parameters, phase: str) -> Data:
+    """Return the settings that a viewer may change in a phase, by their dotted keys."""
+    settings, found = msgspec.to_builtins(parameters), {}
+    for key in kind.tunable(parameters, phase):
+        with suppress(KeyError):
+            found[key] = reduce(getitem, key.split("."), settings)
+    return found
+
+
+def _table_of(controller: Controller, slices: Slices | None, masks: bool) -> Data:
+    """Return the table that is learning. Where the world `masks` actions, say which were tried."""
+    shown = slices.exhibit(slices.pairs[0]) if slices else controller.on_show()
     q, visits = (controller.agent.tables.get(name) for name in ("q", "visits"))
-    if q is not None and q.ndim == 3 and not slices:
+    if not shown and q is not None and q.ndim == 3 and not getattr(controller, "survey", None):
         table: Data = {"q": q[0]}
         if visits is not None and visits.shape == q.shape:
-            table["visited"] = visits[0].any(axis=1)
+            table["visited"] = visits[0] > 0 if masks else visits[0].any(axis=1)
         return table if q[0].size <= MAX_ENTRIES else {}
-    exhibits = [slices.exhibit(slices.pairs[0])] if slices else controller.exhibits()
-    for _, abstraction, values, counts, choices in exhibits[:1]:
+    for title, abstraction, values, counts, choices in (
+        [shown] if shown else controller.exhibits()[:1]
+    ):
         table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
         own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)
         if (
@@ -128,5 +179,5 @@ def _table_of(controller: Controller, slices: Slices | None) -> Data:
             and max([len(choices), *(it.count for it in own)]) <= MOST_NAMES
         ):
             axes = [(it.axis.label, [it.words(n) for n in range(it.count)]) for it in own]
-            return {**table, "axes": axes, "choices": choices}
+            return {**table, "axes": axes, "choices": choices, "title": title}
     return {}

@@ -9,13 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from robosim.abstraction import Abstraction, Fields
+from robosim.abstraction.explanation import Choice, Line, Update, figure, readings, state_in_words
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
+from robosim.learning.explaining import SHARED, State, Telling, chosen
 from robosim.learning.parameters import Parameters, Ramp, step_size, value_at
 
 Tables = dict[str, Array]
 
+TUNABLE = ("alpha", "gamma", "lambda", "epsilon")
 MAX_TABLE_BYTES = 10**9  # of all an agent's tables; a run also keeps its early and its best ones
 
 
@@ -116,6 +119,7 @@ class Controller(ABC):
         self.agent, self.world, self.learner, self.rng, self.learning = context
         self.spec = context.world.spec
         self.errors = np.zeros(self.spec.copies)  # the latest TD errors, for the live view
+        self.memo: Data = {}  # what its explanations keep from one step for the next
 
     @classmethod
     def phases(cls, parameters: Any) -> list[Phase]:
@@ -127,6 +131,11 @@ class Controller(ABC):
         return set()
 
     @classmethod
+    def tunable(cls, parameters: Any, phase: str) -> list[str]:
+        """Return the dotted keys of the α, γ, λ and ε that what learns in a phase obeys."""
+        return [key for key in TUNABLE if key not in cls.unused(parameters)]
+
+    @classmethod
     def baselines(cls, parameters: Any) -> dict[str, tuple[str, ...]]:
         """Return what a test may swap each learned part for. `agent.swapped` says what it has."""
         return {}
@@ -134,6 +143,10 @@ class Controller(ABC):
     @abstractmethod
     def act(self, view: View) -> Array:
         """Return an action number for each copy, or a row of command floats for each."""
+
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        """Choose anew: a person changed what some copies face, before `action` was taken."""
+        return self.act(view)
 
     def learn(self, step: Step) -> None:  # noqa: B027
         """Update the tables. This is not called in evaluation."""
@@ -152,6 +165,51 @@ class Controller(ABC):
         counts = visits[0] if visits is not None and visits.shape == q.shape else None
         abstraction = self.spec.abstraction_named()
         return [Exhibit("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
+
+    def on_show(self) -> Exhibit | None:
+        """Return the table that is learning now, if that is not "q" or else the main exhibit."""
+        return None
+
+    def explained_parts(self) -> list[object]:
+        """Return the objects that have `explain_` methods. account.py says how those are run."""
+        return [self]
+
+    def first_state(self, view: View) -> State | None:
+        """Return where the first copy is in the table of action values, if there is one."""
+        q, row = self.agent.tables.get("q"), int(view.state[0])
+        if q is None or q.shape[1:] != (self.spec.states, self.spec.actions):
+            return None
+        words = state_in_words(self.spec.abstraction_named(), row)
+        return State(q[self.learner[0]], np.array([row]), words, row)
+
+    def explain_act(self, view: View) -> Telling:
+        action = np.asarray((yield))[0]
+        if not action.ndim and (state := self.first_state(view)):
+            return [chosen(state.choice(self.spec.action_names, view.allowed[0]), int(action))]
+        seen = readings(self.spec.observation, view.observation[0])
+        return [Choice(state=seen, action=self.in_words(action))]
+
+    def explain_learn(self, step: Step) -> Telling:
+        """Of a rule that does not explain itself, only the effect can be told."""
+        state = self.first_state(step.before) if step.action.ndim == 1 else None
+        if not state or type(self).learn is Controller.learn:
+            return []
+        old = state.values[step.action[0]]
+        yield
+        line = Line(f"Q(s, a), which was {figure(old)}", "", float(state.values[step.action[0]]))
+        return [Update("The controller's own rule", (line,), self.sharing)]
+
+    @property
+    def sharing(self) -> str:
+        """A sentence for explanations, where the first copy does not have its tables to itself."""
+        return SHARED * bool(np.count_nonzero(self.learner == self.learner[0]) > 1)
+
+    def in_words(self, action: Array) -> str:
+        """Name one copy's action or command."""
+        if not action.ndim:
+            return self.spec.action_names[int(action)]
+        command = action.clip(*np.transpose([(it.low, it.high) for it in self.spec.command]))
+        return ", ".join(map(" ".join, readings(self.spec.command, command)))
 
     def table_meaning(self) -> dict[str, list] | None:
         """Return the "states" and "actions" that it needs in any scene, if no exhibit shows them.

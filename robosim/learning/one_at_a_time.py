@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from robosim.abstraction.explanation import Line, Update, figure, filled, state_in_words
 from robosim.arrays import Array, Data, Flags, Ints
 from robosim.compiling import names_in
 from robosim.errors import BadInput
@@ -17,7 +18,6 @@ from robosim.learning.explaining import State, Telling, chosen, counted, ending,
 from robosim.learning.learner import Learner, Link, Transition
 from robosim.learning.parameters import step_size
 from robosim.learning.tabular.traces import CAPACITY, FAINT
-from robosim.world.explanation import Line, Update, figure, filled, state_in_words
 
 METHODS = {"__init__": ["self"], "act": ["self", "state", "allowed"], "learn": ["self", "step"]}
 

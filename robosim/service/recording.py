@@ -13,7 +13,6 @@ from robosim.errors import BadInput
 from robosim.world.world import World
 
 KEPT_FRAMES = 1000
-KEPT_ENDINGS = 2000  # steps in which some episodes ended
 LINGER = 10.0  # seconds for which recording goes on after a viewer last asked
 
 
@@ -36,32 +35,39 @@ class Follow(WorldRequest, frozen=True):
 
     frames: Count = KEPT_FRAMES  # the most to send
     episode: bool = False  # send only the latest episode that has ended, if one has
-    episodes: bool = False  # also record and send every copy's results
     spec: bool = False  # also send the spec, the scenery and the present look
 
 
 class Edit(WorldRequest, frozen=True):
+    """Interfere with the first copy."""
+
     change: dict[str, Any]
+    again: bool = False  # its controller can be asked to choose its next step again
 
 
 class Recorder:
-    """Records the first copy's frames, and every copy's finished episodes."""
+    """Records the first copy's frames."""
 
     def __init__(self, world: World) -> None:
         self.world = world
         self.on = False
-        self._asked, self._steps, self._counting = 0.0, 0, False
+        self._asked, self._steps = 0.0, 0
         self._frames: deque[Frame] = deque(maxlen=KEPT_FRAMES)
-        self._endings: deque[Floats] = deque(maxlen=KEPT_ENDINGS)
-        self._edited: Edit | None = None
+        self._edited: tuple[Edit | None, Data] = None, {}  # the latest, and its reply
+        self._faced: Data = {}  # the latest reply, from which the next step is being chosen
+        self._again: Data = {}  # what that step is answered with, if it must be chosen again
 
     def began(self, reply: Data) -> None:
         """Record the first frame of an episode."""
         if self.on:
+            self._faced, self._again = reply, {}
             self._frames.append(Frame(self._steps, self.world.look(0), *_faced(reply, "")))
 
     def step(self, control: Array, look: bool) -> Data:
-        reply = self.world.step(control, look=True)
+        if self._again:
+            self._faced, self._again = self._again, {}
+            return self._faced
+        reply = self._faced = self.world.step(control, look=True)
         reply["watched"] = self._steps = self._steps + 1
         seen = reply["look"] if look else reply.pop("look")
         length, *results = [reply[key].item(0) for key in ("length", "reward", "score", "outcome")]
@@ -71,18 +77,15 @@ class Recorder:
         self._frames.append(frame)
         if frame.outcome:
             self.began(reply)
-        if self._counting and len(ended := reply["outcome"].nonzero()[0]):
-            columns = [reply[key][ended] for key in ("score", "length", "outcome")]
-            self._endings.append(np.column_stack(columns))
         self.on = time.monotonic() < self._asked + LINGER
         return reply
 
     def follow(self, request: Follow) -> Data:
         if not self.on:
             self._frames.clear()
-        self.on, self._asked, self._counting = True, time.monotonic(), request.episodes
-        reply: Data = {"frames": [], "episodes": np.concatenate([*self._endings, np.empty((0, 3))])}
-        self._endings.clear()
+            self._faced = {}
+        self.on, self._asked = True, time.monotonic()
+        reply: Data = {"frames": []}
         if request.frames:
             frames = list(self._frames)
             self._frames.clear()
@@ -96,10 +99,25 @@ class Recorder:
     def edit(self, request: Edit) -> Data:
         if not self.world.started:
             raise BadInput("the world has not been reset yet")
-        if request.id is None or request != self._edited:  # clients repeat what is slow to answer
-            self.world.edit(0, request.change)
-            self._edited = request
-        return self._present()
+        if request.id is None or request != self._edited[0]:  # a slow request may be repeated
+            seen, allowed = self.world.edit(0, request.change), self.world.allowed()
+            reply = {"observation": seen, "allowed": None if allowed is None else allowed[0]}
+            waiting = bool(self._again)
+            if request.again and seen is not None and self.on and self._faced:
+                self._ask_again(seen, allowed)
+            self._edited = request, reply | {"again": bool(self._again) and not waiting}
+        return self._present() | self._edited[1]
+
+    def _ask_again(self, seen: Floats, allowed: Flags | None) -> None:
+        """If a choice was made from what is no longer so, its step will not be taken."""
+        observation = np.vstack([seen, self._faced["observation"][1:]])
+        changed = (observation != self._faced["observation"]).any(axis=1)
+        faced = {"observation": observation, "state": self.world.abstraction(observation)}
+        if allowed is not None:
+            changed |= (allowed != self._faced["allowed"]).any(axis=1)
+            faced["allowed"] = allowed
+        if changed.any() or self._again:
+            self._again = faced | {"again": changed}
 
     def _present(self) -> Data:
         world = self.world

@@ -1,25 +1,33 @@
-"""The looks of a world with no geometry: its words, its actions' values and a belief."""
+"""The looks of a world with no geometry: its words, and bar charts of values and of a belief."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from robosim import palette
+from robosim.abstraction.explanation import figure
 from robosim.arrays import Data, Floats
 from robosim.geometry.solids import Drawing, Group, Label, Solid, Viewpoint
 from robosim.text import one_line
 from robosim.world.looks import Looks, Snapshot
 
-MOST_NAMES, MOST_COLUMNS = 16, 160
-WIDTH, HEIGHT = 5.0, 1.6
+MOST_NAMES, MOST_COLUMNS = 12, 160
+WIDTH, HEIGHT, SPACING = 5.6, 1.1, 2.3  # of a chart, and from each to the next below it
+
+
+class Chart(NamedTuple):
+    title: str
+    values: Floats  # NaN where there is none
+    names: Sequence[str]
+    colour: palette.Colour
+    marked: int | None = None  # this column is green
+    span: tuple[float, float] | None = None  # at least
 
 
 class PlainLooks(Looks):
-    viewpoint, close_up = Viewpoint((0.0, -9.8, 4.9), (0.0, 0.0, 1.1)), 9.0
-    key = (
-        "The front columns are the actions' values in the present state, with the latest action "
-        "in green. Purple columns behind them are a belief over hidden states."
-    )
+    viewpoint, close_up = Viewpoint((0.0, -12.0, 2.0), (0.0, 0.0, 1.1)), 11.0
+    key = "Columns rise or hang from a line at 0. Green is the latest action, or the present state."
 
     def hidden_states(self) -> Sequence[str]:
         """Return the names of what a belief is over."""
@@ -29,34 +37,40 @@ class PlainLooks(Looks):
         return after
 
     def draw(self, now: Snapshot) -> Drawing:
-        drawing: Drawing = {}
-        if now.telemetry:
-            names = self.spec.action_names[:MOST_NAMES]
-            values = np.zeros(len(names))
-            if now.values is not None and now.telemetry.choices == self.spec.action_names:
-                values = now.values[:MOST_NAMES]
-            shares = np.nan_to_num(values - np.fmin.reduce(values, initial=0))
-            colours = [
-                palette.ROBOT if n == now.action else palette.EARLY for n in range(MOST_NAMES)
-            ]
-            drawing["values"] = _columns(shares / (shares.max() or 1), names, colours, -0.4)
-        if (belief := now.notes.belief) is not None and len(belief) <= MOST_COLUMNS:
-            hidden = self.hidden_states() if len(belief) <= MOST_NAMES / 2 else ()
-            colours = [palette.BELIEF] * len(belief)
-            drawing["belief"] = _columns(belief.clip(0, 1), hidden, colours, 1.2)
+        text = "\n".join(one_line(it, 60) for it in "\n".join(self.words(now)).split("\n")[:20])
+        if not (charts := self.charts(now)):  # words alone stand in the middle, as large as fits
+            below = text.count("\n")
+            return {
+                "words": Label(text, (0.0, 0.0, 1.0 - 0.24 * below), min(1.7, 13 / (below + 1)))
+            }
+        top = SPACING * (len(charts) - 1) / 2
+        drawing: Drawing = {
+            f"chart {n}": Group(_drawn(it), (-WIDTH / 2, 0.0, top - n * SPACING))
+            for n, it in enumerate(charts)
+        }
+        return drawing | {"words": Label(text, (0.0, 0.0, top + SPACING - 0.2)) if text else None}
+
+    def words(self, now: Snapshot) -> list[str]:
         lines = [f"{key}: {_words(value)}" for key, value in now.look.items()]
         if now.reward is not None and "reward" not in now.look:
             lines.append(
                 f"reward: {now.reward:.3g}" + (f" ({now.ending[0]})" if now.ending else "")
             )
-        text = "\n".join(one_line(line, 60) for line in "\n".join(lines).split("\n")[:20])
-        if not drawing:  # words alone stand in the middle, as large as fits
-            below = text.count("\n")
-            return {
-                "words": Label(text, (0.0, 0.0, 1.0 - 0.24 * below), min(1.7, 13 / (below + 1)))
-            }
-        floor = Solid("box", (WIDTH + 0.4, 3.0, 0.1), palette.LIGHT, (0.0, 0.2, -0.05))
-        return drawing | {"floor": floor, "words": Label(text, (0.0, 1.2, HEIGHT + 0.3))}
+        return lines
+
+    def charts(self, now: Snapshot) -> list[Chart]:
+        charts, table, actions = [], now.telemetry, self.spec.action_names
+        if (belief := now.notes.belief) is not None:
+            title, hidden = "Belief: the chance of each hidden state", self.hidden_states()
+            charts.append(Chart(title, belief.clip(0, 1), hidden, palette.BELIEF, span=(0, 1)))
+        if table and table.choices == actions and now.values is not None:
+            title = "The controller's value for each action"
+            charts.append(Chart(title, now.values, actions, palette.EARLY, now.action))
+        elif table and table.q is not None and len(table.choices) == 1:
+            values = table.q[: table.abstraction.states, 0]
+            names = [str(it) for it in range(min(len(values), MOST_COLUMNS))]
+            charts.append(Chart("The value of each state", values, names, palette.EARLY, now.state))
+        return [it for it in charts if len(it.values) <= MOST_COLUMNS]
 
 
 def _words(value: object) -> str:
@@ -67,15 +81,24 @@ def _words(value: object) -> str:
     return np.array2string(np.asarray(value), precision=2, threshold=12, suppress_small=True)
 
 
-def _columns(shares: Floats, names: Sequence[str], colours: list, y: float) -> Group:
-    step, heights = WIDTH / len(shares), (0.03 + HEIGHT * shares).tolist()
-    side, places = min(0.6, 0.75 * step), [(n + 0.5) * step for n in range(len(shares))]
-    parts: Drawing = {
-        f"name {n}": Label(one_line(name, 24), (x, -1 - 0.5 * (n % 2) * (len(names) > 5), 0.0))
-        for n, (name, x) in enumerate(zip(names, places, strict=False))
-    }
-    parts["columns"] = [
-        Solid("box", (side, side, height), colour, (x, 0.0, height / 2))
-        for x, height, colour in zip(places, heights, colours, strict=False)
-    ]
-    return Group(parts, (-WIDTH / 2, y, 0.0))
+def _drawn(chart: Chart) -> Drawing:
+    """Under each column, or under some of many, are its name and its value."""
+    values, step = chart.values, WIDTH / len(chart.values)
+    ends = [0, *(chart.span or ()), *values[~np.isnan(values)]]
+    scale = HEIGHT / (np.ptp(ends) or 1)
+    zero, side = -min(ends) * scale, min(0.6, 0.75 * step)
+    solids = [Solid("box", (WIDTH, 0.12, 0.015), palette.LIGHT, (WIDTH / 2, 0.0, zero))]
+    parts: Drawing = {"title": Label(chart.title, (WIDTH / 2, 0.0, HEIGHT + 0.15))}
+    every = int(np.ceil(len(values) / MOST_NAMES))
+    for n in np.flatnonzero(~np.isnan(values)).tolist():
+        x, height = (n + 0.5) * step, values[n] * scale
+        colour = palette.ROBOT if n == chart.marked else chart.colour
+        solids.append(
+            Solid("box", (side, 0.1, abs(height) + 0.03), colour, (x, 0.0, zero + height / 2))
+        )
+        if n % every == 0:
+            name = (
+                one_line(chart.names[n], int(12 * step * every)) if n < len(chart.names) else str(n)
+            )
+            parts[f"name {n}"] = Label(f"{name}\n{figure(round(values[n], 2))}", (x, 0.0, -0.62))
+    return parts | {"columns": solids}

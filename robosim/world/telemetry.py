@@ -4,11 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from robosim import palette
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.abstraction.automatic import AUTO
+from robosim.abstraction.explanation import Choice, Update
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.geometry.shapes import Bounds
@@ -46,6 +48,7 @@ class Notes:
     option: str = ""
     colour: Colour = palette.TRAIL
     state: int = -1  # its row in the table, if that is not the one for its observation
+    choice: int = -1  # the column that it took, if that is not its action
     values: Floats | None = None  # of its choices, if they are not those of that row
     subgoal: Floats | None = None
     belief: Floats | None = None
@@ -60,6 +63,7 @@ class Notes:
             option=one_line(str(said.get("option", "")), 60),
             colour=palette.of_notes(said if numbered else {}),
             state=said["state"] if isinstance(said.get("state"), int) else -1,
+            choice=said["choice"] if isinstance(said.get("choice"), int) else -1,
             values=finite(said.get("values"), -1),
             subgoal=finite(said.get("subgoal"), 2),
             belief=finite(said.get("belief"), -1),
@@ -99,9 +103,15 @@ class Telemetry:
         self.q: Floats | None = None
         self.open: Flags = np.zeros((0, 0), bool)  # the entries that have values of their own
         self.visited: Flags = np.zeros(0, bool)
+        self.tried: Flags | None = None  # the entries, where not every action is always open
+        self.title = ""  # the table's
         self.floor: FloorValues | None = None
         self.notes: dict[int, Notes] = {}  # by the number of their step
         self.latest = Notes()
+        # How each step was chosen, and what was learned from it, by its number.
+        self.chosen: dict[int, tuple[Choice, ...]] = {}
+        self.updates: dict[int, tuple[Update, ...]] = {}
+        self.acts_again = False  # the controller can be asked to choose a step again
         self.version = 0  # changes with the table or the floor
         self._meaning: tuple[str, list] = ("", [])  # the abstraction's name, or its axes
 
@@ -118,11 +128,19 @@ class Telemetry:
                 self._take_table(q, insight["visited"])
         for number, said in insight["notes"]:
             self.latest = self.notes[number] = Notes.of(said)
+            self.acts_again |= said.get("acts_again") is True
+            self.title = one_line(str(said.get("table", self.title)), 40)
+            with suppress(msgspec.ValidationError):
+                if "choices" in said:
+                    self.chosen[number + 1] = msgspec.convert(said["choices"], tuple[Choice, ...])
+                if "updates" in said:
+                    self.updates[number] = msgspec.convert(said["updates"], tuple[Update, ...])
         floors = [said["floor"] for _, said in insight["notes"] if "floor" in said]
         if floors:
             self.floor, self.version = FloorValues.of(floors[-1]), self.version + 1
-        for number in list(self.notes)[:-KEPT_NOTES]:
-            del self.notes[number]
+        for kept in (self.notes, self.chosen, self.updates):
+            for number in list(kept)[:-KEPT_NOTES]:
+                del kept[number]
 
     def rows(self, observation: Floats | None, notes: Notes) -> Ints | None:
         """Return the table rows that are in use: one for each tiling."""
@@ -140,6 +158,8 @@ class Telemetry:
         """Return each choice's value, as noted or else in a state, with NaN if it is not open."""
         if self.q is None or rows is None:  # a network has values, though it has no table
             return noted if noted is not None and len(noted) == len(self.choices) else None
+        if noted is None and self.latest.values is not None:  # the table's would be others
+            return None
         rows = rows if len(self.q) > self.abstraction.states else rows[:1]
         masked = allowed is not None and self.choices == self.spec.action_names
         offered = self.open[rows[0]] & allowed if masked else self.open[rows[0]]
@@ -158,7 +178,9 @@ class Telemetry:
         states, tilings = self.abstraction.states, self.abstraction.tilings
         if len(q) not in (states, states * tilings) or q.shape[1] != len(self.choices):
             return
-        self.open, flags = ~np.isnan(q), finite(visited, len(q))
+        self.open, tried = ~np.isnan(q), finite(visited, *q.shape)
+        self.tried = None if tried is None else tried > 0
+        flags = finite(visited, len(q)) if tried is None else tried.max(axis=1)
         if not self.open.all():  # a missing value ranks just below the worst in its row
             worst = np.nan_to_num(np.fmin.reduce(q, axis=1, keepdims=True))
             q = np.where(self.open, q, np.nextafter(worst, -np.inf))

@@ -166,16 +166,22 @@ class BalancerWorld(World):
             "pieces": layout.shapes.copy(),
         }
 
-    def edit(self, copy: int, change: Data) -> None:
+    def edit(self, copy: int, change: Data) -> Floats | None:
+        """A shove is a force during the next step, so it changes nothing that is observed yet."""
         if "move" in change:
             edit_floor(self, self._obstacles, self._goals, copy, change)
-            return
-        interference = checked(change, Interference)
+        elif not self._interfere(copy, checked(change, Interference)):
+            return None
+        return self._observe(one := np.array([copy]), self.bodies.motion(one))[0]
+
+    def _interfere(self, copy: int, interference: Interference) -> bool:
+        """Return whether another motion is now wanted."""
         if interference.wanted:
             if self._has_goal:
                 raise BadInput("wanted: with a goal, the robot picks its own motion")
             self._wanted[copy] = interference.wanted
         self._shoves[copy] += interference.shove * self._drawn[0].values[copy] / self.scene.dt
+        return bool(interference.wanted)
 
     def forget(self) -> None:
         self.bodies.rebuild()

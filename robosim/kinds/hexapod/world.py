@@ -108,7 +108,7 @@ class HexapodWorld(World):
 
     def allowed(self) -> Flags:
         """To swing a broken leg does nothing, so those actions only repeat others."""
-        return ~((self._postures == BROKEN) @ SWINGING.T)
+        return ~(((self._postures == BROKEN) | self._broken) @ SWINGING.T)
 
     def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
         steps = int(self.lengths[copy])
@@ -138,11 +138,14 @@ class HexapodWorld(World):
             "goal": self._goals[copy].tolist() if self.scene.goal else None,
         }
 
-    def edit(self, copy: int, change: Data) -> None:
+    def edit(self, copy: int, change: Data) -> Floats:
         """The copies stand for one robot, so a leg breaks in all of them, until it is mended."""
         broken = checked(change, Breakage).broken_legs
         changed(self.scene, {"broken_legs": broken})  # refuses what a scene may not have
         self._broken = np.isin(range(LEGS), broken)
+        seen = self._faced[copy].copy()
+        seen[:LEGS][self._broken] = BROKEN
+        return seen
 
     def forget(self) -> None:
         self._broken = np.isin(range(LEGS), self.scene.broken_legs)

@@ -8,14 +8,18 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from robosim.abstraction import Declaration, Fields
-from robosim.arrays import Flags, Floats, Ints
+from robosim.abstraction.explanation import Choice
+from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.checking import Name, NonNegative, Real, Record
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Exhibit, Step, View
 from robosim.learning.skills.skill import Settings, Skill
 from robosim.learning.skills.tracking import Tracker
+from robosim.learning.table import Table
+from robosim.learning.tabular import step_sizes
 
 
 class Motion(Record, frozen=True):
@@ -51,7 +55,16 @@ class Balance(Skill):
         with about("steering"):
             table = f"{name} steering"
             self.steer = Tracker(self, table, settings.steering, "turn_error", details["steers"])
-        self.abstraction = self.drive.abstraction
+        self.abstraction, self.errors = self.drive.abstraction, np.zeros(self.spec.copies)
+
+    def retune(self, settings: Any) -> None:
+        self.settings = settings
+        for tracker in (self.drive, self.steer):
+            tracker.q = Table(*tracker.q[:4], *step_sizes(settings.alpha))
+
+    @classmethod
+    def is_one_option(cls, settings: Any) -> bool:
+        return len(settings.motions) <= 1
 
     def images(self) -> tuple[int, ...] | None:
         motions = self._motions or [(0, 0)]
@@ -86,10 +99,24 @@ class Balance(Skill):
         fell = self.is_over(step, option)
         errors = self.drive.learn(seen, drive, self.reward(step, option), fell, copies)
         self.steer.learn(seen, steer, np.zeros(len(steer)), np.zeros_like(fell), copies)
-        self.owner.errors[copies] = errors[copies]
+        self.errors[copies] = errors[copies]
 
     def exhibits(self) -> list[Exhibit]:
         return [self.drive.exhibit("drive"), self.steer.exhibit("steer")]
+
+    def on_show(self, option: int) -> Exhibit:
+        return self.drive.exhibit("drive")
+
+    def notes(self, view: View, option: Ints) -> Data:
+        return {"state": int(self.states(view, option)[0])}
+
+    def choices(self, view: View, option: Ints, action: int) -> list[Choice]:
+        seen, (drive, steer) = self._seen(view, option), divmod(action, len(self.steer.levels))
+        steering = replace(self.steer.choice("steer", seen, steer), row=-1)
+        return [self.drive.choice("drive", seen, drive), steering]
+
+    def title_of(self, q: Table, row: int) -> str:
+        return f"The {'drive' if q is self.drive.q else 'steer'} of '{self.name}'"
 
     def _seen(self, view: View, option: Ints) -> Floats:
         """Return what would be observed if the scene wanted each option's motion."""

@@ -1,14 +1,17 @@
 """A grid world's options: one for each doorway, which heads for it from the rooms beside it."""
 
 import zlib
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction import Declaration
 from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import PositiveCount
 from robosim.errors import BadInput
-from robosim.learning.controller import Step, View
+from robosim.learning.controller import Exhibit, Step, View
+from robosim.learning.explaining import Telling
 from robosim.learning.skills import skill
 from robosim.learning.table import Table
 from robosim.learning.tabular import make_table
@@ -120,6 +123,21 @@ class Doorways(skill.Skill):
 
     def subgoal(self, view: View, option: Ints) -> Floats:
         return self._centres[option]
+
+    def on_show(self, option: int) -> Exhibit:
+        rows = slice(option * self._cells, (option + 1) * self._cells)
+        q = np.where(self._usable, self.q.values[rows], -np.inf)
+        title = self.title_of(self.q, rows.start)
+        return Exhibit(title, self.abstraction, q, self.q.visits[rows], self.spec.action_names)
+
+    def title_of(self, q: Table, row: int) -> str:
+        return f"The option '{self.names[row // self._cells]}'"
+
+    def explain_update(self, *arguments: Any) -> Telling:
+        """A step teaches every option that could have begun there, beside the one that took it."""
+        updates: Any = yield from super().explain_update(*arguments)
+        running = f"'{self.owner.notes().get('option')}'"
+        return [replace(it, minor=not it.title.endswith(running)) for it in updates]
 
     def _cell(self, view: View) -> Ints:
         row, column = (self.fields.read(view.observation, it) for it in ("row", "column"))

@@ -121,6 +121,11 @@ class OptionSet:
             if (copies := (running >= first) & (running < first + len(skill.names))).any():
                 yield skill, (running - first) * copies, copies
 
+    def leading(self, running: Ints) -> tuple[Skill | None, Ints]:
+        """Return the first copy's skill, if it is using one, and that skill's numbers."""
+        used = ((skill, option) for skill, option, copies in self.in_use(running) if copies[0])
+        return next(used, (None, running))
+
     def can_start(self, view: View) -> Flags:
         parts = [skill.can_start(view) for skill in self.skills]
         can = np.hstack([*parts, view.allowed] if self._primitives else parts)

@@ -1,6 +1,7 @@
 """A rover's skill of driving to a point without touching anything."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,10 @@ class Seek(Pursuing):
 
     class Settings(PursuingSettings, frozen=True, kw_only=True, tag="seek"):
         """A rover heads for the goal. It starts anywhere, and stops only by `termination`."""
+
+    @classmethod
+    def is_one_option(cls, settings: Any) -> bool:
+        return True
 
     def prepare(self) -> list[str]:
         super().prepare()

@@ -7,13 +7,15 @@ import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from robosim.abstraction import Abstraction, Declaration, Field, Fields
-from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.abstraction.explanation import Choice, state_in_words
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Controller, Exhibit, Step, View
+from robosim.learning.explaining import Entry, State, Telling, chosen
 from robosim.learning.parameters import Decay, Ramp
 from robosim.learning.table import Table, best_value, compiled, nudge, value
-from robosim.learning.tabular import make_table
+from robosim.learning.tabular import make_table, step_sizes
 from robosim.learning.tabular.exploration import choose
 
 
@@ -47,6 +49,16 @@ class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
             force_setattr(self, key, None)
 
 
+@compiled
+def update(q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats) -> None:
+    """Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)], for some of the copies."""
+    state, action, reward, over, next_state, next_allowed = transitions
+    for copy in np.flatnonzero(copies):
+        future = 0.0 if over[copy] else best_value(q, next_state[copy], next_allowed[copy])
+        errors[copy] = reward[copy] + gamma * future - value(q, state[copy], action[copy])
+        nudge(q, state[copy], action[copy], errors[copy])
+
+
 class Skill(ABC):
     """Methods work on a whole batch. `option` gives each copy's index into `names`."""
 
@@ -54,6 +66,8 @@ class Skill(ABC):
     remembers: ClassVar[bool] = False  # stopping depends on more than the last step
     learns_by_watching: ClassVar[bool] = False  # from every step, whichever option took it
     baselines: ClassVar[tuple[str, ...]] = ("random",)  # what a test may swap its table for
+    update = staticmethod(update)
+    _acted: tuple[Ints, Ints] | None = None  # the rows and columns of its latest choices
 
     def __init__(self, name: str, settings: Any, owner: Controller) -> None:
         self.name, self.settings, self.owner = name, settings, owner
@@ -72,6 +86,11 @@ class Skill(ABC):
         values = owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value)
         visits = owner.table(f"{name} visits", self.row_count(), spec.actions)
         self.q = make_table(values, visits, settings.alpha, mirror, images)
+        self.errors = np.zeros(spec.copies)
+
+    def retune(self, settings: Any) -> None:
+        """Take up settings that the live view has changed."""
+        self.settings, self.q = settings, Table(*self.q[:4], *step_sizes(settings.alpha))
 
     @property
     def epsilon(self) -> float:
@@ -80,6 +99,11 @@ class Skill(ABC):
         if owner.learning and owner.agent.phase == self.name:
             return owner.now(self.settings.epsilon)
         return 1.0 if owner.agent.swapped.get(self.name) == "random" else 0.0
+
+    @classmethod
+    def is_one_option(cls, settings: Any) -> bool:
+        """Tell whether it is sure to have a single option, whatever the world."""
+        return False
 
     def prepare(self) -> list[str]:
         """Work out whatever the options need from the world, and return their names."""
@@ -137,7 +161,9 @@ class Skill(ABC):
     def act(self, view: View, option: Ints, epsilon: float) -> Ints:
         order, draws = self.action_order(option), self.owner.rng.random(len(option))
         rows, allowed = self._rows(view, option), self._allowed(view, order)
-        return _pick(order, choose(self.q, rows, allowed, epsilon, 0.0, draws))
+        columns = choose(self.q, rows, allowed, epsilon, 0.0, draws)
+        self._acted = rows, columns
+        return _pick(order, columns)
 
     def agrees(self, step: Step, option: Ints) -> Flags:
         """Return where the option, too, would have taken the step's action."""
@@ -149,7 +175,7 @@ class Skill(ABC):
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """Take one step of Q-learning on the sub-reward, in some of the copies."""
         transitions = self.transitions(step, option)
-        update(self.q, transitions, copies, self.settings.gamma, self.owner.errors)
+        self.update(self.q, transitions, copies, self.settings.gamma, self.errors)
 
     def transitions(self, step: Step, option: Ints) -> tuple:
         """Return a step as the skill's table sees it, for `update`."""
@@ -168,6 +194,49 @@ class Skill(ABC):
         title = f"The skill '{self.name}'"
         return [Exhibit(title, self.abstraction, q, self.q.visits[:rows], self.spec.action_names)]
 
+    def on_show(self, option: int) -> Exhibit | None:
+        """Return the table that an option acts by."""
+        return next(iter(self.exhibits()), None)
+
+    def notes(self, view: View, option: Ints) -> Data:
+        """Return where in that table the first copy has just acted."""
+        if not self._acted:
+            return {}
+        row, column = (it.item(0) for it in self._acted)
+        values = self.q.values[row].copy()
+        return {"state": row % self.abstraction.states, "values": values, "choice": column}
+
+    def choices(self, view: View, option: Ints, action: int) -> list[Choice]:
+        """Explain the action that the first copy has just chosen."""
+        if not self._acted:
+            return []
+        order, (rows, columns) = self.action_order(option), self._acted
+        row = rows.item(0) % self.abstraction.states
+        state = State(self.q.values, rows[0], state_in_words(self.abstraction, row), row)
+        names, title = self.spec.action_names, f"Action of the skill '{self.name}'"
+        choice = state.choice(names, self._allowed(view, order)[0], title=title)
+        choice = chosen(choice, columns.item(0), self.epsilon)
+        if (np.diff(order[0]) < 0).any():
+            why = f"{choice.why} This option sees in a mirror, so the robot does: {names[action]}."
+            return [replace(choice, why=why)]
+        return [choice]
+
+    def title_of(self, q: Table, row: int) -> str:
+        """Name what an update is of."""
+        return f"The skill '{self.name}'"
+
+    def explain_update(
+        self, q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats
+    ) -> Telling:
+        if not copies[0]:
+            return []
+        rows, action, reward, over, *_ = (it[0] for it in transitions)
+        entry = Entry("Q(s, a)", q, rows, action)
+        yield
+        target = entry.target(errors[0], reward, gamma * ~over, "r + γ max Q(s′, ·)")
+        remarks = "r is the skill's own reward.", "Its sub-task ended here." * bool(over)
+        return [entry.update(self.title_of(q, rows[0]), target, *remarks, self.owner.sharing)]
+
     def _rows(self, view: View, option: Ints) -> Ints:
         return (self._first_row + self.states(view, option))[:, None]
 
@@ -176,16 +245,6 @@ class Skill(ABC):
         allowed = np.take_along_axis(view.allowed, order, axis=1)
         own = allowed & self._usable
         return np.where(own.any(axis=1, keepdims=True), own, allowed)
-
-
-@compiled
-def update(q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats) -> None:
-    """Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)], for some of the copies."""
-    state, action, reward, over, next_state, next_allowed = transitions
-    for copy in np.flatnonzero(copies):
-        future = 0.0 if over[copy] else best_value(q, next_state[copy], next_allowed[copy])
-        errors[copy] = reward[copy] + gamma * future - value(q, state[copy], action[copy])
-        nudge(q, state[copy], action[copy], errors[copy])
 
 
 def require_plain(abstraction: Abstraction) -> None:

@@ -5,10 +5,12 @@ from itertools import product
 import numpy as np
 
 from robosim.abstraction import Abstraction, Declaration
+from robosim.abstraction.explanation import Choice, state_in_words
 from robosim.arrays import Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.learning.controller import Exhibit
-from robosim.learning.skills.skill import Skill, update
+from robosim.learning.explaining import State, chosen
+from robosim.learning.skills.skill import Skill
 from robosim.learning.tabular import make_table
 from robosim.learning.tabular.exploration import choose
 
@@ -56,7 +58,8 @@ class Tracker:
         over, copies = np.tile([over, copies], times)
         reward = pay - np.abs(seen[1, :, self.column]) - self._effort[level]
         transitions = before, level, reward, over, after, self._anything(len(level))
-        update(self.q, transitions, copies, settings.gamma, errors := np.zeros(len(level)))
+        errors = np.zeros(len(level))
+        self._skill.update(self.q, transitions, copies, settings.gamma, errors)
         return errors[:count]
 
     def exhibit(self, torque: str) -> Exhibit:
@@ -68,8 +71,17 @@ class Tracker:
         tiles = self.abstraction.tiles(cells)
         values, visits = self.q.values[tiles].mean(axis=1), self.q.visits[tiles].mean(axis=1)
         title = f"The {torque} of '{self._skill.name}'"
-        names = tuple(f"{torque} {level:g}" for level in self.levels)
-        return Exhibit(title, self.abstraction, values, visits, names)
+        return Exhibit(title, self.abstraction, values, visits, self._names(torque))
+
+    def choice(self, torque: str, seen: Floats, level: int) -> Choice:
+        """Explain the level that the first copy has just chosen."""
+        row, tiles = int(self.abstraction(seen[:1])[0]), self.abstraction.tiles(seen[:1])[0]
+        state = State(self.q.values, tiles, state_in_words(self.abstraction, row), row)
+        choice = state.choice(self._names(torque), self._anything(1)[0], title=torque.title())
+        return chosen(choice, level, self._skill.epsilon)
+
+    def _names(self, torque: str) -> tuple[str, ...]:
+        return tuple(f"{torque} {level:g}" for level in self.levels)
 
     @property
     def _rng(self) -> np.random.Generator:

@@ -3,18 +3,21 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.automatic import AUTO, Automatic
-from robosim.arrays import Data, Floats, Ints
+from robosim.abstraction.explanation import Choice, readings, state_in_words
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
+from robosim.learning.explaining import Entry, State, Telling, chosen, counted, ending
 from robosim.learning.parameters import Decay, TableParameters, TraceParameters
 from robosim.learning.table import NO_MIRROR, Batch, Table
 from robosim.learning.tabular.exploration import choose
 from robosim.learning.tabular.slices import Slices
 from robosim.learning.tabular.survey import Survey, inputs_in
-from robosim.learning.tabular.traces import empty_traces
+from robosim.learning.tabular.traces import Traces, empty_traces
 
 
 def make_table(
@@ -138,6 +141,37 @@ class Tabular(Controller):
             return np.where(surveying, self.survey.wander(view.allowed), actions)
         return actions
 
+    def first_state(self, view: View) -> State:
+        rows, table, seen = self.states(view)[0], self._q.values, view.observation[:1]
+        if self.survey:
+            return State(table, rows, readings(self.spec.observation, seen[0]))
+        row = int(self.abstraction(seen)[0] if self._own_states else view.state[0])
+        return State(table, rows, state_in_words(self.abstraction, row), row)
+
+    def explain_act(self, view: View) -> Telling:
+        choice = self.first_state(view).choice(self.spec.action_names, view.allowed[0])
+        return [self.explained_choice(choice, int((yield)[0]))]
+
+    def explained_choice(self, choice: Choice, action: int) -> Choice:
+        choice = chosen(choice, action, self.epsilon, self.temperature)
+        if self.survey and self.learning and not self.survey.scales[self.learner[0]].any():
+            why = "It acts at random until it has found the scales of what it observes."
+            return replace(choice, exploring=True, why=why)
+        return choice
+
+    def td_update(
+        self, step: Step, title: str, future: str, *remarks: str, entry: Entry | None = None
+    ) -> Telling:
+        """Explain a rule whose target is r + γ × `future`, by the error that it leaves."""
+        entry = entry or Entry("Q(s, a)", self.q, self.states(step.before)[0], step.action[0])
+        yield
+        discount = self.gamma * ~step.terminated[0]
+        target = entry.target(self.errors[0], step.reward[0], discount, f"r + γ {future}")
+        tiles = f"Each value is the mean of {self.abstraction.tilings} tiles, which all move."
+        first = ending(step.terminated[0], step.ended[0], self.gamma)
+        last = tiles * (self.abstraction.tilings > 1), self.sharing
+        return [entry.update(title, target, first, *remarks, *last)]
+
 
 class OnPolicy(Tabular):
     """For rules that learn from the action that they will take next."""
@@ -157,6 +191,40 @@ class OnPolicy(Tabular):
             return self._promised
         return np.where(self._promised < 0, super().act(view), self._promised)
 
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        self._promised = np.where(changed, -1, action)
+        return self.act(view)
+
+    def explain_next_actions(self, step: Step) -> Telling:
+        if not step.terminated[0]:
+            choice = self.first_state(step.after).choice(
+                self.spec.action_names, step.after.allowed[0]
+            )
+            choice = self.explained_choice(choice, int((yield)[0]))
+            why = f"{choice.why} It was chosen as a′, before the previous step's update."
+            self.memo["promised"] = replace(choice, why=why)
+        return []
+
+    def explain_act(self, view: View) -> Telling:
+        if self._promised[0] < 0:
+            return (yield from super().explain_act(view))
+        return [self.memo["promised"]] if "promised" in self.memo else []
+
+    def sarsa_update(self, step: Step, title: str, *remarks: str) -> Telling:
+        (update,) = yield from self.td_update(step, title, "Q(s′, a′)", *remarks)
+        if not step.terminated[0]:
+            return [replace(update, title=f"{title}, where a′ is {self.memo['promised'].action}")]
+        return [update]
+
+
+def along(traces: Traces, entry: tuple[Ints, int], replacing: bool, change: str) -> str:
+    """Say how many of the first copy's traces a step is about to move, beside its entry's own."""
+    rows, actions = (part[0, : traces.counts[0]] for part in traces[:2])
+    own = np.isin(rows, entry[0]) & (actions == entry[1])
+    if not (count := len(rows) - replacing * int(own.sum())):
+        return "No earlier step has a trace."
+    return f"By {counted(count, 'trace')} z from earlier steps, values also move by {change}."
+
 
 class Traced(Tabular):
     """For rules with eligibility traces."""
@@ -170,6 +238,10 @@ class Traced(Tabular):
     @property
     def replacing(self) -> bool:
         return self.parameters.traces == "replacing"
+
+    def along_traces(self, step: Step, change: str = "α δ z") -> str:
+        entry = self.states(step.before)[0], step.action[0]
+        return along(self.traces, entry, self.replacing, change)
 
     def notes(self) -> Data:
         rows, actions, weights = (part[0, : self.traces.counts[0]] for part in self.traces[:3])

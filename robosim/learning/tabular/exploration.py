@@ -43,7 +43,21 @@ def choose(
     table: Table, states: Ints, allowed: Flags, epsilon: float, temperature: float, draws: Floats
 ) -> Ints:
     actions, chances = np.empty(len(states), np.int64), np.empty(allowed.shape[1])
+    _choose_each(actions, chances, table, states, allowed, epsilon, temperature, draws)
+    return actions
+
+
+@compiled(allocates=False)
+def _choose_each(
+    actions: Ints,
+    chances: Floats,
+    table: Table,
+    states: Ints,
+    allowed: Flags,
+    epsilon: float,
+    temperature: float,
+    draws: Floats,
+) -> None:
     for copy in range(len(states)):
         fill_chances(chances, table, states[copy], allowed[copy], epsilon, temperature)
         actions[copy] = pick(chances, draws[copy])
-    return actions

@@ -48,9 +48,15 @@ class Slices:
         if self._survey.latest is None:
             return {}
         inputs = self._survey.abstraction.measure(self._survey.latest[:1])[0]
+        return {"state": self._cell(pair, inputs), "values": self._at(inputs[None])[0][0].tolist()}
+
+    def state_of(self, pair: list[int], observation: Floats) -> int:
+        """Return where the first of some observations lies in a slice."""
+        return self._cell(pair, self._survey.abstraction.measure(observation[:1])[0])
+
+    def _cell(self, pair: list[int], inputs: Floats) -> int:
         cells = [self._edges[it].searchsorted(inputs[it], "right") for it in pair]
-        state = np.ravel_multi_index(cells, [len(self._centres[it]) for it in pair])
-        return {"state": int(state), "values": self._at(inputs[None])[0][0].tolist()}
+        return int(np.ravel_multi_index(cells, [len(self._centres[it]) for it in pair]))
 
     def _at(self, points: Floats) -> tuple[Floats, Floats]:
         """Return values and visits. A point counts as visited if nearly all its tiles are."""

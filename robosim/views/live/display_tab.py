@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from viser import GuiApi, Icon
+from viser import GuiApi
 
 from robosim.views.live.controls import Controls
 from robosim.views.live.markup import Slot, heading
@@ -21,7 +21,6 @@ class DisplayTab:
         controls: Controls,
         pace: Pace,
         choose_pace: Callable[[str], None],
-        step: Callable[[], None],
         aim: Callable[[str], None],
     ) -> None:
         self._pace = pace
@@ -30,20 +29,9 @@ class DisplayTab:
         controls.on_value(self.paces, str, choose_pace)
         self._speed: Any = gui.add_dropdown("Playback speed", tuple(SPEEDS), initial_value="1×")
         controls.on_value(self._speed, str, lambda name: self.set_speed(SPEEDS[name]))
-        self._pause = gui.add_button("Pause", icon=Icon.PLAYER_PAUSE)
-        controls.on_click(self._pause, lambda: setattr(pace, "paused", not pace.paused))
-        controls.on_click(
-            gui.add_button("Single step", icon=Icon.PLAYER_SKIP_FORWARD, color="gray"), step
-        )
         self.camera: Any = gui.add_dropdown("Camera", CAMERAS)
         controls.on_value(self.camera, str, aim)
 
     def set_speed(self, speed: float) -> None:
         name = min(SPEEDS, key=lambda it: abs(SPEEDS[it] - speed))
         self._speed.value, self._pace.speed = name, SPEEDS[name]
-
-    def draw(self) -> None:
-        label = "Resume" if self._pace.paused else "Pause"
-        if label != self._pause.label:
-            self._pause.label = label
-            self._pause.icon = Icon.PLAYER_PLAY if self._pace.paused else Icon.PLAYER_PAUSE

@@ -4,26 +4,23 @@ from typing import Any
 
 import msgspec
 
-from robosim.arrays import Data, Floats
+from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.service.recording import Frame
 from robosim.spec import Spec
 
 
 class Feed:
-    """With `counting`, it gathers every copy's finished episodes as well."""
-
-    def __init__(self, client: Client, token: str, hold: bool, counting: bool = False) -> None:
-        self._client, self.token, self._counting = client, token, counting
+    def __init__(self, client: Client, token: str, hold: bool) -> None:
+        self._client, self.token = client, token
         self.released = 0  # steps that the service has let through
         self.until: int | None = 0 if hold else None
         self.parameters: dict[str, float] = {}  # changes that are yet to be sent
-        self.episodes: list[Floats] = []  # rows of return, steps and outcome
         self._edits: list[str] = []
         directed = self._ask("direct", until=self.until, scene=True)
         self.scene: Data = directed["scene"]
         self.released = directed["released"]
-        reply = self._ask("follow", spec=True, episodes=counting)
+        reply = self._ask("follow", spec=True)
         self.spec, self.scenery = msgspec.convert(reply["spec"], Spec), reply["scenery"]
         self.first = Frame(-1, reply["look"], None) if reply["look"] is not None else None
 
@@ -38,18 +35,18 @@ class Feed:
         return reply["insight"]
 
     def frames(self, **which: Any) -> list[Frame]:
-        reply = self._ask("follow", episodes=self._counting, **which)
-        if len(reply["episodes"]):
-            self.episodes.append(reply["episodes"])
+        reply = self._ask("follow", **which)
         return [Frame(*frame) for frame in reply["frames"]]
 
-    def edit(self, change: Data, words: str) -> Data:
-        """Interfere with the first copy, and return its new look. The run records the words."""
-        reply = self._ask("edit", change=change)
+    def edit(self, change: Data, words: str, again: bool = False) -> Data:
+        """Interfere with the first copy, and return how it now is. The run records the words."""
+        reply = self._ask("edit", change=change, again=again)
+        if reply["again"] and self.until is not None:
+            self.until = max(self.until, self.released) + 1  # for the step that will not be taken
         self.scenery = reply["scenery"]
         if words and words not in self._edits:
             self._edits.append(words)
-        return reply["look"]
+        return reply
 
     def _ask(self, op: str, **fields: Any) -> Data:
         return self._client.request({"op": op, "world": self.token, **fields})

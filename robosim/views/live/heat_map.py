@@ -11,6 +11,7 @@ from robosim.views.table_map import Side, fold, glyph
 
 WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 28, 216, 40  # pixels
 SMALLEST_MARKED_CELL = 9
+NUMBER_ROOM = 26
 MOST_TRACES = 60
 MARK = (255, 40, 110)
 
@@ -24,10 +25,14 @@ class HeatMap:
         self._high = min(max(TALLEST - 18 * max(0, lines - 6), 90) / self._rows.count, LARGEST_CELL)
         self._size = self._wide * self._columns.count, self._high * self._rows.count
 
-    def picture(self, q: Floats, visited: Flags) -> list[Markup]:
-        """Under tile coding this is the first tiling."""
+    def picture(self, q: Floats, visited: Flags, tried: Flags | None) -> list[Markup]:
+        """Under tile coding this is the first tiling.
+
+        Where some actions are barred, only those `tried` count: a barred one keeps its first value.
+        """
         states, (width, height) = self.abstraction.states, self._size
         q, visited = q[:states], visited[:states]
+        q = q if tried is None else np.where(tried[:states], q, -np.inf)
         best = np.where(visited, q.max(axis=1), np.nan)
         span = painting.span_of(best)
         colours = painting.coloured(best, span)
@@ -38,14 +43,16 @@ class HeatMap:
                 parts.append(tag("g", *marks, fill=ink, font_size=min(13, side + 1)))
         ramp = painting.coloured(np.linspace(0, 1, 32)[None], (0, 1))
         base = TOP + height + 7
+        meaning = "highest" + " of those tried" * (tried is not None)
+        meaning = meaning if len(self.names) > 1 else self.names[0]
         parts += [
             *self._labels(),
             _image(ramp, LEFT + 140, base, 110, 8),
-            _text(f"best action's value: {span[0]:.3g}", LEFT + 135, base + 8, "end"),
+            _text(f"{meaning}: {span[0]:.3g}", LEFT + 135, base + 8, "end"),
             _text(f"{span[1]:.3g}", LEFT + 255, base + 8, "start"),
         ]
         key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names[:8]))
-        key = f"{key}. " * (side >= SMALLEST_MARKED_CELL and len(self.names) <= 8)
+        key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and 1 < len(self.names) <= 8)
         return [
             tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
             hint(f"{key}Grey: never visited. Pink box: now. Dots: traces."),
@@ -77,12 +84,21 @@ class HeatMap:
         )
 
     def _policy(self, q: Floats, states: np.ndarray) -> list[Markup]:
-        return [
-            _text(glyph(self.names, action), x, y + 3.5)
-            for (x, y), action in zip(
-                map(self._centre, states.tolist()), q[states].argmax(axis=1).tolist(), strict=True
-            )
-        ]
+        """Mark each state with its best action, or in a table of one column with its value."""
+        marks = []
+        for (x, y), values in zip(
+            map(self._centre, states.tolist()), q[states].tolist(), strict=True
+        ):
+            best = max(values)
+            mark = glyph(self.names, values.index(best)) if values.count(best) == 1 else "="
+            if len(values) == 1:
+                mark = painting.short(best)
+                turn = {"transform": f"rotate(-90 {x} {y})"} if self._wide < NUMBER_ROOM else {}
+                if max(self._wide, self._high) >= NUMBER_ROOM:
+                    marks.append(tag("g", _text(mark, x, y + 3.5), font_size=10, **turn))
+            else:
+                marks.append(_text(mark, x, y + 3.5))
+        return marks
 
     def _labels(self) -> list[Markup]:
         """Label the outermost axis of each side, and rule a line between its bins."""

@@ -10,6 +10,7 @@ TICK = 1 / 25  # seconds between pictures
 STEP_SECONDS = 0.3  # at 1×, for a world without a clock
 LONGEST_STEP = 1.0
 REST_SECONDS = 0.9  # at 1×, for which an episode's end stays in view
+BEHIND_SECONDS, BEHIND_STEPS = 3.0, 8  # past both, the screen skips to the present
 CLIP_SECONDS = 7.0  # at full speed, the most that is shown of one episode
 
 
@@ -20,15 +21,12 @@ def step_seconds(spec: Spec) -> float:
 class Pace:
     """When following, a world takes a step only once the screen is ready to show it.
 
-    At full speed it runs freely, and the screen replays its latest finished episode.
+    At full speed it runs freely, and the screen replays its latest finished episode. A replay
+    has no explanations, so a paused world is always followed.
     """
 
     def __init__(self, following: bool) -> None:
         self.following, self.paused, self.speed = following, False, 1.0
-
-    @property
-    def holds(self) -> bool:
-        return self.following or self.paused
 
     def wanted(self, spec: Spec, playback: Playback) -> int:
         """Return how many more steps would keep the screen busy for the next two ticks."""
@@ -40,15 +38,16 @@ class Pace:
     def permit(self, feed: Feed, playback: Playback) -> None:
         if self.following:
             feed.allow(max(self.wanted(feed.spec, playback), playback.finished and not self.paused))
-        elif self.paused:
-            feed.allow(0)
         else:
             feed.until = None
 
     def collect(self, feed: Feed, playback: Playback) -> None:
         if self.following:
             playback.add(feed.frames())
-        elif playback.finished and not self.paused:
+            most = max(BEHIND_STEPS, BEHIND_SECONDS * self.speed / step_seconds(feed.spec))
+            if len(playback.coming) > most:  # the world ran on while this process was stalled
+                playback.catch_up()
+        elif playback.finished:
             most = math.ceil(CLIP_SECONDS * self.speed / step_seconds(feed.spec))
             playback.add(feed.frames(frames=most, episode=True))
         else:
@@ -56,12 +55,4 @@ class Pace:
 
     def play(self, spec: Spec, playback: Playback, seconds: float) -> None:
         steps = seconds * self.speed / step_seconds(spec)
-        if self.paused and not self.following:
-            steps = min(steps, 1 - playback.share)  # a replay stops where it is
-        playback.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS)
-
-    def single_step(self, feed: Feed, playback: Playback) -> None:
-        self.paused = True
-        feed.until = max(feed.until or 0, feed.released) + 1
-        if not self.following and playback.coming:
-            playback.begin_next()
+        playback.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS, stay=self.paused)

@@ -41,12 +41,12 @@ def coloured(values: Floats, span: tuple[float, float], paleness: float = 0.0) -
     return colours
 
 
-def painted(floor: FloorImage) -> Image:
+def painted(floor: FloorImage, numbers: bool = True) -> Image:
     """Return a floor's picture, with many pixels to a cell, since the page would blur them."""
     if (values := floor.values) is None:
         return tiled(floor.colours)
     if values.ndim == 3 and cell_side(values.shape) >= SMALLEST_FOR_ARROWS:
-        return action_values(values, floor.colours)
+        return action_values(values, floor.colours, numbers)
     best = values.max(axis=2) if values.ndim == 3 else values
     colours = coloured(best, span_of(best), PALENESS)
     return tiled(np.where(np.isnan(best)[..., None], floor.colours, colours), cell_side(best.shape))
@@ -56,8 +56,8 @@ def cell_side(shape: tuple[int, ...]) -> int:
     return int(np.clip(PIXELS // max(shape[:2]), 1, LARGEST_CELL))
 
 
-def action_values(q: Floats, plain: Image) -> Image:
-    """Paint (rows, columns, 4) values as a triangle for each move, with an arrow for the best.
+def action_values(q: Floats, plain: Image, numbers: bool = True) -> Image:
+    """Paint (rows, columns, 4) values as a triangle for each move, with an arrow for each best.
 
     Cells whose values are NaN keep their plain colour.
     """
@@ -68,7 +68,7 @@ def action_values(q: Floats, plain: Image) -> Image:
     nearest_move = (offsets @ MOVES.T).argmax(axis=-1)
     cells = colours.take(nearest_move, axis=2).swapaxes(1, 2)
     picture = Pillow.fromarray(grouted(cells.reshape(rows * side, columns * side, 3), side))
-    numbered = side >= SMALLEST_FOR_NUMBERS
+    numbered = numbers and side >= SMALLEST_FOR_NUMBERS
 
     def write(text: str, size: float, down: float, across: float, turns: int = 0) -> None:
         mask = _lettering(text, round(size * side), turns)
@@ -77,15 +77,18 @@ def action_values(q: Floats, plain: Image) -> Image:
 
     for row, column in np.argwhere(known).tolist():
         values = q[row, column].tolist()
-        if values.count(best := max(values)) == 1:
-            size = 0.27 if numbered else 0.6
-            write("⬆", size, row + 0.5, column + 0.5, values.index(best))
+        best = np.flatnonzero(q[row, column] == max(values)).tolist()
+        size, spread = (0.27, 0.0) if len(best) == 1 else (0.16, 0.1)
+        scale = 1.0 if numbered else 2.2
+        for move in best:
+            down, across = MOVES[move] * spread * scale + (row + 0.5, column + 0.5)
+            write("⬆", size * scale, down, across, move)
         for value, (down, across) in zip(values, MOVES.tolist() * numbered, strict=False):
-            write(_short(value), 0.14, row + 0.5 + 0.35 * down, column + 0.5 + 0.3 * across)
+            write(short(value), 0.14, row + 0.5 + 0.35 * down, column + 0.5 + 0.3 * across)
     return np.asarray(picture)
 
 
-def _short(value: float) -> str:
+def short(value: float) -> str:
     digits = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
     return f"{value:z.{digits}f}".replace("0.", "." if digits == 2 else "0.")
 

@@ -9,6 +9,7 @@ from viser import GuiApi
 
 from robosim.arrays import Data
 from robosim.checking import Share
+from robosim.text import one_line
 from robosim.views.live.controls import Controls
 from robosim.views.live.markup import Slot, heading, hint
 
@@ -19,6 +20,7 @@ MEANINGS = {
     "lambda": "trace decay",
     "epsilon": "exploring",
 }
+NONE = "Nothing that is running now has an α, γ, λ or ε to change."
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 
 
@@ -28,6 +30,7 @@ class ParametersTab:
     ) -> None:
         self._change = change
         self._touched: dict[str, float] = {}
+        self._keys: dict[str, str] = {}  # the dotted key that each slider sets
         self._title = Slot(gui, heading("Learning", "changes at once"))
         self._sliders: dict[str, Any] = {
             key: gui.add_slider(f"{letter} {MEANINGS[key]}", 0.0, 1.0, 0.005, 0.0, visible=False)
@@ -35,13 +38,15 @@ class ParametersTab:
         }
         for key, slider in self._sliders.items():
             controls.on_value(slider, Share, partial(self._slid, key))
-        self._in_force = Slot(gui, hint("This controller has sent no parameters."))
+        self._in_force = Slot(gui, hint(NONE))
 
     def show(self, parameters: Data, epsilon: float | None) -> None:
-        """Show what the controller says that it is using."""
-        words = []
+        """Show what the controller says that it is using. A skill's keys are dotted."""
+        words, self._keys = [], {key.rpartition(".")[2]: key for key in parameters}
+        owners = {key.split(".")[-2] for key in parameters if "." in key}
+        whose = f"The skill '{one_line(min(owners), 24)}'" if owners else "Learning"
         for key, slider in self._sliders.items():
-            setting = parameters.get(key)
+            setting = parameters.get(self._keys.get(key, ""))
             value = setting.get("start") if isinstance(setting, dict) else setting
             slider.visible = isinstance(value, int | float) and 0 <= value <= 1
             if not slider.visible:
@@ -49,7 +54,7 @@ class ParametersTab:
             assert isinstance(value, int | float)
             scheduled = ""
             if isinstance(setting, dict) and key == "epsilon":
-                value, scheduled = epsilon or value, " on its schedule"
+                value, scheduled = value if epsilon is None else epsilon, " on its schedule"
             elif isinstance(setting, dict):
                 scheduled = " falling with visits"
             words.append(f"{LETTERS[key]} = {value:.3g}{scheduled}")
@@ -58,8 +63,9 @@ class ParametersTab:
         said = (
             f"In the controller: {', '.join(words)}. A slider replaces a schedule with its value."
         )
-        self._in_force.show(hint(said if words else "This controller has sent no parameters."))
+        self._in_force.show(hint(said if words else NONE))
+        self._title.show(heading(whose, "changes at once" * bool(words)))
 
     def _slid(self, key: str, value: float) -> None:
         self._touched[key] = time.monotonic()
-        self._change(key, value)
+        self._change(self._keys.get(key, key), value)

@@ -1,11 +1,15 @@
 """The world on show: what passes between it and the viewer, and which of its steps is in view."""
 
+from robosim.abstraction.explanation import Choice, Update
 from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.views.live.feed import Feed
 from robosim.views.live.pace import Pace
 from robosim.views.live.playback import Playback
+from robosim.world.looks import Looks, Snapshot
 from robosim.world.telemetry import Telemetry
+
+MOST_UNEXPLAINED = 4  # steps that a pause lets by, while the controller hears that it is followed
 
 
 class Player:
@@ -14,10 +18,35 @@ class Player:
         self.feed: Feed | None = None  # the controller's world, until it closes
         self.shown: Feed | None = None  # that, or a world that a person drives
         self.telemetry: Telemetry | None = None
+        self._passed: set[int] = set()  # those steps, in this pause
 
-    def open(self, token: str, counting: bool) -> Feed:
-        self.feed = Feed(self.client, token, self.pace.holds, counting)
-        self.telemetry = Telemetry(self.feed.spec)
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        """How the controller chose the step that is under way, or else the next."""
+        if not (self.telemetry and self.playback.past and self._explains):
+            return ()
+        return self.telemetry.chosen.get(self.playback.deciding, ())
+
+    @property
+    def explanation(self) -> tuple[tuple[Choice, ...], tuple[Update, ...]]:
+        """How the controller chose the last step, and what it learned from it."""
+        if not (self.telemetry and self.playback.last_step and self._explains):
+            return (), ()
+        number = self.playback.last_step[1].number
+        return self.telemetry.chosen.get(number, ()), self.telemetry.updates.get(number, ())
+
+    @property
+    def _explains(self) -> bool:
+        return self.pace.following and self.shown is self.feed
+
+    def snapshot(self, looks: Looks) -> Snapshot | None:
+        if not (self.playback.past and self.telemetry):
+            return None
+        return self.playback.snapshot(looks, self.telemetry, next(iter(self.choices), None))
+
+    def open(self, token: str) -> Feed:
+        self.feed = Feed(self.client, token, self.pace.following)
+        self.telemetry, self._passed = Telemetry(self.feed.spec), set()
         return self.feed
 
     def leave(self) -> None:
@@ -34,10 +63,12 @@ class Player:
 
     def follow(self, following: bool) -> None:
         """On leaving full speed, hold the world and go straight to where it has got to."""
+        following |= self.pace.paused
         begins, self.pace.following = following and not self.pace.following, following
         if begins and self.feed:
             self.feed.allow(0)
-            self.feed.direct()
+            if (insight := self.feed.direct()) and self.telemetry:
+                self.telemetry.take(insight)
             self.playback.add(self.feed.frames())
             self.playback.catch_up()
 
@@ -50,6 +81,7 @@ class Player:
             feed.allow(0)
         else:
             pace.permit(feed, playback)
+            self._reach_an_explained_step(feed, telemetry)
         if insight := feed.direct():
             telemetry.take(insight)
         if self.shown is feed:
@@ -63,12 +95,36 @@ class Player:
         if self.shown:
             self.pace.play(self.shown.spec, self.playback, seconds)
 
+    def pause_or_resume(self) -> None:
+        self.pace.paused = not self.pace.paused
+        self.follow(self.pace.following)
+
     def single_step(self) -> None:
-        if self.feed and self.shown is self.feed:
-            self.pace.single_step(self.feed, self.playback)
+        if not self.pace.paused:
+            self.pause_or_resume()
+        if (feed := self.feed) and self.shown is feed:
+            feed.until = max(feed.until or 0, feed.released) + 1
 
     def edit(self, feed: Feed, change: Data, words: str) -> None:
-        look = feed.edit(change, words)
+        telemetry = self.telemetry if feed is self.feed else None
+        edited = feed.edit(change, words, again=bool(telemetry and telemetry.acts_again))
         self.playback.add(feed.frames())
         self.playback.catch_up()
-        self.playback.redraw(look)
+        self.playback.redraw(edited)
+        if telemetry and edited["again"] and self.playback.past:
+            telemetry.chosen.pop(self.playback.deciding, None)
+
+    def _reach_an_explained_step(self, feed: Feed, telemetry: Telemetry) -> None:
+        """A controller explains nothing at full speed, so a pause from there goes on a little."""
+        playback = self.playback
+        if not self.pace.paused:
+            self._passed.clear()
+        elif telemetry.acts_again and playback.last_step and not all(self.explanation):
+            number, waiting = (
+                playback.last_step[1].number,
+                any(it.frame.length for it in playback.coming),
+            )
+            new = number in telemetry.notes and number not in self._passed and not waiting
+            if new and len(self._passed) < MOST_UNEXPLAINED:
+                self._passed.add(number)
+                feed.allow(1)

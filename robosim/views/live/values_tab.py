@@ -2,40 +2,40 @@
 
 import time
 
-import numpy as np
 from viser import GuiApi
 
-from robosim import palette
+from robosim.abstraction.explanation import Choice, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Floats
-from robosim.text import one_line
+from robosim.views.live.choices import bars_of, state_of
 from robosim.views.live.heat_map import HeatMap
-from robosim.views.live.markup import Markup, Slot, css, heading, hint, tag
+from robosim.views.live.markup import Markup, Slot, heading, hint, tag
 from robosim.views.live.player import Player
-from robosim.views.table_map import glyph
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
 
-MOST_BARS = 10
-MOST_RULES = 3
 MAP_SECONDS = 0.7
-PALE = (176, 184, 198)
+AS_CHOSEN = "The values are those that it chose from."
+AS_NOW = "The values may be later than this step. Pause to see a choice as it was made."
+NEXT = "This is the choice for the next step, which it has already made."
 
 
 class ValuesTab:
     def __init__(self, gui: GuiApi) -> None:
         self._state, self._marks, self._table = Slot(gui), Slot(gui), Slot(gui)
         self._map: HeatMap | None = None
-        self._mapped: Floats | None = None
+        self._mapped: object = None
         self._map_due = 0.0
         self._drawn: object = None
 
+    def clear(self) -> None:
+        self._mapped = self._drawn = None
+        for slot in (self._state, self._marks, self._table):
+            slot.show()
+
     def draw(self, now: Snapshot, player: Player) -> None:
-        telemetry, state, playback = now.telemetry, now.state, player.playback
+        telemetry, playback, following = now.telemetry, player.playback, player.pace.following
         assert telemetry
-        notes = playback.notes if player.pace.following else telemetry.latest
-        taken = now.action if playback.share < 1 else None
-        traces = notes.traces if player.shown is player.feed else None
         abstraction, q = telemetry.abstraction, telemetry.q
         if not self._map or (self._map.abstraction, self._map.names) != (
             abstraction,
@@ -43,79 +43,71 @@ class ValuesTab:
         ):
             self._map, self._drawn = HeatMap(abstraction, telemetry.choices), None
         if q is None:
-            self._table.show(hint("This controller has sent no table of action values."))
+            self._table.show(hint("This controller has no table of values to draw now."))
+        elif abstraction.states == 1:  # the bars are the whole table
+            self._table.show()
         elif q is not self._mapped and time.monotonic() > self._map_due:
             self._mapped, self._map_due = q, time.monotonic() + MAP_SECONDS
-            self._table.show(*self._map.picture(q, telemetry.visited))
-        noted = now.notes.option, id(traces), id(now.notes.firing), str(now.values)
-        drawn = (state, taken, telemetry.version, *noted)
-        if drawn == self._drawn:
+            self._table.show(*self._map.picture(q, telemetry.visited, telemetry.tried))
+        notes = playback.notes if following else telemetry.latest
+        traces = notes.traces if player.shown is player.feed else None
+        choices, moving = player.choices, playback.share < 1
+        when = AS_CHOSEN if choices else AS_NOW
+        if choices and player.pace.paused and not moving and not playback.outcome:
+            when = NEXT
+        noted = id(traces), id(now.notes), str(now.values), str(choices)
+        if (
+            drawn := (now.state, now.action, moving, when, telemetry.version, *noted)
+        ) == self._drawn:
             return
         self._drawn = drawn
-        parts = [heading("State", "waiting for a step")]
-        if q is None and now.values is not None:
-            parts = self._bars(now, telemetry, taken)
-        elif q is not None and now.notes.firing is not None:
-            parts = [*self._rules(now.notes.firing, telemetry), *self._bars(now, telemetry, None)]
-        elif state is not None:
-            parts = [*self._words(now, abstraction.states), *self._bars(now, telemetry, taken)]
-        if q is None:
+        choice = choices[0] if choices else _from_table(now, telemetry, moving)
+        self._state.show(*_parts(choice, choices[1:], abstraction.states, when))
+        if q is None or abstraction.states == 1:
             self._marks.show()
         else:
-            visited = telemetry.visited[: abstraction.states].sum()
-            traced = "" if traces is None else f", {len(traces)} traces"
-            title = "Table and policy", f"{visited:,} states visited{traced}"
-            if telemetry.sliced:
-                title = "A slice of the values", "any other inputs are at their medians"
-            parts.append(heading(*title))
-            self._marks.show(self._map.marks(state, traces))
-        self._state.show(*parts)
+            self._marks.show(_title(telemetry, traces), self._map.marks(now.state, traces))
 
-    def _words(self, now: Snapshot, states: int) -> list[Markup]:
-        cells = [
-            tag("div", tag("span", bins.axis.label), tag("b", bins.words(index)))
-            for bins, index in now.bins
-        ]
-        return [
-            heading("State", f"number {now.state:,} of {states:,}"),
-            tag("div.state", *cells),
-        ]
 
-    def _rules(self, firing: Floats, telemetry: Telemetry) -> list[Markup]:
-        """Each rule has the same room, so that what is below holds still."""
-        rules, names, cells = telemetry.abstraction, telemetry.choices, []
-        for rule, conclusion, strength in firing[:MOST_RULES].tolist():
-            if 0 <= rule < rules.states and 0 <= conclusion < len(names):
-                shade = f"background-size: {100 * min(max(strength, 0), 1):.0f}% 100%"
-                words = rule_in_words(rules, int(rule), names[int(conclusion)])
-                cells.append(tag("div", tag("b", f"{strength:.0%}"), words, style=shade))
-        return [heading("Rules that are firing", "the strongest first"), tag("div.rules", *cells)]
+def _from_table(now: Snapshot, telemetry: Telemetry, moving: bool) -> Choice:
+    """Stand in for a choice that was not explained, as in a replay."""
+    states, names, notes = telemetry.abstraction, telemetry.choices, now.notes
+    taken = now.action if moving and names == telemetry.spec.action_names else None
+    rules = [
+        (min(max(strength, 0), 1), rule_in_words(states, int(rule), names[int(conclusion)]))
+        for rule, conclusion, strength in ([] if notes.firing is None else notes.firing.tolist())
+        if 0 <= rule < states.states and 0 <= conclusion < len(names)
+    ]
+    return Choice(
+        state=() if now.state is None else state_in_words(states, now.state),
+        rules=tuple(rules),
+        row=-1 if now.state is None else now.state,
+        meaning="Values",
+        names=names,
+        values=() if now.values is None else tuple(now.values.tolist()),
+        taken=notes.choice if notes.choice >= 0 or taken is None else taken,
+    )
 
-    def _bars(self, now: Snapshot, telemetry: Telemetry, taken: object) -> list[Markup]:
-        if (values := now.values) is None:
-            return []
-        names, cells = telemetry.choices, []
-        low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
-        scale, best = 100 / ((high - low) or 1), np.fmax.reduce(values)
-        for choice in np.sort(np.argsort(-values, kind="stable")[:MOST_BARS]).tolist():
-            value, name = values[choice], names[choice]
-            label = name if (mark := glyph(names, choice)).isdigit() else f"{mark} {name}"
-            chosen = (
-                choice == taken
-                if names == telemetry.spec.action_names
-                else one_line(name, 60) == now.notes.option
-            )
-            cells.append(tag("div.line", tag("b", label) if chosen else label))
-            if np.isnan(value):
-                cells += [tag("div.track"), tag("div.number", "–")]
-                continue
-            colour = css(palette.ROBOT if value == best else PALE)
-            place = f"left: {(min(value, 0) - low) * scale:.1f}%; width: {abs(value) * scale:.1f}%"
-            cells += [
-                tag("div.track", tag("div", style=f"{place}; background: {colour}")),
-                tag("div.number", f"{value:z.4g}" if abs(value) >= 1000 else f"{value:z.3f}"),
-            ]
-        return [
-            heading("Values", "green: best; bold: being taken; –: not open"),
-            tag("div.bars", *cells),
-        ]
+
+def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -> list[Markup]:
+    number = f"number {choice.row:,} of {states:,}" if choice.row >= 0 else ""
+    if choice.rules:
+        parts = [heading("Rules that are firing", "the strongest first")]
+    else:
+        known = choice.state or choice.row >= 0
+        parts = [heading("State", number if known else "none of this table's")]
+    bars = bars_of(choice)
+    taken = [f"{it.title}: {it.action}" for it in (choice, *others) if it.action]
+    parts += [*state_of(choice), *bars, *(tag("div.line", it) for it in taken[:3])]
+    return [*parts, hint(when)] if bars else parts
+
+
+def _title(telemetry: Telemetry, traces: Floats | None) -> Markup:
+    if telemetry.sliced:
+        return heading("A slice of the values", "any other inputs are at their medians")
+    visited = telemetry.visited[: telemetry.abstraction.states].sum()
+    traced = "" if traces is None else f", {len(traces)} traces"
+    plural = "s" * int(visited != 1)
+    return heading(
+        telemetry.title or "Table and policy", f"{visited:,} state{plural} visited{traced}"
+    )

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from viser import ViserServer
-
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
+from robosim.text import one_line
 from robosim.views.live.card import Card
 from robosim.views.live.controls import Controls
 from robosim.views.live.convergence_tab import ConvergenceTab
 from robosim.views.live.display_tab import FOLLOW, FOLLOW_FIRST, FULL, DisplayTab
 from robosim.views.live.feed import Feed
+from robosim.views.live.guards import Page
 from robosim.views.live.hands import Hands
 from robosim.views.live.interaction import InteractionPanel
 from robosim.views.live.markup import Slot, hint
@@ -22,9 +22,10 @@ from robosim.views.live.pace import TICK
 from robosim.views.live.parameters_tab import ParametersTab
 from robosim.views.live.playback import Playback
 from robosim.views.live.player import Player
+from robosim.views.live.step_panel import StepPanel
 from robosim.views.live.timelines import Timelines
 from robosim.views.live.values_tab import ValuesTab
-from robosim.views.live.viewport import Viewport
+from robosim.views.live.viewport import ROOT, Viewport
 from robosim.world.looks import Looks, Snapshot, looks_of
 
 PANEL_WIDTH = 404  # pixels
@@ -35,7 +36,7 @@ LAST = 1e9  # an order in the panel
 
 
 class Viewer:
-    def __init__(self, page: ViserServer, client: Client, pace: str) -> None:
+    def __init__(self, page: Page, client: Client, pace: str) -> None:
         self.page, self.client, gui = page, client, page.gui
         self.controls, self.player = Controls(), Player(client, pace != FULL)
         self.pace = self.player.pace
@@ -48,7 +49,8 @@ class Viewer:
         gui.configure_theme(show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
         gui.main_panel.set_width(PANEL_WIDTH)
-        self.card, tabs = Card(gui), gui.add_tab_group()
+        self.card, self.steps = Card(gui), StepPanel(gui, self.controls, self.player)
+        tabs = gui.add_tab_group()
         self.viewport: Viewport = Viewport(page, self.controls, lambda *it: self.hands.drag(*it))
         hands = self.hands = Hands(
             self.player, self.viewport, self.card, self._display, self._take_hold
@@ -61,7 +63,6 @@ class Viewer:
                 self.controls,
                 self.pace,
                 self.choose_pace,
-                self.player.single_step,
                 self.viewport.aim,
             )
             self.interaction = InteractionPanel(
@@ -84,17 +85,28 @@ class Viewer:
     def playback(self) -> Playback:
         return self.player.playback
 
-    def show(self, token: str, counting: bool = False) -> None:
+    def show(self, token: str) -> None:
         """Leave the world on show to run freely, and turn to another."""
         self.leave()
         self.choose_pace(self._chosen_pace)
         with self._unless_closed():
-            self._display(self.player.open(token, counting))
+            self._display(self.player.open(token))
 
     def leave(self) -> None:
         self.hands.drive(False)
         with self._unless_closed():
             self.player.leave()
+
+    def clear(self) -> None:
+        """Leave the world on show, and take all trace of it off the page."""
+        self.leave()
+        self.player.shown = self.player.telemetry = self.viewport.looks = None
+        self.player.playback, self.card.task = Playback(), ""
+        self.page.scene.remove_by_name(ROOT)
+        self.parameters.show({}, None)
+        self.values.clear()
+        self.timelines.forget()
+        self.timelines.draw(None, None)
 
     def begin_try(self, name: str, compare: bool) -> None:
         self.convergence.begin(name, compare)
@@ -115,23 +127,24 @@ class Viewer:
         time.sleep(max(0.0, self._ticked + interval - time.monotonic()))
         now, watched = time.monotonic(), bool(self.page.get_clients())
         seconds, self._ticked, slow = min(now - self._ticked, 0.5), now, now > self._slow_due
-        if (watched and not self._visited) or (self.pace.paused and self.pace.following):
+        if (watched and not self._visited) or self.pace.paused:
             self._try_began = self._try_began + seconds if self._visited else now
         if watched:
             self._visited, self._waits_until = True, 0.0
+        self.pace.paused &= not self.page.gone
         for act in self.controls.take():
             with self._unless_closed():
                 act()
         with self._unless_closed():
             self._exchange(slow)
         self.player.play(seconds)
-        playback, looks, snapshot = self.playback, self.viewport.looks, None
+        looks = self.viewport.looks
+        snapshot = self.player.snapshot(looks) if looks else None
         with self.page.atomic():
-            if playback.past and looks and (telemetry := self.player.telemetry):
-                snapshot = playback.snapshot(looks, telemetry)
-                if watched:
-                    self.viewport.draw(snapshot)
-                    self.values.draw(snapshot, self.player)
+            if snapshot and watched:
+                self.viewport.draw(snapshot)
+                self.values.draw(snapshot, self.player)
+            self.steps.draw()
             if slow:
                 self._slow_due = now + SLOW_TICK
                 self.choose_pace(self._chosen_pace)
@@ -143,6 +156,7 @@ class Viewer:
     def _display(self, feed: Feed) -> None:
         old = self.viewport.looks
         self.player.show(feed)
+        self.card.task = one_line(feed.scene["description"], 200)
         self.viewport.show(looks := looks_of(feed.spec, feed.scenery))
         self.display.camera.value = self.viewport.camera
         if type(old) is not type(looks):
@@ -152,7 +166,7 @@ class Viewer:
 
     def _exchange(self, slow: bool) -> None:
         self.hands.exchange()
-        if not (slow or self.pace.holds):
+        if not (slow or self.pace.following):
             return
         insight = self.player.exchange(self.hands.dragging or time.monotonic() < self._waits_until)
         if insight and self.learning:
@@ -168,7 +182,6 @@ class Viewer:
         run.scored = not player.shown or bool(player.shown.spec.successes)
         self.card.draw(run, player, self.learning, bool(self.hands.teleop))
         self._key.show(hint(looks.key if looks else ""))
-        self.display.draw()
         self.convergence.draw()
 
     def _draw_timeline(self, looks: Looks, now: Snapshot) -> None:

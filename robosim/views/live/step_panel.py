@@ -1,0 +1,90 @@
+"""Pause and Step, above the tabs, and under them the last step explained while it is paused."""
+
+from viser import GuiApi, Icon
+
+from robosim.abstraction.explanation import Choice, Update, figure, readings, state_in_words
+from robosim.service.recording import Frame
+from robosim.spec import Spec
+from robosim.views.live.choices import bars_of, state_of, verdict_on
+from robosim.views.live.controls import Controls
+from robosim.views.live.markup import Markup, Slot, heading, hint, tag
+from robosim.views.live.player import Player
+
+PAUSE, RESUME, STEP = "Pause", "Resume", "Step"
+MOST_BARS, MOST_PARTS = 5, 4
+
+
+class StepPanel:
+    def __init__(self, gui: GuiApi, controls: Controls, player: Player) -> None:
+        self._player = player
+        self._pause = gui.add_button(PAUSE, icon=Icon.PLAYER_PAUSE)
+        controls.on_click(self._pause, player.pause_or_resume)
+        step = gui.add_button(STEP, icon=Icon.PLAYER_SKIP_FORWARD, color="gray")
+        controls.on_click(step, player.single_step)
+        self._slot = Slot(gui)
+        self._drawn: object = None
+
+    def draw(self) -> None:
+        player = self._player
+        paused, step = player.pace.paused, player.playback.last_step
+        choices, updates = player.explanation
+        if (drawn := (paused, paused and (id(step), choices, updates))) == self._drawn:
+            return
+        self._drawn = drawn
+        self._pause.label = RESUME if paused else PAUSE
+        self._pause.icon = Icon.PLAYER_PLAY if paused else Icon.PLAYER_PAUSE
+        if not (paused and player.shown):
+            self._slot.show()
+        elif not step:
+            self._slot.show(hint("Press Step to see one decision, and what is learned from it."))
+        else:
+            spec, (before, after) = player.shown.spec, step
+            if not (choices or updates):
+                driven = player.shown is not player.feed
+                silent = "This controller has not explained the step."
+                updates = (
+                    Update("No update", remark="You are driving.")
+                    if driven
+                    else Update("Update", remark=silent),
+                )
+            parts = _explained(spec, after, choices or (_as_seen(spec, before, after),), updates)
+            self._slot.show(tag("div.step", *parts))
+
+
+def _as_seen(spec: Spec, before: Frame, after: Frame) -> Choice:
+    """Return as much of a choice as the world itself knows."""
+    numbered = isinstance(after.action, int)
+    command = [] if numbered else readings(spec.command, after.action)
+    action = spec.action_names[after.action] if numbered else ", ".join(map(" ".join, command))
+    if before is after or before.observation is None:
+        return Choice(action=action)
+    states = spec.abstraction_named()
+    state = state_in_words(states, int(states(before.observation[None])[0]))
+    return Choice(state=state or readings(spec.observation, before.observation), action=action)
+
+
+def _explained(
+    spec: Spec, after: Frame, choices: tuple[Choice, ...], updates: tuple[Update, ...]
+) -> list[Markup]:
+    parts = []
+    for number, choice in enumerate(choices[:MOST_PARTS]):
+        if not number:
+            parts.append(heading("The last step", f"step {after.length:,} of its episode"))
+        if choice.state or choice.rules:
+            parts += [heading("Rules that fired" if choice.rules else "State s"), *state_of(choice)]
+        parts += [*bars_of(choice, MOST_BARS), heading(choice.title), verdict_on(choice)]
+    outcome = spec.outcome_in_words(spec.outcomes[after.outcome])
+    ended = f"the episode ended: {outcome}" if after.outcome else ""
+    parts.append(heading(f"The world's reward: {figure(after.reward)}", ended))
+    for update in [it for it in updates if not it.minor][:MOST_PARTS]:
+        parts.append(heading(update.title))
+        for line in update.lines:
+            numbers = tag(
+                "span", f"= {line.filled} " * bool(line.filled), "= ", tag("b", figure(line.value))
+            )
+            parts.append(tag("div.sum", tag("span", line.formula, " "), numbers))
+        parts.append(hint(update.remark))
+    for update in [it for it in updates if it.minor and it.lines][:MOST_PARTS]:
+        line = update.lines[-1]
+        parts.append(hint(f"{update.title}, too: {line.filled} = {figure(line.value)}"))
+    return parts

@@ -1,11 +1,14 @@
-"""robosim against its peers and its floors, in turn within one run: medians of paired ratios.
+"""robosim against its peers, in turn within one run: medians of paired ratios.
 
-The peers are an extra: pip install ".[bench]". Run it on an otherwise idle machine.
+The peers are an extra: pip install ".[bench]". Run it on an otherwise idle machine. The TurtleBot3
+is found in the folder that ROBOSIM_PUBLIC_DATA names.
 """
 
 import argparse
 import contextlib
 import json
+import math
+import os
 import statistics
 import subprocess
 import sys
@@ -16,145 +19,144 @@ from pathlib import Path
 import peers
 import psutil
 
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+
+from serving import serving
+
+from robosim import connect
+from robosim.world.loader import load_scene
+
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
-FIELDS = ("position", "velocity", "angle", "angular_velocity")
-SPANS = (2.4, 2, 0.21, 2)
-AXES = ",".join(
-    f'{{feature="{it}",bins=32,span=[-{n},{n}]}}' for it, n in zip(FIELDS, SPANS, strict=True)
-)
-MILLION = ["--set", f"abstraction.axes=[{AXES}]", "--set", "validation=false"]  # 32⁴ states
+TURTLEBOT = "robots/turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro"
+EQUATIONS = ("--set", "engine=equations")
+ONLY_LEARNING = ("--set", "validation=false")
 
 
-def train(*arguments, watch_memory=False):
-    """Run `robosim train`. Return its JSON, its rate, and perhaps its peak memory."""
+def run(*arguments, watch_memory=False):
+    """Run a command. Return its JSON, its seconds from launch to end, and its peak memory."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            *ROBOSIM,
-            "train",
-            *map(str, arguments),
-            "--no-report",
-            "--json",
-            "--out",
-            folder,
-        ]
-        process, peak = psutil.Popen(command, stdout=subprocess.PIPE), 0
+        command = [*ROBOSIM, *map(str, arguments), "--json", "--out", Path(folder, "out")]
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         while watch_memory and process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(it.memory_info().rss for it in family))
-            time.sleep(0.25)
+                peak = max(peak, sum(it.memory_full_info().pss for it in family))
+            time.sleep(0.5)
         result = json.loads(process.communicate()[0])
-    return {**result, "rate": result["steps"] / result["seconds"], "memory": peak}
+    return {**result, "wall": time.perf_counter() - began, "MB": peak / 1e6}
 
 
-def seconds_of(*command):
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+def train(scene, copies, steps, *arguments, **options):
+    budget = "--copies", copies, "--steps", steps
+    return run("train", scene, *budget, *arguments, "--no-report", **options)
 
 
-def cartpole():
-    ours = train("cartpole", "--copies", 128)["rate"]
+def steps_a_second(*arguments):
+    result = train(*arguments, *ONLY_LEARNING)
+    return result["steps"] / result["seconds"]
+
+
+def against_ir_sim(source, copies, steps, *arguments):
+    scene, result = load_scene(source), train(source, copies, steps, *arguments)
+    peer = peers.ir_sim(scene.lidar.beams, scene.lidar.field_of_view, scene.dt)
+    return result["simulated_seconds"] / result["seconds"], peer
+
+
+def cartpole_equations():
+    job = "cartpole", 1024, 10_000_000, *EQUATIONS
+    ours, vector = steps_a_second(*job), peers.gymnasium_vector(1024)
+    with serving() as service:
+        remote = steps_a_second(*job, "--connect", service.address)
     return {
-        "cartpole steps/s : Gymnasium with a plain Q-learner": (ours, peers.gymnasium_cartpole()),
-        "cartpole steps/s : Gymnasium's vector of 128": (ours, peers.gymnasium_vector()),
-        "cartpole steps/s : bare PyBullet on one core": (ours, peers.bare_cartpoles()),
-        "cartpole td-lambda : q-learning": (
-            train("cartpole", "--copies", 128, "-c", "td-lambda")["rate"],
-            ours,
-        ),
+        "steps/s : Gymnasium's vector": (ours, vector),
+        "steps/s : EnvPool": (ours, peers.env_pool(1024)),
+        "steps/s by ZeroMQ : Gymnasium's vector": (remote, vector),
     }
 
 
-def arena():
-    ours = train("arena")
-    return {
-        "arena simulated s/s : ir-sim": (
-            ours["simulated_seconds"] / ours["seconds"],
-            peers.ir_sim_arena(),
-        ),
-        "arena steps/s : bare PyBullet on one core": (ours["rate"], peers.bare_rovers()),
-        "arena steps/s with 360 beams : with 16": (
-            train("arena", "--set", "lidar.beams=360")["rate"],
-            ours["rate"],
-        ),
-        "arena steps/s by equations : in Bullet": (
-            train("arena", "--set", "engine=equations")["rate"],
-            ours["rate"],
-        ),
-    }
+def cartpole_bullet():
+    ours = steps_a_second("cartpole", 128, 1_200_000)
+    return {"steps/s : bare PyBullet on one core": (ours, peers.bare_cartpoles())}
 
 
-def one_copy():
-    ours = train("cartpole", "--copies", 1, "--steps", 10_000)["rate"]
-    return {
-        "µs for a step of one copy : a bare round trip": (1e6 / ours, 1e6 / peers.round_trips())
-    }
+def arena_equations():
+    return {"simulated s/s : ir-sim": against_ir_sim("arena", 512, 1_000_000, *EQUATIONS)}
 
 
-def million():
-    common = ["cartpole", "--copies", 128, "--steps", 400_000, *MILLION]
-    traced, plain = (train(*common, "-c", it)["rate"] for it in ("td-lambda", "q-learning"))
-    return {"a million states, td-lambda : q-learning": (traced, plain)}
+def arena_bullet():
+    return {"simulated s/s : ir-sim": against_ir_sim("arena", 128, 80_000)}
 
 
-def grid():
-    ours = train("grid", "--copies", 4096, "--steps", 6_000_000, "--set", "slip=0.2")["rate"]
-    return {
-        "grid steps/s : FrozenLake with a plain Q-learner": (ours, peers.gymnasium_frozen_lake())
-    }
+def turtlebot():
+    source = str(Path(os.environ["ROBOSIM_PUBLIC_DATA"], TURTLEBOT))
+    return {"simulated s/s : ir-sim": against_ir_sim(source, 128, 60_000)}
+
+
+def one_world():
+    """A plain client's single world of 256 rovers in Bullet."""
+
+    def rate(workers):
+        with serving("--workers", workers) as service, connect(service.address) as client:
+            world = client.open("arena", 256)
+            world.reset()
+            return 256 * peers.rate_of(lambda: world.step([0] * 256))
+
+    return {"steps/s on every core : on one": (rate(100), rate(1))}
+
+
+def launch():
+    """The default run, from its command to the end of its test."""
+    result = run("train", "arena", "--no-report")
+    assert result["test"]["success_rate"] >= 0.99
+    return {"seconds to a robot that reaches 99% of its goals : 1": (result["wall"], 1)}
 
 
 def scaling():
-    base = ["arena", "--steps", 6400]
-    roomy = ["--set", "scatter=[80,120]", "--set", "bounds=[-10,-10,10,10]"]
-    usual = train(*base, watch_memory=True)
-    larger = {
-        "10× the copies and steps": train(
-            "arena", "--steps", 64_000, "--copies", 320, watch_memory=True
-        ),
-        "10× the obstacles": train(*base, *roomy, watch_memory=True),
-        "10× the steps": train("arena", "--steps", 64_000, watch_memory=True),
+    def arena(copies, steps, *settings):
+        flags = [word for it in settings for word in ("--set", it)]
+        return train("arena", copies, steps, *flags, watch_memory=True)
+
+    def study(seeds):
+        result = run("study", "cliff", "--seeds", seeds, watch_memory=True)
+        return result | {"seconds": result["wall"]}
+
+    usual, half = arena(32, 12_800), 3 * math.sqrt(10)
+    roomy = "scatter=[80,120]", f"bounds={[-half, -half, half, half]}"
+    pairs = {
+        "steps": (arena(32, 128_000), usual),
+        "copies and steps": (arena(320, 128_000), usual),
+        "area and obstacles": (arena(32, 12_800, *roomy), usual),
+        "seeds of a study": (study(100), study(10)),
     }
     return {
-        f"{title} : the usual, in {unit}": (result[key] / scale, usual[key] / scale)
-        for title, result in larger.items()
-        for unit, key, scale in (("seconds", "seconds", 1), ("MB", "memory", 1e6))
+        f"10× the {title} : the usual, in {unit}": (larger[unit], smaller[unit])
+        for title, (larger, smaller) in pairs.items()
+        for unit in ("seconds", "MB")
     }
 
 
-def start():
-    with tempfile.TemporaryDirectory() as folder:
-        # The run's first checkpoint after its only step ends the wait.
-        began = time.time()
-        seconds_of(*ROBOSIM, "train", "arena", "--steps", "32", "--no-report", "--out", folder)
-        first_step = Path(folder, "policy.npz").stat().st_mtime - began
-    numpy = seconds_of(sys.executable, "-c", "import numpy")
-    return {
-        "seconds for --help : importing numpy": (seconds_of(*ROBOSIM, "--help"), numpy),
-        "seconds to a warm train's first step : 1": (first_step, 1),
-    }
+PARTS = (cartpole_equations, cartpole_bullet, arena_equations, arena_bullet, turtlebot)
+PARTS += (one_world, launch, scaling)
 
 
 def main():
-    parts = {it.__name__: it for it in (cartpole, arena, one_copy, million, grid, scaling, start)}
+    parts = {it.__name__: it for it in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    for controller in ("q-learning", "td-lambda"):  # compile, so that no timed run has to
-        train("grid", "--steps", 100, "-c", controller)
+    for scene in ("cartpole", "arena"):  # compile, so that no timed run has to
+        train(scene, 32, 64, *EQUATIONS)
+        train(scene, 32, 64)
     for name in arguments.parts or parts:
         rounds = [parts[name]() for _ in range(arguments.rounds)]
         for title in rounds[0]:
             pairs = [it[title] for it in rounds]
             ratios = sorted(a / b for a, b in pairs)
             a, b = (statistics.median(it) for it in zip(*pairs, strict=True))
-            spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
-            print(
-                f"{title} = {statistics.median(ratios):.2f} ({spread}; {a:,.4g} : {b:,.4g})",
-                flush=True,
-            )
+            figures = f"{ratios[0]:.2f} to {ratios[-1]:.2f}; {a:,.4g} : {b:,.4g}"
+            print(f"{name}: {title} = {statistics.median(ratios):.2f} ({figures})", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,10 @@ def rasterise(
                 for channel in range(3):
                     inks[channel, k] += colours[n, i, channel] * edges[i, k]
             across, down, level = across + edges[i, 0], down + edges[i, 1], level + edges[i, 2]
+        flat = opacity == 1 and not texture.size
+        for k in range(3):
+            flat &= np.abs(colours[n, 1, k] - colours[n, 0, k]) < 0.01
+            flat &= np.abs(colours[n, 2, k] - colours[n, 0, k]) < 0.01
         for row in range(int(min(max(top, 0), height)), int(max(min(bottom + 1, height), 0))):
             y, first, last = row + 0.5, 0.0, width - 1.0
             for i in range(3):  # the stretch of this row in which no weight is negative
@@ -46,7 +50,14 @@ def rasterise(
                     first = max(first, -start / abs(slope) - 0.500001)
                 else:
                     last = min(last, -start / slope - 0.499999)
-            for column in range(math.ceil(min(first, width)), math.floor(max(last, -1)) + 1):
+            begin, end = math.ceil(min(first, width)), math.floor(max(last, -1)) + 1
+            if flat:  # as most of a picture is
+                near = across * (begin + 0.5) + down * y + level
+                _fill_flat(
+                    image[row, begin:end], nearness[row, begin:end], near, across, colours[n, 0]
+                )
+                continue
+            for column in range(begin, end):
                 x = column + 0.5
                 near = across * x + down * y + level
                 if near > nearness[row, column] * 1.00001:
@@ -61,3 +72,13 @@ def rasterise(
                     for k, ink in enumerate((red, green, blue)):
                         old = image[row, column, k]
                         image[row, column, k] = int(old + opacity * (ink - old) + 0.5)
+
+
+@compiled
+def _fill_flat(pixels: Image, nearness: Array, first: float, across: float, ink: Floats) -> None:
+    """Fill a stretch of a row with one opaque colour."""
+    red, green, blue = int(ink[0] + 0.5), int(ink[1] + 0.5), int(ink[2] + 0.5)
+    for n in range(len(nearness)):
+        near = first + across * n
+        if near > nearness[n] * 1.00001:
+            nearness[n], pixels[n, 0], pixels[n, 1], pixels[n, 2] = near, red, green, blue

@@ -93,9 +93,13 @@ def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Quatern
 
 def turned(points: Any, turn: Any) -> Floats:
     """Turn points by a quaternion, or each of a stack of lists of points by its own."""
-    x, y, z, w = np.moveaxis(turn, -1, 0)
-    cross = np.array([(0 * w, -z, y), (z, 0 * w, -x), (-y, x, 0 * w)]).T
-    return points @ (np.eye(3) + 2 * w[..., None, None] * cross + 2 * cross @ cross)
+    x, y, z, w = turn.T if isinstance(turn, np.ndarray) else turn
+    matrix = [
+        (0.5 - y * y - z * z, x * y - z * w, x * z + y * w),
+        (x * y + z * w, 0.5 - x * x - z * z, y * z - x * w),
+        (x * z - y * w, y * z + x * w, 0.5 - x * x - y * y),
+    ]
+    return points @ (2 * np.array(matrix).T)
 
 
 def batches(solids: list[Solid]) -> dict[tuple[Mesh, float], list[int]]:

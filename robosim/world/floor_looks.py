@@ -34,12 +34,15 @@ class FloorLooks(Looks):
         self.viewpoint = Viewpoint(eye, (x, y, 0.0))
 
     def followed(self, x: float, y: float) -> Viewpoint:
-        """The camera stops short of the floor's edges, so that the floor fills the frame."""
+        """The camera stops short of the floor's edges, so that the floor fills the frame.
+
+        It goes nearer to the far and right ones, lest the film's inset hide the robot.
+        """
         away, (left, bottom, right, top) = self.close_up / self.film_zoom, self.bounds
         if self.span < 0.72 * away:
             return self.viewpoint
-        x = _within(x, left + 0.26 * away, right - 0.26 * away)
-        y = _within(y, bottom + 0.22 * away, top - 0.25 * away)
+        x = _within(x, left + 0.24 * away, right - 0.17 * away)
+        y = _within(y, bottom + 0.22 * away, top - 0.17 * away)
         eye = (x, y - away * math.sin(self.tilt), away * math.cos(self.tilt))
         return Viewpoint(eye, (x, y, 0.0))
 
@@ -71,7 +74,7 @@ class FloorLooks(Looks):
         places = poses[:, 0] + 1j * poses[:, 1]
         ends = (places + np.exp(1j * poses[:, 2]) * arrow[..., None]).transpose(2, 0, 1)
         points = np.stack([ends.real, ends.imag, np.full(ends.shape, 4 * self.lift)], axis=-1)
-        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 4)
+        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 10)
 
     def _trail(self, steps: Sequence[Any]) -> Lines | None:
         if len(steps) < 2:

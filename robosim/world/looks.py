@@ -94,7 +94,7 @@ class Looks:
     close_up = 4.0  # how far a camera that is close on the robot stands from it
     wide = False  # it is too large to see whole, so cameras follow the robot
     speed = 2.0  # of playback, at first
-    fastest = 4  # times real time, at which a film still shows what the robot does
+    fastest = 5  # times real time, at which a film still shows what the robot does
     key = ""  # what its colours mean
     hint = ""  # what a person can do to it
     buttons: Sequence[str] = ()  # see `pressed`

@@ -33,6 +33,9 @@ class PlainLooks(Looks):
         """Return the names of what a belief is over."""
         return ()
 
+    def followed(self, x: float, y: float) -> Viewpoint:
+        return Viewpoint((0.0, -10.2, 2.0), (0.0, 0.0, 1.3))
+
     def glide(self, before: Data, after: Data, share: float) -> Data:
         return after
 

@@ -63,8 +63,8 @@ class CartPoleLooks(Looks):
 
     def followed(self, x: float, y: float) -> Viewpoint:
         """From the front, so that the pole's angle is true. The track's posts show the motion."""
-        height = self._level + max(1.3 * self._length, 0.7) + 0.45  # with the floor and a label
-        away, z = 1.8 * height, height / 2 - 0.25
+        height = self._level + max(1.2 * self._length, 0.7) + 0.3  # with some of the floor
+        away, z = 1.8 * height, height / 2 - 0.22
         return Viewpoint((x - 0.1 * away, -0.97 * away, z + 0.22 * away), (x, 0.0, z))
 
     def place(self, look: Data) -> tuple[float, float]:

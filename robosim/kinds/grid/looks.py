@@ -46,6 +46,8 @@ class GridLooks(FloorLooks):
         rows, columns = self._shape = scenery["walls"].shape
         super().__init__(spec, scenery, (-0.5, 0.5 - rows, columns - 0.5, 0.5), RADIUS)
         self.close_up, self.wide = 20.0, max(rows, columns) > WIDEST_VIEW
+        if self.wide or not spec.details.get("hidden"):  # a belief must be seen whole
+            self.film_zoom = self.close_up / np.clip(2.6 * rows, 8, 14.5)
         self._paint: Drawing = {}
         self._painted: Any = None  # the belief or the table that the paint shows
 

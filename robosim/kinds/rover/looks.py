@@ -1,5 +1,6 @@
 """A rover among its obstacles, with what it senses and what it makes of that."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from robosim.abstraction.bins import Bins
 from robosim.arrays import Data, Flags, Floats
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.shapes import Bounds
-from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, arc
+from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
 from robosim.kinds.rover import diagrams
 from robosim.kinds.rover.appearance import Appearance
 from robosim.planning.moves import MOVE_NAMES
@@ -19,7 +20,7 @@ from robosim.world.looks import Editable, Panel, Snapshot
 from robosim.world.telemetry import Telemetry
 
 WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
-FILM_DISTANCE = 32  # in robot radii
+FILM_DISTANCE = 17  # in body sizes
 SENSOR = (230, 90, 170)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
 CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
@@ -46,8 +47,15 @@ class RoverLooks(ObstacleLooks):
         super().__init__(spec, scenery, self.body.lidar_height)
         if self.span > 1.2 * WIDEST_VIEW * radius:
             self.wide, self.close_up = True, WIDEST_VIEW * radius
-        self.film_zoom = self.close_up / (FILM_DISTANCE * radius)
         self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
+
+    @cached_property
+    def film_zoom(self) -> float:  # type: ignore[override]
+        """A car is much smaller than the circle that its radius gives."""
+        at_rest = {"steering": 0.0, "pitch": 0.0, "wheels": (0.0, 0.0)}
+        body = [it.vertices() for it in parts_of(self.body.draw(at_rest)) if isinstance(it, Solid)]
+        length, width, height = np.ptp(np.concatenate(body), axis=0)
+        return self.close_up / (FILM_DISTANCE * max((length * width) ** 0.5, height / 2))
 
     def draw(self, now: Snapshot) -> Drawing:
         look = now.look

@@ -25,9 +25,9 @@ PAUSE, LAST_PAUSE = 0.72, 2.4  # seconds, on an episode's end
 def write_film(path: Path, client: Client, run: Run, scene: Scene, seed: int) -> None:
     """Film the first test episode of a seed. How it goes has no say in which stages are shown."""
     check_film_path(path)
-    progress, phases = run.progress, run.plan.controller.phases(run.plan.parameters)
+    progress = run.progress
     last = Stage(progress.steps, replay_of(client, run, progress.policy, scene, seed))
-    curve = Curve(progress, [it.name for it in phases], judged=bool(last.replay.spec.successes))
+    curve = Curve(progress, run.plan, judged=bool(last.replay.spec.successes))
     stages = [
         Stage(steps, replay_of(client, run, progress.stages[steps], scene, seed))
         for steps in stages_to_show(progress, curve)

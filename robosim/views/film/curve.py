@@ -3,6 +3,7 @@
 import numpy as np
 
 from robosim.arrays import Floats
+from robosim.learning.plan import Plan
 from robosim.learning.progress import Progress
 from robosim.learning.stages import FIRST_STAGE
 from robosim.views.curves import telling_columns
@@ -18,7 +19,8 @@ class Curve:
     Most is learned early, so the steps have a log scale, unless that would crowd out later phases.
     """
 
-    def __init__(self, progress: Progress, phases: list[str], judged: bool) -> None:
+    def __init__(self, progress: Progress, plan: Plan, judged: bool) -> None:
+        phases = [it.name for it in plan.controller.phases(plan.parameters)]
         episodes, self.steps = progress.history.episodes, max(progress.steps, 1)
         numbers, firsts = np.unique(episodes["phase"], return_index=True)
         self.logarithmic = len(numbers) < 2 and self.steps > 10 * FIRST_STAGE
@@ -31,7 +33,8 @@ class Curve:
         self.column = "success" if varies else columns[0]
         places = self.across_at(episodes["step"])
         ends = np.unique(places.searchsorted(np.linspace(0, 1, POINTS), "right"))
-        ends = ends[ends > min(len(episodes) // 20, FEWEST_EPISODES)]
+        # Of many copies' episodes, the shortest end first, so the curve waits for a few more.
+        ends = ends[ends > min(len(episodes) // 10, plan.budget.copies - 1)]
         counts = (ends // 3).clip(min(len(episodes) // 10 + 1, FEWEST_EPISODES), MOST_EPISODES)
         of_phase = firsts[firsts.searchsorted(ends) - 1]  # no mean mixes two phases' tasks
         begins, sums = np.maximum(ends - counts, of_phase), np.r_[0, episodes[self.column].cumsum()]
@@ -54,8 +57,9 @@ class Curve:
 
 
 def stages_to_show(progress: Progress, curve: Curve) -> list[int]:
-    """Return the first stage, and others at even distances along the curve from there to its end.
+    """Return the first stage, and those a quarter and half of the way along the curve from it.
 
+    A test, which does not explore, is ahead of the curve, so later ones would look like the last.
     A stage whose tables are the final ones is left out, so what learns nothing is shown once.
     """
     policy = progress.policy
@@ -70,7 +74,7 @@ def stages_to_show(progress: Progress, curve: Curve) -> list[int]:
     moves = np.hypot(np.diff(across), np.diff(curve.up_at(across)))
     along, chosen = np.r_[0, moves.cumsum()] / moves.sum(), [0]
     for left in range(MOST_STAGES - 2, 0, -1):
-        wanted = along[chosen[-1]] + (1 - along[chosen[-1]]) / (left + 1)
+        wanted = along[chosen[-1]] + (1 - along[chosen[-1]]) / (left + 2)
         candidates = np.arange(chosen[-1] + 1, len(kept) - left + 1)
         chosen.append(candidates[np.abs(along[candidates] - wanted).argmin()])
     return [kept[it] for it in chosen]

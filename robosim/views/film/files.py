@@ -69,7 +69,7 @@ def _write_gif(path: Path, frames: Iterable[Frame], inks: Image.Image) -> None:
         first, *rest = (kept[n].picture for n in shown)
         durations = np.diff(1000 * starts[[*shown, -1]]).round().tolist()
         first.save(
-            path, save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
+            path, save_all=True, append_images=rest, duration=durations, loop=0, optimize=True
         )
         if (size := path.stat().st_size) <= MOST_BYTES or count == 1:
             return

@@ -9,7 +9,8 @@ from robosim.arrays import Floats
 from robosim.world.looks import Looks
 
 FRAME_SECONDS = 0.08
-PLAYING, MOST_FOR_EARLY = 12.4, 2.8  # seconds: of all the episodes, and of each but the last
+PLAYING, MOST_FOR_EARLY = 13.2, 2.8  # seconds: of all the episodes, and of each but the last
+SHARE, MOST_SHARE = 0.5, 0.7  # the last episode's; it takes the larger to save it from a cut
 STEP_SECONDS = 0.4  # in a world that has no clock
 CLOSING = 0.3  # the share of an episode's frames that follow a cut
 
@@ -20,18 +21,18 @@ class Timing(NamedTuple):
 
 
 def timings(lengths: list[int], looks: Looks) -> list[Timing]:
-    """Time episodes of so many steps. The last has half the film, and what the others leave."""
-    step, fastest = looks.spec.dt or STEP_SECONDS, looks.fastest
-    *early, last = lengths
-    slowest = _speed(last * step, PLAYING / 2 if early else PLAYING, fastest)
-    left, given = PLAYING - min(PLAYING / 2, last * step / slowest), {}
-    for done, length in enumerate(sorted(early)):  # the short ones leave more for the long
-        seconds = min(MOST_FOR_EARLY, left / (len(early) - done))
-        speed = max(slowest, _speed(length * step, seconds, fastest))
-        given[length] = _timing(length, step, speed, seconds)
-        left -= min(seconds, length * step / speed)
-    seconds = left + min(PLAYING / 2, last * step / slowest)
-    return [*map(given.__getitem__, early), _timing(last, step, slowest, seconds)]
+    """Time episodes of so many steps. The last has first claim, and none plays slower than it."""
+    step, fastest, (*early, last) = looks.spec.dt or STEP_SECONDS, looks.fastest, lengths
+    slowest = _speed(last * step, PLAYING * (SHARE if early else 1), fastest)
+    whole = last * step / slowest
+    reserved = whole if whole <= MOST_SHARE * PLAYING else SHARE * PLAYING
+    left, given = PLAYING - reserved, {}
+    for done, number in enumerate(np.argsort(early)):  # the short ones leave more for the long
+        seconds, lasting = min(MOST_FOR_EARLY, left / (len(early) - done)), early[number] * step
+        speed = max(slowest, _speed(lasting, seconds, fastest))
+        given[number] = _timing(early[number], step, speed, seconds)
+        left -= min(seconds, lasting / speed)
+    return [*(given[it] for it in sorted(given)), _timing(last, step, slowest, left + reserved)]
 
 
 def _speed(lasting: float, seconds: float, fastest: int) -> int:

@@ -84,7 +84,7 @@ class ObstacleLooks(FloorLooks):
         hits = (rays[:, 1:] - ways * [[width / 3], [0]])[ranges < reach]
         rays = rays[:: 1 + len(rays) // (MOST_RAYS + 1)]
         return {
-            "rays": Lines(rays, palette.RAY, width / max(11, len(rays) / 2.5)),
+            "rays": Lines(rays, palette.RAY, width / max(16, len(rays) / 2)),
             "hits": Lines(hits, palette.RAY, width / 3.5),
         }
 

@@ -13,11 +13,12 @@ q = [[0.0 for _ in actions] for _ in range(opened["spec"]["states"])]
 socket.send_json({"op": "reset", "world": world, "seed": 0})
 reply = socket.recv_json()
 for step in range(6000):
-    values = q[reply["state"][0]]
-    explore = step < 5000 and random.random() < 0.1
+    values, explore = q[reply["state"][0]], step < 5000 and random.random() < 0.1
     action = random.choice(actions) if explore else values.index(max(values))
     socket.send_json({"op": "step", "world": world, "action": [action]})
     reply = socket.recv_json()
+    if "paused_by" in reply:  # a teacher's pause lets one step through every 10 s
+        print(f"paused by {reply['paused_by']!r}")
     future = 0.0 if reply["terminated"][0] else max(q[reply["final_state"][0]])
     values[action] += 0.9 * (reply["reward"][0] + future - values[action])
     if reply["terminated"][0] or reply["truncated"][0]:

@@ -12,7 +12,7 @@ OFFLINE += "--disable-component-update --disable-sync"
 # With no GPU, WebGL takes every core that there is. So the page has a frame only every `frameMs`,
 # and draws its scene only while `drawing` is set. Clicks and drags still find what they point at.
 THRIFT = """
-Object.assign(window, {frameMs: 100, drawing: false});
+Object.assign(window, {frameMs: 100, drawing: false, draws: 0});
 window.requestAnimationFrame = (callback) =>
   setTimeout(() => callback(performance.now()), frameMs - performance.now() % frameMs);
 window.cancelAnimationFrame = (id) => clearTimeout(id);
@@ -20,13 +20,13 @@ const gl = WebGL2RenderingContext.prototype;
 for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced",
                     "drawElementsInstanced"]) {
   const draw = gl[name];
-  gl[name] = function (...given) { if (drawing) draw.apply(this, given) };
+  gl[name] = function (...given) { if (drawing) draws++, draw.apply(this, given) };
 }
 """
 ONE_PICTURE = """async () => {
-  drawing = true;
+  drawing = true, draws = 0;
   __viserMutable.requestRender();
-  await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+  while (!draws) await new Promise(requestAnimationFrame);
   drawing = false;
 }"""
 

@@ -86,8 +86,7 @@ def test_serve_shows_a_strangers_world_and_passes_on_a_parameter(tmp_path):
         ask("reset", world=world)
         assert "watched" not in ask("step", world=world, action=[0, 0])
         with Visitor(url) as visitor:
-            wait_for(lambda: "2: cliff × 2" in visitor.widget("World")["options"])
-            visitor.set("World", "2: cliff × 2")
+            visitor.sees("guest: unnamed on cliff")
             wait_for(lambda: "watched" in ask("step", world=world, action=[0, 0]))
             insight = {"q": [[1.0, 2.0, 3.0, 4.25]] * 48, "parameters": {"epsilon": 0.1}}
             ask("publish", world=world, insight=insight)

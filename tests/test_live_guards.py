@@ -2,7 +2,10 @@
 
 import http.client
 from html.parser import HTMLParser
+from pathlib import Path
 from unittest.mock import Mock
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import psutil
@@ -13,6 +16,7 @@ from hypothesis import strategies as st
 from visiting import Visitor
 from websockets.exceptions import InvalidStatus
 
+from robosim.cli.browser import open_in_browser
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.views.live.display_tab import FULL
@@ -47,10 +51,10 @@ def tick_until(viewer, condition):
     wait_for(lambda: (viewer.tick(), condition())[1])
 
 
-def status(page, **headers):
+def get(page, path, **headers):
     connection = http.client.HTTPConnection("127.0.0.1", page.get_port())
-    connection.request("GET", "/", headers=headers)
-    return connection.getresponse().status
+    connection.request("GET", path, headers=headers)
+    return connection.getresponse()
 
 
 def test_the_page_listens_on_loopback_only(page):
@@ -73,7 +77,51 @@ def test_the_page_listens_on_loopback_only(page):
     ],
 )
 def test_a_foreign_host_or_origin_is_forbidden(page, headers, expected):
-    assert status(page, **headers) == expected
+    assert get(page, f"/{page.secret}/", **headers).status == expected
+
+
+@pytest.mark.parametrize("path", ["/", "/index.html", "/{short}/", "/{secret}0/", "/?{secret}"])
+def test_the_page_and_its_websocket_need_the_secret(page, path):
+    path = path.format(secret=page.secret, short=page.secret[:-1])
+    refusal = get(page, path)
+    assert refusal.status == 403 and b"whole address that robosim printed" in refusal.read()
+    with pytest.raises(InvalidStatus, match="403"):
+        Visitor(f"http://127.0.0.1:{page.get_port()}{path}")
+
+
+def test_the_secret_is_left_in_no_cookie_and_passed_on_to_no_other_site(page):
+    headers = get(page, f"/{page.secret}?fixedDpr=1").headers
+    assert (headers["Set-Cookie"], headers["Referrer-Policy"]) == (None, "no-referrer")
+
+
+def test_the_browser_is_given_a_private_file_in_place_of_the_secret(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("robosim.cli.browser.KEPT_SECONDS", 0)
+    opened = []
+
+    def browser(given):
+        file = Path(url2pathname(urlsplit(given).path))
+        opened.append((given, file.read_text(), file.parent.stat().st_mode & 0o777))
+
+    monkeypatch.setattr("webbrowser.open", browser)
+    open_in_browser(page.url)
+    given, content, mode = wait_for(lambda: opened)[0]
+
+    assert page.secret not in given and f"url={page.url}" in content and mode == 0o700
+    wait_for(lambda: not any(tmp_path.iterdir()))
+
+
+def test_a_pause_outlasts_a_reload_but_not_the_page(client, monkeypatch):
+    with open_page(0) as page:
+        viewer = Viewer(page, client, FULL)
+        with Visitor(page.url) as visitor:
+            visitor.set("Pause")
+            tick_until(viewer, lambda: viewer.pace.paused)
+        tick_until(viewer, lambda: page.left_at)
+        assert viewer.pace.paused
+        monkeypatch.setattr("robosim.views.live.guards.RELOAD_SECONDS", 0)
+        viewer.tick()
+        assert not viewer.pace.paused
 
 
 def test_another_site_cannot_open_the_websocket(page):

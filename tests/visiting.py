@@ -31,6 +31,7 @@ class Visitor:
             **options,
         )
         self.widgets = {}  # their properties, by uuid
+        self.packets = 0
         threading.Thread(target=self._listen, daemon=True).start()
         self.send("ViewerCameraMessage", **CAMERA)
 
@@ -71,6 +72,7 @@ class Visitor:
     def _listen(self):
         with suppress(ConnectionClosed):
             for packet in self.socket:
+                self.packets += 1
                 size = int.from_bytes(packet[8:16], "little")
                 body = zstandard.decompress(packet[16 : 16 + size])
                 for message in msgspec.msgpack.decode(body)["messages"]:

@@ -63,9 +63,9 @@ class Students:
         """Give a new world to its student. Unless it is part of their run, it starts another."""
         student, spec = self._student_at(lease.connection), _spec_of(lease)
         reporter, present = student.tally.reporter, self._present(student)
-        if reporter not in self._port.connections:
-            if reporter or not present or student.scene != lease.scene.name:
-                student.tally = Tally(controller=self.introduction(lease.connection).controller)
+        goes_on = present and not reporter and student.scene == lease.scene.name
+        if not (goes_on or reporter in self._port.connections):
+            student.tally = Tally(controller=self.introduction(lease.connection).controller)
         if student.tally.reporter in (None, lease.connection):
             student.scene, student.scored = lease.scene.name, bool(spec["successes"])
         student.connections.add(lease.connection)

@@ -15,7 +15,7 @@ from robosim.client import codec
 from robosim.client.protocol import MOST_REPORTED, Request
 
 Return = Annotated[float, Meta(ge=-1e300, le=1e300)]
-Episode = tuple[Return, Count, bool]  # its return, its steps, and whether it succeeded
+Episode = tuple[Return, Count, bool | Literal[0, 1]]  # its return, steps and success
 
 _numbers = itertools.count(1)
 
@@ -75,11 +75,11 @@ def decode_reply(reply: bytes) -> Data:
 
 
 class _Stepped(msgspec.Struct):
-    """As much of a step's reply as it takes to count it."""
+    """As much of a step's reply as it takes to count it. A step that was not taken has none."""
 
-    outcome: Any
-    score: Any
-    length: Any
+    outcome: Any = ()
+    score: Any = ()
+    length: Any = ()
 
 
 _DECODERS = (

@@ -1,75 +1,106 @@
-"""The view of `robosim serve --watch`: any of a service's open worlds, whoever drives it."""
+"""The view of `robosim serve --watch`: a lobby of students, and the world of one of them."""
 
 import itertools
 import time
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from robosim.client.access import Access
-from robosim.text import one_line
+from robosim.client.introduction import own_name
+from robosim.client.protocol import LONGEST_HOLD
 from robosim.views.live.child import Link
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.guards import open_page
+from robosim.views.live.lobby import Lobby, Row
+from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
 
-NONE = "No world is open"
 LIST_SECONDS = 0.5
+MOST_COMPARED = 3
+OWN_PAGE = "They have a page of their own on this world, so it is not shown here."
+CANNOT_WAIT = f"Their client would give up waiting, so it gets one step every {LONGEST_HOLD:g} s."
 
 
 class Monitor:
     def __init__(self, viewer: Viewer, key: str) -> None:
-        self._viewer, self._key = viewer, key
-        self._names: dict[str, str] = {}  # by token
-        self._numbers = itertools.count(1)
-        self._due = self._began = 0.0
+        self._viewer, self._key, self._name = viewer, key, own_name()
+        self._lobby = Lobby(viewer.page, viewer.controls, self._pick)
+        self._rows: dict[int, Row] = {}  # by the students' numbers
+        self._paused: set[int] = set()
+        self._shown: Row | None = None
+        self._listed, self._numbers = 0.0, itertools.count(2)
         viewer.display.paces.options = (FULL, FOLLOW)
-        with viewer.display_tab:
-            self._picker: Any = viewer.page.gui.add_dropdown("World", [NONE], order=-1)
-        viewer.controls.on_value(self._picker, str, self._pick)
         viewer.card.doing = "Waiting"
 
     def tick(self) -> None:
-        viewer = self._viewer
-        viewer.tick()
-        if feed := viewer.feed:
-            run, successes = (
-                viewer.convergence.now,
-                np.isin(feed.spec.outcomes, feed.spec.successes),
-            )
-            run.seconds, run.steps = (
-                time.monotonic() - self._began,
-                feed.released * feed.spec.copies,
-            )
-            while feed.episodes:
-                rows = feed.episodes.pop(0)
-                run.add(np.column_stack([rows[:, :2], successes[rows[:, 2].astype(int)]]))
-        if time.monotonic() > self._due:
-            self._due = time.monotonic() + LIST_SECONDS
+        self._viewer.tick()
+        if self._viewer.page.gone:
+            self._paused.clear()
+            self._viewer.choose_pace(FULL)
+            self._viewer.leave()
+        if self._note_pause() or time.monotonic() > self._listed + LIST_SECONDS:
             self._list()
+            if self._shown and self._viewer.page.get_clients():
+                self._show(self._shown)
+            self._lobby.draw(self._rows.values(), self._shown, self._paused)
+
+    def _note_pause(self) -> bool:
+        """The Pause button acts on the student on show. Return whether it has been pressed."""
+        pace, before = self._viewer.pace, set(self._paused)
+        pace.paused &= bool(self._shown and self._shown.facts["present"])
+        if self._shown:
+            (self._paused.add if pace.paused else self._paused.discard)(self._shown.facts["number"])
+        return self._paused != before
 
     def _list(self) -> None:
-        worlds = self._viewer.client.request({"op": "worlds", "key": self._key})["worlds"]
-        names = {
-            it["world"]: self._names.get(it["world"])
-            or f"{next(self._numbers)}: {one_line(it['scene'], 40)} × {it['copies']}"
-            + ", training" * it["train"]
-            for it in worlds
-        }
-        if names != self._names:
-            self._names, self._picker.options = names, list(names.values()) or [NONE]
-        if names and not self._viewer.feed:
-            self._pick(next(iter(names.values())))
+        request = {"op": "worlds", "key": self._key, "paused": list(self._paused), "by": self._name}
+        reply, now = self._viewer.client.request(request), time.monotonic()
+        seconds, self._listed = min(now - self._listed, LONGEST_HOLD), now
+        old, self._rows = self._rows, {}
+        for facts in reply["students"]:
+            number = facts["number"]
+            worlds = [it for it in reply["worlds"] if it["student"] == number]
+            self._rows[number] = old.get(number) or Row()
+            self._rows[number].take(facts, worlds, seconds * (number not in self._paused))
+        self._paused &= {it["number"] for it in reply["students"] if it["present"]}
+        if self._rows and not (self._shown and self._shown.facts["number"] in self._rows):
+            self._pick(next(iter(self._rows.values())).name)
 
     def _pick(self, name: str) -> None:
+        self._note_pause()
+        for row in [it for it in self._rows.values() if it.name == name and it is not self._shown]:
+            self._viewer.clear()
+            self._shown, self._listed = row, self._listed - LIST_SECONDS
+            self._viewer.pace.paused = row.facts["number"] in self._paused
+
+    def _show(self, row: Row) -> None:
+        viewer, card, paused = self._viewer, self._viewer.card, self._viewer.pace.paused
+        if viewer.convergence.now is not row.run:
+            viewer.clear()
+            self._compare(row.run)
+        own_page = any(it["own_page"] for it in row.worlds)
+        crawls = paused and not all(it["waits"] for it in row.worlds)
+        card.title, card.doing = f"{row.name}: {row.title}", row.stage.capitalize()
+        card.remark = OWN_PAGE * own_page or CANNOT_WAIT * crawls
+        if own_page and viewer.player.shown:
+            viewer.clear()
+        elif not (own_page or viewer.hands.teleop):
+            self._follow(row)
+
+    def _follow(self, row: Row) -> None:
+        """Show a student's oldest world, but not one that they have left idle for another."""
         viewer = self._viewer
-        for token in [token for token, its_name in self._names.items() if its_name == name]:
-            self._picker.value, self._began, scene = name, time.monotonic(), viewer.card.title
-            viewer.show(token, counting=True)
-            if viewer.feed:
-                viewer.card.title = viewer.feed.spec.scene
-                viewer.begin_try(name, compare=scene == viewer.card.title)
+        tokens = [it["world"] for it in row.worlds if it["started"]]
+        if row.stage == "running" and not (viewer.pace.paused and viewer.feed):
+            tokens = [it["world"] for it in row.worlds if it["active"]] or tokens
+        if tokens and not (viewer.feed and viewer.feed.token in tokens):
+            viewer.show(tokens[0])
+
+    def _compare(self, run: Try) -> None:
+        """Put a student's curves over those of the last few who were looked at."""
+        tries, run.number = self._viewer.convergence.tries, next(self._numbers)
+        kept = [it for it in tries if it is not run and it.episodes][:MOST_COMPARED]
+        tries.clear()
+        tries.extend([run, *kept])
 
 
 def serve_page(link: Link, address: str, key: str, keys: Path | None, port: int) -> None:

@@ -1,11 +1,12 @@
 """The page's 3-D picture: a world's looks, the light and cameras around it, and the mouse in it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from viser import ViserServer
+from viser import CameraHandle, ClientHandle, ViserServer
 
 from robosim.arrays import Data, Floats
 from robosim.geometry.solids import FIELD_OF_VIEW, Drawing, Group, Viewpoint
@@ -16,6 +17,7 @@ from robosim.world.telemetry import finite
 
 ROOT = "/world"
 SKY = (20, 26, 40), (58, 72, 100)  # from the top of the page to the bottom
+ASPECT = 1.15  # the narrowest picture in which a viewpoint shows its whole scene
 CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot"
 
 
@@ -42,6 +44,7 @@ class Viewport:
         sky = np.linspace(*SKY, 256).astype(np.uint8)
         scene.set_background_image(sky[:, None].repeat(4, axis=1), format="png")
         page.initial_camera.fov = FIELD_OF_VIEW
+        page.on_client_connect(_keep_wide_enough)
 
     def show(self, looks: Looks) -> None:
         old, self.looks, scene = self.looks, looks, self._page.scene
@@ -104,3 +107,16 @@ class Viewport:
             return None
         point = eye + (through - eye) * (eye[2] - height) / (eye[2] - through[2])
         return (point - self._shift)[:2]
+
+
+async def _keep_wide_enough(client: ClientHandle) -> None:
+    """Between two panels the picture is narrow, and would lose the scene's sides."""
+
+    async def widen(camera: CameraHandle) -> None:
+        narrowness = min(max(ASPECT * camera.image_height / max(camera.image_width, 1), 1), 4)
+        angle = 2 * math.atan(math.tan(FIELD_OF_VIEW / 2) * narrowness)
+        if abs(camera.fov - angle) > 1e-3:
+            camera.fov = angle
+
+    client.camera.on_update(widen)
+    await widen(client.camera)

@@ -1,0 +1,96 @@
+"""A slow page skips pictures, and never falls behind or shows parts of two."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from driving import wait_for
+from visiting import Visitor
+
+from robosim.service.recording import Frame
+from robosim.views.live.delivery import AHEAD, RECEIPT
+from robosim.views.live.guards import open_page
+from robosim.views.live.pace import Pace
+from robosim.views.live.playback import Playback
+
+# Holds back every frame, and counts the messages that the page is given meanwhile.
+HOLD_BACK = """() => {
+  const queue = __viserMutable.messageQueue, push = queue.push, frame = requestAnimationFrame;
+  const held = [];
+  window.given = 0;
+  queue.push = (message) => (given++, push(message));
+  window.requestAnimationFrame = (callback) => held.push(callback);
+  window.letGo = () => { window.requestAnimationFrame = frame; held.forEach((it) => frame(it)) };
+}"""
+# Notes where the robot and the foot of its ray are, each time that the scene is drawn.
+WATCH_RAY = """() => {
+  const {scene, nodeRefFromName: nodes} = __viserMutable;
+  window.drawn = [];
+  scene.onAfterRender = () => nodes["/ray"].traverse(({geometry}) => {
+    if (geometry?.attributes.instanceStart)
+      drawn.push([nodes["/robot"].position.x, geometry.attributes.instanceStart.getX(0)]);
+  });
+}"""
+
+
+@pytest.fixture
+def page():
+    with open_page(0) as page:
+        yield page
+
+
+def test_a_tab_that_has_not_drawn_is_sent_only_the_newest_whole_picture(page):
+    numbers = [page.gui.add_number(str(it), 0) for it in range(200)]
+    with Visitor(page.url, origin=page.url.rsplit("/", 2)[0]) as slow, Visitor(page.url) as quick:
+        slow.widget("199")
+        for picture in range(1, 6):
+            with page.atomic():
+                for number in numbers:
+                    number.value = picture
+            wait_for(lambda picture=picture: quick.widget("199")["value"] == picture)
+        assert slow.widget("0")["value"] == 0
+        before = slow.packets
+
+        slow.send("GuiUpdateMessage", uuid=RECEIPT, updates={})
+        wait_for(lambda: slow.widget("199")["value"] == 5)
+        assert (slow.packets - before, slow.widget("0")["value"]) == (1, 5)
+
+
+def test_steps_that_were_taken_while_the_viewer_was_stalled_are_skipped():
+    frames = [Frame(number, {}, None, length=number) for number in range(1, 1001)]
+    feed, playback = SimpleNamespace(frames=lambda: frames, spec=SimpleNamespace(dt=0)), Playback()
+    Pace(following=True).collect(feed, playback)
+
+    assert (playback.after.number, len(playback.coming)) == (1000, 0)
+
+
+@pytest.mark.slow
+def test_a_browser_whose_drawing_is_held_back_keeps_up_and_keeps_the_robot_with_its_ray(
+    page, browse
+):
+    words, robot = page.gui.add_html("picture 0"), page.scene.add_frame("/robot")
+    ray = page.scene.add_line_segments("/ray", np.array([[[0, 0, 0], [0, 1, 0.0]]]), (0, 0, 0))
+
+    def draw(pictures, witness):
+        for number in pictures:
+            with page.atomic():
+                words.content, robot.position = f"picture {number}.", (number / 128, 0, 0)
+                ray.points = np.array([[[number / 128, 0, 0], [0, 1, 0]]], np.float32)
+            witness.sees(f"picture {number}.")
+
+    tab = browse(page.url)
+    tab.sees("picture 0")
+    tab.wait_for_function("__viserMutable.nodeRefFromName['/ray']?.children.length")
+    with Visitor(page.url) as witness:
+        tab.evaluate(WATCH_RAY)
+        draw(range(1, 41), witness)
+        tab.sees("picture 40.")
+        tab.evaluate(HOLD_BACK)
+        draw(range(41, 101), witness)
+        tab.evaluate("letGo()")
+        tab.sees("picture 100.")
+
+    assert 0 < tab.evaluate("given") <= 3 * (AHEAD + 1)  # of the 180 that there were
+    drawn = np.array(tab.evaluate("drawn"))
+    assert len(np.unique(drawn[:, 0])) > 2
+    assert np.array_equal(drawn[:, 0], drawn[:, 1])

@@ -23,6 +23,7 @@ from robosim.world.scene import BULLET_MEGABYTES, NUMBER_MEGABYTES, Scene
 from robosim.world.timing import Steps, steps_in
 
 SHARD = 16  # copies in one Bullet client
+SHARED_MEGABYTES = 20  # of a worker's first client, which it shares with the other workers
 SOLID_STRIDE = 0.05  # radii in a substep, where obstacles push back
 BULLET_SUBSTEP = 0.05  # seconds; with longer ones a free body hops
 MAX_SUBSTEPS = 2000
@@ -196,7 +197,8 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
         return 2 * SHARD if self.engine == "bullet" else 256
 
     def megabytes(self, copies: int) -> float:
-        shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES * (self.engine == "bullet")
+        shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES - SHARED_MEGABYTES
+        shards *= self.engine == "bullet"
         walls = 20 if self.map else 0
         each = 2 * self.lidar.beams * NUMBER_MEGABYTES + self.substeps * 3e-4
         return super().megabytes(copies) + shards + walls + copies * each

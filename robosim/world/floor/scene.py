@@ -13,7 +13,7 @@ from robosim.world.scene import Scene, Seconds
 
 MAX_OBSTACLES = 5000
 MAX_SCATTER = 200
-COMPILED_MEGABYTES = 30  # a worker's own share of numba, and of the code that it loads
+COMPILED_MEGABYTES = 22  # a worker's own share of numba, and of the code that it loads
 WALL_THICKNESS = 0.1
 GOAL_DISTANCE = 3.0
 

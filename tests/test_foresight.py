@@ -148,3 +148,19 @@ def test_a_costmap_puts_hits_where_they_are_and_lost_readings_nowhere():
 )
 def test_the_defaults_follow_the_robot(client, scene, keys, least):
     assert played(client, *train(client, scene, **keys), episodes=64).success.mean() >= least
+
+
+@pytest.mark.parametrize("beams", [16, 360])
+def test_axes_that_are_measured_together_have_the_values_that_each_has_alone(beams):
+    scene = load_scene("arena", {"engine": "equations", "delay": 1, "lidar": {"beams": beams}})
+    world, rng = build_world(scene, 8), np.random.default_rng(0)
+    world.reset(0)
+    seen = np.concatenate([world.step(rng.integers(6, size=8))["observation"] for _ in range(5)])
+    one_beam = Axis("room", edges=(0.0,), sector=(1.57, 1.58), towards=1.0, speed=0.2)
+    abstraction = Abstraction(
+        Declaration((one_beam, *scene.abstraction.axes)), world.spec.observation
+    )
+
+    alone = [axis.feature.measure(seen) for axis in abstraction.axes]
+
+    assert np.array_equal(abstraction.measures(seen), alone)

@@ -168,3 +168,13 @@ def test_no_mover_passes_through_the_robot():
 def test_a_move_that_would_take_for_ever_is_refused(robot):
     with pytest.raises(BadInput, match="a move would take"):
         load_scene("floor", {"robot": robot})
+
+
+@pytest.mark.parametrize(("overlay", "extra"), [({"scatter": 3}, 0), ({"reward": {"step": 2}}, 2)])
+def test_a_score_is_by_the_reward_as_written_whatever_training_pays(overlay, extra):
+    world = build_world(load_scene("arena", {"engine": "equations", "train": overlay}), 4, True)
+    world.reset(0)
+
+    reply = world.step(np.zeros(4, int))
+
+    assert reply["reward"] == pytest.approx(reply["score"] + extra)

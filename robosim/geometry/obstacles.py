@@ -34,7 +34,8 @@ class Obstacles:
 
     def cast(self, copies: Ints, origins: Floats, angles: Floats, reach: float) -> Floats:
         """Return ranges from an x, y and heading in each copy, along rising angles."""
-        own = self._own.take(copies, axis=0)
+        everyone = len(copies) == len(self._own) and (copies[1:] > copies[:-1]).all()
+        own = self._own if everyone else self._own.take(copies, axis=0)
         return cast(origins, angles, reach, self.fixed, own, self._counts[copies])
 
     def in_sight(self, copy: int, start: complex, end: complex) -> bool:

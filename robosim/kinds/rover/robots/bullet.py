@@ -98,7 +98,7 @@ class Shard:
 
     def run(self, targets: Floats, news: Flags, torques: Floats) -> Floats:
         """Return each frame's position and quaternion after each substep."""
-        engine, bodies, poses = self.engine, list(self._bodies.values()), []
+        engine, bodies, poses = self.engine, list(self._bodies.values()), list[tuple]()
         motors, pose_of = engine.setJointMotorControlArray, engine.getBasePositionAndOrientation
         pairs = [(it, it) for it in torques.tolist()]
         if self._solid:
@@ -110,7 +110,7 @@ class Shard:
                     self._steer(body, row[2:], torque)
             engine.stepSimulation()
             poses += map(pose_of, bodies)
-        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(poses)), float)
+        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(poses)), np.float64)
         return numbers.reshape(len(targets), len(bodies), 7)
 
     def _steer(self, body: int, angles: list[float], torque: tuple[float, float]) -> None:

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from robosim import palette
-from robosim.arrays import Floats, Image
+from robosim.arrays import Flags, Floats, Image
 from robosim.geometry import solids
 from robosim.geometry.raster import rasterise
 from robosim.geometry.solids import Drawing, FloorImage, Label, Lines, Patch, Solid, Viewpoint
@@ -37,8 +37,12 @@ class Camera:
         self._blank = np.array(Pillow.new("RGB", self._size, background))
         parts = list(solids.parts_of(fixed))
         self._fixed = _shaded([*filter(_opaque, parts)])
+        self._centres = (corners := self._fixed[0]).mean(axis=1)
+        radii = np.linalg.norm(corners - self._centres[:, None], axis=2).max(axis=1, initial=0)
+        self._reaches = radii + corners[..., 2].max(axis=1, initial=0)  # with their shadows
         self._others = [it for it in parts if not _opaque(it)]
-        self._backdrop: tuple = (None, [], None, None)  # viewpoint, floors, and what they gave
+        self._backdrop: tuple = (None, None, None)  # a viewpoint, and its picture and nearness
+        self._floors: list[tuple[FloorImage, Image]] = []  # each with its texture
 
     def picture(self, drawing: Drawing, viewpoint: Viewpoint) -> Image:
         """Return the fixed drawing together with this one."""
@@ -57,18 +61,20 @@ class Camera:
             above = corners[corners[..., 2].min(axis=1) >= 0]
             fill(above - above[..., 2:] * SUN / SUN[2], palette.DARK, SHADOW)
 
-        floors, (old_viewpoint, old_floors, *_) = [*_each(FloorImage, others)], self._backdrop
-        if (viewpoint, *map(id, floors)) != (old_viewpoint, *map(id, old_floors)):
+        floors = [*_each(FloorImage, others)]
+        if repainted := [*map(id, floors)] != [id(floor) for floor, _ in self._floors]:
+            self._floors = [(floor, tiled(floor.colours)) for floor in floors]
+        if repainted or viewpoint != self._backdrop[0]:
             nearness = np.zeros(self._size[::-1], np.float32)
             image = self._blank.copy()
-            for colours, (left, bottom, right, top), z, _ in floors:
-                cells = tiled(colours)
+            for (_, (left, bottom, right, top), z, _), cells in self._floors:
                 corners = np.array([(x, y, z) for y in (top, bottom) for x in (left, right)])
                 texels = np.array([(y, x, 0) for y in (0, len(cells)) for x in (0, cells.shape[1])])
                 fill(corners[QUAD], texels[QUAD], texture=cells)
-            stand(*self._fixed)
-            self._backdrop = viewpoint, floors, image, nearness
-        image, nearness = (it.copy() for it in self._backdrop[2:])
+            in_view = self._in_view(eye, lens)
+            stand(*(it[in_view] for it in self._fixed))
+            self._backdrop = viewpoint, image, nearness
+        image, nearness = (it.copy() for it in self._backdrop[1:])
         stand(*_shaded([*filter(_opaque, moving)]))
         for lines in _each(Lines, others):
             colours = np.broadcast_to(lines.colour, (len(lines.points), 3)).repeat(2, axis=0)
@@ -92,6 +98,14 @@ class Camera:
         right = _unit(np.cross(ahead, (0, 1e-6, 1)))
         across = self._focal * np.array([right, np.cross(ahead, right)])
         return np.vstack([across + np.outer(self._size, ahead) / 2, ahead]).T
+
+    def _in_view(self, eye: Floats, lens: Floats) -> Flags:
+        """Return which fixed triangles may show. On a large map, few do."""
+        across, down, ahead = lens.T
+        sides = np.array(
+            [across, down, self._size[0] * ahead - across, self._size[1] * ahead - down]
+        )
+        return (_unit(sides) @ (self._centres - eye).T).min(axis=0) > -self._reaches
 
     def _ribbons(self, lines: Lines, eye: Floats) -> Floats:
         """Return each segment as a strip that faces the eye, and is at least a pixel wide."""
@@ -152,6 +166,7 @@ def _write(picture: Pillow.Image, label: Label, x: float, y: float) -> None:
     """Write a label, moved as far as it must be to stay in the picture."""
     font = ImageFont.load_default(label.scale * picture.height / 26 + 1)
     pen = ImageDraw.Draw(picture)
-    _, _, width, height = pen.textbbox((0, 0), label.text, font)
+    text = label.text.replace("−", "-")  # the font has no minus sign
+    _, _, width, height = pen.textbbox((0, 0), text, font)
     corner = max(2, min(x - width / 2, picture.width - width - 2)), max(2, y - height)
-    pen.text(corner, label.text, palette.DARK, font, stroke_width=2, stroke_fill=palette.LIGHT)
+    pen.text(corner, text, palette.DARK, font, stroke_width=2, stroke_fill=palette.LIGHT)

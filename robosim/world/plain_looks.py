@@ -34,7 +34,7 @@ class PlainLooks(Looks):
         return ()
 
     def followed(self, x: float, y: float) -> Viewpoint:
-        return Viewpoint((0.0, -10.2, 2.0), (0.0, 0.0, 1.3))
+        return Viewpoint((0.0, -11.0, 2.0), (0.0, 0.0, 1.2))
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         return after

@@ -60,7 +60,7 @@ class Footage:
         if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
             draw_timeline(pen, timeline)
         draw_caption(pen, f"After {self._steps:,} steps", self._clock(frame))
-        if now.ending:
+        if now.ending and not self._charts:  # they fill the view, and the panel says it too
             draw_ending(pen, *now.ending)
         return picture
 
@@ -85,9 +85,9 @@ class Footage:
     def _following(self, shot: Floats) -> list[Viewpoint]:
         """Steady the robot's path. The whole episode is known, so the camera need not lag."""
         looks, places = self._looks, np.array([self._looks.place(self._look(it)) for it in shot])
-        frames = np.arange(len(shot))
-        weights = np.exp(-0.5 * ((frames - frames[:, None]) / SMOOTHING) ** 2)
-        steady = weights @ places / weights.sum(axis=1, keepdims=True)
+        offsets = np.arange(-3 * SMOOTHING, 3 * SMOOTHING + 1)
+        around = places.take(np.arange(len(shot))[:, None] + offsets, axis=0, mode="clip")
+        steady = np.average(around, axis=1, weights=np.exp(-0.5 * (offsets / SMOOTHING) ** 2))
         away = math.dist(*looks.followed(*places[0]))
         aims = steady.clip(places - SLACK * away, places + SLACK * away)
         pixel = away / 800  # a camera that would move less stands still, which costs nothing

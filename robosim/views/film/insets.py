@@ -32,10 +32,11 @@ class Plan:
     def __init__(self, looks: Looks, replays: list[Replay], number: int, corners: Floats) -> None:
         paths = [np.array([looks.place(look) for look in it.looks], float) for it in replays]
         places = np.concatenate(paths)
-        room = max(np.ptp(places, axis=0).max() / 5, math.dist(*looks.followed(*places[0])))
+        middle, extent = (places.min(axis=0) + places.max(axis=0)) / 2, np.ptp(places, axis=0).max()
+        reach = extent / 2 + max(extent / 5, math.dist(*looks.followed(*places[0])))
         corners = np.concatenate([corners, places])
-        low = np.maximum(places.min(axis=0) - room, corners.min(axis=0))
-        high = np.minimum(places.max(axis=0) + room, corners.max(axis=0))
+        low = np.maximum(middle - reach, corners.min(axis=0))
+        high = np.minimum(middle + reach, corners.max(axis=0))
         side = max(*high - low, 1e-3)
 
         self._looks, self._paths, self._middle = looks, paths[: number + 1], (low + high) / 2

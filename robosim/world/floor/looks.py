@@ -27,6 +27,7 @@ class ObstacleLooks(FloorLooks):
         super().__init__(spec, scenery, scenery["bounds"], radius := scenery["radius"])
         self._mount, self._lidar_height = np.array(scenery["mount"]), lidar_height
         self._wall_height = max(1.85 * radius, 1.1 * lidar_height, top / 1.36)
+        self._walls: tuple[Floats | None, list[Solid]] = None, []
         self.draggable = {
             "goal": Draggable("the goal", 0.0),
             "obstacle": Draggable("an obstacle", 0.68 * self._wall_height),
@@ -37,9 +38,10 @@ class ObstacleLooks(FloorLooks):
         self.ruling = Lines(ruling(self.bounds, side), RULING)
 
     def fixed(self) -> Drawing:
-        walls = _upright(self.scenery["walls"], self._wall_height, palette.WALL)
+        if self._walls[0] is not (shapes := self.scenery["walls"]):  # a map has thousands
+            self._walls = shapes, _upright(shapes, self._wall_height, palette.WALL)
         obstacles = self._obstacles(self.scenery["obstacles"])
-        return {"floor": self.slab, "walls": walls, "obstacle": obstacles}
+        return {"floor": self.slab, "walls": self._walls[1], "obstacle": obstacles}
 
     def place(self, look: Data) -> tuple[float, float]:
         return look["pose"][0], look["pose"][1]

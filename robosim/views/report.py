@@ -14,13 +14,14 @@ from robosim.text import one_line
 from robosim.views.curves import draw_coverage, draw_curve, telling_columns
 from robosim.views.plans import can_draw, draw_episodes, draw_plan, draw_timeline
 from robosim.views.rule_chart import draw_rules, has_rules
-from robosim.views.style import StyledFigure, add_legend
+from robosim.views.style import StyledFigure, add_legend, styled
 from robosim.views.table_map import draw_table, inches_for
 from robosim.world.looks import engine_of, looks_of
 
 MOST_TABLES = 3
 
 
+@styled()
 def report_figure(
     run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None, remark: str
 ) -> StyledFigure:
@@ -50,8 +51,10 @@ def report_figure(
         draw_curve(axes, history, column, phases)
     if visits is not None:
         draw_coverage(curves[2], visits.sum(axis=1))
+    steps = (step for pair in episodes for replay in pair for step in replay.steps)
+    masked = not all(step.before.allowed.all() for step in steps)
     for part, exhibit in zip(parts[1:], exhibits, strict=False):
-        draw_table(part.subplots(), exhibit)
+        draw_table(part.subplots(), exhibit, masked)
     if has_rules(late):
         draw_rules(parts[1 + len(exhibits)].subplots(), late)
     if timelines:

@@ -13,12 +13,14 @@ from robosim.abstraction.bins import Bins
 from robosim.arrays import Flags, Ints
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Exhibit
+from robosim.palette import EARLY, shares
 from robosim.text import one_line
 
 MOST_TICKS = 36
 MOST_KEYS = 16
 LONGEST_NAME = 28
-MOST_STACKED_LABELS = 12
+MOST_UPRIGHT_LABELS, MOST_IN_TIERS = 12, 24  # columns
+LETTERS = 170  # of small labels, that fit across a table
 MOST_MARKED_CELLS = 1200
 GLYPHS = {
     "forward": "↑",
@@ -90,9 +92,14 @@ def glyph(names: tuple[str, ...], action: int) -> str:
     return GLYPHS.get(names[action], str(action))
 
 
-def draw_table(axes: Axes, exhibit: Exhibit) -> None:
-    """Colour each visited state by its best value, and mark its best action."""
+def draw_table(axes: Axes, exhibit: Exhibit, masked: bool = False) -> None:
+    """Colour each visited state by its best value, and mark its best action.
+
+    Where actions are `masked`, only those tried count, since a barred one keeps its first value.
+    """
     title, abstraction, q, visits, names = exhibit
+    if masked := masked and visits is not None:
+        q = np.where(np.greater(visits, 0), q, -np.inf)
     names = tuple(one_line(name, LONGEST_NAME) for name in names)
     visited = np.ones(len(q), bool) if visits is None else visits.sum(axis=1) > 0
     rows, columns = fold(abstraction)
@@ -104,7 +111,7 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
     image = axes.imshow(best, cmap=colours, aspect="auto", interpolation="nearest")
     axes.figure.colorbar(
         image,
-        label="value of the best action" if len(names) > 1 else names[0],
+        label="value of the best action" + " tried" * masked if len(names) > 1 else names[0],
         pad=0.01,
         fraction=0.03,
     )
@@ -122,15 +129,39 @@ def draw_table(axes: Axes, exhibit: Exhibit) -> None:
         ticks = range(0, len(shown), math.ceil(len(shown) / MOST_TICKS))
         axis.set_ticks(ticks, [side.label(shown[tick]) for tick in ticks], fontsize=8)
         axis.set_label_text(side.title, fontweight="bold")
-    if len(across) <= MOST_STACKED_LABELS:
-        labels = [columns.label(it).replace("  |  ", "\n") for it in across]
-        axes.set_xticks(range(len(across)), labels, fontsize=8)
-    elif len(columns.label(0)) > 4:
+    if len(columns.axes) > 1 and len(across) <= MOST_IN_TIERS:
+        _label_in_tiers(axes, columns, across)
+    elif len(across) > MOST_UPRIGHT_LABELS and len(columns.label(0)) > 4:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
     chosen = np.unique(q[visited].argmax(axis=1)).tolist() if len(names) > 1 else []
     key = [f"{glyph(names, it)}\xa0{names[it]}".replace(" ", "\xa0") for it in chosen[:MOST_KEYS]]
-    legend = textwrap.fill(",   ".join(key + ["grey: never visited"] * bool(best.mask.any())), 125)
+    legend = textwrap.fill(
+        ",   ".join(key + ["grey:\xa0never\xa0visited"] * bool(best.mask.any())), 125
+    )
     crowded = len(legend) + len(title) / 2 > 80  # the title would run into the legend
     axes.set_title(one_line(title, 60) + "\n" * crowded * (1 + legend.count("\n")))
     axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")
+
+
+def _label_in_tiers(axes: Axes, columns: Side, shown: Ints) -> None:
+    """Give each axis a line of labels, with one label for each run of columns that share a bin."""
+    axes.set(xticks=[], xlabel="")
+    below, groups = 4.0, shown  # in points
+    for bins in reversed(columns.axes):
+        edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
+        labels = [
+            textwrap.fill(one_line(bins.words(it), LONGEST_NAME), LETTERS * span // len(shown))
+            for it, span in zip(groups[edges[:-1]] % bins.count, np.diff(edges), strict=True)
+        ]
+        height = 6 + 9.5 * max(1 + it.count("\n") for it in labels)
+        tier = axes.secondary_xaxis(0)
+        tier.spines["bottom"].set_position(("outward", below))
+        tier.set_xticks((edges[:-1] + edges[1:] - 1) / 2, labels, fontsize=8)
+        tier.set_xticks(edges - 0.5, minor=True)
+        tier.tick_params(length=0, pad=3)
+        tier.tick_params(which="minor", length=height, color=shares(EARLY))
+        place: dict = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
+        name = one_line(bins.axis.label, LONGEST_NAME)
+        axes.annotate(name, (0, 0), (-6, -below - 3), ha="right", size=8, weight="bold", **place)
+        below, groups = below + height, groups // bins.count

@@ -74,7 +74,7 @@ class FloorLooks(Looks):
         places = poses[:, 0] + 1j * poses[:, 1]
         ends = (places + np.exp(1j * poses[:, 2]) * arrow[..., None]).transpose(2, 0, 1)
         points = np.stack([ends.real, ends.imag, np.full(ends.shape, 4 * self.lift)], axis=-1)
-        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 10)
+        return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 8)
 
     def _trail(self, steps: Sequence[Any]) -> Lines | None:
         if len(steps) < 2:

@@ -110,10 +110,10 @@ class BalancerLooks(ObstacleLooks):
             return None
         way, half = math.copysign(self._height, share), self._height / 2
         barbs = [(-0.15 * way, 0, 0.2 * half), (0, 0, 0), (-0.15 * way, 0, -0.2 * half)]
-        arrow = segments(barbs, [(-way * min(3 * abs(share), 2), 0, 0), (0, 0, 0)])
+        arrow = segments(barbs, [(-way * np.clip(3 * abs(share), 0.4, 2), 0, 0), (0, 0, 0)])
         ahead = half * math.sin(look["pitch"]) - math.copysign(DEPTH * self._track, share)
         tip = ahead, 0, self._axle + half * math.cos(look["pitch"])
-        return Lines(arrow + tip, PUSH, self.radius / 4)
+        return Lines(arrow + tip, PUSH, self.radius / 7)
 
     def _way(self, speed: float, turn_rate: float) -> Lines | None:
         if not (speed or turn_rate):

@@ -90,9 +90,9 @@ class CartPoleLooks(Looks):
         if share := now.look["force"] / self.scenery["force"]:
             cart["force"] = Lines(_arrow(0.4 * share, 0.1, 0), FORCE, 0.045)
         if push := self._recent_push(now):
-            cart["push"] = Lines(_arrow(math.copysign(0.8, push), 0.2, 0.1), palette.OBSTACLE, 0.08)
+            cart["push"] = Lines(_arrow(math.copysign(0.6, push), 0.1, 0.2), LIMIT, 0.05)
             cart["push label"] = Label(
-                f"push {abs(push):.3g} N", (math.copysign(0.9, -push), 0, 0.6)
+                f"push {abs(push):.3g} N", (math.copysign(0.62, -push), 0, 0.3)
             )
         for bins, index in now.bins:
             feature = bins.axis.feature.removeprefix("coming_")

@@ -35,8 +35,9 @@ class Curve:
         ends = np.unique(places.searchsorted(np.linspace(0, 1, POINTS), "right"))
         # Of many copies' episodes, the shortest end first, so the curve waits for a few more.
         ends = ends[ends > min(len(episodes) // 10, plan.budget.copies - 1)]
-        counts = (ends // 3).clip(min(len(episodes) // 10 + 1, FEWEST_EPISODES), MOST_EPISODES)
         of_phase = firsts[firsts.searchsorted(ends) - 1]  # no mean mixes two phases' tasks
+        fewest = min(len(episodes) // 10 + 1, FEWEST_EPISODES)
+        counts = ((ends - of_phase) // 3).clip(fewest, MOST_EPISODES)
         begins, sums = np.maximum(ends - counts, of_phase), np.r_[0, episodes[self.column].cumsum()]
         means = (sums[ends] - sums[begins]) / (ends - begins)
 

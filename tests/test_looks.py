@@ -133,3 +133,14 @@ def test_a_missing_ffmpeg_is_named(monkeypatch):
     check_film_path(Path("film.gif"))
     with pytest.raises(Failure, match="imageio_ffmpeg"):
         check_film_path(Path("film.mp4"))
+
+
+def test_leaving_out_what_is_out_of_view_changes_no_pixel():
+    rng = np.random.default_rng(0)
+    places = np.column_stack([rng.uniform(-9, 9, (80, 2)), np.ones(80)]).tolist()
+    posts = {"posts": [Solid("box", (0.3, 0.3, 2), RED, tuple(at)) for at in places]}
+    slanting = Viewpoint((1, -4, 5), (0, 0, 0))
+
+    np.testing.assert_array_equal(
+        Camera(SIDE, SIDE, posts).picture({}, slanting), seen(posts, slanting)
+    )

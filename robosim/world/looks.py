@@ -156,6 +156,10 @@ class Looks:
         """Return bars for an episode so far, which the film, the report and the live view draw."""
         return None
 
+    def achieved(self, looks: list[Data]) -> str:
+        """Say in a few words what an episode came to, for a film in which none can succeed."""
+        return ""
+
     def panels(self, scene: Any, look: Data) -> list[Panel]:
         """Return what `show` draws."""
         if plan := self.plan(look):

@@ -94,6 +94,9 @@ class HexapodLooks(FloorLooks):
             DIAGRAM_STEPS * self.spec.dt,
         )
 
+    def achieved(self, looks: list[Data]) -> str:
+        return f"walked {math.dist(self.place(looks[0]), self.place(looks[-1])):.1f} m"
+
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         """One leg is broken at a time."""
         if button not in BREAK:

@@ -29,7 +29,8 @@ class Curve:
         self.phases = [(phases[n], at) for n, at in zip(numbers, starts, strict=True)]
 
         columns = telling_columns(episodes, judged)
-        varies = "success" in columns and 0.05 < episodes["success"].mean() < 0.98
+        successes = episodes["success"].sum() / max(len(episodes), 1)
+        varies = "success" in columns and 0.05 < successes < 0.98
         self.column = "success" if varies else columns[0]
         places = self.across_at(episodes["step"])
         ends = np.unique(places.searchsorted(np.linspace(0, 1, POINTS), "right"))

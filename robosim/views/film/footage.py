@@ -60,7 +60,7 @@ class Footage:
         if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
             draw_timeline(pen, timeline)
         draw_caption(pen, f"After {self._steps:,} steps", self._clock(frame))
-        if now.ending and not self._charts:  # they fill the view, and the panel says it too
+        if now.ending and looks.spec.successes and not self._charts:  # charts fill the view
             draw_ending(pen, *now.ending)
         return picture
 

@@ -13,7 +13,7 @@ from robosim.views.curves import TITLES
 from robosim.views.film.curve import Curve
 from robosim.views.film.footage import Stage
 from robosim.views.film.layout import ACCENT, FAINT, HEIGHT, MUTED, NIGHT, PANEL, ZOOM, Pen, brief
-from robosim.world.looks import ending_of
+from robosim.world.looks import ending_of, looks_of
 
 MARGIN, LEFT, RIGHT, TOP, BOTTOM = 16, 56, PANEL - 24, 114, 218  # the last four are the plot's
 FIRST_ROW, ROW = 276, 37
@@ -23,6 +23,7 @@ BADGE, BADGES = 10, TOP - 17  # a marker's radius, and the height of their row
 class Panel:
     def __init__(self, run: Run, curve: Curve, stages: list[Stage], seed: int) -> None:
         self._curve, self._stages = curve, stages
+        self._results = [result_of(it.replay) for it in stages]
         self._places = [float(curve.across_at(it.steps)) for it in stages]
         self._badges = _apart([_point(it, 0)[0] for it in self._places])
         self._blank = Image.new("RGB", (ZOOM * PANEL, ZOOM * HEIGHT), NIGHT)
@@ -54,7 +55,7 @@ class Panel:
             _draw_badge(pen, (MARGIN + 10, y + 7), n, ink)
             pen.write((MARGIN + 30, y), f"{stage.steps:,} steps", 14, ink, bold=True)
             if n < number + ended:
-                words, colour = result_of(stage.replay)
+                words, colour = self._results[n]
                 pen.write((MARGIN + 30, y + 16), words, 12, _lightened(colour))
         return picture.reduce(ZOOM)
 
@@ -99,6 +100,8 @@ def result_of(replay: Replay) -> tuple[str, Colour]:
     spec, count = replay.spec, len(replay.steps)
     words, colour = ending_of(spec, replay.outcome) or ("still going", palette.WALL)
     if not spec.successes and replay.outcome != "running":
+        if replay.outcome == "time-out":
+            words = looks_of(spec, replay.scenery).achieved(replay.looks) or words
         return f"{words}, return {brief(sum(it.reward[0] for it in replay.steps))}", colour
     when = f"{count * spec.dt:.1f} s" if spec.dt else f"{count:,} step" + "s" * (count > 1)
     return f"{words}, {when}", colour

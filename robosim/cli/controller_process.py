@@ -21,7 +21,7 @@ from robosim.cli.reporter import Reporter, hand_over
 from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
-from robosim.learning.broadcast import Broadcast
+from robosim.learning.broadcast import Broadcast, tunable
 from robosim.learning.controller import NO_FUNCTIONS, Controller
 from robosim.learning.loop import TEST, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
@@ -156,6 +156,7 @@ def facts_of(trial: Trial, run: Run, scene: Scene) -> Data:
         "controller": Path(plan.name).name,
         "learns": plan.controller.learn is not Controller.learn,
         "parameters": msgspec.to_builtins(plan.parameters),
+        "tunable": tunable(plan.controller, plan.parameters, ""),
         "unused": [*plan.controller.unused(plan.parameters)],
         "budget": msgspec.to_builtins(plan.budget),
         "seed": plan.seed,

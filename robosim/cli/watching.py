@@ -115,7 +115,7 @@ class Watching:
         run = job.record = viewer.convergence.now
         run.scene, run.folder = facts["scene"]["name"], str(facts["folder"])
         run.settings = settings_of(facts)
-        viewer.parameters.show(facts["parameters"], None)
+        viewer.parameters.show(facts["tunable"], None)
         self._choosing.started(job.trial, facts)
         job.child.send("begun")
 

@@ -80,6 +80,11 @@ class InteractionPanel:
             command.on_trigger(controls.later(partial(self._key, key)))
         gui._websock_interface.queue_message(_messages.RunJavascriptMessage(PASS_KEYS_ON))
 
+    def clear(self) -> None:
+        self._title.show(heading("Hands on"))
+        for button in self._own.values():
+            button.visible = False
+
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
         self._title.show(heading("Hands on", looks.hint))

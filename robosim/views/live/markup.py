@@ -99,7 +99,8 @@ STYLE = tag(
 .rs-bars .rs-track { height: 11px }
 .rs-track .rs-zero { width: 1px; height: 15px; top: -2px; background: #5b6472 }
 .rs-taken { font-weight: 700; background: #ffe9a8; border-radius: 3px; padding: 0 3px }
-.rs-verdict { color: white; font-weight: 600; border-radius: 9px; padding: 0 7px; background: #2f7d4f }
+.rs-verdict { color: white; font-weight: 600; border-radius: 9px; padding: 0 7px;
+  background: #2f7d4f }
 .rs-verdict.rs-exploring { background: #b3540b }
 .rs-step { border: 1px solid #d5d9e0; border-radius: 6px; padding: 0 8px; margin-bottom: 4px }
 .rs-step .rs-heading { padding: 4px 0 1px }

@@ -105,6 +105,7 @@ class Viewer:
         self.page.scene.remove_by_name(ROOT)
         self.parameters.show({}, None)
         self.values.clear()
+        self.interaction.clear()
         self.timelines.forget()
         self.timelines.draw(None, None)
 

@@ -52,4 +52,5 @@ def ask(socket, request):
     """Send a table as JSON, or bytes as they are. Return the reply, in whichever form it has."""
     socket.send(request if isinstance(request, bytes) else json.dumps(request).encode())
     reply = socket.recv()
+    assert b"no_physics" not in reply, reply
     return json.loads(reply) if reply.startswith(b"{") else msgspec.msgpack.decode(reply)

@@ -48,8 +48,9 @@ class Bodies:
         for engine in self._engines:
             engine.clear(scene.dt, scene.gravity, SOLVER_ITERATIONS)
             engine.setPhysicsEngineParameter(numSubSteps=scene.substeps)
+            plane = engine.createCollisionShape(engine.GEOM_PLANE)
             floor = engine.createMultiBody(
-                0, engine.createCollisionShape(engine.GEOM_PLANE), useMaximalCoordinates=True
+                0, plane, engine.plain_look(), useMaximalCoordinates=True
             )
             engine.setCollisionFilterGroupMask(floor, -1, FLOOR, TYRES)
             engine.changeDynamics(floor, -1, lateralFriction=1)  # Bullet multiplies the two

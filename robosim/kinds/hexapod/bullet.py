@@ -46,7 +46,9 @@ class Walkers:
         engine, scene = self.engine, self._scene
         engine.clear(scene.dt / scene.substeps, scene.gravity, SOLVER_ITERATIONS)
         plane = engine.createCollisionShape(engine.GEOM_PLANE)
-        self.floor = engine.createMultiBody(0, plane, useMaximalCoordinates=True)
+        self.floor = engine.createMultiBody(
+            0, plane, engine.plain_look(), useMaximalCoordinates=True
+        )
         engine.setCollisionFilterGroupMask(self.floor, -1, FLOOR, WALKERS)
         engine.changeDynamics(self.floor, -1, lateralFriction=1)  # Bullet multiplies the two
         trunk = engine.createCollisionShape(engine.GEOM_BOX, halfExtents=np.divide(TRUNK, 2))

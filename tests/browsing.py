@@ -64,7 +64,7 @@ class Tab:
         self.get_by_role("button", name=button).first.dispatch_event("click")
 
     def open_tab(self, name):
-        self.get_by_role("tab", name=name).dispatch_event("click")
+        self.get_by_role("tab", name=name).click(force=True)
 
     def sees(self, text):
         self.get_by_text(text).locator("visible=true").first.wait_for()

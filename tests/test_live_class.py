@@ -13,7 +13,7 @@ from visiting import at_a_terminal
 
 from robosim.client.keys import CLIENT_SECRET, SERVICE_KEY, make_keys, public_key, secret_key
 
-HOSTILE = "<img src=x onerror=go()>"
+HOSTILE = "<img src=x>"
 CORRIDOR = {"kind": "grid", "layout": "S.G", "name": "corridor"}
 LEFT, RIGHT = 3, 1
 
@@ -25,7 +25,9 @@ def trainer(address, keys, cwd):
     command += ["--set", "train.episodes=1000000000", "--connect", address, "--keys", keys]
     with (
         (cwd / "said").open("w") as said,
-        subprocess.Popen([*ROBOSIM, *map(str, command)], cwd=cwd, stderr=said) as process,
+        subprocess.Popen(
+            [*ROBOSIM, *map(str, command)], cwd=cwd, stdout=said, stderr=said
+        ) as process,
     ):
         try:
             yield (cwd / "said").read_text

@@ -90,7 +90,7 @@ def test_serve_shows_a_strangers_world_and_passes_on_a_parameter(tmp_path):
             wait_for(lambda: "watched" in ask("step", world=world, action=[0, 0]))
             insight = {"q": [[1.0, 2.0, 3.0, 4.25]] * 48, "parameters": {"epsilon": 0.1}}
             ask("publish", world=world, insight=insight)
-            visitor.sees("4.250")
+            visitor.sees(">4.25<")
             visitor.set("ε exploring", 0.3)
             changes = wait_for(lambda: ask("publish", world=world)["parameters"])
         assert changes == {"epsilon": 0.3}

@@ -1,6 +1,7 @@
 """The page is for this machine's user alone, and trusts neither its visitors nor any controller."""
 
 import http.client
+import socket
 from html.parser import HTMLParser
 from pathlib import Path
 from unittest.mock import Mock
@@ -109,6 +110,14 @@ def test_the_browser_is_given_a_private_file_in_place_of_the_secret(page, tmp_pa
 
     assert page.secret not in given and f"url={page.url}" in content and mode == 0o700
     wait_for(lambda: not any(tmp_path.iterdir()))
+
+
+def test_a_tunnel_may_forward_another_port(page):
+    end = socket.create_connection(("127.0.0.1", page.get_port()))
+    with Visitor(
+        f"http://localhost:9000/{page.secret}", sock=end, origin="http://localhost:9000"
+    ) as it:
+        wait_for(lambda: it.packets)
 
 
 def test_a_pause_outlasts_a_reload_but_not_the_page(client, monkeypatch):

@@ -119,7 +119,7 @@ def test_what_a_student_reports_takes_the_place_of_counting(teacher, ana):
 def test_a_pause_holds_all_of_one_students_worlds_and_is_told_to_them(
     teacher, ana, capsys, monkeypatch
 ):
-    monkeypatch.setattr("robosim.service.viewers.LONGEST_HOLD", 0)
+    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0)
     (first := ana.open(CORRIDOR)).reset()
     teacher.pause("ana")
     (later := ana.open(CORRIDOR)).reset()
@@ -157,7 +157,7 @@ def test_a_single_step_moves_each_of_a_paused_students_worlds_once(teacher, ana)
 
 
 def test_a_paused_plain_client_is_answered_before_its_deadline_and_told_why(teacher, monkeypatch):
-    monkeypatch.setattr("robosim.service.viewers.LONGEST_HOLD", 0.05)
+    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0.05)
     with plain_student(teacher, name="cy") as step:
         teacher.pause("cy")
         held = step(RIGHT)

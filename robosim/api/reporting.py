@@ -21,13 +21,13 @@ class Reporting:
         self._client, self._run, self._sent, self._due = client, run, sent, 0.0
 
     def update(self) -> None:
-        if self._client.in_lobby and time.monotonic() > self._due:
+        if self._client.attendance.in_lobby and time.monotonic() > self._due:
             self._due = time.monotonic() + INTERVAL
             self._client.post(self._report())
 
     def finish(self, stage: str, tested: float | None = None) -> None:
         """Wait for this report to arrive, since it may be the last thing that the process does."""
-        if self._client.in_lobby:
+        if self._client.attendance.in_lobby:
             with suppress(Failure):
                 self._client.request(self._report() | {"stage": stage, "tested": tested})
 

@@ -2,7 +2,6 @@
 
 import itertools
 import secrets
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,13 +15,12 @@ from numpy.typing import ArrayLike
 
 from robosim.arrays import Data, Image
 from robosim.client import codec
-from robosim.client.introduction import introduction
+from robosim.client.introduction import Attendance
 from robosim.client.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
 from robosim.client.settings import plain
 from robosim.client.sockets import open_socket
 from robosim.errors import BadInput, Failure
 from robosim.spec import Spec
-from robosim.text import one_line
 
 DEFAULT_TIMEOUT = 20.0
 REPEAT_INTERVAL = 0.5
@@ -54,9 +52,8 @@ class Client:
         # Called whenever a reply is late. It may raise, to stop waiting.
         self.while_waiting: list[Callable[[], None]] = []
         self.worlds: list[RemoteWorld] = []
-        self.in_lobby = False  # someone may be watching how this client's run is going
+        self.attendance = Attendance(address)
         self.paused_seconds = 0.0  # spent waiting for steps that a viewer held
-        self._paused = self._asking = False
         self._held: set[int] = set()  # the ids of such steps
         self._ids = itertools.count(1)
         self._replies: dict[int, Data | None] = {}
@@ -71,7 +68,7 @@ class Client:
         `settings` takes dotted keys to lay over it.
         """
         request = {"op": "open", "scene": scene, "copies": copies, "train": train} | plain(more)
-        self._introduce()
+        self.attendance.introduce(self.request)
         reply = self.request({**request, "nonce": secrets.token_hex(16)})
         self.worlds.append(RemoteWorld(self, reply["world"], msgspec.convert(reply["spec"], Spec)))
         return self.worlds[-1]
@@ -102,8 +99,8 @@ class Client:
             reply = self._await(pending)
         finally:
             del self._replies[pending.id]
-        if self._paused and not self._asking:
-            self._ask_if_resumed()
+        if self.attendance.paused:
+            self.attendance.tell_if_resumed(self.request)
         if reply["ok"]:
             return reply
         code, message = reply["error"]["code"], reply["error"]["message"]
@@ -126,29 +123,6 @@ class Client:
     def answering(self) -> bool:
         """False from a missed deadline until the next reply."""
         return self._answering and not self._socket.closed
-
-    def _introduce(self) -> bool:
-        """Tell the service who this is. Return whether it has us paused."""
-        with suppress(Rejected):  # a service need not have a lobby
-            reply = self.request(introduction())
-            self.in_lobby = reply["lobby"]
-            return reply["paused"]
-        return False
-
-    def _ask_if_resumed(self) -> None:
-        """A reply may be no more than a single step of the pause."""
-        self._asking = True
-        try:
-            self._paused = self._introduce()
-        finally:
-            self._asking = False
-        if not self._paused:
-            print("Resumed.", file=sys.stderr, flush=True)
-
-    def _tell_of_pause(self, by: str) -> None:
-        words = f"Paused by {one_line(by, 64)}, who is watching at {self.address}."
-        print(f"{words} This goes on when they resume it.", file=sys.stderr, flush=True)
-        self._paused = True
 
     def _transmit(self, pending: Pending) -> None:
         try:
@@ -180,8 +154,8 @@ class Client:
             if code == "paused":
                 deadline = time.monotonic() + self.timeout
                 self._held.add(arrived.get("id", 0))
-                if "by" in arrived["error"] and not self._paused:
-                    self._tell_of_pause(str(arrived["error"]["by"]))
+                if "by" in arrived["error"]:
+                    self.attendance.tell_of_pause(str(arrived["error"]["by"]))
             elif code != "busy" and self._replies.get(arrived.get("id", 0), True) is None:
                 self._replies[arrived["id"]] = arrived
         if pending.id in self._held:

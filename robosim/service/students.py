@@ -15,6 +15,7 @@ from robosim.service.port import Port
 from robosim.service.tally import Report, Tally, decode_reply
 from robosim.text import one_line
 
+KEY = "key"
 MOST_ABSENT = 100  # students who have left, and are still listed
 
 
@@ -87,6 +88,15 @@ class Students:
         if student.tally.reporter == connection:
             student.tally.take(report)
 
+    def using(self, connection: bytes) -> Student | None:
+        """A broken link comes back as another connection, which is known by its worlds."""
+        for student in self.listed:
+            if connection in student.connections | {
+                it.connection for it in self.leases_of(student)
+            }:
+                return student
+        return None
+
     def leases_of(self, student: Student) -> list[Lease]:
         """Return the worlds that are in use, oldest first. A crashed client's stay open a while."""
         student.worlds = {key: it for key, it in student.worlds.items() if key in self._leases}
@@ -113,15 +123,13 @@ class Students:
         for student in self.listed:
             if student.identity == identity:
                 return student
-        if connection not in self._introductions:  # it may be a broken link that has come back
-            for student in self.listed:
-                connections = {it.connection for it in self.leases_of(student)}
-                if connection in connections | student.connections:
-                    return student
+        if connection not in self._introductions and (user := self.using(connection)):
+            return user
         absent = [it for it in self.listed if not self._present(it)]
-        if student := next((it for it in absent if it.identity.name == identity.name), None):
-            student.identity = identity
-            return student
+        for student in absent:
+            if student.identity.name == identity.name and student.identity.told_apart_by != KEY:
+                student.identity = identity
+                return student
         for it in absent[:-MOST_ABSENT]:
             self.listed.remove(it)
         taken, others = {it.name for it in self.listed}, itertools.count(2)
@@ -134,7 +142,7 @@ class Students:
     def _identity(self, connection: bytes) -> Identity:
         """The key that `robosim keygen` makes by default may have been handed to a whole class."""
         if (key := self._port.key_names.get(connection, GUEST)) != GUEST:
-            return Identity(one_line(key, 64), "key")
+            return Identity(one_line(key, 64), KEY)
         said = self.introduction(connection)
         if name := " ".join(one_line(said.name, 64).split()):
             return Identity(name, said.process and f"process {said.process}")

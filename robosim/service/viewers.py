@@ -1,59 +1,24 @@
-"""Where a viewer and the controller that it watches leave things for each other.
+"""Answers viewers and those that they watch, and decides which held steps may go.
 
 A world's token is all that it takes to watch it. Only the operator's key, which is never sent to
-a client, lists the tokens of other people's worlds.
+a client, lists the tokens of other people's worlds, or pauses a student.
 """
 
 import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Annotated, Any
-
-from msgspec import Meta, structs
-from msgspec.msgpack import Ext
 
 from robosim.arrays import Data
-from robosim.checking import Count, Name, Record, Share
+from robosim.checking import Count, Name
 from robosim.client import codec
-from robosim.client.protocol import LONGEST_HOLD, Header, Refusal, Request, WorldRequest
+from robosim.client.protocol import Header, Refusal, Request
 from robosim.service.leases import Lease, Leases
 from robosim.service.port import Port
 from robosim.service.students import Introduce, Student, Students
 from robosim.service.tally import Report, decode_reply
+from robosim.service.watched import LAPSE, Direct, Publish, WatchedWorld
 from robosim.world.schemas import data_of
 
-LAPSE = 10.0  # seconds after which a silent viewer no longer holds its world
 IDLE = 3.0  # seconds without a step, after which a world is no longer in use
-MOST_NOTES = 1000
-MOST_CHANGES = 32
-TABLE = ("q", "visited", "axes", "choices")
-
-Names = Annotated[tuple[Name, ...], Meta(max_length=1000)]
-
-
-class Insight(Record, frozen=True):
-    """What a controller knows. Every part is optional."""
-
-    q: list[list[float | None]] | Ext | None = None  # a row of action values for each state
-    visited: list[bool] | Ext | None = None
-    # For a table that is not over the scene's states and actions: each axis's name with the words
-    # for its bins, and the names of the columns.
-    axes: Annotated[tuple[tuple[Name, Names], ...], Meta(max_length=24)] = ()
-    choices: Names = ()
-    parameters: Annotated[dict[Name, Any], Meta(max_length=100)] = {}
-    epsilon: Share | None = None  # the chance of exploring now, wherever its schedule has got to
-    error: float | None = None  # the mean size of the TD errors since the last message
-    steps: Count | None = None
-    phase: Name = ""
-    # What the first copy had in mind after some steps, each named by its reply's `watched`.
-    notes: Annotated[list[tuple[Count, dict[Name, Any]]], Meta(max_length=MOST_NOTES)] = []
-
-
-class Publish(WorldRequest, frozen=True):
-    """From a controller. The reply has what a viewer has changed."""
-
-    insight: Insight = Insight()
 
 
 class Worlds(Request, frozen=True):
@@ -62,60 +27,6 @@ class Worlds(Request, frozen=True):
     key: Name
     paused: list[Count] = []  # students, by number
     by: Name = ""  # who they are told has paused them
-
-
-class Direct(WorldRequest, frozen=True):
-    """From a viewer: set a world's pace, and collect its controller's latest insight."""
-
-    until: Count | None = None  # hold the world once this many steps have been released
-    parameters: Annotated[dict[Name, float], Meta(max_length=MOST_CHANGES)] = {}
-    edits: Annotated[list[Name], Meta(max_length=MOST_CHANGES)] = []
-    scene: bool = False  # also send the world's scene
-
-
-@dataclass
-class WatchedWorld:
-    """A world whose steps are paced, paused or counted."""
-
-    waits: bool = False  # its client will wait for a held step, however long
-    student: Student | None = None
-    viewer: bytes | None = None  # the connection that directed it last
-    until: int | None = None
-    released: int = 0
-    directed: float = 0.0
-    waiting: Callable[[], None] | None = None  # starts the step that is being held
-    counted: float = 0.0  # when its last step was
-    held_since: float | None = None
-    excused: bool = False  # it may take one step, though its student is paused
-    insight: Insight | None = None
-    parameters: dict[str, float] = field(default_factory=dict)
-    edits: list[str] = field(default_factory=list)
-
-    @property
-    def paced(self) -> bool:
-        return self.until is not None and time.monotonic() < self.directed + LAPSE
-
-    def publish(self, insight: Insight) -> Data:
-        if old := self.insight:
-            table = {key: getattr(old, key) for key in TABLE if insight.q is None}
-            notes = (old.notes + insight.notes)[-MOST_NOTES:]
-            insight = structs.replace(insight, notes=notes, **table)
-        reply = {"parameters": self.parameters, "edits": self.edits, "paced": self.paced}
-        self.insight, self.parameters, self.edits = insight, {}, []
-        return reply
-
-    def direct(self, request: Direct) -> Data:
-        self.until, self.directed = request.until, time.monotonic()
-        changes = self.parameters | request.parameters
-        self.parameters = dict(list(changes.items())[-MOST_CHANGES:])
-        self.edits = (self.edits + request.edits)[-MOST_CHANGES:]
-        insight, self.insight = self.insight, None
-        return {"insight": insight, "released": self.released}
-
-    def overdue(self) -> bool:
-        """A client that cannot be told to wait must be answered before its deadline."""
-        self.held_since = self.held_since or time.monotonic()
-        return not self.waits and time.monotonic() > self.held_since + LONGEST_HOLD
 
 
 class Viewers:
@@ -133,7 +44,7 @@ class Viewers:
         match request := codec.decode(message, self.REQUESTS):
             case Introduce():
                 self._students.introduce(connection, request)
-                paused = any(connection in it.connections for it in self._paused if self._holds(it))
+                paused = self._holds(self._students.using(connection))
                 return {"lobby": self._operator is not None, "paused": paused}
             case Report():
                 if self._operator is not None:
@@ -141,7 +52,7 @@ class Viewers:
                 return {}
             case Worlds():
                 return self._list(request, connection)
-        lease = self._leases.named_in(Header(request.__struct_config__.tag, request.world))
+        lease = self._leases.named_in(Header(world=request.world))
         if isinstance(request, Publish):
             return self.watched.get(request.world, WatchedWorld()).publish(request.insight)
         return self._direct(lease, request, connection)

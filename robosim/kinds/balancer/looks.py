@@ -29,7 +29,7 @@ EDITABLE = (
 
 
 class BalancerLooks(ObstacleLooks):
-    speed = 1.0
+    speed, film_zoom = 1.0, 0.8
     key = "Green rays are the lidar, and an orange arrow is a push."
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
@@ -55,7 +55,11 @@ class BalancerLooks(ObstacleLooks):
         return Viewpoint((x - 0.3 * away, y - 0.85 * away, z + 0.4 * away), (x, y, z))
 
     def followed(self, x: float, y: float) -> Viewpoint:
-        return self.seen_close(x, y, zoom=0.7 if self.scenery["has_goal"] else 0.9)
+        """Among obstacles it is seen from higher up, so that they do not hide it."""
+        if not self.scenery["has_goal"]:
+            return self.seen_close(x, y, 0.9)
+        raised = ((x, y, z + self._height) for x, y, z in super().followed(x, y))
+        return Viewpoint(*raised)
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         return super().glide(before, after, share) | {"wanted": after["wanted"]}

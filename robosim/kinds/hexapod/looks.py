@@ -10,6 +10,7 @@ from robosim.geometry import solids
 from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid, Viewpoint
 from robosim.kinds.hexapod import legs
 from robosim.spec import Spec
+from robosim.world.floor.looks import RULING, ruling
 from robosim.world.floor_looks import FloorLooks, disc
 from robosim.world.looks import Editable, Snapshot, Timeline
 
@@ -38,14 +39,11 @@ class HexapodLooks(FloorLooks):
         self.close_up, self.lift = 1.2, 0.0005
 
     def fixed(self) -> Drawing:
-        left, bottom, right, top = self.bounds
-        tiles = np.full(
-            (round((top - bottom) / TILE), round((right - left) / TILE), 3), palette.FLOOR
-        )
-        return {
-            "slab": self.slab,
-            "floor": FloorImage(tiles.astype(np.uint8), self.bounds, -self.lift),
-        }
+        """The floor reaches as far on every side, since a poor gait may go anywhere."""
+        far, depth = self.bounds[2], self.slab.position[2]
+        lines = ruling((-far, -far, far, far), TILE)
+        slab = self.slab._replace(size=(2 * far, 2 * far, self.radius), position=(0, 0, depth))
+        return {"slab": slab, "ruling": Lines(lines, RULING, 0.004)}
 
     def followed(self, x: float, y: float) -> Viewpoint:
         """It stands high in the frame, clear of the footfall diagram."""
@@ -73,7 +71,9 @@ class HexapodLooks(FloorLooks):
         return drawing
 
     def plan(self, look: Data) -> Drawing:
-        drawing: Drawing = {"floor": self.fixed()["floor"]}
+        left, bottom, right, top = self.bounds
+        shape = round((top - bottom) / TILE), round((right - left) / TILE), 3
+        drawing: Drawing = {"floor": FloorImage(np.full(shape, palette.FLOOR, "u1"), self.bounds)}
         if goal := look["goal"]:
             drawing["goal"] = disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)
         trunk = np.asarray(look["trunk"])[-1].tolist()

@@ -42,7 +42,9 @@ class Curve:
         begins, sums = np.maximum(ends - counts, of_phase), np.r_[0, episodes[self.column].cumsum()]
         means = (sums[ends] - sums[begins]) / (ends - begins)
 
-        self.low, self.high = (means.min(), means.max()) if len(means) and not varies else (0, 1)
+        self.low, self.high = 0.0, 1.0
+        if len(means) and not varies:
+            self.low, self.high = float(means.min()), float(means.max())
         self.across: Floats = places[ends - 1]
         self.up: Floats = np.full(len(means), 0.5)
         if not np.isclose(self.low, self.high):
@@ -55,7 +57,9 @@ class Curve:
 
     def up_at(self, across: Floats | float) -> Floats:
         """Before the first episodes have ended, this is the level at which the curve begins."""
-        return np.interp(across, self.across, self.up) if len(self.up) else np.zeros_like(across)
+        if not len(self.up):
+            return np.zeros_like(across)
+        return np.asarray(np.interp(across, self.across, self.up))
 
 
 def stages_to_show(progress: Progress, curve: Curve) -> list[int]:

@@ -20,7 +20,7 @@ from robosim.world.looks import Snapshot, ending_of, engine_of, looks_of
 from robosim.world.telemetry import Notes, Telemetry
 
 SMOOTHING = 6  # frames; the deviation of the Gaussian that steadies the camera
-LETTERING = 0.75  # the size of a world's labels, so that a chart's fit side by side
+LETTERING = 0.75  # the size of a chart's labels, so that they fit side by side
 SLACK = 0.11  # how far the robot may be from where the camera looks, over the camera's distance
 
 
@@ -104,7 +104,8 @@ class Footage:
             elif not isinstance(part, Label):
                 drawing[str(number)] = part
             elif not now.ending or part.text != now.ending[0]:
-                drawing[str(number)] = part._replace(scale=LETTERING * part.scale)
+                scale = LETTERING if self._charts else 1
+                drawing[str(number)] = part._replace(scale=scale * part.scale)
         return drawing
 
     def _clock(self, frame: int) -> str:

@@ -46,8 +46,10 @@ class Plan:
         self._viewpoint = Viewpoint((x, y, HIGH * side), (x, y, 0.0))
         angle = 2 * math.atan(height / SIDE / HIGH / 2)
         # What stands still is drawn only once.
-        self._fixed = looks.fixed().keys() & (plan := looks.plan(replays[0].looks[0]) or {}).keys()
-        fixed = {name: plan[name] for name in plan if name in self._fixed}
+        plan, standing = looks.plan(replays[0].looks[0]) or {}, looks.fixed()
+        self._fixed = fixed = {
+            name: it for name, it in plan.items() if name in standing or isinstance(it, FloorImage)
+        }
         self._camera = Camera(ZOOM * width, ZOOM * height, fixed, angle=angle, oversampling=1)
 
     def picture(self, now: Snapshot) -> Image.Image:

@@ -35,7 +35,7 @@ def shortened(text: str, lettering: ImageFont.FreeTypeFont, pixels: float) -> st
 
 def brief(value: float) -> str:
     """Return a number in a few letters, such as 0.25, 140 or 1.5k."""
-    value = float(f"{round(value, 3):z.{2 if abs(value) < 100 else 3}g}")
+    value = float(f"{round(value, 3):z.{2 if abs(value) < 10 else 3}g}")
     return (EngFormatter(sep="")(value) if abs(value) >= 1000 else f"{value:g}").replace("-", "−")
 
 

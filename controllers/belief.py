@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Meta
 
 from robosim.abstraction import Abstraction, Declaration
-from robosim.abstraction.explanation import Choice, Line, Update, figure, readings
+from robosim.abstraction.explanation import Choice, Line, Update
 from robosim.arrays import Data, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Step, View
@@ -99,7 +99,7 @@ class Belief(Controller):
         planned = np.flatnonzero(~np.isnan(values)).tolist()
         likeliest = ("likeliest state's chance", f"{self.beliefs[0].max():.1%}")
         choice = Choice(
-            state=(*readings(self.spec.observation, view.observation[0]), likeliest),
+            state=(likeliest,),
             meaning="Best plan that starts with each",
             names=tuple(names[it] for it in planned),
             values=tuple(values[planned].tolist()),
@@ -116,8 +116,9 @@ class Belief(Controller):
         if step.ended[0]:
             return [Update("No update", remark=f"The next episode begins a new belief. {remark}")]
         state = self.beliefs[0].argmax()
-        formula = f"b(s′) for the likeliest state, which was {figure(before[state])}"
-        line = Line(formula, "", float(self.beliefs[0, state]))
+        line = Line(
+            "The chance of the state now likeliest", "", self.beliefs[0, state], before[state]
+        )
         return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
 
     def notes(self) -> Data:

@@ -21,7 +21,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 from robosim_controllers.network import Layers, adam, backward, forward, initialise
 
-from robosim.abstraction.explanation import Line, Update, figure, readings
+from robosim.abstraction.explanation import Line, Update, readings
 from robosim.abstraction.network_inputs import INPUT_SCALES, NetworkInputs
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Name, PositiveCount, Share
@@ -211,7 +211,7 @@ class Dqn(Controller):
             return [Update("No update", remark=f"{kept} The network learns {due} steps.")]
         lines = (
             Line("mean |δ| in the last batch", "", float(self.errors[0])),
-            Line(f"Q(s, a), which was {figure(old)}", "", value()),
+            Line("Q(s, a)", "", value(), old),
         )
         remark = (
             f"{kept} The network made {counted(updates, 'update')}, each on {keys.batch_size} "

@@ -241,7 +241,7 @@ class Smdp(Controller):
             return own
         if not self.pupil:
             return [self._option_choice(), *own]
-        why = "In practice it is drawn at random, and the policy over options has no say."
+        why = "The skill is practising, so the policy over options has no say."
         if skill is not self.pupil:
             why = f"'{self.pupil.name}' could not start, so it was drawn from the others."
         return [*own, Choice(title="Option", action=self.options.names[self.running[0]], why=why)]

@@ -275,3 +275,29 @@ def test_a_plain_client_is_never_asked_to_choose_again(client):
     world.reset()
     feed.edit({"shove": 3.0}, "")
     assert world.step([0])["observation"][0, 3] > 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scene", "controller", "keys"),
+    [
+        ("arena", "dqn", {"frames": 2}),
+        ("traps", "options", {}),
+        ("kidnapped", "navigator", {}),
+        ("balancer-arena", "options", {}),
+    ],
+)
+def test_after_the_goal_is_dragged_the_step_starts_from_the_new_one(
+    client, scene, controller, keys
+):
+    with watched(client, scene, controller, keys, copies=2) as run:
+        feed = Feed(client, run.lane.world.token, hold=False)
+        run.step()
+        run.lane.send()
+        last = run.lane.receive().after
+        edited = feed.edit({"move": "goal", "to": [0.5, 0.25]}, "", again=True)
+        run.step()
+    assert edited["again"] and run.lane.reply["length"].tolist() == [3, 3]
+    assert run.taken.before["goal_distance"][0] != last["goal_distance"][0]
+    np.testing.assert_array_equal(run.taken.before.observation[0], edited["observation"])
+    assert "ago" not in run.choices[0].title  # an option that was running has been dropped

@@ -14,7 +14,7 @@ from robosim.views.live.viewer import Viewer
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("controller", "words"), [("fuzzy-q", "If cart is "), ("dqn", "green: best")]
+    ("controller", "words"), [("fuzzy-q", "If cart is "), ("dqn", "green: highest")]
 )
 def test_the_page_shows_firing_rules_or_a_networks_values(address, client, controller, words):
     keys = {"engine": "equations", "steps": 600, "copies": 2, "validation": False}

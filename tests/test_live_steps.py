@@ -15,6 +15,7 @@ from robosim.views.live import painting
 from robosim.views.live.choices import bars_of
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.guards import open_page
+from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import load_scene
 from robosim.world.looks import Snapshot, looks_of
@@ -76,6 +77,18 @@ def test_each_of_the_tied_best_moves_has_an_arrow():
     assert ink(0, 1, 1, 0) == [False, True, True]
 
 
+def test_a_crowded_map_leaves_out_what_never_occurs_and_names_its_cells(client):
+    spec = client.open("hexapod").spec
+    states, rng = spec.abstraction_named(), np.random.default_rng(0)
+    whole = np.array([max(states.bins(it)[1:]) < 2 for it in range(states.states)])  # no leg broken
+    q = rng.random((states.states, spec.actions))
+    q[0, 5] = 7
+    html = "".join(HeatMap(states, spec.action_names).picture(q, whole, None, tips=True))
+    sizes = re.findall(r"</title></rect>", html), re.findall(r'<rect [^>]*width="([\d.]+)"', html)
+    assert len(sizes[0]) == 3 * 2**6 and min(map(float, sizes[1])) > 12
+    assert f"{states.describe(0).replace('<', '&lt;')}\n{spec.action_names[5]}: 7<" in html
+
+
 def test_a_negative_value_hangs_below_its_line(client):
     world = client.open(load_scene("bandit", {"means": [-1.0, 3.0]}))
     chart = looks_of(world.spec, {}).draw(Snapshot(world.reset(look=True)["look"]))["chart 0"].parts
@@ -89,7 +102,7 @@ def test_a_broken_legs_swings_are_not_shown_as_choices(address, client):
     keys = {"steps": 20, "copies": 1, "validation": False}
     with paused(address, client, FOLLOW, "hexapod", None, keys) as (viewer, visitor, _):
         viewer.hands.edit({"broken_legs": [0]}, "broke a leg")
-        tick_until(viewer, lambda: "32 not open" in visitor.html)
+        tick_until(viewer, lambda: "32 not open" in visitor.html and viewer.player.choices)
         (choice,) = viewer.player.choices
         assert not np.isnan(choice.values[choice.taken])
 
@@ -124,7 +137,7 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
 
         while "the episode ended" in (before := step.inner_text()):
             page.press("Step")
-            wait_for(lambda: step.inner_text() != before)  # noqa: B023
+            wait_for(lambda: step.inner_text() != before)
         state = page.locator(".rs-state:not(.rs-step .rs-state)")
         states = []
         for side in ("left", "right", "right"):
@@ -135,6 +148,9 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
         wait_for(lambda: len({*states, state.text_content()}) > 1)
         page.open_tab("Q values")
         page.sees("already made")
+        page.set_viewport_size({"width": 1000, "height": 500})
+        page.get_by_text("Pink box").scroll_into_view_if_needed()
+        assert 0 < page.get_by_role("button", name="Step", exact=True).bounding_box()["y"] < 150
         shoved = state.text_content()
         page.press("Step")
         wait_for(lambda: step.locator(".rs-state").text_content() == shoved)

@@ -67,7 +67,7 @@ def learn_watched(address, viewer, pool, *plan):
             training.run()
 
     done = pool.submit(learn)
-    viewer.show(wait_for(lambda: tokens)[0])
+    viewer.show(wait_for(lambda: tokens or (done.done() and done.result()))[0])
     shown.append(True)
     return progress, done
 
@@ -157,12 +157,13 @@ def test_a_curve_keeps_its_size_and_its_shape():
 
 
 def test_a_viewer_that_falls_silent_lets_go(monkeypatch):
-    hall, started = viewers.Viewers(None, {}), []
-    hall.answer(viewers.Direct(world="w", until=0))
+    hall, started = viewers.Viewers(None, {}, None), []
+    hall.watched["w"] = viewers.WatchedWorld()
+    hall.watched["w"].direct(viewers.Direct(world="w", until=0))
     hall.watched["w"].waiting = lambda: started.append(True)
     hall.release()
     assert not started
-    monkeypatch.setattr(viewers, "LAPSE", 0)
+    monkeypatch.setattr("robosim.service.watched.LAPSE", 0)
     hall.release()
     assert started
 

@@ -38,6 +38,7 @@ class Line(Record, frozen=True):
     formula: Text
     filled: Text
     value: float
+    before: float | None = None  # for a value that changed by arithmetic that is not shown
 
 
 class Update(Record, frozen=True):

@@ -9,6 +9,8 @@ from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import Count, PositiveCount, Real, Record, Share
 from robosim.world.kind import Kind
+from robosim.world.looks import Snapshot
+from robosim.world.plain_looks import OF_STATES, Chart, PlainLooks
 from robosim.world.scene import NUMBER_MEGABYTES, Scene
 from robosim.world.world import FALL, GOAL, Advance, Traits, World
 
@@ -105,7 +107,15 @@ def _pay(scene: ChainScene, left: Array, right: Array) -> Floats:
     return scene.reward.step + scene.reward.left * left + scene.reward.right * right
 
 
+class ChainLooks(PlainLooks):
+    key = "Columns rise or hang from a line at 0. Of the states, the present one is green."
+
+    def charts(self, now: Snapshot) -> list[Chart]:
+        charts, here = super().charts(now), now.look["position"]
+        return [it._replace(marked=here) if it.title == OF_STATES else it for it in charts]
+
+
 class Chain(Kind):
     """States in a row, with an ending beyond each end."""
 
-    Scene, World = ChainScene, ChainWorld
+    Scene, World, Looks = ChainScene, ChainWorld, ChainLooks

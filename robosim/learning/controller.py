@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from robosim.abstraction import Abstraction, Fields
-from robosim.abstraction.explanation import Choice, Line, Update, figure, readings, state_in_words
+from robosim.abstraction.explanation import Choice, Line, Update, readings, state_in_words
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
@@ -196,7 +196,7 @@ class Controller(ABC):
             return []
         old = state.values[step.action[0]]
         yield
-        line = Line(f"Q(s, a), which was {figure(old)}", "", float(state.values[step.action[0]]))
+        line = Line("Q(s, a)", "", float(state.values[step.action[0]]), float(old))
         return [Update("The controller's own rule", (line,), self.sharing)]
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from robosim.abstraction.explanation import Line, Update, figure, filled, state_in_words
+from robosim.abstraction.explanation import Line, Update, filled, state_in_words
 from robosim.arrays import Array, Data, Flags, Ints
 from robosim.compiling import names_in
 from robosim.errors import BadInput
@@ -112,7 +112,7 @@ class OneAtATime(Controller):
             value = float(step.reward + self.gamma * future)
             targets.append(Line(f"target = r + γ {name}", numbers, value))
         fitting = [it for it in targets if math.isclose(old + link.alpha * (it.value - old), new)]
-        lines = [Line(f"Q(s, a), which was {figure(old)}", "", new)]
+        lines = [Line("Q(s, a)", "", new, old)]
         remark = "That is not α of the way to the target of Q-learning or of Sarsa."
         if fitting:
             numbers = filled("{} + {} × ({} − {})", old, link.alpha, fitting[0].value, old)

@@ -12,8 +12,12 @@ from robosim.geometry.solids import Drawing, Group, Label, Solid, Viewpoint
 from robosim.text import one_line
 from robosim.world.looks import Looks, Snapshot
 
+OF_STATES = "The value of each state"
 MOST_NAMES, MOST_COLUMNS = 12, 160
-WIDTH, HEIGHT, SPACING = 5.6, 1.1, 2.3  # of a chart, and from each to the next below it
+WIDTH, HEIGHT, SPACING = 5.0, 1.1, 2.2  # of a chart, and from each to the next below it
+
+
+MIDDLE = 3.0  # the height of the picture's middle, which keeps it all above the ground
 
 
 class Chart(NamedTuple):
@@ -26,8 +30,8 @@ class Chart(NamedTuple):
 
 
 class PlainLooks(Looks):
-    viewpoint, close_up = Viewpoint((0.0, -12.0, 2.0), (0.0, 0.0, 1.1)), 11.0
-    key = "Columns rise or hang from a line at 0. Green is the latest action, or the present state."
+    viewpoint, close_up = Viewpoint((0.0, -12.5, 3.8), (0.0, 0.0, MIDDLE)), 11.0
+    key = "Columns rise or hang from a line at 0."
 
     def hidden_states(self) -> Sequence[str]:
         """Return the names of what a belief is over."""
@@ -44,14 +48,14 @@ class PlainLooks(Looks):
         if not (charts := self.charts(now)):  # words alone stand in the middle, as large as fits
             below = text.count("\n")
             return {
-                "words": Label(text, (0.0, 0.0, 1.0 - 0.24 * below), min(1.7, 13 / (below + 1)))
+                "words": Label(text, (0.0, 0.0, MIDDLE - 0.24 * below), min(1.7, 13 / (below + 1)))
             }
-        top = SPACING * (len(charts) - 1) / 2
+        top = MIDDLE - HEIGHT + SPACING * (len(charts) - 1) / 2
         drawing: Drawing = {
             f"chart {n}": Group(_drawn(it), (-WIDTH / 2, 0.0, top - n * SPACING))
             for n, it in enumerate(charts)
         }
-        return drawing | {"words": Label(text, (0.0, 0.0, top + SPACING - 0.2)) if text else None}
+        return drawing | {"words": Label(text, (0.0, 0.0, top + HEIGHT + 0.6)) if text else None}
 
     def words(self, now: Snapshot) -> list[str]:
         lines = [f"{key}: {_words(value)}" for key, value in now.look.items()]
@@ -67,12 +71,13 @@ class PlainLooks(Looks):
             title, hidden = "Belief: the chance of each hidden state", self.hidden_states()
             charts.append(Chart(title, belief.clip(0, 1), hidden, palette.BELIEF, span=(0, 1)))
         if table and table.choices == actions and now.values is not None:
-            title = "The controller's value for each action"
-            charts.append(Chart(title, now.values, actions, palette.EARLY, now.action))
+            title = "The values from which the controller last chose, and in green its choice"
+            taken = now.notes.choice if now.notes.choice >= 0 else now.action
+            charts.append(Chart(title, now.values, actions, palette.EARLY, taken))
         elif table and table.q is not None and len(table.choices) == 1:
             values = table.q[: table.abstraction.states, 0]
             names = [str(it) for it in range(min(len(values), MOST_COLUMNS))]
-            charts.append(Chart("The value of each state", values, names, palette.EARLY, now.state))
+            charts.append(Chart(OF_STATES, values, names, palette.EARLY))
         return [it for it in charts if len(it.values) <= MOST_COLUMNS]
 
 
@@ -103,5 +108,5 @@ def _drawn(chart: Chart) -> Drawing:
             name = (
                 one_line(chart.names[n], int(12 * step * every)) if n < len(chart.names) else str(n)
             )
-            parts[f"name {n}"] = Label(f"{name}\n{figure(round(values[n], 2))}", (x, 0.0, -0.62))
+            parts[f"name {n}"] = Label(f"{name}\n{figure(round(values[n], 2))}", (x, 0.0, -0.5))
     return parts | {"columns": solids}

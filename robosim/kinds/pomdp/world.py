@@ -21,8 +21,11 @@ class PomdpWorld(World):
             pomdp, self.names, self.in_costs = parse(scene.model)
         self.pomdp = pomdp = replace(pomdp, discount=scene.discount)
         self._observations = (*self.names["observations"], NOTHING_YET)
+        seen = Field(
+            "observation", "", 0, pomdp.observations, discrete=True, words=self._observations
+        )
         traits = Traits(
-            observation=(Field("observation", "", 0, pomdp.observations, discrete=True),),
+            observation=(seen,),
             action_names=self.names["actions"],
             step_limit=scene.step_limit,
             successes=(),

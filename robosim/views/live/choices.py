@@ -30,10 +30,10 @@ def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
     values, names, cells = np.array(choice.values), choice.names, []
     if len(values) != len(names) or not (offered := np.flatnonzero(np.abs(values) < LARGEST)).size:
         return []
-    low, best = min(values[offered].min(), 0), values[offered].max()
+    shown = sorted(offered.tolist(), key=lambda it: (it != choice.taken, -values[it]))[:most]
+    low, best = min(values[shown].min(), 0), values[shown].max()
     scale = 100 / ((max(best, 0) - low) or 1)
-    ranked = sorted(offered.tolist(), key=lambda it: (it != choice.taken, -values[it]))
-    for number in sorted(ranked[:most]):
+    for number in sorted(shown):
         value, name = values[number], names[number]
         label = name if (mark := glyph(names, number)).isdigit() else f"{mark} {name}"
         colour = css(palette.ROBOT if value == best else PALE)
@@ -45,7 +45,7 @@ def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
             tag("div.number", figure(value)),
         ]
     key = ["green: highest"] * (len(names) > 1)
-    key += [f"{len(offered) - most} more"] * (len(offered) > most)
+    key += [f"{len(offered) - most} not shown"] * (len(offered) > most)
     key += [f"{len(names) - len(offered)} not open"] * (len(offered) < len(names))
     return [heading(choice.meaning, "; ".join(key)), tag("div.bars", *cells)]
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from robosim import palette
 from robosim.abstraction import Abstraction
-from robosim.arrays import Flags, Floats
+from robosim.abstraction.explanation import figure
+from robosim.arrays import Flags, Floats, Ints
 from robosim.views.live import painting
 from robosim.views.live.markup import Markup, css, hint, png_address, tag
 from robosim.views.table_map import Side, fold, glyph
 
 WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 28, 216, 40  # pixels
-SMALLEST_MARKED_CELL = 9
+SMALLEST_MARKED_CELL, COMFORTABLE_CELL = 8, 12
+MOST_TIPS = 1500
 NUMBER_ROOM = 26
 MOST_TRACES = 60
 MARK = (255, 40, 110)
@@ -20,30 +22,42 @@ class HeatMap:
     def __init__(self, abstraction: Abstraction, names: tuple[str, ...]) -> None:
         self.abstraction, self.names = abstraction, names
         self._rows, self._columns = fold(abstraction)
-        self._wide = min((WIDTH - LEFT) / self._columns.count, 2 * LARGEST_CELL)
-        lines = (len(abstraction.axes) + 1) // 2 + min(len(names), 10)  # of text above it
-        self._high = min(max(TALLEST - 18 * max(0, lines - 6), 90) / self._rows.count, LARGEST_CELL)
-        self._size = self._wide * self._columns.count, self._high * self._rows.count
+        self._lay_out(np.ones(abstraction.states, bool))
 
-    def picture(self, q: Floats, visited: Flags, tried: Flags | None) -> list[Markup]:
+    def _lay_out(self, visited: Flags) -> None:
+        """Where cells would be too small to read, leave out rows and columns that never occur."""
+        rows, columns = self._rows, self._columns
+        crowded = min((WIDTH - LEFT) / columns.count, TALLEST / rows.count) < COMFORTABLE_CELL
+        seen = visited.reshape(rows.count, columns.count) | (not crowded)
+        self._down, self._across = _kept(rows, seen), _kept(columns, seen.T)
+        self._wide = min((WIDTH - LEFT) / len(self._across), 2 * LARGEST_CELL)
+        self._high = min(TALLEST / len(self._down), LARGEST_CELL)
+        self._size = self._wide * len(self._across), self._high * len(self._down)
+
+    def picture(self, q: Floats, visited: Flags, tried: Flags | None, tips: bool) -> list[Markup]:
         """Under tile coding this is the first tiling.
 
         Where some actions are barred, only those `tried` count: a barred one keeps its first value.
         """
-        states, (width, height) = self.abstraction.states, self._size
+        states = self.abstraction.states
         q, visited = q[:states], visited[:states]
+        self._lay_out(visited)
+        width, height = self._size
         q = q if tried is None else np.where(tried[:states], q, -np.inf)
         best = np.where(visited, q.max(axis=1), np.nan)
         span = painting.span_of(best)
         colours = painting.coloured(best, span)
-        parts = [_image(colours.reshape(self._rows.count, -1, 3), LEFT, TOP, width, height)]
+        cells = colours.reshape(self._rows.count, -1, 3)[np.ix_(self._down, self._across)]
+        parts = [_image(cells, LEFT, TOP, width, height)]
         if (side := min(self._wide, self._high)) >= SMALLEST_MARKED_CELL:
-            for ink, cells in (("#14181f", colours[:, 1] > 150), ("white", colours[:, 1] <= 150)):
-                marks = self._policy(q, np.flatnonzero(cells & visited))
+            for ink, inked in (("#14181f", colours[:, 1] > 150), ("white", colours[:, 1] <= 150)):
+                marks = self._policy(q, np.flatnonzero(inked & visited))
                 parts.append(tag("g", *marks, fill=ink, font_size=min(13, side + 1)))
+        tipped = np.flatnonzero(visited).tolist() if visited.sum() <= MOST_TIPS else []
+        parts += [self._tip(it, q[it]) for it in tipped * tips]
         ramp = painting.coloured(np.linspace(0, 1, 32)[None], (0, 1))
         base = TOP + height + 7
-        meaning = "highest" + " of those tried" * (tried is not None)
+        meaning = "best value" + " of those tried" * (tried is not None)
         meaning = meaning if len(self.names) > 1 else self.names[0]
         parts += [
             *self._labels(),
@@ -53,42 +67,64 @@ class HeatMap:
         ]
         key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names[:8]))
         key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and 1 < len(self.names) <= 8)
+        left_out = "Rows and columns that never occur are left out. " * (cells.size < colours.size)
+        pointing = " While paused, point at a cell to read it." * bool(tipped)
         return [
             tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
-            hint(f"{key}Grey: never visited. Pink box: now. Dots: traces."),
+            hint(f"{key}{left_out}Grey: never visited. Pink box: now. Dots: traces.{pointing}"),
         ]
 
     def marks(self, state: int | None, traces: Floats | None) -> Markup:
         """These lie over the picture that follows them, and change far more often than it."""
         parts = []
         for row, _, weight in [] if traces is None else traces[-MOST_TRACES:].tolist():
-            if 0 <= row < self.abstraction.states and weight > 0.01:
-                x, y = self._centre(int(row))
-                radius = 1.5 + 3.5 * min(weight, 1)
+            if (
+                0 <= row < self.abstraction.states
+                and weight > 0.01
+                and (at := self._centre(int(row)))
+            ):
+                (x, y), radius = at, 1.5 + 3.5 * min(weight, 1)
                 parts.append(
                     tag("circle", cx=x, cy=y, r=f"{radius:.1f}", fill=css(MARK), stroke="white")
                 )
-        if state is not None:
-            (x, y), wide, high = self._centre(state), max(self._wide, 5), max(self._high, 5)
-            box = {"x": x - wide / 2, "y": y - high / 2, "width": wide, "height": high}
+        if state is not None and (at := self._centre(state)):
+            box = self._box(*at, least=5)
             for colour, stroke in ((palette.LIGHT, 4.5), (MARK, 2.5)):
                 parts.append(
                     tag("rect", **box, fill="none", stroke=css(colour), stroke_width=stroke)
                 )
         return tag("svg.over", *parts, width=WIDTH, height=TOP + self._size[1])
 
-    def _centre(self, state: int) -> tuple[float, float]:
+    def _centre(self, state: int) -> tuple[float, float] | None:
+        """Return the middle of a state's cell, if it has one."""
         row, column = divmod(state, self._columns.count)
-        return round(LEFT + (column + 0.5) * self._wide, 1), round(
-            TOP + (row + 0.5) * self._high, 1
+        down, across = int(self._down.searchsorted(row)), int(self._across.searchsorted(column))
+        if (
+            row not in self._down[down : down + 1]
+            or column not in self._across[across : across + 1]
+        ):
+            return None
+        return round(LEFT + (across + 0.5) * self._wide, 1), round(
+            TOP + (down + 0.5) * self._high, 1
         )
+
+    def _box(self, x: float, y: float, least: float = 0.0) -> dict[str, float]:
+        wide, high = max(self._wide, least), max(self._high, least)
+        box = {"x": x - wide / 2, "y": y - high / 2, "width": wide, "height": high}
+        return {key: round(it, 1) for key, it in box.items()}
+
+    def _tip(self, state: int, values: Floats) -> Markup:
+        """Return what says, under the pointer, what a cell is and holds."""
+        best = [self.names[it] for it in np.flatnonzero(values == values.max())[:3].tolist()]
+        words = f"{self.abstraction.describe(state)}\n{' or '.join(best)}: {figure(values.max())}"
+        box = self._box(*self._centre(state) or (0, 0))
+        return tag("rect", tag("title", words), **box, fill="transparent")
 
     def _policy(self, q: Floats, states: np.ndarray) -> list[Markup]:
         """Mark each state with its best action, or in a table of one column with its value."""
         marks = []
-        for (x, y), values in zip(
-            map(self._centre, states.tolist()), q[states].tolist(), strict=True
-        ):
+        for state, values in zip(states.tolist(), q[states].tolist(), strict=True):
+            x, y = self._centre(state) or (0, 0)
             best = max(values)
             mark = glyph(self.names, values.index(best)) if values.count(best) == 1 else "="
             if len(values) == 1:
@@ -103,10 +139,10 @@ class HeatMap:
     def _labels(self) -> list[Markup]:
         """Label the outermost axis of each side, and rule a line between its bins."""
         (width, height), parts = self._size, []
-        for start, words in _ticks(self._rows, height, 12):
+        for start, words in _ticks(self._rows, self._down, self._high, 12):
             parts.append(_text(words, LEFT - 4, TOP + start[1] + 3.5, "end"))
             parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
-        for start, words in _ticks(self._columns, width, _room(self._columns)):
+        for start, words in _ticks(self._columns, self._across, self._wide, _room(self._columns)):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
         rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
@@ -116,12 +152,26 @@ class HeatMap:
         return [*parts, tag("g", *titles, font_weight=600, font_size=f"{size:.1f}")]
 
 
-def _ticks(side: Side, length: float, room: float) -> list[tuple[tuple[float, float], str]]:
+def _kept(side: Side, seen: Flags) -> Ints:
+    """The bins of a single axis keep their places, and so does a map with nothing in it."""
+    return (
+        np.flatnonzero(seen.any(axis=1)) if side.axes[1:] and seen.any() else np.arange(side.count)
+    )
+
+
+def _ticks(
+    side: Side, kept: Ints, step: float, room: float
+) -> list[tuple[tuple[float, float], str]]:
     """Return where each labelled bin begins and has its middle, and its label."""
-    count = side.axes[0].count if side.axes else side.count
-    step, words = length / count, side.axes[0].words if side.axes else str
-    shown = range(0, count, int(np.ceil(room / step)))
-    return [((round(n * step, 1), round((n + 0.5) * step, 1)), words(n)) for n in shown]
+    each, words = (side.count // side.axes[0].count, side.axes[0].words) if side.axes else (1, str)
+    bins, firsts, counts = np.unique(kept // each, return_index=True, return_counts=True)
+    ticks: list[tuple[tuple[float, float], str]] = []
+    for number, start, middle in zip(
+        bins.tolist(), firsts * step, (firsts + counts / 2) * step, strict=True
+    ):
+        if not ticks or middle - ticks[-1][0][1] >= room:
+            ticks.append(((round(start, 1), round(middle, 1)), words(number)))
+    return ticks
 
 
 def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,10 @@ class Playback:
         state = None if rows is None else int(rows[0])
         values = telemetry.values(rows, self.present.allowed, notes.values)
         if choice:
+            names = telemetry.choices
+            notes = replace(
+                notes, choice=names.index(choice.action) if choice.action in names else -1
+            )
             state = choice.row if 0 <= choice.row < telemetry.abstraction.states else None
             said = dict(zip(choice.names, choice.values, strict=False))
             values = (

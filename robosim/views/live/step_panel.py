@@ -2,16 +2,16 @@
 
 from viser import GuiApi, Icon
 
-from robosim.abstraction.explanation import Choice, Update, figure, readings, state_in_words
+from robosim.abstraction.explanation import Choice, Line, Update, figure, readings, state_in_words
 from robosim.service.recording import Frame
 from robosim.spec import Spec
-from robosim.views.live.choices import bars_of, state_of, verdict_on
+from robosim.views.live.choices import MOST_BARS, bars_of, state_of, verdict_on
 from robosim.views.live.controls import Controls
 from robosim.views.live.markup import Markup, Slot, heading, hint, tag
 from robosim.views.live.player import Player
 
 PAUSE, RESUME, STEP = "Pause", "Resume", "Step"
-MOST_BARS, MOST_PARTS = 5, 4
+MOST_PARTS = 4
 
 
 class StepPanel:
@@ -72,19 +72,30 @@ def _explained(
             parts.append(heading("The last step", f"step {after.length:,} of its episode"))
         if choice.state or choice.rules:
             parts += [heading("Rules that fired" if choice.rules else "State s"), *state_of(choice)]
-        parts += [*bars_of(choice, MOST_BARS), heading(choice.title), verdict_on(choice)]
+        parts += [
+            *bars_of(choice, MOST_BARS // min(len(choices), 2)),
+            heading(choice.title),
+            verdict_on(choice),
+        ]
     outcome = spec.outcome_in_words(spec.outcomes[after.outcome])
     ended = f"the episode ended: {outcome}" if after.outcome else ""
     parts.append(heading(f"The world's reward: {figure(after.reward)}", ended))
     for update in [it for it in updates if not it.minor][:MOST_PARTS]:
         parts.append(heading(update.title))
-        for line in update.lines:
-            numbers = tag(
-                "span", f"= {line.filled} " * bool(line.filled), "= ", tag("b", figure(line.value))
-            )
-            parts.append(tag("div.sum", tag("span", line.formula, " "), numbers))
+        parts += map(_worked, update.lines)
         parts.append(hint(update.remark))
     for update in [it for it in updates if it.minor and it.lines][:MOST_PARTS]:
         line = update.lines[-1]
         parts.append(hint(f"{update.title}, too: {line.filled} = {figure(line.value)}"))
     return parts
+
+
+def _worked(line: Line) -> Markup:
+    working = f"= {line.filled} = " if line.filled else "= "
+    if line.before is not None:
+        working = f"went from {figure(line.before)} to "
+    return tag(
+        "div.sum",
+        tag("span", line.formula, " "),
+        tag("span", working, tag("b", figure(line.value))),
+    )

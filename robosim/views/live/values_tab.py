@@ -24,6 +24,7 @@ class ValuesTab:
     def __init__(self, gui: GuiApi) -> None:
         self._state, self._marks, self._table = Slot(gui), Slot(gui), Slot(gui)
         self._map: HeatMap | None = None
+        self._telemetry: Telemetry | None = None
         self._mapped: object = None
         self._map_due = 0.0
         self._drawn: object = None
@@ -36,26 +37,32 @@ class ValuesTab:
     def draw(self, now: Snapshot, player: Player) -> None:
         telemetry, playback, following = now.telemetry, player.playback, player.pace.following
         assert telemetry
-        abstraction, q = telemetry.abstraction, telemetry.q
+        abstraction, q, paused = telemetry.abstraction, telemetry.q, player.pace.paused
         if not self._map or (self._map.abstraction, self._map.names) != (
             abstraction,
             telemetry.choices,
         ):
-            self._map, self._drawn = HeatMap(abstraction, telemetry.choices), None
+            self._map, self._mapped = HeatMap(abstraction, telemetry.choices), None
+        if telemetry is not self._telemetry:
+            self._telemetry, self._mapped, self._drawn = telemetry, None, None
         if q is None:
             self._table.show(hint("This controller has no table of values to draw now."))
         elif abstraction.states == 1:  # the bars are the whole table
             self._table.show()
-        elif q is not self._mapped and time.monotonic() > self._map_due:
-            self._mapped, self._map_due = q, time.monotonic() + MAP_SECONDS
-            self._table.show(*self._map.picture(q, telemetry.visited, telemetry.tried))
+        elif (telemetry.version, paused) != self._mapped and time.monotonic() > self._map_due:
+            self._mapped, self._map_due = (
+                (telemetry.version, paused),
+                time.monotonic() + MAP_SECONDS,
+            )
+            self._table.show(*self._map.picture(q, telemetry.visited, telemetry.tried, paused))
+            self._drawn = None  # its cells may have moved
         notes = playback.notes if following else telemetry.latest
         traces = notes.traces if player.shown is player.feed else None
         choices, moving = player.choices, playback.share < 1
         when = AS_CHOSEN if choices else AS_NOW
-        if choices and player.pace.paused and not moving and not playback.outcome:
+        if choices and paused and not moving and not playback.outcome:
             when = NEXT
-        noted = id(traces), id(now.notes), str(now.values), str(choices)
+        noted = id(traces), id(now.notes.firing), now.notes.choice, str(now.values), str(choices)
         if (
             drawn := (now.state, now.action, moving, when, telemetry.version, *noted)
         ) == self._drawn:
@@ -97,7 +104,9 @@ def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -
         known = choice.state or choice.row >= 0
         parts = [heading("State", number if known else "none of this table's")]
     bars = bars_of(choice)
-    taken = [f"{it.title}: {it.action}" for it in (choice, *others) if it.action]
+    taken = [
+        f"{it.title}: {it.action}" for it in (choice, *others)[choice.taken >= 0 :] if it.action
+    ]
     parts += [*state_of(choice), *bars, *(tag("div.line", it) for it in taken[:3])]
     return [*parts, hint(when)] if bars else parts
 

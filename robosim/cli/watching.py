@@ -111,6 +111,7 @@ class Watching:
         viewer.learning, self._lasting = learning, {}
         card.title = f"{facts['controller']} on {facts['scene']['name']}"
         card.doing, card.remark = "Starting" if learning else "Playing", ""
+        card.notify("")
         viewer.begin_try(f"{job.trial.number}: {facts['controller']}", True)
         run = job.record = viewer.convergence.now
         run.scene, run.folder = facts["scene"]["name"], str(facts["folder"])

@@ -17,8 +17,13 @@ class Editor:
         return fields
 
     @staticmethod
+    def rearranges(change: Data) -> bool:
+        """Return whether a change to the world is to its layout, and not a shove or the like."""
+        return False
+
+    @staticmethod
     def moved(scene: Data, change: Data) -> Data:
-        """Return the keys of a change to the world, if it holds in every episode."""
+        """Return the keys of such a change, if it holds in every episode."""
         return {}
 
     @staticmethod

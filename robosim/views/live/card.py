@@ -26,28 +26,21 @@ class Card:
         self._notice, self._notice_until = notice[:300], time.monotonic() + NOTICE_SECONDS
 
     def draw(self, run: Try, player: Player, learning: bool, driving: bool) -> None:
-        doing, episode = self._doing(player, learning, driving), _episode(player, learning)
+        doing = self._doing(player, learning, driving)
+        episode = _episode(player, learning and not driving)
         engine = engine_of(player.shown.spec) if player.shown else ""
         colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
         success = run.latest("success")
         figures = {
-            "elapsed": clock(run.seconds),
+            "training": clock(run.seconds),
             "steps": f"{run.steps:,}",
             "episodes": f"{run.episodes:,}",
         }
         if run.scored:
             figures["success"] = "–" if success is None else f"{success:.0%}"
+        pill = tag("span.pill" + ".driving" * driving, doing, style=f"background: {colour}")
         parts = [
-            tag(
-                "div.title",
-                tag("b", self.title),
-                tag("span.engine", engine),
-                tag(
-                    "span.pill.driving" if driving else "span.pill",
-                    doing,
-                    style=f"background: {colour}",
-                ),
-            ),
+            tag("div.title", tag("b", self.title), tag("span.engine", engine), pill),
             tag("div.hint", self.task),
             tag(
                 "div.track",
@@ -61,7 +54,7 @@ class Card:
         if run.folder:
             parts.append(tag("div.fact", f"Try {run.number} is in {run.folder}"))
         # A notice takes the episode's line, so that no button moves from under the pointer.
-        noticed = time.monotonic() < self._notice_until
+        noticed = self._notice and time.monotonic() < self._notice_until
         parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))
         self._slot.show(*parts, tag("div.notice", self.remark) if self.remark else "")
 

@@ -24,7 +24,7 @@ def limits(curves: Sequence[Floats]) -> tuple[float, float]:
     values, longest = np.concatenate(curves)[:, 1], max(it[-1, 0] for it in curves)
     late = [it[it[:, 0] >= it[-1, 0] / 2, 1] for it in curves if it[-1, 0] >= longest / 10]
     settled = np.concatenate(late)
-    room = max(np.ptp(settled), abs(np.median(settled)))
+    room = max(np.ptp(settled) / 4, abs(np.median(settled)))
     low, high = max(values.min(), settled.min() - room), min(values.max(), settled.max() + room)
     return (low, high) if 0 < 3 * (high - low) < np.ptp(values) else (values.min(), values.max())
 
@@ -36,7 +36,7 @@ def chart(measure: str, tries: Sequence[Try]) -> Markup:
     if measure != "success" and len(values):
         low, high = limits(curves)
         low = low if measure == "return" else 0.0
-        levels = np.asarray(_TICKS.tick_values(low, max(high, low + 1e-3)))
+        levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
     last, height = max(10, *(it.episodes for it in tries)), HEIGHTS[measure]
     scale = np.array([(WIDTH - LEFT) / last, -height / (levels[-1] - levels[0])])
     origin = np.array([LEFT, TOP - levels[-1] * scale[1]])

@@ -103,7 +103,7 @@ def in_words(value: Any) -> str:
         case bool():
             return "on" if value else "off"
         case None | "":
-            return "none"
+            return "unset"
         case int():
             return f"{value:,}"
         case float():

@@ -102,6 +102,10 @@ STYLE = tag(
 .rs-verdict { color: white; font-weight: 600; border-radius: 9px; padding: 0 7px;
   background: #2f7d4f }
 .rs-verdict.rs-exploring { background: #b3540b }
+div:has(> button .icon-tabler-player-pause, > button .icon-tabler-player-play,
+  > button .icon-tabler-player-skip-forward) {
+  position: sticky; top: 0; z-index: 2; background: white }
+div:has(> button .icon-tabler-player-skip-forward) { top: 32px !important }
 .rs-step { border: 1px solid #d5d9e0; border-radius: 6px; padding: 0 8px; margin-bottom: 4px }
 .rs-step .rs-heading { padding: 4px 0 1px }
 .rs-step .rs-heading b { white-space: normal }
@@ -116,8 +120,11 @@ STYLE = tag(
 .rs-fact { color: #5b6472; font-size: 11px; line-height: 15px }
 .rs-path { flex: 0 0 124px; text-align: center }
 .rs-path img { display: block; margin: auto; max-width: 100%; max-height: 100px }
-/* On a phone viser's panel is a sheet of 20em, which would leave a strip of the screen unused. */
-[style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
+/* On a phone viser's panel is a sheet of 20em, which would cover the middle of the picture. */
+@media (max-width: 36em) {
+  [style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
+  body:has([aria-hidden="false"] .rs-title) div:has(> div > canvas) { height: 40% !important }
+}
 .rs-over { position: absolute; z-index: 1; pointer-events: none }
 """),
 )

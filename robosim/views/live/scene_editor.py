@@ -57,6 +57,7 @@ class SceneEditor:
         self._facts, self._tool, self._keys = facts, self._tools.value, {}
         self._due, self._clicked = math.inf, False
         self._episode = self._episode if same_floor else None
+        self._remark.show()
 
     def sent(self) -> None:
         """A try that has the edits is starting."""
@@ -91,10 +92,12 @@ class SceneEditor:
 
     def _edited(self, change: Data, look: Data) -> None:
         editor = kind_named(self.scene["kind"]).Editor
+        if not editor.rearranges(change):
+            return
         if keys := editor.moved(self.scene, change):
             self._put_off_restart()
             self._keys |= keys
-        elif editor.fixed(self.scene, look):
+        else:
             self._episode = look
 
     def _put_off_restart(self) -> None:

@@ -13,9 +13,13 @@ from robosim.world.schemas import scene_from
 
 class FloorEditor(Editor):
     @staticmethod
+    def rearranges(change: Data) -> bool:
+        return "move" in change
+
+    @staticmethod
     def moved(scene: Data, change: Data) -> Data:
         obstacles, bounds = list(scene["obstacles"]), scene["bounds"]
-        if change.get("move") != "obstacle" or change["index"] >= len(obstacles):
+        if change["move"] != "obstacle" or change["index"] >= len(obstacles):
             return {}
         at = np.clip(change["to"], bounds[:2], bounds[2:]).tolist()
         obstacles[change["index"]] = obstacles[change["index"]] | {"at": at}

@@ -35,7 +35,8 @@ def test_a_private_service_ends_with_its_last_environment():
 
 
 def test_every_scene_is_registered():
-    assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} == set(catalogue())
+    ours = {it for it in catalogue() if ":" not in it}  # an earlier test may have named a gym: one
+    assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} == ours
     assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
 
 

@@ -13,7 +13,7 @@ from visiting import at_a_terminal
 
 from robosim.client.keys import CLIENT_SECRET, SERVICE_KEY, make_keys, public_key, secret_key
 
-HOSTILE = "<img src=x>"
+HOSTILE = "<img src=x onerror=go()>"
 CORRIDOR = {"kind": "grid", "layout": "S.G", "name": "corridor"}
 LEFT, RIGHT = 3, 1
 

@@ -55,7 +55,8 @@ def test_sarsa_and_q_learning_are_told_apart_on_the_cliff(browse, tmp_path, addr
         page.sees("sarsa on cliff")
         page.open_tab("Convergence")
         page.sees("TD error")
-        wait_for(lambda: page.locator("canvas").first.bounding_box()["height"] == 320)
+        canvases = page.locator("canvas:visible")
+        wait_for(lambda: {it.bounding_box()["height"] for it in canvases.all()} == {320})
         too_wide = """() => [...document.querySelectorAll(".rs-slot :is(div, b, img, svg)")].filter(
           (it) => it.getBoundingClientRect().right > 390 || it.scrollWidth > it.clientWidth + 1
         ).map((it) => it.outerHTML.slice(0, 80))"""

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from driving import ROOT
+from PIL import Image
 
 import robosim
 from robosim.errors import BadInput
@@ -63,6 +64,26 @@ def test_a_stored_run_gives_its_own_plan_and_can_be_saved(folder, tmp_path):
     saved = make_plan(str(save_scene(take_scene_keys(str(folder), {}).written, tmp_path)))
     assert same_but_for_its_name(saved.scene, plan.scene)
     assert (saved.parameters, saved.budget) == (plan.parameters, plan.budget)
+
+
+def test_a_run_outlives_its_map_and_its_robots_file(tmp_path):
+    Image.fromarray(np.pad(np.full((80, 80), 254, np.uint8), 2)).save(tmp_path / "lab.png")
+    (tmp_path / "lab.yaml").write_text(
+        "image: lab.png\nresolution: 0.05\norigin: [0, 0, 0]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196"
+    )
+    robot = shutil.copy(ROOT / "examples/trundle.urdf", tmp_path)
+    plan = make_plan(str(tmp_path / "lab.yaml"), None, {"robot": {"urdf": robot}})
+    Run.create(plan, tmp_path / "run").close()
+    for name in ("lab.png", "lab.yaml", "trundle.urdf"):
+        (tmp_path / name).unlink()
+
+    scene, _, written = take_scene_keys(str(tmp_path / "run"), {})
+    for source in (tmp_path / "run", save_scene(written, tmp_path)):
+        again = make_plan(str(source))
+        assert same_but_for_its_name(again.scene, plan.scene)
+        assert (again.name, again.parameters) == ("navigator", plan.parameters)
+    assert scene.map and scene.robot.urdf
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from robosim.arrays import Data
 from robosim.errors import BadInput
 from robosim.world.files import MAX_BYTES
 from robosim.world.formulas import without_unread_variables
+from robosim.world.kind import kind_named
+from robosim.world.schemas import data_of, scene_from
 
 
 def save_scene(written: Data, folder: Path) -> Path:
@@ -31,14 +34,24 @@ def _text_of(written: Data) -> str:
     """The file's own name will be the scene's."""
     data = _without_none(msgspec.to_builtins(without_unread_variables(written)))
     keys = {"kind": data["kind"]} | {key: it for key, it in data.items() if key != "name"}
-    return tomli_w.dumps(keys, multiline_strings=True, indent=2)
+    text = tomli_w.dumps(keys, multiline_strings=True, indent=2)
+    read = tomllib.loads(text) | {"name": written["name"]}
+    if _meaning(kind_named(read["kind"]).embedded({}, read, Path())[1]) != _meaning(written):
+        raise BadInput("TOML cannot say all that this scene does; its run's folder serves instead")
+    return text
+
+
+def _meaning(data: Data) -> bytes:
+    return msgspec.json.encode(_without_none(data_of(scene_from(data))), order="sorted")
 
 
 def _without_none(value: Any) -> Any:
-    """TOML has no word for nothing, so such a key is left to its default."""
+    """TOML has no null, so such a key is left to its default. In a list it becomes "none"."""
     if isinstance(value, dict):
         return {key: _without_none(it) for key, it in value.items() if it is not None}
-    return [*map(_without_none, value)] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return ["none" if it is None else _without_none(it) for it in value]
+    return value
 
 
 def _create(path: Path, text: bytes) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import PositiveCount, checked
 from robosim.errors import BadInput, about
@@ -54,7 +55,8 @@ def scene_of_run(folder: Path) -> Data:
     said = read_run(folder)
     scene, parameters = said["scene"], said["parameters"]
     settings = (parameters | said["budget"]).items()
-    general = {key: it for key, it in settings if key in TRAINING_KEYS and it is not None}
+    # Another controller takes these too. It might not use the abstraction that "auto" needs.
+    general = {key: it for key, it in settings if key in TRAINING_KEYS and it not in (None, AUTO)}
     with about(folder / "run.json"), about("damaged"):
         train = checked(scene.get("train", {}), dict[str, Any]) | general
         if "discount" in scene and train.get("gamma") == scene["discount"]:

@@ -44,6 +44,9 @@ class Rover(Kind):
 
                 base = merged(base, robot_keys(base, urdf, folder))
                 robot, beneath = {key: robot[key] for key in robot if key != "urdf"}, base["robot"]
+            elif isinstance(urdf, dict) and isinstance(urdf.get("supports"), list):  # as saved
+                supports = [None if it == "none" else it for it in urdf["supports"]]
+                robot = robot | {"urdf": urdf | {"supports": supports}}
             over = over | {"robot": with_outline_matched(beneath, robot)}
         return base, over
 

@@ -14,9 +14,9 @@ from robosim.views.live.controls import Controls
 from robosim.views.live.markup import Markup, Slot, css, hint, tag
 from robosim.views.live.series import Try
 
-WIDTH = 470  # pixels
+WIDTH = 490  # pixels
 NOBODY = "Nobody yet"
-COLUMNS = {"Student": 21, "Controller": 31, "Progress": 25, "Return": 10, "Success": 13}  # % wide
+COLUMNS = {"Student": 21, "Controller": 32, "Progress": 24, "Return": 10, "Success": 13}  # % wide
 
 # The table is drawn anew twice a second, which a whole click might not outlast.
 SCRIPT = """
@@ -33,7 +33,7 @@ STYLE = """
   white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 .rs-lobby :is(th, td):nth-child(n + 4) { text-align: right }
 .rs-lobby td { background-repeat: no-repeat; background-position: 0 100% }
-.rs-lobby td:first-child { font-weight: 600 }
+.rs-lobby td:first-child { font-weight: 600; white-space: normal }
 .rs-lobby tr[data-student] { cursor: pointer }
 .rs-lobby .rs-shown { background: #dce8fb }
 .rs-lobby .rs-absent { color: #6b7482 }
@@ -130,8 +130,8 @@ def _row(row: Row, shown: bool, paused: bool) -> Markup:
     bar = f"background-image: linear-gradient({colour}, {colour}); "
     return tag(
         "tr" + ".shown" * shown + ".paused" * paused + ".absent" * (not row.facts["present"]),
-        tag("td", one_line(row.name, 15), title=row.name),
-        tag("td", one_line(row.title, 26), title=row.title),
+        tag("td", row.name),
+        tag("td", row.title, title=row.title),
         tag("td", progress, title=progress, style=f"{bar}background-size: {run.share:.1%} 2px"),
         tag("td", "–" if score is None else f"{score:z.4g}"),
         tag("td", rate if tested is None else f"test {tested:.0%}"),

@@ -102,6 +102,9 @@ STYLE = tag(
 .rs-verdict { color: white; font-weight: 600; border-radius: 9px; padding: 0 7px;
   background: #2f7d4f }
 .rs-verdict.rs-exploring { background: #b3540b }
+/* Pause and Step stay in sight as the panel scrolls, which a hidden overflow would prevent. */
+div:has(> div > div > div > button .icon-tabler-player-skip-forward) {
+  overflow: clip !important; min-width: 0; min-height: 0 }
 div:has(> button .icon-tabler-player-pause, > button .icon-tabler-player-play,
   > button .icon-tabler-player-skip-forward) {
   position: sticky; top: 0; z-index: 2; background: white }
@@ -123,7 +126,7 @@ div:has(> button .icon-tabler-player-skip-forward) { top: 32px !important }
 /* On a phone viser's panel is a sheet of 20em, which would cover the middle of the picture. */
 @media (max-width: 36em) {
   [style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
-  body:has([aria-hidden="false"] .rs-title) div:has(> div > canvas) { height: 40% !important }
+  body:has([aria-hidden="false"] .rs-title) div:has(> div > canvas) { height: 40vh !important }
 }
 .rs-over { position: absolute; z-index: 1; pointer-events: none }
 """),

@@ -17,6 +17,7 @@ from robosim.views.live.viewer import Viewer
 LIST_SECONDS = 0.5
 MOST_COMPARED = 3
 OWN_PAGE = "They have a page of their own on this world, so it is not shown here."
+NO_WORLD = "They have no world open. The Convergence tab has their curves."
 CANNOT_WAIT = f"Their client would give up waiting, so it gets one step every {LONGEST_HOLD:g} s."
 
 
@@ -79,8 +80,9 @@ class Monitor:
             self._compare(row.run)
         own_page = any(it["own_page"] for it in row.worlds)
         crawls = paused and not all(it["waits"] for it in row.worlds)
+        gone = not row.facts["present"]
         card.title, card.doing = f"{row.name}: {row.title}", row.stage.capitalize()
-        card.remark = OWN_PAGE * own_page or CANNOT_WAIT * crawls
+        card.remark = OWN_PAGE * own_page or CANNOT_WAIT * crawls or NO_WORLD * gone
         if own_page and viewer.player.shown:
             viewer.clear()
         elif not (own_page or viewer.hands.teleop):

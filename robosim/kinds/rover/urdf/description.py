@@ -129,7 +129,7 @@ class Description(Record, frozen=True, kw_only=True):
     height: Length
     supports: tuple[Coordinate | None, Coordinate | None]  # x of the rearmost and the foremost
     limits: Limits
-    lidar: Lidar | None
+    lidar: Lidar | None = None
     imu: bool
     parts: Parts  # of the body
     wheels: Annotated[tuple[Wheel, ...], Meta(max_length=MAX_WHEELS)]

@@ -3,8 +3,10 @@
 
 VENV ?= .venv
 BIN = $(VENV)/bin
-# Python compiles each module that it uses, which is quicker than pip compiling them all.
-PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+# Python compiles each module that it uses, which is quicker than pip compiling them all. But where
+# it may not keep the result, as in many containers, every command would start seconds late.
+COMPILE = $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
+PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check $(COMPILE) -c constraints.txt
 
 # $(call can,PYTHON,CODE) succeeds if that Python can run the code.
 can = $(1) -c '$(2)' >/dev/null 2>&1

@@ -152,7 +152,8 @@ class FuzzyQ(Controller):
             twin = conclusions[mirror[rule]] == self._images[conclusions[rule]]
             visits += twin * strengths[mirror[rule]]
         yield
-        error, reward, alpha = self.errors[0], step.reward[0], self.step_size(max(0, visits - 1))
+        error, reward = self.errors[0], step.reward[0]
+        alpha = float(self.step_size(np.maximum(0, visits - 1)))
         target = Line("target = r", "", float(taken + error))
         if self.gamma and not step.terminated[0]:
             numbers = reward, self.gamma, round((taken + error - reward) / self.gamma, 9)

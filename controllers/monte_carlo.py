@@ -62,8 +62,9 @@ class Episodes:
             np.concatenate([kept[:earlier, 0], last[:1]])
             for kept, last in zip(self.steps, latest, strict=True)
         )
-        entry, earned = Entry(name, q, states[0], actions[0]), np.polyval(rewards[::-1], gamma)
-        target = Line("target = G = r₁ + γ r₂ + …", "", float(earned))
+        entry = Entry(name, q, states[0], actions[0])
+        earned = float(rewards @ gamma ** np.arange(len(rewards)))
+        target = Line("target = G = r₁ + γ r₂ + …", "", earned)
         if not batch.terminated[0]:
             future = q.values[batch.next_state[0]].mean(axis=0)[batch.next_allowed[0]].max()
             numbers = earned, (discount := gamma ** len(rewards)), future

@@ -31,7 +31,8 @@ def compiled(
     """
     if function is None:
         return partial(compiled, fastmath=fastmath, allocates=allocates)
-    dispatcher: Any = numba.njit(error_model="numpy", fastmath=fastmath, _nrt=allocates)(function)
+    options: Any = {"error_model": "numpy", "fastmath": fastmath, "_nrt": allocates}
+    dispatcher = numba.njit(**options)(function)
     if str(function.__module__).partition(".")[0] in CACHED_PACKAGES:
         with suppress(RuntimeError):  # no folder is writable
             dispatcher._cache = _Cache(function, dispatcher)

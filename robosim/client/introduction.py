@@ -1,6 +1,7 @@
 """A client's side of the lobby of `robosim serve --watch`: who it is, and who has paused it."""
 
 import getpass
+import hashlib
 import multiprocessing
 import os
 import platform
@@ -63,7 +64,7 @@ def _introduction() -> Data:
     if not os.environ.get(NAME_VARIABLE, "").strip():
         parent = multiprocessing.parent_process()
         process = main_process or (parent.pid if parent else os.getpid())
-        words["process"] = f"{one_line(platform.node(), LONGEST)}:{process}"
+        words["process"] = hashlib.sha256(f"{platform.node()}:{process}".encode()).hexdigest()[:16]
     return {"op": "introduce", **words, "waits": True}
 
 

@@ -31,7 +31,7 @@ class ConvergenceTab:
         self._numbers = itertools.count(1)
         self._charts, self._present, self._earlier = Slot(gui), Slot(gui), Slot(gui)
         self._names: dict[int, list[str]] | None = None  # by number, what sets each try apart
-        self._drawn: list[object] = []
+        self._drawn: list[tuple] = []
 
     @property
     def now(self) -> Try:

@@ -32,7 +32,8 @@ def learn(scene: str, folder: Path, watched: bool) -> tuple[float, np.ndarray, i
     with subprocess.Popen([sys.executable, "-m", "robosim", *command], text=True, **pipes) as run:
         messages = 0
         if watched:
-            address = run.stderr.readline().split()[-1].replace("http", "ws")
+            line = next(it for it in run.stderr if "http://" in it)
+            address = line.split()[-1].replace("http", "ws")
             protocols = [f"viser-v{viser.__version__}"]
             with connect(address, subprotocols=protocols, max_size=None, proxy=None) as page:
                 page.send(msgspec.msgpack.encode(CAMERA))

@@ -14,7 +14,7 @@ from robosim.cores import cores
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 
-SECONDS = 2.5
+SECONDS = 5
 
 
 def rate_of(step):

@@ -64,7 +64,7 @@ def against_ir_sim(source, copies, steps, *arguments):
 
 
 def cartpole_equations():
-    job = "cartpole", 1024, 10_000_000, *EQUATIONS
+    job = "cartpole", 1024, 20_000_000, *EQUATIONS
     ours, vector = steps_a_second(*job), peers.gymnasium_vector(1024)
     with serving() as service:
         remote = steps_a_second(*job, "--connect", service.address)
@@ -76,21 +76,21 @@ def cartpole_equations():
 
 
 def cartpole_bullet():
-    ours = steps_a_second("cartpole", 128, 1_200_000)
+    ours = steps_a_second("cartpole", 128, 1_600_000)
     return {"steps/s : bare PyBullet on one core": (ours, peers.bare_cartpoles())}
 
 
 def arena_equations():
-    return {"simulated s/s : ir-sim": against_ir_sim("arena", 512, 1_000_000, *EQUATIONS)}
+    return {"simulated s/s : ir-sim": against_ir_sim("arena", 512, 1_500_000, *EQUATIONS)}
 
 
 def arena_bullet():
-    return {"simulated s/s : ir-sim": against_ir_sim("arena", 128, 80_000)}
+    return {"simulated s/s : ir-sim": against_ir_sim("arena", 128, 100_000)}
 
 
 def turtlebot():
     source = str(Path(os.environ["ROBOSIM_PUBLIC_DATA"], TURTLEBOT))
-    return {"simulated s/s : ir-sim": against_ir_sim(source, 128, 60_000)}
+    return {"simulated s/s : ir-sim": against_ir_sim(source, 128, 100_000)}
 
 
 def one_world():

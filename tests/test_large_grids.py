@@ -42,6 +42,16 @@ def test_a_policy_that_only_slips_to_the_goal_gets_no_value_made_of_rounding(cli
     assert optimality(client, run).learned == -np.inf
 
 
+def test_a_policy_loses_nothing_in_cells_where_it_can_never_be(client):
+    plan, progress = train(client, "cliff", steps=16)
+    progress.policy["q"][0][:] = [0, 0, 1, 0]  # down
+
+    regret = optimality(client, SimpleNamespace(plan=plan, progress=progress)).regret.reshape(4, 12)
+
+    assert regret[2, 1] == pytest.approx(100 + 13 - 11)  # a fall, and the way from the start
+    assert not regret[3, 1:].any()
+
+
 def test_no_detour_is_given_where_the_limit_cuts_every_policy_short():
     model = model_of("grid", rows=1, columns=30, obstacles=0)
 

@@ -98,6 +98,12 @@ def shortest_way_out(model: Model) -> Ints:
     return (progress.reshape(model.rewards.shape) + model.endings).argmax(axis=1)
 
 
+def reachable(model: Model) -> Flags:
+    """Return the states that some policy can be in."""
+    chain, _ = model.under(np.ones(model.rewards.shape))
+    return _reaches(chain.T, model.start > 0)
+
+
 def greedy_chances(q: Floats) -> Floats:
     """Return the policy that picks evenly among each state's best actions."""
     best = q == q.max(axis=1, keepdims=True)

@@ -66,6 +66,7 @@ def optimality(client: Client, run: Run) -> Optimality | None:
     policy, best = dynamic.greedy_chances(q), dynamic.policy_iteration(model).values
     with np.errstate(invalid="ignore"):  # cut-off cells are worth -inf under every action
         regret = best - np.where(policy > 0, policy * model.action_values(best), 0).sum(axis=1)
+    regret[~dynamic.reachable(model)] = 0  # such as a cliff, on which no action is ever chosen
     learned = dynamic.start_value(model, dynamic.policy_values(model, policy))
     if not abs(learned) <= FOR_EVER * np.abs(model.rewards).max():
         learned = -np.inf

@@ -15,6 +15,7 @@ from visiting import Visitor, at_a_terminal
 
 import robosim
 from robosim.cli.app import app
+from robosim.learning.plan import make_plan
 
 pytestmark = pytest.mark.slow
 
@@ -84,6 +85,12 @@ def test_exploring_more_earns_less_on_the_cliff_and_finds_the_same_path(address)
 
     assert usual == pytest.approx(-50, abs=10) and wild < 2 * usual
     assert [run.evaluate(episodes=1).mean_steps for run in runs] == [13, 13]
+
+
+def test_the_first_tutorial_counts_the_robots_that_share_a_table():
+    copies = make_plan("arena").budget.copies
+
+    assert f"one of {copies} robots" in " ".join(text_of("docs/tutorials/q-learning.md").split())
 
 
 def test_writing_a_learner():

@@ -16,7 +16,7 @@ PREFIX = "coming_"
 
 
 def coming(axis: Axis, fields: Fields) -> Feature:
-    """The field that the axis's feature is named after, once the pending pushes have acted."""
+    """That reading of a cart-pole, as it will be once any delayed pushes have acted."""
     field = fields[axis.feature.removeprefix(PREFIX)]
     rate, column = fields[RATES.get(field.name, field.name)], fields.column(field.name)
     if "pending_force" not in fields:

@@ -70,6 +70,7 @@ def test_a_key_narrows_the_list_to_itself_and_those_within_it():
 
     assert [*keys_of(here("explain", "crossing", "movers"), "scene")] == movers
     assert [*keys_of(here("explain", "arena", "goal"), "scene")] == ["goal"]
+    assert keys_of(here("explain", "arena", "train.copies"), "scene")["train.copies"]["value"] == 32
     assert keys_of(here("explain", "bandit", "ucb"), "controller")["ucb"]["value"] == 0
 
 

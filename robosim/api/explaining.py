@@ -5,6 +5,9 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,6 +93,10 @@ def _within(keys: list[Key], key: str) -> list[Key]:
     for it in keys:
         if not key or re.match(rf"{re.escape(key)}($|[.\[])", it.name):
             found.setdefault(it.origin, it)
+        elif isinstance(it.value, dict) and key.startswith(f"{it.name}."):  # as train.steps is
+            with suppress(KeyError, TypeError):
+                value = reduce(getitem, key.removeprefix(f"{it.name}.").split("."), it.value)
+                found[it.origin] = it._replace(name=key, value=value)
     return [*found.values()]
 
 

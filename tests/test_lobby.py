@@ -7,6 +7,7 @@ import pytest
 from driving import wait_for
 from serving import ask, plain
 
+from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.service.admission import Limits, Offer
 from robosim.service.port import Port
@@ -114,6 +115,23 @@ def test_what_a_student_reports_takes_the_place_of_counting(teacher, ana):
 
     assert (run["controller"], run["steps"], run["share"]) == ("sarsa", 70, 0.25)
     assert run["latest"] == [[-4, 4, True]]
+
+
+def test_a_finished_run_keeps_its_row_while_it_is_tested_or_shown(teacher, monkeypatch):
+    def run_after(opener, scene=CORRIDOR, **report):
+        with opener(teacher.address) as it:
+            (client := getattr(it, "client", it)).open(scene)
+            if report:
+                client.request({"op": "report", **report})
+        teacher.sees_leave("di")
+        return teacher.rows()["di"]["run"]
+
+    monkeypatch.setenv("ROBOSIM_NAME", "di")
+    assert run_after(Access, stage="finished", tested=0.5)["tested"] == 0.5
+    assert run_after(Access)["tested"] == 0.5
+    assert run_after(Access, CORRIDOR | {"name": "hall"})["stage"] == "running"
+    assert run_after(Access, stage="finished", tested=1.0)["tested"] == 1.0
+    assert run_after(Client)["stage"] == "running"  # a loop of the student's own
 
 
 def test_a_pause_holds_all_of_one_students_worlds_and_is_told_to_them(

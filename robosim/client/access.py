@@ -26,7 +26,9 @@ class Access:
         from robosim.client.shortcut import ShortcutClient
 
         if isinstance(self._service, str):
-            return self._stack.enter_context(ShortcutClient(self._service, keys=self._keys))
+            client = self._stack.enter_context(ShortcutClient(self._service, keys=self._keys))
+            client.attendance.reports = True
+            return client
         # A private service's death is seen at once, so the deadline can allow for heavy worlds.
         client = self._stack.enter_context(ShortcutClient(self._service.address, timeout=60))
         client.while_waiting.append(self._service.check)

@@ -24,12 +24,13 @@ class Attendance:
     def __init__(self, address: str) -> None:
         self._address = address
         self.in_lobby = False  # someone may be watching how this client's run is going
+        self.reports = False  # it tells the lobby of each run that it trains
         self.paused = self._asking = False
 
     def introduce(self, request: Callable[[Data], Data]) -> bool:
         """Tell the service who this is. Return whether it has us paused."""
         with suppress(BadInput):  # a service need not have a lobby
-            reply = request(_introduction())
+            reply = request(_introduction() | {"reports": self.reports})
             self.in_lobby = reply["lobby"]
             return reply["paused"]
         return False

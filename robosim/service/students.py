@@ -26,6 +26,7 @@ class Introduce(Request, frozen=True):
     process: Name = ""  # tells apart those who may share a name
     controller: Name = ""
     waits: bool = False  # for a held step, as long as its repeats are answered with `paused`
+    reports: bool = False  # its runs, so another world of the same scene only tests or shows one
 
 
 class Identity(NamedTuple):
@@ -63,10 +64,11 @@ class Students:
     def enrol(self, lease: Lease) -> Student:
         """Give a new world to its student. Unless it is part of their run, it starts another."""
         student, spec = self._student_at(lease.connection), _spec_of(lease)
-        reporter, present = student.tally.reporter, self._present(student)
-        goes_on = present and not reporter and student.scene == lease.scene.name
+        reporter, said = student.tally.reporter, self.introduction(lease.connection)
+        same_run = said.reports if reporter else self._present(student)
+        goes_on = same_run and student.scene == lease.scene.name
         if not (goes_on or reporter in self._port.connections):
-            student.tally = Tally(controller=self.introduction(lease.connection).controller)
+            student.tally = Tally(controller=said.controller)
         if student.tally.reporter in (None, lease.connection):
             student.scene, student.scored = lease.scene.name, bool(spec["successes"])
         student.connections.add(lease.connection)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 import zmq
 from driving import ROBOSIM, wait_for
-from serving import ask
-from visiting import at_a_terminal
+from serving import ask, plain
+from visiting import Visitor, at_a_terminal
 
 from robosim.client.keys import CLIENT_SECRET, SERVICE_KEY, make_keys, public_key, secret_key
 
@@ -114,3 +114,33 @@ def test_a_teacher_sees_three_students_pauses_two_and_closes_the_page(
             page.close()
             wait_for(lambda: "Resumed" in told() and "paused_by" not in cys[-1])
         assert all(reply["ok"] for reply in cys)
+
+
+@pytest.mark.slow
+def test_no_student_is_held_unawares_or_shown_as_running_once_gone(tmp_path):
+    command = ("serve", "--bind", "tcp://127.0.0.1:0", "--watch")
+    with (
+        at_a_terminal(*command, cwd=tmp_path) as (process, address),
+        Visitor(process.stdout.readline().split()[-1]) as teacher,
+        plain(address) as ana,
+        plain(address) as ben,
+    ):
+        for name, socket in {"ana": ana, "ben": ben}.items():
+            ask(socket, {"op": "introduce", "name": name})
+            world = ask(socket, {"op": "open", "scene": CORRIDOR})["world"]
+            ask(socket, {"op": "reset", "world": world})
+        teacher.sees('data-student="ben"')
+        teacher.sees(">Full speed<")
+        teacher.set("Learning", "Follow")
+        teacher.set("Drive by hand")
+        wait_for(lambda: ask(ana, {"op": "introduce", "name": "ana"})["paused"])
+
+        teacher.set("Student", "ben")
+        teacher.sees("ben: unnamed")
+        teacher.sees(">Full speed<")
+        assert not ask(ana, {"op": "introduce", "name": "ana"})["paused"]
+
+        teacher.set("Pause")
+        teacher.sees("paused, 0 steps")
+        ben.close()
+        teacher.sees(">Left<")

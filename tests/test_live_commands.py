@@ -53,7 +53,7 @@ def test_a_run_plays_and_can_be_learned_again_and_nothing_outlives_a_kill(unatte
         visitor.set("α step size", 0.3)
         visitor.sees("A restart will use this value")
         visitor.click(7, 0)  # the wall beside the goal
-        visitor.sees("2: q-learning, α 0.3")
+        visitor.sees("2: q-learning</b>, α 0.3")
         visitor.sees("1: q-learning")
         visitor.set("Learning", FULL)
         visitor.sees("Test: ")

@@ -133,6 +133,24 @@ def test_a_pause_outlasts_a_reload_but_not_the_page(client, monkeypatch):
         assert not viewer.pace.paused
 
 
+def test_driving_by_hand_ends_with_the_page_and_with_the_controllers_world(client, monkeypatch):
+    (world := client.open("cliff")).reset()
+    with open_page(0) as page:
+        viewer = Viewer(page, client, FULL)
+        viewer.show(world.token)
+        viewer.hands.drive(True)
+        monkeypatch.setattr("robosim.views.live.guards.RELOAD_SECONDS", 0)
+        page.left_at = 0.0
+        viewer.tick()
+        assert (viewer.hands.teleop, client.worlds) == (None, [world])
+
+        page.left_at = None
+        viewer.hands.drive(True)
+        world.close()
+        viewer.tick()
+        assert (viewer.hands.teleop, client.worlds) == (None, [])
+
+
 def test_another_site_cannot_open_the_websocket(page):
     with pytest.raises(InvalidStatus, match="403"):
         Visitor(page.url, origin="http://elsewhere.example")
@@ -156,7 +174,7 @@ def test_a_strangers_words_stay_text(viewer, visitor, client):
     )
     viewer.show(world.token)
     viewer.card.title = world.spec.scene
-    viewer.begin_try(HOSTILE, compare=False)
+    viewer.begin_try(HOSTILE)
     world.reset()
     notes = [[world.step([0])["watched"], {"option": HOSTILE}]]
     world.ask("publish", insight={"q": np.ones((4, 1)), "phase": HOSTILE, "notes": notes})

@@ -21,7 +21,7 @@ from robosim.learning.history import EPISODE, History
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
 from robosim.runs.folder import Run
-from robosim.views.live.chart import limits
+from robosim.views.live.chart import limits, main_measure
 from robosim.views.live.differences import differences, settings_of
 from robosim.views.live.display_tab import FULL
 from robosim.views.live.scene_keys import fields_of
@@ -89,6 +89,18 @@ def test_a_terrible_start_is_cut_off_and_an_ordinary_one_is_not():
     low, high = limits([curve(-3000, -50), curve(-2000, -25), curve(-3000, -50, count=3)])
     assert -100 <= low < -50 and high == pytest.approx(-25)
     assert limits([rise := curve(-20, 30)]) == (rise[0, 1], rise[-1, 1])
+
+
+def test_the_main_chart_and_the_latest_figures_show_what_has_been_learned():
+    maze, cliff, lengths = Try(""), Try(""), np.repeat([1000.0, 20.0], 30)
+    maze.add(np.column_stack([np.ones(60), lengths, np.ones(60)]))
+    cliff.add(np.column_stack([-lengths, lengths, np.ones(60)]))
+
+    assert (main_measure([maze]), main_measure([cliff])) == ("steps", "return")
+    assert (maze.latest("steps"), cliff.latest("return")) == (20, -20)
+    cliff.add(np.tile([-13.0, 13, 1], (100, 1)))
+    cliff.add(np.tile([-15.0, 15, 1], (50, 1)))
+    assert cliff.latest("return") == -14  # of the last 100
 
 
 def test_a_field_sets_the_key_that_is_in_force_where_its_label_says():

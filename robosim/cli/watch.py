@@ -1,7 +1,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -126,7 +126,13 @@ def viewer_of(
     port = PORT if port is None else port
     with Child("robosim.views.live.monitor:serve_page", address, operator_key, keys, port) as child:
         _announce(child.expect("serving")[0], browser is not False)
+        threading.Thread(target=_tell_of_failure, args=(child.receive,), daemon=True).start()
         yield
+
+
+def _tell_of_failure(receive: Callable[[], tuple]) -> None:
+    if (last := receive())[0] == "failed":
+        say(f"robosim: the page has failed, but the service goes on: {last[1]}")
 
 
 def _announce(url: str, browser: bool, as_json: bool = False) -> None:

@@ -112,7 +112,7 @@ class Watching:
         card.title = f"{facts['controller']} on {facts['scene']['name']}"
         card.doing, card.remark = "Starting" if learning else "Playing", ""
         card.notify("")
-        viewer.begin_try(f"{job.trial.number}: {facts['controller']}", True)
+        viewer.begin_try(f"{job.trial.number}: {facts['controller']}")
         run = job.record = viewer.convergence.now
         run.scene, run.folder = facts["scene"]["name"], str(facts["folder"])
         run.settings = settings_of(facts)

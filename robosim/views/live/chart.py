@@ -7,10 +7,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from robosim.arrays import Floats
 from robosim.views.live.markup import Markup, css, tag
-from robosim.views.live.series import MEASURES, Try
+from robosim.views.live.series import Try
 
 WIDTH, LEFT, TOP = 376, 36, 6  # pixels
-HEIGHTS = {"return": 120, "steps": 56, "success": 48, "error": 48}
+MAIN_HEIGHT, HEIGHT = 120, 52
 _TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
 _EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
 
@@ -29,7 +29,13 @@ def limits(curves: Sequence[Floats]) -> tuple[float, float]:
     return (low, high) if 0 < 3 * (high - low) < np.ptp(values) else (values.min(), values.max())
 
 
-def chart(measure: str, tries: Sequence[Try]) -> Markup:
+def main_measure(tries: Sequence[Try]) -> str:
+    """Where every episode earns the same, as in a maze, learning shows only in the steps."""
+    returns = np.concatenate([it.curves["return"].curve() for it in tries])[:, 1]
+    return "steps" if len(returns) > 1 and np.allclose(returns, returns[0]) else "return"
+
+
+def chart(measure: str, tries: Sequence[Try], lowest: bool) -> Markup:
     """The first try is drawn on top. The lowest chart labels the episodes for them all."""
     curves = [it.curves[measure].curve() for it in tries]
     values, levels = np.concatenate(curves)[:, 1], np.array([0, 0.5, 1])
@@ -37,11 +43,12 @@ def chart(measure: str, tries: Sequence[Try]) -> Markup:
         low, high = limits(curves)
         low = low if measure == "return" else 0.0
         levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
-    last, height = max(10, *(it.episodes for it in tries)), HEIGHTS[measure]
+    main = measure == main_measure(tries)
+    last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT
     scale = np.array([(WIDTH - LEFT) / last, -height / (levels[-1] - levels[0])])
     origin = np.array([LEFT, TOP - levels[-1] * scale[1]])
 
-    parts, rules, lowest = [], "", measure == MEASURES[-1]
+    parts, rules = [], ""
     for level, y in zip(levels, origin[1] + levels * scale[1], strict=True):
         words = f"{level:.0%}" if measure == "success" else _short(level)
         parts.append(tag("text", words, x=LEFT - 5, y=f"{y + 3:.1f}", text_anchor="end"))
@@ -65,7 +72,7 @@ def chart(measure: str, tries: Sequence[Try]) -> Markup:
         for letter, episode, _ in it.marked() if len(points) else ():
             at = LEFT + episode * scale[0]
             y = np.clip(np.interp(at, *points.T), TOP, TOP + height)
-            marks.append(_mark(it, letter if measure == MEASURES[0] else "", at, y))
+            marks.append(_mark(it, letter if main else "", at, y))
     box = {"y": TOP - 1, "width": WIDTH, "height": height + 2}
     parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 1} {WIDTH} {height + 2}"))
     if len(values) and values.min() < levels[0]:

@@ -37,11 +37,9 @@ class ConvergenceTab:
     def now(self) -> Try:
         return self.tries[0]
 
-    def begin(self, name: str, compare: bool) -> None:
-        """Start a new try. Earlier ones are kept if they can be compared with it."""
-        if not compare:
-            self.tries.clear()
-        elif not (self.now.episodes or self.now.folder):
+    def begin(self, name: str) -> None:
+        """Start a new try, in place of the blank one that the page opens with."""
+        if not (self.now.episodes or self.now.folder):
             self.tries.popleft()
         self.tries.appendleft(Try(name, next(self._numbers)))
         self._names = None
@@ -53,10 +51,12 @@ class ConvergenceTab:
             return
         recent = [it for it in self.tries if it.number > now.number - MOST_CURVES]
         curves, parts = [it for it in recent if it.scene == now.scene], []
-        for name in [it for it in MEASURES if it != "success" or now.scored]:
+        known = {"success": now.scored, "error": any(it.error is not None for it in curves)}
+        for name in (names := [it for it in MEASURES if known.get(it, True)]):
             (title, form), latest = TITLES[name], now.latest(name)
-            remark = "none seen" if latest is None else f"lately {form.format(latest)}"
-            parts += [heading(title, remark), chart(name, curves)]
+            when = "now" if name == "error" else f"mean of the last {len(now.later)}:"
+            remark = "none seen" if latest is None else f"{when} {form.format(latest)}"
+            parts += [heading(title, remark), chart(name, curves, name == names[-1])]
         self._charts.show(*parts)
         self._present.show(self._entry(now, True))
         if states[1:] != self._drawn[1:]:
@@ -90,7 +90,7 @@ class ConvergenceTab:
 def _figures(run: Try) -> str:
     words = f"{run.episodes:,} episodes in {clock(run.seconds)}"
     if run.episodes:
-        words += f"; lately a return of {run.latest('return'):z.4g}"
+        words += f"; in the last {len(run.later)}, a return of {run.latest('return'):z.4g}"
     if (success := run.latest("success")) is not None:
         words += f", and {success:.0%} success"
     return words

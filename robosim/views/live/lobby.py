@@ -16,7 +16,7 @@ from robosim.views.live.series import Try
 
 WIDTH = 490  # pixels
 NOBODY = "Nobody yet"
-COLUMNS = {"Student": 21, "Controller": 32, "Progress": 24, "Return": 10, "Success": 13}  # % wide
+COLUMNS = {"Student": 18, "Controller": 31, "Progress": 28, "Return": 10, "Success": 13}  # % wide
 
 # The table is drawn anew twice a second, which a whole click might not outlast.
 SCRIPT = """
@@ -33,7 +33,8 @@ STYLE = """
   white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 .rs-lobby :is(th, td):nth-child(n + 4) { text-align: right }
 .rs-lobby td { background-repeat: no-repeat; background-position: 0 100% }
-.rs-lobby td:first-child { font-weight: 600; white-space: normal }
+.rs-lobby td:first-child { font-weight: 600 }
+.rs-lobby td:is(:first-child, :nth-child(3)) { white-space: normal }
 .rs-lobby tr[data-student] { cursor: pointer }
 .rs-lobby .rs-shown { background: #dce8fb }
 .rs-lobby .rs-absent { color: #6b7482 }
@@ -111,7 +112,7 @@ class Lobby:
         self._slot.show(
             tag("table.lobby", tag("tr", *head), *body),
             hint(
-                "Click a student to see them. Return and success are of their last 100 episodes, "
+                "Click a student to see them. Return and success are of their latest episodes, "
                 "exploration included. A run that has finished shows its test's success."
             ),
         )
@@ -132,7 +133,7 @@ def _row(row: Row, shown: bool, paused: bool) -> Markup:
         "tr" + ".shown" * shown + ".paused" * paused + ".absent" * (not row.facts["present"]),
         tag("td", row.name),
         tag("td", row.title, title=row.title),
-        tag("td", progress, title=progress, style=f"{bar}background-size: {run.share:.1%} 2px"),
+        tag("td", progress, style=f"{bar}background-size: {run.share:.1%} 2px"),
         tag("td", "–" if score is None else f"{score:z.4g}"),
         tag("td", rate if tested is None else f"test {tested:.0%}"),
         data_student=row.name,

@@ -45,11 +45,12 @@ class Monitor:
             self._lobby.draw(self._rows.values(), self._shown, self._paused)
 
     def _note_pause(self) -> bool:
-        """The Pause button acts on the student on show. Return whether it has been pressed."""
+        """Pause acts on the student on show, and so does driving. Return whether that changed."""
         pace, before = self._viewer.pace, set(self._paused)
         pace.paused &= bool(self._shown and self._shown.facts["present"])
         if self._shown:
-            (self._paused.add if pace.paused else self._paused.discard)(self._shown.facts["number"])
+            held = self._shown.facts["present"] and (pace.paused or self._viewer.hands.teleop)
+            (self._paused.add if held else self._paused.discard)(self._shown.facts["number"])
         return self._paused != before
 
     def _list(self) -> None:
@@ -67,11 +68,13 @@ class Monitor:
             self._pick(next(iter(self._rows.values())).name)
 
     def _pick(self, name: str) -> None:
-        self._note_pause()
+        """A student is slowed only on purpose, so the pace does not pass on to the next."""
         for row in [it for it in self._rows.values() if it.name == name and it is not self._shown]:
             self._viewer.clear()
+            self._note_pause()
             self._shown, self._listed = row, self._listed - LIST_SECONDS
             self._viewer.pace.paused = row.facts["number"] in self._paused
+            self._viewer.choose_pace(FULL)
 
     def _show(self, row: Row) -> None:
         viewer, card, paused = self._viewer, self._viewer.card, self._viewer.pace.paused
@@ -85,6 +88,8 @@ class Monitor:
         card.remark = OWN_PAGE * own_page or CANNOT_WAIT * crawls or NO_WORLD * gone
         if own_page and viewer.player.shown:
             viewer.clear()
+        elif gone and viewer.feed:  # a crashed client's world stays open for a while
+            viewer.leave()
         elif not (own_page or viewer.hands.teleop):
             self._follow(row)
 

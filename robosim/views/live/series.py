@@ -1,5 +1,6 @@
 """Learning curves that take the same room however long the run."""
 
+import math
 from dataclasses import dataclass, field
 from string import ascii_lowercase
 
@@ -95,13 +96,18 @@ class Try:
             self.error = error
             self.curves["error"].add(np.array([float(self.episodes)]), np.array([error]))
 
+    @property
+    def later(self) -> Floats:
+        """The later half of the episodes, or at most the last 100."""
+        return self.recent[-math.ceil(self.episodes / 2) :]
+
     def latest(self, measure: str) -> float | None:
-        """Return a measure's mean over the last 100 episodes."""
+        """Return a measure's mean over the later episodes, or where the TD error's curve ends."""
         if measure == "error":
-            return self.error
+            return None if self.error is None else float(self.curves[measure].curve()[-1, 1])
         if measure == "success" and not self.scored:
             return None
-        return float(self.recent[:, MEASURES.index(measure)].mean()) if self.episodes else None
+        return float(self.later[:, MEASURES.index(measure)].mean()) if self.episodes else None
 
 
 def _change(key: str, values: list) -> str:

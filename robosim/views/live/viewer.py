@@ -109,14 +109,13 @@ class Viewer:
         self.timelines.forget()
         self.timelines.draw(None, None)
 
-    def begin_try(self, name: str, compare: bool) -> None:
-        self.convergence.begin(name, compare)
+    def begin_try(self, name: str) -> None:
+        self.convergence.begin(name)
         self.timelines.forget()
         self._try_began, self.pace.paused = time.monotonic(), False
 
     def choose_pace(self, name: str) -> None:
         self._chosen_pace = self.display.paces.value = name
-        self.display.paces.disabled = not self.learning
         at_first = name == FOLLOW_FIRST and time.monotonic() < self._try_began + FOLLOW_SECONDS
         driving = bool(self.hands.teleop)
         with self._unless_closed():
@@ -132,7 +131,9 @@ class Viewer:
             self._try_began = self._try_began + seconds if self._visited else now
         if watched:
             self._visited, self._waits_until = True, 0.0
-        self.pace.paused &= not self.page.gone
+        if self.page.gone:
+            self.hands.drive(False)
+            self.pace.paused = False
         for act in self.controls.take():
             with self._unless_closed():
                 act()
@@ -217,4 +218,5 @@ class Viewer:
         except Refusal as error:
             if error.code not in ("unknown_world", "worker_lost"):
                 raise
-            self.player.feed = self.hands.teleop = None
+            self.player.feed = None
+            self.hands.drive(False)

@@ -17,6 +17,9 @@ from serving import ask, plain
 
 from robosim.abstraction import Field
 from robosim.client import protocol
+from robosim.service.students import Introduce
+from robosim.service.tally import Report
+from robosim.service.watched import Insight, Publish
 from robosim.spec import Spec
 
 PAGE = (ROOT / "docs" / "protocol.md").read_text()
@@ -66,11 +69,12 @@ def test_the_pages_packed_array_is_true(wire):
 
 def test_the_page_names_every_request_field_and_error(wire):
     requests = [it for it in vars(protocol).values() if hasattr(it, "__struct_fields__")]
+    requests += [Introduce, Report, Publish, Insight]
     names = {name for kind in (*requests, Spec, Field) for name in kind.__struct_fields__}
     names |= set(ask(wire, {"op": "step", "world": started(wire, "arena", 1), "action": [0]}))
     for source in (ROOT / "robosim" / "service").glob("*.py"):
         names |= set(re.findall(r'Refusal\(\s*"(\w+)"', source.read_text()))
-    assert [name for name in names if f"`{name}`" not in PAGE] == []
+    assert [name for name in names if not re.search(f'`{name}`|"{name}":', PAGE)] == []
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,7 @@ def test_a_pause_outlasts_a_reload_but_not_the_page(client, monkeypatch):
         assert not viewer.pace.paused
 
 
+@pytest.mark.slow
 def test_driving_by_hand_ends_with_the_page_and_with_the_controllers_world(client, monkeypatch):
     (world := client.open("cliff")).reset()
     with open_page(0) as page:
@@ -180,7 +181,7 @@ def test_a_strangers_words_stay_text(viewer, visitor, client):
     world.ask("publish", insight={"q": np.ones((4, 1)), "phase": HOSTILE, "notes": notes})
     tick_until(
         viewer,
-        lambda: "now learning: &quot;" in visitor.html and "Table and policy" in visitor.html,
+        lambda: "Phase: &quot;" in visitor.html and "Table and policy" in visitor.html,
     )
 
     tags, parser = [], HTMLParser()

@@ -21,7 +21,7 @@ from robosim.learning.history import EPISODE, History
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
 from robosim.runs.folder import Run
-from robosim.views.live.chart import limits, main_measure
+from robosim.views.live.chart import chart, limits, main_measure
 from robosim.views.live.differences import differences, settings_of
 from robosim.views.live.display_tab import FULL
 from robosim.views.live.scene_keys import fields_of
@@ -74,9 +74,9 @@ def test_changes_and_phases_are_marked_at_their_episodes():
     first, second, *_ = (it.name for it in run.plan.controller.phases(run.plan.parameters))
 
     assert Try("", episodes=100, marks=marks_of(run)).marked() == [
-        ("a", 0, f"now learning {first}"),
+        ("a", 0, f"phase: {first}"),
         ("b", 30, "ε → 0.5 → 0.25; seek α → 0.1"),
-        ("c", 60, f"now learning {second}"),
+        ("c", 60, f"phase: {second}"),
     ]
 
 
@@ -89,6 +89,9 @@ def test_a_terrible_start_is_cut_off_and_an_ordinary_one_is_not():
     low, high = limits([curve(-3000, -50), curve(-2000, -25), curve(-3000, -50, count=3)])
     assert -100 <= low < -50 and high == pytest.approx(-25)
     assert limits([rise := curve(-20, 30)]) == (rise[0, 1], rise[-1, 1])
+    assert limits([fall := curve(0.3, 0)]) == (fall[-1, 1], fall[0, 1])  # it settles at 1e-12
+    (flat := Try("")).add(np.tile([0.9, 10, 1], (5000, 1)))
+    assert not {"▼", "▲"} & set(chart("return", [flat], True))
 
 
 def test_the_main_chart_and_the_latest_figures_show_what_has_been_learned():

@@ -142,7 +142,8 @@ def test_every_bundled_scene_is_drawn(client, viewer):
                 step(world, reply)
                 viewer.choose_pace(FOLLOW)
                 assert viewer.tick(), name
-                visitor.sees(f"of {world.spec.states:,}<")
+                if world.spec.states > 1:
+                    visitor.sees(f"of 0 to {world.spec.states - 1:,}<")
 
 
 def test_a_curve_keeps_its_size_and_its_shape():

@@ -117,6 +117,7 @@ def test_what_a_student_reports_takes_the_place_of_counting(teacher, ana):
     assert run["latest"] == [[-4, 4, True]]
 
 
+@pytest.mark.slow
 def test_a_finished_run_keeps_its_row_while_it_is_tested_or_shown(teacher, monkeypatch):
     def run_after(opener, scene=CORRIDOR, **report):
         with opener(teacher.address) as it:

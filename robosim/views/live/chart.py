@@ -11,6 +11,7 @@ from robosim.views.live.series import Try
 
 WIDTH, LEFT, TOP = 376, 36, 6  # pixels
 MAIN_HEIGHT, HEIGHT = 120, 52
+ROUNDING = 1e-5  # a share of a range, below which a difference is only rounding error
 _TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
 _EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
 
@@ -26,7 +27,8 @@ def limits(curves: Sequence[Floats]) -> tuple[float, float]:
     settled = np.concatenate(late)
     room = max(np.ptp(settled) / 4, abs(np.median(settled)))
     low, high = max(values.min(), settled.min() - room), min(values.max(), settled.max() + room)
-    return (low, high) if 0 < 3 * (high - low) < np.ptp(values) else (values.min(), values.max())
+    cut = ROUNDING * np.ptp(values) < high - low < np.ptp(values) / 3
+    return (low, high) if cut else (values.min(), values.max())
 
 
 def main_measure(tries: Sequence[Try]) -> str:
@@ -40,7 +42,7 @@ def chart(measure: str, tries: Sequence[Try], lowest: bool) -> Markup:
     curves = [it.curves[measure].curve() for it in tries]
     values, levels = np.concatenate(curves)[:, 1], np.array([0, 0.5, 1])
     if measure != "success" and len(values):
-        low, high = limits(curves)
+        low, high = (0.0, values.max()) if measure == "error" else limits(curves)
         low = low if measure == "return" else 0.0
         levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
     main = measure == main_measure(tries)
@@ -75,9 +77,10 @@ def chart(measure: str, tries: Sequence[Try], lowest: bool) -> Markup:
             marks.append(_mark(it, letter if main else "", at, y))
     box = {"y": TOP - 1, "width": WIDTH, "height": height + 2}
     parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 1} {WIDTH} {height + 2}"))
-    if len(values) and values.min() < levels[0]:
+    slack = ROUNDING * np.ptp(levels)
+    if len(values) and values.min() < levels[0] - slack:
         parts.append(_beyond(f"▼ down to {_short(values.min())}", TOP + height - 3))
-    if len(values) and values.max() > levels[-1]:
+    if len(values) and values.max() > levels[-1] + slack:
         parts.append(_beyond(f"▲ up to {_short(values.max())}", TOP + 10))
     size = {"width": WIDTH, "height": TOP + height + 4 + 28 * lowest}
     return tag("svg", *parts, *marks, **size, text_anchor="middle")

@@ -69,7 +69,7 @@ class Try:
     def state(self) -> tuple:
         """Return what differs whenever it is to be drawn again."""
         progress = self.episodes, self.error, int(self.seconds), len(self.marks)
-        return self.name, self.number, *progress, self.test, bool(self.path)
+        return self.name, self.number, *progress, self.scored, self.test, bool(self.path)
 
     def marked(self) -> list[tuple[str, int, str]]:
         """Return a letter, an episode and words for each group of marks that are close together."""
@@ -113,7 +113,7 @@ class Try:
 def _change(key: str, values: list) -> str:
     words = [*map(in_words, values)]
     if key == "phase":
-        return f"now learning {', then '.join(words)}"
+        return f"phase: {', then '.join(words)}"
     if key == "world":
         return f"you {', '.join(dict.fromkeys(words))}"
     return " → ".join([label_of(key), *(words if len(words) <= 3 else ["…", words[-1]])])

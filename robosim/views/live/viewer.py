@@ -181,6 +181,8 @@ class Viewer:
         player, looks, run = self.player, self.viewport.looks, self.convergence.now
         if player.telemetry and (insight := player.telemetry.insight) and self.learning:
             self.parameters.show(insight["parameters"], insight["epsilon"])
+        elif not self.learning:
+            self.parameters.show_idle()
         run.scored = not player.shown or bool(player.shown.spec.successes)
         self.card.draw(run, player, self.learning, bool(self.hands.teleop))
         self._key.show(hint(looks.key if looks else ""))

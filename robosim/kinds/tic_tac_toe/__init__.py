@@ -9,5 +9,6 @@ class TicTacToe(Kind):
 
     Scene = lazy("robosim.kinds.tic_tac_toe.scene:TicTacToeScene")
     World = lazy("robosim.kinds.tic_tac_toe.world:TicTacToeWorld")
+    Looks = lazy("robosim.kinds.tic_tac_toe.looks:TicTacToeLooks")
     game = lazy("robosim.kinds.tic_tac_toe.game")
     deployment = lazy("robosim.kinds.tic_tac_toe.world:deployment")

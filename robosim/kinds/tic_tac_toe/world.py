@@ -24,6 +24,7 @@ SQUARES = (
     "bottom",
     "bottom right",
 )
+HOLDERS = "empty", "mine", "theirs"
 LOSS, DRAW, WIN = range(len(OUTCOMES), len(OUTCOMES) + 3)
 CHANCE_OF_O = {"x": 0.0, "o": 1.0, "either": 0.5}
 
@@ -38,7 +39,8 @@ class TicTacToeWorld(World):
         self.scene, self.self_play = scene, scene.opponent == "self"
         traits = Traits(
             observation=tuple(
-                Field(name.replace(" ", "_"), "", 0, 2, discrete=True) for name in SQUARES
+                Field(name.replace(" ", "_"), "", 0, 2, discrete=True, words=HOLDERS)
+                for name in SQUARES
             ),
             action_names=SQUARES,
             step_limit=10,  # more than any game takes

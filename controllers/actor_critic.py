@@ -71,11 +71,13 @@ class ActorCritic(Traced):
         chance = np.exp(-np.logaddexp.reduce(behind / self.temperature))
         critic = Entry("V(s)", self.critic, state.rows, 0)
         actor = Entry("H(s, a)", self.q, state.rows, action)
-        (first,) = yield from self.td_update(step, "The critic", "V(s′)", entry=critic)
+        own = "This α is critic_alpha; the slider's is the actor's."
+        (first,) = yield from self.td_update(step, "The critic", "V(s′)", own, entry=critic)
         numbers = filled("{} + {} × {} × (1 − {})", actor.old, actor.alpha, self.errors[0], chance)
         new = float(actor.old + actor.alpha * self.errors[0] * (1 - chance))
         line = Line("H(s, a) ← H(s, a) + α δ (1 − π(a|s))", numbers, new)
         remark = sentences(
+            actor.fallen,
             "Each other action b moves by −α δ π(b|s).",
             "In both tables, earlier steps move along their traces."
             * bool(self.parameters.lambda_),

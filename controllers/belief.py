@@ -81,6 +81,14 @@ class Belief(Controller):
             tables["planned_for"] = np.array(purpose)
         return Policy(tables["vectors"], tables["actions"])
 
+    @cached_property
+    def _names(self) -> list[str]:
+        """Of the hidden states."""
+        if self._cells is None:
+            return self.world.scenery()["hidden_states"]
+        places = (divmod(int(it), self.spec.details["columns"]) for it in self._cells)
+        return [f"row {row}, column {column}" for row, column in places]
+
     def act(self, view: View) -> Ints:
         first = self._number(view.observation[self._starting])
         self.beliefs[self._starting] = self.model.first(first)
@@ -97,9 +105,9 @@ class Belief(Controller):
         values = np.full(len(names), np.nan)
         np.fmax.at(values, self.policy.actions, self.policy.vectors @ self.beliefs[0])
         planned = np.flatnonzero(~np.isnan(values)).tolist()
-        likeliest = ("likeliest state's chance", f"{self.beliefs[0].max():.1%}")
+        likeliest = self._names[self.beliefs[0].argmax()]
         choice = Choice(
-            state=(likeliest,),
+            state=(("likeliest", likeliest), ("its chance", f"{self.beliefs[0].max():.1%}")),
             meaning="Best plan that starts with each",
             names=tuple(names[it] for it in planned),
             values=tuple(values[planned].tolist()),
@@ -116,9 +124,7 @@ class Belief(Controller):
         if step.ended[0]:
             return [Update("No update", remark=f"The next episode begins a new belief. {remark}")]
         state = self.beliefs[0].argmax()
-        line = Line(
-            "The chance of the state now likeliest", "", self.beliefs[0, state], before[state]
-        )
+        line = Line(f"b({self._names[state]})", "", self.beliefs[0, state], before[state])
         return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
 
     def notes(self) -> Data:

@@ -217,6 +217,8 @@ class Dqn(Controller):
             f"{kept} The network made {counted(updates, 'update')}, each on {keys.batch_size} "
             f"replayed steps of any copy, at a learning rate of {self.now(keys.learning_rate):.3g}."
         )
+        if self.sharing:
+            remark += " It may also have learned between the choice and this update."
         return [Update("The network", lines, remark)]
 
     def table_meaning(self) -> dict[str, list]:

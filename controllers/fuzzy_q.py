@@ -23,7 +23,7 @@ from robosim.checking import Name, Real, Record, Share
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
-from robosim.learning.explaining import Telling, afterwards, counted, ending, sentences
+from robosim.learning.explaining import Telling, afterwards, counted, ending, fallen, sentences
 from robosim.learning.table import Table, add, compiled, step_size
 from robosim.learning.tabular import make_table
 from robosim.spec import Spec
@@ -170,7 +170,8 @@ class FuzzyQ(Controller):
             ending(step.terminated[0], step.ended[0], self.gamma), rest, self.sharing
         )
         moved = afterwards("q", new, self.values[entry])
-        return [Update("Fuzzy Q-learning", lines, sentences(remark, moved))]
+        remark = sentences(fallen(float(self.step_size(0 * visits)), alpha), remark, moved)
+        return [Update("Fuzzy Q-learning", lines, remark)]
 
     def table_meaning(self) -> dict[str, list]:
         inputs = [(it.label, it) for it in self.parameters.inputs]

@@ -69,6 +69,30 @@ def test_q_learning_on_paper(client):
         assert "The task ended" in update.remark
 
 
+def test_a_lead_that_the_figures_hide_is_given(client):
+    with corridor(client, "q-learning") as run:
+        run.tables["q"][0, 0] = -13 - 2e-9, -13, -14, -14
+        assert run.step()[0].why == "It is the highest, by 2e−09."
+
+
+def test_a_step_size_that_has_fallen_says_so(client):
+    with corridor(client, "q-learning", alpha={"start": 0.5, "visits": 1, "power": 1.0}) as run:
+        run.tables["visits"][0, 1] = 3
+        assert "fallen" not in run.step()[1].remark
+        _, update = run.step()
+    assert sums(update)[-1].startswith("2 + 0.125 ×") and "fallen from 0.5" in update.remark
+
+
+@pytest.mark.slow
+def test_a_belief_names_its_likeliest_state(client):
+    with watched(client, "tiger", "belief", {"planner": "qmdp"}) as run:
+        _, update = run.step()
+        choice, _ = run.step()
+    (line,), (likeliest, chance) = update.lines, dict(choice.state).values()
+    assert (line.before, line.value, chance) == (0.5, pytest.approx(0.85), "85.0%")
+    assert likeliest in ("tiger-left", "tiger-right") and line.formula == f"b({likeliest})"
+
+
 def test_a_time_out_still_counts_the_next_state(client):
     with corridor(client, "q-learning", step_limit=1) as run:
         _, update = run.step()

@@ -60,10 +60,77 @@ def test_a_shove_while_paused_renews_the_choice_and_takes_no_step(address, clien
         assert progress.steps == steps + 1
 
 
-def test_what_is_not_open_is_not_a_bar():
+@pytest.mark.slow
+def test_a_drag_while_paused_renews_the_state_and_its_sectors(address, client):
+    keys = {"engine": "equations", "steps": 40, "copies": 1, "scatter": 0}
+    keys |= {"start": [0.0, 0.0, 0.0], "goal": [2.0, 0.0]}
+    with paused(address, client, FOLLOW, "arena", None, keys) as (viewer, visitor, _):
+        tick_until(viewer, lambda: viewer.tick().ahead)
+        for y, goal in ((2.0, "≥ 68.8°"), (-2.0, "< -68.8°")):
+            viewer.hands.edit({"move": "goal", "index": 0, "to": [-1.0, y]}, "moved the goal")
+            tick_until(viewer, lambda goal=goal: goal in str(viewer.player.choices))
+            bins, index = viewer.tick().bins[0]
+            assert bins.words(index) == goal
+        tick_until(viewer, lambda: "lit sector" in visitor.html)
+
+
+@pytest.mark.slow
+def test_a_paused_picture_names_the_option_whose_values_are_on_show(address, client):
+    layout = "S.#..#..\n........\n..#..#.G"
+    keys, options = {"layout": layout, "steps": 3000, "copies": 1}, set()
+    with paused(address, client, FOLLOW, "four-rooms", "options", keys) as (viewer, _, _):
+        viewer.display.set_speed(16)
+        while len(options) < 2:
+            tick_until(viewer, lambda: viewer.tick().ahead or viewer.playback.outcome)
+            if (now := viewer.tick()).ahead:
+                assert now.notes.option == viewer.player.choices[-1].action
+                options.add(now.notes.option)
+            number = viewer.playback.after.number
+            viewer.player.single_step()
+            tick_until(viewer, lambda last=number: viewer.playback.after.number > last)
+
+
+@pytest.mark.parametrize(
+    ("scene", "said", "unsaid"),
+    [
+        ("wander", "blue disc is the start.", "goal|sector|flag"),
+        ("cliff", "red cell", "values|arrow"),
+        ("swingup", "once it is up", "Green"),
+    ],
+)
+def test_the_key_names_only_what_is_drawn(client, scene, said, unsaid):
+    world = client.open(load_scene(scene, {} if scene == "cliff" else {"engine": "equations"}))
+    now, looks = Snapshot(world.reset(look=True)["look"]), looks_of(world.spec, world.scenery())
+    looks.draw(now)
+    assert said in looks.key and not re.search(unsaid, looks.key)
+
+
+def test_a_board_has_its_marks_and_the_values_of_its_empty_squares(client):
+    world = client.open(load_scene("tic-tac-toe", {"opponent": "self"}))
+    world.reset()
+    world.step([4])
+    now = Snapshot(world.step([2], look=True)["look"], values=np.arange(9) / 10)
+    drawing = looks_of(world.spec, {}).draw(now)
+    assert {it for it in drawing if it[0] in "XO"} == {"X 4", "O 2"}
+    assert drawing["value 8"].text == "0.8" and "value 4" not in drawing
+
+
+def test_the_map_has_tied_arrows_and_a_predictions_numbers(client):
+    def texts(scene, names, row):
+        states = client.open(scene).spec.abstraction_named()
+        q, visited = np.tile(row, (states.states, 1)), np.ones(states.states, bool)
+        return re.findall(
+            ">([^<]+)</text>", HeatMap(states, names).picture(q, visited, None, False)[0]
+        )
+
+    assert texts("grid", ("up", "right", "down", "left"), [0.0, 1, 1, 0]).count("→↓") == 64
+    assert texts("random-walk", ("value",), [-0.25]).count("-.25") == 19
+
+
+def test_what_is_not_allowed_is_not_a_bar():
     choice = Choice(names=("swing", "stand", "wait"), values=(np.nan, -1.0, 3.0), taken=1)
     html = "".join(bars_of(choice))
-    assert "swing" not in html and "1 not open" in html
+    assert "swing" not in html and "1 not allowed" in html
     assert "left: 0.0%; width: 25.0%" in html and "left: 25.0%; width: 75.0%" in html
 
 
@@ -102,7 +169,7 @@ def test_a_broken_legs_swings_are_not_shown_as_choices(address, client):
     keys = {"steps": 20, "copies": 1, "validation": False}
     with paused(address, client, FOLLOW, "hexapod", None, keys) as (viewer, visitor, _):
         viewer.hands.edit({"broken_legs": [0]}, "broke a leg")
-        tick_until(viewer, lambda: "32 not open" in visitor.html and viewer.player.choices)
+        tick_until(viewer, lambda: "32 not allowed" in visitor.html and viewer.player.choices)
         (choice,) = viewer.player.choices
         assert not np.isnan(choice.values[choice.taken])
 
@@ -134,6 +201,7 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
             shown = marked.locator("xpath=following-sibling::div[2]").inner_text()
             assert numbers_in(shown, "N") == [old]
             assert re.search("greedy|exploring", text) and "The world's reward" in text
+            assert re.search("The return adds the test's, which is [01]", text)
 
         while "the episode ended" in (before := step.inner_text()):
             page.press("Step")
@@ -160,9 +228,10 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
 def test_the_table_and_sliders_are_those_of_the_skill_that_practises(browse, tmp_path):
     with at_a_terminal("watch", "traps", "--steps", "10000000", cwd=tmp_path) as (_, url):
         page = browse(url, height=1000)
-        page.sees("A U-shaped trap")
+        page.sees("a U-shaped trap")
         page.open_tab("Q values")
-        page.sees("The skill 'seek'")
+        page.sees("the skill 'seek' practises")
+        page.sees(re.compile("^The skill 'seek'$"))
         page.sees("front left")
         page.open_tab("Parameters")
         page.sees("γ = 0.9,")  # the policy over options has 0.98
@@ -173,13 +242,16 @@ def test_the_table_and_sliders_are_those_of_the_skill_that_practises(browse, tmp
 
 
 @pytest.mark.slow
-def test_a_planner_has_no_sliders_and_its_charts_are_labelled(browse, tmp_path):
+def test_a_planner_has_no_sliders_and_no_td_error(browse, tmp_path):
     with at_a_terminal("watch", "tiger", "-c", "belief", cwd=tmp_path) as (_, url):
         page = browse(url, height=1000)
         page.open_tab("Parameters")
         page.sees("Nothing that is running now has an α")
         assert "step size" not in page.text
         page.sees("Playing")
-        page.press("Pause")
-        page.sees("No value is learned")
-        page.sees("listen")
+        page.sees("Test: ")
+        wait_for(lambda: page.press("Step") or "No value is learned" in page.text)
+        page.sees(re.compile("^tiger-(left|right)$"))
+        page.open_tab("Convergence")
+        page.sees("Steps in an episode")
+        assert "TD error" not in page.text

@@ -79,4 +79,8 @@ def readings(fields: Iterable[Field], row: Floats) -> Words:
             if field.words and 0 <= value - field.low < len(field.words):
                 said = field.words[int(value - field.low)]
             words.append((name.replace("_", " "), said))
+        else:
+            words.append(
+                (name.replace("_", " "), f"{field.size} {'ranges' if field.angles else 'numbers'}")
+            )
     return tuple(words[:MOST_READINGS])

@@ -79,6 +79,7 @@ class BanditWorld(World):
 
 class BanditLooks(PlainLooks):
     key = "Columns rise or hang from a line at 0. The green mean is the arm pulled last."
+    values_title = "The learner's estimates"
 
     def words(self, now: Snapshot) -> list[str]:
         paid = "" if now.reward is None else f", which paid {now.reward:.2f}"
@@ -89,10 +90,7 @@ class BanditLooks(PlainLooks):
         means, pulled = np.asarray(now.look["means"]), now.look["pulled"]
         title, span = "Each arm's true mean, which the learner cannot see", (min(means), max(means))
         truth = Chart(title, means, self.spec.action_names, palette.GOAL, pulled)
-        estimates = [
-            it._replace(title="The learner's estimates, and in green its latest choice", span=span)
-            for it in super().charts(now)
-        ]
+        estimates = [it._replace(span=span) for it in super().charts(now)]
         return [truth, *estimates] * (len(means) <= MOST_COLUMNS)
 
 

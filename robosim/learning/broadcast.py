@@ -56,6 +56,7 @@ class Broadcast:
         self._explained: Data = {}  # the notes on the latest step, if it was explained
         self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
         self._errors: list[np.ndarray] = []
+        self._has_errors = False  # a controller with no TD error leaves them all at 0
         self._slices: dict[tuple[Controller, int], Slices] = {}
 
     def __call__(self, lane: Lane, step: Step) -> None:
@@ -125,6 +126,9 @@ class Broadcast:
         notes = (self._explained or self._notes_of(controller)) | {"acts_again": True}
         if self._account:
             notes["choices"] = msgspec.to_builtins(self._account.choices, enc_hook=np.generic.item)
+            if "option" in notes:  # the choice may have begun another
+                now = controller.notes()
+                notes["next"] = {key: now[key] for key in ("option", "subgoal") if key in now}
         self._fleeting |= not notes.keys().isdisjoint(FLEETING)
         settings = tunable(type(controller), agent.parameters, agent.phase)
         insight = {
@@ -138,7 +142,9 @@ class Broadcast:
                     1.0, controller.now(msgspec.convert(setting, float | Ramp))
                 )
         if self._errors and controller.learning:
-            insight["error"] = float(np.abs(np.concatenate(self._errors)).mean())
+            error = float(np.abs(np.concatenate(self._errors)).mean())
+            self._has_errors |= error > 0
+            insight["error"] = error if self._has_errors else None
         if time.monotonic() < self._due:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:

@@ -45,11 +45,17 @@ def chosen(
     best, choices = np.flatnonzero(behind == 0), np.count_nonzero(~np.isnan(values))
     exploring = taken not in best
     if exploring:
-        why = f"{choice.names[best[0]]} is higher." if len(best) else ""
+        why = (
+            f"{choice.names[best[0]]} is higher{_by(values[best[0]], values[taken])}."
+            if len(best)
+            else ""
+        )
     elif len(best) > 1:
         why = f"It is one of {len(best)} that tie for the highest."
+    elif choices > 1:
+        why = f"It is the highest{_by(values[taken], np.nanmax(np.delete(values, taken)))}."
     else:
-        why = "It is the highest." if choices > 1 else "Nothing else was open."
+        why = "Nothing else was allowed."
     if epsilon is not None and (epsilon or temperature) and choices > 1:
         weights = np.exp(-behind / temperature) if temperature else behind == 0
         chance = (1 - epsilon) * weights[taken] / np.nansum(weights) + epsilon / choices
@@ -57,6 +63,11 @@ def chosen(
         settings += [f"a softmax at temperature {temperature:.3g}"] * bool(temperature)
         why += f" With {' and '.join(settings)}, its chance was {100 * chance:.3g}%."
     return replace(choice, taken=taken, action=choice.names[taken], exploring=exploring, why=why)
+
+
+def _by(higher: float, lower: float) -> str:
+    """Give a lead that is too small to show in the figures."""
+    return f", by {higher - lower:.1g}".replace("-", "−") * (figure(higher) == figure(lower))
 
 
 class Entry:
@@ -70,6 +81,7 @@ class Entry:
         self.old, visits = self.now, table.visits[self._place]
         sizes = decayed(table.alpha, table.alpha_visits, table.alpha_power, visits)
         self.alpha = float(np.mean(sizes))
+        self.fallen = fallen(table.alpha, self.alpha)
 
     @property
     def now(self) -> float:
@@ -92,11 +104,13 @@ class Entry:
         error = self.error(target)
         numbers = filled("{} + {} × {}", self.old, self.alpha, error.value)
         new = Line(f"{self.name} ← {self.name} + α δ", numbers, self.old + self.alpha * error.value)
-        return Update(
-            title,
-            (target, error, new),
-            sentences(*remarks, afterwards(self.name, new.value, self.now)),
-        )
+        moved = afterwards(self.name, new.value, self.now)
+        return Update(title, (target, error, new), sentences(*remarks, self.fallen, moved))
+
+
+def fallen(start: float, alpha: float) -> str:
+    """Say why an update's step size is not the one on the slider."""
+    return f"α has fallen from {figure(start)} with visits." * (figure(start) != figure(alpha))
 
 
 def afterwards(name: str, new: float, now: float) -> str:

@@ -68,6 +68,17 @@ class FloorLooks(Looks):
             drawing["particles"] = self._particles(notes.particles)
         return drawing
 
+    def key_to(self, now: Snapshot, *sentences: str) -> str:
+        """Return a key with these sentences, and those for what `robot` draws of the notes."""
+        notes = now.notes
+        noted = (
+            f"The trail {'has the colour of the option in use' if notes.option else 'is blue'}.",
+            "The flag is the robot's sub-goal or waypoint." * (notes.subgoal is not None),
+            "Each pink arrow is a particle: a guess at the robot's pose."
+            * (notes.particles is not None),
+        )
+        return " ".join(filter(None, (*sentences, *noted)))
+
     def _particles(self, poses: Floats) -> Lines:
         """Each is an arrow on the floor, which is longer than the robot that may stand on it."""
         arrow = np.array([(-1.8, 2), (1.2 + 0.6j, 2), (1.2 - 0.6j, 2)]) * self.radius

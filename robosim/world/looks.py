@@ -30,7 +30,8 @@ class Snapshot(NamedTuple):
     reward: float | None = None
     telemetry: Telemetry | None = None
     state: int | None = None  # the row of the table that is in use
-    values: Floats | None = None  # of each choice in that state; NaN if it is not open
+    values: Floats | None = None  # of each choice in that state; NaN if it is not allowed
+    ahead: bool = False  # it is paused, and the choice in `notes` is for the step to come
 
     @property
     def bins(self) -> list[tuple[Bins, int]]:

@@ -32,6 +32,7 @@ class Chart(NamedTuple):
 class PlainLooks(Looks):
     viewpoint, close_up = Viewpoint((0.0, -12.5, 3.8), (0.0, 0.0, MIDDLE)), 11.0
     key = "Columns rise or hang from a line at 0."
+    values_title = "The controller's values"
 
     def hidden_states(self) -> Sequence[str]:
         """Return the names of what a belief is over."""
@@ -45,7 +46,9 @@ class PlainLooks(Looks):
 
     def draw(self, now: Snapshot) -> Drawing:
         text = "\n".join(one_line(it, 60) for it in "\n".join(self.words(now)).split("\n")[:20])
-        if not (charts := self.charts(now)):  # words alone stand in the middle, as large as fits
+        charts = self.charts(now)
+        self.key = type(self).key * bool(charts)
+        if not charts:  # words alone stand in the middle, as large as fits
             below = text.count("\n")
             return {
                 "words": Label(text, (0.0, 0.0, MIDDLE - 0.24 * below), min(1.7, 13 / (below + 1)))
@@ -61,7 +64,7 @@ class PlainLooks(Looks):
         lines = [f"{key}: {_words(value)}" for key, value in now.look.items()]
         if now.reward is not None and "reward" not in now.look:
             lines.append(
-                f"reward: {now.reward:.3g}" + (f" ({now.ending[0]})" if now.ending else "")
+                f"reward: {figure(now.reward)}" + (f" ({now.ending[0]})" if now.ending else "")
             )
         return lines
 
@@ -71,7 +74,9 @@ class PlainLooks(Looks):
             title, hidden = "Belief: the chance of each hidden state", self.hidden_states()
             charts.append(Chart(title, belief.clip(0, 1), hidden, palette.BELIEF, span=(0, 1)))
         if table and table.choices == actions and now.values is not None:
-            title = "The values from which the controller last chose, and in green its choice"
+            title = (
+                f"{self.values_title}, and in green its {'next' if now.ahead else 'last'} choice"
+            )
             taken = now.notes.choice if now.notes.choice >= 0 else now.action
             charts.append(Chart(title, now.values, actions, palette.EARLY, taken))
         elif table and table.q is not None and len(table.choices) == 1:
@@ -85,7 +90,7 @@ def _words(value: object) -> str:
     if isinstance(value, str):
         return f"\n{value}" if "\n" in value else value
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return figure(value)
     return np.array2string(np.asarray(value), precision=2, threshold=12, suppress_small=True)
 
 

@@ -55,6 +55,7 @@ class Notes:
     particles: Floats | None = None  # rows of x, y and heading: where it may be
     traces: Floats | None = None  # rows of state, action and weight
     firing: Floats | None = None  # rows of a fuzzy rule's state, its conclusion and its strength
+    next: "Notes | None" = None  # its option and sub-goal, once it had chosen the next step
 
     @classmethod
     def of(cls, said: Data) -> "Notes":
@@ -70,6 +71,7 @@ class Notes:
             particles=finite(said.get("particles"), -1, 3),
             traces=finite(said.get("traces"), -1, 3),
             firing=finite(said.get("firing"), -1, 3),
+            next=cls.of(it | {"next": None}) if isinstance(it := said.get("next"), dict) else None,
         )
 
 

@@ -30,7 +30,6 @@ EDITABLE = (
 
 class BalancerLooks(ObstacleLooks):
     speed, film_zoom = 1.0, 0.8
-    key = "Green rays are the lidar, and an orange arrow is a push."
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         robot = scenery["robot"]
@@ -47,7 +46,6 @@ class BalancerLooks(ObstacleLooks):
         else:
             self.buttons, self.wide, self.fastest = (*SHOVES, *ORDERS), True, 1
             self.hint = "Shove it, or ask it for a motion until the episode ends."
-            self.key += " The purple line is the way that is wanted over the next second."
 
     def seen_close(self, x: float = 0.0, y: float = 0.0, zoom: float = 1.0) -> Viewpoint:
         """From lower down than a rover, so that the lean shows."""
@@ -72,6 +70,8 @@ class BalancerLooks(ObstacleLooks):
             "push": self._push(look),
             "wanted": self._way(*look["wanted"]),
         }
+        wanted = "The purple line is the way that is wanted over the next second."
+        self.key = self.key_to(now, "An orange arrow is a push.", wanted * bool(parts["wanted"]))
         drawing = self.robot(now, look["pose"][2], parts | self.rays(look))
         return drawing | {"ruling": self.ruling} | self.layout(look)
 

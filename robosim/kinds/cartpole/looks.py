@@ -15,6 +15,8 @@ TRACK_HEIGHT, FRONT = 0.3, -0.16  # the pole swings in front of the track
 SHOVE = 0.6  # rad/s
 PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
 LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
+ARROWS_KEY = "The blue arrow is the motor's force, and a red one is a push from outside."
+BINS_KEY = " Green marks the state's bins for the cart's position and the pole's angle."
 EDITABLE = (
     Editable("pole_length", "Pole length, m", 0.1, 20),
     Editable("pole_mass", "Pole mass, kg", 0.01, 1000),
@@ -29,11 +31,6 @@ EDITABLE = (
 
 class CartPoleLooks(Looks):
     angles, speed, fastest = ("angle",), 1.0, 1
-    key = (
-        "The blue arrow is the motor's force, and a red one is a push from outside. Green marks "
-        "the table's box for the cart's position and the pole's angle; the red lines are the "
-        "angles at which the pole has fallen."
-    )
     hint = "A shove sets the pole turning."
     buttons = ("Shove the pole left", "Shove the pole right")
 
@@ -84,7 +81,9 @@ class CartPoleLooks(Looks):
             "label": Label(now.ending[0], (0, 0, 1.3 * length)) if now.ending else None,
         }
         drawing: Drawing = {"cart": Group(cart, (*self.place(now.look), self._level))}
+        self.key = ARROWS_KEY
         if tilt < np.pi:
+            self.key += f" The pole must stay between the red lines{', once it is up' * swings}."
             limits = _fan(1.2 * length, -tilt, tilt)[:, [0, -1]].swapaxes(0, 1)
             cart["limits"] = Lines(limits, LIMIT, 0.012)
         if share := now.look["force"] / self.scenery["force"]:
@@ -105,6 +104,7 @@ class CartPoleLooks(Looks):
                 edges = _across([-self._limit, *bins.edges, self._limit])
                 drawing["position bin"] = Patch(_across(ends.tolist()), LIT, 0.55)
                 drawing["edges"] = Lines(edges, palette.WALL, 0.012)
+        self.key += BINS_KEY * ("angle bin" in cart)
         return drawing
 
     def _recent_push(self, now: Snapshot) -> float:

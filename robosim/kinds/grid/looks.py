@@ -28,19 +28,16 @@ MOST_RAISED_WALLS = 6000  # more than these are only painted
 COLOURS = {"walls": palette.WALL, "pits": palette.OBSTACLE, "goals": palette.GOAL}
 TOOLS = {"Add or remove a wall": WALL, "Move the start": START, "Move the goal": GOAL}
 BELIEF_KEY = "Purple is the robot's belief: the deeper, the likelier that it is there."
-OPTIONS_KEY = (
-    "Cells show their best option's value, from purple (worst) to yellow (best). The trail has "
-    "the colour of the option in use, and the flag is its sub-goal."
+BEST_KEY = "Each cell shows its highest value, from purple (worst) to yellow (best)."
+MOVES_KEY = (
+    "Each cell shows its four moves' values, from purple (worst) to yellow (best), and an "
+    "arrow for the best. The orange line is the path that the arrows now give."
 )
 
 
 class GridLooks(FloorLooks):
     tilt, longest_stride, tools = 0.38, 1.1, tuple(TOOLS)
     plan_axes, rows_run_down = ("column (x)", "row (y)"), True
-    key = (
-        "Each cell shows its four moves' values, from purple (worst) to yellow (best), and an "
-        "arrow for the best. The orange line is the path that the arrows now give."
-    )
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         rows, columns = self._shape = scenery["walls"].shape
@@ -49,6 +46,7 @@ class GridLooks(FloorLooks):
         if self.wide or not spec.details.get("hidden"):  # a belief must be seen whole
             self.film_zoom = self.close_up / np.clip(2.6 * rows, 8, 14.5)
         self._paint: Drawing = {}
+        self._paint_key = ""
         self._painted: Any = None  # the belief or the table that the paint shows
 
     def fixed(self) -> Drawing:
@@ -78,8 +76,15 @@ class GridLooks(FloorLooks):
             belief = None
         shown = telemetry.q if telemetry and belief is None else belief
         if shown is not self._painted or not self._paint:
-            self._painted = shown
+            self._painted, self._paint_key = shown, ""
             self._paint = self._values(telemetry) if belief is None else self._belief(belief)
+        self.key = self.key_to(
+            now,
+            "The blue dot is the start." * bool(self.scenery["starts"].sum() == 1),
+            "An orange cell is a goal.",
+            "A red cell is a pit or a cliff." * bool(self.scenery["pits"].any()),
+            self._paint_key,
+        )
         return self._paint | self.robot(now, math.atan2(-move[0], move[1]), body)
 
     def clicked(self, tool: str, under: Callable[[float], Floats | None], scene: Data) -> Data:
@@ -130,7 +135,7 @@ class GridLooks(FloorLooks):
 
     def _belief(self, belief: Floats) -> Drawing:
         """The power keeps a thinly spread belief in sight."""
-        self.key, colours = BELIEF_KEY, self._colours()
+        self._paint_key, colours = BELIEF_KEY, self._colours()
         depth = (belief.reshape(self._shape).clip(0, 1) * self._open())[..., None] ** 0.4
         return {"cells": self._floor((colours * (1 - depth) + depth * palette.BELIEF).astype("u1"))}
 
@@ -140,10 +145,10 @@ class GridLooks(FloorLooks):
         known = table.visited[: self._open().size] & self._open().ravel()
         values = np.where(known[:, None], table.q[: known.size], np.nan).reshape(*self._shape, -1)
         if table.choices != MOVE_NAMES:  # options have no directions, so show only the best
-            self.key = OPTIONS_KEY
+            self._paint_key = BEST_KEY
             return {"cells": self._floor(self._colours(), values.max(axis=2))}
         cell, entered = int(self.scenery["starts"].argmax()), neighbours(self.scenery["walls"])
-        path = {cell: None}
+        path, self._paint_key = {cell: None}, MOVES_KEY
         while known[cell] and (cell := int(entered[cell, table.q[cell].argmax()])) not in path:
             path[cell] = None
         rows, columns = np.divmod(list(path), self._shape[1])

@@ -25,11 +25,11 @@ EDITABLE = (
     Editable("torque", "Servo torque, N·m", 0.1, 100),
     Editable("gravity", "Gravity, m/s²", 0.1, 25),
 )
+FEET_KEY = "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
 
 
 class HexapodLooks(FloorLooks):
     wide, speed, fastest = True, 1.0, 1
-    key = "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
     hint = "Break a leg, and it learns another gait."
     buttons = (*BREAK, "Mend every leg")
 
@@ -68,6 +68,7 @@ class HexapodLooks(FloorLooks):
             drawing["goal"] = [disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)]
             way = solids.segments([(x, y, self.lift), (*goal, self.lift)])
             drawing["way"] = Lines(way, palette.GOAL, 0.004)
+        self.key = self.key_to(now, FEET_KEY, "The orange line leads to the goal." * bool(goal))
         return drawing
 
     def plan(self, look: Data) -> Drawing:

@@ -23,8 +23,12 @@ WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the rob
 FILM_DISTANCE = 17  # in body sizes
 SENSOR = (230, 90, 170)
 NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
-CHART_KEY = " The floor is the robot's own map: yellow is near the goal, and slate is blocked."
-CLOUD_KEY = " Each pink arrow is a particle: a guess at where the robot is."
+SECTORS_KEY = (
+    "Each lit sector is one part of the state: green is clear, yellow near and red nearest."
+)
+BEARING_KEY = "The orange arc is the state's bin for the goal's direction."
+SENSORS_KEY = "Pink lines are its other sensors."
+CHART_KEY = "The floor is the robot's own map: yellow is near the goal, and slate is blocked."
 CELLS_KEY = "The floor shows the table: each cell's values, from purple (worst) to yellow (best)."
 EDITABLE = (
     Editable("scatter", "Obstacles", 1, 200),
@@ -37,11 +41,6 @@ EDITABLE = (
 
 
 class RoverLooks(ObstacleLooks):
-    key = (
-        "Green rays are the lidar. Each lit sector is one part of the table state: green is clear, "
-        "yellow near and red nearest. The orange arc is the goal's direction."
-    )
-
     def __init__(self, spec: Spec, scenery: Data) -> None:
         self.body, radius = Appearance(scenery), scenery["radius"]
         super().__init__(spec, scenery, self.body.lidar_height)
@@ -64,6 +63,15 @@ class RoverLooks(ObstacleLooks):
             parts[f"sector {number}"] = self._sector(bins, index, self.lift * (2.5 + number / 10))
         if now.telemetry and now.telemetry.version != self._paint[0]:
             self._paint = now.telemetry.version, self._values(now.telemetry)
+        lit = {it.colour for it in parts.values() if isinstance(it, Patch)}
+        self.key = self.key_to(
+            now,
+            SENSORS_KEY * bool(len(look["sensors"])),
+            SECTORS_KEY * bool(lit - {palette.GOAL}),
+            BEARING_KEY * (palette.GOAL in lit),
+            (CHART_KEY if now.telemetry and now.telemetry.floor else CELLS_KEY)
+            * bool(self._paint[1]),
+        )
         paint: Drawing = {"paint": self._paint[1] or self.ruling}
         return self.robot(now, look["pose"][2], parts) | paint | self.layout(look)
 
@@ -98,14 +106,12 @@ class RoverLooks(ObstacleLooks):
     def _values(self, table: Telemetry) -> FloorImage | None:
         """Return a navigator's grid, or a table that has a row for each cell, if there is one."""
         if noted := table.floor:
-            localises = table.latest.particles is not None
-            self.key = RoverLooks.key + CHART_KEY + CLOUD_KEY * localises
             return self._cells(noted.bounds, noted.values, noted.blocked)
         axes = table.abstraction.axes
         features = [it.one_per_value and it.axis.feature for it in axes]
         if table.q is None or features != ["floor_cell"]:
             return None
-        self.key, floor = CELLS_KEY, FloorGrid(self.bounds, axes[0].axis.cell)
+        floor = FloorGrid(self.bounds, axes[0].axis.cell)
         q = np.where(table.visited[:, None], table.q, np.nan)[: floor.rows * floor.columns]
         q = q.reshape(*floor.shape, -1)
         values = q if table.choices == MOVE_NAMES else q.max(axis=2)

@@ -5,6 +5,8 @@ import time
 from viser import GuiApi
 
 from robosim import palette
+from robosim.abstraction.explanation import figure
+from robosim.arrays import Data
 from robosim.views.live.convergence_tab import clock
 from robosim.views.live.markup import STYLE, Slot, css, tag
 from robosim.views.live.player import Player
@@ -27,7 +29,7 @@ class Card:
 
     def draw(self, run: Try, player: Player, learning: bool, driving: bool) -> None:
         doing = self._doing(player, learning, driving)
-        episode = _episode(player, learning and not driving)
+        episode = _episode(player)
         engine = engine_of(player.shown.spec) if player.shown else ""
         colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
         success = run.latest("success")
@@ -53,6 +55,8 @@ class Card:
         ]
         if run.folder:
             parts.append(tag("div.fact", f"Try {run.number} is in {run.folder}"))
+        if learning and player.telemetry and (phase := _phase(player.telemetry.insight)):
+            parts.append(tag("div.line.fact", phase))
         # A notice takes the episode's line, so that no button moves from under the pointer.
         noticed = self._notice and time.monotonic() < self._notice_until
         parts.append(tag("div.notice", self._notice) if noticed else tag("div.line.hint", episode))
@@ -66,13 +70,20 @@ class Card:
         return self.doing
 
 
-def _episode(player: Player, learning: bool) -> str:
-    facts, insight = [], player.telemetry.insight if player.telemetry else {}
+def _phase(insight: Data) -> str:
+    """A skill may practise in a scene that is not like the task's."""
+    if (phase := insight.get("phase", "")) in ("", "main"):
+        return ""
+    if any(key.startswith(f"skills.{phase}.") for key in insight["parameters"]):
+        return f"Phase: the skill '{phase}' practises, before the task itself"
+    return f"Phase: {phase}"
+
+
+def _episode(player: Player) -> str:
+    facts = "none yet"
     if player.playback.past and player.shown:
         frame, dt = player.playback.after, player.shown.spec.dt
         timed = f" ({frame.length * dt:.1f} s)" if dt else ""
-        facts = [f"step {frame.length:,}{timed}", f"return {round(frame.score, 4):z.4g}"]
-    if insight.get("phase", "") not in ("", "main") and learning:
-        facts.append(f"now learning: {insight['phase']}")
+        facts = f"step {frame.length:,}{timed}, return {figure(round(frame.score, 4))}"
     whose = "This episode" if player.pace.following else "A recent episode"
-    return f"{whose}: {', '.join(facts) or 'none yet'}"
+    return f"{whose}: {facts}"

@@ -26,7 +26,7 @@ def state_of(choice: Choice) -> list[Markup]:
 
 
 def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
-    """Bars start from a line at 0. What was not open is left out; of many, so are the worst."""
+    """Bars start from a line at 0. What was barred is left out; of many, so are the worst."""
     values, names, cells = np.array(choice.values), choice.names, []
     if len(values) != len(names) or not (offered := np.flatnonzero(np.abs(values) < LARGEST)).size:
         return []
@@ -41,12 +41,16 @@ def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
         zero = tag("div.zero", style=f"left: {-low * scale:.1f}%")
         cells += [
             tag("div.line.taken" if number == choice.taken else "div.line", label, title=name),
-            tag("div.track", tag("div", style=f"{place}; background: {colour}"), zero),
+            tag(
+                "div.track",
+                tag("div", style=f"{place}; min-width: 4px; background: {colour}"),
+                zero,
+            ),
             tag("div.number", figure(value)),
         ]
     key = ["green: highest"] * (len(names) > 1)
     key += [f"{len(offered) - most} not shown"] * (len(offered) > most)
-    key += [f"{len(names) - len(offered)} not open"] * (len(offered) < len(names))
+    key += [f"{len(names) - len(offered)} not allowed"] * (len(offered) < len(names))
     return [heading(choice.meaning, "; ".join(key)), tag("div.bars", *cells)]
 
 

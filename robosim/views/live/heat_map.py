@@ -10,11 +10,12 @@ from robosim.views.live import painting
 from robosim.views.live.markup import Markup, css, hint, png_address, tag
 from robosim.views.table_map import Side, fold, glyph
 
-WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 28, 216, 40  # pixels
+WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 38, 216, 40  # pixels
 SMALLEST_MARKED_CELL, COMFORTABLE_CELL = 8, 12
 MOST_TIPS = 1500
-NUMBER_ROOM = 26
+NUMBER_ROOM, GLYPH_ROOM = 26, 12
 MOST_TRACES = 60
+MOST_KEYS = 8
 MARK = (255, 40, 110)
 
 
@@ -59,19 +60,22 @@ class HeatMap:
         base = TOP + height + 7
         meaning = "best value" + " of those tried" * (tried is not None)
         meaning = meaning if len(self.names) > 1 else self.names[0]
+        low, high = (figure(float(f"{it:.3g}")) for it in span)
+        low = "≤ " * bool((best < span[0]).any()) + low
         parts += [
             *self._labels(),
             _image(ramp, LEFT + 140, base, 110, 8),
-            _text(f"{meaning}: {span[0]:.3g}", LEFT + 135, base + 8, "end"),
-            _text(f"{span[1]:.3g}", LEFT + 255, base + 8, "start"),
+            _text(f"{meaning}: {low}", LEFT + 135, base + 8, "end"),
+            _text(high, LEFT + 255, base + 8, "start"),
         ]
-        key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names[:8]))
-        key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and 1 < len(self.names) <= 8)
-        left_out = "Rows and columns that never occur are left out. " * (cells.size < colours.size)
+        key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names))
+        key = key if len(self.names) <= MOST_KEYS else "Each cell has its best action's number"
+        key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and len(self.names) > 1)
+        left_out = "Rows and columns with no visit are left out. " * (cells.size < colours.size)
         pointing = " While paused, point at a cell to read it." * bool(tipped)
         return [
             tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
-            hint(f"{key}{left_out}Grey: never visited. Pink box: now. Dots: traces.{pointing}"),
+            hint(f"{key}{left_out}Grey: never visited. Pink box: now.{pointing}"),
         ]
 
     def marks(self, state: int | None, traces: Floats | None) -> Markup:
@@ -121,34 +125,36 @@ class HeatMap:
         return tag("rect", tag("title", words), **box, fill="transparent")
 
     def _policy(self, q: Floats, states: np.ndarray) -> list[Markup]:
-        """Mark each state with its best action, or in a table of one column with its value."""
+        """Mark each state with its best actions, or in a table of one column with its value."""
         marks = []
         for state, values in zip(states.tolist(), q[states].tolist(), strict=True):
             x, y = self._centre(state) or (0, 0)
             best = max(values)
-            mark = glyph(self.names, values.index(best)) if values.count(best) == 1 else "="
             if len(values) == 1:
                 mark = painting.short(best)
                 turn = {"transform": f"rotate(-90 {x} {y})"} if self._wide < NUMBER_ROOM else {}
                 if max(self._wide, self._high) >= NUMBER_ROOM:
                     marks.append(tag("g", _text(mark, x, y + 3.5), font_size=10, **turn))
             else:
-                marks.append(_text(mark, x, y + 3.5))
+                tied = [glyph(self.names, n) for n, it in enumerate(values) if it == best]
+                fit = len(tied) * GLYPH_ROOM <= self._wide and not any(map(str.isdigit, tied))
+                marks.append(_text("".join(tied) if fit or not tied[1:] else "=", x, y + 3.5))
         return marks
 
     def _labels(self) -> list[Markup]:
         """Label the outermost axis of each side, and rule a line between its bins."""
         (width, height), parts = self._size, []
         for start, words in _ticks(self._rows, self._down, self._high, 12):
-            parts.append(_text(words, LEFT - 4, TOP + start[1] + 3.5, "end"))
+            label = _text(words, LEFT - 4, TOP + start[1] + 3.5, "end")
+            parts.append(tag("g", label, font_size=f"{min(10, 2 * LEFT / (len(words) + 1)):.1f}"))
             parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
         for start, words in _ticks(self._columns, self._across, self._wide, _room(self._columns)):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
         rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
         titles = [_text(f"↓ {rows}" if rows else "", 0, 9, "start")]
-        titles.append(_text(f"→ {columns}" if columns else "", WIDTH, 9, "end"))
-        size = min(10, 1.8 * WIDTH / (len(rows + columns) + 8))
+        titles.append(_text(f"→ {columns}" if columns else "", WIDTH, 21, "end"))
+        size = min(10, 1.8 * WIDTH / (max(len(rows), len(columns)) + 4))
         return [*parts, tag("g", *titles, font_weight=600, font_size=f"{size:.1f}")]
 
 
@@ -171,7 +177,7 @@ def _ticks(
     ):
         if not ticks or middle - ticks[-1][0][1] >= room:
             ticks.append(((round(start, 1), round(middle, 1)), words(number)))
-    return ticks
+    return ticks * (side.count > 1)
 
 
 def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:
@@ -191,4 +197,4 @@ def _room(side: Side) -> float:
         return 20
     bins = side.axes[0]
     longest = max(len(bins.words(n)) for n in range(0, bins.count, bins.count // 20 + 1))
-    return max(20, 4.6 * longest) if bins.one_per_value else 48
+    return max(20, 4.8 * longest)

@@ -21,6 +21,7 @@ MEANINGS = {
     "epsilon": "exploring",
 }
 NONE = "Nothing that is running now has an α, γ, λ or ε to change."
+IDLE = "Training is over, so the policy on show does not use these."
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 
 
@@ -60,11 +61,17 @@ class ParametersTab:
             words.append(f"{LETTERS[key]} = {value:.3g}{scheduled}")
             if time.monotonic() > self._touched.get(key, 0) + SETTLING:
                 slider.value = round(float(value), 3)
-        said = (
-            f"In the controller: {', '.join(words)}. A slider replaces a schedule with its value."
-        )
+        said = f"In the controller: {', '.join(words)}."
+        if any(isinstance(it, dict) for it in parameters.values()):
+            said += " A slider replaces a schedule with its value."
         self._in_force.show(hint(said if words else NONE))
         self._title.show(heading(whose, "changes at once" * bool(words)))
+
+    def show_idle(self) -> None:
+        """Learning is over, and the sliders that it left are for the next try."""
+        if any(it.visible for it in self._sliders.values()):
+            self._title.show(heading("Learning", "for the next restart"))
+            self._in_force.show(hint(IDLE))
 
     def _slid(self, key: str, value: float) -> None:
         self._touched[key] = time.monotonic()

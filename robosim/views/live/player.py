@@ -1,5 +1,7 @@
 """The world on show: what passes between it and the viewer, and which of its steps is in view."""
 
+from dataclasses import replace
+
 from robosim.abstraction.explanation import Choice, Update
 from robosim.arrays import Data
 from robosim.client.connection import Client
@@ -42,7 +44,14 @@ class Player:
     def snapshot(self, looks: Looks) -> Snapshot | None:
         if not (self.playback.past and self.telemetry):
             return None
-        return self.playback.snapshot(looks, self.telemetry, next(iter(self.choices), None))
+        playback, choice = self.playback, next(iter(self.choices), None)
+        now = playback.snapshot(looks, self.telemetry, choice)
+        if not (choice and self.pace.paused and playback.deciding > playback.after.number):
+            return now
+        notes = now.notes
+        if notes.next:
+            notes = replace(notes, option=notes.next.option, subgoal=notes.next.subgoal)
+        return now._replace(notes=notes, ahead=True)
 
     def open(self, token: str) -> Feed:
         self.feed = Feed(self.client, token, self.pace.following)

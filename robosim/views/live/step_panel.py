@@ -47,7 +47,7 @@ class StepPanel:
                     if driven
                     else Update("Update", remark=silent),
                 )
-            parts = _explained(spec, after, choices or (_as_seen(spec, before, after),), updates)
+            parts = _explained(spec, step, choices or (_as_seen(spec, before, after),), updates)
             self._slot.show(tag("div.step", *parts))
 
 
@@ -64,9 +64,9 @@ def _as_seen(spec: Spec, before: Frame, after: Frame) -> Choice:
 
 
 def _explained(
-    spec: Spec, after: Frame, choices: tuple[Choice, ...], updates: tuple[Update, ...]
+    spec: Spec, step: tuple[Frame, Frame], choices: tuple[Choice, ...], updates: tuple[Update, ...]
 ) -> list[Markup]:
-    parts = []
+    parts, (before, after) = [], step
     for number, choice in enumerate(choices[:MOST_PARTS]):
         if not number:
             parts.append(heading("The last step", f"step {after.length:,} of its episode"))
@@ -80,6 +80,11 @@ def _explained(
     outcome = spec.outcome_in_words(spec.outcomes[after.outcome])
     ended = f"the episode ended: {outcome}" if after.outcome else ""
     parts.append(heading(f"The world's reward: {figure(after.reward)}", ended))
+    scored = figure(after.score - before.score)
+    if after.length == before.length + 1 and scored != figure(after.reward):
+        parts.append(
+            hint(f"That is training's reward. The return adds the test's, which is {scored}.")
+        )
     for update in [it for it in updates if not it.minor][:MOST_PARTS]:
         parts.append(heading(update.title))
         parts += map(_worked, update.lines)

@@ -36,7 +36,9 @@ class Timelines:
         ]
         bars = _bars(timeline, NAMES, WIDTH - NAMES, ROW, palette.TRAIL)
         picture = tag("svg", *names, bars, width=WIDTH, height=ROW * len(names))
-        self._now.show(heading(timeline.title, timeline.key), picture)
+        self._now.show(
+            heading(f"{timeline.title}, over {timeline.seconds:g} s", timeline.key), picture
+        )
         # The row is there from the start, so that no button moves from under the pointer.
         style = f"display: flex; gap: 8px; height: {SMALL_ROW * len(names) + 24}px; margin-top: 6px"
         self._earlier.show(tag("div", *(_small(*it) for it in self._kept), style=style))

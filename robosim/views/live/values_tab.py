@@ -7,6 +7,7 @@ from viser import GuiApi
 from robosim.abstraction.explanation import Choice, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Floats
+from robosim.learning.explaining import counted
 from robosim.views.live.choices import bars_of, state_of
 from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.markup import Markup, Slot, heading, hint, tag
@@ -59,9 +60,7 @@ class ValuesTab:
         notes = playback.notes if following else telemetry.latest
         traces = notes.traces if player.shown is player.feed else None
         choices, moving = player.choices, playback.share < 1
-        when = AS_CHOSEN if choices else AS_NOW
-        if choices and paused and not moving and not playback.outcome:
-            when = NEXT
+        when = NEXT if now.ahead else AS_CHOSEN if choices else AS_NOW
         noted = id(traces), id(now.notes.firing), now.notes.choice, str(now.values), str(choices)
         if (
             drawn := (now.state, now.action, moving, when, telemetry.version, *noted)
@@ -97,26 +96,26 @@ def _from_table(now: Snapshot, telemetry: Telemetry, moving: bool) -> Choice:
 
 
 def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -> list[Markup]:
-    number = f"number {choice.row:,} of {states:,}" if choice.row >= 0 else ""
+    number = f"number {choice.row:,}, of 0 to {states - 1:,}" if choice.row >= 0 else ""
     if choice.rules:
         parts = [heading("Rules that are firing", "the strongest first")]
-    else:
+    elif choice.state or states > 1:
         known = choice.state or choice.row >= 0
         parts = [heading("State", number if known else "none of this table's")]
+    else:
+        parts = []
     bars = bars_of(choice)
     taken = [
         f"{it.title}: {it.action}" for it in (choice, *others)[choice.taken >= 0 :] if it.action
     ]
     parts += [*state_of(choice), *bars, *(tag("div.line", it) for it in taken[:3])]
-    return [*parts, hint(when)] if bars else parts
+    return [*parts, hint(when)] if bars or when == NEXT else parts
 
 
 def _title(telemetry: Telemetry, traces: Floats | None) -> Markup:
     if telemetry.sliced:
         return heading("A slice of the values", "any other inputs are at their medians")
     visited = telemetry.visited[: telemetry.abstraction.states].sum()
-    traced = "" if traces is None else f", {len(traces)} traces"
-    plural = "s" * int(visited != 1)
-    return heading(
-        telemetry.title or "Table and policy", f"{visited:,} state{plural} visited{traced}"
-    )
+    traced = "; dots show traces" * (traces is not None)
+    title = telemetry.title or "Table and policy"
+    return heading(title, f"{counted(visited, 'state')} visited{traced}")

@@ -9,7 +9,7 @@ import numpy as np
 from viser import CameraHandle, ClientHandle, ViserServer
 
 from robosim.arrays import Data, Floats
-from robosim.geometry.solids import FIELD_OF_VIEW, Drawing, Group, Viewpoint
+from robosim.geometry.solids import FIELD_OF_VIEW, Drawing, FloorImage, Group, Viewpoint
 from robosim.views.live.controls import Controls
 from robosim.views.live.scene_graph import SceneGraph
 from robosim.world.looks import Draggable, Looks, Snapshot
@@ -40,7 +40,7 @@ class Viewport:
         )
         scene.add_light_directional("/sun", intensity=2.4, cast_shadow=True, position=(-5, -3, 7))
         unruled = {"cell_thickness": 0.0, "section_thickness": 0.0, "fade_distance": 1e5}
-        scene.add_grid("/shadows", 2000, 2000, shadow_opacity=0.1, **unruled)  # type: ignore[arg-type]
+        self._shadows = scene.add_grid("/shadows", 6, 6, shadow_opacity=0.1, **unruled)  # type: ignore[arg-type]
         sky = np.linspace(*SKY, 256).astype(np.uint8)
         scene.set_background_image(sky[:, None].repeat(4, axis=1), format="png")
         page.initial_camera.fov = FIELD_OF_VIEW
@@ -64,9 +64,11 @@ class Viewport:
             self._fixed = looks.scenery, looks.fixed()
         x, y = looks.place(now.look) if now and self.camera == CLOSE else (0.0, 0.0)
         self._shift = (-x, -y, 0.0)
-        self._graph.show(
-            ROOT, Group(self._fixed[1] | (looks.draw(now) if now else {}), self._shift)
-        )
+        drawing = self._fixed[1] | (looks.draw(now) if now else {})
+        self._graph.show(ROOT, Group(drawing, self._shift))
+        # A shadow would blank a picture on the floor, so it falls below any.
+        below = [1.5 * it.height for it in drawing.values() if isinstance(it, FloorImage)]
+        self._shadows.position = (*self._shadows.position[:2], min([0.0, *below]))
 
     def aim(self, name: str) -> None:
         """Move the camera of every page that is open, and of those to come."""
@@ -75,6 +77,8 @@ class Viewport:
             return
         viewpoint = self.looks.seen_close() if name == CLOSE else self.looks.viewpoint
         (x, y, z), away = viewpoint.target, float(np.linalg.norm(np.subtract(*viewpoint)))
+        # A far wider plane would have its depth rounded, and would come up through the floor.
+        self._shadows.position, self._shadows.scale = (x, y, 0.0), away
         if name == ABOVE:
             viewpoint = Viewpoint((x, y - 0.01 * away, z + away), (x, y, z))
         cameras: list[Any] = [client.camera for client in self._page.get_clients().values()]

@@ -10,7 +10,7 @@ from robosim.geometry.shapes import Bounds
 from robosim.geometry.solids import Drawing, Lines, Solid, rotation
 from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc
-from robosim.world.looks import Draggable
+from robosim.world.looks import Draggable, Snapshot
 
 MOST_RAYS, MOST_HITS = 48, 180
 RULING = (190, 197, 212)
@@ -19,7 +19,7 @@ RULING = (190, 197, 212)
 class ObstacleLooks(FloorLooks):
     """A look has the robot's `pose`, its `ranges`, the `start`, the `goal` and the `pieces`."""
 
-    hint = "Drag the goal or any obstacle."
+    hint = "Drag a goal or an obstacle."
     buttons: tuple[str, ...] = ("Add an obstacle",)
 
     def __init__(self, spec: Spec, scenery: Data, lidar_height: float, top: float = 0.0) -> None:
@@ -50,6 +50,11 @@ class ObstacleLooks(FloorLooks):
         look, heading = super().glide(before, after, share), before["pose"][2]
         look["pose"][2] = heading + share * wrapped(after["pose"][2] - heading)
         return look | {"ranges": None}  # they jump at corners, so they are cast anew
+
+    def key_to(self, now: Snapshot, *sentences: str) -> str:
+        goal = ", and the orange one the goal" * (now.look["goal"] is not None)
+        first = f"The blue disc is the start{goal}. Green rays are the lidar."
+        return super().key_to(now, first, *sentences)
 
     def layout(self, look: Data) -> Drawing:
         """Return an episode's start, obstacles and goal."""

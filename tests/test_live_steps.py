@@ -109,8 +109,11 @@ def test_a_board_has_its_marks_and_the_values_of_its_empty_squares(client):
     world = client.open(load_scene("tic-tac-toe", {"opponent": "self"}))
     world.reset()
     world.step([4])
-    now = Snapshot(world.step([2], look=True)["look"], values=np.arange(9) / 10)
-    drawing = looks_of(world.spec, {}).draw(now)
+    reply, looks, values = world.step([2], look=True), looks_of(world.spec, {}), np.arange(9) / 10
+    assert "value 8" not in looks.draw(Snapshot(reply["look"], values=values))  # another board's
+    drawing = looks.draw(
+        Snapshot(reply["look"], values=np.where(reply["allowed"][0], values, np.nan))
+    )
     assert {it for it in drawing if it[0] in "XO"} == {"X 4", "O 2"}
     assert drawing["value 8"].text == "0.8" and "value 4" not in drawing
 

@@ -18,19 +18,21 @@ CHOSEN = (150, 220, 205)
 class TicTacToeLooks(Looks):
     viewpoint, close_up = Viewpoint((0.0, -8.5, 2.6), (0.0, 0.0, MIDDLE + 0.2)), 8.0
     key = (
-        "X moves first. An empty square shows its value to the player who is choosing, and a "
-        "green one is the next choice. In self-play, the return and success are X's."
+        "X moves first. While paused, each empty square shows its value to the player who is "
+        "choosing, and the green one is the choice. In self-play, the return and success are X's."
     )
 
     def fixed(self) -> Drawing:
         return {"board": Solid("box", (3.1, 0.1, 3.1), palette.WALL, (0.0, 0.15, MIDDLE))}
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
-        """A move shows once it is made, so the values on show are always this board's."""
-        return before
+        return after
 
     def draw(self, now: Snapshot) -> Drawing:
         letters = " ".join(now.look[f"row {row}"] for row in (1, 2, 3)).split()
+        # Within a step, the values are still those of the board before.
+        values, taken = now.values, [it in MARKS for it in letters]
+        values = values if values is not None and np.array_equal(np.isnan(values), taken) else None
         drawing: Drawing = {
             "ending": Label(now.ending[0], (0.0, 0.0, MIDDLE + 1.7)) if now.ending else None
         }
@@ -40,6 +42,6 @@ class TicTacToeLooks(Looks):
             if letter in MARKS:
                 strokes, ink = MARKS[letter]
                 drawing[f"{letter} {n}"] = Lines(np.add(strokes, (x, y, z)), ink, 0.09)
-            elif now.values is not None and len(now.values) == len(letters) and not now.ending:
-                drawing[f"value {n}"] = Label(figure(round(now.values[n], 2)), (x, y, z - 0.1))
+            elif values is not None:
+                drawing[f"value {n}"] = Label(figure(round(values[n], 2)), (x, y, z - 0.1))
         return drawing

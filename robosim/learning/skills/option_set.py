@@ -79,7 +79,7 @@ class OptionSet:
         """Name what the policy over options may see besides the observation."""
         return [
             Field("stalled", "steps", 0, self.spec.step_limit),  # since the closest approach
-            Field("last_option", "", 0, len(self.names) - 1, discrete=True),
+            Field("last_option", "", 0, len(self.names) - 1, discrete=True, words=(*self.names,)),
             Field("setback", "m", 0, np.inf),  # how much farther the goal is than at that approach
             *(field for skill in self.skills for field in skill.context_fields()),
         ]

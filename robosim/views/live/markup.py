@@ -95,7 +95,9 @@ STYLE = tag(
   font-size: 11px; line-height: 15px }
 .rs-rules div { display: grid; grid-template-columns: 34px 1fr;
   background: linear-gradient(#dce8fb, #dce8fb) no-repeat }
-.rs-bars { display: grid; grid-template-columns: 104px 1fr 52px; gap: 1px 8px; align-items: center }
+.rs-bars { display: grid; grid-template-columns: fit-content(170px) 1fr 52px; gap: 1px 8px;
+  align-items: center }
+.rs-bars .rs-line { min-width: 104px }
 .rs-bars .rs-track { height: 11px }
 .rs-track .rs-zero { width: 1px; height: 15px; top: -2px; background: #5b6472 }
 .rs-taken { font-weight: 700; background: #ffe9a8; border-radius: 3px; padding: 0 3px }

@@ -105,9 +105,8 @@ def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -
     else:
         parts = []
     bars = bars_of(choice)
-    taken = [
-        f"{it.title}: {it.action}" for it in (choice, *others)[choice.taken >= 0 :] if it.action
-    ]
+    marked = choice.taken >= 0 and not others  # an option's title says when it was chosen
+    taken = [f"{it.title}: {it.action}" for it in (choice, *others)[marked:] if it.action]
     parts += [*state_of(choice), *bars, *(tag("div.line", it) for it in taken[:3])]
     return [*parts, hint(when)] if bars or when == NEXT else parts
 

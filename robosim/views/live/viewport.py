@@ -68,7 +68,7 @@ class Viewport:
         self._graph.show(ROOT, Group(drawing, self._shift))
         # A shadow would blank a picture on the floor, so it falls below any.
         below = [1.5 * it.height for it in drawing.values() if isinstance(it, FloorImage)]
-        self._shadows.position = (*self._shadows.position[:2], min([0.0, *below]))
+        self._shadows.position = np.append(self._shadows.position[:2], min([0.0, *below]))
 
     def aim(self, name: str) -> None:
         """Move the camera of every page that is open, and of those to come."""

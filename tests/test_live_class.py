@@ -86,6 +86,7 @@ def test_a_teacher_sees_three_students_pauses_two_and_closes_the_page(
         page.sees("lacks the page's secret")
         page.goto(url)
         page.sees("Each student who connects")
+        assert "Drive by hand" not in page.text  # there is no world to drive in
         with (
             plain_student(address, ben, RIGHT, name="ana", controller=HOSTILE) as bens,
             plain_student(address, cy, LEFT) as cys,
@@ -110,6 +111,10 @@ def test_a_teacher_sees_three_students_pauses_two_and_closes_the_page(
             assert (rows["ben"][2:], rows["cy"][2:]) == (["-2", "100%"], ["-4", "0%"])
             assert len(cys) - began[1] <= 3 < len(bens) - began[0]
             assert page.url == url and "Resumed" not in told()
+
+            page.set_viewport_size({"width": 390, "height": 800})
+            last = page.locator("tr[data-student=cy]")
+            wait_for(lambda: (it := last.bounding_box()) and it["width"] < 390 and it["y"] < 780)
 
             page.close()
             wait_for(lambda: "Resumed" in told() and "paused_by" not in cys[-1])

@@ -68,7 +68,7 @@ class InteractionPanel:
         self._names: tuple[str, ...] = ()
         self._title = Slot(gui, heading("Hands on"))
         self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
-        self._driving: Any = gui.add_checkbox("Drive by hand", False)
+        self._driving: Any = gui.add_checkbox("Drive by hand", False, visible=False)
         controls.on_value(self._driving, bool, drive)
         self._folder = gui.add_folder("Actions", visible=False)
         with self._folder:
@@ -82,8 +82,8 @@ class InteractionPanel:
 
     def clear(self) -> None:
         self._title.show(heading("Hands on"))
-        for button in self._own.values():
-            button.visible = False
+        for control in (*self._own.values(), self._driving, self._folder):
+            control.visible = False
 
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
@@ -93,6 +93,7 @@ class InteractionPanel:
             self._controls.on_click(self._own[name], partial(self._on_press, name))
         for name, button in self._own.items():
             button.visible = name in looks.buttons
+        self._driving.visible = True
         self._driving.value = self._folder.visible = driving
         self._keys = _keys_of(spec)
         said = (

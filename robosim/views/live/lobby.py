@@ -88,6 +88,7 @@ class Lobby:
             self._slot = Slot(page.gui)
         panel.dock_left()
         panel.set_width(WIDTH)
+        panel.expand()  # on a phone it would start folded
         controls.on_value(self._picker, str, pick)
         clicked = controls.later(pick)
 

@@ -129,6 +129,10 @@ div:has(> button .icon-tabler-player-skip-forward) { top: 32px !important }
 @media (max-width: 36em) {
   [style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
   body:has([aria-hidden="false"] .rs-title) div:has(> div > canvas) { height: 40vh !important }
+  /* The lobby is a section of that sheet, which viser would put last. */
+  div:has(> div > .mantine-Tabs-root[style*="border-top"]) {
+    display: grid; grid-template-columns: 100% }
+  div:has(> .mantine-Tabs-root[style*="border-top"]) { order: -1 }
 }
 .rs-over { position: absolute; z-index: 1; pointer-events: none }
 """),

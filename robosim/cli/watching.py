@@ -160,6 +160,7 @@ class Watching:
                 self._choosing.refused(str(rest[0]) if rest else "The controller did not start.")
         elif word == "world" and active:
             viewer.show(rest[0])
+            card.doing = card.doing if viewer.learning else "Playing"
             job.child.send("shown")
         elif word == "validating" and active:
             viewer.leave()
@@ -189,7 +190,7 @@ class Watching:
 
     def _play(self, job: Job) -> None:
         """The child goes on to its test, report and film. Meanwhile another plays its policy."""
-        self.viewer.learning, self.viewer.card.doing, self._active = False, "Playing", None
+        self.viewer.learning, self.viewer.card.doing, self._active = False, "Learned", None
         if self._stays:
             trial = Trial(job.summary[0]["run"], seed=job.trial.seed, number=0)
             self._jobs.append(player := Job(self._start("perform", trial), trial))
@@ -239,8 +240,8 @@ class Watching:
         trial = replace(trial, number=self.viewer.convergence.now.number + 1)
         self._next = Job(self._start("learn", trial), trial)
         self._jobs.append(self._next)
-        start = "Learning on from the same" if trial.reuse else "Starting again from an empty"
-        self.viewer.card.notify(f"{start} table…")
+        start = "Learning on from the same table" if trial.reuse else "Starting again from scratch"
+        self.viewer.card.notify(f"{start}…")
 
 
 def _test_in_words(test: Data) -> str:

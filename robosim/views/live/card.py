@@ -36,7 +36,7 @@ class Card:
         figures = {
             "training": clock(run.seconds),
             "steps": f"{run.steps:,}",
-            "episodes": f"{run.episodes:,}",
+            "episode" + "s" * (run.episodes != 1): f"{run.episodes:,}",
         }
         if run.scored:
             figures["success"] = "–" if success is None else f"{success:.0%}"

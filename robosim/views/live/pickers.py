@@ -29,7 +29,7 @@ class Pickers:
                 gui.add_dropdown("Controller", list(self._known[1]), order=-2),
             ]
             again = gui.add_button(
-                "Restart from an empty table", icon=Icon.REFRESH, color="gray", order=-1
+                "Restart from scratch", icon=Icon.REFRESH, color="gray", order=-1
             )
         for picker, known, pick in zip(self._lists, self._known, (scene, controller), strict=True):
             controls.on_value(picker, str, partial(_pick, known, pick))

@@ -67,7 +67,7 @@ class SceneKeys:
                 self._fields[it] = self._field(it)
             self._fields[it].order = self._title.order + number / 1000
         self._apply.visible = bool(self._values)
-        self._title.show(heading("Scene", "restarts from an empty table") if self._values else "")
+        self._title.show(heading("Scene", "a change restarts learning") if self._values else "")
         self._fill()
 
     def refused(self, reason: str) -> None:

@@ -1,11 +1,12 @@
 """A slow page skips pictures, and never falls behind or shows parts of two."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from driving import wait_for
-from visiting import Visitor
+from visiting import Visitor, at_a_terminal
 
 from robosim.service.recording import Frame
 from robosim.views.live.delivery import AHEAD, RECEIPT
@@ -94,3 +95,25 @@ def test_a_browser_whose_drawing_is_held_back_keeps_up_and_keeps_the_robot_with_
     drawn = np.array(tab.evaluate("drawn"))
     assert len(np.unique(drawn[:, 0])) > 2
     assert np.array_equal(drawn[:, 0], drawn[:, 1])
+
+
+@pytest.mark.slow
+def test_traps_learns_on_while_its_page_is_held_back_and_the_page_catches_up(browse, tmp_path):
+    def steps_in(html):
+        return int(re.search(r"([\d,]+)</b><small>steps", html)[1].replace(",", ""))
+
+    with at_a_terminal("watch", "traps", "--steps", "10000000", cwd=tmp_path) as (_, url):
+        tab = browse(url)
+        tab.sees("This episode: step")
+        with Visitor(url) as witness:
+            witness.set("Learning", "Full speed")
+            tab.evaluate(HOLD_BACK)
+            packets, steps = witness.packets, steps_in(witness.html)
+            wait_for(lambda: witness.packets > packets + 100)
+            wait_for(lambda: steps_in(witness.html) > steps + 8000)
+            behind = steps_in(tab.content())
+            assert behind < (ahead := steps_in(witness.html)) - 4000
+        tab.evaluate("letGo()")
+        wait_for(lambda: steps_in(tab.content()) >= ahead)
+        tab.press("Pause")
+        tab.sees("The last step")

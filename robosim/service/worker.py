@@ -69,8 +69,9 @@ def work(end: socket.socket) -> None:
                 hosts.clocked.run_until(pipe.ready_within)
             readers = [end, *(it.socket for it in hosts.shortcuts.values() if not it.unsent)]
             writers = [it.socket for it in hosts.shortcuts.values() if it.unsent]
-            # With two worlds, their controller needs the idle moments.
-            awake = (len(hosts.hosts) == 1) * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
+            # With two worlds behind the port, the messages of one need the idle moments.
+            alone = len(hosts.hosts) == 1 or bool(hosts.shortcuts)
+            awake = alone * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
             ready, began = waiter.wait(readers, writers, awake), time.perf_counter()
             for token, shortcut in list(hosts.shortcuts.items()):
                 if shortcut.socket in ready and not shortcut.attend():

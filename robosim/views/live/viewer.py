@@ -31,7 +31,7 @@ from robosim.world.looks import Looks, Snapshot, looks_of
 PANEL_WIDTH = 404  # pixels
 FOLLOW_SECONDS = 20.0  # of following, before learning goes to full speed
 WAIT_SECONDS = 10.0  # the longest that the first steps wait for someone to see them
-SLOW_TICK = 0.3  # seconds between changes to figures and curves, and between calls at full speed
+SLOW_TICK = 0.3  # seconds between changes to figures and curves; twice as long at full speed
 LAST = 1e9  # an order in the panel
 
 
@@ -148,7 +148,7 @@ class Viewer:
                 self.values.draw(snapshot, self.player)
             self.steps.draw()
             if slow:
-                self._slow_due = now + SLOW_TICK
+                self._slow_due = now + SLOW_TICK * (1 if self.pace.following else 2)
                 self.choose_pace(self._chosen_pace)
                 self._draw_panel()
                 if snapshot and looks:

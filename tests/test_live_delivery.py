@@ -65,6 +65,22 @@ def test_steps_that_were_taken_while_the_viewer_was_stalled_are_skipped():
     assert (playback.after.number, len(playback.coming)) == (1000, 0)
 
 
+@pytest.mark.parametrize(("before", "kept"), [(400, 407), (600, 1)])
+def test_only_a_fast_world_rests_from_recording_and_it_wakes_to_its_present(client, before, kept):
+    with client.open("cliff") as world:
+        world.reset()
+        world.ask("follow")
+        for _ in range(before):
+            world.step([0])
+        world.ask("follow", frames=0, rest=True)
+        replies = [world.step([1]) for _ in range(7)]
+        frames = [Frame(*it) for it in world.ask("follow")["frames"]]
+
+    assert (len(frames), frames[-1].number) == (kept, replies[-1]["watched"])
+    assert (frames[-1].length, frames[-1].action) == (before + 7, 1)
+    assert np.array_equal(frames[-1].observation, replies[-1]["observation"][0])
+
+
 @pytest.mark.slow
 def test_a_browser_whose_drawing_is_held_back_keeps_up_and_keeps_the_robot_with_its_ray(
     page, browse
@@ -111,8 +127,8 @@ def test_traps_learns_on_while_its_page_is_held_back_and_the_page_catches_up(bro
             packets, steps = witness.packets, steps_in(witness.html)
             wait_for(lambda: witness.packets > packets + 100)
             wait_for(lambda: steps_in(witness.html) > steps + 8000)
-            behind = steps_in(tab.content())
-            assert behind < (ahead := steps_in(witness.html)) - 4000
+            behind, ahead = steps_in(tab.content()), steps_in(witness.html)
+            assert behind < ahead - 4000
         tab.evaluate("letGo()")
         wait_for(lambda: steps_in(tab.content()) >= ahead)
         tab.press("Pause")

@@ -36,6 +36,7 @@ class Follow(WorldRequest, frozen=True):
     frames: Count = KEPT_FRAMES  # the most to send
     episode: bool = False  # send only the latest episode that has ended, if one has
     spec: bool = False  # also send the spec, the scenery and the present look
+    rest: bool = False  # none are wanted for a while, so a fast world need not record any
 
 
 class Edit(WorldRequest, frozen=True):
@@ -51,7 +52,8 @@ class Recorder:
     def __init__(self, world: World) -> None:
         self.world = world
         self.on = False
-        self._asked, self._steps = 0.0, 0
+        self._asked, self._steps, self._steps_when_asked = 0.0, 0, 0
+        self._resting, self._control = False, np.empty(0)
         self._frames: deque[Frame] = deque(maxlen=KEPT_FRAMES)
         self._edited: tuple[Edit | None, Data] = None, {}  # the latest, and its reply
         self._faced: Data = {}  # the latest reply, from which the next step is being chosen
@@ -67,24 +69,39 @@ class Recorder:
         if self._again:
             self._faced, self._again = self._again, {}
             return self._faced
-        reply = self._faced = self.world.step(control, look=True)
+        reply = self.world.step(control, look or not self._resting)
         reply["watched"] = self._steps = self._steps + 1
-        seen = reply["look"] if look else reply.pop("look")
+        self._faced, self._control = reply, control
+        if not self._resting:
+            self._record(reply["look"] if look else reply.pop("look"))
+        self.on = time.monotonic() < self._asked + LINGER
+        return reply
+
+    def _record(self, seen: Data) -> None:
+        reply, action = self._faced, self._control[0].tolist()
         length, *results = [reply[key].item(0) for key in ("length", "reward", "score", "outcome")]
-        frame = Frame(
-            self._steps, seen, *_faced(reply, "final_"), length, control[0].tolist(), *results
-        )
+        frame = Frame(self._steps, seen, *_faced(reply, "final_"), length, action, *results)
         self._frames.append(frame)
         if frame.outcome:
             self.began(reply)
-        self.on = time.monotonic() < self._asked + LINGER
-        return reply
+
+    def _rest(self, wanted: bool) -> None:
+        """Only a world that will soon fill the frames again rests. It wakes to its present."""
+        if self._resting and self._faced:
+            self._frames.clear()
+            if self.world.lengths[0]:
+                self._record(self.world.look(0))
+            else:
+                self.began(self._faced)
+        self._resting = wanted and self._steps - self._steps_when_asked > KEPT_FRAMES / 2
+        self._steps_when_asked = self._steps
 
     def follow(self, request: Follow) -> Data:
         if not self.on:
             self._frames.clear()
             self._faced = {}
         self.on, self._asked = True, time.monotonic()
+        self._rest(request.rest)
         reply: Data = {"frames": []}
         if request.frames:
             frames = list(self._frames)
@@ -99,6 +116,7 @@ class Recorder:
     def edit(self, request: Edit) -> Data:
         if not self.world.started:
             raise BadInput("the world has not been reset yet")
+        self._rest(False)
         if request.id is None or request != self._edited[0]:  # a slow request may be repeated
             seen, allowed = self.world.edit(0, request.change), self.world.allowed()
             reply = {"observation": seen, "allowed": None if allowed is None else allowed[0]}

@@ -12,6 +12,7 @@ LONGEST_STEP = 1.0
 REST_SECONDS = 0.9  # at 1×, for which an episode's end stays in view
 BEHIND_SECONDS, BEHIND_STEPS = 3.0, 8  # past both, the screen skips to the present
 CLIP_SECONDS = 7.0  # at full speed, the most that is shown of one episode
+LEAD_SECONDS = 2.0  # before a clip ends, the next one is being recorded
 
 
 def step_seconds(spec: Spec) -> float:
@@ -51,7 +52,8 @@ class Pace:
             most = math.ceil(CLIP_SECONDS * self.speed / step_seconds(feed.spec))
             playback.add(feed.frames(frames=most, episode=True))
         else:
-            feed.frames(frames=0)  # so that it goes on recording
+            left = len(playback.coming) * step_seconds(feed.spec) / self.speed
+            feed.frames(frames=0, rest=left > LEAD_SECONDS)  # so that it stays watched
 
     def play(self, spec: Spec, playback: Playback, seconds: float) -> None:
         steps = seconds * self.speed / step_seconds(spec)

@@ -14,7 +14,8 @@ Update = Callable[[float, str], None]  # takes the share that is done, and words
 
 
 def say(message: str, end: str = "\n") -> None:
-    print(printable(message), end=end, file=sys.stderr, flush=True)
+    """Write in one piece, since another of our processes may share the terminal."""
+    print(printable(message) + end, end="", file=sys.stderr, flush=True)
 
 
 def columns(rows: list[tuple[str, str]]) -> str:

@@ -23,6 +23,10 @@ for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced"
   gl[name] = function (...given) { if (drawing) draws++, draw.apply(this, given) };
 }
 """
+# Of the changes that come within 50 ms of another, viser sends only the last.
+AT_A_PERSONS_PACE = """async () => {
+  for (let n = 0; n < 3; n++) await new Promise((done) => setTimeout(done, 50));
+}"""
 ONE_PICTURE = """async () => {
   drawing = true, draws = 0;
   __viserMutable.requestRender();
@@ -61,7 +65,12 @@ class Tab:
         self.page.close()
 
     def press(self, button):
+        self.evaluate(AT_A_PERSONS_PACE)
         self.get_by_role("button", name=button).first.dispatch_event("click")
+
+    def enter(self, label, value):
+        self.evaluate(AT_A_PERSONS_PACE)
+        self.get_by_label(label, exact=True).fill(value)
 
     def open_tab(self, name):
         self.get_by_role("tab", name=name).click(force=True)

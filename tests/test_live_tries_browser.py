@@ -76,18 +76,18 @@ def test_a_person_tunes_edits_saves_and_drives(browse, tmp_path, address):
         page.open_tab("Parameters")
         page.locator("input:visible").first.fill("0.25")
         page.sees("α = 0.25")
-        field(page, "Rows").fill("6")
-        field(page, "Chance of a slip").fill("0.125")
-        field(page, "Obstacles").fill("500")
+        page.enter("Rows", "6")
+        page.enter("Chance of a slip", "0.125")
+        page.enter("Obstacles", "500")
         page.press("Apply and restart")
         page.sees("500 would leave no path")
         assert [field(page, it).input_value() for it in ("Rows", "Obstacles")] == ["6", "500"]
-        field(page, "Obstacles").fill("3")
+        page.enter("Obstacles", "3")
         page.press("Apply and restart")
         page.sees("Try 2 is in")
         page.sees("This episode: step")
 
-        field(page, "Columns").fill("9")
+        page.enter("Columns", "9")
         page.mouse.click(300, 450)
         page.sees("Try 3 is in")
         assert [field(page, it).input_value() for it in ("Rows", "Columns")] == ["6", "9"]

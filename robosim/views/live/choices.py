@@ -32,7 +32,7 @@ def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
         return []
     shown = sorted(offered.tolist(), key=lambda it: (it != choice.taken, -values[it]))[:most]
     low, best = min(values[shown].min(), 0), values[shown].max()
-    scale = 100 / ((max(best, 0) - low) or 1)
+    scale = 100 / max(max(best, 0) - low, 1e-300)
     for number in sorted(shown):
         value, name = values[number], names[number]
         label = name if (mark := glyph(names, number)).isdigit() else f"{mark} {name}"

@@ -25,7 +25,7 @@ from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Exhibit, Step, View
 from robosim.learning.explaining import Telling, afterwards, counted, ending, fallen, sentences
 from robosim.learning.table import Table, add, compiled, step_size
-from robosim.learning.tabular import make_table
+from robosim.learning.tabular import make_table, step_sizes
 from robosim.spec import Spec
 
 FAINT = 1e-4  # a trace that is dropped
@@ -167,10 +167,12 @@ class FuzzyQ(Controller):
         )
         rest = "This q is the strongest rule's. Every conclusion with a trace z moves likewise."
         remark = sentences(
-            ending(step.terminated[0], step.ended[0], self.gamma), rest, self.sharing
+            fallen(step_sizes(self.parameters.alpha)[0], alpha),
+            ending(step.terminated[0], step.ended[0], self.gamma),
+            rest,
+            self.sharing,
+            afterwards("q", new, self.values[entry]),
         )
-        moved = afterwards("q", new, self.values[entry])
-        remark = sentences(fallen(float(self.step_size(0 * visits)), alpha), remark, moved)
         return [Update("Fuzzy Q-learning", lines, remark)]
 
     def table_meaning(self) -> dict[str, list]:

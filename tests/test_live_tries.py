@@ -91,7 +91,7 @@ def test_a_terrible_start_is_cut_off_and_an_ordinary_one_is_not():
     assert limits([rise := curve(-20, 30)]) == (rise[0, 1], rise[-1, 1])
     assert limits([fall := curve(0.3, 0)]) == (fall[-1, 1], fall[0, 1])  # it settles at 1e-12
     (flat := Try("")).add(np.tile([0.9, 10, 1], (5000, 1)))
-    assert not {"▼", "▲"} & set(chart("return", [flat], True))
+    assert not {"▼", "▲"} & set(chart("return", [flat], main=False, lowest=True))
 
 
 def test_the_main_chart_and_the_latest_figures_show_what_has_been_learned():

@@ -37,15 +37,14 @@ def main_measure(tries: Sequence[Try]) -> str:
     return "steps" if len(returns) > 1 and np.allclose(returns, returns[0]) else "return"
 
 
-def chart(measure: str, tries: Sequence[Try], lowest: bool) -> Markup:
-    """The first try is drawn on top. The lowest chart labels the episodes for them all."""
+def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Markup:
+    """The first try is on top. The main chart is taller, and the lowest labels the episodes."""
     curves = [it.curves[measure].curve() for it in tries]
     values, levels = np.concatenate(curves)[:, 1], np.array([0, 0.5, 1])
     if measure != "success" and len(values):
         low, high = (0.0, values.max()) if measure == "error" else limits(curves)
         low = low if measure == "return" else 0.0
         levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
-    main = measure == main_measure(tries)
     last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT
     scale = np.array([(WIDTH - LEFT) / last, -height / (levels[-1] - levels[0])])
     origin = np.array([LEFT, TOP - levels[-1] * scale[1]])

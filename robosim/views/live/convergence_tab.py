@@ -6,7 +6,7 @@ from collections import deque
 from viser import GuiApi
 
 from robosim.palette import TRIES
-from robosim.views.live.chart import chart
+from robosim.views.live.chart import chart, main_measure
 from robosim.views.live.differences import differences
 from robosim.views.live.markup import Markup, Slot, css, heading, tag
 from robosim.views.live.series import MEASURES, Try
@@ -52,11 +52,12 @@ class ConvergenceTab:
         recent = [it for it in self.tries if it.number > now.number - MOST_CURVES]
         curves, parts = [it for it in recent if it.scene == now.scene], []
         known = {"success": now.scored, "error": any(it.error is not None for it in curves)}
+        main = main_measure(curves)
         for name in (names := [it for it in MEASURES if known.get(it, True)]):
             (title, form), latest = TITLES[name], now.latest(name)
             when = "now" if name == "error" else f"mean of the last {len(now.later)}:"
             remark = "none seen" if latest is None else f"{when} {form.format(latest)}"
-            parts += [heading(title, remark), chart(name, curves, name == names[-1])]
+            parts += [heading(title, remark), chart(name, curves, name == main, name == names[-1])]
         self._charts.show(*parts)
         self._present.show(self._entry(now, True))
         if states[1:] != self._drawn[1:]:

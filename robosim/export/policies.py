@@ -50,6 +50,7 @@ def policy_of(client: Client, run: Run) -> type[Acting]:
             facts["mask"] = deployment.mask or _stand_in(lane, rule)
     if deployment.mount:
         facts |= {"mount": deployment.mount, "watched": fields.watched()}
+        facts["upside_down"] = deployment.upside_down
         if any(it.startswith("goal_") for it in needed):
             facts["goal_radius"] = deployment.goal_radius
             if not isinstance(rule, PolicyOverOptions):  # which must see any progress

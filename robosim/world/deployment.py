@@ -21,6 +21,7 @@ class Deployment:
     mount: tuple[float, float, float] | None = None  # of the lidar that it can drive by: x, y, yaw
     goal_radius: float = 0.0
     parts: tuple[tuple, ...] = ()  # where an observation is nested, the keys that lead to each part
+    upside_down: bool = False  # whether the lidar hangs so
 
 
 @dataclass

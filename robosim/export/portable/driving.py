@@ -16,6 +16,7 @@ class Driving(Acting):
     """A policy for a robot with a lidar. Call `reset` for each goal, and `drive` every `dt`."""
 
     mount: tuple[float, float, float]  # the lidar's x, y and yaw on the robot
+    upside_down = False  # if the lidar is, then its angles run clockwise
     goal_radius: Any = None  # metres, unless it needs no goal
     farthest = np.inf  # metres; a goal beyond this is taken to be this far
     watched: Flags  # the beams that can change its choice
@@ -67,7 +68,8 @@ class Driving(Acting):
             return self.stop("it is at the goal")
         if len(ranges) < 2:
             return self.stop("the scan has too few readings")
-        angles = yaw + angle_min + angle_increment * np.arange(len(ranges))
+        angles = angle_min + angle_increment * np.arange(len(ranges))
+        angles = yaw - angles if self.upside_down else yaw + angles
         lidar, limits = self.fields["ranges"], (range_min, range_max or np.inf)
         try:
             seen, close = resampled(ranges, angles, complex(x, y), lidar, self.watched, limits)

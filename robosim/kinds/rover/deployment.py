@@ -18,4 +18,7 @@ def deployment(scene: RoverScene, spec: Spec) -> Deployment:
     after, mask = driver.allowed(driver.commands[None]), None
     if after is not None:
         mask = NoUndoing(np.array(after), max(1, highest(scene.delay)) if spins else 1)
-    return Deployment(driver.commands, mask, scene.lidar.mount, scene.goal_radius)
+    lidar = scene.lidar
+    return Deployment(
+        driver.commands, mask, lidar.mount, scene.goal_radius, upside_down=lidar.upside_down
+    )

@@ -40,7 +40,8 @@ class RoverTopics:
 
     def began(self, stamp: int, look: Data) -> Messages:
         """Return what holds for a whole episode: the lidar's mount, and any goal."""
-        messages = {"tf_static": _transforms(stamp, "base_link", "laser", *self.lidar.mount)}
+        mount = *self.lidar.mount, self.lidar.upside_down
+        messages = {"tf_static": _transforms(stamp, "base_link", "laser", *mount)}
         if look["goal"] is not None:
             x, y = look["goal"]
             messages["goal_pose"] = _pose_stamped(stamp, self.goal_frame, x, y, 0.0)
@@ -72,7 +73,10 @@ class RoverTopics:
     def _scan(self, stamp: int, observation: Floats) -> Data:
         """As REP 117 has it, a miss is inf and a lost reading is NaN."""
         lidar, ranges = self.lidar, self.fields.read(observation, "ranges")
-        angles = lidar.angles() - math.remainder(lidar.mount[2], math.tau)
+        angles = lidar.angles() - lidar.facing()
+        if lidar.upside_down:
+            angles, ranges = -angles[::-1], ranges[::-1]
+        angles += lidar.view_centre
         ranges = np.select([ranges >= lidar.range, ranges <= 0], [np.inf, np.nan], ranges)
         return {
             "header": _header(stamp, "laser"),
@@ -103,7 +107,9 @@ def _vector(x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Data:
     return {"x": float(x), "y": float(y), "z": float(z)}
 
 
-def _quaternion(yaw: float) -> Data:
+def _quaternion(yaw: float, upside_down: bool = False) -> Data:
+    if upside_down:  # half a turn about its own x
+        return _vector(math.cos(yaw / 2), math.sin(yaw / 2)) | {"w": 0.0}
     return _vector(z=math.sin(yaw / 2)) | {"w": math.cos(yaw / 2)}
 
 
@@ -120,11 +126,11 @@ def _pose_stamped(stamp: int, frame: str, *pose: float) -> tuple[str, Data]:
 
 
 def _transforms(
-    stamp: int, parent: str, child: str, x: float, y: float, yaw: float
+    stamp: int, parent: str, child: str, x: float, y: float, yaw: float, upside_down: bool = False
 ) -> tuple[str, Data]:
     transform = {
         "header": _header(stamp, parent),
         "child_frame_id": child,
-        "transform": {"translation": _vector(x, y), "rotation": _quaternion(yaw)},
+        "transform": {"translation": _vector(x, y), "rotation": _quaternion(yaw, upside_down)},
     }
     return "tf2_msgs/msg/TFMessage", {"transforms": [transform]}

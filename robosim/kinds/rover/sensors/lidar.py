@@ -31,6 +31,8 @@ class LidarKeys(Record, frozen=True):
     dropout: Share | Uniform[Share] = 0.0  # the chance that any reading is lost
     # x and y in metres, and yaw in radians, on the robot.
     mount: tuple[Coordinate, Coordinate, Radians] = (0.0, 0.0, 0.0)
+    upside_down: bool = False  # if so, the angles of its own scans run clockwise
+    view_centre: Radians = 0.0  # the middle of its view, among the angles of its own scans
 
     def __post_init__(self) -> None:
         if self.min_range >= self.range:
@@ -44,8 +46,13 @@ class LidarKeys(Record, frozen=True):
         widest = math.pi * (1 - 1 / self.beams)
         if self.field_of_view / 2 >= widest - 1e-3:
             return np.linspace(-widest, widest, self.beams)
-        half, yaw = self.field_of_view / 2, math.remainder(self.mount[2], math.tau)
-        return np.linspace(yaw - half, yaw + half, self.beams)
+        half = self.field_of_view / 2
+        return np.linspace(self.facing() - half, self.facing() + half, self.beams)
+
+    def facing(self) -> float:
+        """Return the direction of the middle of its view, from the robot's heading."""
+        offset = -self.view_centre if self.upside_down else self.view_centre
+        return math.remainder(self.mount[2] + offset, math.tau)
 
 
 class Lidar(Sensor):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from robosim.abstraction import foresight
 from robosim.errors import BadInput
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -83,6 +84,42 @@ def test_the_motors_ramp_at_their_limits(engine):
     robot = {"acceleration": 0.5, "turn_acceleration": 2}
     motions = drive(floor(engine=engine, robot=robot), 0.5, 2, 4)
     assert motions[:, 3:5] == pytest.approx(np.outer([0.2, 0.4, 0.6, 0.8], [0.5, 2]), abs=0.01)
+
+
+@both_engines
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("scene", ["arena", "car"])
+def test_a_robot_stops_by_its_brakes_and_reverses_by_its_motors(engine, scene, way):
+    world = floor(scene, engine=engine, robot={"acceleration": 1, "braking": 0.25})
+    cruising = drive(world, 0.5 * way, 0, 5)
+    turning_back = drive(world, -0.5 * way, 0, 12)
+
+    assert way * cruising[:3, 3] == pytest.approx([0.2, 0.4, 0.5], abs=0.02)
+    speeds = [*np.arange(0.45, -0.01, -0.05), -0.2, -0.4]
+    assert way * turning_back[:, 3] == pytest.approx(speeds, abs=0.02)
+    assert way * (turning_back[9, 0] - cruising[-1, 0]) == pytest.approx(0.5, abs=0.02)  # v² / 2b
+
+
+@pytest.mark.parametrize("braking", [0.25, 4.0])
+def test_the_features_foresee_what_the_brakes_do(braking):
+    robot = {"acceleration": 1, "braking": braking}
+    world = floor(engine="equations", substep=0.001, robot=robot)
+    field = next(field for field in world.spec.observation if field.name == "speed")
+    for wanted in np.random.default_rng(0).uniform(-0.5, 0.5, 40):
+        before = world.robot.motion[0].copy()
+        after = drive(world, wanted, 0, 1)[0]
+
+        foreseen = foresight.followed(before[3], wanted, field)
+        assert foreseen == pytest.approx((after[3], after[0] - before[0]), abs=5e-4)
+    assert foresight.braking(0.5, field) == pytest.approx(0.125 / braking)
+
+
+def test_formulas_take_braking_to_be_the_acceleration_unless_it_is_given():
+    def braking(**robot):
+        keys = {"robot": robot, "time_limit": {"formula": "robot.braking"}}
+        return load_scene("arena", keys).time_limit
+
+    assert (braking(acceleration=3), braking(acceleration=3, braking=1)) == (3, 1)
 
 
 @both_engines

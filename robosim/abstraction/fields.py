@@ -29,6 +29,7 @@ class Field(msgspec.Struct, frozen=True):
     footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
     wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
     acceleration: float = 0.0  # a speed or a rate: the most by which it changes in a second
+    braking: float = 0.0  # a speed: the same while it slows down; 0 if that is `acceleration`
     dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
     twin: str = ""  # the field with which it changes places in the mirror image
     words: tuple[str, ...] = ()  # discrete: a name for each of its values, from the lowest

@@ -71,14 +71,28 @@ def hits_in(groups: Ints, fields: Fields) -> Callable[[Floats], Array]:
 
 def followed(now: Floats, wanted: Floats | float, field: Field) -> tuple[Floats, Floats]:
     """Return a speed after one step of following a command, and the distance that it covers."""
-    most = field.acceleration * field.dt
+    return ramped(now, wanted, field.dt, field)
+
+
+def ramped(
+    now: Floats, wanted: Floats | float, seconds: Floats | float, field: Field
+) -> tuple[Floats, Floats]:
+    """Return a speed after following a command for some time, and the distance that it covers."""
+    braked: Floats | float = 0.0
+    if field.braking:  # first it slows down, as far as a standstill, and then it speeds up
+        slowest = np.clip(wanted, np.minimum(now, 0), np.maximum(now, 0))
+        change = np.clip(slowest - now, -field.braking * seconds, field.braking * seconds)
+        taken = np.abs(change) / field.braking
+        now, seconds, braked = now + change, seconds - taken, (now + change / 2) * taken
+    most = field.acceleration * seconds
     change = np.minimum(np.maximum(wanted - now, -most), most)
-    return now + change, (now + change) * field.dt - braking(change, field)
+    shortfall = change * np.abs(change) / (2 * field.acceleration)
+    return now + change, (now + change) * seconds - shortfall + braked
 
 
 def braking(speed: Floats, field: Field) -> Floats:
     """Return the distance, or the angle, that it takes to come to rest."""
-    return speed * np.abs(speed) / (2 * field.acceleration)
+    return speed * np.abs(speed) / (2 * (field.braking or field.acceleration))
 
 
 def coming_speed(axis: Axis, fields: Fields) -> Feature:
@@ -112,7 +126,8 @@ def rooms(axes: list[Axis], fields: Fields) -> Callable[[Floats], Floats]:
     """Return what measures `room` for several axes at once, with a column for each."""
     lidar, ahead, around = fields["ranges"], fields["speed"], fields["turn_rate"]
     towards, wanted, margins = np.array([(it.towards, it.speed, it.margin) for it in axes]).T
-    widths, swerve = lidar.radius + margins, SWERVE * around.high / ahead.acceleration
+    widths = lidar.radius + margins
+    swerve = SWERVE * around.high / (ahead.braking or ahead.acceleration)
     # The axes' hits lie side by side. One that several share is found once.
     groups = [groups_in(axis, fields) for axis in axes]
     counts = np.array([len(it) for it in groups])

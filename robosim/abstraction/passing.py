@@ -5,7 +5,7 @@ import numpy as np
 from robosim.abstraction.declaration import Axis
 from robosim.abstraction.features import Feature
 from robosim.abstraction.fields import Fields
-from robosim.abstraction.foresight import braking
+from robosim.abstraction.foresight import braking, ramped
 from robosim.arrays import Array, Floats
 
 MOMENTS = np.linspace(0.1, 1, 13)  # the shares of the horizon at which to look
@@ -27,10 +27,8 @@ def passing_side(axis: Axis, fields: Fields) -> Feature:
 
 def nearest_pass(observation: Floats, fields: Fields, axis: Axis) -> Array:
     """Return the place, ahead + i × left, of the mover that comes nearest within the horizon."""
-    times, acceleration = axis.horizon * MOMENTS, fields["speed"].acceleration
-    speed = fields.read(observation, "speed")[:, None]
-    change = (axis.speed - speed).clip(-acceleration * times, acceleration * times)
-    driven = (speed + change) * times - braking(change, fields["speed"])
+    times, speed = axis.horizon * MOMENTS, fields.read(observation, "speed")[:, None]
+    _, driven = ramped(speed, axis.speed, times, fields["speed"])
 
     turn = braking(fields.read(observation, "turn_rate"), fields["turn_rate"])
     tracks = fields.read(observation, "movers").reshape(len(observation), -1, 2, 2) @ (1, 1j)

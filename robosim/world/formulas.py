@@ -137,6 +137,7 @@ class _Formulas:
         """A number that is drawn for each episode counts as its highest.
 
         A variable hides a key of the same name, but not the keys within it, such as `push.force`.
+        A table's `fallbacks` name the key that stands in for one that is absent.
         """
         first, *rest = name.split(".")
         variables = {} if rest and first in self._defaults else self._variables
@@ -145,6 +146,8 @@ class _Formulas:
         default = self._defaults.get(first)
         value: Any = variables.get(first, self._data.get(first, default))
         for key in rest:
+            if not isinstance(value, dict) or value.get(key) is None:
+                key = getattr(default, "fallbacks", {}).get(key, key)
             default = getattr(default, key, None)
             value = value.get(key, default) if isinstance(value, dict) else default
         if is_formula(value) or (isinstance(value, str) and first in variables):

@@ -88,7 +88,7 @@ class CellMoves:
     def __init__(self, scene: RoverScene, spins: bool) -> None:
         if not spins:
             raise BadInput(f"cell_moves: a {scene.robot.drive} cannot turn on the spot")
-        self.dt, self.limits, self.accelerations = scene.dt, scene.limits, scene.accelerations
+        self.dt, self.limits, self.accelerations = scene.dt, scene.limits, scene.gentlest_ramps
         self.floor = FloorGrid(scene.bounds, scene.cell)
         self.details: Data = {"cell": scene.cell}
         self._neighbours = neighbours(blocked_cells(scene))

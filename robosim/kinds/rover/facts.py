@@ -20,6 +20,7 @@ def facts_of(scene: RoverScene, chassis: Chassis) -> Data:
         "speed": robot.speed,
         "turn_rate": robot.turn_rate,
         "acceleration": robot.acceleration,
+        "braking": scene.braking,
         "turn_acceleration": robot.turn_acceleration,
     }
     if chassis.wheelbase:

@@ -164,6 +164,16 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
         return np.array([highest(self.robot.acceleration), highest(self.robot.turn_acceleration)])
 
     @property
+    def braking(self) -> float:
+        """The robot's deceleration, in m/s²."""
+        return highest(self.robot.braking or self.robot.acceleration)
+
+    @property
+    def gentlest_ramps(self) -> Floats:
+        """The accelerations that it can keep to both in speeding up and in slowing down."""
+        return np.minimum(self.accelerations, (self.braking, math.inf))
+
+    @property
     def substeps(self) -> int:
         stride = SOLID_STRIDE * self.robot.radius if self.solid else math.inf
         stable = BULLET_SUBSTEP if self.engine == "bullet" else math.inf
@@ -173,7 +183,7 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
     def move_seconds(self) -> float:
         """The time to turn about and drive to the next cell."""
         cruising = (1.25 * self.cell, math.pi) / self.limits
-        return float((cruising + 1.5 * self.limits / self.accelerations).sum())
+        return float((cruising + 1.5 * self.limits / self.gentlest_ramps).sum())
 
     @property
     def radius(self) -> float:

@@ -48,7 +48,7 @@ class Navigate(Task):
 
     def __init__(self, keys: Any, scene: "RoverScene", copies: int) -> None:
         super().__init__(keys, scene, copies)
-        self._deceleration = scene.accelerations[0]
+        self._deceleration = scene.braking
         if scene.goal == "none":
             self.successes = () if scene.solid else ("time-out",)
 
@@ -73,6 +73,6 @@ class Navigate(Task):
 def judged_alike(one: "RoverScene", other: "RoverScene") -> bool:
     """Tell whether one verdict serves two scenes. A plug-in's task might read any key."""
     if one.task == other.task == "navigate":
-        ours, theirs = ((it.reward, it.solid, it.accelerations[0]) for it in (one, other))
+        ours, theirs = ((it.reward, it.solid, it.braking) for it in (one, other))
         return ours == theirs
     return one == other

@@ -78,8 +78,8 @@ class Chassis(NamedTuple):
         return force * self.wheel_radius
 
     def default_torque(self, keys: RobotKeys) -> float:
-        limits = highest(keys.acceleration), highest(keys.turn_acceleration)
-        return HEADROOM * self.torque_for(*limits)
+        steepest = max(highest(keys.acceleration), highest(keys.braking or 0.0))
+        return HEADROOM * self.torque_for(steepest, highest(keys.turn_acceleration))
 
     def tightest_curvature(self, steering: float) -> float:
         return math.tan(steering) / self.wheelbase

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -22,6 +22,8 @@ Amount = Annotated[float, Meta(ge=1e-6, le=1e5)]
 
 class RobotKeys(Record, frozen=True, kw_only=True):
     """What is absent follows the radius."""
+
+    fallbacks: ClassVar[dict[str, str]] = {"braking": "acceleration"}  # for formulas
 
     # "differential", "skid", "car", or a plug-in's name under the entry points `robosim.robots`.
     drive: Name = "differential"
@@ -46,6 +48,7 @@ class RobotKeys(Record, frozen=True, kw_only=True):
     speed: Speed | Uniform[Speed] = 0.5  # the most m/s that a command can ask
     turn_rate: TurnRate | Uniform[TurnRate] = 2.0  # the most rad/s that a command can ask
     acceleration: Amount | Uniform[Amount] = 2.0  # the motor controller's ramp, in m/s²
+    braking: Amount | Uniform[Amount] | None = None  # its ramp in slowing; `acceleration` if absent
     turn_acceleration: Amount | Uniform[Amount] = 10.0  # its ramp for turning, in rad/s²
     # N·m of each side's motor; if absent, 1.3 times what both ramps need at the default mass.
     torque: Amount | Uniform[Amount] | None = None

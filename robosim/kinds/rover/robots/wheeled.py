@@ -60,8 +60,14 @@ class Differential(Robot):
         settings = [keys.mass or chassis.mass, keys.torque or chassis.default_torque(keys)]
         settings += [scene.friction, keys.wheel_noise]
         settings += [keys.speed, keys.turn_rate, keys.acceleration, keys.turn_acceleration]
-        self._numbers = [Randomised(it, copies) for it in settings]
-        self.mass, self.torque, self.friction, self._noise, *self._limits = self._numbers
+        self._numbers = [Randomised(setting, copies) for setting in settings]
+        self.mass, self.torque, self.friction, self._noise = self._numbers[:4]
+        self._top_speed, self._top_turn_rate = self._numbers[4:6]
+        self._acceleration, self._turn_acceleration = self._numbers[6:]
+        self._braking = self._acceleration
+        if keys.braking:
+            self._braking = Randomised(keys.braking, copies)
+            self._numbers.append(self._braking)
         self._times = np.arange(1, scene.substeps + 1) * scene.dt / scene.substeps
         self._speed, self._turn = np.zeros((2, copies))  # the set-points
         self._dynamics: Dynamics = resolve_name(ENGINES[scene.engine])(self)
@@ -86,10 +92,13 @@ class Differential(Robot):
 
     def set_points(self, command: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the speed, turn rate and steered curvature to hold in each substep."""
-        speed, turn_rate, acceleration, turn_acceleration = (it.values for it in self._limits)
-        speeds = _ramp(self._speed, command[:, 0].copy(), speed, acceleration, self._times)
-        turns = _ramp(self._turn, command[:, 1].copy(), turn_rate, turn_acceleration, self._times)
-        return speeds, turns, np.zeros(turns.shape)
+        fastest, rate = self._top_turn_rate.values, self._turn_acceleration.values
+        turns = _ramp(self._turn, command[:, 1].copy(), fastest, rate, rate, self._times)
+        return self._speeds_towards(command[:, 0].copy()), turns, np.zeros(turns.shape)
+
+    def _speeds_towards(self, wanted: Floats) -> Floats:
+        limits = self._top_speed.values, self._acceleration.values, self._braking.values
+        return _ramp(self._speed, wanted, *limits, self._times)
 
     def rolled(self, copies: Ints) -> Floats:
         return self._dynamics.rolled(copies)
@@ -112,12 +121,12 @@ class Car(Differential):
 
     def set_points(self, command: Floats) -> tuple[Floats, Floats, Floats]:
         """Its second set-point is the curvature, which stays as it is while it is told to stop."""
-        speed, turn_rate, acceleration, turn_acceleration = (it.values for it in self._limits)
+        speed, turn_rate = self._top_speed.values, self._top_turn_rate.values
         asked, turn = command[:, 0].clip(-speed, speed), command[:, 1].clip(-turn_rate, turn_rate)
         curvature = np.divide(turn, asked, out=self._turn.copy(), where=asked != 0)
         tightest = np.full(self.copies, self.chassis.tightest_curvature(self.scene.robot.steering))
-        speeds = _ramp(self._speed, asked, speed, acceleration, self._times)
-        curvatures = _ramp(self._turn, curvature, tightest, turn_acceleration / speed, self._times)
+        speeds, rate = self._speeds_towards(asked), self._turn_acceleration.values / speed
+        curvatures = _ramp(self._turn, curvature, tightest, rate, rate, self._times)
         return speeds, speeds * curvatures, curvatures
 
     def look(self, copy: int) -> Data:
@@ -126,14 +135,23 @@ class Car(Differential):
 
 
 @compiled
-def _ramp(now: Floats, wanted: Floats, most: Floats, rate: Floats, times: Floats) -> Floats:
-    """Move set-points towards what is wanted, and return their values at each time on the way."""
+def _ramp(
+    now: Floats, wanted: Floats, most: Floats, rising: Floats, falling: Floats, times: Floats
+) -> Floats:
+    """Move set-points towards what is wanted, and return their values at each time on the way.
+
+    A set-point moves away from zero at the rate `rising`, and towards it at `falling`.
+    """
     values = np.empty((len(times), len(now)))
     for copy in range(len(now)):
         start, target = now[copy], min(max(wanted[copy], -most[copy]), most[copy])
+        sign = -1.0 if start < 0 else 1.0
         for n in range(len(times)):
-            change = rate[copy] * times[n]
-            values[n, copy] = now[copy] = min(max(target, start - change), start + change)
+            highest = abs(start) + rising[copy] * times[n]
+            lowest = abs(start) - falling[copy] * times[n]
+            if lowest < 0:  # it has stopped, and speeds up the other way
+                lowest *= rising[copy] / falling[copy]
+            values[n, copy] = now[copy] = sign * min(max(sign * target, lowest), highest)
     return values
 
 

@@ -47,11 +47,12 @@ class Odometry(Sensor):
         left, bottom, right, top = scene.bounds
         speed, turn_rate = 2 * highest(scene.robot.speed), 2 * highest(scene.robot.turn_rate)
         (ahead, around), dt = scene.accelerations.tolist(), scene.dt
+        braking = highest(scene.robot.braking or 0.0)
         motion = [
             Field("x", "m", left, right),
             Field("y", "m", bottom, top),
             Field("heading", "rad", -np.pi, np.pi),
-            Field("speed", "m/s", -speed, speed, acceleration=ahead, dt=dt),
+            Field("speed", "m/s", -speed, speed, acceleration=ahead, braking=braking, dt=dt),
             Field(
                 "turn_rate", "rad/s", -turn_rate, turn_rate, odd=True, acceleration=around, dt=dt
             ),

@@ -65,6 +65,8 @@ OBEYED = {
     "record wide --out new.csv --controller random --set step_limit=4": lambda it: (
         "random" in str(it) and 5 <= rows_in("new.csv") <= 6
     ),
+    "record wide --out own.png --overwrite": lambda it: Path("own.png").stat().st_size > 1000,
+    "show grid --out own.png --overwrite": lambda it: Path("own.png").stat().st_size > 1000,
     "node --out new.py": lambda it: "rclpy" in Path("new.py").read_text(),
     "show grid --set rows=20 --set columns=2 --set obstacles=0": lambda it: it["states"] == 40,
     "solve near.toml --set gamma=0.5": lambda it: (it["discount"], it["path_steps"]) == (0.5, 1),
@@ -140,6 +142,9 @@ REFUSED = {
     "bridge arena --connect ''": "empty",
     "bridge arena --keys keys": "add --connect",
     "show grid --set train.slip=0.5": "does not train",
+    "show grid --overwrite": "without --out",
+    "show grid --out own.png": "add --overwrite",
+    "record wide --out own.png": "add --overwrite",
     "show grid --out new.txt": "ends in",
     "solve grid --set train.slip=0.5": "does not depend",
     "solve grid --set step_limit=3": "does not depend",
@@ -192,7 +197,8 @@ def made(tmp_path_factory, address):
     for name, line in RUNS.items():
         here("train", *line.split(), "--out", folder / name, "--no-report", "--connect", address)
     (folder / "near.toml").write_text('kind = "grid"\nlayout = "....\\n....\\n..SG"')
-    (folder / "near.py").write_text("# a person's own")
+    for name in ("near.py", "own.png", "own.gif"):
+        (folder / name).write_text("# a person's own, made with Matplotlib")
     (folder / "tiny.toml").write_text(
         'scenes = ["near.toml"]\ncontrollers = ["random"]\nset.steps = 320'
     )

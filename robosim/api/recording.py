@@ -26,6 +26,7 @@ from robosim.runs import code
 from robosim.runs.atomic import replacing
 from robosim.runs.description import Description
 from robosim.runs.folder import Run as Stored
+from robosim.runs.outputs import writing_output
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
 from robosim.studies.sheets import write_sheet
@@ -36,9 +37,7 @@ from robosim.world.scene import Scene
 from robosim.world.schemas import data_of
 
 LONGEST = 50_000  # steps
-# By a file's suffix, what shows that `record` may write over it.
-MARKS = {".csv": (b"step,time,state,", b"step,state,"), ".mcap": (b"robosim.mcap",)}
-MARKS |= dict.fromkeys((".png", ".svg", ".pdf"), (b"Matplotlib",))
+SUFFIXES = (".csv", ".mcap", ".png", ".svg", ".pdf")
 
 
 def record(
@@ -50,6 +49,7 @@ def record(
     scene: Place | Scene | None = None,
     settings: Settings = None,
     band: float | None = None,
+    overwrite: bool = False,
     connect: str | None = None,
     keys: Place | None = None,
 ) -> Result:
@@ -61,7 +61,7 @@ def record(
     given, suffix = keys_from(settings), path.suffix.lower()
     beside = [beside] if isinstance(beside, str) else list(beside)
     _check_out(path, sum(len(it) if isinstance(it, Mapping) else 1 for it in runs), len(beside))
-    with reach(connect, keys) as access:
+    with writing_output(path, overwrite), reach(connect, keys) as access:
         client = access.client
         players = _players(client, runs, controller, beside)
         scenes = {name: checked_scene_for(client, it, other, given) for name, it in players.items()}
@@ -74,20 +74,20 @@ def record(
             raise BadInput(f"--out {path}: a {first.kind} scene has no ROS 2 topics; use .csv")
         episodes = {name: _played(client, it, scenes[name], seed) for name, it in players.items()}
 
-    summaries = [_summary(name, it, band) for name, it in episodes.items()]
-    captions = [_in_words(name, it, band) for name, it in episodes.items()]
-    unlike = _differences(first, others)
-    if suffix == ".csv":
-        _write_table(path, episodes)
-    elif suffix == ".mcap":
-        from robosim.ros.bag import write_bag
+        summaries = [_summary(name, it, band) for name, it in episodes.items()]
+        captions = [_in_words(name, it, band) for name, it in episodes.items()]
+        unlike = _differences(first, others)
+        if suffix == ".csv":
+            _write_table(path, episodes)
+        elif suffix == ".mcap":
+            from robosim.ros.bag import write_bag
 
-        (episode,) = episodes.values()
-        with replacing(path) as draft:
-            write_bag(draft, episode, kind.Topics(first, episode.spec))
-    else:
-        title = f"{first.name}, seed {seed}" + f"; the scenes differ in {unlike}" * bool(unlike)
-        time_plot(title, episodes, captions, band).save(path)
+            (episode,) = episodes.values()
+            with replacing(path) as draft:
+                write_bag(draft, episode, kind.Topics(first, episode.spec))
+        else:
+            title = f"{first.name}, seed {seed}" + f"; the scenes differ in {unlike}" * bool(unlike)
+            time_plot(title, episodes, captions, band).save(path)
     notes = [f"The runs' scenes differ in {unlike}; --scene gives them one."] * bool(unlike)
     result = {"file": str(path), **(summaries[0] if not others else {}), "runs": summaries}
     return Result(result, "\n".join([*captions, *notes, f"The record is in {path}"]))
@@ -98,24 +98,14 @@ def _check_out(path: Path, runs: int, beside: int) -> None:
     if not runs or runs + beside > MOST_RUNS:
         raise BadInput(f"give at least one run, and at most {MOST_RUNS} with those beside it")
     with about(f"--out {path}"):
-        if suffix not in MARKS:
-            raise BadInput(f"its name must end in one of {', '.join(MARKS)}")
+        if suffix not in SUFFIXES:
+            raise BadInput(f"its name must end in one of {', '.join(SUFFIXES)}")
         if not path.parent.is_dir():
             raise BadInput(f"there is no folder {path.parent}")
         if suffix == ".mcap" and runs + beside > 1:
             raise BadInput("a bag holds one robot's episode; record each run by itself")
-        if path.exists() and not (path.is_file() and _is_record(path)):
-            raise BadInput("it exists already, and is not a record; choose another name")
     if suffix == ".mcap" and not find_spec("rosbags"):
         raise Failure("writing a bag needs one more library: pip install rosbags")
-
-
-def _is_record(path: Path) -> bool:
-    with path.open("rb") as file:
-        ends = file.read(2000)
-        file.seek(max(0, path.stat().st_size - 100_000))
-        ends += file.read()
-    return not ends or any(mark in ends for mark in MARKS[path.suffix.lower()])
 
 
 def _band(band: Any, usual: float | None, scene: Scene) -> float | None:

@@ -5,11 +5,21 @@ from pathlib import Path
 
 from robosim.abstraction import Abstraction
 from robosim.abstraction.automatic import AUTO, SURVEY_STEPS, TILES, TILINGS, Automatic
-from robosim.api.arguments import Place, Settings, keys_from, path_of, refuse_keys, typed, whole
+from robosim.api.arguments import (
+    Place,
+    Settings,
+    keys_from,
+    path_of,
+    refuse,
+    refuse_keys,
+    typed,
+    whole,
+)
 from robosim.api.console import columns
 from robosim.api.results import Result, engine_of
 from robosim.arrays import Floats
 from robosim.errors import BadInput
+from robosim.runs.outputs import writing_output
 from robosim.world.loader import as_source, load_scene
 from robosim.world.stored import is_run
 from robosim.world.world import build_world
@@ -36,11 +46,18 @@ def solve(scene: Place, method: str | None = None, *, settings: Settings = None)
 
 
 def show(
-    scene: Place, out: Place | None = None, *, seed: int = 0, settings: Settings = None
+    scene: Place,
+    out: Place | None = None,
+    *,
+    seed: int = 0,
+    settings: Settings = None,
+    overwrite: bool = False,
 ) -> Result:
     """Describe a scene or a run and its abstraction, and draw them, as `robosim show` does."""
-    if out:
-        _check_picture(path_of(out))
+    if not out:
+        refuse("there is no picture without --out", overwrite=overwrite or None)
+    elif path_of(out).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise BadInput(f"--out {out}: a picture's name ends in .png, .svg or .pdf")
     keys = keys_from(settings)
     refuse_keys(keys, ("train", "controller"), "show does not train")
     source, seed, found = typed(scene), whole("seed", seed), None
@@ -65,7 +82,8 @@ def show(
         if out:
             from robosim.views.scene_sheet import write_scene_sheet
 
-            write_scene_sheet(path_of(out), loaded, world, found or abstraction)
+            with writing_output(path_of(out), overwrite):
+                write_scene_sheet(path_of(out), loaded, world, found or abstraction)
 
     limit = f"{spec.step_limit:,} steps" + (f" of {spec.dt:g} s" if spec.dt else "")
     rows = [
@@ -103,13 +121,3 @@ def _states_of(abstraction: Abstraction, first: Floats, has_others: bool) -> lis
         *((f"  {bins.axis.label}", bins.summary()) for bins in abstraction.axes),
         ("first state", f"{state}: {abstraction.describe(state)}"),
     ]
-
-
-def _check_picture(path: Path) -> None:
-    """A figure may be drawn again, but never over a PNG that may be a map."""
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BadInput(f"--out {path}: a picture's name ends in .png, .svg or .pdf")
-    if path.suffix.lower() == ".png" and path.is_file():
-        with path.open("rb") as file:
-            if (head := file.read(200)) and b"Matplotlib" not in head:
-                raise BadInput(f"--out {path}: it exists already; choose another name")

@@ -63,4 +63,7 @@ OtherScene = Annotated[
     str | None,
     Option("--scene", help="Play in this scene, not the one trained in.", callback=filled),
 ]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace the file, even if it is not as robosim wrote it.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

@@ -38,6 +38,7 @@ def record(
     ] = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one test episode step by step: as a table, a plot against time, or a ROS 2 bag."""
@@ -51,6 +52,7 @@ def record(
             scene=scene,
             settings=settings,
             band=band,
+            overwrite=overwrite,
             connect=connect,
             keys=keys,
         )

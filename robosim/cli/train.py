@@ -1,4 +1,3 @@
-import shlex
 from typing import Annotated
 
 import typer
@@ -7,7 +6,7 @@ import robosim
 from robosim.api.arguments import reach
 from robosim.api.signals import Interrupted
 from robosim.cli import options
-from robosim.cli.output import INTERRUPTED, only_json, say, tell
+from robosim.cli.output import INTERRUPTED, only_json, resume_command, say, tell
 
 
 def train(
@@ -46,6 +45,6 @@ def train(
             )
     except Interrupted as stop:
         tell(stop.run.summary, as_json)
-        say(f"To go on: robosim train {shlex.quote(str(stop.folder))} --resume")
+        say(f"To go on: {resume_command('train', stop.folder, connect, keys)}")
         raise typer.Exit(INTERRUPTED) from None
     tell(run.summary, as_json)

@@ -21,6 +21,9 @@ def is_trusted(bundle: Bundle) -> bool:
     return os.path.exists(_marker(bundle))  # noqa: PTH110  it never raises
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "robosim"
+
+
 def _marker(bundle: Bundle) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "robosim" / "trusted" / bundle.digest
+    return cache_folder() / "trusted" / bundle.digest

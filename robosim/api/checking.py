@@ -10,8 +10,10 @@ from robosim.learning.check.choices import advice_on_choices, judge_choices
 from robosim.learning.check.rules import RIGHT
 from robosim.learning.check.trials import ALPHA, GAMMA, LAMBDA, STEPS, Crash, Finding
 from robosim.learning.check.updates import advice_on_updates, judge_updates
+from robosim.learning.watchdog import watched
 
 WIDTH = 100
+PATIENCE = 20.0  # seconds for one call of the learner, whose table has a few rows
 
 
 def check(controller: Place | type, rule: str) -> Result:
@@ -23,11 +25,12 @@ def check(controller: Place | type, rule: str) -> Result:
     kind = find_controller(choice) if isinstance(choice, str) else choice
     form, mistakes, advice = None, [], []
     try:
-        mistakes += judge_choices(kind)
-        form, wrong = judge_updates(kind, RIGHT[rule])
-        mistakes += wrong
-        if form and not mistakes:
-            advice = advice_on_choices(kind) + advice_on_updates(kind, form)
+        with watched(PATIENCE):
+            mistakes += judge_choices(kind)
+            form, wrong = judge_updates(kind, RIGHT[rule])
+            mistakes += wrong
+            if form and not mistakes:
+                advice = advice_on_choices(kind) + advice_on_updates(kind, form)
     except Crash as crash:
         mistakes.append(Finding("error", str(crash)))
 

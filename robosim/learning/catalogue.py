@@ -13,6 +13,7 @@ from robosim.learning.controller import Controller
 from robosim.learning.importing import in_users_code, run_bundle
 from robosim.learning.learner import Learner
 from robosim.learning.one_at_a_time import controller_for
+from robosim.learning.watchdog import Halted, watched
 
 Choice = str | type[Controller] | None  # a name, a file, a class, or the scene's own
 
@@ -74,8 +75,11 @@ def controller_in(bundle: Bundle, scratch: Path | None = None) -> type[Controlle
     """Run a user's code, and return the controller that its main file defines."""
     path = bundle.file
     try:
-        module = run_bundle(bundle, scratch)
-    except (Exception, SystemExit) as error:
+        with watched():
+            module = run_bundle(bundle, scratch)
+    except Halted as error:
+        raise BadInput(str(error)) from None
+    except Exception as error:
         raise BadInput(in_users_code(error) or f"{path}: {type(error).__name__}: {error}") from None
     found = {
         member

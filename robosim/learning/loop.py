@@ -10,6 +10,7 @@ from robosim.arrays import Array, Data
 from robosim.client.connection import Client, Pending, RemoteWorld
 from robosim.learning.controller import Agent, Context, Controller, Step, View
 from robosim.learning.functions import Observer, called, open_world
+from robosim.learning.watchdog import watched
 from robosim.world.scene import Scene
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
@@ -117,7 +118,7 @@ def open_lanes(client: Client, setup: Setup) -> Iterator[list[Lane]]:
     """Open the worlds for a setup. How they split depends only on the number of copies."""
     half = setup.copies // 2 if setup.copies >= SPLIT_FROM else 0
     parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
-    with ExitStack() as worlds:
+    with ExitStack() as worlds, watched():
         lanes, functions, train = [], setup.agent.functions, setup.purpose != TEST
         for first, copies in parts:
             world = open_world(client, setup.scene, functions, copies, train)

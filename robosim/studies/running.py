@@ -23,6 +23,7 @@ from robosim.learning.importing import in_users_code
 from robosim.learning.plan import Plan
 from robosim.learning.progress import Progress
 from robosim.learning.training import Training
+from robosim.learning.watchdog import watched
 from robosim.planning.model import Model
 from robosim.studies import greedy
 from robosim.studies.batches import Work
@@ -35,6 +36,9 @@ Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
 Result = Arrays | str  # or why the batch failed
 
 TIMEOUT = 120.0
+PATIENCE = (
+    600.0  # seconds for one call of a user's controller, since nobody may be there to stop it
+)
 
 
 def attempt(work: Work) -> Result:
@@ -43,8 +47,9 @@ def attempt(work: Work) -> Result:
         try:
             with shared_service() as service, ShortcutClient(service.address, TIMEOUT) as client:
                 client.while_waiting.append(service.check)
-                return run_batch(client, work, Path(folder))
-        except (Exception, SystemExit) as error:
+                with watched(PATIENCE):
+                    return run_batch(client, work, Path(folder))
+        except Exception as error:
             words = str(error) if isinstance(error, Failure) else in_users_code(error)
             return (words or repr(error)).replace(f"{folder}/", "")
 

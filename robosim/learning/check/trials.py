@@ -14,6 +14,7 @@ from robosim.checking import checked, keys_of
 from robosim.errors import Failure
 from robosim.learning.controller import Agent, Context, Controller, Step, View
 from robosim.learning.importing import in_users_code
+from robosim.learning.watchdog import watched
 from robosim.spec import Spec
 
 # These are not the numbers that people write into a file, and no two can be taken for each other.
@@ -149,8 +150,9 @@ def _transitions(copy: int) -> Iterator[tuple[int, int, int, int]]:
 @contextmanager
 def _running(doing: str) -> Iterator[None]:
     try:
-        yield
-    except (Exception, SystemExit) as error:
+        with watched():
+            yield
+    except Exception as error:
         words = str(error) if isinstance(error, Failure) else in_users_code(error) or repr(error)
         raise Crash(f"It failed while {doing}.\n{words}") from error
 

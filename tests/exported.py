@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from robosim.export.agreement import DRAW
+from robosim.export.agreement import STEADY
 
 WARNINGS = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wdouble-promotion -Wundef -Werror"
 PROGRAM = """
@@ -26,8 +26,6 @@ const char *drive(const float *ranges, int count, const double *x) {
     return policy_drive(&policy, &scan, x[2], x[3], x[4], x[5]);
 }
 """
-# The state after which the generator draws DRAW.
-STEADY = (int(DRAW * 2**32) - 1013904223) * pow(1664525, -1, 2**32) % 2**32
 
 
 def in_python(run, folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 from robosim.api.results import Result
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about
-from robosim.export.agreement import differences, recorded
+from robosim.export import agreement
 from robosim.export.c.header import header_of
 from robosim.export.policies import policy_of
 from robosim.export.portable.tables import Tried, Unknown
@@ -36,17 +36,34 @@ def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
         names: dict = {"__name__": __name__}
         exec(module, names)
         masked = isinstance(policy.mask, Tried | Unknown)
-        count = differences(names["Policy"], recorded(client, run, CHECKED_STEPS), masked)
-        if count > 1:  # rounding may tip one choice
+        drives = "policy_drive(" in text if suffix == ".h" else hasattr(policy, "drive")
+        choices = agreement.recorded(client, run, CHECKED_STEPS)
+        counts = [agreement.differences(names["Policy"], choices, masked)]
+        compiler = agreement.working_compiler() if suffix == ".h" else None
+        if compiler:
+            counts.append(agreement.differences_in_c(compiler, text, policy, choices))
+        if compiler and drives:
+            counts.append(agreement.driving_differences_in_c(compiler, text, policy, choices))
+        if (count := max(counts)) > 1:  # rounding may tip one choice
             raise BadInput(
-                f"the file would choose otherwise than the run, in {count} of {CHECKED_STEPS} steps"
+                f"the file would choose otherwise than the run, in {count} of {len(choices)} steps"
             )
     with replacing(path.resolve()) as draft:
         draft.write_bytes(text.encode() + _seal(text.encode(), suffix))
-    drives = "policy_drive(" in text if suffix == ".h" else hasattr(policy, "drive")
     facts = {"file": str(path), "dt": policy.dt, "needs": list(policy.needs), "drives": drives}
+    facts["checked"] = suffix == ".py" or compiler is not None
     words = f"The policy is in {path}. It reads {one_line(', '.join(policy.needs), 200)}"
     words += f", every {policy.dt:g} s." if policy.dt else "."
+    if compiler:
+        words += (
+            f"\nCompiled with {compiler[0]}, it chose as the run does in "
+            f"{len(choices) - count} of {len(choices)} test steps."
+        )
+    elif suffix == ".h":
+        words += (
+            "\nThe C could not be checked against the run, because no C compiler works here. To "
+            "check it, install gcc or clang, or name one in CC, and export again."
+        )
     if masked:
         words += "\nIt learned with its environment's mask, so give that to `act` as `allowed`."
     return Result(facts, words)

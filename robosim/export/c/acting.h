@@ -1,5 +1,31 @@
 #define POLICY_PI 3.141592653589793
 
+#define POLICY_INFINITY ((double)INFINITY)
+
+/* Less than this is a rounding error. A `double` has only 32 bits on an AVR. */
+#define POLICY_ROUNDING (sizeof(double) < 8 ? 1e-6 : 1e-9)
+
+/* An AVR, such as an Arduino Uno's, has little RAM. Tables and messages stay in its flash memory,
+   which an ordinary pointer cannot reach, so each entry or message is copied out when needed. */
+#ifdef __AVR__
+#define POLICY_FLASH PROGMEM
+#define POLICY_READ(entry) __extension__({ \
+    __typeof__((entry) + 0) copy = 0; \
+    memcpy_P(&copy, &(entry), sizeof(entry)); \
+    copy; \
+})
+#define POLICY_TEXT(text) policy_text(PSTR(text))
+static inline const char *policy_text(const char *text) {
+    static char latest[64];
+    strlcpy_P(latest, text, sizeof latest);
+    return latest;
+}
+#else
+#define POLICY_FLASH
+#define POLICY_READ(entry) (entry)
+#define POLICY_TEXT(text) (text)
+#endif
+
 /* One for each robot. */
 typedef struct {
     double command[POLICY_COMMAND_SIZE]; /* the latest */
@@ -57,7 +83,7 @@ static inline void policy_mend(double *row, const double *observation) {
     policy_copy(row, observation);
     for (int beam = 0; beam < POLICY_BEAMS; beam++) {
         int reach = (isnan(ranges[beam]) || ranges[beam] == 0) ? POLICY_NEIGHBOURS : 0;
-        double shortest = HUGE_VAL;
+        double shortest = POLICY_INFINITY;
         for (int i = beam - reach; i <= beam + reach; i++) {
             if (i < 0 || i >= POLICY_BEAMS || isnan(ranges[i]) || ranges[i] == 0) continue;
             double range = ranges[i] < 0 ? POLICY_RADIUS : fmin(ranges[i], POLICY_RANGE);
@@ -70,9 +96,11 @@ static inline void policy_mend(double *row, const double *observation) {
 /* Bars what would undo a recent turn: a table would otherwise dither for ever. */
 static inline int policy_no_undoing(const Policy *policy, int action) {
     for (int i = 0; i < POLICY_MASK_STEPS; i++) {
-        if (policy->taken[i] < 0) continue;
-        const unsigned char *allowed = POLICY_ALLOWED_AFTER[policy->taken[i]];
-        if (memchr(allowed, 0, POLICY_ACTIONS)) return allowed[action];
+        int taken = policy->taken[i];
+        for (int other = 0; other < POLICY_ACTIONS && taken >= 0; other++) {
+            if (POLICY_READ(POLICY_ALLOWED_AFTER[taken][other])) continue;
+            return POLICY_READ(POLICY_ALLOWED_AFTER[taken][action]);
+        }
     }
     return 1;
 }
@@ -83,11 +111,19 @@ static inline int policy_holding(const Policy *policy, int action, int column, d
     return !held || policy->taken[0] < 0 || action == policy->taken[0];
 }
 
+static inline int policy_edge_count(int axis) {
+    return POLICY_READ(POLICY_EDGE_COUNT[axis]);
+}
+
+static inline double policy_edge(int axis, int number) {
+    int first = POLICY_READ(POLICY_FIRST_EDGE[axis]);
+    return POLICY_READ(POLICY_EDGES[first + number]);
+}
+
 /* A value on an edge goes to the upper bin. */
 static inline int policy_bin(int axis, double value) {
-    const double *edges = POLICY_EDGES + POLICY_FIRST_EDGE[axis];
     int bin = 0;
-    while (bin < POLICY_EDGE_COUNT[axis] && edges[bin] <= value) bin++;
+    while (bin < policy_edge_count(axis) && policy_edge(axis, bin) <= value) bin++;
     return bin;
 }
 
@@ -95,7 +131,7 @@ static inline int policy_bin(int axis, double value) {
 static inline long policy_state(const double *features, int tiling) {
     long state = tiling;
     for (int axis = 0; axis < POLICY_FEATURES; axis++) {
-        state = state * (POLICY_EDGE_COUNT[axis] + 1) + policy_bin(axis, features[axis]);
+        state = state * (policy_edge_count(axis) + 1) + policy_bin(axis, features[axis]);
     }
     return state;
 }
@@ -104,12 +140,12 @@ static inline long policy_state(const double *features, int tiling) {
 static inline long policy_tile(const double *features, int tiling) {
     long tile = tiling;
     for (int axis = 0; axis < POLICY_FEATURES; axis++) {
-        const double *edges = POLICY_EDGES + POLICY_FIRST_EDGE[axis];
-        int count = POLICY_EDGE_COUNT[axis], bin = policy_bin(axis, features[axis]);
-        double shift = POLICY_SHIFTS[axis][tiling];
+        int count = policy_edge_count(axis), bin = policy_bin(axis, features[axis]);
+        double shift = POLICY_READ(POLICY_SHIFTS[axis][tiling]);
         if (shift > 0 && bin < count) {
-            double width = bin ? edges[bin] - edges[bin - 1] : edges[1] - edges[0];
-            bin += edges[bin] - features[axis] <= shift * width;
+            int upper = bin ? bin : 1;
+            double width = policy_edge(axis, upper) - policy_edge(axis, upper - 1);
+            bin += policy_edge(axis, bin) - features[axis] <= shift * width;
         }
         tile = tile * (count + 1) + bin;
     }
@@ -118,21 +154,23 @@ static inline long policy_tile(const double *features, int tiling) {
 
 /* Chooses the allowed action with the highest value. Ties are broken at random. */
 static inline int policy_table(Policy *policy, const double *features) {
-    double values[POLICY_ACTIONS] = {0}, best = -HUGE_VAL;
+    double values[POLICY_ACTIONS] = {0}, best = -POLICY_INFINITY;
     for (int tiling = 0; tiling < POLICY_TILINGS; tiling++) {
         long row = policy_row(features, tiling);
-        for (int i = 0; i < POLICY_ACTIONS; i++) values[i] += POLICY_VALUES[row][i];
+        for (int i = 0; i < POLICY_ACTIONS; i++) values[i] += POLICY_READ(POLICY_VALUES[row][i]);
     }
     int equals = 0, action = 0;
     for (int i = 0; i < POLICY_ACTIONS; i++) {
-        if (!policy_allowed(policy, i)) values[i] = -HUGE_VAL;
+        if (!policy_allowed(policy, i)) values[i] = -POLICY_INFINITY;
         best = fmax(best, values[i]);
     }
     for (int i = 0; i < POLICY_ACTIONS; i++) equals += values[i] == best;
     policy->random = (uint32_t)(1664525UL * policy->random + 1013904223UL);
     int skipped = (int)((uint64_t)policy->random * (uint64_t)equals >> 32);
     while (values[action] != best || skipped-- > 0) action++;
-    memcpy(policy->command, POLICY_COMMANDS[action], sizeof policy->command);
+    for (int n = 0; n < POLICY_COMMAND_SIZE; n++) {
+        policy->command[n] = POLICY_READ(POLICY_COMMANDS[action][n]);
+    }
     return action;
 }
 
@@ -142,21 +180,22 @@ static inline int policy_fuzzy_rules(Policy *policy, const double *features) {
     int lower[POLICY_FEATURES];
     double share[POLICY_FEATURES]; /* the membership in the upper set */
     for (int i = 0; i < POLICY_FEATURES; i++) {
-        const double *peaks = POLICY_EDGES + POLICY_FIRST_EDGE[i];
         int below = policy_bin(i, features[i]) - 1;
-        int set = lower[i] = (int)policy_clip(below, 0, POLICY_EDGE_COUNT[i] - 2);
-        share[i] = policy_clip((features[i] - peaks[set]) / (peaks[set + 1] - peaks[set]), 0, 1);
+        lower[i] = (int)policy_clip(below, 0, policy_edge_count(i) - 2);
+        double peak = policy_edge(i, lower[i]), next_peak = policy_edge(i, lower[i] + 1);
+        share[i] = policy_clip((features[i] - peak) / (next_peak - peak), 0, 1);
     }
-    for (int corner = 0; corner < 1 << POLICY_FEATURES; corner++) {
-        int rule = 0;
+    for (long corner = 0; corner < 1L << POLICY_FEATURES; corner++) {
+        long rule = 0;
         double strength = 1;
         for (int i = 0; i < POLICY_FEATURES; i++) {
             int upper = corner >> i & 1;
-            rule = rule * POLICY_EDGE_COUNT[i] + lower[i] + upper;
+            rule = rule * policy_edge_count(i) + lower[i] + upper;
             strength *= upper ? share[i] : 1 - share[i];
         }
+        int conclusion = POLICY_READ(POLICY_CONCLUSIONS[rule]);
         for (int n = 0; n < POLICY_COMMAND_SIZE; n++) {
-            policy->command[n] += strength * POLICY_COMMANDS[POLICY_CONCLUSIONS[rule]][n];
+            policy->command[n] += strength * POLICY_READ(POLICY_COMMANDS[conclusion][n]);
         }
     }
     return -1;
@@ -165,7 +204,8 @@ static inline int policy_fuzzy_rules(Policy *policy, const double *features) {
 /* Each feature is one number of the command, within its limit. */
 static inline int policy_feedback(Policy *policy, const double *features) {
     for (int n = 0; n < POLICY_COMMAND_SIZE; n++) {
-        double limit = POLICY_LIMITS[n], wanted = policy_clip(features[n], -limit, limit);
+        double limit = POLICY_READ(POLICY_LIMITS[n]);
+        double wanted = policy_clip(features[n], -limit, limit);
         policy->command[n] = POLICY_BANG_BANG ? copysign(limit, wanted) : wanted;
     }
     return -1;

@@ -29,24 +29,25 @@ static inline PolicyPoint policy_hit(const double *row, int beam) {
     return policy_point(range * cos(angle) + POLICY_LIDAR_X, range * sin(angle) + POLICY_LIDAR_Y);
 }
 
-/* Some of the beams. Of each `group` of neighbours, only the nearest hit counts. */
+/* Some of the beams, in groups of neighbours. Only the nearest hit of each group counts. */
 typedef struct {
-    const short *beams;
-    int count, group;
+    const int *beams; /* a table, with each group's in turn */
+    int groups, group_size;
 } PolicySector;
 
-static inline int policy_groups(PolicySector sector) {
-    return (sector.count + sector.group - 1) / sector.group;
+static inline PolicySector policy_sector(const int *beams, int groups, int group_size) {
+    PolicySector sector = {beams, groups, group_size};
+    return sector;
 }
 
-static inline PolicyPoint policy_group_hit(const double *row, PolicySector sector, int number) {
-    double stride = (sector.count - sector.group) / fmax(policy_groups(sector) - 1, 1);
-    const short *beams = sector.beams + (int)rint(number * stride);
-    int beam = beams[0];
-    for (int i = 1; i < sector.group; i++) {
-        if (row[POLICY_RANGES + beams[i]] < row[POLICY_RANGES + beam]) beam = beams[i];
+static inline PolicyPoint policy_group_hit(const double *row, PolicySector sector, int group) {
+    const int *beams = sector.beams + group * sector.group_size;
+    int nearest = POLICY_READ(beams[0]);
+    for (int i = 1; i < sector.group_size; i++) {
+        int beam = POLICY_READ(beams[i]);
+        if (row[POLICY_RANGES + beam] < row[POLICY_RANGES + nearest]) nearest = beam;
     }
-    return policy_hit(row, beam);
+    return policy_hit(row, nearest);
 }
 
 static inline double policy_distance(const double *row, int beam) {
@@ -54,9 +55,9 @@ static inline double policy_distance(const double *row, int beam) {
 }
 
 static inline int policy_nearest_beam(const double *row, PolicySector sector) {
-    int nearest = sector.beams[0];
-    for (int i = 1; i < sector.count; i++) {
-        int beam = sector.beams[i];
+    int nearest = POLICY_READ(sector.beams[0]);
+    for (int i = 1; i < sector.groups * sector.group_size; i++) {
+        int beam = POLICY_READ(sector.beams[i]);
         if (policy_distance(row, beam) < policy_distance(row, nearest)) nearest = beam;
     }
     return nearest;
@@ -78,11 +79,12 @@ static inline double policy_nearest_bearing(const double *row, PolicySector sect
 static inline double policy_free_travel(
     const double *row, PolicySector sector, PolicyPoint place, double way, double radius
 ) {
-    double least = HUGE_VAL;
-    for (int i = 0; i < policy_groups(sector); i++) {
+    double least = POLICY_INFINITY;
+    for (int i = 0; i < sector.groups; i++) {
         PolicyPoint hit = policy_seen_from(policy_group_hit(row, sector, i), place, way);
         double spare = radius * radius - hit.left * hit.left;
-        least = fmin(least, spare > 0 && hit.ahead > 1e-9 ? hit.ahead - sqrt(spare) : POLICY_RANGE);
+        int in_the_way = spare > 0 && hit.ahead > POLICY_ROUNDING;
+        least = fmin(least, in_the_way ? hit.ahead - sqrt(spare) : POLICY_RANGE);
     }
     return least;
 }
@@ -167,14 +169,15 @@ static inline double policy_arc(
     double inmost, double width, const double lanes[][2]
 ) {
     PolicyOutlook then = policy_outlook(row);
-    double least = HUGE_VAL;
-    for (int i = 0; i < policy_groups(sector); i++) {
+    double least = POLICY_INFINITY;
+    for (int i = 0; i < sector.groups; i++) {
         PolicyPoint hit = policy_group_hit(row, sector, i);
         hit = policy_seen_from(hit, then.place, then.heading);
         double ahead = sense * hit.ahead, outwards = radius - side * hit.left;
         double across = hypot(ahead, outwards), along = radius * atan2(ahead, outwards);
         int lane = (int)policy_clip((across - inmost) / width + 1, 0, POLICY_LANES + 1);
-        least = fmin(least, along > lanes[lane][1] ? along - lanes[lane][0] : POLICY_RANGE);
+        double front = POLICY_READ(lanes[lane][0]), middle = POLICY_READ(lanes[lane][1]);
+        least = fmin(least, along > middle ? along - front : POLICY_RANGE);
     }
     return least - policy_braking(fmax(sense * then.speed, 0), POLICY_ACCELERATION);
 }
@@ -187,7 +190,7 @@ static inline double policy_length(PolicyPoint point) {
 static inline PolicyPoint policy_encounter(
     const double *row, double towards, double speed, double horizon
 ) {
-    PolicyPoint nearest = {HUGE_VAL, 0};
+    PolicyPoint nearest = {POLICY_INFINITY, 0};
     for (int i = 0; i < POLICY_MOVER_COUNT; i++) {
         const double *track = row + POLICY_MOVERS + 4 * i;
         double x = track[2] - speed * cos(towards), y = track[3] - speed * sin(towards);
@@ -201,12 +204,13 @@ static inline PolicyPoint policy_encounter(
 
 /* Where a mover will come nearest, if the robot stops turning and changes to `speed`. */
 static inline PolicyPoint policy_passing(const double *row, double speed, double horizon) {
-    PolicyPoint nearest = {HUGE_VAL, 0};
+    PolicyPoint nearest = {POLICY_INFINITY, 0};
     double turn = policy_braking(row[POLICY_TURN_RATE], POLICY_TURN_ACCELERATION);
     for (int i = 0; i < POLICY_MOVER_COUNT; i++) {
         const double *track = row + POLICY_MOVERS + 4 * i;
         for (size_t n = 0; n < sizeof POLICY_MOMENTS / sizeof *POLICY_MOMENTS; n++) {
-            double time = horizon * POLICY_MOMENTS[n], most = POLICY_ACCELERATION * time;
+            double time = horizon * POLICY_READ(POLICY_MOMENTS[n]);
+            double most = POLICY_ACCELERATION * time;
             double change = policy_clip(speed - row[POLICY_SPEED], -most, most);
             PolicyPoint place = {track[0] + track[2] * time, track[1] + track[3] * time};
             place = policy_seen_from(place, policy_point(0, 0), turn);

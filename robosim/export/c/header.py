@@ -29,6 +29,18 @@ OPENING = """\
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __AVR__
+#include <avr/pgmspace.h>
+#if {tables} > 32767 || {flash} > FLASHEND
+#error "This policy's tables take {tables:,} bytes, too many for this chip's flash memory. \
+Train with fewer bins, actions or tilings, or use a 32-bit board."
+#endif
+#if {ram} > RAMEND - RAMSTART
+#error "This policy needs about {ram:,} bytes of RAM, which is more than this chip has. \
+Train with fewer lidar beams or actions, or use a larger board."
+#endif
+#endif
+
 #define POLICY_ORIGIN {origin}
 
 /* Each field, with its first column in an observation and its count of numbers. */
@@ -69,8 +81,23 @@ def header_of(policy: Any, origin: str) -> str:
         for name, it in fields.by_name.items()
         if name not in policy.pending
     )
-    opening = OPENING.format(drive=DRIVE * drives, origin=quoted(origin), fields=layout)
+    opening = OPENING.format(
+        drive=DRIVE if drives else "",
+        origin=quoted(origin),
+        fields=layout,
+        **_avr_needs(policy, library.table_bytes(roots), drives),
+    )
     return f"{opening}\n{library.text_of(roots)}\n\n#endif\n"
+
+
+def _avr_needs(policy: Any, tables: int, drives: bool) -> dict[str, int]:
+    """Return the bytes of flash and of RAM that a program needs. A stack overflows in silence."""
+    numbers = 2 * policy.fields.width + len(policy.actions)  # an observation, its copy and values
+    code, stack = 3000, 200
+    if drives:
+        numbers += 3 * policy.fields["ranges"].size
+        code, stack = 14_000, 500
+    return {"tables": tables, "flash": tables + code, "ram": 4 * numbers + stack}
 
 
 def _first_column(policy: Any, name: str) -> int:
@@ -118,7 +145,7 @@ def _table(library: Library, policy: Any) -> None:
     else:
         ranks = np.array([np.sort(row).searchsorted(row) for row in values])
         note = "The rank of each action in each state. The highest is the best."
-        library.array("POLICY_VALUES", ranks, "uint8_t" if count <= 256 else "uint16_t", note)
+        library.array("POLICY_VALUES", ranks, "uint8_t" if count <= 256 else "int", note)
     library.define(actions=count, tilings=states.shifts.shape[1] if tiled else 1)
     library.function(
         "long policy_row(const double *features, int tiling)",
@@ -140,7 +167,7 @@ def _mask(library: Library, mask: Any) -> str:
             return f"return policy_holding(policy, action, {mask.column}, {number(mask.beyond)});"
         case NoUndoing():
             library.define(mask_steps=mask.steps)
-            library.array("POLICY_ALLOWED_AFTER", mask.allowed_after, "unsigned char")
+            library.array("POLICY_ALLOWED_AFTER", mask.allowed_after, "uint8_t")
             return "return policy_no_undoing(policy, action);"
     raise BadInput("only its environment knows which actions are allowed; export a .py file")
 
@@ -149,7 +176,8 @@ def _fuzzy_rules(library: Library, rule: FuzzyRules) -> None:
     _axes(library, rule.inputs, "The peaks of the fuzzy sets, for each feature in turn.")
     _rule(library, "policy_fuzzy_rules", rule.candidates)
     note = "The command that each rule concludes. The last feature counts fastest."
-    library.array("POLICY_CONCLUSIONS", np.array(rule.conclusions), "uint8_t", note)
+    kind = "uint8_t" if len(rule.candidates) <= 256 else "int"
+    library.array("POLICY_CONCLUSIONS", np.array(rule.conclusions), kind, note)
 
 
 def _feedback(library: Library, rule: Feedback) -> None:

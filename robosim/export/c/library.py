@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable
 from importlib.resources import files
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from robosim.arrays import Array
 FILES = ("acting.h", "features.h", "driving.h")
 DEFINED = re.compile(r"^(?:#define (\w+)|\} (\w+);|static inline [^(]*?(\w+)\()", re.M)
 COMMENTS_AND_STRINGS = re.compile(r'/\*.*?\*/|"[^"]*"', re.S)
+AVR_BYTES = {"uint8_t": 1, "int": 2, "double": 4}
 
 
 class Library:
     def __init__(self) -> None:
         self._paragraphs: dict[str, str] = {}
+        self._sizes: dict[str, int] = {}  # the bytes that each array's paragraph takes on an AVR
         for name in FILES:
             for paragraph in (files(__package__) / name).read_text("utf-8").strip().split("\n\n"):
                 self.add(paragraph)
@@ -35,27 +38,39 @@ class Library:
         self.add("\n    ".join([f"static inline {signature} {{", *lines]) + "\n}")
 
     def array(self, name: str, values: Array, kind: str = "double", note: str = "") -> str:
-        """Add an array, and return its name. One that ends in an underscore gets a number."""
+        """Add an array, for `POLICY_READ` to read, and return its name.
+
+        A name that ends in an underscore gets a number, which equal arrays share.
+        """
         rows = [", ".join(map(number, it)) for it in np.atleast_2d(values).tolist()]
         if values.ndim > 1:  # no line is broken at a ~, and so within a short row
             rows = ["{" + (it.replace(" ", "~") if len(it) < 90 else it) + "}" for it in rows]
         body = textwrap.indent(textwrap.fill(", ".join(rows), 96, break_on_hyphens=False), "    ")
         shape = "".join(f"[{it}]" for it in values.shape)
-        text = f"/* {note} */\n" * bool(note)
-        text += f"static const {kind} NAME{shape} = {{\n{body.replace('~', ' ')}\n}};"
+        text = f"static const {kind} NAME{shape} POLICY_FLASH = {{\n{body.replace('~', ' ')}\n}};"
+        if note:
+            text = f"/* {note} */\n{text}"
         if name.endswith("_"):
-            return self.numbered(name, text)
+            texts = ((f"{name}{n}", text.replace("NAME", f"{name}{n}")) for n in count(1))
+            name = next(key for key, own in texts if self._paragraphs.get(key, own) == own)
         self.add(text.replace("NAME", name), name)
+        self._sizes[self._paragraphs[name]] = values.size * AVR_BYTES[kind]
         return name
 
-    def numbered(self, stem: str, text: str) -> str:
-        """Add what a text calls NAME, unless the same is there already. Return its name."""
-        names = (f"{stem}{n}" for n in range(1, len(self._paragraphs)))
-        texts = ((it, text.replace("NAME", it)) for it in names)
-        return next(it for it, own in texts if self._paragraphs.setdefault(it, own) == own)
-
     def text_of(self, roots: Iterable[str]) -> str:
-        """Return the plain constants, and then each paragraph after those that it uses."""
+        """Return the plain constants, and then the rest of what some names need."""
+        used = self._used_by(roots)
+        constants = [text for text in used if text.startswith("#define")]
+        return "\n\n".join(
+            ["\n".join(constants), *(text for text in used if text not in constants)]
+        )
+
+    def table_bytes(self, roots: Iterable[str]) -> int:
+        """Return the flash memory that the arrays which some names need take on an AVR."""
+        return sum(self._sizes.get(text, 0) for text in self._used_by(roots))
+
+    def _used_by(self, roots: Iterable[str]) -> list[str]:
+        """Return the paragraphs that define some names, each after those that it uses."""
         begun, done = set(), []
 
         def visit(name: str) -> None:
@@ -68,13 +83,14 @@ class Library:
 
         for root in roots:
             visit(root)
-        constants = [it for it in done if it.startswith("#define")]
-        return "\n\n".join(["\n".join(constants), *(it for it in done if it not in constants)])
+        return done
 
 
 def number(value: Any) -> str:
     value = value.item() if isinstance(value, np.generic) else value
-    return repr(value).replace("inf", "HUGE_VAL") if isinstance(value, float) else str(int(value))
+    if isinstance(value, float):
+        return repr(value).replace("inf", "POLICY_INFINITY")
+    return str(int(value))
 
 
 def quoted(text: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from robosim.abstraction import Axis, Fields
 from robosim.abstraction.features import _beams_in
-from robosim.abstraction.foresight import FINEST
+from robosim.abstraction.foresight import groups_in
 from robosim.arrays import Data, Floats
 from robosim.errors import BadInput
 from robosim.export.c.library import Library, number
@@ -64,9 +64,11 @@ def _worked_out(function: Callable) -> Data:
 
 
 def _sector(axis: Axis, fields: Fields, library: Library) -> str:
-    lidar = fields["ranges"]
-    beams = np.arange(lidar.size) if axis.feature == "goal_travel" else _beams_in(axis, fields)
-    group = int(FINEST / (lidar.angles[1] - lidar.angles[0])) * (axis.feature in GROUPED)
-    name, group = library.array("POLICY_BEAMS_", beams, "short"), np.clip(group, 1, len(beams))
-    text = f"static const PolicySector NAME = {{{name}, {len(beams)}, {group}}};"
-    return library.numbered("POLICY_SECTOR_", text)
+    if axis.feature in GROUPED:
+        groups = groups_in(axis, fields)
+    elif axis.feature == "goal_travel":
+        groups = np.arange(fields["ranges"].size)[:, None]
+    else:
+        groups = _beams_in(axis, fields)[:, None]
+    name = library.array("POLICY_BEAMS_", groups.ravel(), "int")
+    return f"policy_sector({name}, {len(groups)}, {groups.shape[1]})"

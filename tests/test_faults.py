@@ -5,13 +5,15 @@ import select
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
 import pytest
+import zmq
 from driving import ROBOSIM, ROOT, wait_for
-from serving import alive, serving, workers_of
+from serving import alive, ask, plain, serving, workers_of
 
 from robosim.client.connection import Client, Unreachable
 from robosim.client.protocol import Refusal
@@ -101,6 +103,52 @@ def test_lost_replies_and_broken_connections_change_nothing(client, address):
         for action in np.random.default_rng(0).integers(2, size=(90, 2)):
             np.testing.assert_array_equal(*(it.step(action)["observation"] for it in worlds))
     assert len(cuts) >= 2
+
+
+@contextmanager
+def slow_link(address, bytes_a_second):
+    """Relay one TCP connection on loopback at a limited rate. Count the bytes each way."""
+    carried = {"requests": 0, "replies": 0}
+
+    def pump(source, sink, way):
+        with suppress(OSError):
+            while data := source.recv(2**14):
+                carried[way] += len(data)
+                time.sleep(len(data) / bytes_a_second)
+                sink.sendall(data)
+
+    def relay():
+        with listener.accept()[0] as near, socket.create_connection(service) as far:
+            threading.Thread(target=pump, args=(far, near, "replies"), daemon=True).start()
+            pump(near, far, "requests")
+
+    service = ("127.0.0.1", int(address.rpartition(":")[2]))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}", carried
+
+
+def test_on_a_slow_link_a_large_request_and_a_large_reply_each_cross_once(address):
+    table = np.zeros((20_000, 4))
+    with slow_link(address, 500_000) as (detour, carried), Client(detour, 60) as client:
+        world = client.open("cliff")
+        world.reset()
+        world.ask("publish", insight={"q": table})
+        image = world.render(width=480, height=480)
+        world.step([0])
+
+    assert table.nbytes < carried["requests"] < 1.1 * table.nbytes
+    assert image.nbytes < carried["replies"] < 1.1 * image.nbytes
+
+
+def test_a_large_reply_goes_once_to_a_client_that_repeats_without_waiting(client, address):
+    request = {"op": "reset", "world": client.open("cliff", 4096).token, "id": 1}
+    with plain(address, zmq.DEALER) as dealer, plain(address, zmq.DEALER) as other:
+        first = ask(dealer, request)
+        assert ask(dealer, request)["error"]["code"] == "busy"
+        assert ask(other, request) == first  # as after a broken connection
+    with plain(address) as strict:  # a REQ socket asks again only once it has had the reply
+        assert ask(strict, request) == ask(strict, request) == first
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """The service's side of a class: whose worlds are whose, how they do, and what a pause holds."""
 
+import hashlib
+import os
+import platform
 import threading
 from contextlib import contextmanager
 
@@ -9,6 +12,7 @@ from serving import ask, plain
 
 from robosim.client.access import Access
 from robosim.client.connection import Client
+from robosim.client.introduction import Attendance
 from robosim.service.admission import Limits, Offer
 from robosim.service.port import Port
 from robosim.service.server import Service
@@ -104,6 +108,36 @@ def test_two_who_share_a_login_are_two_rows_and_a_new_run_takes_a_vacant_one(tea
 
     assert [name for name in rows if name.startswith("lab")] == ["lab", "lab (2)"]
     assert (rows["lab (2)"]["run"]["controller"], rows["lab (2)"]["run"]["steps"]) == ("new.py", 0)
+
+
+def test_two_of_one_name_have_a_row_and_a_pause_each(teacher, monkeypatch):
+    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0.05)
+    with plain_student(teacher, name="eve") as first, plain_student(teacher, name="eve") as second:
+        teacher.pause("eve")
+        replies = first(RIGHT), second(RIGHT)
+        teacher.pause()
+
+    assert ["paused_by" in reply for reply in replies] == [True, False]
+
+
+def test_two_python_programs_of_one_name_are_two_rows(teacher, ana, monkeypatch):
+    ana.open(CORRIDOR)
+    monkeypatch.setattr("robosim.client.introduction.main_process", 1)
+    with Client(teacher.address, timeout=120) as other:
+        other.open(CORRIDOR)
+
+        assert {"ana", "ana (2)"} <= set(teacher.rows())
+
+
+def test_a_service_is_not_told_the_login_or_the_host(monkeypatch):
+    monkeypatch.delenv("ROBOSIM_NAME", raising=False)
+    monkeypatch.setenv("LOGNAME", "jsmith")
+    sent = []
+    Attendance("").introduce(lambda it: sent.append(it) or {"lobby": False, "paused": False})
+
+    assert sent[0]["name"] == "" and "jsmith" not in str(sent)
+    guess = hashlib.sha256(f"{platform.node()}:{os.getpid()}".encode()).hexdigest()
+    assert sent[0]["process"] not in guess
 
 
 def test_what_a_student_reports_takes_the_place_of_counting(teacher, ana):

@@ -81,9 +81,10 @@ class Client:
         self._transmit(pending := self._numbered(message))
         return pending
 
-    def post(self, message: Data) -> None:
-        """Send what needs no reply, and may be lost."""
-        del self._replies[self.send(message).id]
+    def post(self, message: Data) -> int:
+        """Send what needs no reply, and may be lost. Return its id."""
+        del self._replies[request_id := self.send(message).id]
+        return request_id
 
     def _numbered(self, message: Data) -> Pending:
         request_id = next(self._ids)
@@ -131,7 +132,12 @@ class Client:
             return  # it will be repeated
 
     def _await(self, pending: Pending) -> Data:
-        deadline = (began := time.monotonic()) + self.timeout
+        """Wait for a reply. A late request is repeated only once a ping has been answered.
+
+        A connection keeps its messages in order. So by then neither the request nor its reply is
+        still crossing a slow link, which a second copy would only clog.
+        """
+        deadline, pings = (began := time.monotonic()) + self.timeout, set()
         while (reply := self._replies[pending.id]) is None:
             try:
                 arrived = codec.unpack(self._socket.recv())
@@ -145,13 +151,16 @@ class Client:
                         "check that `robosim serve` is running there, and that either both sides "
                         "use --keys, with this client's key listed, or neither does"
                     ) from None
-                self._transmit(pending)  # safe: the service never acts on one id twice
+                pings.add(self.post({"op": "ping"}))
                 continue
             except msgspec.DecodeError:
                 raise Failure(f"what answers at {self.address} is not a robosim service") from None
             self._answering = True
             code = None if arrived["ok"] else arrived["error"]["code"]
-            if code == "paused":
+            if arrived.get("id") in pings:
+                pings.clear()
+                self._transmit(pending)  # safe: the service never acts on one id twice
+            elif code == "paused":
                 deadline = time.monotonic() + self.timeout
                 self._held.add(arrived.get("id", 0))
                 if "by" in arrived["error"]:

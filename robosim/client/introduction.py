@@ -1,10 +1,9 @@
 """A client's side of the lobby of `robosim serve --watch`: who it is, and who has paused it."""
 
-import getpass
 import hashlib
 import multiprocessing
 import os
-import platform
+import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +15,9 @@ from robosim.text import one_line
 
 NAME_VARIABLE = "ROBOSIM_NAME"
 LONGEST = 64  # characters
+
+# Inherited by child processes, so that a program's workers can show that they belong together.
+_SALT = os.environ.setdefault("_ROBOSIM_SALT", secrets.token_hex(16))
 
 main_process: int | None = None  # to be set in a process that works for another
 
@@ -54,22 +56,19 @@ class Attendance:
 
 
 def own_name() -> str:
-    return one_line(os.environ.get(NAME_VARIABLE, "").strip() or _login(), LONGEST)
+    return one_line(os.environ.get(NAME_VARIABLE, "").strip(), LONGEST)
 
 
 def _introduction() -> Data:
-    """A whole class may share a login. So unless a name was chosen, the process counts too."""
+    """Return this program's introduction. Nothing in it reveals the user's login or machine."""
     script = Path(sys.argv[0] if sys.argv else "")
     controller = script.parent.name if script.stem == "__main__" else script.name.lstrip("-")
-    words = {"name": own_name(), "controller": one_line(controller, LONGEST)}
-    if not os.environ.get(NAME_VARIABLE, "").strip():
-        parent = multiprocessing.parent_process()
-        process = main_process or (parent.pid if parent else os.getpid())
-        words["process"] = hashlib.sha256(f"{platform.node()}:{process}".encode()).hexdigest()[:16]
-    return {"op": "introduce", **words, "waits": True}
-
-
-def _login() -> str:
-    with suppress(KeyError, OSError):  # in a container, a user may have no name
-        return getpass.getuser()
-    return ""
+    parent = multiprocessing.parent_process()
+    process = main_process or (parent.pid if parent else os.getpid())
+    return {
+        "op": "introduce",
+        "name": own_name(),
+        "controller": one_line(controller, LONGEST),
+        "process": hashlib.sha256(f"{_SALT}:{process}".encode()).hexdigest()[:16],
+        "waits": True,
+    }

@@ -69,6 +69,10 @@ class Request(Record, frozen=True, kw_only=True, tag_field="op", tag=str.lower):
     id: RequestId = None
 
 
+class Ping(Request, frozen=True):
+    """Ask for nothing but a reply."""
+
+
 class List(Request, frozen=True):
     """Name the scenes in the catalogue."""
 

@@ -30,6 +30,7 @@ class Lease:
     busy: bool = True  # the client has a request under way
     diverted: bool = False  # its worker sends its steps back from the shortcut to the port
     opened: bytes = b""  # the reply to `open`
+    answered: bytes = b""  # the connection to which its latest reply was sent
     last_id: RequestId = None
     last_reply: bytes = b""
 

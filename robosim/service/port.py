@@ -11,6 +11,7 @@ from robosim.client.protocol import MAX_MESSAGE_BYTES
 from robosim.errors import BadInput, Failure
 
 DOMAIN = "robosim"
+LARGE_BYTES = 16_000  # a reply that a slow link may not deliver before its request is repeated
 _MORE = int(zmq.SNDMORE)  # a plain int: enums are slow to pass
 
 Envelope = list[bytes]  # the frames that lead a reply back; the first names the connection
@@ -26,6 +27,7 @@ class Port:
             )
         self.connections: dict[bytes, int] = {}  # those that have spoken, and their descriptors
         self.key_names: dict[bytes, str] = {}  # of those connections, where there are keys
+        self._dealers: set[bytes] = set()  # those that can ask again before they have a reply
         self._keys = keys
         self._descriptors: set[int] = set()
         with ExitStack() as stack:
@@ -59,6 +61,8 @@ class Port:
             descriptor = frame.get(zmq.SRCFD)
             if isinstance(descriptor, int) and descriptor in self._descriptors:
                 self.connections[parts[0]] = descriptor
+                if frame.get("Socket-Type") != "REQ":
+                    self._dealers.add(parts[0])
                 if self._keys:
                     self.key_names[parts[0]] = str(frame.get("User-Id"))
         # A REQ socket ends its envelope with an empty frame. A DEALER may leave that out.
@@ -70,6 +74,10 @@ class Port:
         for frame in envelope:
             self.socket.send(frame, _MORE)
         self.socket.send(reply)
+
+    def would_clog(self, connection: bytes, reply: bytes) -> bool:
+        """Say whether a reply is too large to repeat, where the first may still be under way."""
+        return len(reply) > LARGE_BYTES and connection in self._dealers
 
     def note_connections(self) -> None:
         with suppress(zmq.Again):
@@ -84,6 +92,7 @@ class Port:
                         for name, other in self.connections.items()
                         if other != descriptor
                     }
+                    self._dealers &= self.connections.keys()
                     for name in self.key_names.keys() - self.connections.keys():
                         del self.key_names[name]
 

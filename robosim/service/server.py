@@ -91,7 +91,7 @@ class Service:
     def _forward(self, call: Call, op: str | None, lease: Lease) -> None:
         lease.connection, lease.used = call.envelope[0], time.monotonic()
         if call.id == lease.last_id and call.id is not None:
-            self.port.send(call.envelope, lease.last_reply)
+            self._repeat(call, lease, lease.last_reply)
             return
         watched = self.viewers.watched.get(lease.token)
         if lease.busy:
@@ -108,7 +108,7 @@ class Service:
             self.port.send(call.envelope, reply)
             lease.busy, lease.used = False, time.monotonic()
             if succeeded:
-                lease.last_id, lease.last_reply = call.id, reply
+                lease.last_id, lease.last_reply, lease.answered = call.id, reply, call.envelope[0]
                 if op == "close":
                     self._forget(lease)
 
@@ -118,9 +118,20 @@ class Service:
         else:
             lease.worker.submit(job)
 
+    def _repeat(self, call: Call, lease: Lease, reply: bytes) -> None:
+        """Answer a repeated request, unless that would queue a large reply behind itself."""
+        connection = call.envelope[0]
+        if connection == lease.answered and self.port.would_clog(connection, reply):
+            raise Refusal("busy", "the reply to this request is on its way")
+        lease.answered = connection
+        self.port.send(call.envelope, reply)
+
     def _route(self, call: Call, header: Header) -> None:
         if header.op == "open":
             self._open(call)
+        elif header.op == "ping":
+            codec.decode(call.message, protocol.Ping)
+            self._succeed(call, {})
         elif header.op == "list":
             codec.decode(call.message, protocol.List)
             self._succeed(call, {"protocol": protocol.VERSION, "scenes": [*self.offer.catalogue()]})
@@ -130,7 +141,8 @@ class Service:
             worker = self.leases.named_in(header).worker
             self._queue(worker, call, call.message, lambda _, it: self.port.send(call.envelope, it))
         else:
-            raise unknown("op", header.op or "", ("open", "list", *WORLD_OPS, *Viewers.OPS[:3]))
+            ops = ("open", "list", "ping", *WORLD_OPS, *Viewers.OPS[:3])
+            raise unknown("op", header.op or "", ops)
 
     def _open(self, call: Call) -> None:
         """The checker checks the scene, and then another worker builds the world."""
@@ -139,7 +151,7 @@ class Service:
             fingerprint = hashlib.sha256(call.message).digest()
             twin = next((it for it in self.leases.values() if it.fingerprint == fingerprint), None)
             if twin and twin.opened:
-                self.port.send(call.envelope, twin.opened)
+                self._repeat(call, twin, twin.opened)
                 return
             if twin or fingerprint in self._checking:
                 raise Refusal("busy", "this world is still opening")
@@ -169,6 +181,7 @@ class Service:
         def done(succeeded: bool, reply: bytes) -> None:
             lease.busy, lease.opened, lease.used = False, reply, time.monotonic()
             if succeeded:
+                lease.answered = connection
                 self.viewers.opened(lease)
             else:
                 self._forget(lease)

@@ -1,6 +1,7 @@
 """Whose each world is, for the lobby of `robosim serve --watch`.
 
-A student is known by their key, or else by the name that they give, or else by their connection.
+A student is known by their key, or else by the name and process that they give, or else by their
+connection. A name alone is not enough, since two students may share one.
 """
 
 import itertools
@@ -146,9 +147,8 @@ class Students:
         if (key := self._port.key_names.get(connection, GUEST)) != GUEST:
             return Identity(one_line(key, 64), KEY)
         said = self.introduction(connection)
-        if name := " ".join(one_line(said.name, 64).split()):
-            return Identity(name, said.process and f"process {said.process}")
-        return Identity(GUEST, connection)
+        name = " ".join(one_line(said.name, 64).split()) or GUEST
+        return Identity(name, f"process {said.process}" if said.process else connection)
 
 
 def _spec_of(lease: Lease) -> Data:

@@ -18,7 +18,8 @@ class Tracker(Sensor):
     @classmethod
     def fields(cls, keys: Any, scene: Any) -> list[Field]:
         most = max(scene.lidar.range, scene.movers.speed[1])
-        return [Field("movers", "m and m/s", -most, most, size=4 * scene.movers.count)]
+        count, radius = scene.movers.count, scene.movers.radius
+        return [Field("movers", "m and m/s", -most, most, size=4 * count, radius=radius)]
 
     def read(self, copies: Ints) -> Floats:
         truth, lidar = self.truth, self.truth.scene.lidar

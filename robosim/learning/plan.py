@@ -1,6 +1,8 @@
 """Everything that decides a run, gathered from the scene, the controller and the user."""
 
 from dataclasses import dataclass
+from itertools import combinations, permutations
+from pathlib import Path
 
 import msgspec
 
@@ -13,7 +15,7 @@ from robosim.learning.catalogue import Choice, find_controller, is_file, name_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
 from robosim.learning.parameters import Parameters
 from robosim.world.loader import take_scene_keys
-from robosim.world.overlay import merged
+from robosim.world.overlay import merged, overridden
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
 
@@ -87,6 +89,22 @@ def make_plan(
             budget=checked(part(budget_keys), Budget),
             seed=seed,
         )
+
+
+def refuse_overridden(plan: Plan, keys: Data) -> None:
+    """Refuse a user's key, such as `train.alpha`, that another of theirs would override."""
+    train, section = keys.get("train", {}), Path(plan.name).stem
+    own = train.get(section, {})
+    parameters = keys_of(plan.controller.Parameters)
+    of_scene = set(keys_of(type(plan.scene))) - {*parameters}  # these may differ in training
+    top = {key: value for key, value in keys.items() if key not in of_scene}
+    layers = {"train.": train, f"train.{section}.": own, "": top}
+    for (lower, base), (upper, over) in combinations(layers.items(), 2):
+        if lost := overridden(base, over):
+            raise BadInput(f"{upper}{lost[0]} overrides {lower}{lost[0]}; give one of them")
+        for old, new in permutations(("steps", "episodes")):
+            if old in base and old not in over and new in over:
+                raise BadInput(f"{upper}{new} overrides {lower}{old}; give one of them")
 
 
 def _fewest(steps: object) -> int:

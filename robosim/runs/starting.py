@@ -1,5 +1,6 @@
 """Starts a run, once it is sure that all that was asked for can be done."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from robosim.checking import keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.automatic import asking
-from robosim.learning.budget import Budget
+from robosim.learning.budget import Budget, Validation
 from robosim.learning.catalogue import Choice, is_class, is_file, sections_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.plan import Plan, make_plan
+from robosim.learning.plan import Plan, make_plan, refuse_overridden
 from robosim.learning.progress import Progress
-from robosim.learning.validation import copy_of
+from robosim.learning.validation import Validator, copy_of
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import Run
 from robosim.runs.meaning import check_same, meanings
@@ -49,6 +50,7 @@ def new_run(
     if functions.reward and (plan.controller.own_reward or not learns(client, plan)):
         raise BadInput(f"reward: {plan.name} does not learn from a scene's reward; leave it out")
     progress = _reusing(client, plan, reuse, keys) if reuse else Progress(plan.new_agent())
+    check_room_for_validation(client, plan, progress, keys if strict else {})
     spec, _ = dry_run(client, plan, progress.agent)  # what cannot start should leave no folder
     run = Run.create(plan, out, progress, needs_of(client, plan))
     run.spec = spec
@@ -87,7 +89,9 @@ def check_keys(plan: Plan, keys: Data) -> None:
     train = keys.get("train", {})
     if strays := train.keys() - known:
         raise BadInput(f"--set train: {unknown(f'key for {name}:', min(strays), known)}")
-    given = train | train.get(name, {}) | keys
+    with about("--set"):
+        refuse_overridden(plan, keys)
+    given = _given(plan, keys)
     if strays := given.keys() & kind.unused(plan.parameters):
         raise BadInput(f"--set {min(strays)}: {name} has no use for it with these settings")
     if given.get("validation") and not (budget.steps and kind.independent_learners):
@@ -95,6 +99,32 @@ def check_keys(plan: Plan, keys: Data) -> None:
             "--set validation: this needs a budget in steps, and a controller with "
             "independent_learners"
         )
+
+
+def check_room_for_validation(client: Client, plan: Plan, progress: Progress, keys: Data) -> None:
+    """Refuse validation that a user has asked for, if not even two tables could be compared."""
+    if not _given(plan, keys).get("validation"):
+        return
+    validation = plan.budget.validation
+    if not isinstance(validation, Validation):
+        validation = Validation()
+    shares = [phase.share for phase in plan.controller.phases(plan.parameters)]
+    end = progress.end_of_round(plan.budget)
+    left = min(end - progress.steps, end * shares[-1] / sum(shares))
+    validator = Validator(client, plan, validation, progress.agent, lambda *_: None)
+    if validator.candidates_within(left / 2) < 2:
+        needed = 2 * validator.cost(2)
+        total = math.ceil(max(progress.steps + needed, needed * sum(shares) / shares[-1]))
+        raise BadInput(
+            f"--set validation: comparing two tables may take {validator.cost(2):,} steps, which "
+            f"is over half of those left; give --steps {total}, or fewer validation.episodes, or "
+            "shorter episodes"
+        )
+
+
+def _given(plan: Plan, keys: Data) -> Data:
+    train = keys.get("train", {})
+    return train | train.get(Path(plan.name).stem, {}) | keys
 
 
 def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:

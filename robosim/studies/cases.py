@@ -22,11 +22,11 @@ from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.budget import Budget
 from robosim.learning.catalogue import find_controller, is_file
-from robosim.learning.plan import Plan, make_plan
+from robosim.learning.plan import Plan, make_plan, refuse_overridden
 from robosim.spec import Spec
 from robosim.studies.schema import Contender, SceneEntry, Study
 from robosim.world.loader import Taken, take_scene_keys, with_keys
-from robosim.world.overlay import merged, undotted
+from robosim.world.overlay import dotted, merged, nested, overridden, undotted
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, for_training, scene_from
 from robosim.world.world import build_world
@@ -146,6 +146,8 @@ def _pairing(
     of_world = set(keys_of(type(scene))) - {"train", "abstraction"}
     common = {k: v for k, v in undotted(study.set).items() if k in known and k not in entry.set}
     name = contender.name or Path(controller).stem
+    _refuse_varied(study.set, _lists(study.vary))
+    _refuse_varied(merged(entry.set, contender.set), varied)
     for values in itertools.product(*varied.values()):
         choice = dict(zip(varied, values, strict=True))
         world = {k: v for k, v in choice.items() if _root(k) in of_world and k not in own}
@@ -155,6 +157,7 @@ def _pairing(
         if isinstance(given.get("steps"), list | tuple):
             raise BadInput("steps: a study gives every run the same budget; give one number")
         plan = make_plan(written, controller, given, lacks_bins=_lacks_bins)
+        refuse_overridden(plan, given)
         plan = replace(plan, budget=plan.budget.fixed())
         if plan.budget.steps and plan.budget.episodes:
             raise BadInput("set: give steps or episodes, not both")
@@ -171,6 +174,15 @@ def _pairing(
         yield Case(
             entry.name or scene.name, world, name, setting, plan, changed, tests, batch, entry.scene
         )
+
+
+def _refuse_varied(keys: Data, varied: dict[str, list]) -> None:
+    """A value in `set` must not be one that every choice from `vary` replaces."""
+    for key, values in varied.items():
+        for name in dotted(undotted(keys)):
+            marked = nested(name, object())
+            if all(overridden(marked, nested(key, choice)) for choice in values):
+                raise BadInput(f"{name} is in both `set` and `vary`; keep it in one of them")
 
 
 def _refuse_unused(contender: Contender, cases: list[Case]) -> None:

@@ -30,3 +30,8 @@ class Editor:
     def fixed(scene: Data, look: Data) -> Data:
         """Return the keys under which every episode is laid out as this one is."""
         return {}
+
+    @staticmethod
+    def for_file(written: Data) -> Data:
+        """Return a scene's keys as written, without any that would override a later edit."""
+        return written

@@ -59,6 +59,11 @@ class Kind:
         return base, over
 
     @classmethod
+    def reconciled(cls, base: Data, over: Data) -> tuple[Data, Data]:
+        """Refuse any of the keys `over` that another would override, before they meet `base`."""
+        return base, over
+
+    @classmethod
     def adapted(cls, trained: Any, scene: Any) -> Any:
         """Return a scene made fit for a policy from another, where that takes more than its keys.
 

@@ -142,8 +142,10 @@ def _extended(base: Data, over: Data, folder: Path | None) -> Data:
     check_depth(over)
     if CONVERT in over:
         return _converted(base, over, folder)
-    if folder and (kind := {**base, **over}.get("kind")):
-        base, over = kind_named(kind).embedded(base, over, folder)
+    if kind := {**base, **over}.get("kind"):
+        if folder:
+            base, over = kind_named(kind).embedded(base, over, folder)
+        base, over = kind_named(kind).reconciled(base, over)
     check_variables(base, over)
     general = over.get("train")
     if isinstance(general, dict) and isinstance(base.get("train"), dict):

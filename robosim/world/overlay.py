@@ -22,6 +22,12 @@ def merged(base: Data, over: Data) -> Data:
     return result
 
 
+def overridden(base: Data, over: Data) -> list[str]:
+    """Return the dotted keys of `base` whose values would be lost under `over`."""
+    result = dotted(merged(base, over))
+    return [key for key, value in dotted(base).items() if result.get(key) != value]
+
+
 def parse_settings(settings: Iterable[str]) -> Data:
     """Turn `--set` values, such as `robot.radius=0.2`, into nested tables."""
     data: Data = {}

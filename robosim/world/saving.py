@@ -19,7 +19,7 @@ from robosim.world.schemas import data_of, scene_from
 
 def save_scene(written: Data, folder: Path) -> Path:
     """Write a new file, named after the scene, unless such a file says the same already."""
-    text = _text_of(written).encode()
+    text = _text_of(kind_named(written["kind"]).Editor.for_file(written)).encode()
     if len(text) > MAX_BYTES:
         raise BadInput(f"the scene is larger than a file's limit of {MAX_BYTES // 10**6} MB")
     stem = re.sub(r"[^\w-]+", "-", re.sub(r"-edited-\d+$", "", written["name"]))[:50].strip("-")

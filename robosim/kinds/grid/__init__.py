@@ -25,3 +25,9 @@ class Grid(Kind):
         from robosim.kinds.grid.drawing import with_layout_embedded
 
         return base, with_layout_embedded(over, folder) if "layout" in over else over
+
+    @classmethod
+    def reconciled(cls, base: Data, over: Data) -> tuple[Data, Data]:
+        from robosim.kinds.grid.drawing import reconciled
+
+        return reconciled(base, over), over

@@ -1,5 +1,6 @@
 """Reads cells that are drawn as text, in a scene or in a `.txt` file."""
 
+import re
 import textwrap
 from os.path import expanduser
 from pathlib import Path
@@ -8,8 +9,11 @@ import numpy as np
 
 from robosim.arrays import Array, Data
 from robosim.errors import BadInput, about
-from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, WALL
+from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL
 from robosim.world.files import read_text
+
+SIZES = ("rows", "columns", "obstacles")
+ENDS = {"start": START, "goal": GOAL}
 
 
 def read(path: Path) -> Data:
@@ -38,6 +42,48 @@ def with_layout_embedded(keys: Data, folder: Path) -> Data:
         return keys
     with about(f"layout: {name}"):
         return {**keys, "layout": _read_layout(folder / expanduser(name))}
+
+
+def sizes_of(layout: str) -> Data:
+    """Return the values that a layout gives to the keys that it stands in for."""
+    rows = _rows(layout)
+    return {"rows": len(rows), "columns": len(rows[0]), "obstacles": layout.count(WALL)}
+
+
+def reconciled(base: Data, over: Data) -> Data:
+    """Refuse new keys that a layout contradicts. Return `base`, less the ends that it redraws."""
+    layout = over.get("layout", base.get("layout"))
+    if not (isinstance(layout, str) and layout.strip()):
+        return base
+    # Files that the page saved before 0.5 hold the sizes from before the first edit.
+    was_saved = over.keys() >= {*SIZES} or re.search(r"-edited-\d+$", str(over.get("name")))
+    if base or not was_saved:
+        _refuse_other_sizes(layout, over)
+    if isinstance(train := over.get("train"), dict) and "layout" not in train:
+        with about("train"):
+            _refuse_other_sizes(layout, train)
+    for key, letter in ENDS.items():
+        if "layout" in over and letter in layout:
+            cell, is_file = over.get(key), "name" in over  # --set may move what a file has drawn
+            if is_file and isinstance(cell, list) and _cells_of(letter, layout) != [cell]:
+                raise BadInput(f"{key} is {cell}, but the layout has {letter} elsewhere; keep one")
+            if isinstance(base.get(key), list | tuple):
+                base = base | {key: None}
+    return base
+
+
+def _refuse_other_sizes(layout: str, keys: Data) -> None:
+    cure = "edit the drawing, or set layout='' for a grid of random walls"
+    for key in SIZES:
+        if key in keys and keys[key] != (drawn := sizes_of(layout)[key]):
+            raise BadInput(f"{key}: this scene has a layout, which gives it {drawn}; {cure}")
+    if "layout_seed" in keys and "layout" not in keys:
+        raise BadInput(f"layout_seed: this scene has a layout, so no wall is random; {cure}")
+
+
+def _cells_of(letter: str, layout: str) -> list[list[int]]:
+    rows = enumerate(_rows(layout))
+    return [[x, y] for y, row in rows for x, found in enumerate(row) if found == letter]
 
 
 def letters_of(layout: str, known: set[str]) -> Array:

@@ -1,5 +1,7 @@
 """The page's fields for a grid. They reshape a drawn layout, and keep all they can of it."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
@@ -7,11 +9,13 @@ from scipy.sparse.csgraph import breadth_first_order
 from robosim.arrays import Array, Data, Flags
 from robosim.checking import checked
 from robosim.errors import BadInput
+from robosim.kinds.grid.drawing import ENDS, SIZES, sizes_of
 from robosim.kinds.grid.layout import GridPlan, plan_of, text_of
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
 from robosim.planning.moves import neighbours
 from robosim.world.editor import Editor
 from robosim.world.looks import Editable
+from robosim.world.schemas import scene_from
 
 EDITABLE = (
     Editable("rows", "Rows", 1, MAX_SIDE),
@@ -26,9 +30,8 @@ class GridEditor(Editor):
     @staticmethod
     def measured(scene: Data) -> Data:
         if not scene["layout"].strip():
-            return {key: scene[key] for key in ("rows", "columns", "obstacles")}
-        walls = plan_of(checked(scene, GridScene)).walls
-        return {"rows": len(walls), "columns": walls.shape[1], "obstacles": int(walls.sum())}
+            return {key: scene[key] for key in SIZES}
+        return sizes_of(scene["layout"])
 
     @staticmethod
     def typed(scene: Data, fields: Data) -> Data:
@@ -40,7 +43,19 @@ class GridEditor(Editor):
         scene = scene | (keys := _resized(wanted))
         if "obstacles" in fields:
             keys["layout"] = _with_walls(checked(scene, GridScene), wanted.obstacles)
-        return {key: it for key, it in fields.items() if key not in now} | keys
+        return fields | keys | sizes_of(keys["layout"])
+
+    @staticmethod
+    def for_file(written: Data) -> Data:
+        """The drawing alone gives the size, the start and the goal, so that editing it works."""
+        if not written.get("layout", "").strip():
+            return written
+        keys = {key: it for key, it in written.items() if key not in (*SIZES, "layout_seed")}
+        if ends := [key for key in ENDS if isinstance(keys.get(key), list | tuple)]:
+            scene: Any = scene_from(written)
+            keys = {key: it for key, it in keys.items() if key not in ends}
+            keys["layout"] = text_of(_drawn(scene, plan_of(scene)))
+        return keys
 
 
 def _drawn(scene: GridScene, plan: GridPlan) -> Array:

@@ -13,6 +13,7 @@ from robosim import palette
 from robosim.arrays import Data, Floats, Image
 from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Solid, segments
+from robosim.kinds.grid.drawing import sizes_of
 from robosim.kinds.grid.layout import plan_of, text_of
 from robosim.kinds.grid.scene import GOAL, OPEN, START, WALL
 from robosim.planning.moves import MOVE_NAMES, MOVES, neighbours
@@ -105,6 +106,7 @@ class GridLooks(FloorLooks):
             letters[letters == letter] = OPEN
             letters[cell], keys["start" if letter == START else "goal"] = letter, [*cell[::-1]]
         keys["layout"] = text_of(letters)
+        keys |= sizes_of(keys["layout"])
         plan = plan_of(scene_from(scene | keys))  # type: ignore[arg-type]
         pits = self.scenery["pits"] & ~np.isin(letters, [WALL, OPEN, START, GOAL])
         self.scenery = {

@@ -73,14 +73,26 @@ def run_on_cluster(batches: list["Work"], address: str, say: Callable[[str], Non
     except ImportError as error:
         raise Failure(f"--cluster needs Dask ({error}): pip install 'dask[distributed]'") from None
     try:
+        security = distributed.Security().get_connection_args("client")
+    except OSError as error:
+        raise BadInput(f"--cluster: cannot read Dask's certificate: {error}") from None
+    if address.startswith("tls://") and not security["ssl_context"]:
+        raise BadInput(f"--cluster {address}: set DASK_CONFIG to a file that names a certificate")
+    if security["require_encryption"] and not address.startswith("tls://"):
+        raise BadInput(f"--cluster {address}: Dask is set to require a tls:// address")
+    try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError:
-        raise BadInput(f"--cluster {address}: write an address such as tcp://host:8786") from None
+        raise BadInput(f"--cluster {address}: write an address such as tls://host:8786") from None
     except OSError:
-        raise Failure(f"no scheduler answers at {address}; is `dask scheduler` running?") from None
+        raise Failure(
+            f"no scheduler answers at {address}; is `dask scheduler` running, and does it have "
+            "the same certificate?"
+        ) from None
     with client:
         if not client.nthreads():
-            say(f"Waiting for a worker. To start one: dask worker {address}")
+            worker = f"dask worker {address} --nthreads 1 --dashboard-address 127.0.0.1:0"
+            say(f"Waiting for a worker. To start one: {worker}")
         futures = {client.submit(attempt, it, key=f"robosim-{it.key}"): it for it in batches}
         for future in distributed.as_completed(futures, loop=client.loop):
             try:

@@ -6,6 +6,7 @@ import msgspec
 
 from robosim.abstraction import Abstraction, Declaration, Field
 from robosim.abstraction.automatic import AUTO, Automatic
+from robosim.abstraction.states import countable
 from robosim.errors import BadInput, unknown
 
 
@@ -40,8 +41,9 @@ class Spec(msgspec.Struct, frozen=True):
 
     @property
     def lacks_bins(self) -> bool:
-        """Whether it observes real numbers, and declares no bins."""
-        return not (self.abstraction.axes or all(it.discrete for it in self.observation))
+        """Whether it declares no bins, and observes real numbers or too many whole ones."""
+        whole = all(field.discrete for field in self.observation)
+        return not (self.abstraction.axes or (whole and countable(self.observation)))
 
     def outcome_in_words(self, outcome: str) -> str:
         """Name an ending for a person. Where the task is to last, time running out is no fault."""

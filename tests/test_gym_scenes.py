@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from driving import played, robosim, robosim_json, train
 
+from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -29,6 +30,50 @@ class Corridor(gymnasium.Env):
 
 gymnasium.register("Corridor-v0", Corridor)
 """
+PICTURES = """
+import gymnasium, numpy as np
+
+class Ladder(gymnasium.Env):
+    # Five rungs, seen as a white pixel. Going up takes another action at each rung.
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, side=7):
+        self.observation_space = gymnasium.spaces.Box(0, 255, (side, side, 3), np.uint8)
+
+    def picture(self):
+        picture = np.zeros(self.observation_space.shape, np.uint8)
+        picture[self.rung, 1] = 255
+        return picture
+
+    def reset(self, *, seed=None, options=None):
+        self.rung = 0
+        return self.picture(), {}
+
+    def step(self, action):
+        self.rung = self.rung + 1 if action == self.rung % 2 else 0
+        return self.picture(), float(self.rung == 4), self.rung == 4, False, {}
+
+gymnasium.register("Ladder-v0", Ladder, max_episode_steps=50)
+"""
+
+
+@pytest.mark.slow
+def test_a_small_picture_is_learned_and_a_larger_one_gets_a_flag_that_works(tmp_path):
+    (tmp_path / "ladder.py").write_text(PICTURES)
+    command = ["train", "gym:ladder:Ladder-v0", "--steps", 20_000, "--set", "validation=false"]
+    larger = ["--set", "options.side=21"]
+
+    assert "Mean steps 4.0," in robosim(*command, "--out", "small", cwd=tmp_path).stdout
+    refusal = robosim(*command, *larger, cwd=tmp_path, status=2).stderr
+    assert "`-c dqn`" in refusal and len(refusal) < 250
+    assert "Mean steps 4.0," in robosim(*command, *larger, "-c", "dqn", cwd=tmp_path).stdout
+
+
+def test_a_vast_count_of_states_is_given_as_a_power_of_ten():
+    fields = [Field(f"x{number}", "", 0, 99, discrete=True) for number in range(50)]
+
+    with pytest.raises(BadInput, match=r"^about 10\^100 states are more than the limit"):
+        Abstraction(Declaration(axes=tuple(Axis(field.name) for field in fields)), fields)
 
 
 @pytest.mark.slow

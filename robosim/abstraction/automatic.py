@@ -2,6 +2,9 @@
 
 An input x becomes asinh((x − median) / deviation). That is even near the median and logarithmic far
 from it, and the same in any unit. Each tiling then cuts a few of the inputs into even tiles.
+
+Many whole numbers, such as a small picture's, mean little a few at a time. There each tiling hashes
+them all, so that every observation which occurs has values of its own, as in a table.
 """
 
 from collections.abc import Iterable
@@ -25,6 +28,7 @@ TILES = 4096  # rows of the table for each tiling; its tiles are hashed into the
 INPUTS_PER_TILING = 4
 WIDTHS = (0.6, 1.2)  # of the tiles, in deviations near the median; tilings take them in turn
 MAX_INPUTS = 64
+MAX_WHOLE_INPUTS = 1200  # where all are whole numbers, as in 20 by 20 pixels of three colours
 SECTORS = (-180, -90, -50, -20, 0, 20, 50, 90, 180)  # where a lidar's view is cut, in degrees
 
 
@@ -63,10 +67,12 @@ class Automatic(Abstraction):
                 self.inputs += [Input(it, field.unit, field.discrete) for it in names]
                 self.columns += np.ravel(columns[self.fields.column(name)]).tolist()
         self.inputs = self.inputs[:most]
-        if not 0 < len(self.inputs) <= MAX_INPUTS:
+        limit = MAX_WHOLE_INPUTS if all(one.whole for one in self.inputs) else MAX_INPUTS
+        if not 0 < len(self.inputs) <= limit:
             raise BadInput(
-                f"abstraction=auto takes 1 to {MAX_INPUTS} inputs, and this scene has "
-                f"{len(self.inputs):,}; declare bins for those that matter, in abstraction.axes"
+                f"abstraction=auto takes 1 to {limit:,} inputs, and this scene has "
+                f"{len(self.inputs):,}; train a network with `-c dqn`, or declare bins for those "
+                "that matter, in abstraction.axes"
             )
 
     def measure(self, observation: Floats) -> Floats:
@@ -93,7 +99,8 @@ class Automatic(Abstraction):
         Inputs are dealt like cards, so all are used as often. Every run gets the same deal.
         """
         rng, count = np.random.default_rng(0), len(self.inputs)
-        each, used, tilings = min(count, INPUTS_PER_TILING), np.zeros(count), []
+        each = count if count > MAX_INPUTS else min(count, INPUTS_PER_TILING)
+        used, tilings = np.zeros(count), []
         for number in range(TILINGS):
             chosen = np.argsort(used + 2 * rng.random(count))[:each]
             used[chosen] += 1

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robosim.abstraction.automatic import INPUTS_PER_TILING, SURVEY_STEPS, TILINGS, Input
+from robosim.abstraction.automatic import (
+    INPUTS_PER_TILING,
+    MAX_INPUTS,
+    SURVEY_STEPS,
+    TILINGS,
+    Input,
+)
 from robosim.arrays import Data, Floats
 
 
@@ -30,6 +36,15 @@ class Found(NamedTuple):
         }
 
     def rows(self) -> list[tuple[str, str]]:
+        if len(self.inputs) > MAX_INPUTS:
+            different = len(np.unique(self.samples, axis=0))
+            return [
+                ("tilings", f"{TILINGS}, each over all {len(self.inputs):,} whole numbers"),
+                (
+                    "found",
+                    f"in {SURVEY_STEPS:,} random steps: {different:,} different observations",
+                ),
+            ]
         each = min(len(self.inputs), INPUTS_PER_TILING)
         rows = [
             ("tilings", f"{TILINGS}, each over {each} of these inputs"),

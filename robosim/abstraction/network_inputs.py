@@ -46,6 +46,8 @@ class NetworkInputs:
             for place, (it, _) in enumerate(others, len(self.names))
             if it.discrete and it.high - it.low < MOST_VALUES
         }
+        if sum(len(values) - 1 for values in self.values.values()) + len(others) > MAX_INPUTS:
+            self.values = {}  # with so many, as in a picture, all are scaled instead
         self._others = [it for it, _ in others]
         self.names += [f"{it.name} {n}" if it.size > 1 else it.name for it, n in others]
         self.real = [place for place in range(len(self.names)) if place not in self.values]

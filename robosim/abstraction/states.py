@@ -17,6 +17,12 @@ MAX_STATES = 5_000_000
 PLACES = ("floor_cell", "x", "y", "heading")  # a floor need not look the same in a mirror
 
 
+def countable(fields: Iterable[Field]) -> bool:
+    """Tell whether a table can have a state for each combination of the whole-numbered fields."""
+    counts = (field.high - field.low + 1 for field in fields if field.discrete)
+    return math.prod(counts) <= MAX_STATES
+
+
 class Abstraction:
     """Turns observations into table states. The last axis counts fastest."""
 
@@ -24,16 +30,18 @@ class Abstraction:
         self.declaration = declaration
         self.fields = Fields(fields)
         discrete = [field for field in self.fields.by_name.values() if field.discrete]
+        if not countable(discrete):  # as in a picture; `auto` hashes those that occur
+            discrete = []
         axes = declaration.axes or [Axis(feature=field.name) for field in discrete]
         self.axes = [Bins(axis, self.fields) for axis in axes]
         self._measuring = Measuring(self.axes, self.fields)
         self.shape = tuple(axis.count for axis in self.axes)
         self.states = math.prod(self.shape)
         self.tilings = declaration.tilings
-        if self.states * self.tilings > MAX_STATES:
+        if (rows := self.states * self.tilings) > MAX_STATES:
+            count = f"{rows:,}" if rows < 10**12 else f"about 10^{math.log10(rows):.0f}"
             raise BadInput(
-                f"{self.states * self.tilings:,} states are more than the limit of "
-                f"{MAX_STATES:,}; use fewer axes or bins"
+                f"{count} states are more than the limit of {MAX_STATES:,}; use fewer axes or bins"
             )
         if declaration.mirror and self.tilings > 1:
             raise BadInput("shifted tilings have no mirror image: set mirror = false")

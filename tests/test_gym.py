@@ -117,3 +117,22 @@ def test_a_scene_file_with_settings(tmp_path, private):
         assert [env.step(0)[3] for _ in range(2)] == [False, True]
     with pytest.raises(BadInput, match="only numbered actions"):
         robosim.gym.SceneEnv("cliff", continuous=True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"engine": "equations", "lidar.beams": 24},
+        {"engine": "equations", "lidar.beams": np.int64(24), "lidar": {"range": 2.0}},
+        ["engine=equations", "lidar.beams=24"],
+    ],
+)
+def test_settings_are_the_keys_of_set(address, settings):
+    usual = gymnasium.make("robosim/Arena-v1", address=address, settings={"engine": "equations"})
+    single = gymnasium.make("robosim/Arena-v1", address=address, settings=settings)
+    vector = gymnasium.make_vec("robosim/Arena-v1", 2, address=address, settings=settings)
+
+    width = usual.observation_space.shape[0] - 16 + 24
+    assert single.reset()[0].shape == (width,) and vector.reset()[0].shape == (2, width)
+    for environment in (usual, single, vector):
+        environment.close()

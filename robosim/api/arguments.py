@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from robosim.client.access import Access
-from robosim.errors import BadInput, about
+from robosim.errors import BadInput
 
 Place = str | os.PathLike
 Settings = Mapping[str, Any] | list[str] | None  # dotted keys, or KEY=VALUE as for --set
@@ -30,15 +30,9 @@ def refuse_keys(keys: dict[str, Any], unread: Iterable[str], reason: str) -> Non
 
 def keys_from(settings: Settings, **flags: int | None) -> dict[str, Any]:
     """Return nested tables for the settings, and for the flags that stand for keys."""
-    from robosim.client.settings import plain
-    from robosim.world.overlay import parse_settings
+    from robosim.world.overlay import tables_of
 
-    if isinstance(settings, Mapping):
-        keys = _nested(plain(settings))
-    elif isinstance(settings, list | None) and all(isinstance(it, str) for it in settings or []):
-        keys = parse_settings(settings or [])
-    else:
-        raise BadInput('settings: give a dictionary, such as {"robot.speed": 0.4}')
+    keys = tables_of(settings)
     given = {key: whole(key, value, 1) for key, value in flags.items() if value is not None}
     if {"steps", "episodes"} <= given.keys():
         raise BadInput("give --steps or --episodes, not both")
@@ -82,11 +76,3 @@ def reach(connect: str | None = None, keys: Place | None = None, scene: Any = No
     """Reach a service that can open a scene: the one at an address, or else a private one."""
     typed(scene)
     return Access(connect, path_of(keys) if keys else None)
-
-
-def _nested(keys: dict[str, Any]) -> dict[str, Any]:
-    from robosim.world.overlay import check_depth, undotted
-
-    with about("settings"):
-        check_depth(keys)
-    return undotted({key: _nested(it) if isinstance(it, dict) else it for key, it in keys.items()})

@@ -18,6 +18,7 @@ from robosim.client.shortcut import ShortcutClient
 from robosim.errors import BadInput, unknown
 from robosim.gym.episodes import Episodes
 from robosim.world.loader import load_scene
+from robosim.world.overlay import tables_of
 
 RENDER_MODES = ["rgb_array"]
 CLOCKLESS_FPS = 4
@@ -50,7 +51,7 @@ class Bridge:
         timeout: float = DEFAULT_TIMEOUT,
         observation: Literal["floats", "state"] | None = None,
         continuous: bool = False,
-        settings: Data | None = None,
+        settings: Data | list[str] | None = None,
         train: bool = False,
         realtime: bool = False,
         render_mode: str | None = None,
@@ -63,7 +64,7 @@ class Bridge:
             raise BadInput("keys are for a service elsewhere; add address=")
         # A bare name is looked up by the service, whose operator may have scenes of their own.
         by_name = isinstance(scene, str) and not (settings or Path(scene).suffix)
-        wanted = str(scene) if by_name else load_scene(scene, settings)
+        wanted = str(scene) if by_name else load_scene(scene, tables_of(settings))
         self._service = address, timeout, keys
         self._opening: Data = {"scene": wanted, "copies": copies, "train": train}
         self._opening |= {"realtime": realtime} | ({"endings": True} if render_mode else {})

@@ -1,12 +1,13 @@
 """Lays keys over a scene: `extends`, `--set`, and the `[train]` tables."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
 from robosim.arrays import Data
-from robosim.errors import BadInput
+from robosim.client.settings import plain
+from robosim.errors import BadInput, about
 
 MAX_DEPTH = 12
 NUMBERS = {"formula", "uniform"}  # a table with one of these keys stands for a number
@@ -26,6 +27,18 @@ def overridden(base: Data, over: Data) -> list[str]:
     """Return the dotted keys of `base` whose values would be lost under `over`."""
     result = dotted(merged(base, over))
     return [key for key, value in dotted(base).items() if result.get(key) != value]
+
+
+def tables_of(settings: object) -> Data:
+    """Return nested tables for a Python call's `settings`: dotted keys, or a list of KEY=VALUE."""
+    if isinstance(settings, Mapping):
+        with about("settings"):
+            check_depth(keys := plain(settings))
+        inner = {key: tables_of(value) for key, value in keys.items() if isinstance(value, dict)}
+        return undotted(keys | inner)
+    if isinstance(settings, list | None) and all(isinstance(text, str) for text in settings or []):
+        return parse_settings(settings or [])
+    raise BadInput('settings: give a dictionary, such as {"robot.speed": 0.4}')
 
 
 def parse_settings(settings: Iterable[str]) -> Data:

@@ -92,15 +92,17 @@ def working_compiler() -> list[str] | None:
 
 def differences_in_c(compiler: list[str], header: str, policy: Any, choices: list[Choice]) -> int:
     """Count the steps at which a header's `policy_act` chooses otherwise than the run."""
+    given = np.array([choice.observation for choice in choices])
+    return _mismatches(compiler, header, choices, given, acted(policy, choices))
+
+
+def acted(policy: Any, choices: list[Choice]) -> Floats:
+    """Return a row for each step of a run: the action as C numbers it, and the command."""
     actions = np.array([choice.action for choice in choices])
     if not policy.actions:
-        expected = np.column_stack([np.full(len(actions), -1), actions])
-    elif policy.commands is None:
-        expected = np.column_stack([actions, actions])
-    else:
-        expected = np.column_stack([actions, policy.commands[actions].reshape(len(actions), -1)])
-    given = np.array([choice.observation for choice in choices])
-    return _mismatches(compiler, header, choices, given, expected)
+        return np.column_stack([np.full(len(actions), -1), actions])
+    commands = actions if policy.commands is None else policy.commands[actions]
+    return np.column_stack([actions, commands.reshape(len(actions), -1)])
 
 
 def driving_differences_in_c(

@@ -135,7 +135,7 @@ def _state_of(loop: ast.While, stack: list[FrameType]) -> int | None:
     if any(isinstance(it, ast.ExceptHandler) and _exits(it) for it in ast.walk(loop)):
         return None
     branches = [it for it in ast.walk(loop) if isinstance(it, ast.If) and _exits(it)]
-    tests = [it.test for it in (loop, *branches)]
+    tests = [loop.test, *(it.test for it in branches)]
     try:
         values = [value for test in tests for value in _values_in(test, stack[-1])]
         for frame in stack:  # one slow pass is not a repeat

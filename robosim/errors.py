@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class Failure(Exception):
@@ -28,4 +29,7 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
-        raise BadInput(f"{subject}: {error}") from None
+        complaint = str(error)
+        if isinstance(subject, Path):  # whatever read the file may have named it already
+            complaint = complaint.removeprefix(f"{subject.name}: ")
+        raise BadInput(f"{subject}: {complaint}") from None

@@ -10,7 +10,7 @@ from driving import ROOT
 
 # A package may import those before it. Modules at the top of robosim/ have their own places.
 LAYERS = [
-    *("geometry", "planning", "abstraction", "spec", "client", "world", "kinds", "service"),
+    *("geometry", "planning", "abstraction", "spec", "client", "world", "urdf", "kinds", "service"),
     *("learning", "runs", "gym", "studies", "ros", "views", "export", "api", "cli"),
 ]
 OWNERS = {

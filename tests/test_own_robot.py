@@ -11,7 +11,7 @@ from public_robots import ROBOTS
 from test_dynamics import drive, floor, highest_wheel
 
 from robosim.errors import BadInput
-from robosim.world.loader import load_scene
+from robosim.world.loader import load_scene, take_scene_keys, with_keys
 
 CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">
 <xacro:arg name="size" default="1"/><xacro:property name="s" value="$(arg size)"/>
@@ -94,6 +94,66 @@ def test_scene_keys_override_the_file_and_a_users_metres_stay_metres(cart, tmp_p
     assert (scene.bounds[2], scene.robot.speed, scene.robot.track) == (9, 0.3, 0.4)
     assert scene.robot.wheel_radius == pytest.approx(0.1)
     assert np.hypot(*np.array(smaller.robot.footprint).T).max() == pytest.approx(0.09, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        None,
+        'extends = "cart.xacro"',
+        'extends = "arena"\nrobot.urdf = "cart.xacro"',
+        'extends = "cart.xacro"\nrobot.urdf.arguments.size = 3',
+    ],
+)
+def test_later_keys_say_how_the_file_is_read(tmp_path, scene):
+    source = tmp_path / "cart.xacro"
+    source.write_text(CART.replace('<xacro:arg name="size" default="1"/>', ""))
+    if scene:
+        (source := tmp_path / "mine.toml").write_text(scene)
+    keys = {"robot": {"urdf": {"arguments": {"size": 2}, "front": "-x"}}}
+
+    for loaded in (load_scene(source, keys), take_scene_keys(str(source), keys).scene):
+        assert (loaded.robot.track, loaded.robot.urdf.front) == (0.44, pytest.approx(math.pi))
+
+
+def test_keys_for_a_file_are_refused_where_none_will_be_read(cart):
+    keys = {"robot": {"urdf": {"front": 0}}}
+
+    with pytest.raises(BadInput, match=r"give robot\.urdf\.file"):
+        load_scene("arena", keys)
+    with pytest.raises(BadInput, match=r"give robot\.urdf\.file"):
+        with_keys(load_scene(cart), keys)
+
+
+def test_the_drive_key_overrules_the_reader(bullets):
+    scene = load_scene(bullets / "husky" / "husky.urdf", {"robot": {"drive": "car"}})
+
+    assert scene.robot.wheelbase == pytest.approx(0.512)
+    assert "back left" in [action.name for action in scene.actions]
+
+
+def test_a_robot_is_known_by_its_contents_and_other_formats_are_named(tmp_path):
+    (tmp_path / "cart.xml").write_text(CART)
+    assert load_scene(tmp_path / "cart.xml").robot.track == 0.22
+
+    for name, text, cause in [
+        ("a.sdf", "<sdf><model/></sdf>", "an SDF file, and that format is not read; give.*URDF"),
+        ("a.xml", '<mujoco><include file="b.xml"/></mujoco>', "an MJCF file"),
+        ("a.yaml", "world: {width: 3}", "a YAML file is read as a ROS map"),
+    ]:
+        (tmp_path / name).write_text(text)
+        with pytest.raises(BadInput, match=cause):
+            load_scene(tmp_path / name)
+
+
+def test_show_gives_the_front_and_the_brakes_and_points_to_the_balancer(tmp_path):
+    limits = "<max_acceleration>1</max_acceleration><min_acceleration>-0.3</min_acceleration>"
+    drive = f'<gazebo><plugin filename="gz-sim-diff-drive-system">{limits}</plugin></gazebo>'
+    (tmp_path / "cart.xacro").write_text(CART.replace("</robot>", f"{drive}</robot>"))
+    shown = robosim_json("show", tmp_path / "cart.xacro", "--set", "engine=equations")
+
+    assert (shown["front"], shown["acceleration"], shown["braking"]) == (0, 1, 0.3)
+    assert any("use the scene balancer" in note for note in shown["notes"])
 
 
 def test_no_path_is_followed_from_the_wire(client, cart):

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from robosim.checking import checked
 from robosim.errors import BadInput
-from robosim.kinds.rover.urdf.description import MAX_TRIANGLES, Description, Part
-from robosim.kinds.rover.urdf.expressions import BUILTINS, MATHS, evaluate
-from robosim.kinds.rover.urdf.reader import read_robot
+from robosim.urdf.description import MAX_TRIANGLES, Choices, Part, RobotDescription
+from robosim.urdf.macros import BUILTINS, MATHS, evaluate
+from robosim.urdf.reader import read_robot
 
 QUARTER = math.pi / 2
 BOX = '<box size="0.4 0.2 0.1"/>'
@@ -71,9 +71,9 @@ def plugin(filename, **settings):
     return f'<gazebo><plugin filename="{filename}">{tags}</plugin></gazebo>'
 
 
-def scanner(name, first, last, beams=360, rpy="0 0 0"):
+def scanner(name, first, last, beams=360, rpy="0 0 0", pose=""):
     return f"""{link(name, xyz="0.15 0 0.1", rpy=rpy)}
-    <gazebo reference="{name}"><sensor type="gpu_lidar"><lidar>
+    <gazebo reference="{name}"><sensor type="gpu_lidar">{pose}<lidar>
     <scan><horizontal><samples>{beams}</samples>
     <min_angle>{first}</min_angle><max_angle>{last}</max_angle></horizontal></scan>
     <range><min>0.1</min><max>8</max></range><noise><stddev>0.02</stddev></noise>
@@ -107,8 +107,9 @@ def home(tmp_path):
 
 @pytest.fixture
 def read(home):
-    def read(inside, name="bot", **arguments):
-        return read_robot(write(home / "urdf" / "bot.urdf", document(inside, name)), arguments)
+    def read(inside, name="bot", **choices):
+        path = write(home / "urdf" / "bot.urdf", document(inside, name))
+        return read_robot(path, Choices(**choices))
 
     return read
 
@@ -208,6 +209,176 @@ def test_a_car_is_measured_from_its_rear_axle(read, front):
     )
 
 
+def both_sides(make):
+    return make("left", 0.15) + make("right", -0.15)
+
+
+def hinged(kind, axis="0 0 1", name="hinge", more="", spin="continuous", spin_axis="0 1 0"):
+    """Return a front axle whose wheels hang from one kind of joint."""
+
+    def corner(side, y):
+        hinge = f"front_{side}_{name}"
+        pivot = link(hinge, xyz=f"0.15 {y} -0.04", kind=kind, axis=axis, more=more)
+        return pivot + wheel(f"{side}_tyre", 0, 0, 0, parent=hinge, kind=spin, axis=spin_axis)
+
+    return both_sides(corner)
+
+
+def unspinning(kind, more=""):
+    return axle(0.15, "front_", kind=kind, axis="0 0 1", more=more)
+
+
+def on_rear_axle(name, inside, **joint):
+    return link(name, inside, xyz="-0.1 0 -0.04", kind="continuous", **joint)
+
+
+LOCK = '<limit lower="-0.6" upper="0.6"/>'
+REAR, FRONT = axle(-0.1, "rear_"), hinged("revolute", more=LOCK)
+DISC = '<cylinder radius="0.05" length="0.02"/>'
+LOST = shape('<mesh filename="lost.stl"/>') + inertial(0.2, 1.3e-4, 2.5e-4, 1.3e-4)
+CARS = {
+    "solid axle": FRONT
+    + on_rear_axle("shaft", "")
+    + both_sides(lambda side, y: wheel(f"{side}_wheel", 0, y, 0, parent="shaft", kind="fixed")),
+    "solid axle in one link": FRONT
+    + on_rear_axle("shaft", both_sides(lambda _, y: shape(DISC, f"0 {y} 0", f"{QUARTER} 0 0"))),
+    "all fixed": axle(-0.1, kind="fixed") + hinged("fixed", spin="fixed"),
+    "no axes": axle(-0.1, kind="fixed") + hinged("fixed", spin_axis="1 0 0"),
+    "fixed rear": axle(-0.1, kind="fixed") + FRONT,
+    "fixed front": REAR + hinged("revolute", more=LOCK, spin="fixed"),
+    "front wheels only steer": REAR + unspinning("revolute", LOCK),
+    "front wheels only steer, freely": REAR + unspinning("continuous"),
+    "shapeless middle wheel": REAR + FRONT + on_rear_axle("middle_wheel", inertial(1, 1, 1, 1)),
+    "drawn middle wheels": REAR
+    + unspinning("revolute", LOCK)
+    + on_rear_axle("virtual_wheel", tyre())
+    + wheel("virtual_front_wheel", 0.15, 0, kind="revolute", axis="0 0 1", more=LOCK),
+    "level steering": REAR + hinged("revolute", "0 1 0", "steer", '<limit lower="0" upper="0"/>'),
+    "fixed knuckles": REAR + hinged("fixed", name="knuckle"),
+    "pivoting axle": REAR
+    + link("beam", xyz="0.15 0 0", kind="revolute", axis="0 0 1", more=LOCK)
+    + axle(0, parent="beam"),
+    "pivoting frame": axle(0.15)
+    + link("frame", xyz="0.15 0 0", kind="revolute", axis="0 0 1", more=LOCK)
+    + axle(-0.25, "other_", parent="frame"),
+    "lost meshes": (REAR.replace("_wheel", "") + FRONT).replace(tyre(), LOST),
+}
+
+
+@pytest.mark.parametrize("car", CARS)
+def test_a_car_is_known_however_it_is_jointed(read, car):
+    robot = read(base() + CARS[car])
+
+    assert (robot.drive, robot.front, len(robot.wheels)) == ("car", 0, 4)
+    assert (robot.wheel_radius, robot.track, robot.wheelbase) == pytest.approx((0.05, 0.3, 0.25))
+
+
+@pytest.mark.parametrize(
+    ("inside", "guess", "drive", "wheelbase"),
+    [
+        (
+            CARS["level steering"],
+            "taken to steer, unless robot.drive=skid: front_left",
+            "skid",
+            0.25,
+        ),
+        (REAR + axle(0.15, kind="fixed"), "taken for casters, unless robot.drive", "car", 0.25),
+        (REAR + axle(0.15, kind="fixed"), "taken for casters, unless robot.drive", "skid", 0.25),
+    ],
+)
+def test_a_guess_at_the_drive_is_said_and_can_be_overruled(read, inside, guess, drive, wheelbase):
+    guessed, told = read(base() + inside), read(base() + inside, drive=drive)
+
+    assert guessed.drive != drive and noted(guessed, guess)
+    assert (told.drive, told.wheelbase, told.track) == (drive, wheelbase, 0.3)
+
+
+@pytest.mark.parametrize("joint", [{"kind": "fixed"}, {"axis": "0 0 1"}])
+def test_balls_that_are_called_wheels_are_casters(read, joint):
+    balls = axle(-0.1, "rear_", **joint).replace(DISC, '<sphere radius="0.05"/>')
+
+    assert read(base() + axle() + balls).drive == "differential"
+
+
+@pytest.mark.parametrize("axis", ["1 0 0", "0 0 1", "0 0 0"])
+def test_wheels_on_the_wrong_axis_spin_as_they_are_drawn(read, axis):
+    robot = read(base() + axle(axis=axis))
+
+    assert (robot.drive, robot.wheel_radius, robot.track) == ("differential", 0.05, 0.3)
+    assert noted(robot, ": left_wheel_joint, right_wheel_joint")
+
+
+def test_a_wheel_that_collides_as_a_box_is_measured_as_drawn(read):
+    def boxed(side, y):
+        box = shape('<box size="0.1 0.1 0.1"/>', f"0 {-y / 4} 0").partition("</visual>")[2]
+        disc = tyre().partition("<collision>")[0]
+        return link(f"{side}_wheel", disc + box, xyz=f"0 {y} -0.04", kind="continuous")
+
+    assert read(base() + both_sides(boxed)).track == pytest.approx(0.3)
+
+
+def test_the_user_may_name_the_wheels(read):
+    small = both_sides(lambda side, y: wheel(side, -0.1, y / 3, -0.06, 0.03))
+
+    assert read(base() + axle() + small).track == 0.3
+    assert read(base() + axle() + small, wheels=("left", "right")).track == 0.1
+
+
+def test_the_front_is_where_a_front_part_is_drawn_and_not_where_its_frame_is(read):
+    bumper = link("front_bumper", shape('<box size="0.01 0.1 0.02"/>', "0.4 0 0"), xyz="-0.2 0 0")
+    robot = read(ROVER + bumper)
+
+    assert (robot.front, robot.notes) == (0, ())
+
+
+@pytest.mark.parametrize(("front", "angle"), [("+x", 0), (0.1, 0), ("-x", math.pi), (-3, math.pi)])
+def test_a_guess_at_the_front_is_said_and_can_be_overruled(read, front, angle):
+    doubtful = ROVER + link("front_plate", xyz="-0.2 0 0")
+    robot = read(doubtful, front=front)
+
+    assert noted(read(doubtful), "towards -x in the file; robot.urdf.front=+x")
+    assert (robot.front, robot.notes) == (angle, ())
+    assert robot.centre_of_mass[0] == pytest.approx(-0.1 * math.cos(angle))
+
+
+@pytest.mark.parametrize("yaw", [0, 0.5, QUARTER, -QUARTER])
+def test_the_front_is_an_angle_from_the_files_x(read, yaw):
+    root = f"""<link name="world"/><joint name="j" type="fixed"><origin rpy="0 0 {yaw}"/>
+    <parent link="world"/><child link="base"/></joint>"""
+
+    assert read(root + ROVER).front == pytest.approx(yaw)
+
+
+ARM = link("boom", shape('<box size="0.8 0.02 0.02"/>', "0.4 0 0"), xyz="0 0 0.1", kind="revolute")
+
+
+@pytest.mark.parametrize("cure", [{"joints": {"boom_joint": -QUARTER}}, {"leave_out": "boom"}])
+def test_an_arm_that_sets_the_size_is_noted_and_can_be_folded_or_left_out(read, cure):
+    reaching, cured = read(ROVER + ARM), read(ROVER + ARM, **cure)
+
+    assert np.max(reaching.footprint, axis=0)[0] == pytest.approx(0.7)
+    assert noted(reaching, "sets its size") and noted(reaching, "robot.urdf.joints.boom_joint")
+    assert (np.max(cured.footprint, axis=0)[0], cured.notes) == (pytest.approx(0.1), ())
+
+
+@pytest.mark.parametrize(
+    ("choices", "cause"),
+    [
+        ({"joints": {"bom_joint": 1}}, "did you mean 'boom_joint'"),
+        ({"joints": {"caster_joint": 1}}, "unknown moving joint"),
+        ({"joints": {"boom_joint": 2}}, "moves from -0.6 to 0.6"),
+        ({"leave_out": ("bom",)}, "did you mean 'boom'"),
+        ({"wheels": ("left_whel",)}, "did you mean 'left_wheel'"),
+        ({"lidar": "bom"}, "did you mean 'boom'"),
+        ({"front": "+y"}, "roll only to"),
+        ({"drive": "car"}, "needs two axles"),
+    ],
+)
+def test_a_choice_that_cannot_be_obeyed_is_refused(read, choices, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(ROVER + ARM.replace("</joint>", f"{LOCK}</joint>"), **choices)
+
+
 def test_unnamed_swivel_casters_are_supports(read):
     casters = "".join(
         link(name, xyz=f"-0.15 {y} 0", kind="continuous", axis="0 0 1")
@@ -279,6 +450,16 @@ REFUSED = {
     "omni-wheeled": base() + around(4),
     "swerve": base() + "".join(steered(f"m{x}{y}", x, y) for x in (-0.1, 0.1) for y in (-0.1, 0.1)),
     "tricycle": base() + axle(-0.1) + steered("fork", 0.2, 0),
+    "articulated": base()
+    + axle(0.15)
+    + link("trailer", kind="revolute", axis="0 0 1", more=LOCK)
+    + axle(-0.15, "other_", parent="trailer"),
+    "scene cartpole, and set its keys cart_mass": base()
+    + link("cart", shape(BOX), kind="prismatic", axis="1 0 0")
+    + link("pole", shape(BOX), "cart", kind="continuous"),
+    "left_wheel_joint about 1 0 0": base()
+    + axle(axis="1 0 0").replace(DISC, '<sphere radius="0.05"/>'),
+    "--set robot.urdf.arguments.unit=": ROVER + '<xacro:if value="$(arg unit)"/>',
     "tracked": base() + link("left_track", shape(BOX)) + link("right_track", shape(BOX)),
     "more than one root": ROVER + '<link name="stray"/>',
     "loop": ROVER + link("a", parent="b") + link("b", parent="a"),
@@ -300,9 +481,31 @@ def test_a_refusal_names_its_cause(read, cause):
     assert cause in str(refusal.value)
 
 
-def test_an_sdf_file_is_refused(home):
-    with pytest.raises(BadInput, match="an SDF file"):
-        read_robot(write(home / "model.sdf", "<sdf><model/></sdf>"))
+GRIPS = "".join(
+    f'<gazebo reference="{end}_{side}_wheel"><fdir1>1 1 0</fdir1></gazebo>'
+    for end in ("front", "rear")
+    for side in ("left", "right")
+)
+
+
+@pytest.mark.parametrize(
+    "wheels",
+    [FOUR + GRIPS, f'<xacro:macro name="omni_base">{FOUR}</xacro:macro><xacro:omni_base/>'],
+)
+def test_a_weak_sign_of_mecanum_wheels_is_noted(read, wheels):
+    robot = read(base() + wheels)
+
+    assert robot.drive == "skid" and noted(robot, "may be mecanum")
+    assert not noted(read(base() + FOUR + '<xacro:macro name="omni_base"/>'), "mecanum")
+
+
+@pytest.mark.parametrize("cause", ["mecanum", "swerve", "tricycle", "articulated"])
+def test_the_key_that_a_refusal_offers_works(read, cause):
+    with pytest.raises(BadInput, match=r"--set robot\.drive=") as refusal:
+        read(REFUSED[cause])
+    drive = str(refusal.value).rpartition("=")[2]
+
+    assert read(REFUSED[cause], drive=drive).drive == drive
 
 
 def test_a_file_of_macros_names_the_file_that_includes_it(home):
@@ -367,21 +570,68 @@ def test_limits_come_from_a_ros2_controller(read, home):
     assert (limits.speed, limits.turn_acceleration) == (0.4, 3)
 
 
-@pytest.mark.parametrize(("rpy", "yaw"), [("0 0 0", 0.5), ("0 0 2", 2.5), (f"{math.pi} 0 0", -0.5)])
-def test_a_lidar_faces_the_middle_of_its_scan(read, rpy, yaw):
-    lidar = read(ROVER + scanner("eye", -0.5, 1.5, rpy=rpy)).lidar
+@pytest.mark.parametrize(
+    ("settings", "expected"),  # speed, turn rate, acceleration, braking and turn acceleration
+    [
+        (
+            {"max_linear_acceleration": 1, "min_linear_acceleration": -0.3},
+            (None, None, 1, 0.3, None),
+        ),
+        ({"max_velocity": 0.6, "max_acceleration": 0.7}, (0.6, 0.6, 0.7, None, 0.7)),
+        ({"max_velocity": 0.2, "max_linear_velocity": 0.6}, (0.6, 0.2, None, None, None)),
+        ({"min_acceleration": -0.3, "min_angular_acceleration": -2}, (None, None, None, 0.3, 2)),
+    ],
+)
+def test_gazebos_general_limits_hold_unless_a_particular_one_is_given(read, settings, expected):
+    limits = read(ROVER + plugin("gz-sim-diff-drive-system", **settings)).limits
+
+    assert msgspec.structs.astuple(limits)[:5] == expected
+
+
+@pytest.mark.parametrize(
+    ("linear", "expected"),  # speed, acceleration and braking
+    [
+        ("max_acceleration: 1, max_deceleration: -0.3", (None, 1, 0.3)),
+        ("max_deceleration: -2, max_deceleration_reverse: 0.4", (None, None, 0.4)),
+        ("has_acceleration_limits: true, min_acceleration: -0.3", (None, None, 0.3)),
+        ("has_velocity_limits: false, max_velocity: 0.1, max_acceleration: 1", (None, 1, None)),
+        ("has_acceleration_limits: False, max_velocity: 1, max_deceleration: -1", (1, None, None)),
+        ("max_velocity: .NAN", (None, None, None)),
+    ],
+)
+def test_a_ros2_controller_gives_braking_and_can_switch_limits_off(read, home, linear, expected):
+    write(home / "urdf/drive.yaml", f"drive:\n ros__parameters:\n  linear: {{x: {{{linear}}}}}")
+    limits = read(ROVER + plugin("gz_ros2_control", parameters="drive.yaml")).limits
+
+    assert (limits.speed, limits.acceleration, limits.braking) == expected
+
+
+@pytest.mark.parametrize(
+    ("rpy", "pose", "yaw", "upside_down"),
+    [
+        ("0 0 0", "", 0, False),
+        ("0 0 2", "", 2, False),
+        (f"{math.pi} 0 0", "", 0, True),
+        ("0 0 1", "<pose>0 0 0 0 0 1</pose>", 2, False),
+        ("0 0 0", '<pose degrees="true">0 0 0 180 0 90</pose>', QUARTER, True),
+        ("0 0 0", '<pose rotation_format="quat_xyzw">0 0 0 0 0 1 1</pose>', QUARTER, False),
+    ],
+)
+def test_a_lidars_mount_is_its_own_frame(read, rpy, pose, yaw, upside_down):
+    lidar = read(ROVER + scanner("eye", -0.5, 1.5, rpy=rpy, pose=pose)).lidar
 
     assert (*lidar.mount, lidar.height) == pytest.approx((0.05, 0, yaw, 0.19))
-    assert msgspec.structs.astuple(lidar)[2:] == (360, 2, 0.1, 8, 0.02)
+    assert (lidar.upside_down, lidar.view_centre) == (upside_down, 0.5)
+    assert msgspec.structs.astuple(lidar)[-5:] == (360, 2, 0.1, 8, 0.02)
 
 
 def test_the_widest_level_lidar_is_chosen(read):
-    robot = read(
-        ROVER + scanner("a", -1, 1) + scanner("b", -2, 2, 4000) + scanner("c", -3, 3, rpy="0 1 0")
-    )
+    three = scanner("a", -1, 1) + scanner("b", -2, 2, 4000) + scanner("c", -3, 3, rpy="0 1 0")
+    robot = read(ROVER + three)
 
     assert (robot.lidar.field_of_view, robot.lidar.beams) == (4, 1440)
     assert noted(robot, "the widest")
+    assert read(ROVER + three, lidar="a").lidar.field_of_view == 2
 
 
 def test_names_alone_give_a_mount_and_an_imu(read):
@@ -487,9 +737,10 @@ def radius_of(value):
 def test_arguments_are_obeyed_or_refused(read):
     robot = '<xacro:arg name="size" default="0.05"/>' + radius_of("$(arg size)")
 
-    assert (read(robot, size="0.06").wheel_radius, read(robot).wheel_radius) == (0.06, 0.05)
+    assert read(robot).wheel_radius == 0.05
+    assert read(robot, arguments={"size": 0.06}).wheel_radius == 0.06
     with pytest.raises(BadInput, match="did you mean 'size'"):
-        read(robot, sise="0.06")
+        read(robot, arguments={"sise": 0.06})
 
 
 @pytest.mark.parametrize("place", ["src/group/other", "ros/share/parts", "elsewhere/other"])
@@ -509,6 +760,37 @@ def test_an_absent_package_is_skipped_and_noted(read):
     robot = read(ROVER + camera + link("lens", parent="camera"))
 
     assert noted(robot, "not found: camera.xacro.")
+
+
+@pytest.mark.parametrize("pattern", ["parts/*.xacro", "$(find bot_description)/*/parts/[ab].xacro"])
+def test_a_wildcard_includes_every_match_in_order(read, home, pattern):
+    for name, radius in (("b", "${radius + 0.01}"), ("a", 0.05)):
+        part = f'<xacro:property name="radius" value="{radius}" lazy_eval="false"/>'
+        write(home / f"urdf/parts/{name}.xacro", document(part))
+
+    assert read(f'<xacro:include filename="{pattern}"/>' + SIZED).wheel_radius == 0.06
+
+
+def test_a_wildcard_finds_nothing_outside_the_robot(read, tmp_path):
+    write(tmp_path / "private.xacro", document(link("imu")))
+
+    assert not read(ROVER + '<xacro:include filename="../../../*.xacro"/>').imu
+
+
+@pytest.mark.parametrize("default", ["'''", "'a b'", "'it's'", "x'a b'y"])
+def test_a_macros_default_may_hold_quotes(read, default):
+    macro = f"""<xacro:macro name="m" params="prefix:={default} radius:='0.06'">{SIZED}"""
+
+    assert read(macro + '</xacro:macro><xacro:m prefix="p"/>').wheel_radius == 0.06
+
+
+def test_a_file_may_change_its_own_lists_and_tables_but_not_ours(read):
+    changes = """<xacro:property name="sizes" value="${[]}"/>
+    <xacro:property name="table" value="${dict(r=1)}"/>
+    <a>${sizes.append(0.06)} ${table.update(r=sizes[0])} ${math.update(pi=3)}</a>"""
+
+    assert read(changes + radius_of("${table['r']}")).wheel_radius == 0.06
+    assert MATHS["pi"] == math.pi
 
 
 def test_yaml_is_loaded(read, home):
@@ -554,6 +836,10 @@ def test_the_xacro_library_is_left_as_it_was(read):
         "[x * 2 for x in range(4) if x]",
         "'%.2f' % radians(90)",
         "dict(a=1).get('b', max(1, 2))",
+        "sum(x * y for x, (y, z) in zip([1, 2], [(3, 4), (5, 6)]) if z)",
+        "[k + c for k, v in dict(a='xy', **dict(b='z')).items() for c in v]",
+        "hypot(*[asinh(1), *map(radians, (2, 3))])",
+        "type(1) == int and list(reversed(divmod(7, 2)))",
     ],
 )
 def test_expressions_mean_what_they_do_in_python(expression):
@@ -577,6 +863,7 @@ def test_expressions_mean_what_they_do_in_python(expression):
         "'%999999999d' % 1",
         "factorial(10**6)",
         "[[x for x in range(999)] for y in range(999)]",
+        "[[x.extend(x) for n in range(99)] for x in [[0]]]",
         "('a' * 40000).replace('a', 'a' * 40000)",
     ],
 )
@@ -663,7 +950,7 @@ def test_a_spoilt_file_is_read_or_refused(tmp_path_factory, changes):
         robot = read_robot(write(tmp_path_factory.mktemp("spoilt") / "bot.urdf", text))
     except BadInput:
         return
-    assert msgspec.json.decode(msgspec.json.encode(robot), type=Description) == robot
+    assert msgspec.json.decode(msgspec.json.encode(robot), type=RobotDescription) == robot
 
 
 # The description on the wire
@@ -686,7 +973,7 @@ def test_the_triangles_of_all_parts_are_bounded_together(read):
     data["parts"] = [data["parts"][0] | {"triangle_count": MAX_TRIANGLES}] * 2
 
     with pytest.raises(BadInput, match="larger than the limit"):
-        checked(data, Description)
+        checked(data, RobotDescription)
 
 
 # Other people's robots

@@ -1,6 +1,7 @@
 """The one way from a name, a file or a run to a scene."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 from os.path import expanduser
 from pathlib import Path
@@ -11,7 +12,7 @@ from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.world.files import read_toml
+from robosim.world.files import read_text, read_toml
 from robosim.world.formulas import VARIABLES, check_variables
 from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged
@@ -55,9 +56,10 @@ def load_scene(source: str | Path, keys: Data | None = None, files: bool = True)
 
     Without `files`, as for keys from the wire, no path among the keys is followed.
     """
-    data = written(source if isinstance(source, str) else as_source(str(source)))
+    keys, for_file = _handed_down(keys or {}, {}) if files else (keys or {}, {})
+    data = written(source if isinstance(source, str) else as_source(str(source)), for_file)
     with about(Path(source).stem if Path(source).parent == BUNDLED else source):
-        return scene_from(_extended(data, keys or {}, Path() if files else None))
+        return scene_from(_extended(data, keys, Path() if files else None))
 
 
 class Taken(NamedTuple):
@@ -69,7 +71,8 @@ class Taken(NamedTuple):
 def take_scene_keys(source: str | Scene | Data, keys: Data) -> Taken:
     """Lay over a scene those of a user's keys that are a scene's, and return the others."""
     if isinstance(source, str):
-        data, subject = written(source), source
+        keys, for_file = _handed_down(keys, {})
+        data, subject = written(source, for_file), source
     else:
         data = source if isinstance(source, dict) else data_of(source)
         subject = data["name"]
@@ -90,9 +93,12 @@ def with_keys(scene: Scene, keys: Data, files: bool = True) -> Scene:
         return scene_from(_extended(data_of(scene), keys, Path() if files else None))
 
 
-def written(source: str) -> Data:
-    """Return a scene's keys, with its formulas as they are written."""
-    return _resolved(source, Path())
+def written(source: str, for_file: Data | None = None) -> Data:
+    """Return a scene's keys, with its formulas as they are written.
+
+    `for_file` holds keys of `[robot]` that bear on how the scene's robot file is read.
+    """
+    return _resolved(source, Path(), for_file or {})
 
 
 def is_bundled(source: str) -> bool:
@@ -114,27 +120,53 @@ def named(name: str) -> Data | None:
     return None
 
 
-def _resolved(source: str, folder: Path, children: tuple[Path, ...] = ()) -> Data:
+def _resolved(source: str, folder: Path, for_file: Data, children: tuple[Path, ...] = ()) -> Data:
     """Return a scene's data with `extends` followed and every file that it names embedded."""
     path = BUNDLED / f"{source}.toml"
     if not is_bundled(source):
         if not source.endswith(".toml") and (data := named(source)):
-            return data
+            return _without_robot_file(data, for_file)
         if is_run(run := folder / expanduser(source)):
-            return scene_of_run(run)
+            return _without_robot_file(scene_of_run(run), for_file)
         path = _find(source, folder)
     with about(path.stem if path.parent == BUNDLED else path):
         data = {"name": path.stem, **_reader(path)(path)}
         check_depth(data)
+        data, for_file = _handed_down(data, for_file)
         parent = data.pop("extends", None)
         if parent is None:
-            return _extended({}, data, path.parent)
+            return _extended({}, _without_robot_file(data, for_file), path.parent)
         if not isinstance(parent, str):
             raise BadInput("extends: expected a scene's name or a path, in quotation marks")
         if path.resolve() in children or len(children) >= MAX_EXTENDS:
             raise BadInput(f"extends goes round in a circle, or past {MAX_EXTENDS} scenes")
-        base = _resolved(parent, path.parent, (*children, path.resolve()))
+        base = _resolved(parent, path.parent, for_file, (*children, path.resolve()))
         return _extended({**base, "description": ""}, data, path.parent)
+
+
+def _handed_down(keys: Data, for_file: Data) -> tuple[Data, Data]:
+    """Return one layer of a scene's keys, and those that it hands to the layers beneath it.
+
+    A robot's file is read once, in the layer that names it. So what later layers say of how to
+    read it, in `robot.urdf` and `robot.drive`, is handed down to that one.
+    """
+    if not isinstance(robot := keys.get("robot"), dict):
+        return keys, for_file
+    urdf = robot.get("urdf", {})
+    table = {"file": urdf} if isinstance(urdf, str) else urdf
+    if not isinstance(table, dict) or "parts" in table:  # it was read when a run was saved
+        return _without_robot_file(keys, for_file), {}
+    if "file" in table:
+        return keys | {"robot": merged(robot | {"urdf": table}, for_file)}, {}
+    own = {key: value for key, value in robot.items() if key != "urdf"}
+    handed = {key: value for key, value in robot.items() if key in ("urdf", "drive")}
+    return keys | {"robot": own}, merged(handed, for_file)
+
+
+def _without_robot_file(keys: Data, for_file: Data) -> Data:
+    if "urdf" in for_file:
+        raise BadInput("robot.urdf: these keys say how to read a file, so give robot.urdf.file too")
+    return keys
 
 
 def _extended(base: Data, over: Data, folder: Path | None) -> Data:
@@ -187,6 +219,9 @@ def _reader(path: Path) -> Callable[[Path], Data]:
     if (suffix := path.suffix.lower()) == ".toml":  # which needs no kind to be loaded
         return read_toml
     if suffix not in readers():
+        with suppress(BadInput):
+            if read_text(path).lstrip().startswith("<"):  # robots are saved under many names
+                return readers()[".urdf"]
         raise BadInput(
             "a scene is a bundled name, a folder that has a run.json, or a file that ends in "
             + ", ".join(readers())

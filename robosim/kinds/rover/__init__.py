@@ -20,7 +20,7 @@ class Rover(Kind):
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
     Editor = lazy("robosim.world.floor.editor:FloorEditor")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps.embedding:read"))
-    readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.urdf.fitting:read"))
+    readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.robots.fitting:read"))
     conversions = {
         ("grid", "rover"): lazy("robosim.kinds.rover.grids:as_rover"),
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
@@ -36,16 +36,16 @@ class Rover(Kind):
 
             base, over = {**base, "map": None}, with_map_embedded(over, folder)
         if isinstance(robot := over.get("robot"), dict):
-            from robosim.kinds.rover.robots.keys import with_outline_matched
+            from robosim.kinds.rover.robots.chassis import with_outline_matched
 
             urdf, beneath = robot.get("urdf"), base.get("robot") or {}
-            if isinstance(urdf, str) or (isinstance(urdf, dict) and "drive" not in urdf):
-                from robosim.kinds.rover.urdf.fitting import robot_keys
+            if isinstance(urdf, str) or (isinstance(urdf, dict) and "parts" not in urdf):
+                from robosim.kinds.rover.robots.fitting import robot_keys
 
-                base = merged(base, robot_keys(base, urdf, folder))
+                base = merged(base, robot_keys(base, robot, folder))
                 robot, beneath = {key: robot[key] for key in robot if key != "urdf"}, base["robot"]
             elif isinstance(urdf, dict) and isinstance(urdf.get("supports"), list):  # as saved
-                supports = [None if it == "none" else it for it in urdf["supports"]]
+                supports = [None if x == "none" else x for x in urdf["supports"]]
                 robot = robot | {"urdf": urdf | {"supports": supports}}
             over = over | {"robot": with_outline_matched(beneath, robot)}
         return base, over

@@ -9,7 +9,7 @@ from robosim import palette
 from robosim.arrays import Data
 from robosim.geometry.meshes import Mesh, loft
 from robosim.geometry.solids import Drawing, Group, Solid, Vector, arc, rotation
-from robosim.kinds.rover.urdf.description import Description, Part
+from robosim.urdf.description import Part, RobotDescription
 from robosim.world.floor_looks import round_robot, wheel
 
 
@@ -24,7 +24,7 @@ class Appearance:
         robot, self._radius = scenery["robot"], scenery["radius"]
         self.shell: list[Solid] = []
         self.wheels: list[Wheel] = []
-        self.description: Description | None = None
+        self.description: RobotDescription | None = None
         self.lidar_height = 2 * self._radius / 3
         if robot["urdf"]:
             self._take_meshes(robot["urdf"])
@@ -41,7 +41,7 @@ class Appearance:
         return {"body": Group(parts, rotation=rotation(pitch=look["pitch"]))}
 
     def _take_meshes(self, data: Data) -> None:
-        self.description = robot = msgspec.convert(data, Description)
+        self.description = robot = msgspec.convert(data, RobotDescription)
         self.shell = [_solid(part) for part in robot.parts]
         self.wheels = [
             Wheel([_solid(part, it.centre) for part in it.parts], it.centre, it.steers)

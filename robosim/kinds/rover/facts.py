@@ -27,13 +27,19 @@ def facts_of(scene: RoverScene, chassis: Chassis) -> Data:
         tightest = 1 / chassis.tightest_curvature(robot.steering)
         numbers |= {"wheelbase": chassis.wheelbase, "turning_radius": tightest}
     facts: Data = {"engine": scene.engine, "drive": robot.drive}
-    facts |= {key: float(f"{highest(it):.4g}") for key, it in numbers.items()}
+    facts |= {key: float(f"{highest(number):.4g}") for key, number in numbers.items()}
     facts["footprint"] = f"{len(robot.footprint)} corners" if robot.footprint else "a disc"
     facts["lidar"] = (
         f"{lidar.beams} beams over {math.degrees(min(lidar.field_of_view, math.tau)):.0f}°, from "
         f"{lidar.min_range:.3g} to {lidar.range:.3g} m, at x {lidar.mount[0]:.3g}, "
         f"y {lidar.mount[1]:.3g}, turned by {math.degrees(lidar.mount[2]):.0f}°"
     )
+    if lidar.upside_down:
+        facts["lidar"] += ", upside down"
+    if lidar.view_centre:
+        facts["lidar"] += f", so that it looks towards {math.degrees(lidar.facing()):.0f}°"
     if robot.urdf:
+        if robot.urdf.front is not None:  # an older run does not say
+            facts["front"] = round(robot.urdf.front, 6)
         facts["notes"] = list(robot.urdf.notes)
     return facts | (scene.map.counts() if scene.map else {})

@@ -11,7 +11,7 @@ from robosim.arrays import Data, Floats
 from robosim.checking import Name, NonNegative, Real, Record, checked
 from robosim.errors import about
 from robosim.kinds.rover.maps.occupancy import OccupancyMap
-from robosim.kinds.rover.robots.keys import RobotKeys
+from robosim.kinds.rover.robots.chassis import RobotKeys
 from robosim.kinds.rover.sensors.lidar import LidarKeys
 from robosim.kinds.rover.sensors.odometry import OdometryKeys
 from robosim.kinds.rover.sensors.sensor import Sensor

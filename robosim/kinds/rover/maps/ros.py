@@ -64,8 +64,13 @@ def _description(text: str) -> Description:
         data = yaml.load(text.expandtabs().removeprefix("%YAML:1.0"), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"this is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(data, dict):
-        raise BadInput("expected the keys of a ROS map: image, resolution, origin and so on")
+    if not isinstance(data, dict) or data.keys().isdisjoint(
+        ["image", "free_thresh", "occupied_thresh"]
+    ):
+        raise BadInput(
+            "a YAML file is read as a ROS map, and this lacks the keys of a ROS map: image, "
+            "resolution, origin and so on. Any other world is written as a .toml scene"
+        )
     try:
         return msgspec.convert(_known_keys(data), Description, strict=False)
     except msgspec.ValidationError as error:

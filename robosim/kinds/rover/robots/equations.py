@@ -11,6 +11,8 @@ from robosim.kinds.rover.robots.wheeled import Differential, Dynamics
 
 
 class Equations(Dynamics):
+    """The robots' dynamics, from the force that each motor and each tyre can give."""
+
     def __init__(self, robot: Differential) -> None:
         super().__init__(robot)
         self._rolled = np.zeros((robot.copies, 2))

@@ -1,1 +1,1 @@
-"""Turns a user's URDF or xacro file into plain data. Start at `reader.read_robot`."""
+"""The limits that the lidar shares with robots' files."""

@@ -8,12 +8,11 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from robosim.arrays import Data
-from robosim.checking import Name, Record, checked
-from robosim.errors import about
-from robosim.kinds.rover.robots.chassis import Chassis
-from robosim.kinds.rover.robots.keys import RobotKeys
-from robosim.kinds.rover.urdf.description import MAX_NOTES, Description
-from robosim.kinds.rover.urdf.reader import read_robot
+from robosim.checking import checked
+from robosim.errors import BadInput, about
+from robosim.kinds.rover.robots.chassis import Chassis, RobotKeys
+from robosim.urdf.description import MAX_NOTES, Choices, RobotDescription
+from robosim.urdf.reader import read_robot
 from robosim.world.loader import written
 from robosim.world.overlay import merged
 
@@ -25,7 +24,7 @@ AHEAD = 1.0  # radians to each side that a lidar must cover to be steered by
 VARIABLES = {
     "scale": "robot.radius / 0.12",
     "step": "min(1, max(0.05, scale * 0.1 / robot.speed,"
-    " (scale * 0.08 / robot.acceleration) ** 0.5,"
+    " (scale * 0.08 / min(robot.acceleration, robot.braking)) ** 0.5,"
     " (0.4 / robot.turn_acceleration) ** 0.5))",
     "cruise": "min(1, scale * 0.1 / dt / robot.speed)",
     "spin": "min(1, 0.4 / dt / robot.turn_rate)",
@@ -33,39 +32,41 @@ VARIABLES = {
 CAR_VARIABLES = {
     "scale": "robot.radius / 0.177",
     "step": "min(1, max(0.05, scale / 15 / robot.speed,"
-    " (scale / 18.75 / robot.acceleration) ** 0.5,"
+    " (scale / 18.75 / min(robot.acceleration, robot.braking)) ** 0.5,"
     " tightest * robot.speed / robot.turn_acceleration))",
     "cruise": "min(1, scale / 15 / dt / robot.speed)",
 }
 
 
-class File(Record, frozen=True):
+class RobotFile(Choices, frozen=True, kw_only=True):
+    """The table `robot.urdf`, as a user writes it."""
+
     file: str
-    arguments: dict[Name, str | int | float | bool] = {}  # for xacro
 
 
 def read(path: Path) -> Data:
     """Return the scene of a robot that is opened by itself."""
-    robot = read_robot(path)
     return {
-        "extends": "car" if robot.drive == "car" else "arena",
+        "extends": "arena",
         "name": path.name.partition(".")[0],
-        "description": f"The arena, sized for {robot.name}.",
-        **keys_for(robot),
+        "description": f"The arena, sized for the robot in {path.name}.",
+        "robot": {"urdf": {"file": f"./{path.name}"}},
     }
 
 
-def robot_keys(base: Data, source: str | Data, folder: Path) -> Data:
-    """Return the keys that `robot.urdf` lays on a scene, beneath those given beside it."""
+def robot_keys(base: Data, given: Data, folder: Path) -> Data:
+    """Return the keys that `robot.urdf` lays on a scene, beneath those `given` in `[robot]`."""
+    table = {"file": given["urdf"]} if isinstance(given["urdf"], str) else given["urdf"]
     with about("robot.urdf"):
-        named = checked({"file": source} if isinstance(source, str) else source, File)
-        arguments = {
-            name: str(it).lower() if isinstance(it, bool) else str(it)
-            for name, it in named.arguments.items()
-        }
-        with about(named.file):
-            robot = read_robot(folder / expanduser(named.file), arguments)
+        if "file" not in table:
+            raise BadInput("these keys say how to read a robot's file, so give robot.urdf.file too")
+        choices = checked(table, RobotFile)
+    if given.get("drive") in ("differential", "skid", "car"):
+        choices = replace(choices, drive=given["drive"])
+    with about(Path(choices.file)):
+        robot = read_robot(folder / expanduser(choices.file), choices)
     keys = keys_for(robot)
+    keys["robot"]["drive"] = choices.drive or robot.drive
     if robot.drive == "car" and base.get("robot", {}).get("drive") != "car":
         return merged(_for_a_car(base), keys)
     return keys
@@ -79,12 +80,12 @@ def _for_a_car(base: Data) -> Data:
     return keys | sizing | {"controller": car.get("controller", "q-learning")}
 
 
-def keys_for(robot: Description) -> Data:
+def keys_for(robot: RobotDescription) -> Data:
     assumed: list[str] = []
     body = _body(robot, assumed)
     body |= _limits(robot, checked({**body, "urdf": robot}, RobotKeys), assumed)
     lidar = _lidar(robot, assumed)
-    notes = (*(f"Assumed: {it}" for it in assumed), *robot.notes)[:MAX_NOTES]
+    notes = (*(f"Assumed: {guess}" for guess in assumed), *robot.notes)[:MAX_NOTES]
     return {
         "robot": body | {"urdf": to_builtins(replace(robot, notes=notes))},
         "lidar": lidar,
@@ -93,8 +94,8 @@ def keys_for(robot: Description) -> Data:
     }
 
 
-def _body(robot: Description, assumed: list[str]) -> Data:
-    radius = math.ceil(1e4 * max(math.hypot(*it) for it in robot.footprint)) / 1e4
+def _body(robot: RobotDescription, assumed: list[str]) -> Data:
+    radius = math.ceil(1e4 * max(math.hypot(*corner) for corner in robot.footprint)) / 1e4
     (x, _, z), steers = robot.centre_of_mass, robot.drive == "car"
     supports = []
     for sign, side, found in zip((-1, 1), ("behind", "ahead"), robot.supports, strict=True):
@@ -102,6 +103,8 @@ def _body(robot: Description, assumed: list[str]) -> Data:
         if not (steers or found):
             assumed.append(f"a caster {side}, where the file has none")
         supports.append(sign * max(sign * found if found else 0.9 * edge, 0.3 * radius))
+    if robot.supports == (None, None):
+        assumed.append("that it stands level; if it balances on two wheels, use the scene balancer")
     return {
         "drive": robot.drive,
         "radius": radius,
@@ -117,15 +120,14 @@ def _body(robot: Description, assumed: list[str]) -> Data:
     }
 
 
-def _limits(robot: Description, body: RobotKeys, assumed: list[str]) -> Data:
+def _limits(robot: RobotDescription, body: RobotKeys, assumed: list[str]) -> Data:
     """Accelerations are also kept to what the tyres, the casters and the motors can bear."""
     chassis, said, usual = Chassis.of(body, robot.drive == "car"), robot.limits, RobotKeys()
-    size = math.sqrt(
-        max(1, body.radius / usual.radius)
-    )  # larger bodies are faster and slower to turn
+    size = math.sqrt(max(1, body.radius / usual.radius))  # a larger body is faster, turns slower
     grip = SPARE * GRAVITY * chassis.traction
     arm = chassis.wheelbase / 2 or min(-chassis.supports[0], chassis.supports[1])
-    ahead = min(said.acceleration or 2, grip, SPARE * GRAVITY * arm / chassis.centre_of_mass[1])
+    bearable = min(grip, SPARE * GRAVITY * arm / chassis.centre_of_mass[1])
+    ahead = min(said.acceleration or 2, bearable)
     around = min(said.turn_acceleration or 10 / size, grip * chassis.track / 2 / chassis.turning)
     strength = min(1, 0.9 * (said.torque or math.inf) / chassis.torque_for(ahead, around))
     speed = min(3, said.speed or 0.5 * size)
@@ -136,31 +138,41 @@ def _limits(robot: Description, body: RobotKeys, assumed: list[str]) -> Data:
         "acceleration": (strength * ahead, "m/s²"),
         "turn_acceleration": (strength * around, "rad/s²"),
     }
+    if said.braking:
+        hardest = min(said.braking, bearable)
+        share = min(1, 0.9 * (said.torque or math.inf) / chassis.torque_for(hardest, around))
+        limits["braking"] = min(hardest, max(share * hardest, strength * ahead)), "m/s²"
     keys = {key: float(f"{value:.3g}") for key, (value, _) in limits.items()}
     ours = [
         f"robot.{key} {keys[key]:g} {unit}"
         for key, (value, unit) in limits.items()
         if value != getattr(said, key)
     ]
-    assumed += [", ".join(ours)] * bool(ours) + ["motors that are strong enough"] * (
-        not said.torque
-    )
-    return keys | {"torque": said.torque}
+    if ours:
+        assumed.append(", ".join(ours))
+    if not said.braking:
+        assumed.append("robot.braking as strong as its acceleration")
+    if not said.torque:
+        assumed.append("motors that are strong enough (robot.torque)")
+    return {"braking": None, "torque": said.torque} | keys
 
 
-def _lidar(robot: Description, assumed: list[str]) -> Data:
+def _lidar(robot: RobotDescription, assumed: list[str]) -> Data:
     found = robot.lidar
     if not found:
         assumed.append("the scene's lidar, at the centre, since the file has none")
         return {}
     half = (found.field_of_view or math.tau) / 2
-    if half < math.pi - 0.05 and half - abs(found.mount[2]) < AHEAD:
+    facing = found.mount[2] + (-found.view_centre if found.upside_down else found.view_centre)
+    if half < math.pi - 0.05 and half - abs(math.remainder(facing, math.tau)) < AHEAD:
         assumed.append("the scene's lidar, at the centre, since its own sees too little ahead")
         return {}
     if not (found.beams and found.range):
         assumed.append("a lidar of 360 beams all round, where the file gives no figures")
     keys: Data = {
         "mount": list(found.mount),
+        "upside_down": found.upside_down,
+        "view_centre": found.view_centre,
         "beams": max(2, found.beams or 360),
         "field_of_view": found.field_of_view or math.tau,
         "min_range": found.min_range or 0.0,

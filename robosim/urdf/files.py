@@ -1,16 +1,68 @@
-"""Finds the files that a robot names, as ROS would, and keeps it from naming any others."""
+"""A robot's files: where they are, the XML in them, and the notes made while inspection them."""
 
+import glob
+import math
 import os
 import re
-from collections import deque
+import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from xml.dom import expatbuilder, minidom
+from xml.etree.ElementTree import Element, SubElement
+from xml.parsers.expat import ErrorString, ExpatError
 
+import numpy as np
+
+from robosim.arrays import Floats
 from robosim.errors import BadInput
+from robosim.urdf.description import MAX_NOTE_LENGTH, MAX_NOTES, Choices
 from robosim.world.files import read_text
+
+MAX_SECONDS = 30
+_NAMES_IN_A_NOTE = 6
+
+
+class Inspection:
+    """What every stage of reading a robot shares: the user's choices, notes and a time limit."""
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self._deadline = time.monotonic() + MAX_SECONDS
+        self._notes: dict[str, list[str]] = defaultdict(list)
+
+    def check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise BadInput(f"reading it takes longer than the limit of {MAX_SECONDS} s")
+
+    def note(self, sentence: str, *names: str) -> None:
+        """Record something assumed or odd. The names given with one sentence are listed once."""
+        self._notes[sentence].extend(names)
+
+    def notes(self) -> tuple[str, ...]:
+        lines = (
+            f"{sentence}: {listed(names)}." if names else f"{sentence}."
+            for sentence, names in self._notes.items()
+        )
+        return tuple(line[:MAX_NOTE_LENGTH] for line in lines)[:MAX_NOTES]
+
+
+def listed(names: list[str]) -> str:
+    """Return the first few different names, and a count of the rest."""
+    names = list(dict.fromkeys(map(printable, names)))
+    rest = len(names) - _NAMES_IN_A_NOTE
+    return ", ".join(names[:_NAMES_IN_A_NOTE]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def printable(text: str, length: int = 60) -> str:
+    """Return the start of a file's text, without characters that would command a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:length])
+
+
+# Finding files
 
 FROM_ENVIRONMENT = "environment://"  # with a variable's name, it hides the path that this holds
 _MAX_ENTRIES = 20_000  # looked at in one search
@@ -41,6 +93,19 @@ class Packages:
                 if guess.is_file() and self._may_read(guess.resolve()):
                     return guess
         return None
+
+    def matching(self, pattern: str, beside: Path) -> list[Path]:
+        """Return the files that a URL or a path with wildcards stands for, in order of name."""
+        folders = [beside.parent, self._folder, self._home]
+        if match := _IN_PACKAGE.search(pattern):
+            folders, pattern = [self._find(match[1]) or self._home], match[2]
+        for folder in folders:
+            whole = os.path.normpath(Path(glob.escape(str(folder.resolve())), pattern))
+            files = _search([_package_around(folder.resolve()) or self._home])
+            found = [path for path in files if path.match(whole) and _is_file(path)]
+            if found := [path for path in found if self._may_read(path.resolve())]:
+                return sorted(found)
+        return []
 
     @cached_property
     def own_files(self) -> list[Path]:
@@ -149,3 +214,56 @@ def _package_name(package: Path) -> str:
 
 def _path_list(variable: str) -> list[str]:
     return [folder for folder in os.environ.get(variable, "").split(os.pathsep) if folder]
+
+
+# XML
+
+MAX_ELEMENTS = 25_000
+_COMMENTS = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^<>]*>", re.DOTALL)
+
+
+def parse_xml(text: str) -> minidom.Document:
+    """Parse as ROS does: prefixes need no declaration, and a comment may hold anything."""
+    text = _COMMENTS.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    if "<!ENTITY" in text or "<!ATTLIST" in text:
+        raise BadInput("XML entities are not allowed; use xacro properties")
+    if text.count("<") > 2 * MAX_ELEMENTS:
+        raise BadInput(f"it has more than the limit of {MAX_ELEMENTS} elements")
+    try:
+        return expatbuilder.parseString(text, namespaces=False)
+    except ExpatError as error:
+        problem = f"{ErrorString(error.code)} at line {error.lineno}"
+        raise BadInput(f"this is not well-formed XML: {problem}") from None
+
+
+def element_tree(node: minidom.Element, parent: Element | None = None) -> Element:
+    """Convert the DOM that xacro works on to a tree that is easier to search."""
+    attributes = {name: value.strip() for name, value in node.attributes.items()}
+    element = Element(node.tagName) if parent is None else SubElement(parent, node.tagName)
+    element.attrib.update(attributes)
+    element.text = "".join(c.data for c in node.childNodes if isinstance(c, minidom.Text)).strip()
+    for child in node.childNodes:
+        if isinstance(child, minidom.Element):
+            element_tree(child, element)
+    return element
+
+
+def numbers(element: Element | None, attribute: str, default: tuple[float, ...]) -> Floats:
+    """Return the numbers in an attribute, as many as there are in `default`."""
+    if element is None or not (text := element.get(attribute)):
+        return np.array(default, dtype=float)
+    words = text.replace(", ", " ").split()
+    values = [number(word) for word in (words[:3] if len(default) == 3 else words)]
+    if len(values) != len(default) or None in values:
+        wanted = f"{len(default)} numbers" if len(default) > 1 else "a number"
+        raise BadInput(f'<{element.tag} {attribute}="{printable(text)}"> needs {wanted}')
+    return np.array(values)
+
+
+def number(text: object) -> float | None:
+    """Return the finite number that `text` spells, or None."""
+    try:
+        value = float(str(text))
+    except ValueError:
+        return None
+    return float(np.clip(value, -1e18, 1e18)) if math.isfinite(value) else None

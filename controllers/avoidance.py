@@ -26,6 +26,7 @@ MOST_HITS = 72  # a denser scan keeps the nearest hit of each group of neighbour
 
 Amount = Annotated[float, Meta(ge=0, le=1000)]
 Extent = Annotated[float, Meta(ge=0.01, le=1000)]
+Fraction = Annotated[float, Meta(ge=0.01, le=1)]
 
 
 def stopping_speed(gap: Floats, deceleration: float, dt: float) -> Floats:
@@ -140,14 +141,14 @@ class Gap(Avoidance):
     """
 
     class Parameters(Parameters, frozen=True, kw_only=True):
-        longest_stop: Extent = 1.2  # it drives no faster than lets it stop within this many radii
-        blind_margin: Amount = 0.24  # extra margin, as a share of the space between two beams
-        margin: Amount = 0.5  # kept clear round the body, in radii
-        lookahead: Extent = 4.0  # how far a gap must be free, in radii beyond the braking distance
-        caution: Amount = 6.0  # the cost of a direction that is wholly blocked, in radians
-        commitment: Amount = 0.6  # the cost of each radian by which it changes its course
-        cornering: Extent = 1.2  # its speed falls as this power of the cosine of the turn to make
-        braking: Annotated[float, Meta(ge=0.01, le=1)] = 0.7  # the share of its brakes it counts on
+        longest_stop: Extent = 1.3  # it drives no faster than lets it stop within this many radii
+        blind_margin: Amount = 0.39  # extra margin, as a share of the space between two beams
+        margin: Amount = 0.41  # kept clear round the body, in radii
+        lookahead: Extent = 6.7  # how far a gap must be free, in radii beyond the braking distance
+        caution: Amount = 5.5  # the cost of a direction that is wholly blocked, in radians
+        commitment: Amount = 0.62  # the cost of each radian by which it changes its course
+        cornering: Extent = 0.65  # its speed falls as this power of the cosine of the turn to make
+        braking: Fraction = 0.71  # the share of its deceleration that it counts on
 
     DIRECTIONS = np.linspace(-np.pi, np.pi, 65)[1:-1]
 
@@ -187,15 +188,15 @@ class PotentialField(Avoidance):
     """
 
     class Parameters(Parameters, frozen=True, kw_only=True):
-        longest_stop: Extent = 1.2  # it drives no faster than lets it stop within this many radii
-        blind_margin: Amount = 0.24  # extra margin, as a share of the space between two beams
-        repulsion: Amount = 3.0  # η
-        influence: Extent = 5.0  # ρ₀, in radii
-        softening: Extent = 0.5  # added to every ρ, in radii, so that no push is infinite
-        vortex: Amount = 0.5  # the force along an obstacle, as a share of its push
-        commitment: Amount = 0.5  # how much a turn under way decides which way round it goes
-        mobility: Extent = 1.0  # the share of its top speed that a force of 1 gives
-        braking: Annotated[float, Meta(ge=0.01, le=1)] = 0.7  # the share of its brakes it counts on
+        longest_stop: Extent = 0.74  # it drives no faster than lets it stop within this many radii
+        blind_margin: Amount = 0.29  # extra margin, as a share of the space between two beams
+        repulsion: Amount = 5.3  # η
+        influence: Extent = 3.2  # ρ₀, in radii
+        softening: Extent = 0.4  # added to every ρ, in radii, so that no push is infinite
+        vortex: Amount = 0.85  # the force along an obstacle, as a share of its push
+        commitment: Amount = 0.33  # how much a turn under way decides which way round it goes
+        mobility: Extent = 1.6  # the share of its top speed that a force of 1 gives
+        braking: Fraction = 0.79  # the share of its deceleration that it counts on
 
     def force(self, goal: Array, hits: Array, turning: Floats) -> Array:
         """Return the sum of the forces. `turning` is the turn rate, as a share of its limit."""

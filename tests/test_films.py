@@ -15,6 +15,7 @@ from robosim import palette
 from robosim.learning import stages as keeping
 from robosim.learning.replay import replay
 from robosim.runs.folder import Run
+from robosim.views.curves import Curves
 from robosim.views.film import GROWING_FRAMES, LAST_PAUSE, PAUSE, files
 from robosim.views.film.curve import MOST_STAGES, Curve, stages_to_show
 from robosim.views.film.footage import Footage, Stage
@@ -68,10 +69,11 @@ def test_stages_stay_within_their_room_and_spread_out(monkeypatch, size, count):
 
 def test_the_curve_is_the_runs_and_the_stages_lie_along_it(client):
     plan, progress = train(client, "grid", steps=7000, **SMALL | {"step_limit": 50})
-    curve, episodes = Curve(progress, plan, judged=True), progress.history.episodes
+    curves = Curves.of(Run(ROOT, plan, progress), [])
+    curve, episodes = Curve(curves, progress.steps, judged=True), progress.history.episodes
 
     last = curve.low + curve.up[-1] * (curve.high - curve.low)
-    assert last == pytest.approx(episodes[curve.column][-200:].mean())
+    assert last == pytest.approx(episodes[curve.column][-len(episodes) // 5 :].mean(), rel=0.02)
     shown = stages_to_show(progress, curve)
     assert shown == sorted(set(shown) & progress.stages.keys()) and len(shown) == MOST_STAGES - 1
     assert shown[0] == 200
@@ -109,7 +111,7 @@ def test_the_robot_is_large_and_stays_in_the_frame(client, scene, keys):
     plan, progress = train(client, scene, "random", steps=1, copies=1, **keys)
     episode = replay(client, plan.controller, progress.agent, plan.scene, 0, 40)
     shot = np.linspace(0, len(episode.steps) - 1, 3)
-    footage = Footage([Stage(1, episode)], 0, Timing(1, [shot]))
+    footage = Footage([Stage(1, episode, "")], 0, Timing(1, [shot]))
 
     for frame in range(len(footage)):
         picture = np.asarray(footage.picture(frame)).astype(float)

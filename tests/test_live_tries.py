@@ -74,9 +74,9 @@ def test_changes_and_phases_are_marked_at_their_episodes():
     first, second, *_ = (it.name for it in run.plan.controller.phases(run.plan.parameters))
 
     assert Try("", episodes=100, marks=marks_of(run)).marked() == [
-        ("a", 0, f"phase: {first}"),
+        ("a", 0, f"phase: {first} (practice)"),
         ("b", 30, "ε → 0.5 → 0.25; seek α → 0.1"),
-        ("c", 60, f"phase: {second}"),
+        ("c", 60, f"phase: {second} (practice)"),
     ]
 
 

@@ -152,8 +152,8 @@ def test_a_curve_keeps_its_size_and_its_shape():
         episodes = np.arange(first, first + 10_000.0)
         run.add(np.column_stack([episodes >= 500_000] * 3).astype(float))
     episodes, means = run.curves["success"].curve().T
-    assert len(episodes) <= 256
-    assert (means[episodes < 495_000] == 0).all()
+    assert len(episodes) <= 1000
+    assert (means[episodes < 490_000] == 0).all()
     assert (means[episodes > 560_000] == 1).all()
 
 

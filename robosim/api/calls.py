@@ -128,7 +128,7 @@ def plot(*runs: Run | Mapping[str, Run], column: str = "return") -> "Figure":
         for it in runs
         for name, run in (it.items() if isinstance(it, Mapping) else [(it.folder.name, it)])
     ]
-    return comparison_figure([(name, run.episodes) for name, run in named], column)
+    return comparison_figure([(name, run.curves()) for name, run in named], column)
 
 
 def _functions(reward: Any, features: Any) -> Functions:

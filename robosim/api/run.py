@@ -16,6 +16,7 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.catalogue import Choice, choice_of, is_class
 from robosim.runs.folder import Run as Stored
+from robosim.runs.playback import tests_of
 from robosim.runs.resuming import resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.text import printable
@@ -23,6 +24,8 @@ from robosim.world.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from robosim.views.curves import Curves
 
 
 class Run:
@@ -61,9 +64,12 @@ class Run:
 
     @property
     def episodes(self) -> dict[str, Array]:
-        """The columns of episodes.csv, with a row for each episode of training."""
-        rows = self.stored.progress.history.episodes
-        columns = {name: rows[name].copy() for name in rows.dtype.names or ()}
+        """The columns of episodes.csv, with a row for each episode of training.
+
+        The `success` of practice is NaN. The summary's `tests` say how such a run went.
+        """
+        rows = self.stored.episodes
+        columns = {name: rows[name] for name in rows.dtype.names or ()}
         return {"episode": np.arange(1, len(rows) + 1), **columns}
 
     def evaluate(
@@ -94,6 +100,13 @@ class Run:
         """Play one test episode. A row has the observed fields, the action and the reward."""
         with self._playing(scene, settings) as (client, test):
             return testing.rollout(client, self.stored, test, whole("seed", seed))
+
+    def curves(self) -> "Curves":
+        """Return the learning curves that `plot` and `film` draw."""
+        from robosim.views.curves import Curves
+
+        with self._client() as client:
+            return Curves.of(self.stored, tests_of(client, self.stored))
 
     def plot(self) -> "Figure":
         """Draw the report: the learning curves, the table, and some test episodes."""

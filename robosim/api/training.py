@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
 from robosim.api.reporting import Reporting
@@ -15,7 +17,9 @@ from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Step
+from robosim.learning.history import History
 from robosim.learning.loop import Lane
+from robosim.learning.practice import PeriodicTests, practice_phases
 from robosim.learning.tabular.survey import SCALES
 from robosim.learning.training import Training
 from robosim.runs.folder import Run
@@ -39,9 +43,10 @@ def complete(client: Client, run: Run, report: bool, handle: object) -> Result:
         if not learn(client, run):
             say(f"Stopped. The run is saved in {run.folder}")
             raise Interrupted(run.folder, handle)
+        verdict = verdict_on(client, run, keep=not untouched)
         if report and not untouched:
             report_of(client, run).save(run.folder / "report.png")
-        return verdict_on(client, run)
+        return verdict
 
 
 def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) -> bool:
@@ -54,12 +59,12 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
     broadcast, reporting = Broadcast(progress), Reporting(client, run)
+    practice = practice_phases(run.plan)
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
     def draw() -> None:
         if update:
-            rate = _recent_success(run)
-            state = f"{progress.steps:,} steps" + ("" if rate is None else f", {rate:.0%} success")
+            state = f"{progress.steps:,} steps{_standing(run, practice)}"
             if progress.checks:
                 state += f", round {len(progress.checks) + 1}"
             update(1 if run.finished else progress.share_of(run.plan.budget), state)
@@ -82,6 +87,8 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         if training.stopped:
             raise KeyboardInterrupt
 
+    if practice[-1]:
+        training.listeners.append(PeriodicTests(client, run.plan, progress))
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
@@ -108,13 +115,13 @@ def report_of(
     client: Client, run: Run, scene: Scene | None = None, remark: str = ""
 ) -> "StyledFigure":
     """Draw a run's report, with test episodes from its own scene or another."""
-    from robosim.runs.playback import early_and_late, optimality
+    from robosim.runs.playback import early_and_late, optimality, tests_of
     from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)
     seeds = range(REPORT_EPISODES)
     episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
-    return report_figure(run, episodes, gap, remark)
+    return report_figure(run, tests_of(client, run), episodes, gap, remark)
 
 
 def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:
@@ -133,6 +140,8 @@ def result_of(run: Run, verdict: Result | None = None) -> Result:
         "seconds": progress.seconds,
         "simulated_seconds": progress.simulated_seconds,
         "training_success_rate": _recent_success(run),
+        "tests": msgspec.to_builtins(progress.tests),
+        "policy_steps": progress.policy_steps,
         **engine_of(for_training(run.plan.scene)),
     }
     words = f"{progress.words()}.{engine_in_words(result)}"
@@ -140,10 +149,12 @@ def result_of(run: Run, verdict: Result | None = None) -> Result:
         words += f"\nIt needed more than {steps[0]:,} steps, and could take up to {steps[1]:,}."
     if len(progress.history) and not verdict:
         last = progress.history.episodes[-100:]
-        words += (
-            f"\nThe last {len(last)}, still exploring, returned {last['return'].mean():.4g} each"
-        )
-        words += f", and {last['success'].mean():.0%} succeeded." if last["success"].any() else "."
+        doing = "in practice" if practice_phases(run.plan)[progress.phase] else "still exploring"
+        words += f"\nThe last {len(last)}, {doing}, returned {last['return'].mean():.4g} each"
+        rate = result["training_success_rate"]
+        words += f", and {rate:.0%} succeeded." if rate else "."
+    if kept := progress.kept_in_words():
+        words += f"\n{kept}"
     if SCALES in progress.policy:  # most rows of hashed tiles stand for nothing
         result["abstraction"] = AUTO
         words += f"\nIts abstraction is {AUTO}; `robosim show` on the run says what that found."
@@ -157,6 +168,18 @@ def result_of(run: Run, verdict: Result | None = None) -> Result:
 
 
 def _recent_success(run: Run) -> float | None:
-    history = run.progress.history
-    judged = run.spec.successes if run.spec else history.episodes["success"].any()
+    """Return the success of training's latest episodes, unless they are practice."""
+    history = History(run.episodes)
+    judged = run.spec.successes if run.spec else (history.episodes["success"] == 1).any()
     return history.recent_success() if judged else None
+
+
+def _standing(run: Run, practice: list[bool]) -> str:
+    """Say how a run is doing at its task, as the progress bar's last words."""
+    progress = run.progress
+    if practice[-1] and progress.tests and (rate := progress.tests[-1].success_rate) is not None:
+        return f", {rate:.0%} success in a test"
+    if practice[progress.phase]:
+        return ", practising"
+    rate = progress.history.recent_success() if run.spec and run.spec.successes else None
+    return "" if rate is None else f", {rate:.0%} success while exploring"

@@ -7,7 +7,7 @@ from robosim.api.reporting import Reporting
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.arrays import Data
 from robosim.client.connection import Client
-from robosim.learning.diagnosis import Diagnosis, Trails, diagnosis
+from robosim.learning.diagnosis import Diagnosis, Inquiry, Trails
 from robosim.learning.evaluation import Results
 from robosim.learning.short_test import short_test
 from robosim.runs.folder import Run
@@ -24,19 +24,28 @@ class Evaluation(Result):
         self.each = each
 
 
-def verdict_on(client: Client, run: Run) -> Result:
-    """Test a run that has just learned, on the first of the episodes that `eval` plays."""
+def verdict_on(client: Client, run: Run, keep: bool) -> Result:
+    """Test a run that has just learned, on the first of the episodes that `eval` plays.
+
+    With `keep`, the score is added to the run's tests.
+    """
     assert run.spec
     plan, progress, trails = run.plan, run.progress, Trails()
     results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
     test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
-    Reporting(client, run, sent=len(progress.history)).finish("finished", test["success_rate"])
+    if keep:
+        progress.tests.append(results.score_at(progress.steps))
+        run.describe()
+    reporting = Reporting(client, run, sent=len(progress.history))
+    reporting.finish("finished", tested=test["success_rate"])
     words = _in_words(test) + _figures_in_words(results)
-    found = diagnosis(plan, progress, results, trails, run.spec)
+    found = None
     if cut_at:
         command = f"robosim eval {shlex.quote(str(run.folder))}"
         words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
-        found = None if found and found.cause == "steady approach" else found
+    else:
+        inquiry = Inquiry(client, plan, run.agent(), progress.steps, run.spec, results, trails)
+        found = inquiry.diagnosis()
     if found:
         words += f"\n{_advice(run, found)}"
     return Result(

@@ -60,7 +60,8 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         if not finished:
             _send_path_if_replaced(link, client, run, run.plan.scene, trial)
             return
-        result = training.result_of(run, verdict_on(client, run))
+        result = training.result_of(run, verdict_on(client, run, keep=not untouched))
+        reporter.send()
         _tell(link, "tested", result)
         _send_path(link, client, run, run.plan.scene, trial)
         if trial.report and not untouched:

@@ -8,6 +8,7 @@ import numpy as np
 from robosim.arrays import Data
 from robosim.learning.controller import Step
 from robosim.learning.loop import Lane
+from robosim.learning.practice import phase_names, practice_phases
 from robosim.runs.folder import Run
 from robosim.views.live.child import Link
 
@@ -21,6 +22,7 @@ class Reporter:
         self._link, self._run = link, run
         self._lane: Lane | None = None
         self._sent, self._due = 0, 0.0
+        self._practice = practice_phases(run.plan)
 
     def __call__(self, lane: Lane, step: Step) -> None:
         if lane is not self._lane and lane.first == 0:
@@ -33,10 +35,17 @@ class Reporter:
             self.send()
 
     def send(self) -> None:
-        progress = self._run.progress
-        new, self._sent = progress.history.episodes[self._sent :], len(progress.history)
+        progress, episodes = self._run.progress, self._run.progress.history.episodes
+        new = episodes[self._sent :] if self._sent else self._run.episodes
+        self._sent = len(episodes)
+        ends = [bisect_right(episodes["step"], test.step) for test in progress.tests]
         news = {
             "rows": np.column_stack([new[key] for key in ("return", "length", "success")]),
+            "tests": [
+                (end, test.mean_return, test.mean_steps, test.success_rate)
+                for end, test in zip(ends, progress.tests, strict=True)
+            ],
+            "practice": self._practice[-1],
             "steps": progress.steps,
             "seconds": progress.seconds,
             "share": progress.share_of(self._run.plan.budget),
@@ -49,13 +58,13 @@ class Reporter:
 def marks_of(run: Run) -> list[tuple[int, Data]]:
     """Return each change by hand and each phase, after the count of the episodes before it."""
     progress, episodes = run.progress, run.progress.history.episodes
-    phases = run.plan.controller.phases(run.plan.parameters)
+    phases = phase_names(run.plan)
     marks = [(bisect_right(episodes["step"], it.get("step", 0)), it) for it in progress.changes]
     if len(phases) > 1:
         first = episodes["phase"][0] if len(episodes) else progress.phase
         marks += [
-            (bisect_left(episodes["phase"], number), {"key": "phase", "value": phase.name})
-            for number, phase in enumerate(phases)
+            (bisect_left(episodes["phase"], number), {"key": "phase", "value": name})
+            for number, name in enumerate(phases)
             if first <= number <= progress.phase
         ]
     return sorted(marks, key=lambda it: it[0])

@@ -145,7 +145,7 @@ class Watching:
             case "episodes", [dict(news)] if run:
                 run.add(news["rows"])
                 run.steps, run.seconds, run.share = news["steps"], news["seconds"], news["share"]
-                run.marks = news["marks"]
+                run.marks, run.tests, run.practice = news["marks"], news["tests"], news["practice"]
             case "path", [picture, str(words)] if run:
                 run.path = png_address(picture), words  # type: ignore[arg-type]
 

@@ -1,24 +1,34 @@
-"""The likeliest reason for a poor test, from what its episodes and the run's training show."""
+"""The cause of a poor test, where an experiment shows one. Where none does, there is no advice.
+
+A low rate of success proves nothing alone: it may be the best that the scene allows.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.learning.controller import Step
-from robosim.learning.evaluation import Results
+from robosim.client.connection import Client
+from robosim.learning.catalogue import find_controller
+from robosim.learning.controller import Agent, Step
+from robosim.learning.evaluation import Results, evaluate
 from robosim.learning.loop import Lane
-from robosim.learning.parameters import Ramp
 from robosim.learning.plan import Plan
-from robosim.learning.progress import Progress
-from robosim.learning.rounds import returns_are_rising
+from robosim.learning.practice import final_epsilon, other_rules
+from robosim.learning.short_test import LONGEST
+from robosim.planning import dynamic
+from robosim.planning.model import Model
 from robosim.spec import Spec
+from robosim.world.schemas import changed
 
 POOR = 0.9  # a rate of success
 LAST_STEPS = 10  # of an episode, which are held to have decided it
-RARE = 0.1  # the share of a state's visits that may end badly while it still looks clear
-FINER = "--set abstraction=auto, or abstraction.axes with more edges"
+FEW_TRIES = 20  # of an action in a state, after which its value is still mostly a guess
+FEWEST_ENDINGS = 3  # at a limit, that show it to be one
+RANDOM_EPISODES = 16
+MOST_STATES = 2**14  # of a model that is solved in passing
 
 
 class Diagnosis(NamedTuple):
@@ -31,7 +41,9 @@ class Trail(NamedTuple):
     """One episode, with an entry for each step."""
 
     states: Ints
+    actions: Ints
     rewards: Floats
+    observations: Floats  # after the step
 
     @property
     def steady(self) -> bool:
@@ -44,71 +56,156 @@ class Trails:
     """A listener that keeps what each copy met in a test."""
 
     def __init__(self) -> None:
-        self._steps: dict[int, list[tuple[Ints, Floats]]] = {}  # by the lane's first copy
+        self._steps: dict[int, list[tuple]] = {}  # by the lane's first copy
 
     def __call__(self, lane: Lane, step: Step) -> None:
-        self._steps.setdefault(lane.first, []).append((step.before.state, step.reward))
+        entry = step.before.state, step.action.copy(), step.reward, step.after.observation
+        self._steps.setdefault(lane.first, []).append(entry)
 
     def of(self, results: Results) -> Iterator[Trail]:
         """Yield the episodes in order. The copies play them in turn."""
-        copies = [
-            copy
-            for _, steps in sorted(self._steps.items())
-            for copy in zip(*(np.transpose(it) for it in zip(*steps, strict=True)), strict=True)
-        ]
+        copies: list[tuple] = []
+        for _, steps in sorted(self._steps.items()):
+            columns = (np.stack(column, axis=1) for column in zip(*steps, strict=True))
+            copies += zip(*columns, strict=True)
         for number, length in enumerate(results.length):
             copy = number % len(copies)
             start = results.length[copy : number : len(copies)].sum()
-            yield Trail(*(it[start : start + length] for it in copies[copy]))
+            yield Trail(*(column[start : start + length] for column in copies[copy]))
 
 
-def diagnosis(
-    plan: Plan, progress: Progress, results: Results, trails: Trails, spec: Spec
-) -> Diagnosis | None:
-    """Return the first cause that fits most of the failures."""
-    # A table that holds no choices, such as one of predictions, cannot be blamed for any.
-    chooses = any(it.ndim > 2 and it.shape[-1] > 1 for it in progress.policy.values())
-    if not (results.judged and chooses) or results.success.mean() >= POOR:
+@dataclass(frozen=True)
+class Inquiry:
+    """A finished run, its test, and the experiments that look for what went wrong."""
+
+    client: Client
+    plan: Plan
+    agent: Agent
+    steps: int  # of training
+    spec: Spec
+    results: Results
+    trails: Trails
+
+    def diagnosis(self) -> Diagnosis | None:
+        # A table that holds no choices, such as one of predictions, cannot be blamed for any.
+        chooses = any(
+            table.ndim > 2 and table.shape[-1] > 1 for table in self.agent.tables.values()
+        )
+        if not (self.results.judged and chooses) or self.results.success.mean() >= POOR:
+            return None
+        return self._one_bin() or self._too_little_time() or self._too_little_training()
+
+    def _one_bin(self) -> Diagnosis | None:
+        """Look for a limit that ends episodes, on an axis whose bins give no warning of it.
+
+        Random play finds the limit: episodes end there, beyond all that is seen on the way.
+        """
+        if (visits := self._visits()) is None or not self.plan.scene.abstraction.axes:
+            return None
+        abstraction, random, trails = (
+            self.spec.abstraction_named(),
+            find_controller("random"),
+            Trails(),
+        )
+        agent = Agent(random.Parameters(), functions=self.agent.functions)
+        results = evaluate(
+            self.client,
+            random,
+            agent,
+            self.plan.scene,
+            RANDOM_EPISODES,
+            on_step=trails,
+            longest=LONGEST,
+        )
+        episodes = [*trails.of(results), *self.trails.of(self.results)]
+        failed = np.concatenate(
+            [~test.success & (test.outcome != "time-out") for test in (results, self.results)]
+        )
+        going_on = np.concatenate([trail.observations[:-1] for trail in episodes])
+        endings = np.array([trail.observations[-1] for trail in episodes])[failed]
+        if not (len(going_on) and len(endings)):
+            return None
+        visited = np.unravel_index(np.flatnonzero(visits.any(axis=1)), abstraction.shape)
+        for bins, used in zip(abstraction.axes, visited, strict=True):
+            seen, last = bins.feature.measure(going_on), bins.feature.measure(endings)
+            beyond = np.sum((last < seen.min()) | (last > seen.max()))
+            if beyond >= FEWEST_ENDINGS and len({*used, *bins(going_on)}) == 1:
+                span = f"{seen.min():.2g} to {seen.max():.2g} {bins.feature.unit}".strip()
+                words = (
+                    f"the whole range of '{bins.axis.label}', {span}, lies in one bin, so the "
+                    "policy cannot see the limit at which episodes end"
+                )
+                flag = "--set abstraction.axes=…, with edges within that range"
+                return Diagnosis("one bin", words, flag)
         return None
-    every = list(trails.of(results))
-    failed = [it for it, success in zip(every, results.success, strict=True) if not success]
-    timed_out = results.outcome[~results.success] == "time-out"
-    # Under another abstraction, or with no table over them, the world's states are not its own.
-    tabular = any(spec.states in it.shape[1:-1] for it in progress.policy.values())
-    own_states = tabular and not getattr(plan.parameters, "abstraction", "")
-    longer = f"--resume --steps {max(4 * progress.steps, 10_000)}"
 
-    def most(flags: Flags | list[bool]) -> str:
-        count = int(np.sum(flags))
-        return f"{count} of the {len(failed)} failures" if 2 * count > len(failed) else ""
-
-    if count := most(timed_out & [it.steady for it in failed]):
-        key = "time_limit" if hasattr(plan.scene, "time_limit") else "step_limit"
-        if limit := getattr(plan.scene, key, None):
-            words = f"{count} ran out of time on a steady approach"
+    def _too_little_time(self) -> Diagnosis | None:
+        """Play the same episodes with twice the time, if most failures were on their way."""
+        scene, results = self.plan.scene, self.results
+        steady = np.array([trail.steady for trail in self.trails.of(results)])
+        on_the_way = ~results.success & steady & (results.outcome == "time-out")
+        key = "time_limit" if hasattr(scene, "time_limit") else "step_limit"
+        if not (self._most(on_the_way) and (limit := getattr(scene, key, None))):
+            return None
+        longer = changed(scene, {key: 2 * limit})
+        again = evaluate(self.client, self.plan.controller, self.agent, longer, len(steady))
+        if count := self._most(on_the_way & again.success):
+            words = f"{count} ran out of time on a steady approach, and succeed with twice as long"
             return Diagnosis("steady approach", words, f"--set {key}={2 * limit:.12g}")
-    visits = progress.policy.get("visits")
-    if own_states and visits is not None and visits.shape[1:] == (spec.states, spec.actions):
-        unseen = ~visits[0].any(axis=1)
-        if count := most([unseen[it.states[-LAST_STEPS:]].any() for it in failed]):
+        return None
+
+    def _too_little_training(self) -> Diagnosis | None:
+        """More steps help only a table that explores, in the test's own world."""
+        visits, plan = self._visits(), self.plan
+        if visits is None or not final_epsilon(plan) or set(other_rules(plan)) - {"step_limit"}:
+            return None
+        longer = f"--resume --steps {max(4 * self.steps, 10_000)}"
+        if plan.scene.tabular and self.spec.states <= MOST_STATES:
+            if count := self._most(self._won_by_untried_actions(visits)):
+                words = f"{count} could be won, by actions that training has hardly tried"
+                return Diagnosis("untried actions", words, longer)
+            return None
+        unseen = ~visits.any(axis=1)
+        lost = [unseen[trail.states[-LAST_STEPS:]].any() for trail in self.trails.of(self.results)]
+        if count := self._most(np.array(lost)):
             words = f"{count} ended among states that training never visited"
             return Diagnosis("unvisited states", words, longer)
-    rising = returns_are_rising(progress.history)
-    if rising:
-        return Diagnosis("still improving", "it was still improving when training ended", longer)
-    if isinstance(ramp := plan.parameters.epsilon, Ramp) and progress.steps < ramp.steps:
-        words = f"training ended within the {ramp.steps:,} steps of its ramp of epsilon"
-        return Diagnosis("schedule", words, f"--resume --steps {2 * (ramp.after + ramp.steps)}")
-    if rising is None:
-        return Diagnosis("few episodes", "training had few episodes to learn from", longer)
-    if binned := own_states and bool(plan.scene.abstraction.axes):
-        last = np.array([it.states[-1] for it in failed])
-        met = np.bincount(np.concatenate([it.states for it in every]))[last]
-        fatal = np.bincount(last, ~timed_out)[last]
-        if count := most(~timed_out & (fatal < RARE * met)):
-            words = f"{count} came from states that looked clear, so the bins hide the danger"
-            return Diagnosis("looked clear", words, FINER)
-    if count := most(timed_out):
-        words = f"{count} went round in circles until time ran out"
-        return Diagnosis("circles", words, FINER if binned else longer)
-    return Diagnosis("settled", "training's returns have stopped rising", f"--seed {plan.seed ^ 1}")
+        return None
+
+    def _won_by_untried_actions(self, visits: Floats) -> Flags:
+        """Play the model's optimal policy. Tell which episodes it wins by what training lacks."""
+        with self.client.open(self.plan.scene) as world:
+            model = Model.from_message(world.model())
+        q = model.action_values(dynamic.policy_iteration(model).values)
+        controller, trails = find_controller("q-learning"), Trails()
+        agent = Agent(controller.Parameters(), {"q": np.nan_to_num(q)[None]})
+        episodes = len(self.results.success)
+        best = evaluate(
+            self.client,
+            controller,
+            agent,
+            self.plan.scene,
+            episodes,
+            on_step=trails,
+            longest=self.results.length.max(),
+        )
+        untried = [
+            (visits[trail.states, trail.actions] < FEW_TRIES).any() for trail in trails.of(best)
+        ]
+        gains = best.success.sum() - self.results.success.sum() > np.sum(~self.results.success) / 2
+        return best.success & np.array(untried) & gains
+
+    def _visits(self) -> Floats | None:
+        """Return the tries of each action in each state, if the states are the world's own."""
+        visits = self.agent.tables.get("visits")
+        own_states = not getattr(self.plan.parameters, "abstraction", "")
+        shape = self.spec.states, self.spec.actions
+        return (
+            visits[0] if own_states and visits is not None and visits.shape[1:] == shape else None
+        )
+
+    def _most(self, episodes: Flags) -> str:
+        """Count the failures among some episodes, in words, if they are most of the failures."""
+        failed = ~self.results.success
+        count, failures = np.sum(episodes & failed), np.sum(failed)
+        return f"{count} of the {failures} failures" if 2 * count > failures else ""

@@ -10,6 +10,7 @@ import numpy as np
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step
+from robosim.learning.history import Score
 from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.world.scene import Scene
 from robosim.world.world import TIME_OUT
@@ -34,6 +35,12 @@ class Results:
         """Return each figure over some episodes, or None where none of them has it."""
         sums = {name: ratios[episodes].sum(axis=0) for name, ratios in self.figures.items()}
         return {name: float(top / under) if under else None for name, (top, under) in sums.items()}
+
+    def score_at(self, step: int) -> Score:
+        """Sum up a test that was played after so many steps of training."""
+        rate = float(self.success.mean()) if self.judged else None
+        means = float(self.score.mean()), float(self.length.mean())
+        return Score(step, len(self.success), rate, *means)
 
     def summary(self) -> Data:
         successes, episodes = int(self.success.sum()), len(self.success)

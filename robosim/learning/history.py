@@ -1,8 +1,9 @@
-"""The episodes that a run has finished."""
+"""The episodes that a run has finished, and the scores of its tests."""
 
 import numpy as np
 
 from robosim.arrays import Array
+from robosim.checking import Count, PositiveCount, Record, Share
 
 EPISODE = np.dtype(
     [
@@ -13,9 +14,19 @@ EPISODE = np.dtype(
         ("length", np.int64),
         ("return", np.float64),  # by the test's reward
         ("outcome", np.int64),  # a number that the spec names
-        ("success", np.int64),
+        ("success", np.float64),  # 1 or 0; NaN for practice
     ]
 )
+
+
+class Score(Record, frozen=True):
+    """How the greedy policy did in a test, after so many steps of training."""
+
+    step: Count
+    episodes: PositiveCount
+    success_rate: Share | None  # None where the scene has no such thing
+    mean_return: float
+    mean_steps: float
 
 
 class History:
@@ -39,5 +50,8 @@ class History:
         self._count += count
         return self._room[self._count - count : self._count]
 
-    def recent_success(self, count: int = 100) -> float:
-        return float(self.episodes["success"][-count:].mean()) if self._count else 0.0
+    def recent_success(self, count: int = 100) -> float | None:
+        """Return the share of successes among the latest episodes that were not practice."""
+        latest = self.episodes["success"][-count:]
+        judged = latest[~np.isnan(latest)]
+        return float(judged.mean()) if len(judged) else None

@@ -9,7 +9,7 @@ import numpy as np
 from robosim.arrays import Data, Ints
 from robosim.learning.budget import Budget
 from robosim.learning.controller import Agent, Tables
-from robosim.learning.history import History
+from robosim.learning.history import History, Score
 from robosim.learning.plan import Plan
 from robosim.learning.rounds import Check
 from robosim.learning.stages import Stages
@@ -27,13 +27,34 @@ class Progress:
     history: History = field(default_factory=History)
     stages: Stages = field(default_factory=dict)
     best: Tables = field(default_factory=dict)  # what validation chose, until it chooses again
+    best_steps: int | None = None  # after which that was learned; early releases did not note it
     changes: list[Data] = field(default_factory=list)  # made by hand while it ran
     spent: Budget | None = None  # the latest budget that it has run to the end of
     checks: list[Check] = field(default_factory=list)  # of the rounds after which it went on
+    tests: list[Score] = field(default_factory=list)  # periodic, and those that ended training
 
     @property
     def policy(self) -> Tables:
         return self.best or self.agent.tables
+
+    @property
+    def policy_steps(self) -> int | None:
+        """The steps after which the policy was learned, if that is known."""
+        return self.best_steps if self.keeps_earlier_table else self.steps
+
+    @property
+    def keeps_earlier_table(self) -> bool:
+        latest = self.agent.tables
+        return any(
+            not np.array_equal(table, latest.get(name, ())) for name, table in self.best.items()
+        )
+
+    def kept_in_words(self) -> str:
+        """Say so if the policy is not the latest table."""
+        if not self.keeps_earlier_table:
+            return ""
+        when = f", from step {self.best_steps:,}" if self.best_steps else ""
+        return f"It keeps an earlier table{when}, since no later one did better."
 
     def finished(self, plan: Plan) -> bool:
         """Return whether a plan's budget leaves nothing to learn.

@@ -12,6 +12,7 @@ from robosim.learning.budget import Validation
 from robosim.learning.controller import Phase, Step, Tables
 from robosim.learning.loop import TRAINING, Lane, Setup, open_lanes, play
 from robosim.learning.plan import Plan
+from robosim.learning.practice import practice_phases
 from robosim.learning.progress import Progress
 from robosim.learning.rounds import Check, returns_are_rising, worth_going_on
 from robosim.learning.short_test import MOST_EPISODES, short_test
@@ -32,6 +33,7 @@ class Training:
         self._began: float | None = None
         self._stage_due = next_stage(progress.steps)
         self._finished = progress.episodes_each()
+        self._practice = practice_phases(plan)
 
     def run(self) -> None:
         """Learn in rounds. Of several, the one whose policy did best gives the run its own."""
@@ -39,18 +41,19 @@ class Training:
         if progress.finished(self.plan):
             return
         kept: Tables = {}
+        kept_steps = None
         self._run_round()
         while isinstance(budget.steps, tuple) and progress.policy and not self.stopped:
             check = self._check(FIRST_EPISODES)
             if check.success not in (None, 1):
                 check = self._check(MOST_EPISODES)
             if kept and any(check.rank < it.rank for it in progress.checks):
-                progress.best = kept
+                progress.best, progress.best_steps = kept, kept_steps
             if check.steps == budget.most_steps:
                 break
             if not worth_going_on([*progress.checks, check]):
                 break
-            kept = copy_of(progress.policy)
+            kept, kept_steps = copy_of(progress.policy), progress.policy_steps
             progress.checks.append(check)
             self._run_round()
         if not self.stopped:
@@ -127,13 +130,13 @@ class Training:
         begin, end = progress.steps, self._limit - validator.cost(count)
         stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
         if progress.best:
-            validator.add(progress.best)
+            validator.add(progress.best, progress.best_steps)
         for number, stop in enumerate(stops, 1):
             self._learn(lanes, stop)
             if self.stopped:
                 return
-            validator.add(progress.agent.tables, last=number == len(stops))
-        progress.best = validator.best
+            validator.add(progress.agent.tables, progress.steps, last=number == len(stops))
+        progress.best, progress.best_steps = validator.best, validator.best_steps
 
     def _learn(self, lanes: list[Lane], end: float) -> None:
         self._done = self._finished.min() >= self._episodes
@@ -172,7 +175,8 @@ class Training:
         )
         rows["learner"], rows["outcome"] = lane.learner[ended], reply["outcome"][ended]
         rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
-        rows["success"] = self._successes[rows["outcome"]]
+        practice = self._practice[progress.phase]
+        rows["success"] = np.nan if practice else self._successes[rows["outcome"]]
 
     def _within_budget(self, lane: Lane, ended: np.ndarray) -> np.ndarray:
         """Count each learner's episodes, and leave out any past its budget."""

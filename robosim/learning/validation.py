@@ -38,8 +38,10 @@ class Validator:
         self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
         self._episodes = int(np.max(validation.episodes))
         self._waiting: list[Tables] = []
+        self._steps: list[int | None] = []  # after which each of those was learned
         self._record: tuple[float, ...] = ()
         self.best: Tables = {}
+        self.best_steps: int | None = None
 
     def cost(self, candidates: int) -> int:
         """Return the most steps that validating so many tables can take."""
@@ -58,8 +60,9 @@ class Validator:
             self._episodes -= 1
         return max(n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps)
 
-    def add(self, tables: Tables, last: bool = False) -> None:
-        """Take tables as they are now. The caller may go on changing them."""
+    def add(self, tables: Tables, steps: int | None, last: bool = False) -> None:
+        """Take the tables from after so many steps. The caller may go on changing them."""
+        self._steps.append(steps)
         if last or len(self._waiting) + 1 == self._group:
             candidates, self._waiting = [*self._waiting, tables], []
             self._play(candidates)
@@ -89,6 +92,8 @@ class Validator:
         if record >= self._record:
             self.best.clear()  # before its successor is made
             self._record, self.best = record, copy_of(candidates[winner])
+            self.best_steps = self._steps[winner]
+        self._steps.clear()
 
 
 def copy_of(tables: Tables) -> Tables:

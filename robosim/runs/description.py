@@ -9,6 +9,7 @@ import msgspec
 
 from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import about
+from robosim.learning.history import Score
 from robosim.learning.rounds import Check
 from robosim.runs.atomic import replacing
 from robosim.world.stored import FORMAT as FORMAT
@@ -31,6 +32,8 @@ class Description(msgspec.Struct, omit_defaults=True):
     code: str = ""  # the digest of a user's controller
     finished: bool | None = None  # training came to its end, which may be short of the budget
     checks: list[Check] = []  # of the rounds after which training went on
+    tests: list[Score] = []  # periodic, and those that ended training
+    best_steps: Count | None = None  # after which the policy was learned, if it was chosen
     # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.
     needs: dict[str, list[float]] = {}
 

@@ -12,7 +12,7 @@ from robosim.learning.history import EPISODE
 from robosim.runs.atomic import cannot_write, replacing
 
 COLUMNS = ("episode", *(EPISODE.names or ()))
-_ROW = "%d,%d,%.3f,%d,%d,%d,%r,%d,%d\n"
+_ROW = "%d,%d,%.3f,%d,%d,%d,%r,%d,%.0f\n"
 
 
 def write(path: Path, episodes: Array) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
+import numpy as np
 
+from robosim.arrays import Array
 from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.budget import Budget
@@ -18,6 +20,7 @@ from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functio
 from robosim.learning.history import History
 from robosim.learning.importing import bundle_of
 from robosim.learning.plan import Plan
+from robosim.learning.practice import practice_phases
 from robosim.learning.progress import Progress
 from robosim.runs import checkpoint, code, episodes, trust
 from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
@@ -91,6 +94,7 @@ class Run:
         progress.history = History(episodes.read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes, progress.checks = said.changes, said.checks
+        progress.tests, progress.best_steps = said.tests, said.best_steps
         finished = bool(progress.best) if said.finished is None else said.finished
         progress.spent = budget if finished else None
         return cls(folder, plan, progress, said.needs)
@@ -111,6 +115,13 @@ class Run:
     def finished(self) -> bool:
         return self.progress.finished(self.plan)
 
+    @property
+    def episodes(self) -> Array:
+        """A copy of training's episodes. Before format 4, practice was stored with a success."""
+        rows = self.progress.history.episodes.copy()
+        rows["success"][np.take(practice_phases(self.plan), rows["phase"], mode="clip")] = np.nan
+        return rows
+
     def close(self) -> None:
         self._lock.close()
 
@@ -128,8 +139,8 @@ class Run:
 
     def save(self) -> None:
         """Write a checkpoint. The folder can be read at every moment in between."""
-        plan, progress, path = self.plan, self.progress, self.folder / "episodes.csv"
-        bundle, first = bundle_of(plan.controller), self._written is None
+        progress, path = self.progress, self.folder / "episodes.csv"
+        bundle, first = bundle_of(self.plan.controller), self._written is None
         if self._written is None:
             remove_drafts(self.folder, ("episodes.csv", "policy.npz", "run.json"))
             episodes.write(path, progress.history.episodes)
@@ -139,6 +150,11 @@ class Run:
         checkpoint.write(self.folder / "policy.npz", progress, bundle)
         if bundle and first:
             code.write_copies(self.folder, bundle)
+        self.describe()
+
+    def describe(self) -> None:
+        """Write run.json."""
+        plan, progress, bundle = self.plan, self.progress, bundle_of(self.plan.controller)
         Description(
             format=FORMAT,
             controller=Path(plan.name).name,
@@ -154,6 +170,8 @@ class Run:
             code=bundle.digest if bundle else "",
             finished=self.finished,
             checks=progress.checks,
+            tests=progress.tests,
+            best_steps=progress.best_steps if progress.best else None,
             needs=self.needs,
         ).write(self.folder)
 

@@ -7,6 +7,8 @@ import numpy as np
 from robosim.arrays import Floats
 from robosim.client.connection import Client
 from robosim.learning.controller import Tables
+from robosim.learning.history import Score
+from robosim.learning.practice import play_test, practice_phases
 from robosim.learning.replay import Replay, replay
 from robosim.planning import dynamic
 from robosim.planning.model import Model
@@ -19,8 +21,25 @@ FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in r
 
 
 def captions(run: Run) -> tuple[str, str]:
-    early, late = min(run.progress.stages, default=run.progress.steps), run.progress.steps
-    return f"After {early:,} steps", f"After {late:,} steps"
+    """Name the early table and the policy."""
+    progress = run.progress
+    early, late = min(progress.stages, default=progress.steps), progress.policy_steps
+    return (
+        f"After {early:,} steps",
+        "The table that it kept" if late is None else f"After {late:,} steps",
+    )
+
+
+def tests_of(client: Client, run: Run) -> list[Score]:
+    """Return a run's tests. One that only practised, and has none, has its stages tested now."""
+    plan, progress = run.plan, run.progress
+    if progress.tests or not practice_phases(plan)[-1]:
+        return progress.tests
+    stages = progress.stages | {progress.steps: progress.policy}
+    return [
+        play_test(client, plan, progress.agent, tables, at).score_at(at)
+        for at, tables in stages.items()
+    ]
 
 
 def replay_of(

@@ -15,7 +15,7 @@ from robosim.client import codec
 from robosim.client.protocol import MOST_REPORTED, Request
 
 Return = Annotated[float, Meta(ge=-1e300, le=1e300)]
-Episode = tuple[Return, Count, bool | Literal[0, 1]]  # its return, steps and success
+Episode = tuple[Return, Count, bool | Literal[0, 1] | None]  # practice has no success
 
 _numbers = itertools.count(1)
 
@@ -30,7 +30,7 @@ class Report(Request, frozen=True):
     seconds: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     share: Share | None = None  # of its budget
     latest: Annotated[list[Episode], Meta(max_length=MOST_REPORTED)] = []  # since the last report
-    tested: Share | None = None  # the success of its final test
+    tested: Share | None = None  # the success of its latest test
 
 
 @dataclass

@@ -1,83 +1,103 @@
-"""Learning curves and table coverage."""
+"""Learning curves. The report, the film, the comparison and the live view all draw these."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 
-from robosim import palette
 from robosim.arrays import Array, Floats
-from robosim.text import one_line
+from robosim.learning.history import Score
+from robosim.learning.practice import phase_names, practice_phases
+from robosim.runs.folder import Run
 
-MOST_POINTS = 3000
 TITLES = {"return": "Return", "success": "Success", "length": "Episode steps"}
-INK = palette.shares(palette.TRAIL)
+SCORES = {"return": "mean_return", "success": "success_rate", "length": "mean_steps"}
+RESOLUTION = 100  # a block holds one episode, or about one part in this many of those before it
+FEWEST, MOST = 20, 200  # episodes in a mean, which takes in a fifth of those so far
 
 
-def running_mean(values: Array, window: int) -> Floats:
-    """Return the mean of each value and up to `window` − 1 before it."""
-    sums, ends = np.concatenate([[0], np.cumsum(values)]), np.arange(1, len(values) + 1)
-    starts = np.maximum(ends - window, 0)
-    return (sums[ends] - sums[starts]) / (ends - starts)
+class Series:
+    """A running mean of values, one for each episode. It takes little room however long the run.
+
+    Episodes are summed in blocks, which widen as the run goes on.
+    """
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._totals = np.zeros((3, 0))  # of ones, places and values, in each block
+
+    def add(self, places: Floats, values: Floats) -> None:
+        """Take some more episodes, with their places along the axis. Leave out any NaN."""
+        known = ~np.isnan(values)
+        numbers = self._count + np.arange(known.sum())
+        blocks = (RESOLUTION * np.log1p(numbers / RESOLUTION)).round().astype(int)
+        size = max(self._totals.shape[1], blocks.max(initial=-1) + 1)
+        self._totals = np.pad(self._totals, [(0, 0), (0, size - self._totals.shape[1])])
+        for totals, weights in zip(self._totals, (None, places[known], values[known]), strict=True):
+            totals += np.bincount(blocks, weights, size)
+        self._count += len(numbers)
+
+    def curve(self, skipped: int = 0) -> Floats:
+        """Return rows of place and running mean, from after the first `skipped` episodes."""
+        counts, places, values = self._totals[:, self._totals[0] > 0]
+        ends, sums = np.r_[0, counts.cumsum()], np.r_[0, values.cumsum()]
+        window = (ends[1:] // 5).clip(min(self._count // 10 + 1, FEWEST), MOST)
+        first = (ends.searchsorted(ends[1:] - window, "right") - 1).clip(0)
+        means = (sums[1:] - sums[first]) / (ends[1:] - ends[first])
+        return np.column_stack([places / counts, means])[ends[1:] > skipped]
 
 
-def telling_columns(episodes: Array, judged: bool) -> list[str]:
-    """Return the two columns of a history to plot: those that vary, if there are such."""
-    if not judged:  # the scene has no such thing as success
-        return ["return", "length"]
-    varies = {it: not np.allclose(episodes[it], episodes[it][:1]) for it in TITLES}
-    if not varies["return"]:
-        return ["length", "success"]
-    return ["return", "length" if varies["length"] and not varies["success"] else "success"]
+@dataclass(frozen=True)
+class Curves:
+    """How a run went. Each curve has rows of step and value."""
 
+    episodes: Array  # of training
+    scores: list[Score]
+    practice: bool  # all of training was practice, so only the tests tell of the task
+    phases: list[tuple[str, int]]  # if it had several: the name of each, and its first step
+    copies: int
 
-def draw_curve(axes: Axes, episodes: Array, column: str, phases: list[str]) -> None:
-    """Plot a column of the history against the steps taken, exploration included."""
-    window = int(np.clip(len(episodes) // 15, 1, 200))
-    shown = np.unique(
-        np.linspace(0, len(episodes) - 1, min(len(episodes), MOST_POINTS)).astype(int)
-    )
-    steps, values = episodes["step"][shown], episodes[column]
-    axes.set_title(f"{TITLES[column]} while training")
-    if not len(episodes):
-        axes.text(0.5, 0.5, "No episode has ended yet", ha="center", transform=axes.transAxes)
-        axes.set(xticks=[], yticks=[])
-        return
-    if column == "success":
-        axes.set(ylim=(-0.03, 1.03), ylabel=f"of the last {window} episodes")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    else:
-        axes.plot(steps, values[shown], ".", color=INK, alpha=0.18, markersize=3)
-        axes.set(ylabel=f"each, and the mean of {window}")
-    if column == "length" and values.max() > 30 * values.min():
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.minorticks_off()
-    axes.plot(steps, running_mean(values, window)[shown], color=INK)
-    axes.set(xlabel="steps", xlim=(0, None))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if len(phases) > 1:
-        for phase, first in zip(*np.unique(episodes["phase"], return_index=True), strict=True):
-            step = episodes["step"][first]
-            axes.axvline(step, color=palette.shares(palette.EARLY), linewidth=0.8)
-            where = axes.get_xaxis_transform()
-            axes.text(
-                step,
-                0.02,
-                f" {one_line(phases[phase], 30)}",
-                transform=where,
-                rotation=90,
-                va="bottom",
-                fontsize=8,
-            )
+    @classmethod
+    def of(cls, run: Run, scores: list[Score]) -> "Curves":
+        episodes, names, phases = run.episodes, phase_names(run.plan), []
+        numbers, firsts = np.unique(episodes["phase"], return_index=True)
+        if len(names) > 1:
+            starts = np.r_[0, episodes["step"]][firsts].tolist()
+            phases = [(names[number], step) for number, step in zip(numbers, starts, strict=True)]
+        return cls(episodes, scores, practice_phases(run.plan)[-1], phases, run.plan.budget.copies)
 
+    def training(self, column: str) -> list[Floats]:
+        """Return a running mean for each phase that has the column. No mean mixes two tasks."""
+        curves = []
+        for phase in np.unique(self.episodes["phase"]):
+            episodes, series = self.episodes[self.episodes["phase"] == phase], Series()
+            series.add(episodes["step"], episodes[column])
+            # Of many copies' episodes, the shortest end first, so the curve waits for a few more.
+            curves.append(series.curve(min(len(episodes) // 10, self.copies - 1)))
+        return [curve for curve in curves if len(curve)]
 
-def draw_coverage(axes: Axes, visits: Floats) -> None:
-    """Plot how often each state was visited, from the most to the least."""
-    counts = np.sort(visits[visits > 0])[::-1]
-    shown = np.unique(np.linspace(0, len(counts) - 1, min(len(counts), MOST_POINTS)).astype(int))
-    axes.fill_between(shown + 1, 0.8, counts[shown], color=INK, alpha=0.6, step="mid", linewidth=0)
-    axes.set(yscale="log", xlim=(0.5, len(visits) + 0.5), ylim=(0.8, max(10, visits.max() * 1.5)))
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.minorticks_off()
-    axes.set(xlabel="states, most visited first", ylabel="visits")
-    axes.set_title(f"Coverage: {len(counts):,} of {len(visits):,} states")
+    def tests(self, column: str) -> Floats:
+        rows = [(score.step, getattr(score, SCORES[column])) for score in self.scores]
+        return np.array([row for row in rows if row[1] is not None], float).reshape(-1, 2)
+
+    def of_task(self, column: str) -> Floats:
+        """Return the one curve that tells of the task."""
+        if self.practice:
+            return self.tests(column)
+        on_task = self.episodes["phase"][-1:][~np.isnan(self.episodes["success"][-1:])]
+        return self.training(column)[-1] if len(on_task) else np.empty((0, 2))
+
+    def title(self, column: str) -> str:
+        return f"{TITLES[column]} {'in tests' if self.practice else 'while exploring'}"
+
+    def telling_columns(self, judged: bool) -> list[str]:
+        """Return the two columns to plot: those that vary, if there are such."""
+        if not judged:  # the scene has no such thing as success
+            return ["return", "length"]
+        if not self.varies("return"):
+            return ["length", "success"]
+        solved = not self.varies("success") and self.of_task("success")[:, 1].all()
+        return ["return", "length" if solved and self.varies("length") else "success"]
+
+    def varies(self, column: str) -> bool:
+        values = self.of_task(column)[:, 1]
+        return not np.allclose(values, values[:1])

@@ -14,7 +14,7 @@ from robosim.world.kind import kind_named
 from robosim.world.overlay import check_depth
 from robosim.world.schemas import TRAINING_KEYS, names_controller, schema_of
 
-FORMAT = 3
+FORMAT = 4
 
 
 class _Settings(msgspec.Struct):

@@ -8,7 +8,8 @@ from PIL import Image
 
 from robosim.client.connection import Client
 from robosim.runs.folder import Run
-from robosim.runs.playback import replay_of
+from robosim.runs.playback import captions, replay_of, tests_of
+from robosim.views.curves import Curves
 from robosim.views.film import layout
 from robosim.views.film.curve import Curve, stages_to_show
 from robosim.views.film.files import Frame, check_film_path, write_frames
@@ -26,10 +27,16 @@ def write_film(path: Path, client: Client, run: Run, scene: Scene, seed: int) ->
     """Film the first test episode of a seed. How it goes has no say in which stages are shown."""
     check_film_path(path)
     progress = run.progress
-    last = Stage(progress.steps, replay_of(client, run, progress.policy, scene, seed))
-    curve = Curve(progress, run.plan, judged=bool(last.replay.spec.successes))
+    replay = replay_of(client, run, progress.policy, scene, seed)
+    last = Stage(progress.policy_steps or progress.steps, replay, captions(run)[1])
+    curves = Curves.of(run, tests_of(client, run))
+    curve = Curve(curves, progress.steps, judged=bool(replay.spec.successes))
     stages = [
-        Stage(steps, replay_of(client, run, progress.stages[steps], scene, seed))
+        Stage(
+            steps,
+            replay_of(client, run, progress.stages[steps], scene, seed),
+            f"After {steps:,} steps",
+        )
         for steps in stages_to_show(progress, curve)
     ]
     stages.append(last)

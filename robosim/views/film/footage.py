@@ -27,11 +27,13 @@ SLACK = 0.11  # how far the robot may be from where the camera looks, over the c
 class Stage(NamedTuple):
     steps: int  # of learning
     replay: Replay
+    caption: str
 
 
 class Footage:
     def __init__(self, stages: list[Stage], number: int, timing: Timing) -> None:
-        self._steps, self._replay = _, replay = stages[number]
+        _, replay, self._caption = stages[number]
+        self._replay = replay
         self._timing, self._instants = timing, np.concatenate(timing.shots).tolist()
         self._looks = looks = looks_of(replay.spec, replay.scenery)
         self._charts = not (fixed := looks.fixed())  # a world with no geometry has words and charts
@@ -59,7 +61,7 @@ class Footage:
             draw_footnote(pen, engine)
         if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
             draw_timeline(pen, timeline)
-        draw_caption(pen, f"After {self._steps:,} steps", self._clock(frame))
+        draw_caption(pen, self._caption, self._clock(frame))
         if now.ending and looks.spec.successes and not self._charts:  # charts fill the view
             draw_ending(pen, *now.ending)
         return picture

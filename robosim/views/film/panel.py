@@ -9,7 +9,6 @@ from robosim import palette
 from robosim.learning.replay import Replay
 from robosim.palette import Colour
 from robosim.runs.folder import Run
-from robosim.views.curves import TITLES
 from robosim.views.film.curve import Curve
 from robosim.views.film.footage import Stage
 from robosim.views.film.layout import ACCENT, FAINT, HEIGHT, MUTED, NIGHT, PANEL, ZOOM, Pen, brief
@@ -34,6 +33,12 @@ class Panel:
         episode = "Same test episode at each stage" if len(stages) > 1 else "Test episode"
         pen.write((MARGIN, HEIGHT - 16), f"{episode} (seed {seed})", 11)
         self._draw_axes(pen)
+        self._names = [stage.caption.removeprefix("After ") for stage in stages]
+        if run.progress.keeps_earlier_table and run.progress.policy_steps:
+            self._names[-1] += ", kept"
+        if run.progress.keeps_earlier_table:
+            words = f"No later table did better in {brief(run.progress.steps)} steps"
+            pen.write((MARGIN, HEIGHT - 31), words, 11)
 
     def picture(self, number: int, ended: bool = False, grown: float = 0.0) -> Image.Image:
         """Show a stage, with this share of the curve from there to the next."""
@@ -42,10 +47,14 @@ class Panel:
             Pen(picture),
             np.interp(number + grown, range(len(self._places)), self._places),
         )
+        if number == len(self._stages) - 1:  # training may have gone on past the table that it kept
+            front = 1.0
         across = np.append(curve.across[curve.across < front], front)
         if len(across) > 1:
             pen.line(list(map(_point, across, curve.up_at(across))), ACCENT, 2.5)
-        for n, stage in enumerate(self._stages):
+        for place in curve.across[curve.across <= front] if curve.tested else ():
+            pen.dot(_point(place, float(curve.up_at(place))), 3, ACCENT, ACCENT)
+        for n, name in enumerate(self._names):
             ink, y = (
                 palette.LIGHT if n == number else MUTED if n < number else FAINT,
                 FIRST_ROW + ROW * n,
@@ -53,7 +62,7 @@ class Panel:
             if n <= number:
                 self._draw_marker(pen, n, ink)
             _draw_badge(pen, (MARGIN + 10, y + 7), n, ink)
-            pen.write((MARGIN + 30, y), f"{stage.steps:,} steps", 14, ink, bold=True)
+            pen.write((MARGIN + 30, y), name, 14, ink, bold=True)
             if n < number + ended:
                 words, colour = self._results[n]
                 pen.write((MARGIN + 30, y + 16), words, 12, _lightened(colour))
@@ -70,9 +79,7 @@ class Panel:
 
     def _draw_axes(self, pen: Pen) -> None:
         curve, middle = self._curve, (LEFT + RIGHT) / 2
-        pen.write(
-            (MARGIN, BADGES - 23), f"{TITLES[curve.column]} while training", 13, palette.LIGHT
-        )
+        pen.write((MARGIN, BADGES - 23), curve.title, 13, palette.LIGHT)
         for up in (0, 0.5, 1):
             y, value = _point(0, up)[1], curve.low + up * (curve.high - curve.low)
             pen.line([(LEFT, y), (RIGHT, y)], FAINT, 1)
@@ -89,7 +96,7 @@ class Panel:
         scale = "steps" + ", on a log scale" * curve.logarithmic
         pen.write((middle, BOTTOM + 33), scale, 11, anchor="mm")
         ends = [start for _, start in curve.phases[1:]] + [1]
-        for (name, start), end in zip(curve.phases * (len(ends) > 1), ends, strict=False):
+        for (name, start), end in zip(curve.phases, ends, strict=False):
             x, room = _point(start, 0)[0], (end - start) * (RIGHT - LEFT)
             pen.line([(x, TOP), (x, BOTTOM)], FAINT, 1)
             pen.write((x + 3, BOTTOM - 16), name, 10, room=room - 4 if end < 1 else PANEL)

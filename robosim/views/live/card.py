@@ -32,14 +32,14 @@ class Card:
         episode = _episode(player)
         engine = engine_of(player.shown.spec) if player.shown else ""
         colour = css(palette.WALL if doing == "Paused" else palette.TRAIL)
-        success = run.latest("success")
+        success, source = run.success()
         figures = {
             "training": clock(run.seconds),
             "steps": f"{run.steps:,}",
             "episode" + "s" * (run.episodes != 1): f"{run.episodes:,}",
         }
         if run.scored:
-            figures["success"] = "–" if success is None else f"{success:.0%}"
+            figures[source] = "–" if success is None else f"{success:.0%}"
         pill = tag("span.pill" + ".driving" * driving, doing, style=f"background: {colour}")
         parts = [
             tag("div.title", tag("b", self.title), tag("span.engine", engine), pill),
@@ -55,7 +55,7 @@ class Card:
         ]
         if run.folder:
             parts.append(tag("div.fact", f"Try {run.number} is in {run.folder}"))
-        if learning and player.telemetry and (phase := _phase(player.telemetry.insight)):
+        if learning and player.telemetry and (phase := _phase(player.telemetry.insight, run)):
             parts.append(tag("div.line.fact", phase))
         # A notice takes the episode's line, so that no button moves from under the pointer.
         noticed = self._notice and time.monotonic() < self._notice_until
@@ -70,10 +70,10 @@ class Card:
         return self.doing
 
 
-def _phase(insight: Data) -> str:
+def _phase(insight: Data, run: Try) -> str:
     """A skill may practise in a scene that is not like the task's."""
     if (phase := insight.get("phase", "")) in ("", "main"):
-        return ""
+        return "These episodes are practice. Tests measure the task." if run.practice else ""
     if any(key.startswith(f"skills.{phase}.") for key in insight["parameters"]):
         return f"Phase: the skill '{phase}' practises, before the task itself"
     return f"Phase: {phase}"

@@ -40,13 +40,14 @@ def main_measure(tries: Sequence[Try]) -> str:
 def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Markup:
     """The first try is on top. The main chart is taller, and the lowest labels the episodes."""
     curves = [it.curves[measure].curve() for it in tries]
-    values, levels = np.concatenate(curves)[:, 1], np.array([0, 0.5, 1])
+    tests = [it.tested(measure) for it in tries]
+    values, levels = np.concatenate(curves + tests)[:, 1], np.array([0, 0.5, 1])
     if measure != "success" and len(values):
-        low, high = (0.0, values.max()) if measure == "error" else limits(curves)
+        low, high = (0.0, values.max()) if measure == "error" else limits(curves + tests)
         low = low if measure == "return" else 0.0
         levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
     last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT
-    scale = np.array([(WIDTH - LEFT) / last, -height / (levels[-1] - levels[0])])
+    scale = np.array([(WIDTH - LEFT - 3) / last, -height / (levels[-1] - levels[0])])
     origin = np.array([LEFT, TOP - levels[-1] * scale[1]])
 
     parts, rules = [], ""
@@ -60,22 +61,29 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
         if lowest:
             parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
     if lowest:
-        words = "episodes of all copies, exploration included"
+        words = "episodes of all copies, exploration included; dots are tests"
+        if tries[0].practice:
+            words = "episodes of practice (faint); dots are tests"
         parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
     parts.append(tag("path", d=rules, stroke="#e6e9ee"))
 
     lines, marks = [], []
-    for it, curve in reversed([*zip(tries, curves, strict=True)]):
-        points = origin + curve * scale
-        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())
+    for it, curve, tested in reversed([*zip(tries, curves, tests, strict=True)]):
+        points, dots = origin + curve * scale, origin + tested * scale
         width = 2 if it is tries[0] else 1.3
-        lines.append(tag("polyline.curve", points=path, stroke=css(it.colour), stroke_width=width))
+        if it.practice and measure != "error":
+            lines += [_line(it, points, 1, opacity=0.3), _line(it, dots, width)]
+            points = dots if len(dots) else points
+        else:
+            lines.append(_line(it, points, width))
+        for x, y in dots.round(1).tolist():
+            lines.append(tag("circle", cx=x, cy=y, r=1.4 * width, fill=css(it.colour)))
         for letter, episode, _ in it.marked() if len(points) else ():
             at = LEFT + episode * scale[0]
             y = np.clip(np.interp(at, *points.T), TOP, TOP + height)
             marks.append(_mark(it, letter if main else "", at, y))
-    box = {"y": TOP - 1, "width": WIDTH, "height": height + 2}
-    parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 1} {WIDTH} {height + 2}"))
+    box = {"y": TOP - 3, "width": WIDTH, "height": height + 6}
+    parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 3} {WIDTH} {height + 6}"))
     slack = ROUNDING * np.ptp(levels)
     if len(values) and values.min() < levels[0] - slack:
         parts.append(_beyond(f"▼ down to {_short(values.min())}", TOP + height - 3))
@@ -83,6 +91,12 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
         parts.append(_beyond(f"▲ up to {_short(values.max())}", TOP + 10))
     size = {"width": WIDTH, "height": TOP + height + 4 + 28 * lowest}
     return tag("svg", *parts, *marks, **size, text_anchor="middle")
+
+
+def _line(run: Try, points: Floats, width: float, opacity: float = 1) -> Markup:
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())
+    stroke = {"stroke": css(run.colour), "stroke_width": width, "stroke_opacity": opacity}
+    return tag("polyline.curve", points=path, **stroke)
 
 
 def _mark(run: Try, letter: str, x: float, y: float) -> Markup:

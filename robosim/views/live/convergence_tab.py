@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 
+import numpy as np
 from viser import GuiApi
 
 from robosim.palette import TRIES
@@ -54,10 +55,8 @@ class ConvergenceTab:
         known = {"success": now.scored, "error": any(it.error is not None for it in curves)}
         main = main_measure(curves)
         for name in (names := [it for it in MEASURES if known.get(it, True)]):
-            (title, form), latest = TITLES[name], now.latest(name)
-            when = "now" if name == "error" else f"mean of the last {len(now.later)}:"
-            remark = "none seen" if latest is None else f"{when} {form.format(latest)}"
-            parts += [heading(title, remark), chart(name, curves, name == main, name == names[-1])]
+            parts.append(heading(TITLES[name][0], _remark(now, name)))
+            parts.append(chart(name, curves, name == main, name == names[-1]))
         self._charts.show(*parts)
         self._present.show(self._entry(now, True))
         if states[1:] != self._drawn[1:]:
@@ -88,8 +87,23 @@ class ConvergenceTab:
         return self._names.get(run.number, [])
 
 
+def _remark(run: Try, measure: str) -> str:
+    """Give a measure's latest value, and say what that is of."""
+    form, latest, tests = TITLES[measure][1], run.latest(measure), run.tested(measure)
+    if measure == "error":
+        return "none seen" if latest is None else f"now {form.format(latest)}"
+    if run.practice and len(tests):
+        return f"latest test: {form.format(tests[-1, 1])}"
+    if latest is None:
+        return "none seen" if not run.episodes else "practice is not judged"
+    doing = "in practice" if np.isnan(run.recent[-1, 2]) else "exploring"
+    return f"mean of the last {len(run.later)}, {doing}: {form.format(latest)}"
+
+
 def _figures(run: Try) -> str:
     words = f"{run.episodes:,} episodes in {clock(run.seconds)}"
+    if run.practice:
+        return f"{words}, of practice"
     if run.episodes:
         words += f"; in the last {len(run.later)}, a return of {run.latest('return'):z.4g}"
     if (success := run.latest("success")) is not None:

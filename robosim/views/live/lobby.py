@@ -15,6 +15,7 @@ from robosim.views.live.markup import Markup, Slot, css, hint, tag
 from robosim.views.live.series import Try
 
 WIDTH = 490  # pixels
+MOST_TESTS = 1000  # that a row keeps
 NOBODY = "Nobody yet"
 COLUMNS = {"Student": 18, "Controller": 31, "Progress": 28, "Return": 10, "Success": 13}  # % wide
 
@@ -49,6 +50,7 @@ class Row:
     facts: Data = field(default_factory=dict)
     worlds: list[Data] = field(default_factory=list)
     run: Try = field(default_factory=lambda: Try(""))
+    _last_test: tuple = ()  # its success and the run's stage; every report repeats it
 
     @property
     def name(self) -> str:
@@ -68,7 +70,7 @@ class Row:
         """`seconds` have gone by since the last listing, outside of any pause."""
         now = facts["run"]
         if not self.facts or self.facts["run"]["number"] != now["number"]:
-            self.run = Try("")
+            self.run, self._last_test = Try(""), ()
         self.facts, self.worlds, run = facts, worlds, self.run
         run.name = ": ".join(filter(None, [self.name, one_line(now["controller"], 64)]))
         run.scene, run.scored = one_line(facts["scene"], 64), facts["scored"]
@@ -77,6 +79,10 @@ class Row:
         if now["latest"]:
             run.episodes = max(0, now["episodes"] - len(now["latest"]))  # some may be left out
             run.add(np.array(now["latest"], float))
+            run.practice = now["latest"][-1][2] is None
+        if now["tested"] is not None and (now["tested"], now["stage"]) != self._last_test:
+            self._last_test = now["tested"], now["stage"]
+            run.tests = [*run.tests[-MOST_TESTS:], (run.episodes, None, None, now["tested"])]
 
 
 class Lobby:
@@ -114,7 +120,7 @@ class Lobby:
             tag("table.lobby", tag("tr", *head), *body),
             hint(
                 "Click a student to see them. Return and success are of their latest episodes, "
-                "exploration included. A run that has finished shows its test's success."
+                "exploration included. A run that practises, or is over, shows its latest test."
             ),
         )
 

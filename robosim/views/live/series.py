@@ -1,4 +1,4 @@
-"""Learning curves that take the same room however long the run."""
+"""A try: one run as the live view knows it."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,37 +8,11 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data, Floats
+from robosim.views.curves import Series
 from robosim.views.live.differences import Settings, in_words, label_of
 
-BLOCKS = 256
-SMOOTHING = 20  # a curve is a running mean over one part in this many of its length
 NEAR = 0.04  # the share of a try's episodes within which changes have one mark
 MEASURES = ("return", "steps", "success", "error")
-
-
-class Series:
-    """Values by episode, summed in blocks. When the blocks run out, neighbours merge."""
-
-    def __init__(self) -> None:
-        self.width = 1
-        self._totals = np.zeros((3, BLOCKS))  # of ones, episode numbers and values
-
-    def add(self, episodes: Floats, values: Floats) -> None:
-        while episodes.max(initial=0) >= BLOCKS * self.width:
-            merged = self._totals.reshape(3, -1, 2).sum(axis=2)
-            self._totals, self.width = np.hstack([merged, np.zeros_like(merged)]), 2 * self.width
-        blocks = (episodes // self.width).astype(int)
-        for totals, weights in zip(self._totals, (None, episodes, values), strict=True):
-            totals += np.bincount(blocks, weights, BLOCKS)
-
-    def curve(self) -> Floats:
-        """Return rows of episode and running mean."""
-        counts, numbers, values = self._totals[:, self._totals[0] > 0]
-        if not len(counts):
-            return np.empty((0, 2))
-        window = np.ones(max(len(counts) // SMOOTHING, min(len(counts) // 4, 10), 1))
-        means = (np.convolve(values, window) / np.convolve(counts, window))[: len(counts)]
-        return np.column_stack([numbers / counts, means])
 
 
 @dataclass(eq=False)
@@ -55,6 +29,9 @@ class Try:
     recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
     error: float | None = None
     scored: bool = True  # False where no ending counts as success
+    practice: bool = False  # all its episodes are, so only its tests tell of the task
+    # For each test: the episodes before it, and its return, steps and success, where known.
+    tests: list[tuple[float | None, ...]] = field(default_factory=list)
     scene: str = ""  # its name; curves are compared only within one
     settings: Settings = field(default_factory=dict)  # that it started from
     marks: list[tuple[int, Data]] = field(default_factory=list)  # changes and phases, by episode
@@ -68,7 +45,7 @@ class Try:
 
     def state(self) -> tuple:
         """Return what differs whenever it is to be drawn again."""
-        progress = self.episodes, self.error, int(self.seconds), len(self.marks)
+        progress = self.episodes, self.error, int(self.seconds), len(self.marks), len(self.tests)
         return self.name, self.number, *progress, self.scored, self.test, bool(self.path)
 
     def marked(self) -> list[tuple[str, int, str]]:
@@ -84,7 +61,7 @@ class Try:
         ]
 
     def add(self, rows: Floats) -> None:
-        """Take a row of return, steps and success for each new episode."""
+        """Take a row of return, steps and success (NaN for practice) for each new episode."""
         numbers = np.arange(1, len(rows) + 1, dtype=np.float64) + self.episodes
         for name, values in zip(MEASURES, rows.T, strict=False):
             self.curves[name].add(numbers, values)
@@ -107,7 +84,24 @@ class Try:
             return None if self.error is None else float(self.curves[measure].curve()[-1, 1])
         if measure == "success" and not self.scored:
             return None
-        return float(self.later[:, MEASURES.index(measure)].mean()) if self.episodes else None
+        values = self.later[:, MEASURES.index(measure)]
+        values = values[~np.isnan(values)]
+        return float(values.mean()) if len(values) else None
+
+    def tested(self, measure: str) -> Floats:
+        """Return rows of episode and value, for the tests that have a measure."""
+        if measure == "error":
+            return np.empty((0, 2))
+        rows = np.array(self.tests, float).reshape(-1, 4)[:, [0, 1 + MEASURES.index(measure)]]
+        return rows[~np.isnan(rows[:, 1])]
+
+    def success(self) -> tuple[float | None, str]:
+        """Return the best news of how it does at its task, and a name that says where from."""
+        tests = self.tested("success")
+        if len(tests) and (self.practice or tests[-1, 0] >= self.episodes):
+            return float(tests[-1, 1]), "test success"
+        rate = self.latest("success")
+        return rate, "success" if rate is None else "success, exploring"
 
 
 def _change(key: str, values: list) -> str:

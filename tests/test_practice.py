@@ -1,0 +1,141 @@
+"""Success means the task. Where training is only practice, tests measure it."""
+
+import shutil
+
+import numpy as np
+import pytest
+from driving import ROOT, files_in
+from driving import train as train_untested
+
+import robosim
+from robosim.api.reporting import Reporting
+from robosim.api.training import _standing
+from robosim.learning.plan import make_plan
+from robosim.learning.practice import practice_phases
+from robosim.views import film
+from robosim.views.film.curve import Curve
+from robosim.views.live.series import Try
+
+# A pole that hangs for a second has "lasted" in training, and can never pass the test.
+HANGING = {"engine": "equations", "steps": 16_000, "copies": 32, "validation": False}
+HANGING |= {"rise_time": 0.2, "time_limit": 2.0, "train": {"time_limit": 1.0}}
+CORRIDOR = {"rows": 1, "columns": 6, "obstacles": 0, "step_limit": 12}
+
+
+@pytest.fixture
+def train(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda scene, **keys: robosim.train(scene, settings=keys, connect=address)
+
+
+@pytest.mark.parametrize(
+    ("scene", "keys", "practice"),
+    [
+        ("arena", {}, [False]),
+        ("arena", {"train": {"time_limit": 500}}, [True]),
+        ("grid", {}, [False]),
+        ("grid", {"slip": 0.1, "train": {"slip": 0.1}}, [False]),
+        ("grid", {"epsilon": 0.9}, [True]),
+        ("swingup", {}, [True]),
+        ("maze", {}, [True]),
+        ("tic-tac-toe", {}, [True]),
+        ("gym:FrozenLake-v1", {}, [True]),
+        ("balancer", {}, [True, True]),
+        ("traps", {}, [True, True, False]),
+    ],
+)
+def test_which_phases_are_practice(scene, keys, practice):
+    assert practice_phases(make_plan(scene, None, keys)) == practice
+
+
+def test_a_hanging_pole_is_a_success_nowhere(train, client):
+    run = train("swingup", **HANGING)
+    summary, stored = run.summary, run.stored
+    sheet = np.genfromtxt(run.folder / "episodes.csv", delimiter=",", names=True)
+    curve = Curve(run.curves(), run.steps, judged=True)
+    report = Reporting(client, stored)._report()
+    (line,) = robosim.plot(run, column="success").axes[0].lines
+
+    assert (sheet["outcome"] == 4).mean() > 0.9  # training's episodes ran to their end
+    assert np.isnan(sheet["success"]).all() and np.isnan(run.episodes["success"]).all()
+    assert (summary.test.success_rate, summary.training_success_rate) == (0, None)
+    assert len(summary.tests) > 3 and {test["success_rate"] for test in summary.tests} == {0}
+    assert _standing(stored, [True]) == ", 0% success in a test"
+    assert (curve.title, curve.up.max(), line.get_ydata().max()) == ("Success in tests", 0, 0)
+    assert report["tested"] == 0 and {success for *_, success in report["latest"]} == {None}
+    assert robosim.load(run.folder).summary.tests == summary.tests
+
+
+def test_tests_change_nothing_that_is_learned(train, client):
+    keys = CORRIDOR | {"epsilon": 0.5, "slip": 0.2, "copies": 32, "steps": 6400}
+    tested, (_, untested) = train("grid", **keys), train_untested(client, "grid", **keys)
+
+    assert len(tested.summary.tests) > 2 and not untested.tests
+    np.testing.assert_array_equal(tested.q, untested.policy["q"][0])
+
+
+@pytest.mark.slow
+def test_a_maze_that_explores_more_does_not_seem_to_forget(train):
+    run = train("maze", steps=12_000)
+    (practice,), steps = run.curves().training("length"), run.curves().of_task("length")
+    titles = [axes.get_title("left") or axes.get_title() for axes in run.plot().axes]
+
+    assert practice[-1, 1] > 40 and (steps[steps[:, 0] > 8000, 1] <= 18).all()
+    assert "Success in tests" in titles or "Episode steps in tests" in titles
+
+
+def test_the_card_gives_a_test_for_practice_and_for_a_run_that_is_over():
+    practising, exploring = Try("", practice=True), Try("")
+    practising.add(np.tile([5.0, 9, np.nan], (40, 1)))
+    exploring.add(np.tile([5.0, 9, 0], (40, 1)))
+    assert (practising.success()[0], exploring.success()) == (None, (0, "success, exploring"))
+
+    practising.tests, exploring.tests = [(20, 5.0, 9.0, 0.5)], [(40, 5.0, 9.0, 1.0)]
+    assert (practising.success(), exploring.success()) == (
+        (0.5, "test success"),
+        (1, "test success"),
+    )
+
+
+def test_a_stored_run_that_practised_keeps_its_tests():
+    run = robosim.load(ROOT / "tests/stored/format-4/practice-run")
+
+    assert np.isnan(run.episodes["success"]).all() and len(run.episodes["success"]) > 10
+    assert [test["success_rate"] for test in run.summary.tests][-2:] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_run_from_before_periodic_tests_has_its_stages_tested(address, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/format-3/grid-run", tmp_path / "run")
+    run = robosim.load(folder, connect=address)
+    plan, before = run.stored.plan, files_in(folder)
+    run.stored.plan = make_plan(plan.scene, plan.name, {"epsilon": 0.9})  # so it was practice
+
+    assert np.isnan(run.episodes["success"]).all()
+    assert run.curves().of_task("success")[:, 0].tolist() == [
+        *run.stored.progress.stages,
+        run.steps,
+    ]
+    assert files_in(folder) == before
+
+
+@pytest.mark.slow
+def test_a_resume_that_keeps_an_earlier_table_says_so_and_so_does_its_film(train, monkeypatch):
+    validation = {"tables": 3, "episodes": 2}
+    run = train("grid", **CORRIDOR, epsilon=0.2, copies=4, steps=2000, validation=validation)
+    learned = run.stored.progress.best_steps
+    assert "earlier table" not in run.summary.words
+
+    # With γ = 0 it forgets the way to the goal.
+    run.resume(4000, settings={"gamma": 0.0, "alpha": 1.0})
+    stages = []
+    monkeypatch.setattr(film, "write_frames", lambda path, *_: path.write_bytes(b""))
+    monkeypatch.setattr(film, "Panel", spying(film.Panel, stages))
+    robosim.load(run.folder).film()
+
+    assert f"keeps an earlier table, from step {learned:,}," in run.summary.words
+    assert stages[0][2][-1].caption == f"After {learned:,} steps"
+
+
+def spying(function, calls):
+    return lambda *arguments: calls.append(arguments) or function(*arguments)

@@ -5,13 +5,14 @@ import shutil
 import numpy as np
 import pytest
 from driving import ROOT, files_in
-from driving import train as train_untested
 
 import robosim
 from robosim.api.reporting import Reporting
 from robosim.api.training import _standing
 from robosim.learning.plan import make_plan
 from robosim.learning.practice import practice_phases
+from robosim.learning.progress import Progress
+from robosim.learning.training import Training
 from robosim.views import film
 from robosim.views.film.curve import Curve
 from robosim.views.live.series import Try
@@ -68,7 +69,8 @@ def test_a_hanging_pole_is_a_success_nowhere(train, client):
 
 def test_tests_change_nothing_that_is_learned(train, client):
     keys = CORRIDOR | {"epsilon": 0.5, "slip": 0.2, "copies": 32, "steps": 6400}
-    tested, (_, untested) = train("grid", **keys), train_untested(client, "grid", **keys)
+    tested, plan = train("grid", **keys), make_plan("grid", None, keys)
+    Training(client, plan, untested := Progress(plan.new_agent())).run()
 
     assert len(tested.summary.tests) > 2 and not untested.tests
     np.testing.assert_array_equal(tested.q, untested.policy["q"][0])

@@ -72,6 +72,6 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(browse, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     saved = json.loads((tmp_path / "run/run.json").read_text())
-    assert saved["parameters"]["epsilon"] == 0.5
+    assert saved["latest_parameters"]["epsilon"] == 0.5 != saved["parameters"]["epsilon"]
     changes = {(it["key"], it["value"]) for it in saved["changes"]}
     assert changes == {("epsilon", 0.5), ("world", "moved an obstacle")}

@@ -23,7 +23,7 @@ def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, succes
     steps, rows = run.progress.steps, (folder / "episodes.csv").read_text().splitlines()
 
     results = played(client, run.plan, run.progress, 8)
-    with resumed(str(folder), None, {"steps": steps + 640}) as again:
+    with resumed(client, str(folder), None, {"steps": steps + 640}) as again:
         learn(client, again)
 
     assert results.success.mean() >= success

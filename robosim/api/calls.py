@@ -57,7 +57,7 @@ def train(
     folder, earlier = (path_of(it) if it else None for it in (out, reuse))
     with reach(connect, keys) as access:
         if resume:
-            stored = resumed(source, choice, given, folder, seed, earlier, functions)
+            stored = resumed(access.client, source, choice, given, folder, seed, earlier, functions)
         else:
             of_a_run = isinstance(source, str) and is_run(path_of(source))
             stored = new_run(
@@ -66,7 +66,7 @@ def train(
             if of_a_run and not reuse:
                 say(f"This is a new run in the scene of {source}; --resume would go on with that.")
         run = Run(stored, connect, keys)
-        run.verdict = training.complete(access.client, stored, report, run)
+        run.verdict = training.complete(access.client, stored, report, run, run.resume_command)
     return run
 
 

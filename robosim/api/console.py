@@ -4,10 +4,13 @@ Names come from files and services, so all that is shown is first made harmless.
 """
 
 import html
+import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from robosim.api.arguments import Place
 from robosim.text import printable
 
 Update = Callable[[float, str], None]  # takes the share that is done, and words for it
@@ -16,6 +19,20 @@ Update = Callable[[float, str], None]  # takes the share that is done, and words
 def say(message: str, end: str = "\n") -> None:
     """Write in one piece, since another of our processes may share the terminal."""
     print(printable(message) + end, end="", file=sys.stderr, flush=True)
+
+
+def resume_command(
+    command: str, folder: Place, connect: str | None = None, keys: Place | None = None
+) -> str:
+    """Return the line that goes on with a run, on the same service and under the same name."""
+    words = ["robosim", command, str(folder), "--resume"]
+    if connect:
+        words += ["--connect", connect]
+    if keys:
+        words += ["--keys", str(keys)]
+    if connect and os.name == "posix" and (name := os.environ.get("ROBOSIM_NAME")):
+        return f"ROBOSIM_NAME={shlex.quote(name)} {shlex.join(words)}"
+    return shlex.join(words)
 
 
 def columns(rows: list[tuple[str, str]]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from robosim.api import games, testing, training
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.console import resume_command
 from robosim.api.results import Film, Result
 from robosim.api.verdict import Evaluation
 from robosim.arrays import Array, Floats
@@ -16,6 +17,7 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.catalogue import Choice, choice_of, is_class
 from robosim.runs.folder import Run as Stored
+from robosim.runs.outputs import writing_output
 from robosim.runs.playback import tests_of
 from robosim.runs.resuming import resumed
 from robosim.runs.transfer import checked_scene_for
@@ -45,6 +47,11 @@ class Run:
     def summary(self) -> Result:
         """What `robosim train --json` gives. A run that was only loaded has had no test."""
         return training.result_of(self.stored, self.verdict)
+
+    @property
+    def resume_command(self) -> str:
+        """The shell's line for going on with this run."""
+        return resume_command("train", self.stored.folder, self._connect, self._keys)
 
     @property
     def steps(self) -> int:
@@ -120,10 +127,12 @@ class Run:
         *,
         scene: Place | Scene | None = None,
         settings: Settings = None,
+        overwrite: bool = False,
     ) -> Film:
         """Film a test episode, as played at several stages of learning, in a .gif or an .mp4."""
         path = path_of(out) if out else self.folder / "film.gif"
-        with self._playing(scene, settings) as (client, test):
+        overwrite = overwrite or path.absolute() == self.folder / "film.gif"  # the run's own
+        with writing_output(path, overwrite), self._playing(scene, settings) as (client, test):
             training.film(client, self.stored, test, whole("seed", seed), path)
         return Film(path)
 
@@ -158,9 +167,9 @@ class Run:
         )
         choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
         with self._client() as client:
-            self.stored = resumed(str(self.folder), choice, keys, functions=plan.functions)
+            self.stored = resumed(client, str(self.folder), choice, keys, functions=plan.functions)
             self.verdict = None  # it must not outlive its tables, if training is stopped
-            self.verdict = training.complete(client, self.stored, report, self)
+            self.verdict = training.complete(client, self.stored, report, self, self.resume_command)
         return self
 
     def play(self, side: str | None = None, seed: int = 0) -> Result:

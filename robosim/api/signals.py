@@ -1,6 +1,7 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop at the next safe moment."""
+"""Turns Ctrl-C and SIGTERM into a request to stop at the next safe moment, and notices Ctrl-Z."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,3 +34,16 @@ def on_stop(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)
+
+
+@contextmanager
+def on_continue(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back when the process goes on after being suspended, as by Ctrl-Z and then `fg`."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGCONT, lambda *_: callback())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGCONT, before)

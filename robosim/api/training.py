@@ -11,7 +11,7 @@ from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
 from robosim.api.reporting import Reporting
 from robosim.api.results import Result, engine_in_words, engine_of
-from robosim.api.signals import Interrupted, on_stop
+from robosim.api.signals import Interrupted, on_continue, on_stop
 from robosim.api.verdict import verdict_on
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast
@@ -36,15 +36,15 @@ SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less of
 REPORT_EPISODES = 3
 
 
-def complete(client: Client, run: Run, report: bool, handle: object) -> Result:
+def complete(client: Client, run: Run, report: bool, handle: object, to_resume: str) -> Result:
     """Learn, test, and let go of the run's folder. An interrupt carries the user's `handle`."""
     with run:
         untouched = run.finished
         if not learn(client, run):
             say(f"Stopped. The run is saved in {run.folder}")
             raise Interrupted(run.folder, handle)
-        verdict = verdict_on(client, run, keep=not untouched)
-        if report and not untouched:
+        verdict = verdict_on(client, run, to_resume, keep=not untouched)
+        if report and run.lacks("report.png"):
             report_of(client, run).save(run.folder / "report.png")
         return verdict
 
@@ -92,7 +92,11 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
-    with on_stop(stop), progress_bar(title, lambda: progress.seconds) as update:
+    with (
+        on_stop(stop),
+        on_continue(training.skip_time),
+        progress_bar(title, lambda: progress.seconds) as update,
+    ):
         try:
             reporting.update()
             training.run()

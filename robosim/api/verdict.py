@@ -24,10 +24,10 @@ class Evaluation(Result):
         self.each = each
 
 
-def verdict_on(client: Client, run: Run, keep: bool) -> Result:
+def verdict_on(client: Client, run: Run, to_resume: str, keep: bool) -> Result:
     """Test a run that has just learned, on the first of the episodes that `eval` plays.
 
-    With `keep`, the score is added to the run's tests.
+    With `keep`, the score is added to the run's tests. Advice may offer the command `to_resume`.
     """
     assert run.spec
     plan, progress, trails = run.plan, run.progress, Trails()
@@ -47,16 +47,18 @@ def verdict_on(client: Client, run: Run, keep: bool) -> Result:
         inquiry = Inquiry(client, plan, run.agent(), progress.steps, run.spec, results, trails)
         found = inquiry.diagnosis()
     if found:
-        words += f"\n{_advice(run, found)}"
+        words += f"\n{_advice(found, to_resume)}"
     return Result(
         {"test": Result(test, _in_words(test)), "diagnosis": found and found._asdict()}, words
     )
 
 
-def _advice(run: Run, found: Diagnosis) -> str:
-    goes_on = found.flag.startswith("--resume")
-    cure = f"robosim train {shlex.quote(str(run.folder))}" if goes_on else "a new run with"
-    return f"The likeliest cause: {found.words}.\nTry {cure} {found.flag}"
+def _advice(found: Diagnosis, to_resume: str) -> str:
+    if found.flag.startswith("--resume"):
+        cure = to_resume + found.flag.removeprefix("--resume")
+    else:
+        cure = f"a new run with {found.flag}"
+    return f"The likeliest cause: {found.words}.\nTry {cure}"
 
 
 def _in_words(summary: Data) -> str:

@@ -13,7 +13,7 @@ import msgspec
 
 from robosim import palette, plugins
 from robosim.api import training
-from robosim.api.console import say
+from robosim.api.console import resume_command, say
 from robosim.api.results import Result
 from robosim.api.verdict import verdict_on
 from robosim.arrays import Data
@@ -60,11 +60,12 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         if not finished:
             _send_path_if_replaced(link, client, run, run.plan.scene, trial)
             return
-        result = training.result_of(run, verdict_on(client, run, keep=not untouched))
+        to_resume = resume_command("train", run.folder, trial.connect, keys)
+        result = training.result_of(run, verdict_on(client, run, to_resume, keep=not untouched))
         reporter.send()
         _tell(link, "tested", result)
         _send_path(link, client, run, run.plan.scene, trial)
-        if trial.report and not untouched:
+        if trial.report and (run.lacks("report.png") or run.lacks("film.gif")):
             report, film = run.folder / "report.png", run.folder / "film.gif"
             training.report_of(client, run).save(report)
             result["report"] = str(report)
@@ -119,7 +120,7 @@ def _send_path(link: Link, client: Client, run: Run, scene: Scene, trial: Trial)
 def _run_for(client: Client, trial: Trial) -> Run:
     source, controller, keys, seed = trial.source, trial.controller, trial.keys, trial.seed
     if trial.resume:
-        return resumed(source, controller, keys, trial.out, seed, trial.reuse)
+        return resumed(client, source, controller, keys, trial.out, seed, trial.reuse)
     if not trial.is_run:
         out, reuse = trial.out, trial.reuse
         return new_run(client, source, controller, keys, seed or 0, out, reuse, trial.typed)

@@ -16,10 +16,12 @@ def film(
     seed: options.Seed = 0,
     settings: options.Settings = None,
     controller: options.OwnController = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Film a test episode, as played at several stages of learning."""
     path = out or folder / "film.gif"
     with reach(scene=scene), only_json(as_json):
-        robosim.load(folder, controller=controller).film(path, seed, scene=scene, settings=settings)
+        run = robosim.load(folder, controller=controller)
+        run.film(path, seed, scene=scene, settings=settings, overwrite=overwrite)
     report({"film": str(path)}, f"The film is in {path}", as_json)

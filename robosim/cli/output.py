@@ -1,12 +1,9 @@
 """Results go to standard output, in words or as JSON. Everything else goes to standard error."""
 
 import json
-import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from robosim.api.console import say as say
@@ -19,18 +16,6 @@ INTERRUPTED = 130  # the exit status after Ctrl-C
 def announce(words: str) -> None:
     """Write in one piece, so that no other process's line can land before the newline."""
     print(printable(words) + "\n", end="", flush=True)
-
-
-def resume_command(command: str, folder: Path | str, connect: str | None, keys: Path | None) -> str:
-    """Return the line that goes on with a run, on the same service and under the same name."""
-    words = ["robosim", command, str(folder), "--resume"]
-    if connect:
-        words += ["--connect", connect]
-    if keys:
-        words += ["--keys", str(keys)]
-    if connect and os.name == "posix" and (name := os.environ.get("ROBOSIM_NAME")):
-        return f"ROBOSIM_NAME={shlex.quote(name)} {shlex.join(words)}"
-    return shlex.join(words)
 
 
 def report(result: dict[str, Any], words: str, as_json: bool) -> None:

@@ -6,7 +6,7 @@ import robosim
 from robosim.api.arguments import reach
 from robosim.api.signals import Interrupted
 from robosim.cli import options
-from robosim.cli.output import INTERRUPTED, only_json, resume_command, say, tell
+from robosim.cli.output import INTERRUPTED, only_json, say, tell
 
 
 def train(
@@ -45,6 +45,6 @@ def train(
             )
     except Interrupted as stop:
         tell(stop.run.summary, as_json)
-        say(f"To go on: {resume_command('train', stop.folder, connect, keys)}")
+        say(f"To go on: {stop.run.resume_command}")
         raise typer.Exit(INTERRUPTED) from None
     tell(run.summary, as_json)

@@ -17,6 +17,7 @@ class Trial:
     resume: bool = False
     report: bool = True
     reuse: Path | None = None
+    connect: str | None = None  # the service's address, unless it is a private one
     typed: bool = True  # False for a try from the page, whose keys are left over from others
     number: int = 1  # of the try; 0 for a process that only plays another's result
 

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from robosim.api.arguments import keys_from, refuse, typed
+from robosim.api.console import resume_command
 from robosim.api.signals import on_stop
 from robosim.cli import options
 from robosim.cli.browser import open_in_browser
@@ -61,7 +62,7 @@ def watch(
     typed(source)
     budget = {"steps": steps, "episodes": episodes, "copies": copies}
     given = keys_from(settings, **budget)
-    trial = Trial(source, controller, given, seed, out, resume, draw is not False, reuse)
+    trial = Trial(source, controller, given, seed, out, resume, draw is not False, reuse, connect)
     learning = resume or not trial.is_run
     if not learning:
         reason = f"{source} is a run, which is only played; add --resume to go on learning"
@@ -97,7 +98,10 @@ def watch(
         page = stack.enter_context(open_page(port))
         viewer = Viewer(page, access.client, FOLLOW_FIRST if attended else FULL)
         stays = attended or not learning
-        watching = Watching(viewer, trial, start, partial(report, as_json=as_json), stays)
+        to_resume = partial(resume_command, "watch", connect=connect, keys=keys)
+        watching = Watching(
+            viewer, trial, start, partial(report, as_json=as_json), stays, to_resume
+        )
         stack.callback(watching.close)
         watching.begin(first, trial, facts, learning)
         stack.enter_context(on_stop(stop.set))

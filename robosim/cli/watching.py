@@ -51,8 +51,10 @@ class Watching:
         start: Callable[[str, Trial], Child],
         announce: Callable[[Data, str], None],
         stays: bool,
+        resume_command: Callable[[str], str],
     ) -> None:
         self.viewer, self._start, self._announce, self._stays = viewer, start, announce, stays
+        self._resume_command = resume_command
         self._jobs: list[Job] = []
         self._latest: Job | None = None  # the newest try's
         self._active: Job | None = None  # the one whose world is on show
@@ -207,7 +209,7 @@ class Watching:
             say(f"Try {job.trial.number} was stopped after {result['steps']:,} steps, in {folder}")
         elif job.stage == STOPPED:
             self._announce(result, words)
-            say(f"Stopped and saved. To go on: robosim watch {folder} --resume")
+            say(f"Stopped and saved. To go on: {self._resume_command(result['run'])}")
         elif job.stage in (LEARNED, TESTED, DRAWN):
             self._announce(result, words)
             if job.stage == LEARNED:

@@ -31,6 +31,7 @@ class Training:
         self.listeners: list[Callable[[Lane, Step], None]] = []
         self.stopped = False  # set it to stop after the steps that are under way
         self._began: float | None = None
+        self._skipping = False
         self._stage_due = next_stage(progress.steps)
         self._finished = progress.episodes_each()
         self._practice = practice_phases(plan)
@@ -59,6 +60,15 @@ class Training:
         if not self.stopped:
             progress.spent = budget
 
+    def skip_time(self) -> None:
+        """Leave the time since the latest step out of the run's seconds."""
+        self._skipping = True
+
+    def _update_seconds(self) -> None:
+        if self._skipping or self._began is None:
+            self._skipping, self._began = False, self._now() - self.progress.seconds
+        self.progress.seconds = self._now() - self._began
+
     def _now(self) -> float:
         """Read a clock that stands still while a viewer has the run paused."""
         return time.perf_counter() - self.client.paused_seconds
@@ -70,8 +80,7 @@ class Training:
         test = short_test(
             self.client, plan, agent, plan.budget.fewest_steps or 0, seed, most=episodes
         )
-        if self._began is not None:
-            progress.seconds = self._now() - self._began
+        self._update_seconds()
         summary, visits = test.results.summary(), progress.agent.tables.get("visits", np.zeros(1))
         visited = int(np.count_nonzero(visits.any(axis=-1)))
         results = summary["success_rate"], summary["mean_return"]
@@ -102,8 +111,7 @@ class Training:
         with open_lanes(self.client, setup) as lanes:
             spec = lanes[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
-            if self._began is None:
-                self._began = self._now() - progress.seconds
+            self._update_seconds()
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             validation = Validation() if plan.budget.validation is True else plan.budget.validation
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
@@ -153,7 +161,7 @@ class Training:
         progress = self.progress
         progress.steps += lane.copies
         progress.simulated_seconds += lane.copies * self._dt
-        progress.seconds = self._now() - (self._began or 0.0)
+        self._update_seconds()
         if lane.controller.learning:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(lane, ended)

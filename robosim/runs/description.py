@@ -21,7 +21,7 @@ class Description(msgspec.Struct, omit_defaults=True):
     format: PositiveCount
     controller: str
     seed: Seed
-    parameters: dict[str, Any]  # as they are now; `changes` has those made by hand
+    parameters: dict[str, Any]  # as the run began; `changes` has each one made by hand since
     budget: dict[str, Any]
     steps: Count
     seconds: NonNegative
@@ -29,6 +29,7 @@ class Description(msgspec.Struct, omit_defaults=True):
     changes: list[dict[str, Any]]
     versions: dict[str, str]
     scene: dict[str, Any]
+    latest_parameters: dict[str, Any] | None = None  # as they are now, if that differs
     code: str = ""  # the digest of a user's controller
     finished: bool | None = None  # training came to its end, which may be short of the budget
     checks: list[Check] = []  # of the rounds after which training went on

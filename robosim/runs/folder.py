@@ -10,7 +10,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from robosim.arrays import Array
+from robosim.arrays import Array, Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.budget import Budget
@@ -42,6 +42,7 @@ class Run:
     progress: Progress
     needs: Needs = field(default_factory=dict)
     spec: Spec | None = None  # of its training world, once that has been opened
+    _first_parameters: Data | None = None  # as the run began, if that was before this plan
     _written: int | None = None  # the episodes that this process has put in episodes.csv
     _lock: ExitStack = field(default_factory=ExitStack)
 
@@ -86,7 +87,8 @@ class Run:
         require(folder, said, isinstance(controller, type), functions, training=False)
         name, kind = _controller_of(folder, said, controller, mended)
         with about(folder / "run.json"):
-            parameters = checked(kind.Parameters.formerly | said.parameters, kind.Parameters)
+            latest = said.latest_parameters or said.parameters
+            parameters = checked(kind.Parameters.formerly | latest, kind.Parameters)
             budget = checked(said.budget, Budget)
             scene = scene_from(said.scene)
         plan = Plan(scene, name, kind, parameters, budget, said.seed, functions)
@@ -97,7 +99,8 @@ class Run:
         progress.tests, progress.best_steps = said.tests, said.best_steps
         finished = bool(progress.best) if said.finished is None else said.finished
         progress.spent = budget if finished else None
-        return cls(folder, plan, progress, said.needs)
+        first = kind.Parameters.formerly | said.parameters
+        return cls(folder, plan, progress, said.needs, _first_parameters=first)
 
     @classmethod
     def open_for_training(
@@ -121,6 +124,11 @@ class Run:
         rows = self.progress.history.episodes.copy()
         rows["success"][np.take(practice_phases(self.plan), rows["phase"], mode="clip")] = np.nan
         return rows
+
+    def lacks(self, picture: str) -> bool:
+        """Tell whether a picture in the folder is missing, or older than the policy."""
+        path, policy = self.folder / picture, self.folder / "policy.npz"
+        return not path.exists() or path.stat().st_mtime < policy.stat().st_mtime
 
     def close(self) -> None:
         self._lock.close()
@@ -155,11 +163,15 @@ class Run:
     def describe(self) -> None:
         """Write run.json."""
         plan, progress, bundle = self.plan, self.progress, bundle_of(self.plan.controller)
+        began = self._first_parameters or msgspec.to_builtins(plan.parameters)
+        latest = msgspec.to_builtins(progress.agent.parameters)
+        unchanged = msgspec.json.encode(latest) == msgspec.json.encode(began)
         Description(
             format=FORMAT,
             controller=Path(plan.name).name,
             seed=plan.seed,
-            parameters=msgspec.to_builtins(progress.agent.parameters),
+            parameters=began,
+            latest_parameters=None if unchanged else latest,
             budget=msgspec.to_builtins(plan.budget),
             steps=progress.steps,
             seconds=progress.seconds,

@@ -10,6 +10,7 @@ import msgspec
 from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import checked
+from robosim.client.connection import Client
 from robosim.errors import BadInput, about
 from robosim.learning.budget import Budget, counted
 from robosim.learning.catalogue import Choice, name_of
@@ -18,7 +19,7 @@ from robosim.learning.plan import make_plan, retuned
 from robosim.runs import code
 from robosim.runs.description import Description, is_run
 from robosim.runs.folder import RUNS, Run
-from robosim.runs.starting import check_keys
+from robosim.runs.starting import check_keys, check_room_for_validation
 from robosim.world.loader import take_scene_keys
 
 # Parameters that are built into a run's tables when it starts.
@@ -26,6 +27,7 @@ FIXED = ("initial_value", "abstraction", "policy_over_options")
 
 
 def resumed(
+    client: Client,
     source: str,
     choice: Choice,
     keys: Data,
@@ -59,6 +61,8 @@ def resumed(
                 f"{folder} is finished, so new settings or code would learn nothing; give it a "
                 "larger total with --steps or --episodes"
             )
+        if new.validation != old.validation:
+            check_room_for_validation(client, run.plan, run.progress, keys)
         stack.pop_all()
     return run
 

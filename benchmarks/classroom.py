@@ -2,8 +2,8 @@
 
 python benchmarks/classroom.py [--scene arena] [--copies N] [--seconds 600]
 
-These clients never repeat a request, so a lost reply would end a run. Memory is the proportional
-set size (PSS) of the service and all its processes, which counts each shared page once.
+Memory is the proportional set size (PSS) of the service and all its processes, which counts each
+shared page once.
 """
 
 import argparse
@@ -29,17 +29,6 @@ from robosim.learning.training import Progress, Training
 CLASS, SAMPLES = 32, 20
 
 
-class Trusting(Client):
-    """Sends each request once."""
-
-    sent = 0
-
-    def _transmit(self, pending):
-        if pending.id > self.sent:
-            self._socket.sndtimeo, self.sent = -1, pending.id
-            self._socket.send(pending.message)
-
-
 def megabytes(process):
     try:
         return process.memory_full_info().pss / 1e6
@@ -48,7 +37,7 @@ def megabytes(process):
 
 
 def student(seed):
-    """Return the steps a second, the requests, the recent success, and whether a reply was lost."""
+    """Return the steps a second, the recent success, and whether the run failed."""
     plan = make_plan(options.scene, None, keys | {"steps": 10**11}, seed)
     progress, lost, ends = Progress(Agent(plan.parameters)), False, []
 
@@ -58,7 +47,7 @@ def student(seed):
             ends.append(time.monotonic() + options.seconds)
         training.stopped = time.monotonic() > ends[0]
 
-    with Trusting(address, timeout=60) as client:
+    with Client(address, timeout=60) as client:
         training = Training(client, plan, progress)
         training.listeners.append(bell)
         try:
@@ -67,7 +56,7 @@ def student(seed):
             print(error)
             lost = True
     rate = progress.steps / options.seconds
-    return rate, client.sent, progress.history.recent_success(), lost
+    return rate, progress.history.recent_success(), lost
 
 
 parser = argparse.ArgumentParser()
@@ -89,9 +78,9 @@ with serving() as service:
         while (total := sum(map(megabytes, service.family()))) and time.monotonic() < end:
             memory.append(total)
             time.sleep(options.seconds / SAMPLES)
-        rates, requests, successes, lost = np.array(results.get()).T
+        rates, successes, lost = np.array(results.get()).T
 
-print(f"requests {requests.sum():,.0f}; clients that lost a reply or were refused {lost.sum():.0f}")
+print(f"runs that failed: {lost.sum():.0f}")
 print("memory (MB):", " ".join(f"{it:.0f}" for it in memory))
 median = np.median(rates)
 print(f"steps a second: median {median:.0f}, slowest {rates.min() / median:.2f} of that")

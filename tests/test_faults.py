@@ -1,11 +1,7 @@
 """Processes die, freeze and lose their links, and nothing hangs or is lost."""
 
 import resource
-import select
-import socket
 import subprocess
-import threading
-import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -13,6 +9,7 @@ import psutil
 import pytest
 import zmq
 from driving import ROBOSIM, ROOT, wait_for
+from links import flaky_link, slow_link
 from serving import alive, ask, plain, serving, workers_of
 
 from robosim.client.connection import Client, Unreachable
@@ -29,7 +26,8 @@ def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
         service.process.suspend()
         try:
             with pytest.raises(Unreachable, match=service.address):
-                world.step([0])
+                while True:  # its worker goes on alone for a second
+                    world.step([0])
             pending = world.start_step([0])
         finally:
             service.process.kill()
@@ -73,28 +71,6 @@ def test_a_dead_or_stuck_worker_takes_only_its_own_world():
         assert client.open("cliff").reset()["ok"]
 
 
-@contextmanager
-def flaky_link(address, cut_every):
-    """Relay TCP on loopback, but now and then swallow a reply and hang up."""
-    cuts = []
-
-    def relay():
-        with suppress(OSError):
-            while True:
-                with listener.accept()[0] as near, socket.create_connection(service) as far:
-                    replies = 0
-                    while data := (end := select.select([near, far], [], [])[0][0]).recv(2**16):
-                        if (replies := replies + (end is far)) == cut_every:
-                            cuts.append(data)
-                            break
-                        (near if end is far else far).sendall(data)
-
-    service = ("127.0.0.1", int(address.rpartition(":")[2]))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, daemon=True).start()
-        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}", cuts
-
-
 def test_lost_replies_and_broken_connections_change_nothing(client, address):
     with flaky_link(address, 30) as (detour, cuts), Client(detour, 60) as unlucky:
         worlds = [it.open("cartpole", 2) for it in (client, unlucky)]
@@ -103,29 +79,6 @@ def test_lost_replies_and_broken_connections_change_nothing(client, address):
         for action in np.random.default_rng(0).integers(2, size=(90, 2)):
             np.testing.assert_array_equal(*(it.step(action)["observation"] for it in worlds))
     assert len(cuts) >= 2
-
-
-@contextmanager
-def slow_link(address, bytes_a_second):
-    """Relay one TCP connection on loopback at a limited rate. Count the bytes each way."""
-    carried = {"requests": 0, "replies": 0}
-
-    def pump(source, sink, way):
-        with suppress(OSError):
-            while data := source.recv(2**14):
-                carried[way] += len(data)
-                time.sleep(len(data) / bytes_a_second)
-                sink.sendall(data)
-
-    def relay():
-        with listener.accept()[0] as near, socket.create_connection(service) as far:
-            threading.Thread(target=pump, args=(far, near, "replies"), daemon=True).start()
-            pump(near, far, "requests")
-
-    service = ("127.0.0.1", int(address.rpartition(":")[2]))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, daemon=True).start()
-        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}", carried
 
 
 def test_on_a_slow_link_a_large_request_and_a_large_reply_each_cross_once(address):

@@ -14,7 +14,7 @@ from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.client.introduction import Attendance
 from robosim.service.admission import Limits, Offer
-from robosim.service.port import Port
+from robosim.service.port import ServicePort
 from robosim.service.server import Service
 
 CORRIDOR = {"kind": "grid", "layout": "S.G", "name": "corridor", "step_limit": 3}
@@ -44,7 +44,7 @@ class Teacher:
 @pytest.fixture(scope="module")
 def teacher():
     """The service runs in this process, so that its waits can be shortened."""
-    service = Service(Port("tcp://127.0.0.1:0"), Offer(), Limits(workers=1), "key")
+    service = Service(ServicePort("tcp://127.0.0.1:0"), Offer(), Limits(workers=1), "key")
     stopped = threading.Event()
     (thread := threading.Thread(target=service.run, args=(stopped.is_set,))).start()
     try:

@@ -45,12 +45,11 @@ def serve(
         bool | None, Option(help="Open the page, with --watch [default: if possible].")
     ] = None,
     until_eof: Annotated[bool, Option("--until-eof", hidden=True)] = False,
-    shortcuts: Annotated[bool, Option("--shortcuts", hidden=True)] = False,
 ) -> None:
     """Serve worlds to controllers in other processes."""
     from robosim.client.private import OPERATOR_KEY_VARIABLE, when_input_ends
     from robosim.service.admission import Limits, Offer
-    from robosim.service.port import Port
+    from robosim.service.port import ServicePort
     from robosim.service.server import Service
     from robosim.world.loader import note_typed
 
@@ -59,10 +58,10 @@ def serve(
     check_browser(browser)
     for name in gym or []:
         note_typed(f"gym:{name}")
-    offer = Offer(scenes, shortcuts)
+    offer = Offer(scenes)
     limits = Limits(max_worlds, max_memory, workers, patience, grace)
     operator_key = os.environ.get(OPERATOR_KEY_VARIABLE) or secrets.token_hex(16)
-    service = Service(Port(bind, keys), offer, limits, operator_key)
+    service = Service(ServicePort(bind, keys), offer, limits, operator_key)
     stopped = threading.Event()
 
     if until_eof:

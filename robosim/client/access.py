@@ -23,14 +23,14 @@ class Access:
 
     @cached_property
     def client(self) -> "Client":
-        from robosim.client.shortcut import ShortcutClient
+        from robosim.client.connection import Client
 
         if isinstance(self._service, str):
-            client = self._stack.enter_context(ShortcutClient(self._service, keys=self._keys))
+            client = self._stack.enter_context(Client(self._service, keys=self._keys))
             client.attendance.reports = True
             return client
         # A private service's death is seen at once, so the deadline can allow for heavy worlds.
-        client = self._stack.enter_context(ShortcutClient(self._service.address, timeout=60))
+        client = self._stack.enter_context(Client(self._service.address, timeout=60))
         client.while_waiting.append(self._service.check)
         return client
 

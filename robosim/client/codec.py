@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from msgspec.msgpack import Ext
 from robosim.arrays import Array, Data
 from robosim.checking import explained
 from robosim.client.leniency import as_meant
+from robosim.client.protocol import OnlyId, RequestId
 from robosim.errors import BadInput
 
 SECOND_READING_BYTES = 1_000_000  # reading more without types would hold the service up
@@ -63,6 +65,13 @@ def reader(kind: Any) -> Callable[[bytes], Any]:
 
 def decode(message: bytes, kind: Any) -> Any:
     return reader(kind)(message)
+
+
+def id_in(message: bytes) -> RequestId:
+    """Return a request's id, if that much of it can be read."""
+    with suppress(BadInput):
+        return decode(message, OnlyId).id
+    return None
 
 
 def unpack(message: bytes) -> Data:

@@ -1,12 +1,18 @@
-"""The Python client. It repeats a request that goes unanswered, and gives up at a deadline."""
+"""The Python client. It repeats a request that goes unanswered, and gives up at a deadline.
+
+Requests go to the service's port, which relays them to the worker that holds their world. Steps go
+straight to that worker, where it can be reached.
+"""
 
 import itertools
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -18,28 +24,42 @@ from robosim.client import codec
 from robosim.client.introduction import Attendance
 from robosim.client.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
 from robosim.client.settings import plain
-from robosim.client.sockets import open_socket
+from robosim.client.sockets import Waiter, open_socket
 from robosim.errors import BadInput, Failure
 from robosim.spec import Spec
 
 DEFAULT_TIMEOUT = 20.0
 REPEAT_INTERVAL = 0.5
+CALLING_SECONDS = 10.0  # after which a worker that has not answered is taken to be out of reach
 CURVE_BYTES = 33  # what encryption adds to a message
+_EVENTS, _READABLE = zmq.EVENTS, int(zmq.POLLIN)
 
 
 class Unreachable(Failure):
     """The service did not answer in time."""
 
 
-class Pending(NamedTuple):
+class Rejected(Refusal, BadInput):
+    """The service found fault with the request or its scene."""
+
+
+@dataclass(slots=True)
+class Pending:
+    """A request that is under way."""
+
     id: int
     message: bytes
+    socket: zmq.Socket[bytes]
+    line: "DirectLine | None" = None  # of the world that it steps
+    reply: Data | None = None
+    held: bool = False  # by a viewer
 
 
 class Client:
     """A connection to a service, for one thread.
 
     `timeout` is each request's deadline in seconds, and `keys` a folder from `robosim keygen`.
+    Without `direct`, every step is relayed by the service's port.
     """
 
     def __init__(
@@ -47,18 +67,22 @@ class Client:
         address: str = DEFAULT_ADDRESS,
         timeout: float = DEFAULT_TIMEOUT,
         keys: str | Path | None = None,
+        direct: bool = True,
     ) -> None:
-        self.address, self.timeout = address, timeout
+        self.address, self.timeout, self.direct = address, timeout, direct
         # Called whenever a reply is late. It may raise, to stop waiting.
         self.while_waiting: list[Callable[[], None]] = []
         self.worlds: list[RemoteWorld] = []
         self.attendance = Attendance(address)
         self.paused_seconds = 0.0  # spent waiting for steps that a viewer held
-        self._held: set[int] = set()  # the ids of such steps
+        self.open_socket = partial(
+            open_socket, keys=keys, patience=min(timeout / 4, REPEAT_INTERVAL)
+        )
+        self._port = self.open_socket(address)
         self._ids = itertools.count(1)
-        self._replies: dict[int, Data | None] = {}
+        self._pending: dict[int, Pending] = {}
         self._answering = True
-        self._socket = open_socket(address, keys, patience=min(timeout / 4, REPEAT_INTERVAL))
+        self._waiter = Waiter()
 
     def open(
         self, scene: str | msgspec.Struct | Data, copies: int = 1, train: bool = False, **more: Any
@@ -76,33 +100,34 @@ class Client:
     def request(self, message: Data) -> Data:
         return self.receive(self.send(message))
 
-    def send(self, message: Data) -> Pending:
+    def send(self, message: Data, line: "DirectLine | None" = None) -> Pending:
         """Start a request, so that other work can go on while the service answers it."""
-        self._transmit(pending := self._numbered(message))
-        return pending
-
-    def post(self, message: Data) -> int:
-        """Send what needs no reply, and may be lost. Return its id."""
-        del self._replies[request_id := self.send(message).id]
-        return request_id
-
-    def _numbered(self, message: Data) -> Pending:
+        socket = (line and line.socket_for_step()) or self._port
         request_id = next(self._ids)
-        pending = Pending(request_id, codec.encode({**message, "id": request_id}, packed=True))
-        if len(pending.message) > MAX_MESSAGE_BYTES - CURVE_BYTES:
+        packed = codec.encode({**message, "id": request_id}, packed=True)
+        if len(packed) > MAX_MESSAGE_BYTES - CURVE_BYTES:
             raise BadInput(f"the request is past the limit of {MAX_MESSAGE_BYTES:,} bytes")
-        self._replies[request_id] = None
+        _transmit(socket, packed)
+        pending = self._pending[request_id] = Pending(request_id, packed, socket, line)
         return pending
+
+    def post(self, message: Data, socket: zmq.Socket[bytes] | None = None) -> int:
+        """Send what needs no reply, and may be lost. Return its id."""
+        request_id = next(self._ids)
+        _transmit(socket or self._port, codec.encode({**message, "id": request_id}, packed=True))
+        return request_id
 
     def receive(self, pending: Pending) -> Data:
         """Return the reply to a request, or raise its error."""
         try:
             reply = self._await(pending)
         finally:
-            del self._replies[pending.id]
+            del self._pending[pending.id]
         if self.attendance.paused:
             self.attendance.tell_if_resumed(self.request)
         if reply["ok"]:
+            if pending.line:
+                pending.line.diverted = reply.pop("relay", False)
             return reply
         code, message = reply["error"]["code"], reply["error"]["message"]
         if code in ("bad_request", "bad_scene", "limit"):
@@ -112,7 +137,7 @@ class Client:
     def close(self) -> None:
         for world in list(self.worlds):
             world.close()
-        self._socket.close()
+        self._port.close()
 
     def __enter__(self) -> Self:
         return self
@@ -123,13 +148,7 @@ class Client:
     @property
     def answering(self) -> bool:
         """False from a missed deadline until the next reply."""
-        return self._answering and not self._socket.closed
-
-    def _transmit(self, pending: Pending) -> None:
-        try:
-            self._socket.send(pending.message)
-        except zmq.Again:
-            return  # it will be repeated
+        return self._answering and not self._port.closed
 
     def _await(self, pending: Pending) -> Data:
         """Wait for a reply. A late request is repeated only once a ping has been answered.
@@ -137,44 +156,119 @@ class Client:
         A connection keeps its messages in order. So by then neither the request nor its reply is
         still crossing a slow link, which a second copy would only clog.
         """
-        deadline, pings = (began := time.monotonic()) + self.timeout, set()
-        while (reply := self._replies[pending.id]) is None:
-            try:
-                arrived = codec.unpack(self._socket.recv())
-            except zmq.Again:
-                self._answering = False
-                for callback in self.while_waiting:
-                    callback()
-                if time.monotonic() > deadline:
-                    raise Unreachable(
-                        f"the service at {self.address} has not answered for {self.timeout:g} s; "
-                        "check that `robosim serve` is running there, and that either both sides "
-                        "use --keys, with this client's key listed, or neither does"
-                    ) from None
-                pings.add(self.post({"op": "ping"}))
-                continue
-            except msgspec.DecodeError:
-                raise Failure(f"what answers at {self.address} is not a robosim service") from None
-            self._answering = True
-            code = None if arrived["ok"] else arrived["error"]["code"]
-            if arrived.get("id") in pings:
+        began = heard = time.monotonic()
+        pings: set[int] = set()
+        while pending.reply is None:
+            if pending.socket.closed:
+                self._relay(pending)
+            if (arrived := self._next_reply(pending.socket)) is None:
+                self._check_on(pending, time.monotonic() - heard)
+                pings.add(self.post({"op": "ping"}, pending.socket))
+            elif (request_id := arrived.get("id", 0)) in pings:
                 pings.clear()
-                self._transmit(pending)  # safe: the service never acts on one id twice
-            elif code == "paused":
-                deadline = time.monotonic() + self.timeout
-                self._held.add(arrived.get("id", 0))
-                if "by" in arrived["error"]:
-                    self.attendance.tell_of_pause(str(arrived["error"]["by"]))
-            elif code != "busy" and self._replies.get(arrived.get("id", 0), True) is None:
-                self._replies[arrived["id"]] = arrived
-        if pending.id in self._held:
-            self._held.remove(pending.id)
+                _transmit(pending.socket, pending.message)  # the service never acts on an id twice
+            elif answered := self._pending.get(request_id):
+                code = None if arrived["ok"] else arrived["error"]["code"]
+                if code == "paused":
+                    heard, answered.held = time.monotonic(), True
+                    if "by" in arrived["error"]:
+                        self.attendance.tell_of_pause(str(arrived["error"]["by"]))
+                elif code == "relay":
+                    self._relay(answered)
+                elif code != "busy" and answered.reply is None:
+                    answered.reply = arrived
+        if pending.held:
             self.paused_seconds += time.monotonic() - began
-        return reply
+        return pending.reply
+
+    def _next_reply(self, socket: zmq.Socket[bytes]) -> Data | None:
+        """Return the next reply on a socket, or None if it is late."""
+        try:
+            message = self._waiter.wait(
+                lambda: socket.recv() if socket.get(_EVENTS) & _READABLE else b"",  # type: ignore[operator]
+                socket.recv,
+            )
+            self._answering = True
+            return codec.unpack(message)
+        except zmq.Again:
+            self._answering = False
+            return None
+        except msgspec.DecodeError:
+            raise Failure(f"what answers at {self.address} is not a robosim service") from None
+
+    def _check_on(self, pending: Pending, waited: float) -> None:
+        """Give up on a late request, or on its direct line, if the time has come."""
+        for callback in self.while_waiting:
+            callback()
+        if pending.line and pending.socket is not self._port:
+            if waited > self.timeout / 2:
+                pending.line.close()
+                self._relay(pending)
+            else:
+                pending.line.locate()  # so the service tells of a dead worker, or ends a stuck one
+        elif waited > self.timeout:
+            raise Unreachable(
+                f"the service at {self.address} has not answered for {self.timeout:g} s; "
+                "check that `robosim serve` is running there, and that either both sides "
+                "use --keys, with this client's key listed, or neither does"
+            )
+
+    def _relay(self, pending: Pending) -> None:
+        """Send a step by the port after all."""
+        if pending.socket is not self._port:
+            pending.socket = self._port
+            _transmit(self._port, pending.message)
 
 
-class Rejected(Refusal, BadInput):
-    """The service found fault with the request or its scene."""
+def _transmit(socket: zmq.Socket[bytes], message: bytes) -> None:
+    try:
+        socket.send(message)
+    except zmq.Again:
+        return  # it will be repeated
+
+
+class DirectLine:
+    """A socket to the worker that holds one world. Nothing ever waits for it to connect.
+
+    Until the right worker has answered a ping on it, the world's steps go by the port.
+    """
+
+    def __init__(self, client: Client, token: str) -> None:
+        self.diverted = False  # the service wants to see the steps, as when a viewer paces them
+        self._client, self._token = client, token
+        self._socket: zmq.Socket[bytes] | None = None
+        self._answered = False
+        self._given_up_at = time.monotonic() + CALLING_SECONDS
+        with suppress(Rejected):  # a service need not offer its workers
+            self._connect(self.locate())
+
+    def socket_for_step(self) -> zmq.Socket[bytes] | None:
+        if self._socket and not self._answered:
+            self._look_for_answer(self._socket)
+        return self._socket if self._answered and not self.diverted else None
+
+    def locate(self) -> Data:
+        return self._client.request({"op": "locate", "world": self._token})
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+    def _connect(self, found: Data) -> None:
+        """Call the host that the user named. Behind a tunnel, its other ports are not ours."""
+        host, _, port = self._client.address.rpartition(":")
+        if found["port"] and port == str(found["service_port"]):
+            self._worker = found["worker"]  # the name with which it will answer
+            self._socket = self._client.open_socket(f"{host}:{int(found['port'])}", queues=True)
+            self._client.post({"op": "ping"}, self._socket)
+
+    def _look_for_answer(self, socket: zmq.Socket[bytes]) -> None:
+        if socket.poll(0):
+            with suppress(msgspec.DecodeError):
+                self._answered = codec.unpack(socket.recv()).get("worker") == self._worker
+        elif time.monotonic() > self._given_up_at:
+            self.close()
 
 
 class RemoteWorld:
@@ -182,6 +276,7 @@ class RemoteWorld:
 
     def __init__(self, client: Client, token: str, spec: Spec) -> None:
         self.client, self.token, self.spec = client, token, spec
+        self._line = DirectLine(client, token) if client.direct else None
 
     def ask(self, op: str, **fields: Any) -> Data:
         return self.client.request({"op": op, "world": self.token, **fields})
@@ -202,7 +297,7 @@ class RemoteWorld:
             message["action"] = np.asarray(action)
         if command is not None:
             message["command"] = np.asarray(command, float)
-        return self.client.send(message)
+        return self.client.send(message, self._line)
 
     def model(self) -> Data:
         return self.ask("model")["model"]
@@ -220,6 +315,8 @@ class RemoteWorld:
         """Free the world. It is no error if the world, or the service, has gone already."""
         if self in self.client.worlds:
             self.client.worlds.remove(self)
+            if self._line:
+                self._line.close()
             if self.client.answering:
                 with suppress(Failure):
                     self.ask("close")

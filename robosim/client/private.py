@@ -41,7 +41,7 @@ class PrivateService:
     """
 
     def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
-        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--shortcuts", "--gym=*"]
+        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--gym=*"]
         self._reading, self._first_line = threading.Lock(), ""
         self._owner = os.getpid()  # a forked child must not stop its parent's service
         self.process = subprocess.Popen(

@@ -1,6 +1,7 @@
 """The requests and errors of protocol 1. docs/protocol.md is the reference."""
 
-from typing import Annotated, Any
+import traceback
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -15,11 +16,19 @@ DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
 MAX_MESSAGE_BYTES = 16_000_000
 MAX_ERROR_LENGTH = 4000
 LONGEST_HOLD = 10.0  # seconds for which a viewer may hold the step of a client that does not wait
+DIRECT_SECONDS = 1.0  # for which a worker takes steps directly, after a request by the port
 MOST_REPORTED = 2000  # episodes in one report
 GUEST = "guest"  # a client with no name of its own
 
 RequestId = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | Name | None
 Pixels = Annotated[int, Meta(ge=16, le=1920)]
+# The arrays of a step's reply that a client may do without.
+Part = Literal[
+    "observation", "state", "allowed", "final_observation", "final_state", "final_allowed",
+    "reward", "terminated", "truncated", "outcome", "score", "length",
+]  # fmt: skip
+PARTS = frozenset(get_args(Part))
+COUNTED = frozenset({"outcome", "score", "length"})  # those that a lobby reads
 
 
 class Refusal(Failure):
@@ -30,7 +39,11 @@ class Refusal(Failure):
         self.code, self.details = code, details
 
 
-def error_reply(error: Failure, request_id: RequestId) -> Data:
+def error_reply(error: Exception, request_id: RequestId) -> Data:
+    """Return the reply to a request that failed. Whatever went wrong, the service carries on."""
+    if not isinstance(error, Failure):
+        traceback.print_exception(error)
+        error = Refusal("internal", f"the service failed on this request: {error!r}")
     fields = {"code": "bad_request"}
     if isinstance(error, Refusal):
         fields = {"code": error.code, **error.details}
@@ -43,6 +56,12 @@ def with_id(reply: Data, request_id: RequestId) -> Data:
     if request_id is not None:
         reply["id"] = request_id
     return reply
+
+
+def only(reply: Data, parts: frozenset[str], counted: bool) -> Data:
+    """Return a step's reply without the parts that nobody reads. A lobby may count its episodes."""
+    unread = PARTS - parts - COUNTED if counted else PARTS - parts
+    return {key: value for key, value in reply.items() if key not in unread}
 
 
 class Header(msgspec.Struct):
@@ -108,6 +127,11 @@ class Step(WorldRequest, frozen=True):
     command: list[list[float] | float] | float | Ext | None = None
     hold: tuple[Count, ...] = ()
     look: bool = False
+    parts: frozenset[Part] | None = None
+
+
+class Locate(WorldRequest, frozen=True):
+    """Ask where the world's worker takes steps directly."""
 
 
 class Close(WorldRequest, frozen=True):

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from robosim.arrays import Array, Data, Flags
 from robosim.client.connection import DEFAULT_TIMEOUT, Client, RemoteWorld
 from robosim.client.private import PrivateService
-from robosim.client.shortcut import ShortcutClient
 from robosim.errors import BadInput, unknown
 from robosim.gym.episodes import Episodes
 from robosim.world.loader import load_scene
@@ -154,7 +153,7 @@ class Bridge:
         with ExitStack() as stack:
             self._shared = None if address else _shared_service()
             client = stack.enter_context(
-                ShortcutClient(self._shared.service.address, max(timeout, 60))
+                Client(self._shared.service.address, max(timeout, 60))
                 if self._shared
                 else Client(str(address), timeout, keys)
             )

@@ -8,7 +8,6 @@ from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client.protocol import Open, Refusal
-from robosim.client.shortcut import POSSIBLE
 from robosim.errors import BadInput, about, unknown
 from robosim.service.spread import PART_MEGABYTES, part_sizes
 from robosim.world.kind import kind_named
@@ -47,15 +46,13 @@ class Order(NamedTuple):
     scene: Scene
     megabytes: float
     parts: list[int]  # the copies in each of the processes that are to step it
-    shortcut: bool
 
 
 @dataclass(frozen=True)
 class Offer:
-    """What the operator serves, and how."""
+    """The scenes that the operator serves."""
 
     folder: Path | None = None  # of scenes, beside the bundled ones
-    shortcuts: bool = False  # see client/shortcut.py
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -84,10 +81,8 @@ class Offer:
             megabytes = max(megabytes, HEAVY_MEGABYTES)  # no neighbour may make it late
         parts = part_sizes(played, request.copies, cores)
         megabytes += PART_MEGABYTES * (len(parts) - 1)
-        # The service itself must see the steps of a world with a clock or a stated lease.
-        shortcut = self.shortcuts and POSSIBLE and not (request.realtime or request.lease)
         request = structs.replace(request, scene=scene.name, settings={})
-        return Order(request, scene, megabytes, parts, shortcut)
+        return Order(request, scene, megabytes, parts)
 
     def _scene(self, wanted: str | Data, keys: Data) -> Scene:
         if not isinstance(wanted, str):

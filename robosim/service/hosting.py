@@ -1,5 +1,7 @@
 """Carries out requests on one world, inside a worker."""
 
+import time
+
 import numpy as np
 from msgspec.msgpack import Ext
 
@@ -13,6 +15,7 @@ from robosim.world.world import World
 REQUESTS = (
     protocol.Step
     | protocol.Reset
+    | protocol.Locate
     | protocol.Close
     | protocol.Model
     | protocol.Map
@@ -24,9 +27,22 @@ REQUESTS = (
 
 
 class Host:
+    """One world in a worker, and what the worker must remember of its requests."""
+
     def __init__(self, world: World) -> None:
         self.world = world
         self.recorder = Recorder(world)
+        self.located = False  # its client knows the worker's port
+        self.direct_until = 0.0  # until then, steps are taken at that port
+        self.last_id: protocol.RequestId = None  # of its client's latest request, by either port
+        self.last_reply = b""
+
+    def takes_directly(self, request_id: protocol.RequestId) -> bool:
+        """Ids must rise here, so that a step which a link held up is not taken after its repeat."""
+        overtaken = (
+            type(request_id) is int and type(self.last_id) is int and request_id < self.last_id
+        )
+        return self.located and not overtaken and time.monotonic() < self.direct_until
 
     def answer(self, request: protocol.WorldRequest) -> Data:
         world, recorder = self.world, self.recorder

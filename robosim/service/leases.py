@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from robosim.client.protocol import Header, Open, Refusal, RequestId
+from robosim.client.protocol import DIRECT_SECONDS, Header, Open, Refusal, RequestId
 from robosim.errors import BadInput
 from robosim.service.admission import Order
 from robosim.service.pool import Worker
@@ -28,7 +28,9 @@ class Lease:
     fingerprint: bytes | None  # of an `open` that may be repeated
     used: float = field(default_factory=time.monotonic)
     busy: bool = True  # the client has a request under way
-    diverted: bool = False  # its worker sends its steps back from the shortcut to the port
+    started: bool = False  # it has been reset
+    located: bool = False  # its client may be stepping it without the service
+    direct: bool = False  # its worker was last told to allow that
     opened: bytes = b""  # the reply to `open`
     answered: bytes = b""  # the connection to which its latest reply was sent
     last_id: RequestId = None
@@ -39,7 +41,8 @@ class Lease:
         now = time.monotonic()
         if self.busy or (self.request.lease is None and self.connection in connections):
             self.used = now
-        return now > self.used + (self.request.lease or grace)
+        unseen = DIRECT_SECONDS if self.located else 0.0
+        return now > self.used + unseen + (self.request.lease or grace)
 
 
 def _brisk(world: Order | Lease) -> bool:

@@ -3,17 +3,13 @@
 Only the two processes hold a pipe, and nothing from the network is ever unpickled.
 """
 
-import os
 import pickle
 import select
 import socket
-import time
 from collections.abc import Callable
 from typing import Any
 
 CLOSED = (EOFError, OSError, pickle.UnpicklingError)  # the other end has gone, perhaps mid-message
-
-_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has only the second
 
 
 class Pipe:
@@ -42,21 +38,3 @@ class WorkerPipe(Pipe):
 
     def close(self) -> None:
         self._socket.close()
-
-
-class Waiter:
-    """Waking an idle core takes longer than a small step does, above all in a virtual machine."""
-
-    def __init__(self) -> None:
-        self._prompt = False
-
-    def wait(self, readers: list[Any], writers: list[Any], awake: float) -> list[Any]:
-        """Return the sockets that are ready. If the last came within `awake` seconds, stay up."""
-        end = time.perf_counter() + awake
-        while True:
-            hopeful = self._prompt and time.perf_counter() < end
-            readable, writable, _ = select.select(readers, writers, [], 0 if hopeful else None)
-            if readable or writable:
-                self._prompt = time.perf_counter() < end
-                return writable + readable
-            _give_way()

@@ -16,7 +16,8 @@ import zmq
 from robosim.client.protocol import RequestId
 from robosim.service.admission import HEAVY_MEGABYTES
 from robosim.service.pipe import CLOSED, WorkerPipe
-from robosim.service.worker import Task, work
+from robosim.service.port import Port
+from robosim.service.worker import Relayed, Task, work
 from robosim.world.scene import BULLET_MEGABYTES
 
 SPARE_WORKERS = 2
@@ -38,10 +39,12 @@ class Worker:
     So a worker goes straight from one to the next, and the service never blocks on a busy one.
     """
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, port: Port) -> None:
         ours, theirs = socket.socketpair()
         self.pipe, self.fd = WorkerPipe(ours), ours.fileno()
-        self.process = context.Process(target=work, args=(theirs,), daemon=True)
+        self.process = context.Process(
+            target=work, args=(theirs, port.address, port.keys), daemon=True
+        )
         self.process.start()
         theirs.close()
         self.jobs: deque[Job] = deque()
@@ -80,7 +83,7 @@ class Worker:
             job = self.jobs[self._in_pipe]
             if not self._in_pipe:
                 self.busy_since = time.monotonic()
-            elif not (isinstance(job.task, bytes) and len(job.task) < SMALL_BYTES):
+            elif not (isinstance(job.task, Relayed) and len(job.task.message) < SMALL_BYTES):
                 return
             self._in_pipe += 1
             try:
@@ -90,9 +93,9 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, poller: zmq.Poller, shared_workers: int) -> None:
+    def __init__(self, poller: zmq.Poller, port: Port, shared_workers: int) -> None:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
-        self._poller, self._shared_workers = poller, shared_workers
+        self._poller, self._port, self._shared_workers = poller, port, shared_workers
         self._checker: Worker | None = None
         # Workers need no threads, and must not import from the folder that the user is in.
         os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
@@ -152,7 +155,7 @@ class Pool:
         return [worker for worker in self.workers.values() if worker is not self._checker]
 
     def _start(self) -> Worker:
-        worker = Worker(self._context)
+        worker = Worker(self._context, self._port)
         self.workers[worker.fd] = worker
         self._poller.register(worker.fd, zmq.POLLIN)
         return worker

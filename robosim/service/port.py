@@ -1,4 +1,4 @@
-"""The service's one ROUTER socket: who may connect to it, and who is connected."""
+"""The ROUTER sockets of the service and its workers: who may connect, and who is connected."""
 
 import ipaddress
 from contextlib import ExitStack, suppress
@@ -12,12 +12,14 @@ from robosim.errors import BadInput, Failure
 
 DOMAIN = "robosim"
 LARGE_BYTES = 16_000  # a reply that a slow link may not deliver before its request is repeated
-_MORE = int(zmq.SNDMORE)  # a plain int: enums are slow to pass
+_MORE, _HAS_MORE = int(zmq.SNDMORE), zmq.RCVMORE  # enums are slow to pass, and to look up
 
 Envelope = list[bytes]  # the frames that lead a reply back; the first names the connection
 
 
 class Port:
+    """A listening socket. Without keys it stays on loopback."""
+
     def __init__(self, address: str, keys: Path | None = None) -> None:
         address = address.replace("//localhost:", "//127.0.0.1:")
         if not (_is_loopback(_host_of(address)) or keys):
@@ -25,11 +27,7 @@ class Port:
                 f"--bind {address}: anyone on the network could use this service. Make keys with "
                 "`robosim keygen` and add --keys DIR, or bind to 127.0.0.1"
             )
-        self.connections: dict[bytes, int] = {}  # those that have spoken, and their descriptors
-        self.key_names: dict[bytes, str] = {}  # of those connections, where there are keys
-        self._dealers: set[bytes] = set()  # those that can ask again before they have a reply
-        self._keys = keys
-        self._descriptors: set[int] = set()
+        self.keys = keys
         with ExitStack() as stack:
             context = zmq.Context()
             stack.callback(context.destroy, linger=0)
@@ -44,27 +42,16 @@ class Port:
             socket.zap_domain = DOMAIN.encode()
             if keys:
                 _lock(socket, keys, stack)
-            self._monitor = socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
-            stack.callback(socket.disable_monitor)
+            self._before_binding(stack)
             self.address = _bind(socket, address)
             self.close = stack.pop_all().close
 
     def receive(self) -> tuple[Envelope, list[bytes]]:
         """Return the next request's envelope, and its frames; there should be one."""
-        frame = self.socket.recv(copy=False)
-        parts = [frame.bytes]
-        while frame.more:
-            frame = self.socket.recv(copy=False)
-            parts.append(frame.bytes)
-        if parts[0] not in self.connections:
-            self.note_connections()
-            descriptor = frame.get(zmq.SRCFD)
-            if isinstance(descriptor, int) and descriptor in self._descriptors:
-                self.connections[parts[0]] = descriptor
-                if frame.get("Socket-Type") != "REQ":
-                    self._dealers.add(parts[0])
-                if self._keys:
-                    self.key_names[parts[0]] = str(frame.get("User-Id"))
+        connection = self.socket.recv()
+        parts = [connection, self._first_frame(connection)]
+        while self.socket.get(_HAS_MORE):
+            parts.append(self.socket.recv())
         # A REQ socket ends its envelope with an empty frame. A DEALER may leave that out.
         head = parts.index(b"", 1) + 1 if len(parts) > 2 and b"" in parts[1:-1][:2] else 1
         return parts[:head], parts[head:]
@@ -74,6 +61,23 @@ class Port:
         for frame in envelope:
             self.socket.send(frame, _MORE)
         self.socket.send(reply)
+
+    def _before_binding(self, stack: ExitStack) -> None:
+        pass
+
+    def _first_frame(self, connection: bytes) -> bytes:
+        return self.socket.recv()
+
+
+class ServicePort(Port):
+    """The port that clients are told of. It also keeps track of who is connected."""
+
+    def __init__(self, address: str, keys: Path | None = None) -> None:
+        self.connections: dict[bytes, int] = {}  # those that have spoken, and their descriptors
+        self.key_names: dict[bytes, str] = {}  # of those connections, where there are keys
+        self._dealers: set[bytes] = set()  # those that can ask again before they have a reply
+        self._descriptors: set[int] = set()
+        super().__init__(address, keys)
 
     def would_clog(self, connection: bytes, reply: bytes) -> bool:
         """Say whether a reply is too large to repeat, where the first may still be under way."""
@@ -95,6 +99,25 @@ class Port:
                     self._dealers &= self.connections.keys()
                     for name in self.key_names.keys() - self.connections.keys():
                         del self.key_names[name]
+
+    def _before_binding(self, stack: ExitStack) -> None:
+        self._monitor = self.socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        stack.callback(self.socket.disable_monitor)
+
+    def _first_frame(self, connection: bytes) -> bytes:
+        """A new connection's is read with what ZeroMQ knows of its sender."""
+        if connection in self.connections:
+            return self.socket.recv()
+        frame = self.socket.recv(copy=False)
+        self.note_connections()
+        descriptor = frame.get(zmq.SRCFD)
+        if isinstance(descriptor, int) and descriptor in self._descriptors:
+            self.connections[connection] = descriptor
+            if frame.get("Socket-Type") != "REQ":
+                self._dealers.add(connection)
+            if self.keys:
+                self.key_names[connection] = str(frame.get("User-Id"))
+        return frame.bytes
 
 
 def _lock(socket: zmq.Socket[bytes], folder: Path, stack: ExitStack) -> None:

@@ -3,10 +3,9 @@
 import hashlib
 import secrets
 import time
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import zmq
@@ -14,17 +13,18 @@ import zmq
 from robosim.arrays import Data
 from robosim.client import codec, protocol
 from robosim.client.protocol import Header, Refusal, RequestId
+from robosim.client.sockets import Waiter
 from robosim.cores import cores
-from robosim.errors import BadInput, Failure, unknown
+from robosim.errors import BadInput, unknown
 from robosim.service.admission import Limits, Offer, Order
 from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Job, Pool, Worker
-from robosim.service.port import Envelope, Port
+from robosim.service.port import Envelope, ServicePort
 from robosim.service.viewers import Viewers
-from robosim.service.worker import Build, Check, Divert, Task
+from robosim.service.worker import Build, Check, Divert, Relayed, Task
 
 TIDY_MILLISECONDS = 200
-WORLD_OPS = ("step", "reset", "close", "model", "map", "scenery", "render")
+WORLD_OPS = ("step", "reset", "locate", "close", "model", "map", "scenery", "render")
 VIEWER_OPS = ("follow", "edit")
 
 _read_header = codec.reader(Header)
@@ -41,24 +41,24 @@ class Call:
 
 
 class Service:
-    def __init__(self, port: Port, offer: Offer, limits: Limits, operator_key: str) -> None:
+    def __init__(self, port: ServicePort, offer: Offer, limits: Limits, operator_key: str) -> None:
         self.port, self.offer, self.limits = port, offer, limits
         self.poller = zmq.Poller()
         self.poller.register(port.socket, zmq.POLLIN)
-        self.pool = Pool(self.poller, limits.workers)
+        self.pool = Pool(self.poller, port, limits.workers)
         self.leases = Leases()
         self.viewers = Viewers(operator_key, self.leases, port)
         self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
 
     def run(self, stopped: Callable[[], bool]) -> None:
-        next_tidy = 0.0
+        next_tidy, waiter = 0.0, Waiter()
+        poll, sleep = partial(self.poller.poll, 0), partial(self.poller.poll, TIDY_MILLISECONDS)
         try:
             self.pool.checker()  # loading the worlds' libraries takes a while, so begin at once
             while not stopped():
                 if self.viewers.watched:
-                    self._divert()
                     self.viewers.release()
-                for source, _ in self.poller.poll(TIDY_MILLISECONDS):
+                for source, _ in waiter.wait(poll, sleep):
                     if source is self.port.socket:
                         self._take_request()
                     elif not (worker := self.pool.workers[source]).collect():
@@ -84,8 +84,7 @@ class Service:
                 self._route(call, header)
         except Exception as error:
             if call.id is None:
-                with suppress(BadInput):
-                    call.id = codec.decode(call.message, protocol.OnlyId).id
+                call.id = codec.id_in(call.message)
             self._refuse(call, error)
 
     def _forward(self, call: Call, op: str | None, lease: Lease) -> None:
@@ -109,14 +108,21 @@ class Service:
             lease.busy, lease.used = False, time.monotonic()
             if succeeded:
                 lease.last_id, lease.last_reply, lease.answered = call.id, reply, call.envelope[0]
+                lease.started |= op == "reset"
                 if op == "close":
                     self._forget(lease)
 
-        lease.busy, job = True, Job(call.message, call.id, call.packed, done)
+        def submit() -> None:
+            lease.direct = not self.viewers.must_see_steps(lease.token)
+            task = Relayed(call.message, lease.direct)
+            lease.worker.submit(Job(task, call.id, call.packed, done))
+
+        lease.busy = True
+        lease.located |= op == "locate"
         if watched and op == "step":
-            watched.waiting = lambda: lease.worker.submit(job)
+            watched.waiting = submit
         else:
-            lease.worker.submit(job)
+            submit()
 
     def _repeat(self, call: Call, lease: Lease, reply: bytes) -> None:
         """Answer a repeated request, unless that would queue a large reply behind itself."""
@@ -136,10 +142,13 @@ class Service:
             codec.decode(call.message, protocol.List)
             self._succeed(call, {"protocol": protocol.VERSION, "scenes": [*self.offer.catalogue()]})
         elif header.op in Viewers.OPS:
-            self._succeed(call, self.viewers.answer(call.message, call.envelope[0]))
+            result = self.viewers.answer(call.message, call.envelope[0])
+            self._divert()
+            self._succeed(call, result)
         elif header.op in VIEWER_OPS:
             worker = self.leases.named_in(header).worker
-            self._queue(worker, call, call.message, lambda _, it: self.port.send(call.envelope, it))
+            task = Relayed(call.message)
+            self._queue(worker, call, task, lambda _, reply: self.port.send(call.envelope, reply))
         else:
             ops = ("open", "list", "ping", *WORLD_OPS, *Viewers.OPS[:3])
             raise unknown("op", header.op or "", ops)
@@ -196,18 +205,18 @@ class Service:
         worker.submit(Job(task, call.id, call.packed, done))
 
     def _divert(self) -> None:
-        """Only steps that come through the port can be held, so a paced world's all must."""
-        for token, watched in self.viewers.watched.items() if self.offer.shortcuts else ():
-            if (lease := self.leases[token]).diverted != watched.paced:
-                lease.diverted = not lease.diverted
-                lease.worker.submit(Job(Divert(token, lease.diverted), None, True, lambda *_: None))
+        """Call back the steps that have to be held or counted, and are going straight past us."""
+        for token in self.viewers.watched:
+            if (lease := self.leases[token]).direct and self.viewers.must_see_steps(token):
+                lease.direct = False
+                lease.worker.submit(Job(Divert(token), None, True, lambda *_: None))
 
     def _tidy(self) -> None:
         self.port.note_connections()
         for lease in list(self.leases.values()):
             if lease.expired(self.port.connections, self.limits.grace):
                 close = codec.encode({"op": "close", "world": lease.token}, packed=True)
-                lease.worker.submit(Job(close, None, True, lambda *_: None))
+                lease.worker.submit(Job(Relayed(close), None, True, lambda *_: None))
                 self._forget(lease)
         self.pool.tidy(self.limits.patience)
 
@@ -233,10 +242,6 @@ class Service:
         self.port.send(call.envelope, codec.encode(reply, call.packed))
 
     def _refuse(self, call: Call, error: Exception) -> None:
-        """Whatever went wrong, the request gets a reply and the service carries on."""
-        if not isinstance(error, Failure):
-            traceback.print_exception(error)
-            error = Refusal("internal", f"the service failed on this request: {error!r}")
         self.port.send(
             call.envelope, codec.encode(protocol.error_reply(error, call.id), call.packed)
         )

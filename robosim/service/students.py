@@ -12,7 +12,7 @@ from robosim.arrays import Data
 from robosim.checking import Name
 from robosim.client.protocol import GUEST, Request
 from robosim.service.leases import Lease
-from robosim.service.port import Port
+from robosim.service.port import ServicePort
 from robosim.service.tally import Report, Tally, decode_reply
 from robosim.text import one_line
 
@@ -48,7 +48,7 @@ class Student:
 
 
 class Students:
-    def __init__(self, port: Port, leases: dict[str, Lease]) -> None:
+    def __init__(self, port: ServicePort, leases: dict[str, Lease]) -> None:
         self._port, self._leases = port, leases
         self._introductions: dict[bytes, Introduce] = {}  # by connection
         self._numbers = itertools.count(1)

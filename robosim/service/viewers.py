@@ -12,7 +12,7 @@ from robosim.checking import Count, Name
 from robosim.client import codec
 from robosim.client.protocol import Header, Refusal, Request
 from robosim.service.leases import Lease, Leases
-from robosim.service.port import Port
+from robosim.service.port import ServicePort
 from robosim.service.students import Introduce, Student, Students
 from robosim.service.tally import Report, decode_reply
 from robosim.service.watched import LAPSE, Direct, Publish, WatchedWorld
@@ -33,7 +33,7 @@ class Viewers:
     OPS = ("introduce", "report", "publish", "worlds", "direct")
     REQUESTS = Introduce | Report | Publish | Worlds | Direct
 
-    def __init__(self, key: str | None, leases: Leases, port: Port) -> None:
+    def __init__(self, key: str | None, leases: Leases, port: ServicePort) -> None:
         self._key, self._leases, self._students = key, leases, Students(port, leases)
         self._operator: bytes | None = None  # the connection of the service's own viewer
         self._paused: set[Student] = set()
@@ -63,6 +63,13 @@ class Viewers:
             student = self._students.enrol(lease)
             if student in self._paused or not student.tally.reporter:
                 self._watch(lease).student = student
+
+    def must_see_steps(self, token: str) -> bool:
+        """Say whether a world's steps must pass the service, to be held or counted."""
+        if not (watched := self.watched.get(token)):
+            return False
+        counted = watched.student is not None and not watched.student.tally.reporter
+        return watched.paced or counted or self._holds(watched.student)
 
     def release(self) -> None:
         """Start the held steps that their viewers allow."""
@@ -137,7 +144,7 @@ class Viewers:
         watched, now = self.watched.get(lease.token, WatchedWorld()), time.monotonic()
         return {
             "world": lease.token,
-            "started": bool(lease.last_reply),
+            "started": lease.started,
             "active": bool(watched.waiting) or now < watched.counted + IDLE,
             "waits": watched.waits,
             "own_page": watched.viewer != self._operator and now < watched.directed + LAPSE,

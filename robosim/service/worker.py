@@ -1,37 +1,44 @@
-"""A worker process: it holds some worlds, and answers one request at a time."""
+"""A worker process: it holds some worlds, and answers one request at a time.
+
+Requests come down a pipe from the service. Steps may also come straight from a client, to a port of
+the worker's own, but only for a second after the service last allowed it. So the service still
+hears from every client, and leases, pauses and viewers remain its business alone.
+"""
 
 import multiprocessing
 import os
+import secrets
 import signal
 import socket
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import zmq
 from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client import codec, protocol
 from robosim.client.leniency import as_meant
-from robosim.client.protocol import Refusal, RequestId
-from robosim.errors import BadInput, Failure
+from robosim.client.protocol import DIRECT_SECONDS, Refusal, RequestId
+from robosim.client.sockets import Waiter
+from robosim.errors import BadInput
 from robosim.service.admission import Offer, Order
 from robosim.service.hosting import REQUESTS, Host
-from robosim.service.pipe import CLOSED, Waiter, WorkerPipe
+from robosim.service.pipe import CLOSED, WorkerPipe
+from robosim.service.port import Port
 from robosim.service.realtime import RealTimeHost
-from robosim.service.shortcut import Shortcut
 from robosim.service.spread import Spread
 from robosim.world.bullet import NoPhysics
 from robosim.world.kind import kinds
 from robosim.world.world import World, build_world
 
-# A controller at full speed asks again within this, or a little later if its steps are long.
-PROMPT_SECONDS = 0.001
-
 _read_request = codec.reader(REQUESTS)
+_read_direct = codec.reader(protocol.Step | protocol.Ping)
 
 
 class Check(NamedTuple):
@@ -47,71 +54,130 @@ class Build(NamedTuple):
     order: Order
 
 
+class Relayed(NamedTuple):
+    """A request for an open world."""
+
+    message: bytes
+    direct: bool | None = None  # whether its next steps may come directly; None from a viewer
+
+
 class Divert(NamedTuple):
-    """Send a world's steps through the port, or let them take its shortcut again."""
+    """Have a world's steps go by the service's port from now on."""
 
     token: str
-    diverted: bool
 
 
-Task = bytes | Check | Build | Divert  # bytes are a request for an open world
+Task = Check | Build | Relayed | Divert
 
 
-def work(end: socket.socket) -> None:
-    """Answer the service until it goes, however that comes about."""
+def work(end: socket.socket, address: str, keys: Path | None) -> None:
+    """Answer the service at an address until it goes, however that comes about."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    pipe, hosts, waiter, took = WorkerPipe(end), Hosts(), Waiter(), 0.0
+    pipe, hosts, waiter = WorkerPipe(end), Hosts(address, keys), Waiter()
+    sources = hosts.sources
+    sources.append((end.fileno(), zmq.POLLIN))
+    poll, sleep = partial(zmq.zmq_poll, sources, 0), partial(zmq.zmq_poll, sources, -1)
     with suppress(*CLOSED):
         while True:
             if hosts.clocked:
                 hosts.clocked.run_until(pipe.ready_within)
-            readers = [end, *(it.socket for it in hosts.shortcuts.values() if not it.unsent)]
-            writers = [it.socket for it in hosts.shortcuts.values() if it.unsent]
-            # With two worlds behind the port, the messages of one need the idle moments.
-            alone = len(hosts.hosts) == 1 or bool(hosts.shortcuts)
-            awake = alone * (PROMPT_SECONDS + min(took, 3 * PROMPT_SECONDS))
-            ready, began = waiter.wait(readers, writers, awake), time.perf_counter()
-            for token, shortcut in list(hosts.shortcuts.items()):
-                if shortcut.socket in ready and not shortcut.attend():
-                    hosts.close_shortcut(token)
-            if end in ready:  # after any step that its client sent first
-                pipe.send(hosts.answer(*pipe.receive()))
-            took = time.perf_counter() - began
+            for source, _ in waiter.wait(poll, sleep):  # the service's first
+                if isinstance(source, int):
+                    pipe.send(hosts.answer(*pipe.receive()))
+                else:
+                    hosts.answer_directly()
+    os._exit(0)  # its port's threads would outstay it
 
 
 class Hosts:
-    def __init__(self) -> None:
+    """A worker's worlds, by token."""
+
+    def __init__(self, address: str, keys: Path | None) -> None:
         self.hosts: dict[str, Host] = {}
-        self.shortcuts: dict[str, Shortcut] = {}
         self.clocked: RealTimeHost | None = None  # such a world has the worker to itself
+        self.sources: list[tuple[Any, int]] = []  # what the worker polls
+        self._service_address, self._keys = address, keys
+        self._port: Port | None = None  # opened when a client first asks for it
+        self._name = secrets.token_hex(8)
 
     def answer(self, task: Task, request_id: RequestId, packed: bool) -> tuple[bool, Any]:
-        """Return whether the task was done, and the reply."""
+        """Carry out a task from the service. Return whether it was done, and the reply."""
         try:
-            if isinstance(task, bytes):
-                request: protocol.WorldRequest = _read_request(task)
-                request_id, reply = request.id, {"ok": True, **self._serve(request)}
-            elif isinstance(task, Build):
-                reply = {"ok": True, **self._build(*task)}
-            elif isinstance(task, Divert):
-                if shortcut := self.shortcuts.get(task.token):
-                    shortcut.diverted = task.diverted
-                return True, None
-            else:
-                return True, task.offer.order(_opening(task.message), task.cores)
-            return True, codec.encode(protocol.with_id(reply, request_id), packed)
-        except Failure as error:
-            failure = error
-        except Exception as error:  # a fault in one world must not take the worker's others
-            traceback.print_exc()
-            failure = Refusal("internal", f"the service failed on this request: {error!r}")
-        return False, codec.encode(protocol.error_reply(failure, request_id), packed)
+            match task:
+                case Relayed():
+                    return True, self._relayed(_read_request(task.message), task.direct, packed)
+                case Build():
+                    return True, _encoded(self._build(*task), request_id, packed)
+                case Divert():
+                    self._host(task.token).direct_until = 0.0
+                    return True, None
+            return True, task.offer.order(_opening(task.message), task.cores)
+        except Exception as error:
+            return False, _refusal(error, request_id, packed)
 
-    def close_shortcut(self, token: str) -> None:
-        if token in self.shortcuts:
-            self.shortcuts.pop(token).socket.close()
+    def answer_directly(self) -> None:
+        """Answer a request that has come to the worker's own port."""
+        assert self._port
+        envelope, (message, *more) = self._port.receive()
+        packed = codec.is_packed(message)
+        try:
+            request = _read_direct(message)
+            if more:
+                raise BadInput(f"a request is one frame, not {len(more) + 1}")
+            if type(request) is protocol.Ping:
+                reply = _encoded({"worker": self._name}, request.id, packed)
+            elif (host := self.hosts.get(request.world)) and host.takes_directly(request.id):
+                reply = self._step(host, request, packed)
+            else:
+                raise Refusal("relay", "send this step to the service's port")
+        except Exception as error:
+            reply = _refusal(error, codec.id_in(message), packed)
+        self._port.send(envelope, reply)
+
+    def _relayed(self, request: protocol.WorldRequest, direct: bool | None, packed: bool) -> bytes:
+        host = self._host(request.world)
+        if direct is not None:
+            host.direct_until = time.monotonic() + DIRECT_SECONDS if direct else 0.0
+        if type(request) is protocol.Step:
+            return self._step(host, request, packed, diverted=not direct)
+        if type(request) is protocol.Locate:
+            return _encoded(self._locate(host), request.id, packed)
+        reply = _encoded(host.answer(request), request.id, packed)
+        if direct is not None:
+            host.last_id, host.last_reply = request.id, reply
+        if type(request) is protocol.Close:
+            del self.hosts[request.world]
+            self.clocked = None
+        return reply
+
+    def _step(self, host: Host, step: protocol.Step, packed: bool, diverted: bool = False) -> bytes:
+        """Take a step, unless it has been taken already, by either way."""
+        if step.id is None or step.id != host.last_id:
+            reply = host.answer(step)
+            if step.parts is not None:
+                reply = protocol.only(reply, step.parts, counted=diverted)
+            if diverted and host.located:
+                reply = reply | {"relay": True}
+            host.last_id, host.last_reply = step.id, _encoded(reply, step.id, packed)
+        return host.last_reply
+
+    def _locate(self, host: Host) -> Data:
+        """Say where a world's steps can be sent. One with a clock takes them from the service."""
+        name, _, service_port = self._service_address.rpartition(":")
+        found: Data = {"port": None, "service_port": int(service_port), "worker": self._name}
+        if host is not self.clocked:
+            if self._port is None:
+                self._port = Port(f"{name}:0", self._keys)
+                self.sources.append((self._port.socket, zmq.POLLIN))
+            host.located, found["port"] = True, int(self._port.address.rpartition(":")[2])
+        return found
+
+    def _host(self, token: str) -> Host:
+        if token not in self.hosts:
+            raise Refusal("unknown_world", "this world has been closed")
+        return self.hosts[token]
 
     def _build(self, token: str, order: Order) -> Data:
         def build(copies: int) -> World:
@@ -130,19 +196,15 @@ class Hosts:
             self.hosts[token] = self.clocked = RealTimeHost(world)
         else:
             self.hosts[token] = Host(world)
-        if order.shortcut:
-            self.shortcuts[token] = Shortcut(token, lambda it: self.answer(it, None, True)[1])
         return {"protocol": protocol.VERSION, "world": token, "spec": world.spec}
 
-    def _serve(self, request: protocol.WorldRequest) -> Data:
-        if request.world not in self.hosts:
-            raise Refusal("unknown_world", "this world has been closed")
-        reply = self.hosts[request.world].answer(request)
-        if type(request) is protocol.Close:
-            del self.hosts[request.world]
-            self.clocked = None
-            self.close_shortcut(request.world)
-        return reply
+
+def _encoded(reply: Data, request_id: RequestId, packed: bool) -> bytes:
+    return codec.encode(protocol.with_id({"ok": True, **reply}, request_id), packed)
+
+
+def _refusal(error: Exception, request_id: RequestId, packed: bool) -> bytes:
+    return codec.encode(protocol.error_reply(error, request_id), packed)
 
 
 def _opening(message: bytes) -> protocol.Open:

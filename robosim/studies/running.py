@@ -12,7 +12,6 @@ from robosim.arrays import Array
 from robosim.checking import checked
 from robosim.client.connection import Client
 from robosim.client.private import shared_service
-from robosim.client.shortcut import ShortcutClient
 from robosim.errors import Failure
 from robosim.learning.budget import Budget
 from robosim.learning.bundle import Bundle
@@ -45,7 +44,7 @@ def attempt(work: Work) -> Result:
     """Run a batch on this process's own service, and turn any failure into words."""
     with tempfile.TemporaryDirectory() as folder:
         try:
-            with shared_service() as service, ShortcutClient(service.address, TIMEOUT) as client:
+            with shared_service() as service, Client(service.address, TIMEOUT) as client:
                 client.while_waiting.append(service.check)
                 with watched(PATIENCE):
                     return run_batch(client, work, Path(folder))

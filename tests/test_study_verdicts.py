@@ -1,5 +1,7 @@
 """A study compares like with like, and gives no figure that means nothing."""
 
+import csv
+
 import numpy as np
 import pytest
 from test_studies import design, findings_of, judged
@@ -71,7 +73,9 @@ def test_a_pole_that_stands_longer_is_the_better():
         names = ("length", "steps", "episodes", "seconds")
         arrays = {f"curve/{name}": np.array([[length]]) for name in names} | {"size": np.array(1)}
         runs.append(gather(study, case, [(batches_of(study, case)[0], arrays)]))
-    assert answers(judge(study, runs))[0].tables[0].verdict.startswith("Best length: sarsa.")
+    assert (
+        answers(judge(study, runs))[0].tables[0].verdict.startswith("Best practice length: sarsa.")
+    )
 
 
 @pytest.mark.parametrize("scene", ["tiger", "bandit"])
@@ -87,3 +91,50 @@ def test_a_scene_with_no_way_to_succeed_has_no_success_rate(client, tmp_path, sc
     assert all("return" in text and "success" not in text for text in said)
     with pytest.raises(BadInput, match="no way to succeed"):
         design(scenes=[scene], measure="success")
+
+
+def test_two_seeds_give_no_interval(tmp_path):
+    findings = judged(lambda _: ([[1, 2], [3, 7]], 1), set={"steps": 20}, points=2, seeds=2)
+    conclude(findings.study, findings.cases, tmp_path)
+
+    rows = list(csv.DictReader((tmp_path / "summary.csv").read_text("utf-8").splitlines()))
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert rows and not any(row["low"] or row["high"] for row in rows)
+    assert "95% " not in page and "<small>" not in page
+
+
+def test_the_test_ranks_contenders_and_their_settings():
+    """More exploring earns less in training, and here it learns the better policy."""
+    study, cases = design(vary={"epsilon": [0.02 * n for n in range(9)]}, points=1, seeds=5)
+    runs = []
+    for case in cases:
+        epsilon = np.full((5, 1), case.setting["epsilon"])
+        arrays = {f"curve/{name}": epsilon + 1 for name in ("steps", "episodes", "seconds")}
+        arrays |= {"curve/return": -epsilon, "test/0/success": epsilon[:, 0], "size": np.array(1)}
+        runs.append(gather(study, case, [(batches_of(study, case)[0], arrays)]))
+
+    said = {answer.name: answer for answer in answers(judge(study, runs))}
+    assert said["results"].tables[0].rows[0][0].text == "q-learning (epsilon 0.16)"
+    assert said["sensitivity"].tables[0].rows[0][1].text == "0.16"
+    first, *_, last = answers(judge(study, runs[::8]))[0].tables[0].verdict.splitlines()
+    assert first.startswith("Best test success: q-learning (epsilon 0.16).")
+    assert last.startswith("Best training return: q-learning (epsilon 0.0).")
+
+
+def test_a_learner_that_arrives_once_and_late_is_not_the_steadiest():
+    curves = {
+        "sarsa": [[0] * 7 + [9] * 3] + [[0] * 10] * 4,
+        "q-learning": [[9] * 8 + [7, 9]] * 5,
+    }
+    keys = {"set": {"steps": 100}, "points": 10, "seeds": 5, "target": 8}
+    findings = judged(lambda case: (curves[case.contender], 1), controllers=[*curves], **keys)
+
+    assert answers(findings)[2].tables[0].verdict.endswith(": q-learning. Clearly behind: sarsa.")
+
+
+def test_the_success_of_practice_is_left_out_or_called_practice(client, tmp_path):
+    keys = {"scenes": ["cliff"], "set": {"episodes": 4}, "seeds": 1, "points": 2}
+    plain, asked = (findings_of(client, tmp_path, **keys, also=it) for it in ([], ["success"]))
+
+    assert np.isnan(plain.cases[0].curve("success")).all()
+    assert "practice success" in answers(asked)[0].tables[0].columns

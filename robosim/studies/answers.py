@@ -9,9 +9,9 @@ from robosim.arrays import Data
 from robosim.learning.tabular import Tabular
 from robosim.studies.bootstrap import band
 from robosim.studies.cases import Case, shown
-from robosim.studies.findings import Findings, Problem, Runs, best_of
+from robosim.studies.findings import OF_TRAINING, Findings, Problem, Runs, best_of, ranking
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
-from robosim.studies.trends import Line, exponent, growths, sweeps
+from robosim.studies.trends import Line, Trend, exponent, growths, sweeps
 from robosim.studies.variants import own_worlds, side_by_side
 from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
 
@@ -36,31 +36,54 @@ def title_of(measure: str) -> str:
     return "reward a step" if measure == "reward" else measure.replace("_", " ")
 
 
+def measure_title(findings: Findings, measure: str) -> str:
+    """Name a curve's measure, so that training's is not taken for the test's."""
+    if measure not in OF_TRAINING:
+        return title_of(measure)
+    return f"{'practice' if findings.practises else 'training'} {title_of(measure)}"
+
+
+def sweep_ranking(findings: Findings, trend: Trend) -> tuple[str, int, str]:
+    """Return the figure by which a key's values are compared, its sign and its name."""
+    study = findings.study
+    figure, sign = ranking(study, [runs for line in trend.lines.values() for _, runs in line])
+    name = measure_title(findings, study.measure) if figure == "score" else title_of(figure)
+    return figure, sign, name
+
+
 def results(findings: Findings) -> Answer:
     study, tables = findings.study, []
+    measure = measure_title(findings, study.measure)
     span = "the last fifth of each run"
     if study.window:
         span = f"{findings.cases[0].case.unit} {study.window[0]:,} to {study.window[1]:,}"
     for problem in findings.problems:
-        columns = {title_of(name): f"mean_{name}" for name in study.measures}
+        columns = {measure_title(findings, name): f"mean_{name}" for name in study.measures}
         for runs in problem.shown:
             extras = [name for name in runs.curves if name not in (*USUAL, *study.measures)]
             columns |= {f"final {title_of(name)}": f"final_{name}" for name in extras}
-        words = verdict(problem.shown, "score", findings.sign(), f"Best {title_of(study.measure)}")
+        lines = [verdict(problem.shown, "score", findings.sign(), f"Best {measure}")]
         if study.test_episodes:
             names = "return", "success", "steps", *problem.shown[0].case.spec.figures
             columns |= {f"test {title_of(name)}": f"test_{name}" for name in names}
-            if tested := verdict(problem.shown, "test_return", 1, "Best test return"):
-                words += f"\n{tested}"
+            figures = ["test_return"]
+            if ranking(study, problem.shown)[0] == "test_success":
+                figures.insert(0, "test_success")
+            tested = [verdict(problem.shown, it, 1, f"Best {title_of(it)}") for it in figures]
+            lines = tested + lines if study.measure in OF_TRAINING else lines + tested
         if unlike := sorted(set().union(*own_worlds(problem))):
-            words += f"\nTheir worlds differ in {listed(unlike)}, which may explain a difference."
-        tables.append(_table(problem, words.strip(), columns))
+            lines.append(
+                f"Their worlds differ in {listed(unlike)}, which may explain a difference."
+            )
+        tables.append(_table(problem, "\n".join(filter(None, lines)), columns))
     method = (
-        f"A run's score is its mean {title_of(study.measure)} over {span}; "
+        f"A run's score is its mean {measure} over {span}; "
         f"{'higher' if findings.sign() > 0 else 'lower'} is better."
     )
     if study.measure in OF_EPISODES:
         method += " A curve begins once every copy of the world has ended an episode."
+    if study.measure in OF_TRAINING and findings.practises:
+        method += " Practice has other rules than the test, or mostly explores."
     if study.test_episodes:
         method += " Then it is tested on new episodes, without exploring."
     if any(problem.shown is not problem.cases for problem in findings.problems):
@@ -96,15 +119,23 @@ def speed(findings: Findings) -> Answer:
 
 
 def stability(findings: Findings) -> Answer:
-    columns = {"points at the target": "held", "standard deviation": "wobble"}
+    columns = {
+        "at the target in the second half": "late_share",
+        "at the target once converged": "held",
+        "standard deviation": "wobble",
+    }
+    best_is = f"Most often at the target of {measure_title(findings, findings.study.measure)}"
     tables = []
     for problem in findings.problems:
-        table = _table(problem, verdict(problem.shown, "held", 1, "Steadiest"), columns)
-        table.columns.append("runs")
+        table = _table(problem, verdict(problem.shown, "late_share", 1, best_is), columns)
+        table.columns.append("runs that converged")
         for row, runs in zip(table.rows, problem.shown, strict=True):
             row.append(Cell(f"{runs.estimate('held').runs:,}"))
         tables.append(table)
-    method = "These figures cover the runs that converged, from then until their end or the change."
+    method = (
+        "The first figure is the share of points at the target, over the second half of every run "
+        "up to any change. The others cover only the runs that converged, from then on."
+    )
     tables = side_by_side(findings.problems, tables)
     return Answer("stability", "How stable is it afterwards?", method, tables)
 
@@ -165,19 +196,15 @@ def adaptation(findings: Findings) -> Answer:
 
 
 def sensitivity(findings: Findings) -> Answer:
-    columns = ["", "best value", "its score", "worst value", "its score", "as good as the best"]
-    tables = [
-        Table(
-            f"{trend.title}: {trend.key}",
-            "",
-            columns,
-            [[Cell(name), *_extremes(line, findings.sign())] for name, line in trend.lines.items()],
-        )
-        for trend in sweeps(findings)
-    ]
+    tables = []
+    for trend in sweeps(findings):
+        figure, sign, title = sweep_ranking(findings, trend)
+        columns = ["", "best value", title, "worst value", title, "as good as the best"]
+        rows = [[Cell(name), *_extremes(line, figure, sign)] for name, line in trend.lines.items()]
+        tables.append(Table(f"{trend.title}: {trend.key}", "", columns, rows))
     method = (
         "One key changes at a time, and a contender's other parameters stay at their best. A value "
-        "is as good as the best if the difference in score is within the noise."
+        "is as good as the best if the difference is within the noise."
         if tables
         else "This study does not say. List some values under [vary] to find out."
     )
@@ -230,15 +257,16 @@ def _mean_arrival(findings: Findings, problem: Problem, runs: Runs) -> Cell:
     return Cell(f"{runs.marks[reached[0]]:,} {runs.case.unit}" if len(reached) else "never")
 
 
-def _extremes(line: Line, sign: int) -> list[Cell]:
+def _extremes(line: Line, figure: str, sign: int) -> list[Cell]:
     values = {runs: shown(value) for value, runs in line}
-    best, worst = best_of(values, "score", sign), best_of(values, "score", -sign)
-    top = best.estimate("score")
+    best, worst = best_of(values, figure, sign), best_of(values, figure, -sign)
+    top, share = best.estimate(figure), figure.endswith(SHARES)
     close = [
         value
         for runs, value in values.items()
-        if runs is not best and runs.estimate("score").runs
-        if not top.differs_from(runs.estimate("score"))
+        if runs is not best and runs.estimate(figure).runs
+        if not top.differs_from(runs.estimate(figure))
     ]
-    ends = [Cell(values[best]), cell(top), Cell(values[worst]), cell(worst.estimate("score"))]
+    bottom = cell(worst.estimate(figure), share)
+    ends = [Cell(values[best]), cell(top, share), Cell(values[worst]), bottom]
     return [*ends, Cell(", ".join(close) or NOTHING)]

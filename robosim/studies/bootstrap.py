@@ -10,7 +10,7 @@ from scipy import special
 from robosim.arrays import Floats, Ints
 
 RESAMPLES = 2000
-FEWEST_SEEDS = 5  # with fewer, nothing is called a clear difference
+FEWEST_SEEDS = 5  # with fewer, there is no interval, and no difference is called clear
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        if self.runs < 2:
+        if self.runs < FEWEST_SEEDS:
             return math.nan, math.nan
         low, high = _tails(self.samples, self.runs)
         return float(low), float(high)
@@ -56,7 +56,9 @@ def band(curves: Floats) -> tuple[Floats, Floats, Floats]:
             weights = np.array([np.bincount(row, minlength=runs) for row in picks], float)
             samples.append(weights @ values / (weights @ known))
         mean = values.sum(axis=0) / known.sum(axis=0)
-    return (mean, *_tails(np.concatenate(samples), runs)) if runs > 1 else (mean, mean, mean)
+    if runs < FEWEST_SEEDS:
+        return mean, mean, mean
+    return mean, *_tails(np.concatenate(samples), runs)
 
 
 @lru_cache(maxsize=2)

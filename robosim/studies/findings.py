@@ -4,12 +4,14 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.errors import BadInput, unknown
+from robosim.learning.practice import practice_phases
 from robosim.studies.batches import Work, marks_of, points_before_change
 from robosim.studies.bootstrap import Estimate, estimate
 from robosim.studies.cases import Case
@@ -18,6 +20,7 @@ from robosim.studies.running import Result
 from robosim.studies.schema import Study
 
 LOWER_IS_BETTER = ("length", "steps", "detour", "error", "regret", "loss", "updates")
+OF_TRAINING = (*OF_EPISODES, "reward")  # measures that include exploring, and any practice
 MOST_SHOWN = 8  # with more cases on a problem, each contender is shown at its best setting
 
 
@@ -69,6 +72,11 @@ class Findings:
     def sign(self, measure: str | None = None) -> int:
         return sign_of(self.study, measure or self.study.measure)
 
+    @cached_property
+    def practises(self) -> bool:
+        """Whether some case's training has episodes that are only practice."""
+        return any(any(practice_phases(runs.case.plan)) for runs in self.cases)
+
 
 def is_median(figure: str) -> bool:
     """Costs are infinite for runs that never arrive, so they have medians and not means."""
@@ -100,6 +108,12 @@ def gather(study: Study, case: Case, batches: Iterable[tuple[Work, Result]]) -> 
         # A measure is missing from a batch in which, say, no episode ended.
         values = np.concatenate([it.get(key, it["curve/steps"] * np.nan) for it in done])
         kind, _, name = key.partition("/")
+        if (
+            key == "curve/success"
+            and name not in study.measures
+            and any(practice_phases(case.plan))
+        ):
+            values = values * np.nan  # as in episodes.csv, practice has no success
         if kind == "curve":
             runs.curves[name] = values
         else:
@@ -124,6 +138,19 @@ def judge(study: Study, cases: list[Runs]) -> Findings:
 
 def best_of(cases: Iterable[Runs], figure: str, sign: int) -> Runs:
     return max(cases, key=lambda it: np.nan_to_num(sign * it.estimate(figure).value, nan=-np.inf))
+
+
+def ranking(study: Study, cases: list[Runs]) -> tuple[str, int]:
+    """Return the figure that says which of some cases is best, and its sign.
+
+    Training's measures flatter a learner that explores little, so a test that tells the cases
+    apart comes first.
+    """
+    for figure in ("test_success", "test_return") if study.measure in OF_TRAINING else ():
+        values = np.array([runs.estimate(figure).value for runs in cases])
+        if np.isfinite(values).all() and not np.allclose(values, values[0]):
+            return figure, 1
+    return "score", sign_of(study, study.measure)
 
 
 def _with_better_length(study: Study, cases: list[Runs]) -> Study:
@@ -161,7 +188,7 @@ def _problem(study: Study, name: str, cases: list[Runs]) -> Problem:
     if len(cases) > MOST_SHOWN:
         names = dict.fromkeys(runs.case.contender for runs in cases)
         groups = [[runs for runs in cases if runs.case.contender == it] for it in names]
-        shown = [best_of(group, "score", sign) for group in groups]
+        shown = [best_of(group, *ranking(study, group)) for group in groups]
     return Problem(name, cases, shown, target, target_after)
 
 
@@ -208,6 +235,7 @@ def _convergence(study: Study, runs: Runs, curve: Floats, good: Flags) -> dict[s
             spent = runs.curves[cost][np.arange(len(point)), point]
             figures[f"{cost}_to_target"] = np.where(arrived, spent, np.inf)
     figures["held"] = (good & later).sum(axis=1) / later.sum(axis=1)
+    figures["late_share"] = good[:, good.shape[1] // 2 :].mean(axis=1)
     figures["wobble"] = np.nanstd(np.where(later, curve, np.nan), axis=1)
     return figures
 

@@ -18,7 +18,7 @@ from matplotlib.ticker import (
 
 from robosim import palette
 from robosim.arrays import Array, Floats
-from robosim.studies.answers import SHARES, title_of
+from robosim.studies.answers import SHARES, measure_title, sweep_ranking, title_of
 from robosim.studies.bootstrap import Estimate, band
 from robosim.studies.cases import shown
 from robosim.studies.findings import Findings, Problem, Runs
@@ -118,9 +118,9 @@ class StudyFigures:
         first = max(0, min(runs.before for runs in problem.shown) * 4 // 5 - 1) if late else 0
         self._bands(axes, problem, curves, first)
         if measure in SHARES:
-            _percentages(axes, title_of(measure))
+            _percentages(axes, measure_title(self.findings, measure))
         else:
-            axes.set_ylabel(one_line(title_of(measure), 40))
+            axes.set_ylabel(one_line(measure_title(self.findings, measure), 40))
             _fit_scale(axes, np.concatenate([band(it[:, first:])[0] for it in curves]))
         if measure == self._measure:
             target = problem.target_after if late else problem.target
@@ -180,12 +180,13 @@ class StudyFigures:
 
     def _sweep(self, trend: Trend, axes: Axes) -> None:
         values = [value for line in trend.lines.values() for value, _ in line]
+        figure, _, title = sweep_ranking(self.findings, trend)
         names = list(dict.fromkeys(map(shown, values)))
         numeric = all(type(value) in (int, float) for value in values)
         for name, line in trend.lines.items():
             places = [value if numeric else names.index(shown(value)) for value, _ in line]
             order = np.argsort(places)
-            estimates = [line[index][1].estimate("score") for index in order]
+            estimates = [line[index][1].estimate(figure) for index in order]
             _dots(axes, sorted(places), estimates, label=legend_label(name), **self._style(name))
         if not numeric:
             axes.set_xticks(range(len(names)), [one_line(name, 24) for name in names])
@@ -195,7 +196,7 @@ class StudyFigures:
         axes.set(
             title=one_line(trend.title, TITLE_LETTERS), xlabel=one_line(trend.key, TITLE_LETTERS)
         )
-        axes.set_ylabel(one_line(title_of(self._measure), 40))
+        axes.set_ylabel(one_line(title, 40))
 
 
 def _dots(axes: Axes, x: Sequence[float], estimates: list[Estimate], **style: object) -> None:

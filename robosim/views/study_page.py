@@ -7,11 +7,17 @@ from pathlib import Path
 
 from robosim.runs.atomic import replacing
 from robosim.studies.answers import Answer
+from robosim.studies.bootstrap import FEWEST_SEEDS
 from robosim.studies.findings import Findings
 from robosim.studies.wording import Cell, Table
 from robosim.text import printable
 from robosim.views.study_figures import StudyFigures
 
+INTERVALS = (
+    "Bands, bars and small print are 95% bootstrap intervals over seeds. A difference is within "
+    "the noise if its own interval includes 0; no allowance is made for many comparisons."
+)
+NO_INTERVALS = f"It takes {FEWEST_SEEDS} seeds to give an interval, so any difference may be luck."
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #242933; background: white;
        max-width: 62rem; margin: 2.5rem auto; padding: 0 1.2rem; overflow-wrap: break-word }
@@ -46,9 +52,8 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
         f'<title>{_text(study.name)}</title>\n<link rel="icon" href="data:,">',
         f"<style>{STYLE}</style>\n<h1>{_text(study.name)}</h1>",
         f"<p>{_text(study.description)}</p>",
-        f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. Bands, '
-        "bars and small print are 95% bootstrap intervals over seeds. A difference is within the "
-        "noise if its own interval includes 0; no allowance is made for many comparisons.</p>",
+        f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. '
+        f"{INTERVALS if study.seeds >= FEWEST_SEEDS else NO_INTERVALS}</p>",
         *(f'<p class="method">{_text(line)}</p>' for line in engines_in(findings)),
         "<nav>" + " ".join(f'<a href="#{it.name}">{it.name}</a>' for it in answers) + "</nav>",
         *(f'<p class="failed">{_text(line)}</p>' for line in failures(findings)),

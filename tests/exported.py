@@ -34,13 +34,14 @@ def in_python(run, folder):
     return module.Policy
 
 
-def in_c(run, folder, mount=None):
+def in_c(run, folder, mount=None, **settings):
     if not (compiler := shutil.which("gcc") or shutil.which("clang")):
         pytest.skip("there is no C compiler")
     drives = run.export(folder / "policy.h").drives
     (folder / "program.c").write_text(PROGRAM + DRIVING * drives)
     flags = ["-std=c99", *WARNINGS.split(), "-shared", "-fPIC"]
     flags += [f"-DPOLICY_MOUNT_{('X', 'Y', 'YAW')[n]}={it}" for n, it in enumerate(mount or ())]
+    flags += [f"-DPOLICY_{name.upper()}={value:g}" for name, value in settings.items()]
     command = [compiler, *flags, "program.c", "-o", "program.so", "-lm"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -26,6 +26,11 @@ static inline const char *policy_text(const char *text) {
 #define POLICY_TEXT(text) (text)
 #endif
 
+/* Something that a lidar saw, from where that is now. A distance of 0 is no thing. */
+typedef struct {
+    double distance, direction;
+} PolicyThing;
+
 /* One for each robot. */
 typedef struct {
     double command[POLICY_COMMAND_SIZE]; /* the latest */
@@ -33,6 +38,10 @@ typedef struct {
     int taken[POLICY_MEMORY]; /* the latest actions, the latest first */
     unsigned long step;
     uint32_t random;
+#if POLICY_SECTORS
+    PolicyThing things[POLICY_SECTORS]; /* the nearest that its lidar saw in each sector */
+    double leeway; /* metres that it may yet drive with no echo at all */
+#endif
 } Policy;
 
 /* Call this before each episode. */

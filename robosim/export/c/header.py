@@ -191,7 +191,7 @@ def _observation(library: Library, policy: Any) -> None:
     """Define all that features.h may want. Only what is used is written."""
     fields, delay = policy.fields, len(policy().sent)
     library.define(dt=policy.dt, columns=fields.width, delay=delay, memory=max(1, delay))
-    library.define(width=fields.width - delay * len(policy.pending), lanes=LANES)
+    library.define(width=fields.width - delay * len(policy.pending), lanes=LANES, sectors=0)
     library.define(**{name: _first_column(policy, name) for name in NAMED if name in fields})
     library.array("POLICY_MOMENTS", MOMENTS)
     if "speed" in fields and "turn_rate" in fields:
@@ -219,6 +219,13 @@ def _driving(library: Library, policy: Any) -> None:
     library.define(lidar_yaw=policy.mount[2], goal_radius=policy.goal_radius or 0.0)
     library.define(touching=TOUCHING, neighbourly=NEIGHBOURLY, arrived=driving.ARRIVED)
     library.define(coarsest=scans.COARSEST, hidden=scans.HIDDEN, farthest=policy.farthest)
+    library.define(shortest=scans.SHORTEST, shadow=scans.SHADOW, sectors=scans.SECTORS)
+    library.define(nearby=scans.NEARBY, slack=scans.SLACK, vanishing=scans.VANISHING)
+    library.define(breadth=scans.BREADTH)
+    footprint = policy.fields["ranges"].footprint
+    library.define(lidar_upside_down=policy.upside_down, corners=len(footprint))
+    note = "The body's corners. A round body has none."
+    library.array("POLICY_FOOTPRINT", np.array(footprint or [(0.0, 0.0)], float), note=note)
     library.array(
         "POLICY_WATCHED", policy.watched, "uint8_t", "The beams that can change its choice."
     )

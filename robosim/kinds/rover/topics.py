@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from msgspec.structs import replace
 
 from robosim.abstraction import Declaration, Fields
@@ -61,7 +60,7 @@ class RoverTopics:
             "true_pose": _pose_stamped(stamp, "map", *look["pose"]),
             "tf": _transforms(stamp, "odom", "base_link", *pose),
             "odom": ("nav_msgs/msg/Odometry", odometry),
-            "scan": ("sensor_msgs/msg/LaserScan", self._scan(stamp, observation)),
+            "scan": ("sensor_msgs/msg/LaserScan", self._scan(stamp, observation, look)),
         }
 
     def commanded(self, command: Floats) -> Messages:
@@ -70,14 +69,13 @@ class RoverTopics:
     def clock(self, stamp: int) -> Messages:
         return {"clock": ("rosgraph_msgs/msg/Clock", {"clock": _time(stamp)})}
 
-    def _scan(self, stamp: int, observation: Floats) -> Data:
-        """As REP 117 has it, a miss is inf and a lost reading is NaN."""
-        lidar, ranges = self.lidar, self.fields.read(observation, "ranges")
+    def _scan(self, stamp: int, observation: Floats, look: Data) -> Data:
+        lidar = self.lidar
+        ranges = lidar.as_reported(self.fields.read(observation, "ranges"), look["ranges"])
         angles = lidar.angles() - lidar.facing()
         if lidar.upside_down:
             angles, ranges = -angles[::-1], ranges[::-1]
         angles += lidar.view_centre
-        ranges = np.select([ranges >= lidar.range, ranges <= 0], [np.inf, np.nan], ranges)
         return {
             "header": _header(stamp, "laser"),
             "angle_min": float(angles[0]),

@@ -10,19 +10,24 @@ afresh with each episode, and learning within it is the policy, in a test as in 
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from robosim.abstraction import Abstraction, Declaration, Field
-from robosim.abstraction.explanation import Line, figure
 from robosim.arrays import Data, Floats, Ints
 from robosim.checking import NonNegative, Share
+from robosim.compiling import compiled
 from robosim.errors import BadInput
-from robosim.learning.controller import Context, Exhibit, Step, View
-from robosim.learning.explaining import Entry, Telling, chosen
+from robosim.learning.controller import Context, Layout, Step, View
 from robosim.learning.parameters import Decay, Ramp, TableParameters, value_at
-from robosim.learning.table import Table, compiled, next_alpha, nudge, value
-from robosim.learning.tabular import Tabular, make_table
-from robosim.learning.tabular.exploration import choose
+from robosim.learning.table import (
+    Table,
+    choose,
+    copy_to_mirror,
+    count_visit,
+    make_table,
+    step_size,
+    value,
+)
+from robosim.learning.tabular import Tabular
 
 UNTRIED = 1e12  # the bonus of an arm that has never been pulled
 
@@ -63,9 +68,10 @@ class Bandit(Tabular):
         return choose(self.q._replace(values=merits), rows, view.allowed, *exploration, draws)
 
     def bonuses(self, states: Ints) -> Floats:
+        """Return c √(ln t / n) for each arm."""
         pulls = self.q.visits[states].mean(axis=1)
-        doubt = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
-        return np.where(pulls > 0, self.parameters.ucb * np.sqrt(doubt), UNTRIED)
+        uncertainty = np.log(1 + pulls.sum(axis=1, keepdims=True)) / np.maximum(pulls, 1)
+        return np.where(pulls > 0, self.parameters.ucb * np.sqrt(uncertainty), UNTRIED)
 
     def now(self, setting: float | Ramp) -> float:
         """With new arms, a schedule runs over the pulls of an episode."""
@@ -73,14 +79,12 @@ class Bandit(Tabular):
             return value_at(setting, int(self.q.visits[0].sum()))
         return super().now(setting)
 
-    def exhibits(self) -> list[Exhibit]:
-        """A bandit's one row of estimates is drawn as a strip of its arms."""
+    def layouts(self) -> dict[str, Layout]:
+        """With one state, the arms are all that there is to lay out."""
         if self.rows > 1:
-            return super().exhibits()
+            return super().layouts()
         arm = Field("arm", "", 0, self.spec.actions - 1, discrete=True)
-        arms = Abstraction(Declaration(), [arm])
-        q, visits = (self.agent.tables[name][0].T for name in ("q", "visits"))
-        return [Exhibit("Estimated rewards", arms, q, visits, ("estimate",))]
+        return {"arms": Layout(Abstraction(Declaration(), [arm]), ("estimate",))}
 
     def observe(self, step: Step) -> None:
         if self.learning or self.new_arms:
@@ -92,47 +96,17 @@ class Bandit(Tabular):
             rows = self.states(step.before)[step.ended]
             self.q.values[rows], self.q.visits[rows] = self.initial_value, 0
 
-    def on_show(self) -> Exhibit | None:
-        """With new arms, the saved table is some other copy's."""
-        return super().exhibits()[0]._replace(title="Estimates now") if self.new_arms else None
-
     def notes(self) -> Data:
         return {"values": self._q.values[0].copy()} if self.new_arms and self.rows == 1 else {}
-
-    def explain_act(self, view: View) -> Telling:
-        if not (self.learning or self.new_arms):
-            return (yield from super().explain_act(view))
-        keys, state = self.parameters, self.first_state(view)
-        choice = state.choice(self.spec.action_names, view.allowed[0], meaning="Estimates Q(·)")
-        arm = int((yield)[0])
-        bonuses = self.bonuses(state.rows[None])[0] * bool(keys.ucb)
-        merits = replace(choice, values=tuple((choice.values + bonuses).tolist()))
-        said = chosen(merits, arm, self.now(keys.epsilon), self.now(keys.temperature))
-        if not keys.ucb:
-            return [said]
-        bonus = "without limit" if bonuses[arm] == UNTRIED else figure(bonuses[arm])
-        why = f"Each estimate gets a bonus c √(ln t / n), and this one's is {bonus}. {said.why}"
-        return [
-            replace(said, values=choice.values, exploring=chosen(choice, arm).exploring, why=why)
-        ]
-
-    def explain_observe(self, step: Step) -> Telling:
-        if not (self.learning or self.new_arms):
-            return []
-        entry = Entry("Q(a)", self.q, self.states(step.before)[0], step.action[0])
-        yield
-        target = Line("target = r", "", float(entry.old + self.errors[0]))
-        if not self.new_arms:
-            return [entry.update("The estimate", target, self.sharing)]
-        update = entry.update("The estimate", target)
-        afresh = "The episode is over. The next has new arms, so every estimate starts afresh."
-        return [replace(update, remark=afresh) if step.ended[0] else update]
 
 
 @compiled
 def update(q: Table, states: Ints, actions: Ints, rewards: Floats, errors: Floats) -> None:
     for copy in range(len(errors)):
-        state, action, target = states[copy], actions[copy], rewards[copy]
-        error = errors[copy] = target - value(q, state, action)
-        alpha = next_alpha(q, state, action)
-        nudge(q, state, action, error, alpha)  # Q(a) += α × error
+        state, action = states[copy], actions[copy]
+        error = errors[copy] = rewards[copy] - value(q, state, action)
+        count_visit(q, state, action)
+        for row in state:
+            alpha = step_size(q, row, action)
+            q.values[row, action] += alpha * error
+            copy_to_mirror(q, row, action)

@@ -14,11 +14,9 @@ import numpy as np
 from msgspec import Meta
 
 from robosim.abstraction import Abstraction, Declaration
-from robosim.abstraction.explanation import Choice, Line, Update
 from robosim.arrays import Data, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Step, View
-from robosim.learning.explaining import Telling
 from robosim.learning.parameters import Parameters
 from robosim.planning.beliefs import BeliefModel
 from robosim.planning.point_based import Policy, below_one, point_based, qmdp
@@ -38,7 +36,6 @@ class Belief(Controller):
     """Tracks a hidden state with a Bayes filter on the given model, and plans over beliefs."""
 
     Parameters = BeliefParameters
-    own_reward = True
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
@@ -57,7 +54,7 @@ class Belief(Controller):
                 ".pomdp file, or a grid with --set lost=true"
             )
         given = self.world.model()
-        self._cells, self._heeds_rewards = given.get("cells"), self.parameters.heed_rewards
+        self.cells, self._heeds_rewards = given.get("cells"), self.parameters.heed_rewards
         with about(self.spec.scene):
             self.model = BeliefModel.of(Pomdp.from_message(given["pomdp"]), self._heeds_rewards)
         self._number = Abstraction(Declaration(), self.spec.observation)
@@ -81,54 +78,20 @@ class Belief(Controller):
             tables["planned_for"] = np.array(purpose)
         return Policy(tables["vectors"], tables["actions"])
 
-    @cached_property
-    def _names(self) -> list[str]:
-        """Of the hidden states."""
-        if self._cells is None:
-            return self.world.scenery()["hidden_states"]
-        places = (divmod(int(it), self.spec.details["columns"]) for it in self._cells)
-        return [f"row {row}, column {column}" for row, column in places]
-
     def act(self, view: View) -> Ints:
         first = self._number(view.observation[self._starting])
         self.beliefs[self._starting] = self.model.first(first)
         return self.policy.act(self.beliefs)
 
     def observe(self, step: Step) -> None:
-        seen = self._number(step.after.observation), step.reward * self._heeds_rewards
-        signal = self.model.signals.numbers(*seen, step.terminated)
+        observation = self._number(step.after.observation)
+        reward = step.reward if self._heeds_rewards else np.zeros_like(step.reward)
+        signal = self.model.signals.numbers(observation, reward, step.terminated)
         self.beliefs = self.model.update(self.beliefs, step.action, signal)
         self._starting = step.ended
 
-    def explain_act(self, view: View) -> Telling:
-        action, names = int((yield)[0]), self.spec.action_names
-        values = np.full(len(names), np.nan)
-        np.fmax.at(values, self.policy.actions, self.policy.vectors @ self.beliefs[0])
-        planned = np.flatnonzero(~np.isnan(values)).tolist()
-        likeliest = self._names[self.beliefs[0].argmax()]
-        choice = Choice(
-            state=(("likeliest", likeliest), ("its chance", f"{self.beliefs[0].max():.1%}")),
-            meaning="Best plan that starts with each",
-            names=tuple(names[it] for it in planned),
-            values=tuple(values[planned].tolist()),
-            taken=planned.index(action),
-            action=names[action],
-            why="It starts the plan that is worth most at this belief. It never explores.",
-        )
-        return [choice]
-
-    def explain_observe(self, step: Step) -> Telling:
-        before = self.beliefs[0].copy()
-        yield
-        title, remark = "The belief, by Bayes' rule", "No value is learned: the model is given."
-        if step.ended[0]:
-            return [Update("No update", remark=f"The next episode begins a new belief. {remark}")]
-        state = self.beliefs[0].argmax()
-        line = Line(f"b({self._names[state]})", "", self.beliefs[0, state], before[state])
-        return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
-
     def notes(self) -> Data:
-        if self._cells is None:
+        if self.cells is None:
             return {"belief": self.beliefs[0].copy()}
         size = self.spec.details["rows"] * self.spec.details["columns"]
-        return {"belief": np.bincount(self._cells, self.beliefs[0], size)}
+        return {"belief": np.bincount(self.cells, self.beliefs[0], size)}

@@ -11,35 +11,40 @@ for no reward.
 """
 
 import numpy as np
-from robosim_controllers.q_learning import update
+from robosim_controllers import learned_model as column
+from robosim_controllers import q_learning
+from robosim_controllers.learned_model import (
+    LearnedModel,
+    Planner,
+    PlannerParameters,
+    entry,
+    next_value,
+)
 
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
+from robosim.compiling import compiled, inlined
 from robosim.learning.controller import Step
-from robosim.learning.explaining import Telling, counted
-from robosim.learning.table import Table, add, compiled, inlined, step_size
-from robosim.learning.tabular import model as column
-from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
+from robosim.learning.table import (
+    Table,
+    copy_to_mirror,
+    step_size,
+)
 
 
 class DynaQ(Planner):
     """Q-learning that also learns a model, and plans with steps drawn from it."""
 
-    class Parameters(PlannerParameters, frozen=True, kw_only=True):
+    class Parameters(PlannerParameters, frozen=True, kw_only=True):  # type: ignore[call-arg]
         # κ, the bonus for what has long gone untried; above 0 it is Dyna-Q+.
         kappa: NonNegative = 0.0
 
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)
-        update(self.q, batch, self.gamma, self.errors)
+        q_learning.update(self.q, batch, self.gamma, self.errors)
         each = 3 if settings.kappa else 2  # draws: a pair, its outcome, and for Dyna-Q+ an action
         draws = self.rng.random((self.spec.copies, settings.planning_steps, each))
         plan(self.q, self.model_after(batch), self.learner, draws, self.gamma, settings.kappa)
-
-    def explain_learn(self, step: Step) -> Telling:
-        updates = counted(self.parameters.planning_steps, "more update")
-        planning = f"Then it makes {updates} of this kind, on steps that it draws from its model."
-        return self.td_update(step, "Dyna-Q's real step", "max Q(s′, ·)", planning)
 
 
 @inlined
@@ -81,11 +86,12 @@ def plan(
             row, action = entry(model, q, learner, pair)
             if pairs[pair, column.TRIES]:
                 outcome = draw_outcome(model, learner, pair, draws[copy, number, 1])
-                future = worth(model, q, learner, outcome)
+                future = next_value(model, q, learner, outcome)
             else:
                 future = q.values[row][barred == 0].max()
             bonus = kappa * np.sqrt(totals[column.STEPS] - pairs[pair, column.LAST_TRIED])
             target = pairs[pair, column.REWARD] + bonus + gamma * future
-            error = target - q.values[row, action]
+            td_error = target - q.values[row, action]
             alpha = step_size(q, row, action)
-            add(q, q.values, row, action, alpha * error)
+            q.values[row, action] += alpha * td_error
+            copy_to_mirror(q, row, action)

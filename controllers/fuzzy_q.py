@@ -16,19 +16,23 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from robosim.abstraction.explanation import Choice, Line, Update, filled
-from robosim.abstraction.fuzzy import FuzzyInput, Rules, rule_in_words
+from robosim.abstraction.fuzzy import FuzzyInput, Rules
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.checking import Name, Real, Record, Share
+from robosim.compiling import compiled
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
-from robosim.learning.controller import Context, Controller, Exhibit, Step, View
-from robosim.learning.explaining import Telling, afterwards, counted, ending, fallen, sentences
-from robosim.learning.table import Table, add, compiled, step_size
-from robosim.learning.tabular import make_table, step_sizes
+from robosim.learning.controller import Context, Controller, Layout, Step, View
+from robosim.learning.table import (
+    FAINT,
+    Table,
+    copy_to_mirror,
+    image_of,
+    make_table,
+    step_size,
+)
 from robosim.spec import Spec
 
-FAINT = 1e-4  # a trace that is dropped
 MOST_NOTED = 8  # of the rules that are firing
 MOST_CANDIDATES = 64
 
@@ -45,9 +49,10 @@ class FuzzyQ(Controller):
     """Q-learning on fuzzy rules, whose blend is a continuous command."""
 
     independent_learners = True
-    fixed_keys = ("inputs", "candidates", "mirror")
 
     class Parameters(parameters.Parameters, frozen=True, kw_only=True):
+        fixed = ("inputs", "candidates", "mirror")
+
         # How slowly eligibility traces fade, λ.
         lambda_: Share = msgspec.field(default=0.8, name="lambda")
         initial_value: Real = 0.0  # what the table starts at
@@ -70,8 +75,8 @@ class FuzzyQ(Controller):
         with about("candidates"):
             candidates = keys.candidates or _extremes(spec)
             self.commands = _commands(candidates, spec)
-            self._images = _images(self.commands, spec) if keys.mirror else []
-        self.names = tuple(it.name for it in candidates)
+            self.images = _images(self.commands, spec) if keys.mirror else []
+        self.names = tuple(candidate.name for candidate in candidates)
         shape = self.rules.states, len(candidates)
         self.values = self.table("rules", *shape, fill=keys.initial_value)
         self.visits = self.table("rule visits", *shape)
@@ -91,7 +96,7 @@ class FuzzyQ(Controller):
     def learn(self, step: Step) -> None:
         keys, mirror = self.parameters, self.rules.mirror
         update(
-            make_table(self.values, self.visits, keys.alpha, mirror, self._images),
+            make_table(self.values, self.visits, keys.alpha, mirror, self.images),
             self.traces,
             self.learner * self.rules.states,
             self.strengths,
@@ -105,79 +110,20 @@ class FuzzyQ(Controller):
             self.errors,
         )
 
-    def exhibits(self) -> list[Exhibit]:
-        title = "Rules and their conclusions"
-        return [Exhibit(title, self.rules, self.values[0], self.visits[0], self.names)]
-
     def notes(self) -> Data:
         strengths = self.strengths[0]
-        firing = np.argsort(-strengths, kind="stable")[
-            : min(MOST_NOTED, np.count_nonzero(strengths))
-        ]
+        count = min(MOST_NOTED, np.count_nonzero(strengths))
+        firing = np.argsort(-strengths, kind="stable")[:count]
         return {
             "state": int(strengths.argmax()),
             "values": strengths @ self.values[0],
             "firing": np.column_stack([firing, self.conclusions[0, firing], strengths[firing]]),
         }
 
-    def explain_act(self, view: View) -> Telling:
-        command, notes = (yield)[0], self.notes()
-        firing = np.flatnonzero(self.strengths[0])
-        concluded = self.conclusions[0, firing]
-        exploring = bool((concluded != self.values[0, firing].argmax(axis=1)).any())
-        blend = f"It blends the best conclusions of {counted(len(firing), 'rule')}."
-        choice = Choice(
-            rules=tuple(
-                (strength, rule_in_words(self.rules, int(rule), self.names[int(conclusion)]))
-                for rule, conclusion, strength in notes["firing"].tolist()
-            ),
-            row=notes["state"],
-            meaning="Σ φ q, if all rules agreed",
-            names=self.names,
-            values=tuple(notes["values"].tolist()),
-            taken=int(concluded[0]) if np.ptp(concluded) == 0 else -1,
-            action=self.in_words(command),
-            exploring=exploring,
-            why="Every rule concludes the same random candidate." if exploring else blend,
-        )
-        return [choice]
-
-    def explain_learn(self, step: Step) -> Telling:
-        strengths, conclusions, mirror = self.strengths[0], self.conclusions[0], self.rules.mirror
-        taken = float(strengths @ self.values[0, np.arange(len(strengths)), conclusions])
-        entry = 0, (rule := strengths.argmax()), conclusions[rule]
-        old, z = float(self.values[entry]), self.traces[entry] + strengths[rule]
-        visits = self.visits[entry] + strengths[rule]
-        if mirror is not None and mirror[rule] != rule:
-            twin = conclusions[mirror[rule]] == self._images[conclusions[rule]]
-            visits += twin * strengths[mirror[rule]]
-        yield
-        error, reward = self.errors[0], step.reward[0]
-        alpha = float(self.step_size(np.maximum(0, visits - 1)))
-        target = Line("target = r", "", float(taken + error))
-        if self.gamma and not step.terminated[0]:
-            numbers = reward, self.gamma, round((taken + error - reward) / self.gamma, 9)
-            formula = "target = r + γ Σ φ′ max q"
-            target = Line(formula, filled("{} + {} × {}", *numbers), target.value)
-        factors, new = (old, alpha, error, z), float(old + alpha * error * z)
-        lines = (
-            target,
-            Line("δ = target − Σ φ q", filled("{} − {}", target.value, taken), float(error)),
-            Line("q ← q + α δ z", filled("{} + {} × {} × {}", *factors), new),
-        )
-        rest = "This q is the strongest rule's. Every conclusion with a trace z moves likewise."
-        remark = sentences(
-            fallen(step_sizes(self.parameters.alpha)[0], alpha),
-            ending(step.terminated[0], step.ended[0], self.gamma),
-            rest,
-            self.sharing,
-            afterwards("q", new, self.values[entry]),
-        )
-        return [Update("Fuzzy Q-learning", lines, remark)]
-
-    def table_meaning(self) -> dict[str, list]:
-        inputs = [(it.label, it) for it in self.parameters.inputs]
-        return {"states": inputs, "actions": [*self.names]}
+    def layouts(self) -> dict[str, Layout]:
+        return {
+            "rules": Layout([(each.label, each) for each in self.parameters.inputs], self.names)
+        }
 
 
 @compiled
@@ -193,7 +139,7 @@ def update(
     ended: Flags,
     gamma: float,
     lambda_: float,
-    errors: Floats,
+    td_errors: Floats,
 ) -> None:
     """Learn from each copy in turn. Its learner's rules begin at its first row of the table."""
     copies, rules, candidates = traces.shape
@@ -203,19 +149,21 @@ def update(
             strength, conclusion = strengths[copy, rule], conclusions[copy, rule]
             taken += strength * q.values[first + rule, conclusion]
             traces[copy, rule, conclusion] += strength
-            add(q, q.visits, first + rule, conclusion, strength)
+            q.visits[first + rule, conclusion] += strength
+            q.visits[image_of(q, first + rule, conclusion)] = q.visits[first + rule, conclusion]
         if not terminated[copy]:
             for rule in np.flatnonzero(next_strengths[copy]):
                 future += next_strengths[copy, rule] * q.values[first + rule].max()
-        error = errors[copy] = rewards[copy] + gamma * future - taken
-        fading = 0.0 if ended[copy] else gamma * lambda_
+        td_error = td_errors[copy] = rewards[copy] + gamma * future - taken
         for rule in np.arange(rules):
             for candidate in range(candidates):
                 z = traces[copy, rule, candidate]
                 if z > 0:
                     alpha = step_size(q, first + rule, candidate)
-                    add(q, q.values, first + rule, candidate, alpha * error * z)
-                    traces[copy, rule, candidate] = fading * z if z > FAINT else 0.0
+                    q.values[first + rule, candidate] += alpha * td_error * z
+                    copy_to_mirror(q, first + rule, candidate)
+                    lasts = z > FAINT and not ended[copy]
+                    traces[copy, rule, candidate] = gamma * lambda_ * z if lasts else 0.0
 
 
 def _require_commands_and_inputs(spec: Spec, inputs: tuple[FuzzyInput, ...]) -> None:
@@ -225,7 +173,7 @@ def _require_commands_and_inputs(spec: Spec, inputs: tuple[FuzzyInput, ...]) -> 
             "learner or dqn"
         )
     if not inputs:
-        name = next(it.name for it in spec.observation if it.size == 1)
+        name = next(field.name for field in spec.observation if field.size == 1)
         raise BadInput(
             f"fuzzy-q needs fuzzy sets, and {spec.scene} declares none. Give them in its "
             f'[train.fuzzy-q], as inputs = [{{ feature = "{name}", peaks = [-1.0, 0.0, 1.0] }}, …]'
@@ -237,25 +185,29 @@ def _extremes(spec: Spec) -> list[Candidate]:
     if 3 ** len(spec.command) > MOST_CANDIDATES:
         raise BadInput(f"list some, since a command of {spec.scene} has too many numbers for all")
     levels = {"least": -1.0, "middle": 0.0, "most": 1.0}
-    each = [[(f"{word} {it.name}", at) for word, at in levels.items()] for it in spec.command]
+    each = [
+        [(f"{word} {field.name}", share) for word, share in levels.items()]
+        for field in spec.command
+    ]
     pairs = (zip(*combination, strict=True) for combination in product(*each))
     return [Candidate(", ".join(words), shares) for words, shares in pairs]
 
 
 def _commands(candidates: list[Candidate], spec: Spec) -> Floats:
     """Return a row for each candidate, in the command's own units."""
-    for it in candidates:
-        if len(it.command) != len(spec.command):
+    for candidate in candidates:
+        if len(candidate.command) != len(spec.command):
             names = ", ".join(field.name for field in spec.command)
-            raise BadInput(f"the command of '{it.name}' needs a share for each of: {names}")
-    low, high = np.array([(it.low, it.high) for it in spec.command]).T
-    return (low + high) / 2 + np.array([it.command for it in candidates]) * (high - low) / 2
+            raise BadInput(f"the command of '{candidate.name}' needs a share for each of: {names}")
+    low, high = np.array([(field.low, field.high) for field in spec.command]).T
+    shares = np.array([candidate.command for candidate in candidates])
+    return (low + high) / 2 + shares * (high - low) / 2
 
 
 def _images(commands: Floats, spec: Spec) -> list[int]:
     """Return each candidate's mirror image."""
     rows = commands.tolist()
-    images = (commands * [-1 if it.odd else 1 for it in spec.command]).tolist()
-    if any(it not in rows for it in images):
+    images = (commands * [-1 if field.odd else 1 for field in spec.command]).tolist()
+    if any(image not in rows for image in images):
         raise BadInput("mirror is true, but some candidate has no mirror image; set it to false")
-    return [rows.index(it) for it in images]
+    return [rows.index(image) for image in images]

@@ -51,7 +51,7 @@ class Lqr(Controller):
     def act(self, view: View) -> Floats:
         if self.parameters is not self._designed_for:
             self._design()
-        command = -np.vecdot(self._foreseen(view)[:, None], self.gain)
+        command = -np.vecdot(self.foreseen(view)[:, None], self.gain)
         return np.copysign(self.most, command) if self.parameters.bang_bang else command
 
     def _design(self) -> None:
@@ -68,12 +68,13 @@ class Lqr(Controller):
             ) from None
         self.gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
 
-    def _foreseen(self, view: View) -> Floats:
+    def foreseen(self, view: View) -> Floats:
         """Return the state that this command will meet, after those still on their way."""
         state = view.observation[:, : len(self.a)]
-        if (names := [f"pending_{it.name}" for it in self.spec.command])[0] in view.fields:
+        names = [f"pending_{field.name}" for field in self.spec.command]
+        if names[0] in view.fields:
             fields = [view.fields.read(view.observation, name) for name in names]
-            pending = np.dstack([it.reshape(len(state), -1) for it in fields])
+            pending = np.dstack([values.reshape(len(state), -1) for values in fields])
             for command in pending.swapaxes(0, 1)[::-1]:  # the earliest arrives first
                 state = np.vecdot(state[:, None], self.a) + np.vecdot(command[:, None], self.b)
         return state

@@ -16,12 +16,15 @@ from robosim_controllers import monte_carlo, td_lambda
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
 from robosim.errors import BadInput
-from robosim.learning.controller import Context, Exhibit, Step, View
-from robosim.learning.explaining import Entry, Telling
+from robosim.learning.controller import Context, Layout, Step, View
 from robosim.learning.parameters import TraceParameters
-from robosim.learning.table import Batch, Table
-from robosim.learning.tabular import Tabular, along, make_table
-from robosim.learning.tabular.traces import empty_traces
+from robosim.learning.table import (
+    Batch,
+    Table,
+    empty_traces,
+    make_table,
+)
+from robosim.learning.tabular import Tabular
 from robosim.planning.dynamic import policy_values
 from robosim.planning.model import Model
 
@@ -79,7 +82,7 @@ class Prediction(Tabular):
         if settings.method == "monte-carlo":
             self.episodes.learn(self.q, batch, self.gamma, settings.visit == "first", self.errors)
         else:
-            tracing = self.gamma, settings.lambda_, settings.traces == "replacing"
+            tracing = self.gamma, settings.lambda_, settings.traces == "accumulating"
             td_lambda.update(self.q, self.traces, batch, batch.action, *tracing, self.errors)
 
     def batch(self, step: Step) -> Batch:
@@ -87,32 +90,11 @@ class Prediction(Tabular):
         outcome = step.reward, after, self._allowed, step.terminated, step.ended
         return Batch(state, self._allowed, self._only_action, *outcome)
 
-    def explain_act(self, view: View) -> Telling:
-        action = int((yield)[0])
-        weights = (self.weights + 1e-300) * view.allowed[0]
-        why = (
-            f"Its policy is fixed, and gave this a chance of {weights[action] / weights.sum():.0%}."
-        )
-        said = {"meaning": "V(s)", "action": self.spec.action_names[action], "why": why}
-        return [self.first_state(view).choice(["value"], self._allowed[0], **said)]
-
-    def explain_learn(self, step: Step) -> Telling:
-        settings, batch = self.parameters, self.batch(step)
-        if settings.method == "monte-carlo":
-            return (yield from self.episodes.explained(self, batch, "V(s₀)"))
-        entry, place = Entry("V(s)", self.q, batch.state[0], 0), (batch.state[0], 0)
-        traces = along(self.traces, place, settings.traces == "replacing", "α δ z")
-        title, traces = ("TD(λ)", traces) if settings.lambda_ else ("TD(0)", "")
-        return (yield from self.td_update(step, title, "V(s′)", traces, entry=entry))
-
-    def exhibits(self) -> list[Exhibit]:
-        if self.survey:
-            return super().exhibits()
-        values, visits = (it[0, : self.abstraction.states] for it in (self.values, self.visits))
-        return [Exhibit("Predicted values", self.abstraction, values, visits, ("value",))]
+    def layouts(self) -> dict[str, Layout]:
+        return {"v": Layout(self.abstraction, ("value",))}
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
-        """The error against the exact values, which learning never sees.
+        """Return the error against the exact values, which learning never sees.
 
         A model does not say which actions are barred, so where any is they are unknown.
         """

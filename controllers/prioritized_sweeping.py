@@ -11,15 +11,25 @@ its whole error.
 
 from typing import Any
 
-from robosim.abstraction.explanation import Line, Update, figure
+from robosim_controllers import learned_model as column
+from robosim_controllers.learned_model import (
+    LearnedModel,
+    Planner,
+    PlannerParameters,
+    entry,
+    next_value,
+)
+
 from robosim.arrays import Floats, Ints
 from robosim.checking import NonNegative
+from robosim.compiling import compiled
 from robosim.learning.controller import Context, Step
-from robosim.learning.explaining import Entry, Telling, counted, sentences
-from robosim.learning.table import Batch, Table, add, compiled
-from robosim.learning.tabular import model as column
-from robosim.learning.tabular.model import LearnedModel, Planner, PlannerParameters, entry, worth
-from robosim.learning.tabular.priorities import is_empty, pop, push
+from robosim.learning.table import (
+    Batch,
+    Table,
+    copy_to_mirror,
+    count_visit,
+)
 
 
 class PrioritizedSweeping(Planner):
@@ -27,7 +37,7 @@ class PrioritizedSweeping(Planner):
 
     entries_per_pair = Planner.entries_per_pair + 2
 
-    class Parameters(PlannerParameters, frozen=True, kw_only=True):
+    class Parameters(PlannerParameters, frozen=True, kw_only=True):  # type: ignore[call-arg]
         threshold: NonNegative = 1e-4  # a smaller error is not worth queueing
 
     @classmethod
@@ -44,28 +54,14 @@ class PrioritizedSweeping(Planner):
         settings = self.gamma, self.parameters.planning_steps, self.parameters.threshold
         sweep(self.q, model, self.queues, self.learner, batch, *settings, self.errors)
 
-    def explain_learn(self, step: Step) -> Telling:
-        entry = Entry("Q(s, a)", self.q, self.states(step.before)[0], step.action[0])
-        yield
-        keys, formula = self.parameters, "target = r(s, a) + γ Σ p(s′|s, a) max Q(s′, ·)"
-        target = Line(formula, "", float(entry.old + self.errors[0]))
-        queued = abs(self.errors[0]) > keys.threshold
-        remark = sentences(
-            "The step joins the model, which gives r and p.",
-            "The pair is queued by |δ|." if queued else "δ is too small for the pair to be queued.",
-            f"Then at most {counted(keys.planning_steps, 'pair')}, the most urgent first, take",
-            f"their targets as their values. That leaves Q(s, a) at {figure(entry.now)}.",
-            self.sharing,
-        )
-        return [Update("Prioritized sweeping", (target, entry.error(target)), remark)]
-
 
 @compiled
 def error_of(q: Table, model: LearnedModel, learner: int, pair: int, gamma: float) -> float:
+    """Return how far a pair's value is below the model's target."""
     future, outcome = 0.0, int(model.pairs[learner, pair, column.FIRST_OUTCOME])
     while outcome:
         chance = model.outcomes[learner, outcome, column.CHANCE]
-        future += chance * worth(model, q, learner, outcome)
+        future += chance * next_value(model, q, learner, outcome)
         outcome = int(model.outcomes[learner, outcome, column.NEXT_OUTCOME])
     target = model.pairs[learner, pair, column.REWARD] + gamma * future
     return target - q.values[entry(model, q, learner, pair)]
@@ -86,7 +82,7 @@ def sweep(
     states, actions = model.arrivals.shape[1], q.values.shape[1]
     for copy, learner in enumerate(learners):
         queue, outcomes = queues[learner], model.outcomes[learner]
-        add(q, q.visits, batch.state[copy, 0], batch.action[copy], 1.0)
+        count_visit(q, batch.state[copy], batch.action[copy])
         pair = batch.state[copy, 0] % states * actions + batch.action[copy]
         errors[copy] = error_of(q, model, learner, pair, gamma)
         if abs(errors[copy]) > threshold:
@@ -96,9 +92,9 @@ def sweep(
             if is_empty(queue):
                 break
             pair = pop(queue)
-            error = error_of(q, model, learner, pair, gamma)
             row, action = entry(model, q, learner, pair)
-            add(q, q.values, row, action, error)  # α = 1
+            q.values[row, action] += error_of(q, model, learner, pair, gamma)  # α = 1
+            copy_to_mirror(q, row, action)
             model.totals[learner, column.UPDATES] += 1
             arrival = int(model.arrivals[learner, pair // actions])
             while arrival:
@@ -107,3 +103,35 @@ def sweep(
                 if urgency > threshold:
                     push(queue, earlier, urgency)
                 arrival = int(outcomes[arrival, column.NEXT_ARRIVAL])
+
+
+# The queue of the pairs 0 to n − 1 is a tournament, in an array of 2n floats. Entry n + i is pair
+# i's priority, or 0 if it is not queued. Each entry k below n is the larger of entries 2k and
+# 2k + 1, so entry 1 is the highest priority of all.
+
+
+@compiled
+def is_empty(queue: Floats) -> bool:
+    return queue[1] == 0
+
+
+@compiled
+def push(queue: Floats, pair: int, priority: float) -> None:
+    """Queue a pair, or raise its priority if it is queued with a lower one."""
+    node = len(queue) // 2 + pair
+    while node and queue[node] < priority:
+        queue[node] = priority
+        node //= 2
+
+
+@compiled
+def pop(queue: Floats) -> int:
+    """Remove and return the most urgent pair. The queue must not be empty."""
+    node, leaves = 1, len(queue) // 2
+    while node < leaves:
+        node = 2 * node + (queue[2 * node + 1] > queue[2 * node])
+    pair, queue[node] = node - leaves, 0.0
+    while node > 1:
+        node //= 2
+        queue[node] = max(queue[2 * node], queue[2 * node + 1])
+    return pair

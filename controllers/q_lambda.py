@@ -8,23 +8,23 @@ After an exploring one Watkins cuts the traces, and Peng keeps them.
 from typing import Literal
 
 from robosim.arrays import Floats
+from robosim.compiling import compiled
 from robosim.learning.controller import Step
-from robosim.learning.explaining import Telling
 from robosim.learning.parameters import TraceParameters
 from robosim.learning.table import (
     Batch,
     Table,
-    add,
+    Traces,
     best_value,
-    compiled,
-    next_alpha,
-    nudge,
+    copy_to_mirror,
+    count_visit,
+    prune_traces,
+    set_trace,
     step_size,
     transition,
     value,
 )
 from robosim.learning.tabular import Traced
-from robosim.learning.tabular.traces import Traces, fade, mark, traced
 
 
 class QLambda(Traced):
@@ -35,17 +35,9 @@ class QLambda(Traced):
         variant: Literal["watkins", "peng"] = "watkins"
 
     def learn(self, step: Step) -> None:
-        cut = self.parameters.variant == "watkins"
-        settings = self.gamma, self.parameters.lambda_, self.replacing, cut
+        watkins = self.parameters.variant == "watkins"
+        settings = self.gamma, self.parameters.lambda_, self.accumulating, watkins
         update(self.q, self.traces, self.batch(step), *settings, self.errors)
-
-    def explain_learn(self, step: Step) -> Telling:
-        values, variant = self.first_state(step.before).values, self.parameters.variant
-        traces = self.along_traces(step, "α (target − max Q(s, ·)) z")
-        if variant == "watkins" and values[step.action[0]] < values[step.before.allowed[0]].max():
-            traces = "The action was not greedy, so the traces of earlier steps are cut."
-        title = f"{variant.title()}'s Q(λ)"
-        return (yield from self.td_update(step, title, "max Q(s′, ·)", traces))
 
 
 @compiled
@@ -55,25 +47,36 @@ def update(
     batch: Batch,
     gamma: float,
     lambda_: float,
-    replacing: bool,
-    cut: bool,
-    errors: Floats,
+    accumulating: bool,
+    watkins: bool,
+    td_errors: Floats,
 ) -> None:
-    for copy in range(len(errors)):
-        step = transition(batch, copy)
+    for copy in range(len(td_errors)):
+        step, z = transition(batch, copy), traces.z[copy]
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
         target = step.reward + gamma * future
         taken, best = value(q, step.state, step.action), best_value(q, step.state, step.allowed)
-        error = errors[copy] = target - taken
-        if cut and taken < best:
-            fade(traces, copy, 0.0)
-        if replacing:
-            mark(traces, copy, step.state, step.action, 0.0, True)
-        alpha = next_alpha(q, step.state, step.action)
-        nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error
+        td_error = td_errors[copy] = target - taken
+
+        # The pair just taken.
+        count_visit(q, step.state, step.action)
+        for row in step.state:
+            alpha = step_size(q, row, step.action)
+            q.values[row, step.action] += alpha * td_error
+            copy_to_mirror(q, row, step.action)
+
+        # Earlier pairs.
+        if watkins and taken < best:
+            prune_traces(traces, copy, clear=True)
+        if not accumulating:
+            set_trace(traces, copy, step.state, step.action, 0.0, False)
         for slot in range(traces.counts[copy]):
-            row, action, z = traced(traces, copy, slot)
+            row, action = traces.rows[copy, slot], traces.actions[copy, slot]
             alpha = step_size(q, row, action)
-            add(q, q.values, row, action, alpha * (target - best) * z)
-        mark(traces, copy, step.state, step.action, 1.0, replacing)
-        fade(traces, copy, 0.0 if step.ended else gamma * lambda_)
+            q.values[row, action] += alpha * (target - best) * z[slot]
+            copy_to_mirror(q, row, action)
+
+        set_trace(traces, copy, step.state, step.action, 1.0, accumulating)
+        for slot in range(traces.counts[copy]):
+            z[slot] *= gamma * lambda_
+        prune_traces(traces, copy, clear=step.ended)

@@ -1,13 +1,25 @@
 """Q-learning (Watkins, 1989; Sutton & Barto, section 6.5).
 
-Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)]
+δ = r + γ max Q(s', ·) − Q(s, a)
+Q(s, a) ← Q(s, a) + α δ
+
+Many copies of the world take each step at once, and the table learns from each in turn. `Tabular`
+chooses their actions, ε-greedily.
 """
 
 from robosim.arrays import Floats
 from robosim.compiling import compiled
 from robosim.learning.controller import Step
-from robosim.learning.explaining import Telling
-from robosim.learning.table import Batch, Table, best_value, next_alpha, nudge, transition, value
+from robosim.learning.table import (
+    Batch,
+    Table,
+    best_value,
+    copy_to_mirror,
+    count_visit,
+    step_size,
+    transition,
+    value,
+)
 from robosim.learning.tabular import Tabular
 
 
@@ -17,16 +29,18 @@ class QLearning(Tabular):
     def learn(self, step: Step) -> None:
         update(self.q, self.batch(step), self.gamma, self.errors)
 
-    def explain_learn(self, step: Step) -> Telling:
-        return self.td_update(step, "Q-learning", "max Q(s′, ·)")
-
 
 @compiled
-def update(q: Table, batch: Batch, gamma: float, errors: Floats) -> None:
-    for copy in range(len(errors)):
+def update(q: Table, batch: Batch, gamma: float, td_errors: Floats) -> None:
+    for copy in range(len(td_errors)):
         step = transition(batch, copy)
+        # Running out of time does not make the next state worthless. Only the task's end does.
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
         target = step.reward + gamma * future
-        error = errors[copy] = target - value(q, step.state, step.action)
-        alpha = next_alpha(q, step.state, step.action)
-        nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error
+        td_error = td_errors[copy] = target - value(q, step.state, step.action)
+
+        count_visit(q, step.state, step.action)
+        for row in step.state:  # a state is one row, or under tile coding one in each tiling
+            alpha = step_size(q, row, step.action)
+            q.values[row, step.action] += alpha * td_error
+            copy_to_mirror(q, row, step.action)

@@ -7,12 +7,20 @@ Expected Sarsa:  Q(s, a) ← Q(s, a) + α [r + γ Σ π(b|s') Q(s', b) − Q(s, 
 import numpy as np
 
 from robosim.arrays import Floats, Ints
+from robosim.compiling import compiled
 from robosim.learning.controller import Step
-from robosim.learning.explaining import Telling
 from robosim.learning.parameters import TableParameters
-from robosim.learning.table import Batch, Table, compiled, next_alpha, nudge, transition, value
+from robosim.learning.table import (
+    Batch,
+    Table,
+    copy_to_mirror,
+    count_visit,
+    fill_policy,
+    step_size,
+    transition,
+    value,
+)
 from robosim.learning.tabular import OnPolicy
-from robosim.learning.tabular.exploration import fill_chances
 
 
 class Sarsa(OnPolicy):
@@ -27,11 +35,6 @@ class Sarsa(OnPolicy):
         policy = expected, self.epsilon, self.temperature
         update(self.q, self.batch(step), next_actions, self.gamma, *policy, self.errors)
 
-    def explain_learn(self, step: Step) -> Telling:
-        if self.parameters.expected:
-            return self.td_update(step, "Expected Sarsa", "Σ π(b|s′) Q(s′, b)")
-        return self.sarsa_update(step, "Sarsa")
-
 
 @compiled
 def update(
@@ -42,19 +45,23 @@ def update(
     expected: bool,
     epsilon: float,
     temperature: float,
-    errors: Floats,
+    td_errors: Floats,
 ) -> None:
-    chances = np.empty(batch.allowed.shape[1])
-    for copy in range(len(errors)):
+    pi = np.empty(batch.allowed.shape[1])
+    for copy in range(len(td_errors)):
         step = transition(batch, copy)
         future = 0.0
         if expected and not step.terminated:
-            fill_chances(chances, q, step.next_state, step.next_allowed, epsilon, temperature)
-            for action in range(len(chances)):
-                future += chances[action] * value(q, step.next_state, action)
+            fill_policy(pi, q, step.next_state, step.next_allowed, epsilon, temperature)
+            for action in range(len(pi)):
+                future += pi[action] * value(q, step.next_state, action)
         elif not step.terminated:
             future = value(q, step.next_state, next_actions[copy])
         target = step.reward + gamma * future
-        error = errors[copy] = target - value(q, step.state, step.action)
-        alpha = next_alpha(q, step.state, step.action)
-        nudge(q, step.state, step.action, error, alpha)  # Q(s, a) += α × error
+        td_error = td_errors[copy] = target - value(q, step.state, step.action)
+
+        count_visit(q, step.state, step.action)
+        for row in step.state:
+            alpha = step_size(q, row, step.action)
+            q.values[row, step.action] += alpha * td_error
+            copy_to_mirror(q, row, step.action)

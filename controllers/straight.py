@@ -21,7 +21,7 @@ class Straight(Controller):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.require("goal_bearing")
-        if [it.name for it in self.spec.command] != ["speed", "turn_rate"]:
+        if [field.name for field in self.spec.command] != ["speed", "turn_rate"]:
             raise BadInput(f"straight sends a speed and a turn rate; {self.spec.scene} takes none")
         self.fields = Fields(self.spec.observation)
 
@@ -31,5 +31,5 @@ class Straight(Controller):
 
 def steer(bearing: Floats, spec: Spec) -> Floats:
     """Return commands that turn towards a bearing, and drive once it is nearly ahead."""
-    speed = spec.command[0].high * (np.abs(bearing) < 0.3)
+    speed = np.where(np.abs(bearing) < 0.3, spec.command[0].high, 0.0)
     return np.column_stack([speed, 0.8 * bearing / spec.dt])

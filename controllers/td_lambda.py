@@ -2,16 +2,27 @@
 
 δ = r + γ Q(s', a') − Q(s, a)
 z(s, a) ← 1, or z(s, a) + 1 with accumulating traces
-Q ← Q + α δ z;  z ← γ λ z
+Q ← Q + α δ z;  z ← γ λ z,  for every state and action that has a trace
+
+Each copy of the world has traces of its own, and all of them update one table.
 """
 
 from robosim.arrays import Floats, Ints
-from robosim.compiling import compiled, inlined
+from robosim.compiling import compiled
 from robosim.learning.controller import Step
-from robosim.learning.explaining import Telling
-from robosim.learning.table import Batch, Table, add, step_size, transition, value
+from robosim.learning.table import (
+    Batch,
+    Table,
+    Traces,
+    copy_to_mirror,
+    count_visit,
+    prune_traces,
+    set_trace,
+    step_size,
+    transition,
+    value,
+)
 from robosim.learning.tabular import OnPolicy, Traced
-from robosim.learning.tabular.traces import Traces, fade, mark, traced, visit
 
 
 class SarsaLambda(Traced, OnPolicy):
@@ -19,19 +30,8 @@ class SarsaLambda(Traced, OnPolicy):
 
     def learn(self, step: Step) -> None:
         batch, next_actions = self.batch(step), self.next_actions(step)
-        settings = self.gamma, self.parameters.lambda_, self.replacing
+        settings = self.gamma, self.parameters.lambda_, self.accumulating
         update(self.q, self.traces, batch, next_actions, *settings, self.errors)
-
-    def explain_learn(self, step: Step) -> Telling:
-        return (yield from self.sarsa_update(step, "Sarsa(λ)", self.along_traces(step)))
-
-
-@inlined
-def credit(q: Table, traces: Traces, copy: int, error: float) -> None:
-    for slot in range(traces.counts[copy]):
-        row, action, z = traced(traces, copy, slot)
-        alpha = step_size(q, row, action)
-        add(q, q.values, row, action, alpha * error * z)
 
 
 @compiled
@@ -42,15 +42,21 @@ def update(
     next_actions: Ints,
     gamma: float,
     lambda_: float,
-    replacing: bool,
-    errors: Floats,
+    accumulating: bool,
+    td_errors: Floats,
 ) -> None:
-    for copy in range(len(errors)):
-        step = transition(batch, copy)
+    for copy in range(len(td_errors)):
+        step, z = transition(batch, copy), traces.z[copy]
         future = 0.0 if step.terminated else value(q, step.next_state, next_actions[copy])
         target = step.reward + gamma * future
-        error = errors[copy] = target - value(q, step.state, step.action)
-        visit(q, step.state, step.action)
-        mark(traces, copy, step.state, step.action, 1.0, replacing)
-        credit(q, traces, copy, error)
-        fade(traces, copy, 0.0 if step.ended else gamma * lambda_)
+        td_error = td_errors[copy] = target - value(q, step.state, step.action)
+
+        count_visit(q, step.state, step.action)
+        set_trace(traces, copy, step.state, step.action, 1.0, accumulating)
+        for slot in range(traces.counts[copy]):
+            row, action = traces.rows[copy, slot], traces.actions[copy, slot]
+            alpha = step_size(q, row, action)
+            q.values[row, action] += alpha * td_error * z[slot]
+            copy_to_mirror(q, row, action)
+            z[slot] *= gamma * lambda_
+        prune_traces(traces, copy, clear=step.ended)

@@ -13,7 +13,8 @@ from robosim.errors import BadInput
 from robosim.learning.broadcast import Broadcast
 from robosim.learning.loop import TEST, Setup, open_lanes
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular.survey import Wandering, _hashed
+from robosim.learning.survey import Wandering, _hashed
+from robosim.views.narration import narrator_for
 from robosim.world.telemetry import Telemetry
 
 AUTO = {"abstraction": "auto"}
@@ -195,8 +196,10 @@ def test_views_get_slices_in_physical_units(pole, client):
     with open_lanes(client, setup) as (lane,):
         lane.send()
         rows = lane.controller.states(lane.receive().before)[0]
-        insight, telemetry = Broadcast(stored.progress)._insight(lane), Telemetry(lane.world.spec)
-        exhibits = lane.controller.exhibits()
+        broadcast = Broadcast(stored.progress, narrator_for)
+        broadcast._watch(lane)
+        insight, telemetry = broadcast._insight(lane), Telemetry(lane.world.spec)
+        exhibits = narrator_for(lane.controller).exhibits()
     units = {it.axis.label: it.feature.unit for each in exhibits for it in each.abstraction.axes}
     assert units == {
         "position": "m",

@@ -13,11 +13,11 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.kinds.pomdp.cassandra import parse
 from robosim.learning.evaluation import evaluate
-from robosim.learning.replay import replay
 from robosim.planning.beliefs import UNKNOWN, BeliefModel
 from robosim.planning.dimension import psr_dimension
 from robosim.planning.point_based import point_based, qmdp
 from robosim.planning.psr import exact_psr
+from robosim.views.replay import replay
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

@@ -8,14 +8,14 @@ import pytest
 from driving import played, train
 from hypothesis import given
 from hypothesis import strategies as st
+from robosim_controllers import learned_model as learned
+from robosim_controllers import prioritized_sweeping as priorities
 
 from robosim.api.games import every_game, match
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular import model as learned
-from robosim.learning.tabular import priorities
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run

@@ -104,7 +104,7 @@ def test_a_users_code_is_never_cached(tmp_path, on_disk):
     if on_disk:
         path.write_text("something else")
     for number in (1, 2):
-        source = f"from robosim.learning.table import compiled\nf = compiled(lambda: {number})"
+        source = f"from robosim.compiling import compiled\nf = compiled(lambda: {number})"
         names = {"__name__": "robosim_user_mine"}
         exec(compile(source, path, "exec"), names)
         assert names["f"]() == number

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from driving import played, train
 from robosim_controllers.dqn import Dqn, errors_and_gradient
-from robosim_controllers.network import adam, forward
+from robosim_controllers.dqn.network import adam, forward
+from robosim_controllers.dqn.replay import Experience, ReplayBuffer, mirror_half, n_step_experience
 
 import robosim
 from robosim.abstraction import Field
 from robosim.abstraction.network_inputs import NetworkInputs
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
-from robosim.learning.experience import Experience, ReplayBuffer, joined, mirror_half
 from robosim.learning.loop import TEST, Setup, open_lanes
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
@@ -87,11 +87,11 @@ def step(number, discounts=(0.5, 0.5, 0.5)):
 def test_a_return_stops_at_its_episodes_end_and_only_a_time_out_keeps_the_future():
     nobody, two = np.zeros(3, bool), np.array([False, True, True])
 
-    whole = joined([(step(0), nobody), (step(1, (0.5, 0.5, 0)), two), (step(2), nobody)])
+    whole = n_step_experience([(step(0), nobody), (step(1, (0.5, 0.5, 0)), two), (step(2), nobody)])
 
     assert whole.reward.tolist() == [8 + 16 / 2 + 24 / 4, 8 + 16 / 2, 8 + 16 / 2]
     assert whole.discount.tolist() == [1 / 8, 1 / 4, 0]
-    assert whole.after.ravel().tolist() == [3, 2, 2] and not whole.before.any()
+    assert whole.next_state.ravel().tolist() == [3, 2, 2] and not whole.state.any()
 
 
 def test_replay_draws_only_from_a_learners_own_latest_transitions():
@@ -126,7 +126,7 @@ def test_a_mirrored_transition_swaps_beams_and_actions_and_turns_the_other_way()
     mirror_half(batch, *NetworkInputs(fields).mirror(), np.array([0, 2, 1]))
 
     assert before.tolist() == after.tolist() == [[[3, 2, 1, 4, -5]], [[1, 2, 3, 4, 5]]]
-    assert batch.action.tolist() == [2, 1] and batch.allowed.tolist() == [[1, 0, 1], [1, 1, 0]]
+    assert batch.action.tolist() == [2, 1] and batch.next_allowed.tolist() == [[1, 0, 1], [1, 1, 0]]
     with pytest.raises(BadInput, match="'movers' has no known mirror image"):
         NetworkInputs([*fields, Field("movers", "", 0, 9, 4)]).mirror()
 

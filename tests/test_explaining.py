@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import robosim
-from robosim.learning.account import Account
 from robosim.learning.broadcast import tunable
+from robosim.learning.explaining import Account
 from robosim.learning.loop import TEST, TRAINING, Setup, open_lanes
 from robosim.learning.one_at_a_time import controller_for
 from robosim.learning.plan import make_plan, retuned
+from robosim.runs.starting import learns
 from robosim.views.live.feed import Feed
+from robosim.views.narration import narrator_for
 from robosim.world.schemas import changed
 
 CORRIDOR = {"layout": "S.G", "alpha": 0.5, "gamma": 0.9, "epsilon": 0.0}
@@ -29,7 +31,7 @@ class Watched:
             lane.controller,
             lane.controller.agent.tables,
         )
-        self.account = Account(lane.controller, lambda _: None)
+        self.account = Account(narrator_for(lane.controller), lambda _: None)
 
     def step(self):
         self.lane.send()
@@ -195,6 +197,19 @@ def test_a_subclass_with_a_rule_of_its_own_does_not_pass_for_its_parent(client):
 def test_sliders_are_for_what_is_learning(scene, controller, phase, keys):
     plan = make_plan(scene, controller)
     assert list(tunable(plan.controller, plan.parameters, phase)) == keys.split()
+
+
+@pytest.mark.parametrize(
+    ("scene", "controller", "expected"),
+    [
+        ("four-rooms", "options", True),
+        ("bandit", "bandit", True),
+        ("tiger", "belief", False),
+        ("grid", "random", False),
+    ],
+)
+def test_a_try_keeps_the_tables_of_whatever_learns(client, scene, controller, expected):
+    assert learns(client, make_plan(scene, controller)) == expected
 
 
 # By planning, accumulating traces, a mirror image or hindsight, one step may move an entry again.

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 from driving import played, train
+from robosim_controllers.navigator.costmap import Costmap
 
 from robosim.abstraction import Abstraction, Axis, Declaration, Field, Fields
+from robosim.abstraction.lidar import clearance
 from robosim.errors import BadInput
-from robosim.learning.costmap import Costmap
-from robosim.learning.waypoints import clearance
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

@@ -24,6 +24,7 @@ from robosim.views.live.guards import open_page
 from robosim.views.live.scene_keys import SceneKeys
 from robosim.views.live.series import Try
 from robosim.views.live.viewer import Viewer
+from robosim.views.narration import narrator_for
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.looks import Snapshot, looks_of
 
@@ -61,7 +62,10 @@ def learn_watched(address, viewer, pool, *plan):
 
     def learn():
         with Client(address, timeout=120) as client:
-            training, broadcast = Training(client, plan, progress), Broadcast(progress)
+            training, broadcast = (
+                Training(client, plan, progress),
+                Broadcast(progress, narrator_for),
+            )
             training.listeners += [hand_over, broadcast]
             client.while_waiting.append(broadcast.publish)
             training.run()

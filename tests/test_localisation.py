@@ -5,18 +5,21 @@ import math
 
 import numpy as np
 import pytest
+from robosim_controllers.navigator.costmap import Costmap
+from robosim_controllers.navigator.likelihood_field import LikelihoodField, Scan, Search, matched
+from robosim_controllers.navigator.particle_filter import (
+    Estimate,
+    ParticleFilter,
+    low_variance_sample,
+    moved,
+)
 
 import robosim
 from robosim.abstraction import Field, Fields
 from robosim.abstraction.lidar import goal_of
 from robosim.geometry import shapes
 from robosim.geometry.rays import cast
-from robosim.learning.costmap import Costmap
-from robosim.learning.localisation.estimate import Estimate
-from robosim.learning.localisation.likelihood_field import LikelihoodField, Scan
-from robosim.learning.localisation.particle_filter import ParticleFilter, low_variance_sample, moved
-from robosim.learning.localisation.search import Search, matched
-from robosim.learning.replay import replay
+from robosim.views.replay import replay
 from robosim.world.loader import load_scene
 from robosim.world.looks import Snapshot, looks_of
 from robosim.world.telemetry import Notes

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_studies import judged
 
-from robosim.learning.replay import replay
 from robosim.studies.answers import answers
 from robosim.studies.sheets import write_sheets
 from robosim.text import one_line, printable
 from robosim.views.film.panel import result_of
 from robosim.views.live.markup import tag
+from robosim.views.replay import replay
 from robosim.views.scene_sheet import write_scene_sheet
 from robosim.views.study_page import write_page
 from robosim.world.loader import load_scene

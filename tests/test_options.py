@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from driving import here, played, robosim, robosim_json, train
 from robosim_controllers.options import Options
+from robosim_controllers.options.driving import Building
 
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.learning.loop import TRAINING, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
-from robosim.learning.skills.passages import Building
 from robosim.learning.skills.skill import Settings, Skill, Termination
 from robosim.planning import dynamic, option_models
 from robosim.planning.model import Model

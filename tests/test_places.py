@@ -14,8 +14,8 @@ from robosim.abstraction.passing import passing, passing_side
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.kinds.rover.maps.ros import read_map
-from robosim.learning.replay import replay
 from robosim.planning import navigation
+from robosim.views.replay import replay
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

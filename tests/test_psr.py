@@ -5,20 +5,20 @@ import itertools
 import numpy as np
 import pytest
 from driving import played, train
+from robosim_controllers.psr import Fit
+from robosim_controllers.psr.record import Record
+from robosim_controllers.psr.refinement import Counts
 
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.learning.evaluation import evaluate
 from robosim.learning.plan import make_plan, retuned
-from robosim.learning.psr.baum_welch import Counts
-from robosim.learning.psr.fitting import Fit
-from robosim.learning.psr.prediction_error import prediction_error
-from robosim.learning.psr.record import Record
 from robosim.learning.training import Progress, Training
 from robosim.planning.beliefs import BeliefModel, Signals
 from robosim.planning.psr import exact_psr
 from robosim.runs import checkpoint
+from robosim.studies.prediction_error import prediction_error
 from robosim.world.world import build_world
 
 # Four cells in a row, which look alike but for the ends. Only memory tells the middle two apart.

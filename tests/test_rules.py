@@ -8,10 +8,7 @@ from driving import train
 from robosim_controllers import actor_critic, q_lambda, q_learning, td_lambda
 
 from robosim.learning.parameters import Decay, Ramp, step_size, value_at
-from robosim.learning.table import Batch
-from robosim.learning.tabular import make_table
-from robosim.learning.tabular.exploration import choose
-from robosim.learning.tabular.traces import empty_traces
+from robosim.learning.table import Batch, choose, empty_traces, make_table
 
 
 def frozen(values):
@@ -76,15 +73,38 @@ def test_each_tile_has_the_step_size_of_its_own_visits():
     assert q.values[:, 0].tolist() == [8 / 2, 8 / 4]
 
 
-def test_a_users_rule_may_leave_the_step_size_to_nudge(client, tmp_path):
-    source = Path(q_learning.__file__).read_text(encoding="utf-8")
+OWN_RULE = """
+from robosim.compiling import compiled
+from robosim.learning.explaining import Telling
+from robosim.learning.table import best_value, next_alpha, nudge, transition, value
+from robosim.learning.tabular import Tabular
+
+class Own(Tabular):
+    def learn(self, step):
+        update(self.q, self.batch(step), self.gamma)
+
+@compiled
+def update(q, batch, gamma):
+    for copy in range(len(batch.action)):
+        step = transition(batch, copy)
+        future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
+        error = step.reward + gamma * future - value(q, step.state, step.action)
+        nudge(q, step.state, step.action, error, next_alpha(q, step.state, step.action))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source", [OWN_RULE, Path(q_learning.__file__).read_text("utf-8")], ids=["nudge", "copied"]
+)
+def test_a_users_own_q_learning_learns_the_same_table(client, tmp_path, source):
     own = tmp_path / "own.py"
-    own.write_text(source.replace(", error, alpha)", ", error)"), encoding="utf-8")
+    own.write_text(source, encoding="utf-8")
     keys = {"steps": 500, "alpha": {"start": 0.5, "visits": 3}}
 
-    mine, bundled = (train(client, "grid", it, **keys)[1] for it in (str(own), "q-learning"))
+    mine, bundled = (train(client, "grid", name, **keys)[1] for name in (str(own), "q-learning"))
 
-    assert ", error, alpha)" in source and bundled.policy["q"].any()
+    assert bundled.policy["q"].any()
     assert (mine.policy["q"] == bundled.policy["q"]).all()
 
 
@@ -96,13 +116,13 @@ def test_an_update_is_learned_in_the_mirror_too():
     assert q.values.tolist() == [[2, 0], [0, 2]]
 
 
-@pytest.mark.parametrize(("replacing", "trace"), [(True, 0.25), (False, 0.25 + 0.25**2)])
-def test_sarsa_lambda_passes_an_error_back_along_its_trace(replacing, trace):
+@pytest.mark.parametrize(("accumulating", "trace"), [(False, 0.25), (True, 0.25 + 0.25**2)])
+def test_sarsa_lambda_passes_an_error_back_along_its_trace(accumulating, trace):
     q, traces = table([[0, 0], [0, 0]]), empty_traces(1)
     episodes = [step(0, 1, 0, 0), step(0, 1, 0, 1), step(1, 0, 8, 1, terminated=True)]
 
     for batch in episodes:
-        td_lambda.update(q, traces, batch, np.array([0]), 0.5, 0.5, replacing, np.zeros(1))
+        td_lambda.update(q, traces, batch, np.array([0]), 0.5, 0.5, accumulating, np.zeros(1))
 
     assert q.values.tolist() == [[0, 0.5 * 8 * trace], [0.5 * 8, 0]]
     assert traces.counts[0] == 0
@@ -112,7 +132,7 @@ def test_sarsa_learns_from_the_next_action_and_a_time_out_ends_only_the_trace():
     q, traces = table([[2, 0], [4, 6]]), empty_traces(1)
 
     batch = step(0, 0, 1, 1, truncated=True)
-    td_lambda.update(q, traces, batch, np.array([0]), 0.5, 0.9, True, np.zeros(1))
+    td_lambda.update(q, traces, batch, np.array([0]), 0.5, 0.9, False, np.zeros(1))
 
     assert q.values[0, 0] == 2 + 0.5 * (1 + 0.5 * 4 - 2)
     assert traces.counts[0] == 0
@@ -131,7 +151,7 @@ def test_q_lambda_after_greedy_and_exploring_actions(action, cut, expected):
     q, traces = table([[1, 0], [2, 0]]), empty_traces(1)
 
     for batch in (step(0, 0, 0, 1), step(1, action, 8, 1, terminated=True)):
-        q_lambda.update(q, traces, batch, 0.5, 0.5, True, cut, np.zeros(1))
+        q_lambda.update(q, traces, batch, 0.5, 0.5, False, cut, np.zeros(1))
 
     assert q.values.tolist() == expected
 
@@ -141,7 +161,7 @@ def test_the_critics_surprise_moves_the_actor_along_the_softmax_gradient():
     parts = actor, empty_traces(1), critic, empty_traces(1)
 
     for batch in (step(0, 0, 0, 1), step(1, 1, 6, 1, terminated=True)):  # errors 0, then 4
-        actor_critic.update(*parts, batch, 0.5, 0.5, True, 1.0, np.zeros(1))
+        actor_critic.update(*parts, batch, 0.5, 0.5, False, 1.0, np.zeros(1))
 
     assert critic.values.ravel() == pytest.approx([1 + 0.25 * 4 * 0.25, 2 + 0.25 * 4])
     assert actor.values[0] == pytest.approx(0.5 * 4 * 0.25 * np.array([0.5, -0.5]))

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from driving import ROOT
+from robosim_controllers import learned_model as learned
 from test_classic_rules import frozen
 
 from robosim.checking import keys_of
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular import model as learned
 from robosim.world.kind import kinds
 from robosim.world.world import build_world
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 from robosim_controllers.navigator import Navigator
+from robosim_controllers.options.driving import Building
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 from trials import FIRST_SEED, show, show_baselines, show_planner, trained
 
 from robosim.abstraction.lidar import goal_of, pose_of
 from robosim.learning.plan import make_plan
-from robosim.learning.skills.passages import Building
 from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
 from robosim.planning.model import Model

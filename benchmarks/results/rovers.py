@@ -5,7 +5,7 @@ from trials import show, show_baselines, show_planner, trained
 
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
-from robosim.learning.replay import replay
+from robosim.views.replay import replay
 
 SWEEPS = 4  # episodes for each seed
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from robosim.abstraction.fields import Field, Fields
-from robosim.arrays import Array, Floats, Ints
+from robosim.arrays import Array, Flags, Floats, Ints
 
 
 def wrapped(angle: Floats) -> Floats:
@@ -19,6 +19,12 @@ def centred(ranges: Floats, lidar: Field, beams: Ints | slice = slice(None)) -> 
     if not any(lidar.mount):
         return ranges
     return np.abs(hits_of(ranges, lidar, beams))
+
+
+def clearance(observation: Floats, fields: Fields, beams: Flags | slice = slice(None)) -> Floats:
+    """Return the metres between the body and the nearest hit, of all beams or of some."""
+    lidar, ranges = fields["ranges"], fields.read(fields.mended(observation), "ranges")
+    return centred(ranges, lidar)[:, beams].min(axis=1) - lidar.radius
 
 
 def hits_of(ranges: Floats, lidar: Field, beams: Ints | slice = slice(None)) -> Array:

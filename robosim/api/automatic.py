@@ -12,7 +12,7 @@ from robosim.arrays import Data
 from robosim.learning.automatic import CONTROLLER
 from robosim.learning.controller import Agent
 from robosim.learning.plan import make_plan
-from robosim.learning.tabular.survey import MOST_COPIES, SAMPLES, SCALES, Wandering
+from robosim.learning.survey import MOST_COPIES, SAMPLES, SCALES, Wandering
 from robosim.runs import checkpoint
 from robosim.runs.description import Description
 from robosim.world.scene import Scene

@@ -21,7 +21,6 @@ from robosim.learning.catalogue import Choice, choice_of, name_of
 from robosim.learning.controller import Functions
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
-from robosim.learning.replay import replay
 from robosim.runs import code
 from robosim.runs.atomic import replacing
 from robosim.runs.description import Description
@@ -30,6 +29,7 @@ from robosim.runs.outputs import writing_output
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
 from robosim.studies.sheets import write_sheet
+from robosim.views.replay import replay
 from robosim.views.time_plot import MOST_RUNS, time_plot
 from robosim.world.episode import Episode, Measure
 from robosim.world.kind import kind_named

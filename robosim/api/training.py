@@ -20,11 +20,12 @@ from robosim.learning.controller import Step
 from robosim.learning.history import History
 from robosim.learning.loop import Lane
 from robosim.learning.practice import PeriodicTests, practice_phases
-from robosim.learning.tabular.survey import SCALES
+from robosim.learning.survey import SCALES
 from robosim.learning.training import Training
 from robosim.runs.folder import Run
 from robosim.runs.needs import check_same_functions
 from robosim.runs.starting import dry_run
+from robosim.views.narration import narrator_for
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
 
@@ -58,7 +59,7 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
         say(f"{run.folder} is finished, and stays as it is. A larger --steps goes on with it.")
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
-    broadcast, reporting = Broadcast(progress), Reporting(client, run)
+    broadcast, reporting = Broadcast(progress, narrator_for), Reporting(client, run)
     practice = practice_phases(run.plan)
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
@@ -119,7 +120,8 @@ def report_of(
     client: Client, run: Run, scene: Scene | None = None, remark: str = ""
 ) -> "StyledFigure":
     """Draw a run's report, with test episodes from its own scene or another."""
-    from robosim.runs.playback import early_and_late, optimality, tests_of
+    from robosim.runs.playback import optimality, tests_of
+    from robosim.views.replay import early_and_late
     from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)

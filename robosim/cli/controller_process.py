@@ -22,7 +22,7 @@ from robosim.cli.trial import Trial
 from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.learning.broadcast import Broadcast, tunable
-from robosim.learning.controller import NO_FUNCTIONS, Controller
+from robosim.learning.controller import NO_FUNCTIONS
 from robosim.learning.loop import TEST, Setup, open_lanes, play
 from robosim.learning.plan import make_plan
 from robosim.learning.progress import Progress
@@ -30,11 +30,12 @@ from robosim.runs import code
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
 from robosim.runs.needs import require
-from robosim.runs.playback import replay_of
 from robosim.runs.resuming import resumed
-from robosim.runs.starting import new_run
+from robosim.runs.starting import learns, new_run
 from robosim.runs.transfer import checked_scene_for
 from robosim.views.live.child import ENDED, Link
+from robosim.views.narration import narrator_for
+from robosim.views.replay import replay_of
 from robosim.world.loader import as_source, take_scene_keys
 from robosim.world.overlay import merged
 from robosim.world.scene import Scene
@@ -49,7 +50,7 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         client.timeout = PATIENCE
         run = stack.enter_context(_run_for(client, trial))
         untouched = run.finished
-        if not _begin(link, trial, run, run.plan.scene):
+        if not _begin(link, client, trial, run, run.plan.scene):
             return
         say(f"Try {trial.number} is in {run.folder}")
         reporter = Reporter(link, run)
@@ -85,10 +86,10 @@ def perform(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         run = Run.open(Path(trial.source), trial.controller)
         scene, agent = checked_scene_for(client, run, None, trial.keys), run.agent()
         setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
-        broadcast = Broadcast(Progress(agent))
+        broadcast = Broadcast(Progress(agent), narrator_for)
         client.while_waiting.append(broadcast.publish)
         with suppress(KeyboardInterrupt), open_lanes(client, setup) as lanes:
-            if _begin(link, trial, run, scene):
+            if _begin(link, client, trial, run, scene):
                 Reporter(link, run).send()
                 hand_over(link, lanes[0])
                 play(lanes, lambda _: True, broadcast)
@@ -139,9 +140,9 @@ def _run_for(client: Client, trial: Trial) -> Run:
     return Run.create(plan, progress=Progress.reusing(plan, earlier.policy))
 
 
-def _begin(link: Link, trial: Trial, run: Run, scene: Scene) -> bool:
+def _begin(link: Link, client: Client, trial: Trial, run: Run, scene: Scene) -> bool:
     """Say what is to be learned or played. Return whether the parent still wants it."""
-    link.send("started", facts_of(trial, run, scene))
+    link.send("started", facts_of(trial, run, scene) | {"learns": learns(client, run.plan)})
     return link.receive() != ENDED
 
 
@@ -156,7 +157,6 @@ def facts_of(trial: Trial, run: Run, scene: Scene) -> Data:
         "written": written,
         "table": f"train.{own}" if has_table else "train",
         "controller": Path(plan.name).name,
-        "learns": plan.controller.learn is not Controller.learn,
         "parameters": msgspec.to_builtins(plan.parameters),
         "tunable": tunable(plan.controller, plan.parameters, ""),
         "unused": [*plan.controller.unused(plan.parameters)],

@@ -15,12 +15,15 @@ from robosim.export.portable.continuous import Feedback, FuzzyRules
 from robosim.export.portable.network import Network
 from robosim.export.portable.tables import HashedTiles, Table
 from robosim.learning.controller import Controller, View
-from robosim.learning.skills.doorways import Doorways
-from robosim.learning.skills.seeking import Seek
-from robosim.learning.skills.wall_following import FollowWall
 from robosim.learning.tabular import OnPolicy, Tabular
 
-CHOOSING = ("act", "observe", "states", "stops")  # a subclass that changes these chooses otherwise
+CHOOSING = (
+    "act",
+    "observe",
+    "follow",
+    "states",
+    "stops",
+)  # a subclass that changes these chooses otherwise
 REASONS = {
     "navigator": "navigator plans on a map, from its pose; export a run of q-learning, td-lambda "
     "or options, which drive by the scan and the goal alone",
@@ -106,7 +109,7 @@ def _lqr(controller: Any, fields: Measuring) -> Feedback:
     """What it foresees through a delay is linear too, so one matrix holds it all."""
     fields.note(*fields.by_name)
     units = View(np.eye(fields.width), np.zeros(0, np.int64), np.zeros(0, bool), fields)
-    gains = controller.gain @ controller._foreseen(units).T
+    gains = controller.gain @ controller.foreseen(units).T
     return Feedback(gains, controller.most, controller.parameters.bang_bang)
 
 
@@ -119,7 +122,9 @@ def _options(controller: Any, fields: Measuring) -> options.PolicyOverOptions:
 
 
 def _options_of(skill: Any, fields: Measuring) -> list[options.Option]:
-    if type(skill) not in (Seek, FollowWall, Doorways):
+    declared = vars(type(skill)).get("Settings")  # a subclass of a bundled skill has none
+    kind = declared and declared.__struct_config__.tag
+    if kind not in ("seek", "follow-wall", "doorways"):
         raise BadInput(
             f"its skill '{skill.name}' acts by code that the file does not hold; only skills of "
             "the kinds seek, follow-wall and doorways can be exported"
@@ -128,18 +133,18 @@ def _options_of(skill: Any, fields: Measuring) -> list[options.Option]:
     usable = np.isin(spec.action_names, settings.actions or spec.action_names)
     limits = usable, settings.termination.steps or np.inf
     table = _table(skill.abstraction, skill.q.values, fields)
-    if isinstance(skill, Doorways):
+    if kind == "doorways":
         tables = (Table(table.states, it) for it in np.split(table.values, len(skill.names)))
-        doorways = zip(skill.names, tables, skill._starts.T, skill._inside, strict=True)
+        doorways = zip(skill.names, tables, skill.starts.T, skill.inside, strict=True)
         return [options.DoorwayOption(name, it, *limits, *cells) for name, it, *cells in doorways]
     fields.note("goal_distance", "goal_bearing")
-    if isinstance(skill, Seek):
+    if kind == "seek":
         return [options.Option(skill.names[0], table, *limits)]
     fields.note("ranges")
     gain = settings.termination.gain
-    kind = options.WallOption if gain is None else options.BugOption
+    option = options.WallOption if gain is None else options.BugOption
     bug = () if gain is None else (gain, settings.near_gap)
     return [
-        kind(name, table, *limits, fields, settings.reach, mirror, *bug)
+        option(name, table, *limits, fields, settings.reach, mirror, *bug)
         for name, mirror in zip(skill.names, (None, np.array(spec.action_mirror)), strict=True)
     ]

@@ -2,9 +2,11 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,14 +14,12 @@ from msgspec.structs import replace
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.learning.account import Account
 from robosim.learning.controller import Controller, Step, View
+from robosim.learning.explaining import Account
 from robosim.learning.loop import Lane
 from robosim.learning.parameters import Parameters, Ramp
 from robosim.learning.plan import retuned
 from robosim.learning.progress import Progress
-from robosim.learning.tabular import Tabular
-from robosim.learning.tabular.slices import Slices
 from robosim.world.overlay import nested
 
 INTERVAL = 0.3  # seconds between tables
@@ -47,8 +47,10 @@ class Broadcast:
     While the viewer sets the pace, it sends each step explained, once the next has been chosen.
     """
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress, narrator_for: Callable[[Controller], Any]) -> None:
+        """`narrator_for` is that of views/narration.py, which puts a controller into words."""
+        self._progress, self._narrator_for = progress, narrator_for
+        self._narrator: Any = None  # of the watched lane's controller
         self._lane: Lane | None = None
         self._due = 0.0
         self._sending = self._fleeting = False
@@ -57,23 +59,22 @@ class Broadcast:
         self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
         self._errors: list[np.ndarray] = []
         self._has_errors = False  # a controller with no TD error leaves them all at 0
-        self._slices: dict[tuple[Controller, int], Slices] = {}
+        self._slices: dict[tuple[Controller, int], Any] = {}
 
     def __call__(self, lane: Lane, step: Step) -> None:
         if "watched" not in lane.reply:
             return
         if lane is not self._lane:
-            self._explain(False)
-            self._lane = lane
+            self._watch(lane)
         if len(self._errors) < ERROR_STEPS:
-            self._errors.append(lane.controller.errors.copy())
+            self._errors.append(self._narrator.errors.copy())
         if self._account:
             updates = msgspec.to_builtins(self._account.take_updates(), enc_hook=np.generic.item)
-            self._explained = self._notes_of(lane.controller) | {"updates": updates}
+            self._explained = self._notes_now() | {"updates": updates}
         elif time.monotonic() > self._due:
             self.publish()
         elif self._fleeting:
-            notes = self._notes_of(lane.controller)
+            notes = self._notes_now()
             kept = {key: np.asarray(notes[key]).tolist() for key in FLEETING if key in notes}
             self._notes.append((lane.reply["watched"], kept))
 
@@ -93,41 +94,45 @@ class Broadcast:
         for edit in reply["edits"]:
             progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
 
+    def _watch(self, lane: Lane) -> None:
+        self._explain(False)
+        self._lane, self._narrator = lane, self._narrator_for(lane.controller)
+
     def _explain(self, wanted: bool) -> None:
         if self._account and not wanted:
             self._account.close()
             self._account, self._explained = None, {}
         elif wanted and self._lane and not self._account:
-            self._account = Account(self._lane.controller, self._acted)
+            self._account = Account(self._narrator, self._acted)
 
     def _acted(self, view: View) -> None:
-        assert self._account and self._lane
-        if slices := self._slices_of(self._lane.controller):
+        assert self._account
+        if slices := self._slices_now():
             row = slices.state_of(slices.pairs[0], view.observation)
             self._account.choices = [replace(it, row=row) for it in self._account.choices]
         self.publish()
 
-    def _slices_of(self, controller: Controller) -> Slices | None:
+    def _slices_now(self) -> Any:
         """Under `auto` a slice is shown. So that it holds still, it is chosen anew only rarely."""
-        key = controller, self._progress.steps.bit_length()
-        if key not in self._slices and isinstance(controller, Tabular):
-            self._slices |= {key: it} if (it := controller.slices()) else {}
+        key = self._narrator.controller, self._progress.steps.bit_length()
+        if key not in self._slices and (slices := self._narrator.slices()):
+            self._slices[key] = slices
         return self._slices.get(key)
 
-    def _notes_of(self, controller: Controller) -> Data:
-        notes = controller.notes()
-        if slices := self._slices_of(controller):  # the traces are on tiles, which are not drawn
+    def _notes_now(self) -> Data:
+        notes = self._narrator.notes()
+        if slices := self._slices_now():  # the traces are on tiles, which are not drawn
             notes = {key: it for key, it in notes.items() if key != "traces"}
             notes |= slices.notes(slices.pairs[0])
         return notes
 
     def _insight(self, lane: Lane) -> Data:
         agent, controller = self._progress.agent, lane.controller
-        notes = (self._explained or self._notes_of(controller)) | {"acts_again": True}
+        notes = (self._explained or self._notes_now()) | {"acts_again": True}
         if self._account:
             notes["choices"] = msgspec.to_builtins(self._account.choices, enc_hook=np.generic.item)
             if "option" in notes:  # the choice may have begun another
-                now = controller.notes()
+                now = self._narrator.notes()
                 notes["next"] = {key: now[key] for key in ("option", "subgoal") if key in now}
         self._fleeting |= not notes.keys().isdisjoint(FLEETING)
         settings = tunable(type(controller), agent.parameters, agent.phase)
@@ -148,7 +153,7 @@ class Broadcast:
         if time.monotonic() < self._due:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:
-            insight |= _table_of(controller, self._slices_of(controller), "allowed" in lane.reply)
+            insight |= _table_of(self._narrator, self._slices_now(), "allowed" in lane.reply)
             notes["table"] = insight.pop("title", "")
             self._due = time.monotonic() + INTERVAL
         insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
@@ -166,9 +171,10 @@ def tunable(kind: type[Controller], parameters: Parameters, phase: str) -> Data:
     return found
 
 
-def _table_of(controller: Controller, slices: Slices | None, masks: bool) -> Data:
+def _table_of(narrator: Any, slices: Any, masks: bool) -> Data:
     """Return the table that is learning. Where the world `masks` actions, say which were tried."""
-    shown = slices.exhibit(slices.pairs[0]) if slices else controller.on_show()
+    controller = narrator.controller
+    shown = slices.exhibit(slices.pairs[0]) if slices else narrator.on_show()
     q, visits = (controller.agent.tables.get(name) for name in ("q", "visits"))
     if not shown and q is not None and q.ndim == 3 and not getattr(controller, "survey", None):
         table: Data = {"q": q[0]}
@@ -176,7 +182,7 @@ def _table_of(controller: Controller, slices: Slices | None, masks: bool) -> Dat
             table["visited"] = visits[0] > 0 if masks else visits[0].any(axis=1)
         return table if q[0].size <= MAX_ENTRIES else {}
     for title, abstraction, values, counts, choices in (
-        [shown] if shown else controller.exhibits()[:1]
+        [shown] if shown else narrator.exhibits()[:1]
     ):
         table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
         own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)

@@ -2,18 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from robosim.abstraction import Abstraction, Fields
-from robosim.abstraction.explanation import Choice, Line, Update, readings, state_in_words
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
-from robosim.learning.explaining import SHARED, State, Telling, chosen
 from robosim.learning.parameters import Parameters, Ramp, step_size, value_at
 
 Tables = dict[str, Array]
@@ -48,14 +46,11 @@ class Step(NamedTuple):
     outcome: Ints
 
 
-class Exhibit(NamedTuple):
-    """A table to draw, with what its rows and columns mean."""
+class Layout(NamedTuple):
+    """What a table's rows and columns stand for. A run plays only in scenes where that holds."""
 
-    title: str
-    abstraction: Abstraction
-    values: Floats  # (states, choices), of the first learner
-    visits: Floats | None
-    choices: tuple[str, ...]
+    states: Abstraction | list[tuple[str, Any]]  # or each input's name, and what defines it
+    actions: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,8 @@ class Functions:
 
     @property
     def names(self) -> list[str]:
-        return ["reward"] * bool(self.reward) + [f"features.{name}" for name in self.features]
+        features = [f"features.{name}" for name in self.features]
+        return ["reward", *features] if self.reward else features
 
 
 NO_FUNCTIONS = Functions()
@@ -97,6 +93,8 @@ class Agent:
 
 
 class Context(NamedTuple):
+    """What a controller is made with."""
+
     agent: Agent
     world: RemoteWorld
     learner: Ints  # which learner each copy belongs to
@@ -110,16 +108,11 @@ class Controller(ABC):
     Parameters: ClassVar[type[Parameters]] = Parameters
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
-    own_reward: ClassVar[bool] = False  # True if a step's reward teaches it nothing
-    reads_every_field: ClassVar[bool] = False  # True if a user's feature needs no axis to be used
-    costly: ClassVar[bool] = False  # True if it learns so slowly that seeds should not share a core
-    fixed_keys: ClassVar[tuple[str, ...]] = ()  # built into its tables, so a resumed run keeps them
 
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context
         self.spec = context.world.spec
-        self.errors = np.zeros(self.spec.copies)  # the latest TD errors, for the live view
-        self.memo: Data = {}  # what its explanations keep from one step for the next
+        self.errors = np.zeros(self.spec.copies)  # each copy's latest TD error
 
     @classmethod
     def phases(cls, parameters: Any) -> list[Phase]:
@@ -157,69 +150,12 @@ class Controller(ABC):
     def observe(self, step: Step) -> None:  # noqa: B027
         """Update what is remembered within an episode. This follows `learn`, and always runs."""
 
-    def exhibits(self) -> list[Exhibit]:
-        """Return the tables that views should draw, the main one first."""
-        q, visits = self.agent.tables.get("q"), self.agent.tables.get("visits")
-        if q is None or q.shape[1:] != (self.spec.states, self.spec.actions):
-            return []
-        counts = visits[0] if visits is not None and visits.shape == q.shape else None
-        abstraction = self.spec.abstraction_named()
-        return [Exhibit("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
-
-    def on_show(self) -> Exhibit | None:
-        """Return the table that is learning now, if that is not "q" or else the main exhibit."""
-        return None
-
-    def explained_parts(self) -> list[object]:
-        """Return the objects that have `explain_` methods. account.py says how those are run."""
-        return [self]
-
-    def first_state(self, view: View) -> State | None:
-        """Return where the first copy is in the table of action values, if there is one."""
-        q, row = self.agent.tables.get("q"), int(view.state[0])
-        if q is None or q.shape[1:] != (self.spec.states, self.spec.actions):
-            return None
-        words = state_in_words(self.spec.abstraction_named(), row)
-        return State(q[self.learner[0]], np.array([row]), words, row)
-
-    def explain_act(self, view: View) -> Telling:
-        action = np.asarray((yield))[0]
-        if not action.ndim and (state := self.first_state(view)):
-            return [chosen(state.choice(self.spec.action_names, view.allowed[0]), int(action))]
-        seen = readings(self.spec.observation, view.observation[0])
-        return [Choice(state=seen, action=self.in_words(action))]
-
-    def explain_learn(self, step: Step) -> Telling:
-        """Of a rule that does not explain itself, only the effect can be told."""
-        state = self.first_state(step.before) if step.action.ndim == 1 else None
-        if not state or type(self).learn is Controller.learn:
-            return []
-        old = state.values[step.action[0]]
-        yield
-        line = Line("Q(s, a)", "", float(state.values[step.action[0]]), float(old))
-        return [Update("The controller's own rule", (line,), self.sharing)]
-
-    @property
-    def sharing(self) -> str:
-        """A sentence for explanations, where the first copy does not have its tables to itself."""
-        return SHARED * bool(np.count_nonzero(self.learner == self.learner[0]) > 1)
-
-    def in_words(self, action: Array) -> str:
-        """Name one copy's action or command."""
-        if not action.ndim:
-            return self.spec.action_names[int(action)]
-        command = action.clip(*np.transpose([(it.low, it.high) for it in self.spec.command]))
-        return ", ".join(map(" ".join, readings(self.spec.command, command)))
-
-    def table_meaning(self) -> dict[str, list] | None:
-        """Return the "states" and "actions" that it needs in any scene, if no exhibit shows them.
-
-        Each of the states' entries is a name, and whatever else must stay the same.
-        """
-        return None
+    def layouts(self) -> dict[str, Layout]:
+        """Return the layout of each table, by name. With none, they are the scene's own."""
+        return {}
 
     def notes(self) -> Data:
-        """Return what views should know about the first copy, such as its sub-goal."""
+        """Return a record of the first copy's latest step as plain data, such as its sub-goal."""
         return {}
 
     def measures(self, learners: Ints) -> dict[str, Floats]:
@@ -228,7 +164,7 @@ class Controller(ABC):
 
     @property
     def parameters(self) -> Any:
-        """Read these afresh at each step, since the live view can change them."""
+        """The run's settings. Read them afresh at each step: the live view can change them."""
         return self.agent.parameters
 
     @property
@@ -246,6 +182,7 @@ class Controller(ABC):
         return step_size(self.parameters.alpha, visits)
 
     def now(self, setting: float | Ramp) -> float:
+        """Return a setting's value at this point of the phase."""
         return value_at(setting, self.agent.steps // self.agent.learners)
 
     def table(self, name: str, *shape: int, fill: float = 0.0, dtype: type = float) -> Floats:
@@ -270,9 +207,9 @@ class Controller(ABC):
     def require_room(self, entries: int) -> None:
         """Refuse to go on if so many more entries for each learner would pass the limit."""
         learners = self.agent.learners
-        size = 8 * entries * learners + sum(it.nbytes for it in self.agent.tables.values())
+        size = 8 * entries * learners + sum(table.nbytes for table in self.agent.tables.values())
         if size > MAX_TABLE_BYTES:
-            cure = f", or a batch of fewer than {learners} seeds" * (learners > 1)
+            cure = f", or a batch of fewer than {learners} seeds" if learners > 1 else ""
             raise BadInput(
                 f"the tables would take {size / 1e6:,.0f} MB, and the limit is "
                 f"{MAX_TABLE_BYTES / 1e6:,.0f} MB; use fewer states or actions{cure}"

@@ -9,28 +9,32 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from robosim.abstraction.explanation import Line, Update, filled, state_in_words
 from robosim.arrays import Array, Data, Flags, Ints
 from robosim.compiling import names_in
 from robosim.errors import BadInput
 from robosim.learning.controller import TUNABLE, Context, Controller, Step, View
-from robosim.learning.explaining import State, Telling, chosen, counted, ending, sentences
 from robosim.learning.learner import Learner, Link, Transition
 from robosim.learning.parameters import step_size
-from robosim.learning.tabular.traces import CAPACITY, FAINT
+from robosim.learning.table import (
+    FAINT,
+    MOST_TRACES,
+)
 
 METHODS = {"__init__": ["self"], "act": ["self", "state", "allowed"], "learn": ["self", "step"]}
 
 
 class OneAtATime(Controller):
+    """Gives each copy of the world a `Learner` of its own. They share their tables."""
+
     kind: ClassVar[type[Learner]]
     independent_learners = True
 
     @classmethod
     def tunable(cls, parameters: Any, phase: str) -> list[str]:
-        """Only those that the learner's methods mention."""
-        own = [it for kind in cls.kind.__mro__ if kind is not Learner for it in vars(kind).values()]
-        codes = [getattr(getattr(it, "fget", it), "__code__", None) for it in own]
+        """Return only the keys that the learner's methods mention."""
+        classes = [kind for kind in cls.kind.__mro__ if kind is not Learner]
+        members = [member for kind in classes for member in vars(kind).values()]
+        codes = [getattr(getattr(member, "fget", member), "__code__", None) for member in members]
         names = {name.rstrip("_") for code in codes if code for name in names_in(code)}
         return [key for key in TUNABLE if key in names]
 
@@ -41,8 +45,10 @@ class OneAtATime(Controller):
         self._q.flags.writeable = self.learning
         self._visits = self.table("visits", *shape)
         random = Random(int(self.rng.integers(2**63)))
-        self._links = [Link(self, it, random, self._q[it]) for it in self.learner.tolist()]
-        self._learners = [self._new_learner(link) for link in self._links]
+        self.links = [
+            Link(self, number, random, self._q[number]) for number in self.learner.tolist()
+        ]
+        self._learners = [self._new_learner(link) for link in self.links]
         self._promised: dict[int, tuple[int, int]] = {}  # a state and its action, by copy
 
     def act(self, view: View) -> Ints:
@@ -61,7 +67,7 @@ class OneAtATime(Controller):
 
     def learn(self, step: Step) -> None:
         columns = step.before.state, step.action, step.reward, step.after.state
-        rows = zip(*(it.tolist() for it in columns), strict=True)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
         for copy, (state, action, reward, next_state) in enumerate(rows):
             allowed = _numbers(step.after.allowed[copy])
             ends = bool(step.terminated[copy]), bool(step.ended[copy])
@@ -75,58 +81,10 @@ class OneAtATime(Controller):
         if not (isinstance(traces, np.ndarray) and traces.shape == shape):
             return {}
         entries = np.nonzero(np.abs(traces) >= FAINT)
-        return {"traces": np.column_stack([*entries, traces[entries]])[:CAPACITY]}
-
-    def explain_choose(self, copy: int, state: int, allowed: list[int]) -> Telling:
-        """A learner that reads `next_action` chooses while it learns, and so a step early."""
-        if copy == 0:
-            words = state_in_words(self.spec.abstraction_named(), state)
-            place = State(self._links[0].q, np.array([state]), words, state)
-            offered = np.isin(range(self.spec.actions), allowed)
-            choice = place.choice(self.spec.action_names, offered)
-            self.memo["choice"] = chosen(choice, (yield))
-        return []
-
-    def explain_act(self, view: View) -> Telling:
-        yield
-        return [self.memo["choice"]] if "choice" in self.memo else []
-
-    def explain_learn(self, step: Step) -> Telling:
-        yield
-        return []
-
-    def explain_teach(self, copy: int, step: Transition) -> Telling:
-        """The rule is the student's. Only what it did is known, and which known rule does that."""
-        if copy:
-            return []
-        link, entry = self._links[0], (step.state, step.action)
-        before = link.q.copy()
-        yield
-        old, new, ahead = float(before[entry]), float(link.q[entry]), before[step.next_state]
-        futures = {"max Q(s′, ·)": ahead[step.next_allowed].max()}
-        if "next_action" in vars(step):
-            futures = {"Q(s′, a′)": ahead[step.next_action]} | futures
-        targets = [Line("target = r", "", step.reward)] * step.terminated
-        for name, future in futures.items():
-            numbers = filled("{} + {} × {}", step.reward, self.gamma, future)
-            value = float(step.reward + self.gamma * future)
-            targets.append(Line(f"target = r + γ {name}", numbers, value))
-        fitting = [it for it in targets if math.isclose(old + link.alpha * (it.value - old), new)]
-        lines = [Line("Q(s, a)", "", new, old)]
-        remark = "That is not α of the way to the target of Q-learning or of Sarsa."
-        if fitting:
-            numbers = filled("{} + {} × ({} − {})", old, link.alpha, fitting[0].value, old)
-            lines = [fitting[0], Line("Q(s, a) ← Q(s, a) + α (target − Q(s, a))", numbers, new)]
-            remark = ending(step.terminated, step.ended, self.gamma)
-            if step.terminated and fitting[0].filled:
-                remark = "The task ended here, and yet the next state's value was counted."
-        others = np.count_nonzero(link.q != before) - (new != old)
-        rest = f"It also changed {counted(int(others), 'other value')}." * bool(others)
-        title = f"What {self.kind.__name__}.learn did"
-        return [Update(title, tuple(lines), sentences(remark, rest, self.sharing))]
+        return {"traces": np.column_stack([*entries, traces[entries]])[:MOST_TRACES]}
 
     def _new_learner(self, link: Link) -> Learner:
-        """It is linked first, so that its own `__init__` can use `q`, and needs no arguments."""
+        """Make a learner. It is linked first, so that its own `__init__` can use `q`."""
         learner: Any = self.kind.__new__(self.kind)
         learner._link, link.alpha = link, float(step_size(self.parameters.alpha, 0))
         learner.__init__()
@@ -146,7 +104,7 @@ class OneAtATime(Controller):
         return action
 
     def teach(self, copy: int, step: Transition) -> None:
-        link, entry = self._links[copy], (step.state, step.action)
+        link, entry = self.links[copy], (step.state, step.action)
         visits, old = self._visits[link.number], link.q[entry]
         link.alpha, link.updating = float(step_size(self.parameters.alpha, visits[entry])), True
         self._learners[copy].learn(step)
@@ -187,5 +145,5 @@ def _takes(method: Any, arguments: list[str]) -> bool:
 
 
 def _numbers(allowed: Flags) -> list[int]:
-    """A finished game allows nothing, and `max` of nothing would fail. So that gives them all."""
+    """Return the allowed actions. A finished game has them all, as `max` of none would fail."""
     return allowed.nonzero()[0].tolist() or list(range(len(allowed)))

@@ -57,6 +57,7 @@ class Parameters(Record, frozen=True, kw_only=True):
 
     # For a stored run that is older than one of these keys: the value that plays as it did then.
     formerly: ClassVar[dict[str, Any]] = {}
+    fixed: ClassVar[tuple[str, ...]] = ()  # keys that shape the tables, so a resumed run keeps them
 
     alpha: Share | Decay = 0.1  # the step size α: a number, or a decay
     gamma: Share = 0.99  # the discount γ; a scene that has a `discount` sets this default

@@ -1,34 +1,63 @@
-"""Compiled reads and writes of a table of values, for update rules to call.
+"""A table of action values Q(s, a), with its eligibility traces and its policy, for compiled rules.
 
-A state is a short array of table rows: one row for a plain table, and one for each tiling under
-tile coding, where its value is the mean of theirs.
+A state is a short array of table rows. A plain table has one row for each state. Under tile coding
+a state has a row in each tiling, and its value is the mean of theirs.
+
+Where a scene is symmetric, an entry and its left-right image are kept equal, so that what is
+learned on one side is known on the other.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.compiling import compiled as compiled  # so that a rule needs one import
-from robosim.compiling import inlined as inlined
-from robosim.learning import parameters
+from robosim.compiling import compiled, inlined
+from robosim.learning.parameters import Decay, decayed
 
 NO_MIRROR = np.empty(0, np.int64)
-_decayed = inlined(parameters.decayed)
+MOST_TRACES = 512  # for each copy and tiling; beyond it, the faintest trace makes way
+FAINT = 1e-4  # a trace below this is dropped
+_decayed = inlined(decayed)
 
 
 class Table(NamedTuple):
+    """Values, how often each has been visited, and their step size."""
+
     values: Floats  # (rows, actions)
     visits: Floats
     mirror_rows: Ints  # each row's mirror image; empty if the scene has no symmetry
     mirror_actions: Ints
     alpha: float
-    alpha_visits: float  # 0 for a constant step size
-    alpha_power: float
+    alpha_visits: float = 0.0  # as in a Decay, or 0 for a constant step size
+    alpha_power: float = 1.0
+
+    def with_alpha(self, alpha: float | Decay) -> "Table":
+        """Return the same entries with another step size."""
+        arrays = self.values, self.visits, self.mirror_rows, self.mirror_actions
+        if isinstance(alpha, Decay):
+            return Table(*arrays, alpha.start, alpha.visits, alpha.power)
+        return Table(*arrays, float(alpha))
+
+
+def make_table(
+    values: Floats,
+    visits: Floats,
+    alpha: float | Decay,
+    mirror_states: Ints | None = None,
+    mirror_actions: Any = (),
+) -> Table:
+    """Join (learners, states, actions) arrays into a Table, with the learners' rows in turn."""
+    learners, states, actions = values.shape
+    mirror_rows = NO_MIRROR
+    if mirror_states is not None:
+        mirror_rows = (np.arange(learners)[:, None] * states + mirror_states).ravel()
+    arrays = values.reshape(-1, actions), visits.reshape(-1, actions)
+    return Table(*arrays, mirror_rows, np.array(mirror_actions, np.int64), 0.0).with_alpha(alpha)
 
 
 class Batch(NamedTuple):
-    """One transition for each copy."""
+    """One transition for each copy of the world. Every field has a row for each."""
 
     state: Ints
     allowed: Flags
@@ -41,6 +70,8 @@ class Batch(NamedTuple):
 
 
 class Transition(NamedTuple):
+    """One copy's s, a, r and s'."""
+
     state: Ints
     allowed: Flags
     action: int
@@ -66,62 +97,197 @@ def transition(batch: Batch, copy: int) -> Transition:
 
 
 @inlined
-def value(table: Table, state: Ints, action: int) -> float:
+def value(q: Table, state: Ints, action: int) -> float:
+    """Return Q(s, a)."""
     total = 0.0
-    for tile in range(len(state)):
-        total += table.values[state[tile], action]
+    for tiling in range(len(state)):
+        total += q.values[state[tiling], action]
     return total / len(state)
 
 
 @inlined
-def best_value(table: Table, state: Ints, allowed: Flags) -> float:
+def best_value(q: Table, state: Ints, allowed: Flags) -> float:
+    """Return max Q(s, ·), over the allowed actions."""
     best = -np.inf
     for action in range(len(allowed)):
         if allowed[action]:
-            best = max(best, value(table, state, action))
+            best = max(best, value(q, state, action))
     return best
 
 
 @inlined
-def image_of(table: Table, row: int, action: int) -> tuple[int, int]:
+def count_visit(q: Table, state: Ints, action: int) -> None:
+    """Count a visit to a state and action, which shrinks a step size that decays."""
+    for tiling in range(len(state)):
+        row = state[tiling]
+        q.visits[row, action] += 1.0
+        if len(q.mirror_rows):
+            q.visits[q.mirror_rows[row], q.mirror_actions[action]] = q.visits[row, action]
+
+
+@inlined
+def step_size(q: Table, row: int, action: int) -> float:
+    """Return α for an entry's latest visit."""
+    earlier = max(0.0, q.visits[row, action] - 1)
+    return _decayed(q.alpha, q.alpha_visits, q.alpha_power, earlier)
+
+
+@inlined
+def image_of(q: Table, row: int, action: int) -> tuple[int, int]:
     """Return an entry's mirror image, or with no symmetry the entry itself."""
-    if len(table.mirror_rows):
-        return table.mirror_rows[row], table.mirror_actions[action]
+    if len(q.mirror_rows):
+        return q.mirror_rows[row], q.mirror_actions[action]
     return row, action
 
 
 @inlined
-def add(table: Table, entries: Floats, row: int, action: int, amount: float) -> None:
-    """Add to one of a table's values or visits, and to its mirror image."""
-    entries[row, action] += amount
-    if len(table.mirror_rows):
-        entries[table.mirror_rows[row], table.mirror_actions[action]] = entries[row, action]
+def copy_to_mirror(q: Table, row: int, action: int) -> None:
+    """Give an entry's value to its mirror image, if it has one."""
+    if len(q.mirror_rows):
+        q.values[q.mirror_rows[row], q.mirror_actions[action]] = q.values[row, action]
 
 
 @inlined
-def step_size(table: Table, row: int, action: int) -> float:
-    """Return α for an entry's latest visit."""
-    earlier = max(0.0, table.visits[row, action] - 1)
-    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
+def next_alpha(q: Table, state: Ints, action: int) -> float:
+    """Return α for a visit that has not been counted yet."""
+    return _decayed(q.alpha, q.alpha_visits, q.alpha_power, q.visits[state[0], action])
 
 
 @inlined
-def next_alpha(table: Table, state: Ints, action: int) -> float:
-    """Return α for the visit that `nudge` is about to count."""
-    earlier = table.visits[state[0], action]
-    return _decayed(table.alpha, table.alpha_visits, table.alpha_power, earlier)
+def nudge(q: Table, state: Ints, action: int, td_error: float, alpha: float = np.nan) -> None:
+    """Count a visit and do Q(s, a) += α δ in one call, as a user's own rule may.
 
-
-@inlined
-def nudge(table: Table, state: Ints, action: int, error: float, alpha: float = np.nan) -> None:
-    """Count a visit, and add α × error to a value. α is the table's own unless it is given.
-
-    Where α decays, every tile after the first takes it from its own count of visits.
+    α is the table's unless it is given. Where it decays, each further tile has its own.
     """
-    for tile in range(len(state)):
-        row = state[tile]
-        add(table, table.visits, row, action, 1.0)
-        if np.isnan(alpha) or (tile and table.alpha_visits):
-            add(table, table.values, row, action, step_size(table, row, action) * error)
-        else:
-            add(table, table.values, row, action, alpha * error)
+    count_visit(q, state, action)
+    for tiling, row in enumerate(state):
+        own = np.isnan(alpha) or (tiling > 0 and q.alpha_visits > 0)
+        q.values[row, action] += (step_size(q, row, action) if own else alpha) * td_error
+        copy_to_mirror(q, row, action)
+
+
+# The policy: greedy, ε-greedy and softmax are one formula with two settings.
+
+
+@inlined
+def fill_policy(
+    pi: Floats, q: Table, state: Ints, allowed: Flags, epsilon: float, temperature: float
+) -> None:
+    """Write π(a|s) for each action. With no temperature the best actions share evenly."""
+    best, total, choices = best_value(q, state, allowed), 0.0, 0
+    for action in range(len(allowed)):
+        pi[action] = 0.0
+        if allowed[action]:
+            behind = best - value(q, state, action)
+            if temperature > 0:
+                pi[action] = np.exp(-behind / temperature)
+            elif not behind > 0:
+                pi[action] = 1.0
+            total += pi[action]
+            choices += 1
+    for action in range(len(allowed)):
+        if allowed[action]:
+            pi[action] = (1 - epsilon) * pi[action] / total + epsilon / choices
+
+
+@compiled
+def choose(
+    q: Table, states: Ints, allowed: Flags, epsilon: float, temperature: float, draws: Floats
+) -> Ints:
+    """Return the action of π on which each copy's uniform draw falls."""
+    actions, pi = np.zeros(len(states), np.int64), np.empty(allowed.shape[1])
+    _choose_each(actions, pi, q, states, allowed, epsilon, temperature, draws)
+    return actions
+
+
+@compiled(allocates=False)
+def _choose_each(
+    actions: Ints,
+    pi: Floats,
+    q: Table,
+    states: Ints,
+    allowed: Flags,
+    epsilon: float,
+    temperature: float,
+    draws: Floats,
+) -> None:
+    for copy in range(len(states)):
+        fill_policy(pi, q, states[copy], allowed[copy], epsilon, temperature)
+        draw = draws[copy]
+        for action in range(len(pi)):
+            if pi[action] > 0 and draw >= 0:
+                actions[copy] = action
+                draw -= pi[action]
+
+
+# Eligibility traces.
+
+
+class Traces(NamedTuple):
+    """Each copy's traces z(s, a). Only those above 0 are listed, so a large table costs nothing."""
+
+    rows: Ints  # (copies, slots), like the next three
+    actions: Ints
+    tilings: Ints
+    z: Floats
+    counts: Ints  # how many slots each copy is using
+    mirror_rows: Ints  # the table's: an entry and its image are one value, so they have one trace
+    mirror_actions: Ints
+
+
+def empty_traces(copies: int, tilings: int = 1, q: Table | None = None) -> Traces:
+    mirror = (q.mirror_rows, q.mirror_actions) if q else (NO_MIRROR, NO_MIRROR)
+    shape = (copies, MOST_TRACES * tilings)
+    rows, actions, in_tiling = np.zeros((3, *shape), np.int64)
+    return Traces(rows, actions, in_tiling, np.zeros(shape), np.zeros(copies, np.int64), *mirror)
+
+
+@inlined
+def set_trace(
+    traces: Traces, copy: int, state: Ints, action: int, z: float, accumulating: bool
+) -> None:
+    """Do z(s, a) = z, or if `accumulating` z(s, a) += z."""
+    image_row, image_action = -1, -1
+    if len(traces.mirror_rows):  # then there is one tiling
+        image_row, image_action = traces.mirror_rows[state[0]], traces.mirror_actions[action]
+    listed = 0  # a bit for each tiling whose entry has a trace already
+    for slot in range(traces.counts[copy]):
+        row, tiling = traces.rows[copy, slot], traces.tilings[copy, slot]
+        if (row == state[tiling] and traces.actions[copy, slot] == action) or (
+            row == image_row and traces.actions[copy, slot] == image_action
+        ):
+            traces.rows[copy, slot], traces.actions[copy, slot] = state[tiling], action
+            traces.z[copy, slot] = z + (traces.z[copy, slot] if accumulating else 0.0)
+            listed |= 1 << tiling
+    for tiling in range(len(state)):
+        if not listed >> tiling & 1:
+            slot = traces.counts[copy]
+            if slot == traces.z.shape[1]:
+                slot = _faintest(traces, copy)
+            else:
+                traces.counts[copy] += 1
+            traces.rows[copy, slot], traces.actions[copy, slot] = state[tiling], action
+            traces.tilings[copy, slot], traces.z[copy, slot] = tiling, z
+
+
+@inlined
+def _faintest(traces: Traces, copy: int) -> int:
+    faintest = 0
+    for slot in range(traces.counts[copy]):
+        if abs(traces.z[copy, slot]) < abs(traces.z[copy, faintest]):
+            faintest = slot
+    return faintest
+
+
+@inlined
+def prune_traces(traces: Traces, copy: int, clear: bool) -> None:
+    """Drop a copy's traces that have faded away, or if `clear` all of them."""
+    kept = 0
+    for slot in range(0 if clear else traces.counts[copy]):
+        if abs(traces.z[copy, slot]) >= FAINT:
+            traces.rows[copy, kept] = traces.rows[copy, slot]
+            traces.actions[copy, kept] = traces.actions[copy, slot]
+            traces.tilings[copy, kept] = traces.tilings[copy, slot]
+            traces.z[copy, kept] = traces.z[copy, slot]
+            kept += 1
+    traces.counts[copy] = kept

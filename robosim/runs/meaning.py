@@ -9,9 +9,9 @@ from robosim.abstraction.network_inputs import INPUT_SCALES
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
-from robosim.learning.controller import Agent, Controller
+from robosim.learning.controller import Agent, Controller, Layout
 from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.tabular.survey import inputs_in
+from robosim.learning.survey import inputs_in
 from robosim.world.scene import Scene
 
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
@@ -24,20 +24,26 @@ def meanings(
     # Scales say how many inputs a run has, and those stay its inputs in any other scene.
     blank = replace(agent, tables={k: v for k, v in agent.tables.items() if k == INPUT_SCALES})
     with open_lanes(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
-        spec, exhibits = lane.world.spec, lane.controller.exhibits()
+        spec, layouts = lane.world.spec, lane.controller.layouts()
     if isinstance(tiles := getattr(lane.controller, "abstraction", None), Automatic):
-        inputs = [(f"{it.name}, scaled", it) for it in tiles.inputs[: inputs_in(agent.tables)]]
-        return {"Values and policy": {"states": inputs, "actions": [*spec.action_names]}}
-    if own := lane.controller.table_meaning():
-        return {"": own}
-    shown = [(it.title, it.abstraction, it.choices) for it in exhibits]
-    if not shown and any(spec.states in table.shape[1:] for table in blank.tables.values()):
-        shown = [("", spec.abstraction_named(), spec.action_names)]
-    seen = {"observations": [*spec.details.get("observations", ())]}
-    return {
-        title: {"states": [*_axes_of(abstraction)], "actions": [*choices], **seen}
-        for title, abstraction, choices in shown
-    }
+        inputs = [
+            (f"{each.name}, scaled", each) for each in tiles.inputs[: inputs_in(agent.tables)]
+        ]
+        layouts = {"q": Layout(inputs, spec.action_names)}
+    if not layouts and any(spec.states in table.shape[1:] for table in blank.tables.values()):
+        layouts = {"q": Layout(spec.abstraction_named(), spec.action_names)}
+    found: dict[str, Meaning] = {}
+    for name, (states, actions) in layouts.items():
+        if isinstance(states, Abstraction):
+            seen = [*spec.details.get("observations", ())]
+            found[name] = {
+                "states": [*_axes_of(states)],
+                "actions": [*actions],
+                "observations": seen,
+            }
+        else:
+            found[name] = {"states": states, "actions": [*actions]}
+    return found
 
 
 def check_same(learned: dict[str, Meaning], here: dict[str, Meaning], scene: Scene) -> None:

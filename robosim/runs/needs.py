@@ -61,8 +61,8 @@ def check_used(plan: Plan) -> None:
     functions = plan.functions
     if functions.reward or is_class(plan.name) or is_file(plan.name):
         return
-    if plan.controller.reads_every_field or getattr(plan.parameters, "abstraction", "") == AUTO:
-        return
+    if plan.name == "dqn" or getattr(plan.parameters, "abstraction", "") == AUTO:
+        return  # these take every field as an input
     written = msgspec.json.encode([plan.scene, plan.parameters])
     for name in functions.features:
         if msgspec.json.encode({"feature": name})[1:-1] not in written:

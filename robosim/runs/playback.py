@@ -1,4 +1,4 @@
-"""Plays a stored run again, for its report and its film."""
+"""What a run's report says of its policy, beside the best one."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,12 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.client.connection import Client
-from robosim.learning.controller import Tables
 from robosim.learning.history import Score
 from robosim.learning.practice import play_test, practice_phases
-from robosim.learning.replay import Replay, replay
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run
-from robosim.world.scene import Scene
 
-LONGEST_REPLAY = 1500  # steps
 MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
 FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in rounding
 
@@ -40,20 +36,6 @@ def tests_of(client: Client, run: Run) -> list[Score]:
         play_test(client, plan, progress.agent, tables, at).score_at(at)
         for at, tables in stages.items()
     ]
-
-
-def replay_of(
-    client: Client, run: Run, tables: Tables, scene: Scene, seed: int, steps: int = LONGEST_REPLAY
-) -> Replay:
-    return replay(client, run.plan.controller, run.agent(tables), scene, seed, steps)
-
-
-def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
-    """Record one test episode with the run's early tables, and with its policy."""
-    policy = run.progress.policy
-    late = replay_of(client, run, policy, scene, seed)
-    first = next(iter(run.progress.stages.values()), policy)
-    return replay_of(client, run, first, scene, seed, len(late.looks)), late
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def _change(run: Run, keys: Data) -> None:
         new = checked(budget, Budget)
         changes = counted(changes, new.fewest_steps or plan.budget.fewest_steps or progress.steps)
         parameters = retuned(plan.parameters, changes)
-        for key in (*FIXED, *plan.controller.fixed_keys):
+        for key in (*FIXED, *plan.parameters.fixed):
             if getattr(parameters, key, None) != getattr(plan.parameters, key, None):
                 raise BadInput(f"{key}: the tables are made already; start a new run")
         run.plan = replace(plan, parameters=parameters, budget=new)

@@ -47,7 +47,7 @@ def new_run(
     plan = replace(plan, functions=functions)
     check_keys(plan, keys if strict else {})
     check_used(plan)
-    if functions.reward and (plan.controller.own_reward or not learns(client, plan)):
+    if functions.reward and not learns(client, plan):
         raise BadInput(f"reward: {plan.name} does not learn from a scene's reward; leave it out")
     progress = _reusing(client, plan, reuse, keys) if reuse else Progress(plan.new_agent())
     check_room_for_validation(client, plan, progress, keys if strict else {})
@@ -71,9 +71,11 @@ def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
 
 
 def learns(client: Client, plan: Plan) -> bool:
-    """Some controllers have no `learn`, and fill their tables in `observe`."""
-    has_rule = plan.controller.learn is not Controller.learn
-    return has_rule or bool(dry_run(client, plan, plan.new_agent())[1])
+    """Tell whether a controller learns. One with no `learn` may fill its tables in `observe`."""
+    if plan.controller.learn is not Controller.learn:
+        return True
+    only_plans = not plan.controller.tunable(plan.parameters, "")
+    return not only_plans and bool(dry_run(client, plan, plan.new_agent())[1])
 
 
 def check_keys(plan: Plan, keys: Data) -> None:
@@ -146,7 +148,7 @@ def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
         if len(progress.agent.tables) < len(earlier.progress.policy):
             # The main one is dropped, unless an earlier phase learned it.
             main, phases = next(iter(was), ""), plan.controller.phases(plan.parameters)
-            if not any(f"'{it.name}'" in main for it in phases[:-1]):
+            if main not in [phase.name for phase in phases[:-1]]:
                 was.pop(main, None)
         check_same(was, meanings(client, plan.controller, progress.agent, plan.scene), plan.scene)
     return progress

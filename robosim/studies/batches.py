@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from robosim.arrays import Data
+from robosim.learning.catalogue import sections_of
 from robosim.learning.controller import MAX_TABLE_BYTES
 from robosim.learning.importing import bundle_of
 from robosim.studies import greedy
@@ -63,7 +64,9 @@ def batch_size(case: Case) -> int:
     Physics and networks cost more than messages, so their seeds are better spread over the cores.
     """
     plan = case.plan
-    costly = kind_named(plan.scene.kind).physical or plan.controller.costly
+    costly = kind_named(plan.scene.kind).physical or "dqn" in sections_of(
+        plan.name, plan.controller
+    )
     if (costly or not plan.controller.independent_learners) and not case.batch:
         return 1
     wanted = case.batch or round(BATCH_MEGABYTES / plan.scene.megabytes(0))

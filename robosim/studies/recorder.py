@@ -8,8 +8,8 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.loop import Lane
-from robosim.learning.psr.prediction_error import marks_of
 from robosim.studies.greedy import GreedyJudge
+from robosim.studies.prediction_error import marks_of
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last
 OF_EPISODES = ("return", "length", "success")

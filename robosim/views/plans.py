@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection, PolyCollection
 from robosim import palette
 from robosim.arrays import Floats
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
-from robosim.learning.replay import Replay
 from robosim.palette import Colour, shares
 from robosim.text import one_line
+from robosim.views.replay import Replay
 from robosim.views.style import legend_label
 from robosim.world.looks import Looks, Timeline, looks_of
 

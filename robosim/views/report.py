@@ -10,13 +10,13 @@ from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 from robosim import palette
 from robosim.arrays import Floats
 from robosim.learning.history import Score
-from robosim.learning.replay import Replay
-from robosim.learning.tabular.survey import SCALES
+from robosim.learning.survey import SCALES
 from robosim.runs.folder import Run
 from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.views.curves import Curves
 from robosim.views.plans import can_draw, draw_episodes, draw_plan, draw_timeline
+from robosim.views.replay import Replay
 from robosim.views.rule_chart import draw_rules, has_rules
 from robosim.views.style import StyledFigure, add_legend, styled
 from robosim.views.table_map import draw_table, inches_for

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from robosim.abstraction.fuzzy import rule_in_words
-from robosim.learning.replay import Replay
 from robosim.text import one_line
+from robosim.views.replay import Replay
 from robosim.world.telemetry import Notes
 
 MOST_RULES = 12

@@ -12,9 +12,9 @@ from robosim.abstraction import Abstraction
 from robosim.abstraction.bins import Bins
 from robosim.arrays import Flags, Ints
 from robosim.geometry.floor import FloorGrid
-from robosim.learning.controller import Exhibit
 from robosim.palette import EARLY, shares
 from robosim.text import one_line
+from robosim.views.exhibits import Exhibit
 
 MOST_TICKS = 36
 MOST_KEYS = 16

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image as Pillow
 
 from robosim.arrays import Image
-from robosim.learning.replay import Replay
 from robosim.palette import Colour
 from robosim.views.plans import draw_curve, draw_path, draw_plan
+from robosim.views.replay import Replay
 from robosim.views.style import StyledFigure, styled
 from robosim.world.looks import looks_of
 

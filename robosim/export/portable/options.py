@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from robosim.abstraction.fields import Fields
-from robosim.abstraction.lidar import travel_to_goal
+from robosim.abstraction.lidar import clearance, travel_to_goal
 from robosim.arrays import Flags, Floats, Ints
 from robosim.export.portable.tables import Table
-from robosim.learning.skills.option_set import NOTICEABLE
-from robosim.learning.skills.wall_following import LOST_STEPS
-from robosim.learning.waypoints import clearance
+
+NOTICEABLE = 0.01  # metres; a step that gains less on the goal counts as stalled
+LOST_STEPS = 10  # with no wall near, after which the Bug rule gives up
 
 
 @dataclass

@@ -1,22 +1,28 @@
 """A skill is one learned table. Each of its options aims that table at something of its own."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from robosim.abstraction import Abstraction, Declaration, Field, Fields
-from robosim.abstraction.explanation import Choice, state_in_words
-from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
+from robosim.compiling import compiled
 from robosim.errors import BadInput, unknown
-from robosim.learning.controller import Controller, Exhibit, Step, View
-from robosim.learning.explaining import Entry, State, Telling, chosen
+from robosim.learning.controller import Controller, Layout, Step, View
 from robosim.learning.parameters import Decay, Ramp
-from robosim.learning.table import Table, best_value, compiled, nudge, value
-from robosim.learning.tabular import make_table, step_sizes
-from robosim.learning.tabular.exploration import choose
+from robosim.learning.table import (
+    Table,
+    best_value,
+    choose,
+    copy_to_mirror,
+    count_visit,
+    make_table,
+    step_size,
+    value,
+)
 
 
 class Termination(Record, frozen=True):
@@ -49,25 +55,44 @@ class Settings(Record, frozen=True, kw_only=True, tag_field="kind"):
             force_setattr(self, key, None)
 
 
+class SkillSteps(NamedTuple):
+    """Transitions as a skill's table sees them. Every field has a row for each."""
+
+    state: Ints
+    action: Ints
+    reward: Floats  # the skill's own
+    terminated: Flags  # its sub-task has no future
+    next_state: Ints
+    next_allowed: Flags
+
+
 @compiled
-def update(q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats) -> None:
-    """Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)], for some of the copies."""
-    state, action, reward, over, next_state, next_allowed = transitions
+def q_learning(q: Table, steps: SkillSteps, copies: Flags, gamma: float, td_errors: Floats) -> None:
+    """Do Q(s, a) ← Q(s, a) + α [r + γ max Q(s', ·) − Q(s, a)], for some of the copies."""
     for copy in np.flatnonzero(copies):
-        future = 0.0 if over[copy] else best_value(q, next_state[copy], next_allowed[copy])
-        errors[copy] = reward[copy] + gamma * future - value(q, state[copy], action[copy])
-        nudge(q, state[copy], action[copy], errors[copy])
+        state, action, future = steps.state[copy], steps.action[copy], 0.0
+        if not steps.terminated[copy]:
+            future = best_value(q, steps.next_state[copy], steps.next_allowed[copy])
+        td_error = td_errors[copy] = steps.reward[copy] + gamma * future - value(q, state, action)
+
+        count_visit(q, state, action)
+        for row in state:
+            alpha = step_size(q, row, action)
+            q.values[row, action] += alpha * td_error
+            copy_to_mirror(q, row, action)
 
 
 class Skill(ABC):
-    """Methods work on a whole batch. `option` gives each copy's index into `names`."""
+    """A table that learns from a reward of its own, and the options that act by it.
+
+    Methods work on a whole batch. `option` gives each copy's index into `names`.
+    """
 
     Settings: ClassVar[type[Settings]] = Settings
     remembers: ClassVar[bool] = False  # stopping depends on more than the last step
     learns_by_watching: ClassVar[bool] = False  # from every step, whichever option took it
     baselines: ClassVar[tuple[str, ...]] = ("random",)  # what a test may swap its table for
-    update = staticmethod(update)
-    _acted: tuple[Ints, Ints] | None = None  # the rows and columns of its latest choices
+    acted: tuple[Ints, Ints] | None = None  # the rows and columns of its latest choices
 
     def __init__(self, name: str, settings: Any, owner: Controller) -> None:
         self.name, self.settings, self.owner = name, settings, owner
@@ -78,9 +103,9 @@ class Skill(ABC):
         self.names = self.prepare()
         if strays := set(settings.actions) - set(spec.action_names):
             raise unknown("action", min(strays), spec.action_names)
-        self._usable = np.isin(spec.action_names, settings.actions or spec.action_names)
+        self.usable = np.isin(spec.action_names, settings.actions or spec.action_names)
         mirror, images = owner.mirror_of(self.abstraction), list(spec.action_mirror or ())
-        if mirror is not None and (self._usable[images] != self._usable).any():
+        if mirror is not None and (self.usable[images] != self.usable).any():
             raise BadInput("mirror is true, so actions must name each one's mirror image too")
         self._first_row = owner.learner * self.row_count()
         values = owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value)
@@ -90,7 +115,7 @@ class Skill(ABC):
 
     def retune(self, settings: Any) -> None:
         """Take up settings that the live view has changed."""
-        self.settings, self.q = settings, Table(*self.q[:4], *step_sizes(settings.alpha))
+        self.settings, self.q = settings, self.q.with_alpha(settings.alpha)
 
     @property
     def epsilon(self) -> float:
@@ -160,90 +185,48 @@ class Skill(ABC):
 
     def act(self, view: View, option: Ints, epsilon: float) -> Ints:
         order, draws = self.action_order(option), self.owner.rng.random(len(option))
-        rows, allowed = self._rows(view, option), self._allowed(view, order)
+        rows, allowed = self._rows(view, option), self.allowed(view, order)
         columns = choose(self.q, rows, allowed, epsilon, 0.0, draws)
-        self._acted = rows, columns
+        self.acted = rows, columns
         return _pick(order, columns)
 
     def agrees(self, step: Step, option: Ints) -> Flags:
         """Return where the option, too, would have taken the step's action."""
         order = self.action_order(option)
         values = self.q.values[self._rows(step.before, option)[:, 0]]
-        values[~self._allowed(step.before, order)] = -np.inf
+        values[~self.allowed(step.before, order)] = -np.inf
         return _pick(values, _pick(order, step.action)) == values.max(axis=1)
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """Take one step of Q-learning on the sub-reward, in some of the copies."""
-        transitions = self.transitions(step, option)
-        self.update(self.q, transitions, copies, self.settings.gamma, self.errors)
+        self.update(self.q, self.transitions(step, option), copies, self.errors)
 
-    def transitions(self, step: Step, option: Ints) -> tuple:
+    def update(self, q: Table, steps: SkillSteps, copies: Flags, td_errors: Floats) -> None:
+        q_learning(q, steps, copies, self.settings.gamma, td_errors)
+
+    def transitions(self, step: Step, option: Ints) -> SkillSteps:
         """Return a step as the skill's table sees it, for `update`."""
         order = self.action_order(option)
         state, after = self._rows(step.before, option), self._rows(step.after, option)
-        action, allowed = _pick(order, step.action), self._allowed(step.after, order)
-        return state, action, self.reward(step, option), self.is_over(step, option), after, allowed
+        action, allowed = _pick(order, step.action), self.allowed(step.after, order)
+        reward, over = self.reward(step, option), self.is_over(step, option)
+        return SkillSteps(state, action, reward, over, after, allowed)
 
     def collided(self, step: Step) -> Flags:
         return step.outcome == self.spec.outcomes.index("collision")
 
-    def exhibits(self) -> list[Exhibit]:
-        if (rows := self.row_count()) != self.abstraction.states:
-            return []
-        q = np.where(self._usable, self.q.values[:rows], -np.inf)
-        title = f"The skill '{self.name}'"
-        return [Exhibit(title, self.abstraction, q, self.q.visits[:rows], self.spec.action_names)]
-
-    def on_show(self, option: int) -> Exhibit | None:
-        """Return the table that an option acts by."""
-        return next(iter(self.exhibits()), None)
-
-    def notes(self, view: View, option: Ints) -> Data:
-        """Return where in that table the first copy has just acted."""
-        if not self._acted:
+    def layouts(self) -> dict[str, Layout]:
+        if self.row_count() != self.abstraction.states:
             return {}
-        row, column = (it.item(0) for it in self._acted)
-        values = self.q.values[row].copy()
-        return {"state": row % self.abstraction.states, "values": values, "choice": column}
-
-    def choices(self, view: View, option: Ints, action: int) -> list[Choice]:
-        """Explain the action that the first copy has just chosen."""
-        if not self._acted:
-            return []
-        order, (rows, columns) = self.action_order(option), self._acted
-        row = rows.item(0) % self.abstraction.states
-        state = State(self.q.values, rows[0], state_in_words(self.abstraction, row), row)
-        names, title = self.spec.action_names, f"Action of the skill '{self.name}'"
-        choice = state.choice(names, self._allowed(view, order)[0], title=title)
-        choice = chosen(choice, columns.item(0), self.epsilon)
-        if (np.diff(order[0]) < 0).any():
-            why = f"{choice.why} This option sees in a mirror, so the robot does: {names[action]}."
-            return [replace(choice, why=why)]
-        return [choice]
-
-    def title_of(self, q: Table, row: int) -> str:
-        """Name what an update is of."""
-        return f"The skill '{self.name}'"
-
-    def explain_update(
-        self, q: Table, transitions: tuple, copies: Flags, gamma: float, errors: Floats
-    ) -> Telling:
-        if not copies[0]:
-            return []
-        rows, action, reward, over, *_ = (it[0] for it in transitions)
-        entry = Entry("Q(s, a)", q, rows, action)
-        yield
-        target = entry.target(errors[0], reward, gamma * ~over, "r + γ max Q(s′, ·)")
-        remarks = "r is the skill's own reward.", "Its sub-task ended here." * bool(over)
-        return [entry.update(self.title_of(q, rows[0]), target, *remarks, self.owner.sharing)]
+        return {self.name: Layout(self.abstraction, self.spec.action_names)}
 
     def _rows(self, view: View, option: Ints) -> Ints:
         return (self._first_row + self.states(view, option))[:, None]
 
-    def _allowed(self, view: View, order: Ints) -> Flags:
-        """Where the world bars all of the skill's own actions, the world's word stands."""
+    def allowed(self, view: View, order: Ints) -> Flags:
+        """Return the skill's own allowed columns, or where the world bars them all, the rest."""
         allowed = np.take_along_axis(view.allowed, order, axis=1)
-        own = allowed & self._usable
+        own = allowed & self.usable
         return np.where(own.any(axis=1, keepdims=True), own, allowed)
 
 

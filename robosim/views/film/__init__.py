@@ -8,7 +8,7 @@ from PIL import Image
 
 from robosim.client.connection import Client
 from robosim.runs.folder import Run
-from robosim.runs.playback import captions, replay_of, tests_of
+from robosim.runs.playback import captions, tests_of
 from robosim.views.curves import Curves
 from robosim.views.film import layout
 from robosim.views.film.curve import Curve, stages_to_show
@@ -16,6 +16,7 @@ from robosim.views.film.files import Frame, check_film_path, write_frames
 from robosim.views.film.footage import Footage, Stage
 from robosim.views.film.panel import Panel
 from robosim.views.film.timing import FRAME_SECONDS, timings
+from robosim.views.replay import replay_of
 from robosim.world.looks import looks_of
 from robosim.world.scene import Scene
 

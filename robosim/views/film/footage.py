@@ -9,12 +9,12 @@ from PIL import Image, ImageDraw
 from robosim import palette
 from robosim.arrays import Data, Floats
 from robosim.geometry.solids import Drawing, FloorImage, Label, Viewpoint, parts_of
-from robosim.learning.replay import Replay
 from robosim.views.film.insets import inset_for
 from robosim.views.film.layout import BACKGROUND, GAP, HEIGHT, VIEW
 from robosim.views.film.overlays import draw_caption, draw_ending, draw_footnote, draw_timeline
 from robosim.views.film.timing import Timing
 from robosim.views.live.painting import painted
+from robosim.views.replay import Replay
 from robosim.world.camera import Camera
 from robosim.world.looks import Snapshot, ending_of, engine_of, looks_of
 from robosim.world.telemetry import Notes, Telemetry

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 from robosim import palette
 from robosim.arrays import Floats
 from robosim.geometry.solids import Drawing, FloorImage, Solid, Viewpoint, parts_of
-from robosim.learning.replay import Replay
 from robosim.views.film.layout import ACCENT, FAINT, MUTED, NIGHT, ZOOM, Pen, brief
+from robosim.views.replay import Replay
 from robosim.world.camera import Camera
 from robosim.world.looks import Looks, Snapshot
 

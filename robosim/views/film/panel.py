@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 
 from robosim import palette
-from robosim.learning.replay import Replay
 from robosim.palette import Colour
 from robosim.runs.folder import Run
 from robosim.views.film.curve import Curve
 from robosim.views.film.footage import Stage
 from robosim.views.film.layout import ACCENT, FAINT, HEIGHT, MUTED, NIGHT, PANEL, ZOOM, Pen, brief
+from robosim.views.replay import Replay
 from robosim.world.looks import ending_of, looks_of
 
 MARGIN, LEFT, RIGHT, TOP, BOTTOM = 16, 56, PANEL - 24, 114, 218  # the last four are the plot's

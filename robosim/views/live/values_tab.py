@@ -7,11 +7,11 @@ from viser import GuiApi
 from robosim.abstraction.explanation import Choice, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Floats
-from robosim.learning.explaining import counted
 from robosim.views.live.choices import bars_of, state_of
 from robosim.views.live.heat_map import HeatMap
 from robosim.views.live.markup import Markup, Slot, heading, hint, tag
 from robosim.views.live.player import Player
+from robosim.views.narration import counted
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
 

@@ -1,1 +1,0 @@
-"""Predictive state representations, learned from a record of actions and what followed."""

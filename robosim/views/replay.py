@@ -1,0 +1,62 @@
+"""Records one episode of a policy, for figures, films and records."""
+
+from dataclasses import dataclass
+
+from robosim.arrays import Data
+from robosim.client.connection import Client
+from robosim.learning.controller import Agent, Controller, Step, Tables
+from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
+from robosim.runs.folder import Run
+from robosim.spec import Spec
+from robosim.views.exhibits import Exhibit
+from robosim.views.narration import narrator_for
+from robosim.world.scene import Scene
+
+LONGEST_REPLAY = 1500  # steps
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One recorded episode."""
+
+    spec: Spec
+    scenery: Data
+    looks: list[Data]  # the start, then the end of each step; each has its controller's "notes"
+    outcome: str  # "running" if the recording stopped first
+    exhibits: list[Exhibit]
+    steps: list[Step]
+
+
+def replay(
+    client: Client, controller: type[Controller], agent: Agent, scene: Scene, seed: int, steps: int
+) -> Replay:
+    """Record at most `steps` of the first test episode of a seed."""
+    setup = Setup(controller, agent, scene, 1, TEST, (seed,), look=True)
+    with open_lanes(client, setup) as lanes:
+        world, looks, outcomes = lanes[0].world, [{**lanes[0].reply["look"], "notes": {}}], [0]
+        narrator = narrator_for(lanes[0].controller)
+        taken: list[Step] = []
+
+        def record(lane: Lane, step: Step) -> None:
+            notes = looks[-1]["notes"] if step.ended[0] else narrator.notes()
+            looks.append({**lane.reply["look"], "notes": notes})
+            outcomes.append(step.outcome[0])
+            taken.append(step._replace(action=step.action.copy()))  # a controller may reuse it
+
+        play(lanes, lambda _: not outcomes[-1] and len(looks) <= steps, record)
+        outcome, exhibits = world.spec.outcomes[outcomes[-1]], narrator.exhibits()
+        return Replay(world.spec, world.scenery(), looks, outcome, exhibits, taken)
+
+
+def replay_of(
+    client: Client, run: Run, tables: Tables, scene: Scene, seed: int, steps: int = LONGEST_REPLAY
+) -> Replay:
+    return replay(client, run.plan.controller, run.agent(tables), scene, seed, steps)
+
+
+def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
+    """Record one test episode with the run's early tables, and with its policy."""
+    policy = run.progress.policy
+    late = replay_of(client, run, policy, scene, seed)
+    first = next(iter(run.progress.stages.values()), policy)
+    return replay_of(client, run, first, scene, seed, len(late.looks)), late

@@ -261,6 +261,9 @@ CARS = {
     "pivoting frame": axle(0.15)
     + link("frame", xyz="0.15 0 0", kind="revolute", axis="0 0 1", more=LOCK)
     + axle(-0.25, "other_", parent="frame"),
+    "lost meshes, and front wheels only steer": (REAR + unspinning("continuous")).replace(
+        tyre(), LOST
+    ),
     "lost meshes": (REAR.replace("_wheel", "") + FRONT).replace(tyre(), LOST),
 }
 
@@ -632,6 +635,12 @@ def test_the_widest_level_lidar_is_chosen(read):
     assert (robot.lidar.field_of_view, robot.lidar.beams) == (4, 1440)
     assert noted(robot, "the widest")
     assert read(ROVER + three, lidar="a").lidar.field_of_view == 2
+
+
+def test_of_two_lidars_alike_the_one_that_looks_ahead_is_chosen(read):
+    robot = read(ROVER + scanner("a", -2, 2, rpy="0 0 3") + scanner("b", -2, 2))
+
+    assert robot.lidar.mount[2] == 0
 
 
 def test_names_alone_give_a_mount_and_an_imu(read):

@@ -116,6 +116,11 @@ class Scanner(Record, frozen=True, kw_only=True):
     range: Positive | None = None
     noise: NonNegative | None = None  # the standard deviation of a reading
 
+    def facing(self) -> float:
+        """Return the direction of the middle of its view, from straight ahead."""
+        offset = -self.view_centre if self.upside_down else self.view_centre
+        return math.remainder(self.mount[2] + offset, math.tau)
+
 
 class MotorLimits(Record, frozen=True, kw_only=True):
     """What the motors can do. None where the file says nothing believable."""

@@ -24,6 +24,7 @@ CASTER = re.compile("cast[eo]r|swivel|passive|idler|(?<![a-z])ball(?![a-z])")
 _OMNI = re.compile("mecanum|omni|swedish")
 _WHEEL = re.compile("wheel|t[iy]re")
 _STEERING = re.compile("(?<!skid)(?<!skid.)steer|knuckle|kingpin|front.*hinge")
+_END = re.compile("front|rear|back|(?<![a-z])(fr|re)(?![a-z])")
 _MIN_ROLLERS = 6  # fewer joints on a link are not rollers, and make it a limb or a bogie
 _MAX_CANDIDATES = 100  # for wheels, with gears and pulleys
 _LEVEL = 0.3  # the largest sine of a wheel's camber
@@ -180,22 +181,28 @@ class Stance:
         # Beside real wheels, one that was never given a shape is only there for a controller.
         enough = sum(not CASTER.search(wheel.link.label) for wheel in wheels) >= 2
         for link in links:
-            lost = any(self._geometry[part].missing for part in link.rigid_body())
-            if link not in shaped and (lost or not enough):
-                wheels += self._guessed(link, links)
+            if link not in shaped and (self._is_lost(link) or not enough):
+                wheels += self._guessed(link, link.axis, links)
         return wheels
 
     def _rigid_wheels(self) -> list[WheelLink]:
         """Return the links that are named and shaped as wheels, but cannot spin."""
         taken = {part for wheel in self._spinning for part in wheel.link.rigid_body()}
+        named = [
+            link
+            for link in self._candidates()
+            if link.name in self._choices.wheels or _WHEEL.search(link.name.lower())
+        ][:_MAX_CANDIDATES]
+        axis = self._spinning[0].axis if self._spinning else np.cross(self.up, _AXES["x"])
         wheels = []
-        for link in self._candidates():
-            named = link.name in self._choices.wheels or _WHEEL.search(link.name.lower())
-            if named and link.parent and link not in taken and not _rollers(link):
-                if found := self._measured(link, None):
+        for link in named:
+            if link.parent and link not in taken and not _rollers(link):
+                lost = self._is_lost(link)
+                found = self._guessed(link, axis, named) if lost else self._measured(link, None)
+                if found:
                     taken.update(link.rigid_body())
                 wheels += found
-        return wheels[:_MAX_CANDIDATES]
+        return wheels
 
     def _measured(self, link: RobotLink, joint_axis: Floats | None) -> list[WheelLink]:
         """Return the wheel that a link's shapes describe, or the two at the ends of a shaft."""
@@ -231,24 +238,29 @@ class Stance:
         remark = "Wheels that are not round are measured by their height"
         return [replace(w, remark=remark) for w in _discs(link, shapes[0], axes[0], self.up)[0]]
 
-    def _guessed(self, link: RobotLink, others: list[RobotLink]) -> list[WheelLink]:
+    def _is_lost(self, link: RobotLink) -> bool:
+        """Tell whether a link was given meshes, but has no shape that could be loaded."""
+        body = [self._geometry[part] for part in link.rigid_body()]
+        return any(shapes.missing for shapes in body) and not any(shapes.solid for shapes in body)
+
+    def _guessed(self, link: RobotLink, axis: Floats, others: list[RobotLink]) -> list[WheelLink]:
         """Size a wheel that has no shape by a plug-in, its height or its inertia, in that order."""
-        at_corner = re.search("front|rear", link.label) and re.search("left|right", link.label)
+        at_corner = _END.search(link.label) and re.search("left|right", link.label)
         if not (self._is_named(link) or at_corner or self._plugins.kinds):
             return []
         centre, inertial = link.pose[:3, 3], read_inertial(link)
+        height = float(centre @ self.up)  # exporters often put the root on the floor
         span = max(float(np.linalg.norm(other.pose[:3, 3] - centre)) for other in others)
         floors = [other.pose[:3, 3] for other in self._geometry if "footprint" in other.name]
         guesses = [] if CASTER.search(link.label) else self._plugins.wheel_radii()
         guesses += [float((centre - floor) @ self.up) for floor in floors]
         if inertial:
-            disc = math.sqrt(abs(2 * link.axis @ inertial.tensor @ link.axis) / inertial.mass)
-            height = float(centre @ self.up)  # exporters often put the root on the floor
+            disc = math.sqrt(abs(2 * axis @ inertial.tensor @ axis) / inertial.mass)
             guesses.append(height if 0.7 * disc < height < 2.5 * disc else disc)
-            offset = (inertial.centre - centre) @ link.axis
-            centre = centre + link.axis * (offset if abs(offset) < span / 4 else 0)
-        radius = next((guess for guess in guesses if span / 25 < guess < span * 0.6), span / 6)
-        return [WheelLink(link, centre, link.axis, float(radius), False)] if radius > 1e-3 else []
+            offset = (inertial.centre - centre) @ axis
+            centre = centre + axis * (offset if abs(offset) < span / 4 else 0)
+        radius = next((r for r in (*guesses, height) if span / 25 < r < span * 0.6), span / 6)
+        return [WheelLink(link, centre, axis, float(radius), False)] if radius > 1e-3 else []
 
     def _on_the_floor(self, wheels: list[WheelLink]) -> list[WheelLink]:
         """Return the lowest wheels, unless the body that carries them reaches far below them."""

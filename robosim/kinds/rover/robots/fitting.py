@@ -163,8 +163,7 @@ def _lidar(robot: RobotDescription, assumed: list[str]) -> Data:
         assumed.append("the scene's lidar, at the centre, since the file has none")
         return {}
     half = (found.field_of_view or math.tau) / 2
-    facing = found.mount[2] + (-found.view_centre if found.upside_down else found.view_centre)
-    if half < math.pi - 0.05 and half - abs(math.remainder(facing, math.tau)) < AHEAD:
+    if half < math.pi - 0.05 and half - abs(found.facing()) < AHEAD:
         assumed.append("the scene's lidar, at the centre, since its own sees too little ahead")
         return {}
     if not (found.beams and found.range):

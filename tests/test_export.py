@@ -28,6 +28,7 @@ OTHER_FEATURES = [
     {"feature": "encounter_side", "edges": [0.0]},
     {"feature": "floor_cell", "cell": 2.0},
 ]
+BRAKES = QUICK | {"delay": 1, "robot.braking": 0.5}
 TILES = {"abstraction.mirror": False, "abstraction.tilings": 4}
 # The scene, the controller, the settings, the steps of training, and whether C can hold it.
 RUNS = {
@@ -36,6 +37,9 @@ RUNS = {
     "dense": ("arena", "actor-critic", QUICK | {"lidar": DENSE}, 5000, True),
     "car": ("car", "sarsa", QUICK | {"delay": 1}, 10_000, True),
     "movers": ("crossing", "td-lambda", QUICK, 10_000, True),
+    "weak brakes": ("arena", "q-learning", BRAKES, 5000, True),
+    "a car's weak brakes": ("car", "q-learning", BRAKES, 5000, True),
+    "weak brakes among movers": ("crossing", "q-learning", BRAKES, 5000, True),
     "other features": (
         "crossing",
         "q-learning",

@@ -107,11 +107,23 @@ static inline double policy_braking(double speed, double acceleration) {
     return speed * fabs(speed) / (2 * acceleration);
 }
 
-/* Follows a command for one step. Changes the speed, and returns the distance that it covers. */
-static inline double policy_follow(double *speed, double wanted, double acceleration) {
-    double most = acceleration * POLICY_TICK, change = policy_clip(wanted - *speed, -most, most);
+/* Follows a command for some time. Changes the speed, and returns the distance that it covers. */
+static inline double policy_ramp(double *speed, double wanted, double time, double acceleration) {
+    double most = acceleration * time, change = policy_clip(wanted - *speed, -most, most);
     *speed += change;
-    return *speed * POLICY_TICK - policy_braking(change, acceleration);
+    return *speed * time - policy_braking(change, acceleration);
+}
+
+/* The same for the speed ahead: first it brakes, as far as a standstill, and then it speeds up. */
+static inline double policy_follow(double *speed, double wanted, double time) {
+    double braked = 0;
+    if (POLICY_DECELERATION != POLICY_ACCELERATION) {
+        double slowest = policy_clip(wanted, fmin(*speed, 0), fmax(*speed, 0));
+        double taken = fmin(fabs(slowest - *speed) / POLICY_DECELERATION, time);
+        braked = policy_ramp(speed, slowest, taken, POLICY_DECELERATION);
+        time -= taken;
+    }
+    return braked + policy_ramp(speed, wanted, time, POLICY_ACCELERATION);
 }
 
 /* The robot when the next command reaches it, in its present frame. */
@@ -125,8 +137,9 @@ static inline PolicyOutlook policy_outlook(const double *row) {
     const double *turn_rates = row + POLICY_COLUMNS - POLICY_PENDING_STEPS;
     const double *speeds = turn_rates - POLICY_PENDING_STEPS;
     for (int i = POLICY_PENDING_STEPS - 1; i >= 0; i--) {
-        double distance = policy_follow(&then.speed, speeds[i], POLICY_ACCELERATION);
-        double turn = policy_follow(&then.turn_rate, turn_rates[i], POLICY_TURN_ACCELERATION);
+        double distance = policy_follow(&then.speed, speeds[i], POLICY_TICK);
+        double turn =
+            policy_ramp(&then.turn_rate, turn_rates[i], POLICY_TICK, POLICY_TURN_ACCELERATION);
         then.place.ahead += distance * cos(then.heading + turn / 2);
         then.place.left += distance * sin(then.heading + turn / 2);
         then.heading += turn;
@@ -156,8 +169,8 @@ static inline double policy_room(
 ) {
     PolicyOutlook then = policy_outlook(row);
     double way = towards + then.heading + policy_braking(then.turn_rate, POLICY_TURN_ACCELERATION);
-    double distance = policy_follow(&then.speed, speed, POLICY_ACCELERATION);
-    double stopping = policy_braking(then.speed, POLICY_ACCELERATION);
+    double distance = policy_follow(&then.speed, speed, POLICY_TICK);
+    double stopping = policy_braking(then.speed, POLICY_DECELERATION);
     double radius = POLICY_RADIUS + margin + stopping * fmin(swerve * then.speed, 0.5);
     return policy_free_travel(row, sector, then.place, way, radius) - distance - stopping;
 }
@@ -179,7 +192,7 @@ static inline double policy_arc(
         double front = POLICY_READ(lanes[lane][0]), middle = POLICY_READ(lanes[lane][1]);
         least = fmin(least, along > middle ? along - front : POLICY_RANGE);
     }
-    return least - policy_braking(fmax(sense * then.speed, 0), POLICY_ACCELERATION);
+    return least - policy_braking(fmax(sense * then.speed, 0), POLICY_DECELERATION);
 }
 
 static inline double policy_length(PolicyPoint point) {
@@ -209,13 +222,10 @@ static inline PolicyPoint policy_passing(const double *row, double speed, double
     for (int i = 0; i < POLICY_MOVER_COUNT; i++) {
         const double *track = row + POLICY_MOVERS + 4 * i;
         for (size_t n = 0; n < sizeof POLICY_MOMENTS / sizeof *POLICY_MOMENTS; n++) {
-            double time = horizon * POLICY_READ(POLICY_MOMENTS[n]);
-            double most = POLICY_ACCELERATION * time;
-            double change = policy_clip(speed - row[POLICY_SPEED], -most, most);
+            double time = horizon * POLICY_READ(POLICY_MOMENTS[n]), now = row[POLICY_SPEED];
             PolicyPoint place = {track[0] + track[2] * time, track[1] + track[3] * time};
             place = policy_seen_from(place, policy_point(0, 0), turn);
-            place.ahead -= (row[POLICY_SPEED] + change) * time;
-            place.ahead += policy_braking(change, POLICY_ACCELERATION);
+            place.ahead -= policy_follow(&now, speed, time);
             if (policy_length(place) < policy_length(nearest)) nearest = place;
         }
     }

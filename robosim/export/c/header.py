@@ -197,6 +197,7 @@ def _observation(library: Library, policy: Any) -> None:
     if "speed" in fields and "turn_rate" in fields:
         speed, turning = fields["speed"], fields["turn_rate"].acceleration
         library.define(tick=speed.dt, acceleration=speed.acceleration, turn_acceleration=turning)
+        library.define(deceleration=speed.braking or speed.acceleration)
         library.define(
             pending_steps=fields["pending_speed"].size if "pending_speed" in fields else 0
         )

@@ -13,7 +13,7 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import Record, Share
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.sensors.sensor import GroundTruth, Sensor
-from robosim.kinds.rover.urdf.description import MAX_BEAMS, Coordinate
+from robosim.urdf.description import MAX_BEAMS, Coordinate
 from robosim.world.randomisation import Randomised, Uniform, highest
 
 LOST = 0.0  # as many real lidars report it; JSON has no NaN

@@ -1,1 +1,0 @@
-"""The limits that the lidar shares with robots' files."""

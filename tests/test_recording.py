@@ -162,12 +162,17 @@ def test_a_bag_holds_what_the_room_would_show(room, record):
     assert (mount.header.frame_id, mount.child_frame_id) == ("base_link", scan.header.frame_id)
     assert mount.transform.translation.x == 0.1
     assert mount.transform.rotation.z == pytest.approx(math.sqrt(0.5))
-    goal, start, end = topics["/goal_pose"][0].pose, topics["/odom"][0], topics["/odom"][-1]
+    goal, start, end = (
+        topics["/recorded/goal_pose"][0].pose,
+        topics["/odom"][0],
+        topics["/odom"][-1],
+    )
     assert (goal.position.x, goal.position.y) == pytest.approx((2.5, 0.5))
     assert (start.pose.pose.position.x, start.pose.pose.position.y) == (1.0, 0.5)
     assert 2.25 <= end.pose.pose.position.x <= 2.35
-    assert end.twist.twist.linear.x == pytest.approx(topics["/cmd_vel"][-1].linear.x)
-    assert len(topics["/cmd_vel"]) == result.steps == len(topics["/scan"]) - 1
+    assert end.twist.twist.linear.x == pytest.approx(topics["/recorded/cmd_vel"][-1].linear.x)
+    assert not {"/cmd_vel", "/goal_pose"} & set(topics)  # a real robot would obey these
+    assert len(topics["/recorded/cmd_vel"]) == result.steps == len(topics["/scan"]) - 1
     assert record(room, out="a.mcap").steps == result.steps  # its own file may be replaced
 
 

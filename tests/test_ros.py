@@ -4,16 +4,21 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import closing
+from math import inf, nan, pi
 
 import pytest
 from driving import ROOT, here
+from exported import in_python
 from public_robots import ROBOTS
 from ros_network import FAR_GOAL, ROS_PYTHON, Network, Probe, moving, still
 
 import robosim
 from robosim.kinds.rover.topics import RoverTopics
 from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
+SLANT = 0.3 * 2**0.5
 PATIENT = ("--timeout", 20)  # in lockstep, a busy computer must not pass for a dead lidar
 
 
@@ -42,6 +47,50 @@ def test_a_slow_robot_gets_more_scans_and_keeps_its_delay():
     assert [(it.dt, it.delay) for it in bridged] == [(0.1, 10), (0.25, 4)]
 
 
+def scan_of(**lidar):
+    """Return the bridge's scan from 0.3 m off a wall on the right, with nothing else in range."""
+    room = {"engine": "equations", "scatter": 0, "bounds": [-9, -0.3, 9, 9], "start": [0, 0, 0]}
+    scene = load_scene("arena", room | {"goal": [5, 5], "lidar": {"beams": 5} | lidar})
+    with closing(build_world(scene)) as world:
+        observation = world.reset(0)["observation"][0]
+        return RoverTopics(scene, world.spec).sensed(0, observation, world.look(0))["scan"][1]
+
+
+@pytest.mark.parametrize(
+    ("lidar", "ranges"),
+    [
+        ({}, [0.3, SLANT, inf, inf, inf]),
+        ({"min_range": 0.35}, [nan, SLANT, inf, inf, inf]),
+        ({"min_range": 0.35, "driver": "rep117"}, [-inf, SLANT, inf, inf, inf]),
+        ({"min_range": 0.35, "driver": "rplidar"}, [inf, SLANT, inf, inf, inf]),
+        ({"min_range": 0.35, "driver": "turtlebot3"}, [0, SLANT, 0, 0, 0]),
+        ({"blackout": 1, "driver": "rplidar"}, [inf] * 5),
+        ({"blackout": 1}, [nan] * 5),
+        ({"masked": [[-1, 0.1]]}, [0.3, 4, 4, inf, inf]),
+        ({"posts": [[0, 0.1, 0.02]]}, [0.3, SLANT, inf, inf, 0.08]),
+        ({"upside_down": True}, [inf, inf, inf, SLANT, 0.3]),
+    ],
+)
+def test_the_bridges_scans_imitate_real_drivers(lidar, ranges):
+    assert scan_of(**lidar)["ranges"] == pytest.approx(ranges, abs=1e-3, nan_ok=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_an_export_takes_the_scans_of_a_turned_lidar_as_they_come(upside_down, address, tmp_path):
+    yaw = pi / 2 if upside_down else -pi / 2  # either way, its beams from 0 to π look ahead
+    lidar = {"mount": [0, 0, yaw], "view_centre": pi / 2, "upside_down": upside_down, "beams": 16}
+    keys, scan = {"engine": "equations", "lidar": lidar}, scan_of(**lidar)
+    run = robosim.train("arena", steps=1, settings=keys, out=tmp_path / "run", connect=address)
+    policy, rows = in_python(run, tmp_path)(), []
+    policy.choose = lambda row: rows.append(row[0]) or (0, (0, 0))
+
+    policy.drive(scan["ranges"], scan["angle_min"], scan["angle_increment"], goal=(2, 0))
+
+    assert (scan["angle_min"], scan["angle_max"]) == pytest.approx((0, pi))
+    assert rows[0][[0, 5, 15]] == pytest.approx([0.3, 0.6, 3], abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("scene", "more", "cause"),
     [
@@ -63,7 +112,8 @@ def test_the_node_drives_a_turtlebot_to_its_goals(public_data, tmp_path):
     turtlebot = public_data / "robots" / ROBOTS[0]
     with Network(deploy(turtlebot, tmp_path)) as network:
         bridge = network.bridge(turtlebot, "--episodes", 20, "--lockstep", "--rate", 5)
-        network.node(*PATIENT, "--ros-args", "-p", "use_sim_time:=true")
+        mount = "--mount", *load_scene(str(turtlebot)).lidar.mount  # this ROS has no tf2
+        network.node(*PATIENT, *mount, "--ros-args", "-p", "use_sim_time:=true")
 
         assert json.loads(bridge.communicate(timeout=600)[0])["successes"] >= 18
 
@@ -75,7 +125,8 @@ def test_either_end_follows_the_other_to_stamped_commands(stamped, arena):
     room = "--set", "scatter=0", "--set", "lidar.mount=[0.05, 0, 0]", "--remap", "__ns:=/one"
     with Network(arena) as network:
         bridge = network.bridge("run", "--episodes", 2, "--lockstep", *room, *flags["bridge"])
-        network.node(*PATIENT, *flags["node"], "--ros-args", "-r", "__ns:=/one")
+        lidar = "--mount", 0.05, 0, 0, "--open-space"
+        network.node(*PATIENT, *lidar, *flags["node"], "--ros-args", "-r", "__ns:=/one")
 
         assert json.loads(bridge.communicate(timeout=300)[0])["outcomes"] == {"goal": 2}
 
@@ -85,7 +136,7 @@ def test_the_robot_stops_when_scans_or_odometry_cease_and_when_the_node_is_ended
     with Network(arena) as network:
         probe, bridge = Probe(network), network.bridge("run", *FAR_GOAL, *Probe.REMAPS)
         probe.wait("scan")  # a node that starts late must still learn the goal
-        node = network.node("--timeout", 2)
+        node = network.node("--timeout", 2, "--open-space")
         for topic in ("scan", "odom"):
             probe.wait("raw_odom", moving)
             probe.cut(topic)

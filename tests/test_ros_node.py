@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace as Message
 
 import pytest
+from driving import ROOT
 
 import robosim
 from robosim.api.bridging import write_node
@@ -20,8 +21,10 @@ class Policy:
 
     dt, goal_radius, stopped = 0.5, 0.25, ""
 
-    def __init__(self, mount=None):
-        self.mount, self.calls = mount, []
+    mount, mount_from_file, upside_down = (0.05, 0.0, 0.0), False, False
+
+    def __init__(self):
+        self.calls, self.fields = [], {"ranges": Message(radius=0.2)}
 
     def reset(self):
         pass
@@ -47,9 +50,12 @@ def transform(time, x, y, rotation):
 class Robot:
     """Stands at (1, 2) and faces north. Its stamps are 1000 s off the pilot's clock."""
 
-    def __init__(self, policy=Policy):
-        options = Message(Policy=policy, timeout=0.35, mount=None, goal_radius=None)
+    def __init__(self, policy=Policy, mount=None):
+        options = Message(Policy=policy, timeout=0.35, mount=mount, goal_radius=None)
         self.frames, self.now, self.x, self.y = {}, 0.0, 1.0, 2.0
+        self.frames["base_footprint", "laser"] = transform(0, 0.05, 0, turned(0))
+        self.scan_frame = "laser"
+        self.beams = {"ranges": [1, 1], "angle_min": -1, "angle_increment": 2}
         self.pilot = Pilot(options, lambda *pair: self.frames.get(pair))
 
     def goal(self, x, y, frame="odom"):
@@ -70,8 +76,8 @@ class Robot:
             self.pilot.on_odometry(message, self.now)
         if not scan:
             return self.pilot.on_tick(self.now)
-        beams = {"angle_min": -1, "angle_increment": 2, "range_min": 0.1, "range_max": 4}
-        sweep = Message(header=header(1000 + self.now - lag, "laser"), ranges=[1, 1], **beams)
+        taken = header(1000 + self.now - lag, self.scan_frame)
+        sweep = Message(header=taken, range_min=0.1, range_max=4, **self.beams)
         return self.pilot.on_scan(sweep, self.now)
 
     @property
@@ -153,14 +159,69 @@ def test_a_goal_given_on_the_robot_stays_where_it_was(frame):
     assert robot.told.goal == pytest.approx((0.5, 0))
 
 
-def test_a_lidar_that_faces_back_and_hangs_upside_down_is_allowed_for():
-    robot = Robot().goal(0, 5)
+@pytest.mark.parametrize("mount", [None, (0.1, 0, math.pi)])
+def test_a_lidar_that_faces_back_and_hangs_upside_down_is_allowed_for(mount):
+    robot = Robot(mount=mount).goal(0, 5)
     robot.frames["base_footprint", "laser"] = transform(0, 0.1, 0, Message(x=0, y=1, z=0, w=0))
 
     robot.after()
 
     assert robot.pilot.policy.mount == pytest.approx((0.1, 0, math.pi))
-    assert robot.told.angles == (1, -2)
+    assert robot.pilot.policy.upside_down and robot.told.angles == (-1, 2)
+
+
+def test_with_no_transform_to_the_lidar_it_drives_only_by_a_given_mount():
+    lost, told = Robot().goal(0, 5), Robot(mount=(0, 0, 1.5)).goal(0, 5)
+    lost.frames.clear(), told.frames.clear()
+
+    assert lost.after() == STOP and "--mount" in lost.pilot.status
+    assert told.after() == GO and told.pilot.policy.mount == (0, 0, 1.5)
+
+
+def test_a_scan_that_is_not_level_stops_it():
+    robot, pitched = Robot().goal(0, 5), Message(x=0, y=math.sin(0.4), z=0, w=math.cos(0.4))
+    robot.frames["base_footprint", "laser"] = transform(0, 0, 0, pitched)
+
+    assert robot.after() == STOP and "level" in robot.pilot.status
+
+
+@pytest.mark.parametrize("frame", ["base_footprint", "base_link"])
+def test_a_merged_scan_in_the_robots_own_frame_has_no_mount(frame):
+    trained = {"mount": (0.1, 0, 0), "upside_down": True, "mount_from_file": True}
+    robot = Robot(type("Trained", (Policy,), trained)).goal(0, 5)
+    robot.scan_frame = frame
+    robot.frames["base_footprint", "base_link"] = transform(0, 0, 0, turned(0))
+
+    assert robot.after() == GO
+    assert robot.pilot.policy.mount == (0, 0, 0) and not robot.pilot.policy.upside_down
+
+
+@pytest.mark.parametrize(
+    ("axle", "from_file", "mount"),
+    [(0.35, False, None), (0.1, True, None), (-0.1, True, None), (0.1, False, (0.05, 0, 0))],
+)
+def test_the_lidar_and_the_goal_are_measured_from_the_axle(axle, from_file, mount):
+    robot = Robot(type("Trained", (Policy,), {"mount_from_file": from_file}), mount).goal(0, 5)
+    robot.frames["base_footprint", "laser"] = transform(0, axle + 0.05, 0, turned(0))
+
+    robot.after()
+
+    assert robot.pilot.policy.mount == pytest.approx((0.05, 0, 0))
+    assert robot.told.goal == pytest.approx((3 - axle, 1))
+    assert robot.told.pose == pytest.approx((1, 2 + axle, math.pi / 2))
+
+
+def test_a_stamped_command_leaves_the_time_to_the_base():
+    twist = Message(linear=Message(), angular=Message())
+    message, sent = Message(header=header(0, ""), twist=twist), []
+    topics = object.__new__(node.Topics)  # with no clock to read
+    topics.pilot, topics._stamped, topics._axle = Robot().pilot, True, (0, 0)
+    topics._said = topics.pilot.status
+    topics._publisher = Message(msg_type=lambda: message, publish=sent.append)
+
+    topics.send(GO)
+
+    assert node.seconds(sent[0].header) == 0 and sent[0].twist.linear.x == GO[0]
 
 
 def test_a_policy_with_no_goal_drives_at_once():
@@ -172,9 +233,34 @@ def test_a_policy_with_no_goal_drives_at_once():
 def test_ros_is_kept_to_this_computer_whatever_its_setup_script_said():
     environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_STATIC_PEERS": "robot"}
 
-    keep_to_this_computer(environment)
+    keep_to_this_computer(environment, "rmw_fastrtps_cpp")
 
     assert environment == {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "middleware"),
+    [
+        ("", "rmw_zenoh_cpp"),
+        ("CYCLONEDDS_URI", "rmw_cyclonedds_cpp"),
+        ("FASTRTPS_DEFAULT_PROFILES_FILE", "rmw_fastrtps_cpp"),
+    ],
+)
+def test_it_asks_for_network_where_ros_might_not_keep_to_this_computer(setting, middleware):
+    with pytest.raises(ValueError, match=f"{setting or middleware}.*--network"):
+        keep_to_this_computer({setting: "peers.xml"}, middleware)
+
+
+def test_the_nodes_flags_reach_an_exported_policy_and_its_advice_names_them(address, tmp_path):
+    run = robosim.load(ROOT / "tests/stored/format-1/arena-run", connect=address)
+    file, outcomes = run.export(tmp_path / "policy.py").file, []
+
+    for flags in ([], ["--no-return", "0"], ["--no-return", "0", "--open-space"]):
+        robot = Robot(options_of([file, *flags]).Policy).goal(1, 5)
+        robot.beams |= {"ranges": [0.0] * 360, "angle_increment": math.radians(1)}
+        outcomes.append((robot.after() == STOP, robot.pilot.status.split()[-1]))
+
+    assert outcomes == [(True, "--no-return)"), (True, "--open-space)"), (False, "driving")]
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,15 @@ def ros(client):
     stopping(run)
 
 
+def mount_of(run):
+    """The ROS that the tests use has no tf2."""
+    return "--mount", *run.stored.plan.scene.lidar.mount
+
+
 def goals(title, run, bridge, node):
     with Network(Path.cwd()) as network:
         robot = network.bridge(run.folder, *SCANS, *bridge)
-        network.node(*node)
+        network.node(*node, *mount_of(run))
         print(title, json.loads(robot.communicate()[0]), flush=True)
 
 
@@ -38,7 +43,7 @@ def stopping(run):
     with Network(Path.cwd()) as network:
         probe, delays = Probe(network), []
         network.bridge(run.folder, *SCANS, *FAR_GOAL, *Probe.REMAPS)
-        network.node()
+        network.node("--open-space", *mount_of(run))
         for _ in range(10):
             probe.wait("raw_odom", moving)
             probe.cut("scan")

@@ -51,6 +51,7 @@ def policy_of(client: Client, run: Run) -> type[Acting]:
     if deployment.mount:
         facts |= {"mount": deployment.mount, "watched": fields.watched()}
         facts["upside_down"] = deployment.upside_down
+        facts["mount_from_file"] = deployment.mount_from_file
         if any(it.startswith("goal_") for it in needed):
             facts["goal_radius"] = deployment.goal_radius
             if not isinstance(rule, PolicyOverOptions):  # which must see any progress

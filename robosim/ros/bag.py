@@ -16,6 +16,8 @@ from robosim.world.episode import Episode
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)  # ours have the same fields in every release
 START = 10**9  # nanoseconds; tf takes a stamp of 0 to mean "the latest"
+# A real robot would obey these when the bag is played, so they are stored under other names.
+RENAMED = {"cmd_vel": "recorded/cmd_vel", "goal_pose": "recorded/goal_pose"}
 
 # Whoever starts listening to /tf_static late must still hear it.
 FOR_EVER = qos.QosTime(0, 0)
@@ -41,9 +43,12 @@ def write_bag(path: Path, episode: Episode, topics: Any) -> None:
             for stamp, messages in _messages(episode, topics):
                 for topic, (name, data) in messages.items():
                     if topic not in connections:
-                        offered = [LATCHED] * (topic == "tf_static")
+                        offered = [LATCHED] if topic == "tf_static" else []
                         connections[topic] = writer.add_connection(
-                            f"/{topic}", name, typestore=TYPES, offered_qos_profiles=offered
+                            f"/{RENAMED.get(topic, topic)}",
+                            name,
+                            typestore=TYPES,
+                            offered_qos_profiles=offered,
                         )
                     message = TYPES.serialize_cdr(_built(name, data), name)
                     writer.write(connections[topic], stamp, message)

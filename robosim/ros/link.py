@@ -40,7 +40,12 @@ class Link:
     def __init__(self, python: str, network: bool, stamped: bool, remaps: Sequence[str]) -> None:
         environment = dict(os.environ)
         if not network:
-            keep_to_this_computer(environment)
+            asking = "import rclpy; print(rclpy.get_rmw_implementation_identifier())"
+            answer = subprocess.run([python, "-c", asking], capture_output=True, text=True)
+            try:
+                keep_to_this_computer(environment, answer.stdout.strip() or "unknown")
+            except ValueError as error:
+                raise BadInput(str(error)) from None
         self._relay = subprocess.Popen(
             [python, str(RELAY), json.dumps([stamped, *remaps])],
             stdin=subprocess.PIPE,

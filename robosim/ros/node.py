@@ -8,6 +8,7 @@ Python packages, so copy it to the robot beside the policy:
 """
 
 import argparse
+import functools
 import importlib.util
 import math
 import os
@@ -15,6 +16,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, MutableMapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 Command = tuple[float, float]  # m/s ahead, and rad/s to the left
@@ -23,6 +25,17 @@ TICK = 0.05  # seconds between looks at the age of the last scan and odometry
 MOST_LAG = 1.0  # seconds by which a scan's or a transform's stamp may trail the odometry's
 LAST_STOPS = 5  # sent after a goal is done with, before cmd_vel is left to others
 ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
+BODY_FRAMES = ("base_link", "base_footprint")  # REP 105 and 120
+# These heed ROS's setting for discovery, unless one of the settings below overrules it.
+LOCAL_MIDDLEWARES = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp")
+FAST_DDS_FILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"
+DDS_SETTINGS = (
+    "CYCLONEDDS_URI",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_ENVIRONMENT_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "ROS2_EASY_MODE",
+)
 
 
 class Pose(NamedTuple):
@@ -32,7 +45,7 @@ class Pose(NamedTuple):
     y: float = 0.0
     yaw: float = 0.0
     stamp: float = 0.0  # 0 if it never changes
-    upright: bool = True
+    up: float = 1.0  # the height of its z axis: 1 if it is upright, and -1 if upside down
 
     def outer(self, x: float, y: float) -> tuple[float, float]:
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
@@ -54,8 +67,10 @@ class Pilot:
 
     def __init__(self, options: argparse.Namespace, lookup: Callable[[str, str], Any]) -> None:
         self.options, self.timeout, self.lookup = options, options.timeout, lookup
-        self._mount = options.mount
-        self.policy = self._new_policy()
+        self.policy = options.Policy()
+        self.policy.goal_radius = options.goal_radius or self.policy.goal_radius
+        self._trained_mount = Pose(*self.policy.mount)
+        self.axle = (0.0, 0.0)  # in the odometry's child frame; the policy measures from here
         self.wanders = self.policy.goal_radius is None
         self.status = "waiting for a scan" if self.wanders else "waiting for a goal"
         self.odometry: Any = None
@@ -87,16 +102,19 @@ class Pilot:
         try:
             self._check_ages(now)
             self._check_lag(seconds(scan.header), "the scan")
+            self._follow_mount(scan.header.frame_id.lstrip("/"))
             goal = None if self.wanders else self._goal_ahead()
-            way = self._follow_mount(scan.header.frame_id.lstrip("/"))
             if self._command is None:
                 self.policy.reset()
             # A choice is held for about the policy's own step, however fast scans come.
             if self._command is None or abs(stamp - self._decided) + period > 1.1 * self.policy.dt:
-                self._command, self._decided = self._decide(scan, way, goal), stamp
+                self._command, self._decided = self._decide(scan, goal), stamp
         except Halt as halt:
             return self._stop(halt)
         self.status = f"stopped: {self.policy.stopped}" if self.policy.stopped else "driving"
+        for setting, flag in (("no_return", "--no-return"), ("open_space", "--open-space")):
+            if setting in self.status:
+                self.status += f" (this node's {flag})"
         return self._command
 
     def on_tick(self, now: float) -> Command | None:
@@ -134,7 +152,7 @@ class Pilot:
             x, y = place.outer(x, y)
         else:
             raise Halt(f"there is no transform from {fixed!r} to the goal's frame {frame!r}")
-        ahead, left = robot.inner(x, y)
+        ahead, left = self._axle_pose().inner(x, y)
         if not self.policy.goal_radius < (distance := math.hypot(ahead, left)) < math.inf:
             self._goal = None
             raise Halt("reached the goal" if distance < math.inf else "the goal is not a number")
@@ -147,36 +165,57 @@ class Pilot:
             return None
         return pose_of(it.transform.translation, it.transform.rotation, seconds(it.header))
 
-    def _follow_mount(self, frame: str) -> int:
-        """Take the lidar's place from tf, if it is there. Return -1 for one that is upside down."""
+    def _axle_pose(self) -> Pose:
+        body = pose_of(self.odometry.pose.pose.position, self.odometry.pose.pose.orientation)
+        return Pose(*body.outer(*self.axle), body.yaw)
+
+    def _follow_mount(self, frame: str) -> None:
+        """Tell the policy where the scan was taken from, and which way up."""
         body = self.odometry.child_frame_id.lstrip("/")
-        mount = None if frame == body else self._transform(body, frame)
-        if self.options.mount or not mount:
-            return 1
-        if self._mount is None or math.dist(self._mount, mount[:3]) > 0.01:
-            self._mount = mount[:3]
-            self.policy, self._command = self._new_policy(), None
-        return 1 if mount.upright else -1
+        found = self._transform(body, frame) if frame else None
+        if found and not abs(found.up) > 0.9:
+            raise Halt(f"the scan's frame {frame!r} is not level")
+        if self.options.mount:
+            mount = Pose(*self.options.mount)
+        elif not found:
+            raise Halt(
+                f"there is no transform from {body!r} to the scan's frame {frame!r}; publish one, "
+                "or give --mount"
+            )
+        elif frame != body and frame not in BODY_FRAMES and self._is_off_the_axle(found):
+            mount = self._trained_mount._replace(yaw=found.yaw)
+        else:
+            mount = found
+        self.policy.mount = mount[:3]
+        if found:
+            self.policy.upside_down = found.up < 0
+            self.axle = found.x - mount.x, found.y - mount.y
 
-    def _new_policy(self) -> Any:
-        policy = (
-            self.options.Policy(mount=tuple(self._mount)) if self._mount else self.options.Policy()
-        )
-        policy.goal_radius = self.options.goal_radius or policy.goal_radius
-        return policy
+    def _is_off_the_axle(self, found: Pose) -> bool:
+        """Return whether tf must be measuring the lidar's place from somewhere else than the axle.
 
-    def _decide(self, scan: Any, way: int, goal: tuple[float, float] | None) -> Command:
+        That is so if it puts the lidar off the robot, or ahead of or behind where the robot's file
+        had it.
+        """
+        trained, radius = self._trained_mount, self.policy.fields["ranges"].radius
+        if math.hypot(*found[:2]) > max(radius, math.hypot(*trained[:2])) + 0.01:
+            return True
+        turn = math.remainder(found.yaw - trained.yaw, math.tau)
+        return self.policy.mount_from_file and math.hypot(found.y - trained.y, turn) < 0.01
+
+    def _decide(self, scan: Any, goal: tuple[float, float] | None) -> Command:
         twist = self.odometry.twist.twist
         try:
             speed, turn = self.policy.drive(
                 scan.ranges,
-                way * scan.angle_min,
-                way * scan.angle_increment,
+                scan.angle_min,
+                scan.angle_increment,
                 goal=goal,
                 speed=twist.linear.x,
                 turn_rate=twist.angular.z,
                 range_min=scan.range_min,
                 range_max=scan.range_max or math.inf,
+                pose=self._axle_pose()[:3],
             )
         except ValueError as error:
             raise Halt(f"the policy cannot drive: {error}") from None
@@ -199,13 +238,21 @@ def seconds(header: Any) -> float:
 
 def pose_of(place: Any, q: Any, stamp: float = 0.0) -> Pose:
     yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-    return Pose(place.x, place.y, yaw, stamp, q.x**2 + q.y**2 <= q.w**2 + q.z**2)
+    return Pose(place.x, place.y, yaw, stamp, q.w**2 + q.z**2 - q.x**2 - q.y**2)
 
 
-def keep_to_this_computer(environment: MutableMapping[str, str]) -> None:
-    """ROS's own default, which its setup script exports, is to talk to the whole subnet."""
+def keep_to_this_computer(environment: MutableMapping[str, str], middleware: str) -> None:
+    """Confine ROS, whose default is to talk to the whole subnet, or raise why that cannot be."""
+    causes = [f"{name} is set" for name in DDS_SETTINGS if environment.get(name)]
+    causes += [f"{name} is in this folder" for name in FAST_DDS_FILES if Path(name).exists()]
+    if middleware not in LOCAL_MIDDLEWARES:
+        causes.append(f"the middleware is {middleware}")
+    if causes:
+        raise ValueError(
+            f"{causes[0]}, so ROS may reach other computers. Change that, or give --network"
+        )
     environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    if environment.get("ROS_DISTRO") == "humble":  # later releases complain of this one
+    if environment.get("ROS_DISTRO") in ("foxy", "galactic", "humble"):  # later ones complain of it
         environment["ROS_LOCALHOST_ONLY"] = "1"
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         environment.pop(name, None)
@@ -224,6 +271,7 @@ class Topics:
         self._publisher: Any = None
         self._advertise(options.stamped)
         self._said, self._ticked = "", 0.0
+        self._axle = self.pilot.axle
         # Sensor-data QoS hears any publisher. With no queue, it never acts on a backlog.
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         pilot, now = self.pilot, time.monotonic
@@ -248,13 +296,19 @@ class Topics:
             message = self._publisher.msg_type()
             twist = message.twist if self._stamped else message
             twist.linear.x, twist.angular.z = command
+            # A base times out by the stamp, and takes 0 for its own time. Our clock may be ahead.
             if self._stamped:
-                message.header.stamp = self.node.get_clock().now().to_msg()
                 message.header.frame_id = getattr(self.pilot.odometry, "child_frame_id", "")
             self._publisher.publish(message)
         if self._said != self.pilot.status:
             self._said = self.pilot.status
             self.node.get_logger().info(self._said)
+        if math.dist(self._axle, self.pilot.axle) > 0.02:
+            self._axle = x, y = self.pilot.axle
+            self.node.get_logger().info(
+                f"the axle is taken to be at x {x:.2f}, y {y:.2f} in the robot's frame; --mount "
+                "gives the lidar's place from the axle"
+            )
 
     def _advertise(self, stamped: bool) -> None:
         from geometry_msgs.msg import Twist, TwistStamped
@@ -268,7 +322,7 @@ class Topics:
 
 
 def tf_lookup(node: Any) -> Callable[[str, str], Any]:
-    """Without tf2, goals must be in one of the odometry's two frames."""
+    """Without tf2, goals must be in one of the odometry's frames, and the lidar needs --mount."""
     try:
         import tf2_ros
     except ImportError:
@@ -304,16 +358,23 @@ def options_of(words: list[str]) -> argparse.Namespace:
     add("policy", help="the policy.py that `robosim export` wrote")
     add("--timeout", type=positive, default=0.35, help="seconds without a scan or odometry [0.35]")
     add("--goal-radius", type=positive, help="metres within which it has arrived [as trained]")
-    add("--mount", type=float, nargs=3, metavar=("X", "Y", "YAW"), help="the lidar's [from tf]")
+    add("--mount", type=float, nargs=3, metavar=("X", "Y", "YAW"), help="the lidar's [by tf]")
+    add("--no-return", type=float, default=math.inf, help="what a miss reads [inf]")
+    add("--open-space", action="store_true", help="drive on though a scan has no echo at all")
     add("--stamped", action="store_true", help="publish TwistStamped, even if nobody asks for it")
     add("--network", action="store_true", help="let ROS talk to other computers")
     add("--ros-args", nargs=argparse.REMAINDER, default=[], help="ROS's own, which come last")
     options = parser.parse_args(words)
-    if not (os.path.isfile(options.policy) and options.policy.endswith(".py")):  # noqa: PTH113
+    if not (Path(options.policy).is_file() and options.policy.endswith(".py")):
         parser.error(f"{options.policy} is no Python file; `robosim export` writes one")
     options.Policy = getattr(imported(options.policy), "Policy", None)
     if not hasattr(options.Policy, "drive"):
         parser.error(f"{options.policy} has no Policy that drives a rover")
+    if not hasattr(options.Policy, "mount_from_file"):
+        parser.error(f"{options.policy} is from an earlier robosim; export its run again")
+    options.Policy = functools.partial(
+        options.Policy, no_return=options.no_return, open_space=options.open_space
+    )
     if options.goal_radius and options.Policy().goal_radius is None:
         parser.error("--goal-radius: this policy takes no goal")
     if not all(map(math.isfinite, options.mount or ())):
@@ -323,8 +384,6 @@ def options_of(words: list[str]) -> argparse.Namespace:
 
 def main() -> None:
     options = options_of(sys.argv[1:])
-    if not options.network:
-        keep_to_this_computer(os.environ)
     try:
         import rclpy
     except ImportError as error:
@@ -332,6 +391,11 @@ def main() -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    if not options.network:
+        try:
+            keep_to_this_computer(os.environ, rclpy.get_rmw_implementation_identifier())
+        except ValueError as error:
+            sys.exit(str(error))
     # ROS's handlers would close the topics before the last stop could be sent.
     ended: list[int] = []
     for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"} & vars(signal).keys():

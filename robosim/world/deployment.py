@@ -22,6 +22,7 @@ class Deployment:
     goal_radius: float = 0.0
     parts: tuple[tuple, ...] = ()  # where an observation is nested, the keys that lead to each part
     upside_down: bool = False  # whether the lidar hangs so
+    mount_from_file: bool = False  # whether its place is the real robot's, and not a scene's guess
 
 
 @dataclass

@@ -26,6 +26,7 @@ class Driving(Acting):
     """A policy for a robot with a lidar. Call `reset` for each goal, and `drive` every `dt`."""
 
     mount: tuple[float, float, float]  # the lidar's x, y and yaw on the robot
+    mount_from_file = False  # whether the robot's own description gave that
     upside_down = False  # if the lidar is, then its angles run clockwise
     goal_radius: Any = None  # metres, unless it needs no goal
     farthest = np.inf  # metres; a goal beyond this is taken to be this far

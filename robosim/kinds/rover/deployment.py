@@ -18,7 +18,12 @@ def deployment(scene: RoverScene, spec: Spec) -> Deployment:
     after, mask = driver.allowed(driver.commands[None]), None
     if after is not None:
         mask = NoUndoing(np.array(after), max(1, highest(scene.delay)) if spins else 1)
-    lidar = scene.lidar
+    lidar, described = scene.lidar, scene.robot.urdf and scene.robot.urdf.lidar
     return Deployment(
-        driver.commands, mask, lidar.mount, scene.goal_radius, upside_down=lidar.upside_down
+        driver.commands,
+        mask,
+        lidar.mount,
+        scene.goal_radius,
+        upside_down=lidar.upside_down,
+        mount_from_file=bool(described and described.mount == lidar.mount),
     )

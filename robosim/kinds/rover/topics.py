@@ -24,6 +24,9 @@ class RoverTopics:
         self.lidar, self.dt, self.fields = scene.lidar, spec.dt, Fields(spec.observation)
         # A robot that does not know its start must be localised before its goal means anything.
         self.goal_frame = "odom" if scene.odometry.start_known else "map"
+        # A lidar at the robot's own origin needs no transform, and so no tf, to be placed.
+        placed = any(self.lidar.mount) or self.lidar.upside_down
+        self.scan_frame = "laser" if placed else "base_link"
 
     @staticmethod
     def bridged(scene: RoverScene, rate: float | None) -> RoverScene:
@@ -77,7 +80,7 @@ class RoverTopics:
             angles, ranges = -angles[::-1], ranges[::-1]
         angles += lidar.view_centre
         return {
-            "header": _header(stamp, "laser"),
+            "header": _header(stamp, self.scan_frame),
             "angle_min": float(angles[0]),
             "angle_max": float(angles[-1]),
             "angle_increment": float(angles[1] - angles[0]),

@@ -1,7 +1,7 @@
 """Tunes a baseline that learns nothing: python benchmarks/tuning.py CONTROLLER [SCENE]
 
 With no scene it finds the controller's defaults, on a mix of robots and lidars. The search is the
-cross-entropy method, on the logarithms of all the parameters, and starts from the present defaults.
+cross-entropy method, on the logarithms of the numbers, and starts from the present defaults.
 Robots move by equations. Each generation plays a new seed below 100, the first seed of the results.
 """
 
@@ -11,6 +11,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+from msgspec import structs
 
 from robosim.client.access import Access
 from robosim.learning.evaluation import evaluate
@@ -38,8 +39,9 @@ def merit(client, controller, parameters, scene, settings, episodes, seed):
 def search(client, controller, trials, generations, episodes):
     plan = make_plan(trials[0][0], controller)
     unused = plan.controller.unused(plan.parameters)
-    names = [name for name in plan.parameters.__struct_fields__ if name not in unused]
-    mean = np.log([getattr(plan.parameters, name) for name in names])
+    defaults = structs.asdict(plan.parameters)
+    names = [name for name, x in defaults.items() if isinstance(x, float) and name not in unused]
+    mean = np.log([defaults[name] for name in names])
     spread, rng = np.full(len(names), FIRST_SPREAD), np.random.default_rng(0)
 
     def parameters_at(logarithms):

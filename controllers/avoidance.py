@@ -167,9 +167,8 @@ class Gap(Avoidance):
         direction = directions[cost.argmin(axis=1)]
 
         ahead = free_distance(hits, self.keep_out(hits, p.margin / 2), np.zeros(1))[:, 0]
-        speed = stopping_speed(
-            np.minimum(ahead, np.abs(goal)), p.braking * self.deceleration, self.dt
-        )
+        room = np.minimum(ahead, np.abs(goal))
+        speed = stopping_speed(room, p.braking * self.deceleration, self.dt)
         speed = np.minimum(speed, self.top_speed) * np.cos(direction).clip(0) ** p.cornering
         return np.column_stack([speed, self.turn_rate_for(direction, self.dt)])
 
@@ -190,13 +189,15 @@ class PotentialField(Avoidance):
     class Parameters(Parameters, frozen=True, kw_only=True):
         longest_stop: Extent = 0.74  # it drives no faster than lets it stop within this many radii
         blind_margin: Amount = 0.29  # extra margin, as a share of the space between two beams
-        repulsion: Amount = 5.3  # η
-        influence: Extent = 3.2  # ρ₀, in radii
+        repulsion: Amount = 5.3  # the strength η of the push
+        influence: Extent = 3.2  # the distance ρ₀ beyond which nothing pushes, in radii
         softening: Extent = 0.4  # added to every ρ, in radii, so that no push is infinite
         vortex: Amount = 0.85  # the force along an obstacle, as a share of its push
         commitment: Amount = 0.33  # how much a turn under way decides which way round it goes
         mobility: Extent = 1.6  # the share of its top speed that a force of 1 gives
         braking: Fraction = 0.79  # the share of its deceleration that it counts on
+
+    BUMPER = 0.2  # whatever the force, it brakes in time to keep this many radii from a hit
 
     def force(self, goal: Array, hits: Array, turning: Floats) -> Array:
         """Return the sum of the forces. `turning` is the turn rate, as a share of its limit."""
@@ -216,7 +217,7 @@ class PotentialField(Avoidance):
         p, (goal, hits, _, turn_rate) = self.parameters, self.surroundings(view)
         force = self.force(goal, hits, turn_rate / self.top_turn_rate)
         ways = np.array([0, np.pi])
-        room = free_distance(hits, self.keep_out(hits, 0.2), ways) * self.sees(ways)
+        room = free_distance(hits, self.keep_out(hits, self.BUMPER), ways) * self.sees(ways)
         room = np.minimum(room, np.abs(goal)[:, None])
         forwards, backwards = stopping_speed(room, p.braking * self.deceleration, self.dt).T
         speed = (self.top_speed * (p.mobility * force.real).clip(-1, 1)).clip(-backwards, forwards)
@@ -238,20 +239,25 @@ class VelocityObstacles(Avoidance):
 
     class Parameters(Parameters, frozen=True, kw_only=True):
         longest_stop: Extent = 1.2  # it drives no faster than lets it stop within this many radii
-        blind_margin: Amount = 0.22  # extra margin, as a share of the space between two beams
+        blind_margin: Amount = 0.28  # extra margin, as a share of the space between two beams
         # How far ahead it looks: the time to drive this many radii at top speed, and then to stop.
-        horizon: Extent = 8.6
-        margin: Amount = 0.34  # kept clear round the body, in radii
-        mover_margin: Amount = 1.1  # the same for a mover, which may change its course
-        caution: Amount = 0.54  # the cost of entering a margin half-way to the horizon, in radians
-        cornering: Extent = 6.8  # its speed falls as this power of the cosine of the turn to make
-        haste: Amount = 1.8  # the cost of standing still, in radians from the goal's direction
-        commitment: Amount = 0.56  # the cost of each radian by which it changes its course
+        horizon: Extent = 8.1
+        margin: Amount = 0.56  # kept clear round the body, in radii
+        mover_margin: Amount = 1.2  # the same for a mover, which may change its course
+        caution: Amount = 0.64  # the cost of entering a margin half-way to the horizon, in radians
+        cornering: Extent = 5.5  # its speed falls as this power of the cosine of the turn to make
+        haste: Amount = 1.8  # the cost of giving up all its speed, in radians from the goal
+        commitment: Amount = 0.55  # the cost of each radian by which it changes its course
+        tracking: bool = True  # if false it has only the scan, and takes movers to stand still
 
     SPEEDS = (1.0, 0.6, 0.25, 0.0, -1.0)
     HEADINGS = (0.0, 0.12, 0.25, 0.45, 0.7, 1.1, 1.55, 2.4)  # radians, to either side
     MOMENTS = np.linspace(0, 1, 8) ** 1.5  # the shares of the horizon at which a path may bend
     INNER, INNER_COST = 0.3, 4.0  # the innermost share of a margin costs this many times more
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return super().unused(parameters) | (set() if parameters.tracking else {"mover_margin"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -270,10 +276,10 @@ class VelocityObstacles(Avoidance):
         times = horizon * self.MOMENTS
         paths = self.paths(speed, turn_rate, times)
         course = turn_rate / self.top_turn_rate  # up to a radian, on the side to which it turns
+        detour = np.abs(wrapped(self.headings - np.angle(goal)[:, None]))
+        detour[:, self.shares == 0] = np.pi  # or it would wait for ever before a wall
         cost = (
-            np.where(
-                self.shares == 0, np.pi, np.abs(wrapped(self.headings - np.angle(goal)[:, None]))
-            )
+            detour
             + p.haste * (1 - self.shares)
             + p.commitment * np.abs(self.headings - course[:, None])
         )
@@ -287,9 +293,8 @@ class VelocityObstacles(Avoidance):
 
     def command(self, speed: Floats, turn: Floats, dt: float) -> tuple[Floats, Floats]:
         """Return the speed and turn rate that lead to a velocity, which is `turn` to the left."""
-        return speed * np.cos(turn).clip(0) ** self.parameters.cornering, self.turn_rate_for(
-            turn, dt
-        )
+        facing = np.cos(turn).clip(0) ** self.parameters.cornering
+        return speed * facing, self.turn_rate_for(turn, dt)
 
     def paths(self, speed: Floats, turn_rate: Floats, times: Floats) -> Array:
         """Return where each velocity would take the robot: (copies, velocities, times)."""
@@ -308,7 +313,7 @@ class VelocityObstacles(Avoidance):
         """Return the centres, velocities and radii of discs to stay out of, margins included."""
         p = self.parameters
         radii = self.radius + share * (self.keep_out(hits, p.margin) - self.radius)
-        if "movers" not in view.fields:
+        if not (p.tracking and "movers" in view.fields):
             return hits, np.zeros_like(hits), radii
         then, size = Outlook.of(view.observation, view.fields), view.fields["movers"].radius
         tracks = view["movers"].reshape(len(hits), -1, 2, 2) @ (1, 1j)

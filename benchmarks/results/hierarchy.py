@@ -8,7 +8,7 @@ from robosim_controllers.navigator import Navigator
 from robosim_controllers.options.driving import Building
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
-from trials import FIRST_SEED, show, show_baselines, show_planner, trained
+from trials import FIRST_SEED, show, show_avoiders, show_baselines, show_planner, trained
 
 from robosim.abstraction.lidar import goal_of, pose_of
 from robosim.learning.plan import make_plan
@@ -24,6 +24,7 @@ def traps(client):
     show("options", runs := trained("traps", count=3))
     show_baselines(runs, "policy_over_options=random")
     show_planner("traps")
+    show_avoiders("traps")
 
 
 class FlatWithDoors(Navigator):

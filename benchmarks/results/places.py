@@ -1,7 +1,7 @@
 """The navigator on other people's maps and worlds, with and without a true pose."""
 
 import numpy as np
-from trials import designed, public_data, show, show_baselines, tested, trained
+from trials import avoiders, designed, public_data, show, show_baselines, tested, trained
 
 MAPS = (
     "turtlebot3_world/map.yaml",
@@ -38,6 +38,7 @@ def barn(client):
         ("navigator", trained("thicket")),
         ("the planner", designed("thicket", "navigator", {"follower": "straight"})),
         ("q-learning", trained("thicket", "q-learning")),
+        *avoiders("thicket").items(),
     ):
         show(f"thicket, {title}", runs, 100)
         for noise in (0.0, 0.02):

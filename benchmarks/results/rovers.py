@@ -1,7 +1,8 @@
 """The rover in the arena, among moving obstacles, and with no goal."""
 
 import numpy as np
-from trials import show, show_baselines, show_planner, trained
+from hand_rules import ArenaRule, CrossingRule
+from trials import EPISODES, designed, show, show_avoiders, show_baselines, show_planner, trained
 
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
@@ -14,6 +15,8 @@ def arena(client):
     show("q-learning", runs := trained("arena", count=3))
     show_baselines(runs, "straight")
     show_planner("arena")
+    show_avoiders("arena", EPISODES)
+    show("  a hand rule on the table's bins", designed("arena", ArenaRule))
     show("with no spin mask", trained("arena", count=2, settings={"spin_mask": False}))
 
 
@@ -26,10 +29,14 @@ def crossing(client):
     show("td-lambda", runs := trained("crossing"))
     show_baselines(runs, "straight")
     show_planner("crossing")
+    show_avoiders("crossing", EPISODES)
+    show("  a hand rule on the table's bins", designed("crossing", CrossingRule))
 
 
 def scans(client):
     show("crossing, by dqn", trained("crossing", "dqn"))
+    untold = designed("crossing", "velocity-obstacles", {"tracking": False})
+    show("  velocity-obstacles, told no velocities", untold)
 
 
 def wander(client):

@@ -12,6 +12,15 @@ import robosim
 FIRST_SEED = 100  # the scenes' settings were chosen on lower ones
 EPISODES, BASELINE_EPISODES = 200, 100  # a baseline's failures take long to play
 HOME = Path.cwd()
+AVOIDERS = ("gap", "potential-field", "velocity-obstacles")
+# benchmarks/tuning.py found the defaults. These are the best of a few more tries, on its seeds.
+TUNED = {
+    "crossing": {
+        "gap": {"margin": 1.3, "cornering": 1, "lookahead": 8},
+        "potential-field": {"repulsion": 60, "influence": 8, "softening": 2, "vortex": 0}
+        | {"mobility": 1, "blind_margin": 0, "braking": 1},
+    },
+}
 
 seeds_asked_for = None
 _runs = {}
@@ -70,6 +79,17 @@ def show_baselines(runs, *controllers, episodes=BASELINE_EPISODES, **arguments):
     """Play the first run's episodes with each of these in place of what it learned."""
     for it in controllers:
         show(f"  -c {it}", runs[:1], episodes, controller=it, **arguments)
+
+
+def avoiders(scene, settings=None):
+    """Return a run of each baseline that steers by lidar, by its name."""
+    tuned, settings = TUNED.get(scene, {}), settings or {}
+    return {name: designed(scene, name, tuned.get(name, {}) | settings) for name in AVOIDERS}
+
+
+def show_avoiders(scene, episodes=BASELINE_EPISODES, settings=None):
+    for name, runs in avoiders(scene, settings).items():
+        show(f"  {name}", runs, episodes)
 
 
 def show_planner(scene):

@@ -1,7 +1,7 @@
 """Default training on scenes in which some numbers are changed."""
 
 import numpy as np
-from trials import FIRST_SEED, show, trained
+from trials import FIRST_SEED, show, show_avoiders, trained
 
 DRAWN = 4  # rovers, and as many poles
 
@@ -41,3 +41,5 @@ def misses(client):
 def measure(scene, settings):
     title = " ".join([scene, *(f"{key}={value}" for key, value in settings.items())])
     show(title, trained(scene, settings=settings), 100)
+    if scene == "arena":
+        show_avoiders(scene, settings=settings)

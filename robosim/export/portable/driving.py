@@ -127,7 +127,7 @@ class Driving(Acting):
         """Return how far the robot has gone since the last scan, as seen from there, and turned."""
         if pose is not None and self.pose is not None:
             x, y, turn = np.subtract(pose, self.pose)
-            return complex(x, y) * np.exp(-1j * self.pose[2]), wrapped(turn)
+            return complex(x, y) * np.exp(-1j * self.pose[2]), float(wrapped(turn))
         covered = []
         for name, before in self.motion.items():  # it changed as fast as it could, and then held
             change = now[name] - before

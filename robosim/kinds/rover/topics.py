@@ -1,6 +1,7 @@
 """A rover as ROS 2 sees it. Messages are plain data here, for both bags and the bridge."""
 
 import math
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -42,8 +43,8 @@ class RoverTopics:
 
     def began(self, stamp: int, look: Data) -> Messages:
         """Return what holds for a whole episode: the lidar's mount, and any goal."""
-        mount = *self.lidar.mount, self.lidar.upside_down
-        messages = {"tf_static": _transforms(stamp, "base_link", "laser", *mount)}
+        mount, flipped = self.lidar.mount, self.lidar.upside_down
+        messages = {"tf_static": _transforms(stamp, "base_link", "laser", mount, flipped)}
         if look["goal"] is not None:
             x, y = look["goal"]
             messages["goal_pose"] = _pose_stamped(stamp, self.goal_frame, x, y, 0.0)
@@ -61,7 +62,7 @@ class RoverTopics:
         }
         return {
             "true_pose": _pose_stamped(stamp, "map", *look["pose"]),
-            "tf": _transforms(stamp, "odom", "base_link", *pose),
+            "tf": _transforms(stamp, "odom", "base_link", pose),
             "odom": ("nav_msgs/msg/Odometry", odometry),
             "scan": ("sensor_msgs/msg/LaserScan", self._scan(stamp, observation, look)),
         }
@@ -127,8 +128,9 @@ def _pose_stamped(stamp: int, frame: str, *pose: float) -> tuple[str, Data]:
 
 
 def _transforms(
-    stamp: int, parent: str, child: str, x: float, y: float, yaw: float, upside_down: bool = False
+    stamp: int, parent: str, child: str, pose: Sequence[float], upside_down: bool = False
 ) -> tuple[str, Data]:
+    x, y, yaw = pose
     transform = {
         "header": _header(stamp, parent),
         "child_frame_id": child,

@@ -165,7 +165,7 @@ class Inquiry:
                 words = f"{count} could be won, by actions that training has hardly tried"
                 return Diagnosis("untried actions", words, longer)
             return None
-        unseen = ~visits.any(axis=1)
+        unseen = visits.sum(axis=1) == 0
         lost = [unseen[trail.states[-LAST_STEPS:]].any() for trail in self.trails.of(self.results)]
         if count := self._most(np.array(lost)):
             words = f"{count} ended among states that training never visited"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Step, Tables
 from robosim.learning.evaluation import Results, copies_for, evaluate
-from robosim.learning.loop import Lane
+from robosim.learning.loop import SPLIT_FROM, Lane
 from robosim.learning.parameters import Ramp
 from robosim.learning.plan import Plan
 from robosim.learning.progress import Progress
@@ -21,7 +21,7 @@ SAME_RULES = ("reward", "clutter", "lidar")  # keys that training may change, an
 MOST_EPSILON = 0.2  # above this, episodes show the exploring more than the policy
 LEAST_SHARE = 0.25  # of a run, in which the last phase has time to finish whole episodes
 
-TESTING_SHARE = 0.1  # of training's work, that periodic tests may add to it
+TESTING_SHARE = 0.07  # of training's work, that periodic tests may add to it
 MOST_TESTS = 25  # in a round
 CHEAP_EPISODES = 30  # in a test, where more copies cost next to nothing
 MESSAGE_WORK, BODY_WORK = 200, 25  # beside 1 for a step of a copy that is only arithmetic
@@ -78,15 +78,24 @@ class PeriodicTests:
         self._client, self._plan, self._progress = client, plan, progress
         self._training_work = _work(for_training(plan.scene), plan.budget.copies)
         self._test_work = _work(plan.scene, _episodes(plan.scene))
+        self._first, self._spent = progress.steps, 0.0  # the tests' work, in steps of training
         self._due = progress.steps + self._interval()
 
     def __call__(self, lane: Lane, step: Step) -> None:
         progress, agent = self._progress, self._progress.agent
-        if progress.steps >= self._due and lane.controller.learning and agent.tables:
+        due = progress.steps >= self._due and self._spent <= self._allowance()
+        if due and lane.controller.learning and agent.tables:
             results = play_test(self._client, self._plan, agent, agent.tables, progress.steps)
             progress.tests.append(results.score_at(progress.steps))
-            batches = results.length.max() * self._test_work / self._training_work / TESTING_SHARE
-            self._due = progress.steps + max(self._interval(), batches * self._plan.budget.copies)
+            batches = results.length.max() * self._test_work / self._training_work
+            self._spent += batches * self._plan.budget.copies
+            self._due = progress.steps + self._interval()
+
+    def _allowance(self) -> float:
+        """Return what tests may have cost by now. Half comes early, when most is learned."""
+        progress, budget = self._progress, self._plan.budget
+        end = progress.end_of_round(budget) if budget.steps else progress.steps
+        return TESTING_SHARE * ((progress.steps + end) / 2 - self._first)
 
     def _interval(self) -> float:
         """Return the fewest steps between tests. A budget in episodes has no known length."""
@@ -108,4 +117,5 @@ def _episodes(scene: Scene) -> int:
 
 def _work(scene: Scene, copies: int) -> int:
     """Estimate the work of one step of a batch."""
-    return MESSAGE_WORK + copies * (1 if _is_cheap(scene, copies) else BODY_WORK)
+    lanes = 2 if copies >= SPLIT_FROM else 1
+    return lanes * MESSAGE_WORK + copies * (1 if _is_cheap(scene, copies) else BODY_WORK)

@@ -40,7 +40,7 @@ class Series:
         """Return rows of place and running mean, from after the first `skipped` episodes."""
         counts, places, values = self._totals[:, self._totals[0] > 0]
         ends, sums = np.r_[0, counts.cumsum()], np.r_[0, values.cumsum()]
-        window = (ends[1:] // 5).clip(min(self._count // 10 + 1, FEWEST), MOST)
+        window = (ends[1:] // 5).clip(min(self._count // 4 + 1, FEWEST), MOST)
         first = (ends.searchsorted(ends[1:] - window, "right") - 1).clip(0)
         means = (sums[1:] - sums[first]) / (ends[1:] - ends[first])
         return np.column_stack([places / counts, means])[ends[1:] > skipped]
@@ -93,7 +93,8 @@ class Curves:
         """Return the two columns to plot: those that vary, if there are such."""
         if not judged:  # the scene has no such thing as success
             return ["return", "length"]
-        if not self.varies("return"):
+        returns, successes = self.of_task("return"), self.of_task("success")
+        if not self.varies("return") or np.array_equal(returns, successes):
             return ["length", "success"]
         solved = not self.varies("success") and self.of_task("success")[:, 1].all()
         return ["return", "length" if solved and self.varies("length") else "success"]

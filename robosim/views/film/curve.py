@@ -21,7 +21,7 @@ class Curve:
         self.steps, self.tested = max(steps, 1), curves.practice
         self.logarithmic = not (curves.phases or self.tested) and steps > 10 * FIRST_STAGE
         self.begins = min([FIRST_STAGE, *curves.episodes["step"][:1]]) if self.logarithmic else 0
-        self.phases = [(name, self.across_at(step)) for name, step in curves.phases]
+        self.phases = [(name, float(self.across_at(step))) for name, step in curves.phases]
 
         columns = curves.telling_columns(judged)
         # A rate that is nearly always 100% shows less than the return, but one of 0% is the news.

@@ -22,7 +22,7 @@ def test_an_under_trained_corridor_is_told_to_go_on_and_then_learns(train):
 
     while found := run.summary.diagnosis:
         causes.append(found["cause"])
-        assert found["flag"] in run.summary.words.splitlines()[-1]
+        assert run.summary.words.endswith(found["flag"].removeprefix("--resume"))
         run.resume(int(found["flag"].split()[-1]))
 
     assert causes == ["untried actions"] and run.summary.test.success_rate == 1

@@ -43,10 +43,8 @@ class Panel:
     def picture(self, number: int, ended: bool = False, grown: float = 0.0) -> Image.Image:
         """Show a stage, with this share of the curve from there to the next."""
         picture, curve = self._blank.copy(), self._curve
-        pen, front = (
-            Pen(picture),
-            np.interp(number + grown, range(len(self._places)), self._places),
-        )
+        pen = Pen(picture)
+        front = float(np.interp(number + grown, range(len(self._places)), self._places))
         if number == len(self._stages) - 1:  # training may have gone on past the table that it kept
             front = 1.0
         across = np.append(curve.across[curve.across < front], front)
@@ -69,11 +67,11 @@ class Panel:
         return picture.reduce(ZOOM)
 
     def _draw_marker(self, pen: Pen, number: int, ink: Colour) -> None:
-        """A stage from before the first episodes ended has its step, but no point on the curve."""
+        """A stage has no point on a curve of tests, or before the first episodes ended."""
         curve, across, badge = self._curve, self._places[number], (self._badges[number], BADGES)
         x, y = _point(across, float(curve.up_at(across)))
         pen.line([badge, (x, TOP), (x, BOTTOM)], ink, 0.5)
-        if len(curve.across) and across >= curve.across[0]:
+        if len(curve.across) and across >= curve.across[0] and not curve.tested:
             pen.dot((x, y), 4.5, ink, NIGHT)
         _draw_badge(pen, badge, number, ink)
 

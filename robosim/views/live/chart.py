@@ -72,7 +72,7 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
         points, dots = origin + curve * scale, origin + tested * scale
         width = 2 if it is tries[0] else 1.3
         if it.practice and measure != "error":
-            lines += [_line(it, points, 1, opacity=0.3), _line(it, dots, width)]
+            lines += [_line(it, points, 1.2, opacity=0.4), _line(it, dots, width)]
             points = dots if len(dots) else points
         else:
             lines.append(_line(it, points, width))

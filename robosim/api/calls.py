@@ -42,7 +42,7 @@ def train(
     out: Place | None = None,
     resume: bool = False,
     reuse: Place | None = None,
-    report: bool = False,
+    report: bool | None = False,
     connect: str | None = None,
     keys: Place | None = None,
 ) -> Run:
@@ -50,6 +50,7 @@ def train(
 
     `controller` is a name, a file or a class. `reward(step)` replaces the training reward, and
     each of `features` is a function of a view that axes may name. Both take batches.
+    With `report=None`, the report is drawn unless the run was finished already.
     """
     source, choice, functions = typed(scene), choice_of(controller), _functions(reward, features)
     given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)

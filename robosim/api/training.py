@@ -37,10 +37,14 @@ SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less of
 REPORT_EPISODES = 3
 
 
-def complete(client: Client, run: Run, report: bool, handle: object, to_resume: str) -> Result:
+def complete(
+    client: Client, run: Run, report: bool | None, handle: object, to_resume: str
+) -> Result:
     """Learn, test, and let go of the run's folder. An interrupt carries the user's `handle`."""
     with run:
         untouched = run.finished
+        if report is None:
+            report = not untouched
         if not learn(client, run):
             say(f"Stopped. The run is saved in {run.folder}")
             raise Interrupted(run.folder, handle)

@@ -22,7 +22,10 @@ def train(
     keys: options.Keys = None,
     resume: options.Resume = False,
     reuse: options.Reuse = None,
-    draw: Annotated[bool, typer.Option("--report/--no-report", help="Draw report.png.")] = True,
+    draw: Annotated[
+        bool | None,
+        typer.Option("--report/--no-report", help="Draw report.png [default: if it learns]."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, and write a run folder."""

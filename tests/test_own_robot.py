@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from driving import robosim_json
+from exported import in_c, in_python
 from public_robots import ROBOTS
 from test_dynamics import drive, floor, highest_wheel
 
+import robosim
 from robosim.errors import BadInput
 from robosim.world.loader import load_scene, take_scene_keys, with_keys
 
@@ -154,6 +156,52 @@ def test_show_gives_the_front_and_the_brakes_and_points_to_the_balancer(tmp_path
 
     assert (shown["front"], shown["acceleration"], shown["braking"]) == (0, 1, 0.3)
     assert any("use the scene balancer" in note for note in shown["notes"])
+
+
+def test_a_robot_the_size_of_a_road_car_gets_an_arena(cart):
+    scene = load_scene(cart, {"robot": {"urdf": {"arguments": {"size": 16}}}})
+
+    assert scene.robot.radius == pytest.approx(16 * RADIUS, rel=0.01)
+
+
+def with_lidar(roll, yaw, first):
+    lidar = f"""<link name="eye"/><joint name="eye" type="fixed"><origin rpy="{roll} 0 {yaw}"/>
+    <parent link="base"/><child link="eye"/></joint>
+    <gazebo reference="eye"><sensor type="ray"><ray><scan><horizontal><samples>91</samples>
+    <min_angle>{first}</min_angle><max_angle>{first + math.pi}</max_angle></horizontal></scan>
+    <range><min>0.05</min><max>4</max></range></ray></sensor></gazebo>"""
+    return CART.replace("</robot>", f"{lidar}</robot>")
+
+
+def moves_before_walls(policy, roll, yaw, first):
+    """Return a policy's commands for scans of walls, as a lidar so mounted would give them."""
+    directions = yaw + math.cos(roll) * np.linspace(first, first + math.pi, 91)
+    moves = []
+    for wall, goal in np.random.default_rng(0).uniform(-1.5, 1.5, (40, 2)):
+        policy.reset()
+        ranges = np.minimum(0.35 / np.cos(directions - wall).clip(1e-9), 3.9)
+        moves.append(policy.drive(ranges, first, math.pi / 90, (1.0, goal)))
+    return np.array(moves)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("roll", "yaw", "first"), [(math.pi, 0, -math.pi / 2), (0, -math.pi / 2, 0)]
+)
+def test_an_export_takes_scans_as_the_files_lidar_gives_them(roll, yaw, first, address, tmp_path):
+    def trained(name, *mount):
+        (path := tmp_path / f"{name}.xacro").write_text(with_lidar(*mount))
+        keys = {"engine": "equations", "validation": False}
+        return robosim.train(path, steps=5000, settings=keys, out=tmp_path / name, connect=address)
+
+    upright = in_python(trained("upright", 0, 0, -math.pi / 2), tmp_path / "upright")()
+    expected = moves_before_walls(upright, 0, 0, -math.pi / 2)
+    run = trained("turned", roll, yaw, first)
+
+    assert (moves_before_walls(upright, roll, yaw, first) != expected).any()
+    for load in (in_python, in_c):
+        moves = moves_before_walls(load(run, tmp_path)(), roll, yaw, first)
+        assert moves == pytest.approx(expected)
 
 
 def test_no_path_is_followed_from_the_wire(client, cart):

@@ -13,6 +13,7 @@ from test_dynamics import drive, floor, highest_wheel
 
 import robosim
 from robosim.errors import BadInput
+from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.world.loader import load_scene, take_scene_keys, with_keys
 
 CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">
@@ -125,6 +126,12 @@ def test_keys_for_a_file_are_refused_where_none_will_be_read(cart):
         load_scene("arena", keys)
     with pytest.raises(BadInput, match=r"give robot\.urdf\.file"):
         with_keys(load_scene(cart), keys)
+
+
+def test_a_key_overrules_the_guessed_inertia(cart):
+    keys = load_scene(cart, {"robot": {"mass": 2, "inertia": [0.1, 0.2, 0.3]}}).robot
+
+    assert Chassis.of(keys).gyration == pytest.approx((0.05, 0.1, 0.15))
 
 
 def test_the_drive_key_overrules_the_reader(bullets):

@@ -123,7 +123,9 @@ def whole_inertial(geometry: Geometry, drive: Drive, inspection: Inspection) -> 
     volume = sum(size.prod() for _, size in boxes.values())
     lightest, heaviest = (density * volume for density in _BELIEVABLE_DENSITY)
     if body_mass < lightest or sum(inertial.mass for inertial in stated.values()) > heaviest:
-        inspection.note("Assumed a mass and inertia from its size; the file's are absent or absurd")
+        inspection.note(
+            "Assumed a mass and inertia from its size; the file's are absent or absurd (robot.mass)"
+        )
         return Inertial.of_all(
             [Inertial.of_box(_USUAL_DENSITY * box[1].prod(), *box) for box in boxes.values()]
         )
@@ -141,7 +143,9 @@ def whole_inertial(geometry: Geometry, drive: Drive, inspection: Inspection) -> 
     given = Inertial.of_all(list(stated.values()))
     result = Inertial.of_all([mended(link, inertial) for link, inertial in stated.items()])
     if not np.allclose(given.tensor.diagonal(), result.tensor.diagonal(), rtol=0.05, atol=0):
-        inspection.note("Assumed an inertia from its shapes; the file's is absent or absurd")
+        inspection.note(
+            "Assumed an inertia from its shapes; the file's is absent or absurd (robot.inertia)"
+        )
     return result
 
 
@@ -179,7 +183,9 @@ def with_stand_ins(geometry: Geometry, drive: Drive, inspection: Inspection) -> 
 
     for wheel in drive.wheels:
         if not wheel.measured:
-            inspection.note("The wheels have no shape, so their radius is an estimate")
+            inspection.note(
+                "The wheels have no shape, so their radius is an estimate (robot.wheel_radius)"
+            )
             pose = pose_from(moved(drive.frame, wheel.centre), _ON_ITS_SIDE)
             size = wheel.radius * np.array([2, 2, 0.6])
             stand_in(wheel.link, primitive(CYLINDER, pose, size, _TYRE))
@@ -189,7 +195,9 @@ def with_stand_ins(geometry: Geometry, drive: Drive, inspection: Inspection) -> 
     for link in lost:
         place = moved(drive.frame, link.pose[:3, 3])
         if link is chassis:
-            inspection.note("The body's meshes are missing, so its outline is an estimate")
+            inspection.note(
+                "The body's meshes are missing, so its outline is an estimate (robot.footprint)"
+            )
             shape, (centre, size) = BOX, _chassis(link, list(placed), drive)
         elif CASTER.search(link.label) and not link.children:
             size = np.full(3, drive.radius * 0.8)

@@ -101,7 +101,7 @@ def _note_disagreements(drive: Drive, plugins: Plugins, inspection: Inspection) 
         if stated and not math.isclose(stated[0], measured, rel_tol=0.03):
             inspection.note(
                 f"The drive's plug-in gives a {what} of {stated[0]:.3g} m; "
-                f"the geometry's {measured:.3g} m is used"
+                f"the geometry's {measured:.3g} m is used (robot.{what.replace(' ', '_')})"
             )
 
 

@@ -52,6 +52,8 @@ class RobotKeys(Record, frozen=True, kw_only=True):
     centre_of_mass: tuple[Coordinate, Size] | None = None
     # Kilograms; if absent, 2 at a radius of 0.12 m, growing as the cube of the radius.
     mass: Amount | Uniform[Amount] | None = None
+    # kg·m² about x, y and z through the centre of mass; if absent, it follows the mass and size.
+    inertia: tuple[Amount, Amount, Amount] | None = None
     speed: Speed | Uniform[Speed] = 0.5  # the most m/s that a command can ask
     turn_rate: TurnRate | Uniform[TurnRate] = 2.0  # the most rad/s that a command can ask
     acceleration: Amount | Uniform[Amount] = 2.0  # the motor controller's ramp, in m/s²
@@ -127,6 +129,8 @@ class Chassis(NamedTuple):
         if urdf:
             gyration = np.array(urdf.inertia) / urdf.mass
         mass = urdf.mass if urdf else 2 * (radius / 0.12) ** 3
+        if keys.inertia:
+            gyration = np.array(keys.inertia) / highest(keys.mass or mass)
         wheel_radius, track = keys.sizes
         xx, yy, zz = gyration.tolist()
         return cls(

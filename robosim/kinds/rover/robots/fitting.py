@@ -101,7 +101,7 @@ def _body(robot: RobotDescription, assumed: list[str]) -> Data:
     for sign, side, found in zip((-1, 1), ("behind", "ahead"), robot.supports, strict=True):
         edge = max(sign * corner[0] for corner in robot.footprint)
         if not (steers or found):
-            assumed.append(f"a caster {side}, where the file has none")
+            assumed.append(f"a caster {side}, where the file has none (robot.supports)")
         supports.append(sign * max(sign * found if found else 0.9 * edge, 0.3 * radius))
     if robot.supports == (None, None):
         assumed.append("that it stands level; if it balances on two wheels, use the scene balancer")

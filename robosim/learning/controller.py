@@ -230,7 +230,8 @@ class Controller(ABC):
         if self.spec.lacks_bins and self.spec.states == 1:
             name = self.spec.observation[0].name
             raise BadInput(
-                f"{self.spec.scene} observes real numbers, so this table needs bins. Declare them, "
+                f"{self.spec.scene} observes real numbers, or too many whole ones, so this table "
+                "needs bins. Declare them, "
                 f'as abstraction.axes = [{{ feature = "{name}", bins = 8, span = [-1.0, 1.0] }}, '
                 "…], or use a controller that takes abstraction=auto, such as q-lambda"
             )

@@ -8,6 +8,8 @@
 /* An AVR, such as an Arduino Uno's, has little RAM. Tables and messages stay in its flash memory,
    which an ordinary pointer cannot reach, so each entry or message is copied out when needed. */
 #ifdef __AVR__
+extern char __heap_start; /* the end of the variables, towards which the stack grows */
+#define POLICY_NOT_INLINE __attribute__((noinline))
 #define POLICY_FLASH PROGMEM
 #define POLICY_READ(entry) __extension__({ \
     __typeof__((entry) + 0) copy = 0; \
@@ -21,6 +23,7 @@ static inline const char *policy_text(const char *text) {
     return latest;
 }
 #else
+#define POLICY_NOT_INLINE
 #define POLICY_FLASH
 #define POLICY_READ(entry) (entry)
 #define POLICY_TEXT(text) (text)

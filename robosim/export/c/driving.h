@@ -18,9 +18,20 @@
 #define POLICY_OPEN_SPACE 0
 #endif
 
+#ifndef POLICY_MILLIMETRES /* 1 takes ranges as many lidars send them, in half the memory */
+#define POLICY_MILLIMETRES 0
+#endif
+#if POLICY_MILLIMETRES
+typedef uint16_t PolicyRange;
+#define POLICY_RANGE_UNIT 0.001
+#else
+typedef float PolicyRange;
+#define POLICY_RANGE_UNIT 1
+#endif
+
 /* As a ROS LaserScan: inf is no return, -inf is too close, and NaN and 0 are lost. */
 typedef struct {
-    const float *ranges;
+    const PolicyRange *ranges;
     int count;
     double angle_min, angle_increment;
     double range_min, range_max; /* 0 if they are not known */
@@ -42,8 +53,9 @@ static inline double policy_direction(const PolicyScan *scan, double i) {
 
 /* Any number will do for `i`: the readings repeat. */
 static inline double policy_range(const PolicyScan *scan, int i) {
-    if (i < 0 || i >= scan->count) i = (i % scan->count + scan->count) % scan->count;
-    return (double)scan->ranges[i];
+    while (i < 0) i += scan->count;
+    while (i >= scan->count) i -= scan->count;
+    return POLICY_RANGE_UNIT * (double)scan->ranges[i];
 }
 
 static inline double policy_range_max(const PolicyScan *scan) {
@@ -72,13 +84,18 @@ static inline int policy_kind(const PolicyScan *scan, int i) {
         if (!all_round) return POLICY_IS_OUT_OF_VIEW;
     }
     double range = policy_range(scan, i), depth = range, no_return = (double)(POLICY_NO_RETURN);
-    int nothing = range == no_return || fabs(range - no_return) <= 1e-3;
-    if (nothing || range == POLICY_INFINITY || (isnan(range) && isnan(no_return))) {
-        return POLICY_IS_NO_RETURN;
+    double body = POLICY_RADIUS + hypot(POLICY_MOUNT_X, POLICY_MOUNT_Y);
+    double beyond_body = fmax(body, POLICY_SHORTEST);
+    /* Most readings are plain echoes, and a small chip has no time to ask more of them. */
+    if (range >= beyond_body && range >= scan->range_min && range < scan->range_max) {
+        int apart = !(no_return > beyond_body - 2e-3 && no_return < POLICY_INFINITY);
+        if (apart || fabs(range - no_return) > 1e-3) return POLICY_IS_ECHO;
     }
+    int nothing = range == no_return || range == POLICY_INFINITY || fabs(range - no_return) <= 1e-3;
+    if (nothing || (isnan(no_return) && isnan(range))) return POLICY_IS_NO_RETURN;
     /* What is too close is nearer than range_min. Only behind is that taken for the body. */
     if (range < 0 && cos(policy_direction(scan, i)) < -0.5) depth = scan->range_min;
-    if (depth >= POLICY_SHORTEST && depth < POLICY_RADIUS + hypot(POLICY_MOUNT_X, POLICY_MOUNT_Y)) {
+    if (depth >= POLICY_SHORTEST && depth < body) {
         if (policy_within_body(depth, policy_direction(scan, i))) return POLICY_IS_OWN_BODY;
     }
     if (range < 0) return POLICY_IS_TOO_CLOSE;
@@ -104,12 +121,12 @@ static inline double policy_touching(double angle, double x, double y) {
 /* A direction's place among the beams, which are at the whole numbers. */
 static inline double policy_position(double direction) {
     double middle = (POLICY_BEAMS - 1) / 2.0, facing = policy_angle(0) + middle * POLICY_SPACING;
-    return middle + policy_wrapped(direction - facing) / POLICY_SPACING;
+    return middle + policy_wrapped(direction - facing) * (1 / POLICY_SPACING);
 }
 
 /* Returns the beam that is nearest to a position, or -1 outside their view. */
 static inline int policy_owner(double position) {
-    return position >= -0.5 && position < POLICY_BEAMS - 0.5 ? (int)floor(position + 0.5) : -1;
+    return position >= -0.5 && position < POLICY_BEAMS - 0.5 ? (int)(position + 0.5) : -1;
 }
 
 /* A stretch of readings with no echo. It is measured once, at its first reading. */
@@ -155,12 +172,26 @@ static inline double policy_relocated(double *range, double direction) {
     return policy_position(direction);
 }
 
-/* Finds a reading's position and distance from the simulated lidar's place. Returns its beam. */
+/* Finds a reading's position and distance from the simulated lidar's place. Returns its beam.
+   It may move `number` on, past readings that cannot be in any beam's view. */
 static inline int policy_reading(
-    const PolicyScan *scan, int i, PolicyGap *gap, double *position, double *distance
+    const PolicyScan *scan, int *number, PolicyGap *gap, double *position, double *distance
 ) {
+    int i = *number;
+    if (POLICY_MOUNT_X != POLICY_LIDAR_X || POLICY_MOUNT_Y != POLICY_LIDAR_Y) {
+        if ((*distance = policy_reach(scan, i, gap)) == 0) return -1;
+        return policy_owner(*position = policy_relocated(distance, policy_direction(scan, i)));
+    }
+    /* From the same place, its direction alone tells whether it matters. That saves much time. */
+    int beam = policy_owner(*position = policy_position(policy_direction(scan, i)));
+    if (beam < 0) {
+        double beyond = (fmax(-*position, *position - (POLICY_BEAMS - 1)) - 1) * POLICY_SPACING;
+        *number += (int)policy_clip(beyond / fabs(scan->angle_increment), 0, scan->count - 1 - i);
+        return -1;
+    }
     if ((*distance = policy_reach(scan, i, gap)) == 0) return -1;
-    return policy_owner(*position = policy_relocated(distance, policy_direction(scan, i)));
+    *distance = policy_clip(*distance, POLICY_TOUCHING, POLICY_RANGE);
+    return beam;
 }
 
 /* Gives each beam the reading nearest to it, unless one hides beside it. Returns 0 with none. */
@@ -169,7 +200,7 @@ static inline int policy_along(const PolicyScan *scan, double *seen) {
     PolicyGap gap = {0, 0};
     for (int beam = 0; beam < POLICY_BEAMS; beam++) aside[beam] = own[beam] = POLICY_INFINITY;
     for (int i = 0; i < scan->count; i++) {
-        int beam = policy_reading(scan, i, &gap, &position, &distance);
+        int beam = policy_reading(scan, &i, &gap, &position, &distance);
         if (beam >= 0 && fabs(position - beam) < aside[beam] - 1e-6) {
             aside[beam] = fabs(position - beam), own[beam] = distance;
         }
@@ -185,12 +216,12 @@ static inline int policy_along(const PolicyScan *scan, double *seen) {
     }
     gap.end = 0;
     for (int i = 0; i < scan->count; i++) {
-        int beam = policy_reading(scan, i, &gap, &position, &distance);
-        if (beam < 0) continue;
+        int beam = policy_reading(scan, &i, &gap, &position, &distance);
+        if (beam < 0 || distance >= seen[beam]) continue;
         int before = (int)policy_clip(position, 0, POLICY_BEAMS - 2);
         double share = policy_clip(position - before, 0, 1);
-        double line = 1 / ((1 - share) / own[before] + share / own[before + 1]); /* a flat wall */
-        if (distance < POLICY_HIDDEN * line) seen[beam] = fmin(seen[beam], distance);
+        double nearness = (1 - share) / own[before] + share / own[before + 1]; /* of a flat wall */
+        if (distance * nearness < POLICY_HIDDEN) seen[beam] = distance;
     }
     return 1;
 }
@@ -198,18 +229,20 @@ static inline int policy_along(const PolicyScan *scan, double *seen) {
 /* Whether several readings of some kinds in a row, wider than an angle, hides a watched beam. */
 static inline int policy_hides(const PolicyScan *scan, int kinds, double widest) {
     double step = fabs(scan->angle_increment), margin = floor(POLICY_NEIGHBOURLY / step);
+    int most = (int)policy_clip(widest / step, 1, scan->count); /* that may be missing in a row */
     PolicyGap gap = {0, 0};
-    for (int i = 0, first = 0, end = 0; i < scan->count; i++) {
-        if (!(policy_kind(scan, i) & kinds)) continue;
-        if (i >= end) {
-            first = i - policy_stretch_end(scan, i, -1, kinds);
-            end = i + policy_stretch_end(scan, i, 1, kinds);
+    for (int probe = 0, end = 0; probe < scan->count + most; probe += most + 1) {
+        int inside = probe < scan->count ? probe : scan->count - 1; /* any wider stretch has one */
+        if (inside < end || !(policy_kind(scan, inside) & kinds)) continue;
+        int first = inside - policy_stretch_end(scan, inside, -1, kinds);
+        end = inside + policy_stretch_end(scan, inside, 1, kinds);
+        if (end - first - 1 <= most) continue;
+        for (int i = first < 0 ? 0 : first + 1; i < end && i < scan->count; i++) {
+            if (fmin(i - first, end - i) <= margin || policy_reach(scan, i, &gap) > 0) continue;
+            double position = policy_position(policy_direction(scan, i));
+            if (position < 0 || position > POLICY_BEAMS - 1) continue;
+            if (POLICY_READ(POLICY_WATCHED[policy_owner(position)])) return 1;
         }
-        if (end - first - 1 <= fmax(1, floor(widest / step))) continue;
-        if (fmin(i - first, end - i) <= margin || policy_reach(scan, i, &gap) > 0) continue;
-        double position = policy_position(policy_direction(scan, i));
-        if (position < 0 || position > POLICY_BEAMS - 1) continue;
-        if (POLICY_READ(POLICY_WATCHED[policy_owner(position)])) return 1;
     }
     return 0;
 }
@@ -264,8 +297,8 @@ static inline void policy_move(Policy *policy, double speed, double turn_rate) {
 
 /* Sectors begin where no usual reading lies. */
 static inline int policy_slot(double direction) {
-    double number = floor(policy_wrapped(direction) * POLICY_SECTORS / (2 * POLICY_PI) + 0.4321);
-    return ((int)number + POLICY_SECTORS) % POLICY_SECTORS;
+    double number = policy_wrapped(direction) * (POLICY_SECTORS / (2 * POLICY_PI));
+    return (int)((unsigned)(number + (POLICY_SECTORS + 0.4321)) % POLICY_SECTORS);
 }
 
 /* Keeps a thing if it is the nearest in its sector. One that has left that sector is moved on. */
@@ -351,10 +384,13 @@ static inline const char *policy_recall(Policy *policy, const PolicyScan *scan, 
         policy->things[i].distance = 0;
         policy_keep(policy, thing);
     }
+    double farthest = fmin(policy_range_max(scan), 1e3);
     for (int i = 0; i < scan->count; i++) {
+        if (policy_kind(scan, i) != POLICY_IS_ECHO) continue;
         PolicyThing hit = {policy_range(scan, i), policy_direction(scan, i)};
-        int in_range = hit.distance < fmin(policy_range_max(scan), 1e3);
-        if (in_range && policy_kind(scan, i) == POLICY_IS_ECHO) policy_keep(policy, hit);
+        if (hit.distance >= farthest) continue;
+        PolicyThing *held = policy->things + policy_slot(hit.direction); /* each now belongs */
+        if (held->distance == 0 || held->distance > hit.distance + POLICY_ROUNDING) *held = hit;
     }
     policy->leeway = 0.5 * (isinf(policy_range_max(scan)) ? POLICY_RANGE : scan->range_max);
     return NULL;
@@ -362,8 +398,8 @@ static inline const char *policy_recall(Policy *policy, const PolicyScan *scan, 
 
 /* It may only drive away from what is too close, and only a round body may turn meanwhile. */
 static inline int policy_might_touch(const PolicyScan *scan, double speed, double turn_rate) {
-    for (int i = 0; i < scan->count; i++) {
-        if (!(scan->ranges[i] < 0) || policy_kind(scan, i) != POLICY_IS_TOO_CLOSE) continue;
+    for (int i = 0; i < scan->count && !POLICY_MILLIMETRES; i++) { /* which are never below 0 */
+        if (!(policy_range(scan, i) < 0) || policy_kind(scan, i) != POLICY_IS_TOO_CLOSE) continue;
         if (speed == 0 || (POLICY_CORNERS > 0 && turn_rate != 0)) return 1;
         if (copysign(1, speed) * cos(policy_direction(scan, i)) > -0.5) return 1;
     }
@@ -377,9 +413,7 @@ static inline const char *policy_stop(Policy *policy, const char *reason) {
     return reason;
 }
 
-/* Sets `command` to a speed in m/s, and a turn rate in rad/s anticlockwise. The goal is in metres
-   ahead and to the left, and the speeds are as measured. Returns NULL, or why it has stopped. */
-static inline const char *policy_drive(
+static POLICY_NOT_INLINE const char *policy_steer(
     Policy *policy, const PolicyScan *scan,
     double ahead, double left, double speed, double turn_rate
 ) {
@@ -400,4 +434,18 @@ static inline const char *policy_drive(
     }
     policy_remember(policy, action);
     return NULL;
+}
+
+/* Sets `command` to a speed in m/s, and a turn rate in rad/s anticlockwise. The goal is in metres
+   ahead and to the left, and the speeds are as measured. Returns NULL, or why it has stopped. */
+static inline const char *policy_drive(
+    Policy *policy, const PolicyScan *scan,
+    double ahead, double left, double speed, double turn_rate
+) {
+#ifdef __AVR__ /* a long scan can leave too little RAM, and a stack overflows without a sign */
+    if (SP < (uintptr_t)&__heap_start + POLICY_STACK_BYTES) {
+        return policy_stop(policy, POLICY_TEXT("too little RAM is free; keep fewer readings"));
+    }
+#endif
+    return policy_steer(policy, scan, ahead, left, speed, turn_rate);
 }

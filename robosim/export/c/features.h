@@ -8,14 +8,22 @@ static inline PolicyPoint policy_point(double ahead, double left) {
     return point;
 }
 
-/* A point as it looks from a place, facing one way. */
-static inline PolicyPoint policy_seen_from(PolicyPoint point, PolicyPoint place, double facing) {
+/* A point as it looks from a place, facing along a vector of length 1. */
+static inline PolicyPoint policy_seen_along(PolicyPoint point, PolicyPoint place, PolicyPoint way) {
     double x = point.ahead - place.ahead, y = point.left - place.left;
-    return policy_point(x * cos(facing) + y * sin(facing), y * cos(facing) - x * sin(facing));
+    return policy_point(x * way.ahead + y * way.left, y * way.ahead - x * way.left);
 }
 
-/* The same direction between -pi and pi. */
+/* The same, facing at an angle. */
+static inline PolicyPoint policy_seen_from(PolicyPoint point, PolicyPoint place, double facing) {
+    return policy_seen_along(point, place, policy_point(cos(facing), sin(facing)));
+}
+
+/* The same direction between -pi and pi. A small chip takes long to divide, so that comes last. */
 static inline double policy_wrapped(double angle) {
+    if (fabs(angle) < POLICY_PI) return angle;
+    double once = angle - copysign(2 * POLICY_PI, angle);
+    if (fabs(once) < POLICY_PI) return once;
     return angle - 2 * POLICY_PI * floor((angle + POLICY_PI) / (2 * POLICY_PI));
 }
 
@@ -25,8 +33,10 @@ static inline double policy_angle(int beam) {
 
 /* Where a beam ends, from the body's centre. */
 static inline PolicyPoint policy_hit(const double *row, int beam) {
-    double range = row[POLICY_RANGES + beam], angle = policy_angle(beam);
-    return policy_point(range * cos(angle) + POLICY_LIDAR_X, range * sin(angle) + POLICY_LIDAR_Y);
+    double range = row[POLICY_RANGES + beam];
+    double ahead = range * POLICY_READ(POLICY_DIRECTIONS[beam][0]);
+    double left = range * POLICY_READ(POLICY_DIRECTIONS[beam][1]);
+    return policy_point(ahead + POLICY_LIDAR_X, left + POLICY_LIDAR_Y);
 }
 
 /* Some of the beams, in groups of neighbours. Only the nearest hit of each group counts. */
@@ -80,8 +90,9 @@ static inline double policy_free_travel(
     const double *row, PolicySector sector, PolicyPoint place, double way, double radius
 ) {
     double least = POLICY_INFINITY;
+    PolicyPoint along = policy_point(cos(way), sin(way));
     for (int i = 0; i < sector.groups; i++) {
-        PolicyPoint hit = policy_seen_from(policy_group_hit(row, sector, i), place, way);
+        PolicyPoint hit = policy_seen_along(policy_group_hit(row, sector, i), place, along);
         double spare = radius * radius - hit.left * hit.left;
         int in_the_way = spare > 0 && hit.ahead > POLICY_ROUNDING;
         least = fmin(least, in_the_way ? hit.ahead - sqrt(spare) : POLICY_RANGE);
@@ -176,18 +187,22 @@ static inline double policy_room(
 }
 
 /* How far the footprint can follow a circle, beyond what it takes to stop. The ground that it
-   sweeps is cut into lanes, and `lanes` says how far along each one its front and middle are. */
+   sweeps is cut into lanes, and `lanes` says how far along each one its front and middle are.
+   `inmost` is the first lane's distance outside the circle. */
 static inline double policy_arc(
     const double *row, PolicySector sector, double sense, double side, double radius,
     double inmost, double width, const double lanes[][2]
 ) {
     PolicyOutlook then = policy_outlook(row);
     double least = POLICY_INFINITY;
+    PolicyPoint heading = policy_point(cos(then.heading), sin(then.heading));
     for (int i = 0; i < sector.groups; i++) {
-        PolicyPoint hit = policy_group_hit(row, sector, i);
-        hit = policy_seen_from(hit, then.place, then.heading);
-        double ahead = sense * hit.ahead, outwards = radius - side * hit.left;
-        double across = hypot(ahead, outwards), along = radius * atan2(ahead, outwards);
+        PolicyPoint hit = policy_seen_along(policy_group_hit(row, sector, i), then.place, heading);
+        double ahead = sense * hit.ahead, inwards = side * hit.left, outwards = radius - inwards;
+        double along = radius * atan2(ahead, outwards);
+        /* This is hypot - radius, in a form that keeps its digits when the circle is vast. */
+        double across = ahead * ahead - inwards * (radius + outwards);
+        across /= hypot(ahead, outwards) + radius;
         int lane = (int)policy_clip((across - inmost) / width + 1, 0, POLICY_LANES + 1);
         double front = POLICY_READ(lanes[lane][0]), middle = POLICY_READ(lanes[lane][1]);
         least = fmin(least, along > middle ? along - front : POLICY_RANGE);

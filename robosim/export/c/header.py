@@ -92,12 +92,15 @@ def header_of(policy: Any, origin: str) -> str:
 
 def _avr_needs(policy: Any, tables: int, drives: bool) -> dict[str, int]:
     """Return the bytes of flash and of RAM that a program needs. A stack overflows in silence."""
-    numbers = 2 * policy.fields.width + len(policy.actions)  # an observation, its copy and values
-    code, stack = 3000, 200
+    code, ram = 2500, 8 * policy.fields.width + _stack_bytes(policy, drives)  # two observations
     if drives:
-        numbers += 3 * policy.fields["ranges"].size
-        code, stack = 14_000, 500
-    return {"tables": tables, "flash": tables + code, "ram": 4 * numbers + stack}
+        code, ram = 17_000, ram + 8 * scans.SECTORS + 100
+    return {"tables": tables, "flash": tables + code, "ram": ram}
+
+
+def _stack_bytes(policy: Any, drives: bool) -> int:
+    """Return the most stack that a step takes on an AVR, with some to spare for interrupts."""
+    return 250 + 4 * len(policy.actions) + (8 * policy.fields["ranges"].size if drives else 0)
 
 
 def _first_column(policy: Any, name: str) -> int:
@@ -209,6 +212,8 @@ def _observation(library: Library, policy: Any) -> None:
         library.define(beams=lidar.size, first_angle=lidar.angles[0], spacing=spacing)
         library.define(range=lidar.high, radius=lidar.radius, centred=not any(lidar.mount))
         library.define(lidar_x=lidar.mount[0], lidar_y=lidar.mount[1])
+        directions = np.column_stack([np.cos(lidar.angles), np.sin(lidar.angles)])
+        library.array("POLICY_DIRECTIONS", directions, note="Each beam's cosine and sine.")
         library.define(neighbours=max(int(NEIGHBOURLY / spacing), lidar.drops))
     library.function(
         "void policy_observe(double *row, const double *observation)",
@@ -219,6 +224,7 @@ def _observation(library: Library, policy: Any) -> None:
 def _driving(library: Library, policy: Any) -> None:
     library.define(lidar_yaw=policy.mount[2], goal_radius=policy.goal_radius or 0.0)
     library.define(touching=TOUCHING, neighbourly=NEIGHBOURLY, arrived=driving.ARRIVED)
+    library.define(stack_bytes=_stack_bytes(policy, drives=True))
     library.define(coarsest=scans.COARSEST, hidden=scans.HIDDEN, farthest=policy.farthest)
     library.define(shortest=scans.SHORTEST, shadow=scans.SHADOW, sectors=scans.SECTORS)
     library.define(nearby=scans.NEARBY, slack=scans.SLACK, vanishing=scans.VANISHING)

@@ -12,7 +12,7 @@ import numpy as np
 from robosim.arrays import Array
 
 FILES = ("acting.h", "features.h", "driving.h")
-DEFINED = re.compile(r"^(?:#define (\w+)|\} (\w+);|static inline [^(]*?(\w+)\()", re.M)
+DEFINED = re.compile(r"^(?:#define (\w+)|(?:\}|typedef \w+) (\w+);|static [^(]*?(\w+)\()", re.M)
 COMMENTS_AND_STRINGS = re.compile(r'/\*.*?\*/|"[^"]*"', re.S)
 AVR_BYTES = {"uint8_t": 1, "int": 2, "double": 4}
 

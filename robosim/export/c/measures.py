@@ -47,6 +47,7 @@ def expression_of(axis: Axis, measure: Callable, fields: Fields, library: Librar
         words["sector"] = _sector(axis, fields, library)
     if "{lanes}" in call:
         words["lanes"] = library.array("POLICY_LANES_", np.c_[known["front"], known["middle"]])
+        words["inmost"] = number(known["inmost"] - known["radius"])
     return call.format_map(words)
 
 

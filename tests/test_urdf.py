@@ -274,6 +274,7 @@ def test_a_car_is_known_however_it_is_jointed(read, car):
 
     assert (robot.drive, robot.front, len(robot.wheels)) == ("car", 0, 4)
     assert (robot.wheel_radius, robot.track, robot.wheelbase) == pytest.approx((0.05, 0.3, 0.25))
+    assert all(extent(wheel.parts)[1] < 0.04 for wheel in robot.wheels)
 
 
 @pytest.mark.parametrize(

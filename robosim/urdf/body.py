@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 
 from robosim.arrays import Floats
 from robosim.urdf.description import MAX_CORNERS, MAX_PARTS, MAX_TRIANGLES, Colour, DrawnWheel, Part
-from robosim.urdf.drive import CASTER, Drive
+from robosim.urdf.drive import CASTER, Drive, WheelLink
 from robosim.urdf.files import Inspection
 from robosim.urdf.links import Inertial, RobotLink, moved, pose_from, read_inertial
 from robosim.urdf.shapes import (
@@ -250,10 +250,23 @@ def drawn_parts(
     geometry: Geometry, drive: Drive, inspection: Inspection
 ) -> tuple[tuple[Part, ...], tuple[DrawnWheel, ...]]:
     """Return the parts of the body, and the wheels with theirs."""
-    owners = {link: wheel for wheel in drive.wheels for link in wheel.link.rigid_body()}
+    centres = {wheel: moved(drive.frame, wheel.centre) for wheel in drive.wheels}
+    owners = defaultdict(list)
+    for wheel in drive.wheels:
+        for link in wheel.link.rigid_body():
+            owners[link].append(wheel)
+
+    def owner_of(link: RobotLink, mesh: Surface) -> WheelLink | None:
+        """Two wheels on one shaft share a link, and the shaft itself is drawn with the body."""
+        wheels = owners.get(link, [])
+        if len(wheels) > 1:
+            middle = mesh.vertices[:, 1].mean()
+            wheels = [w for w in wheels if abs(centres[w][1] - middle) < drive.track / 4]
+        return wheels[0] if wheels else None
+
     unseen = not any(shapes.visual for link, shapes in geometry.items() if link not in owners)
     owned = [
-        (owners.get(link), mesh)
+        (owner_of(link, mesh), mesh)
         for link, shapes in geometry.items()
         for mesh in shapes.visual or (shapes.collision if unseen or link in owners else [])
     ]
@@ -264,7 +277,6 @@ def drawn_parts(
         owned, simplified(meshes, size, MAX_TRIANGLES, inspection), strict=True
     ):
         groups[owner].append(mesh)
-    centres = {wheel: moved(drive.frame, wheel.centre) for wheel in drive.wheels}
     wheels = tuple(
         DrawnWheel(
             centre=tuple(centre.round(6).tolist()),

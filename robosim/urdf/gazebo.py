@@ -183,7 +183,8 @@ def read_lidar(
     ]
     if not found:
         return _named_mount(links, frame, inspection)
-    found.sort(key=lambda one: abs(one[0].facing()))  # of two alike, the one that looks ahead
+    # Of two alike, the one that looks ahead is taken.
+    found.sort(key=lambda one: 0.0 if one[0].field_of_view == math.tau else abs(one[0].facing()))
     lidar, planar, link = max(found, key=lambda one: (one[1], one[0].field_of_view))
     if len(found) > 1:
         remark = f"Of its {len(found)} lidars, the widest planar one is used"

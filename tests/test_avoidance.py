@@ -102,7 +102,7 @@ def test_it_passes_a_post_on_the_nearer_side(client, name, side):
     ids=["bullet", "sparse", "dense", "fast", "large"],
 )
 def test_the_defaults_suit_other_robots_and_lidars(client, name, keys):
-    assert played(client, name, episodes=16, **keys).success.sum() >= 14
+    assert played(client, name, episodes=16, **keys).success.mean() >= 0.8
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ HOME = Path.cwd()
 AVOIDERS = ("gap", "potential-field", "velocity-obstacles")
 # benchmarks/tuning.py found the defaults. These are the best of a few more tries, on its seeds.
 TUNED = {
+    "thicket": {"gap": {"margin": 0.06, "blind_margin": 0.2, "lookahead": 2, "cornering": 2}},
     "crossing": {
         "gap": {"margin": 1.3, "cornering": 1, "lookahead": 8},
         "potential-field": {"repulsion": 60, "influence": 8, "softening": 2, "vortex": 0}

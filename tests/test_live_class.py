@@ -22,7 +22,7 @@ LEFT, RIGHT = 3, 1
 def trainer(address, keys, cwd):
     """`robosim train`, in two lanes. Yields what returns all that it has said so far."""
     command = ["train", "cliff", "-c", "sarsa", "--steps", 10**9, "--copies", 32, "--out", "run"]
-    command += ["--set", "train.episodes=1000000000", "--connect", address, "--keys", keys]
+    command += ["--connect", address, "--keys", keys]
     with (
         (cwd / "said").open("w") as said,
         subprocess.Popen(

@@ -10,7 +10,7 @@ import robosim
 from robosim.api.reporting import Reporting
 from robosim.api.training import _standing
 from robosim.learning.plan import make_plan
-from robosim.learning.practice import practice_phases
+from robosim.learning.practice import PeriodicTests, practice_phases
 from robosim.learning.progress import Progress
 from robosim.learning.training import Training
 from robosim.views import film
@@ -74,6 +74,16 @@ def test_tests_change_nothing_that_is_learned(train, client):
 
     assert len(tested.summary.tests) > 2 and not untested.tests
     np.testing.assert_array_equal(tested.q, untested.policy["q"][0])
+
+
+def test_a_run_with_a_vast_budget_is_tested_soon(client):
+    plan = make_plan("grid", None, CORRIDOR | {"epsilon": 0.5, "copies": 512, "steps": 10**9})
+    training = Training(client, plan, progress := Progress(plan.new_agent()))
+    training.listeners.append(PeriodicTests(client, plan, progress))
+    training.listeners.append(lambda *_: setattr(training, "stopped", progress.steps > 50_000))
+    training.run()
+
+    assert [test.success_rate for test in progress.tests] == [1]
 
 
 @pytest.mark.slow

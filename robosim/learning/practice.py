@@ -22,7 +22,8 @@ MOST_EPSILON = 0.2  # above this, episodes show the exploring more than the poli
 LEAST_SHARE = 0.25  # of a run, in which the last phase has time to finish whole episodes
 
 TESTING_SHARE = 0.07  # of training's work, that periodic tests may add to it
-MOST_TESTS = 25  # in a round
+MOST_TESTS = 25  # up to the horizon
+LEAST_HORIZON, MOST_HORIZON = 2500, 1_000_000  # steps ahead; a vast budget is seldom all spent
 CHEAP_EPISODES = 30  # in a test, where more copies cost next to nothing
 MESSAGE_WORK, BODY_WORK = 200, 25  # beside 1 for a step of a copy that is only arithmetic
 
@@ -93,16 +94,17 @@ class PeriodicTests:
 
     def _allowance(self) -> float:
         """Return what tests may have cost by now. Half comes early, when most is learned."""
-        progress, budget = self._progress, self._plan.budget
-        end = progress.end_of_round(budget) if budget.steps else progress.steps
-        return TESTING_SHARE * ((progress.steps + end) / 2 - self._first)
+        return TESTING_SHARE * ((self._progress.steps + self._horizon()) / 2 - self._first)
 
     def _interval(self) -> float:
-        """Return the fewest steps between tests. A budget in episodes has no known length."""
+        return self._horizon() / MOST_TESTS
+
+    def _horizon(self) -> float:
+        """Return the step up to which tests are planned. A budget in episodes has no known end."""
         progress, budget = self._progress, self._plan.budget
-        if budget.steps:
-            return progress.end_of_round(budget) / MOST_TESTS
-        return max(100, progress.steps / 4)
+        if not budget.steps:
+            return 2 * progress.steps + LEAST_HORIZON
+        return min(progress.end_of_round(budget), progress.steps + MOST_HORIZON)
 
 
 def _is_cheap(scene: Scene, copies: int) -> bool:

@@ -63,7 +63,7 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
     if lowest:
         words = "episodes of all copies, exploration included; dots are tests"
         if tries[0].practice:
-            words = "episodes of practice (faint); dots are tests"
+            words = "episodes of all copies, in practice (faint); dots are tests"
         parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
     parts.append(tag("path", d=rules, stroke="#e6e9ee"))
 

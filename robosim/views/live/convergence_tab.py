@@ -93,7 +93,7 @@ def _remark(run: Try, measure: str) -> str:
     if measure == "error":
         return "none seen" if latest is None else f"now {form.format(latest)}"
     if run.practice and len(tests):
-        return f"latest test: {form.format(tests[-1, 1])}"
+        return f"last tested: {form.format(tests[-1, 1])}"
     if latest is None:
         return "none seen" if not run.episodes else "practice is not judged"
     doing = "in practice" if np.isnan(run.recent[-1, 2]) else "exploring"
@@ -103,7 +103,7 @@ def _remark(run: Try, measure: str) -> str:
 def _figures(run: Try) -> str:
     words = f"{run.episodes:,} episodes in {clock(run.seconds)}"
     if run.practice:
-        return f"{words}, of practice"
+        words += ", of practice"
     if run.episodes:
         words += f"; in the last {len(run.later)}, a return of {run.latest('return'):z.4g}"
     if (success := run.latest("success")) is not None:

@@ -64,10 +64,10 @@ class ActorCritic(Traced):
     def learn(self, step: Step) -> None:
         tables = self.q, self.traces, self.critic, self.critic_traces
         settings = self.gamma, self.parameters.lambda_, self.accumulating, self.temperature
-        update(*tables, self.batch(step), *settings, self.errors)
+        update(*tables, self.batch(step), *settings, np.empty(self.spec.actions), self.errors)
 
 
-@compiled
+@compiled(allocates=False)
 def update(
     actor: Table,
     actor_traces: Traces,
@@ -78,9 +78,9 @@ def update(
     lambda_: float,
     accumulating: bool,
     temperature: float,
+    pi: Floats,  # room for π(·|s)
     td_errors: Floats,
 ) -> None:
-    pi = np.empty(batch.allowed.shape[1])
     for copy in range(len(td_errors)):
         step = transition(batch, copy)
         future = 0.0 if step.terminated else value(critic, step.next_state, 0)
@@ -99,12 +99,20 @@ def update(
             gradient = (action == step.action) - pi[action]  # of ln π(a|s)
             set_trace(actor_traces, copy, step.state, action, gradient, True)
 
-        for table, traces in ((critic, critic_traces), (actor, actor_traces)):
-            z = traces.z[copy]
-            for slot in range(traces.counts[copy]):
-                row, action = traces.rows[copy, slot], traces.actions[copy, slot]
-                alpha = step_size(table, row, action)
-                table.values[row, action] += alpha * td_error * z[slot]
-                copy_to_mirror(table, row, action)
-                z[slot] *= gamma * lambda_
-            prune_traces(traces, copy, clear=step.ended)
+        move_along_traces(critic, critic_traces, copy, td_error, gamma * lambda_)
+        move_along_traces(actor, actor_traces, copy, td_error, gamma * lambda_)
+        prune_traces(critic_traces, copy, clear=step.ended)
+        prune_traces(actor_traces, copy, clear=step.ended)
+
+
+@compiled(allocates=False)
+def move_along_traces(
+    table: Table, traces: Traces, copy: int, td_error: float, gamma_lambda: float
+) -> None:
+    z = traces.z[copy]
+    for slot in range(traces.counts[copy]):
+        row, action = traces.rows[copy, slot], traces.actions[copy, slot]
+        alpha = step_size(table, row, action)
+        table.values[row, action] += alpha * td_error * z[slot]
+        copy_to_mirror(table, row, action)
+        z[slot] *= gamma_lambda

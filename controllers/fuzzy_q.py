@@ -126,7 +126,7 @@ class FuzzyQ(Controller):
         }
 
 
-@compiled
+@compiled(allocates=False)
 def update(
     q: Table,
     traces: Floats,
@@ -145,17 +145,17 @@ def update(
     copies, rules, candidates = traces.shape
     for copy in range(copies):
         first, taken, future = first_rows[copy], 0.0, 0.0
-        for rule in np.flatnonzero(strengths[copy]):
-            strength, conclusion = strengths[copy, rule], conclusions[copy, rule]
-            taken += strength * q.values[first + rule, conclusion]
-            traces[copy, rule, conclusion] += strength
-            q.visits[first + rule, conclusion] += strength
-            q.visits[image_of(q, first + rule, conclusion)] = q.visits[first + rule, conclusion]
-        if not terminated[copy]:
-            for rule in np.flatnonzero(next_strengths[copy]):
-                future += next_strengths[copy, rule] * q.values[first + rule].max()
+        for rule in range(rules):
+            row, phi, conclusion = first + rule, strengths[copy, rule], conclusions[copy, rule]
+            if phi:
+                taken += phi * q.values[row, conclusion]
+                traces[copy, rule, conclusion] += phi
+                q.visits[row, conclusion] += phi
+                q.visits[image_of(q, row, conclusion)] = q.visits[row, conclusion]
+            if next_strengths[copy, rule] and not terminated[copy]:
+                future += next_strengths[copy, rule] * max(q.values[row])
         td_error = td_errors[copy] = rewards[copy] + gamma * future - taken
-        for rule in np.arange(rules):
+        for rule in range(rules):
             for candidate in range(candidates):
                 z = traces[copy, rule, candidate]
                 if z > 0:

@@ -92,7 +92,7 @@ class Planner(Tabular):
         return {"updates": self.agent.tables["model_totals"][learners, UPDATES]}
 
 
-@compiled
+@compiled(allocates=False)
 def _remember(
     model: LearnedModel, q: Table, learners: Ints, batch: Batch, forgetting: float
 ) -> None:

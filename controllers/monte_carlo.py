@@ -45,7 +45,7 @@ class Steps(NamedTuple):
 
     states: Ints
     actions: Ints
-    rewards: Floats
+    rewards: Floats  # when an episode ends, these become its returns
 
 
 class Episodes:
@@ -63,7 +63,7 @@ class Episodes:
         update(q, batch, self.steps, self.lengths, self._seen, gamma, first, errors)
 
 
-@compiled
+@compiled(allocates=False)
 def update(
     q: Table,
     batch: Batch,
@@ -76,17 +76,19 @@ def update(
 ) -> None:
     states, actions, rewards = steps
     for copy, last in enumerate(lengths):
-        states[last, copy], actions[last, copy] = batch.state[copy], batch.action[copy]
-        rewards[last, copy] = batch.reward[copy]
+        for tiling, row in enumerate(batch.state[copy]):
+            states[last, copy, tiling] = row
+        actions[last, copy], rewards[last, copy] = batch.action[copy], batch.reward[copy]
         lengths[copy] = 0 if batch.ended[copy] else last + 1
         if not batch.ended[copy]:
             continue
 
-        returns = np.zeros(last + 2)
+        g = 0.0
         if not batch.terminated[copy]:  # it only ran out of time, and would have gone on earning
-            returns[-1] = best_value(q, batch.next_state[copy], batch.next_allowed[copy])
+            g = best_value(q, batch.next_state[copy], batch.next_allowed[copy])
+        returns = rewards[:, copy]
         for time in range(last, -1, -1):
-            returns[time] = rewards[time, copy] + gamma * returns[time + 1]
+            g = returns[time] = rewards[time, copy] + gamma * g
 
         for time in range(last + 1):
             state, action, new = states[time, copy], actions[time, copy], False

@@ -55,7 +55,7 @@ class PrioritizedSweeping(Planner):
         sweep(self.q, model, self.queues, self.learner, batch, *settings, self.errors)
 
 
-@compiled
+@compiled(allocates=False)
 def error_of(q: Table, model: LearnedModel, learner: int, pair: int, gamma: float) -> float:
     """Return how far a pair's value is below the model's target."""
     future, outcome = 0.0, int(model.pairs[learner, pair, column.FIRST_OUTCOME])
@@ -67,7 +67,7 @@ def error_of(q: Table, model: LearnedModel, learner: int, pair: int, gamma: floa
     return target - q.values[entry(model, q, learner, pair)]
 
 
-@compiled
+@compiled(allocates=False)
 def sweep(
     q: Table,
     model: LearnedModel,
@@ -110,12 +110,12 @@ def sweep(
 # 2k + 1, so entry 1 is the highest priority of all.
 
 
-@compiled
+@compiled(allocates=False)
 def is_empty(queue: Floats) -> bool:
     return queue[1] == 0
 
 
-@compiled
+@compiled(allocates=False)
 def push(queue: Floats, pair: int, priority: float) -> None:
     """Queue a pair, or raise its priority if it is queued with a lower one."""
     node = len(queue) // 2 + pair
@@ -124,7 +124,7 @@ def push(queue: Floats, pair: int, priority: float) -> None:
         node //= 2
 
 
-@compiled
+@compiled(allocates=False)
 def pop(queue: Floats) -> int:
     """Remove and return the most urgent pair. The queue must not be empty."""
     node, leaves = 1, len(queue) // 2

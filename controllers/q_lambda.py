@@ -40,7 +40,7 @@ class QLambda(Traced):
         update(self.q, self.traces, self.batch(step), *settings, self.errors)
 
 
-@compiled
+@compiled(allocates=False)
 def update(
     q: Table,
     traces: Traces,

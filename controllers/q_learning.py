@@ -30,7 +30,7 @@ class QLearning(Tabular):
         update(self.q, self.batch(step), self.gamma, self.errors)
 
 
-@compiled
+@compiled(allocates=False)
 def update(q: Table, batch: Batch, gamma: float, td_errors: Floats) -> None:
     for copy in range(len(td_errors)):
         step = transition(batch, copy)

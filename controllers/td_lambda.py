@@ -34,7 +34,7 @@ class SarsaLambda(Traced, OnPolicy):
         update(self.q, self.traces, batch, next_actions, *settings, self.errors)
 
 
-@compiled
+@compiled(allocates=False)
 def update(
     q: Table,
     traces: Traces,

@@ -28,12 +28,14 @@ def compiled(
     """Compile a function at its first call, and keep the code wherever a cache can be written.
 
     One that makes no array need not count references, which can take half of a tight loop's time.
+    A user's copy of such a function still counts them, so that it may be changed to use any numpy.
     """
     if function is None:
         return partial(compiled, fastmath=fastmath, allocates=allocates)
-    options: Any = {"error_model": "numpy", "fastmath": fastmath, "_nrt": allocates}
+    bundled = str(function.__module__).partition(".")[0] in CACHED_PACKAGES
+    options: Any = {"error_model": "numpy", "fastmath": fastmath, "_nrt": allocates or not bundled}
     dispatcher = numba.njit(**options)(function)
-    if str(function.__module__).partition(".")[0] in CACHED_PACKAGES:
+    if bundled:
         with suppress(RuntimeError):  # no folder is writable
             dispatcher._cache = _Cache(function, dispatcher)
     return dispatcher

@@ -161,7 +161,7 @@ def test_the_critics_surprise_moves_the_actor_along_the_softmax_gradient():
     parts = actor, empty_traces(1), critic, empty_traces(1)
 
     for batch in (step(0, 0, 0, 1), step(1, 1, 6, 1, terminated=True)):  # errors 0, then 4
-        actor_critic.update(*parts, batch, 0.5, 0.5, False, 1.0, np.zeros(1))
+        actor_critic.update(*parts, batch, 0.5, 0.5, False, 1.0, np.empty(2), np.zeros(1))
 
     assert critic.values.ravel() == pytest.approx([1 + 0.25 * 4 * 0.25, 2 + 0.25 * 4])
     assert actor.values[0] == pytest.approx(0.5 * 4 * 0.25 * np.array([0.5, -0.5]))

@@ -8,8 +8,6 @@ of its own. Then the policy over options learns which option to start. After k s
 
 where U is max Q(s', ·) if o stops in s', and Q(s', o) if it would go on. Intra-option learning is
 the same update with k = 1, for every Markov option that would have taken the step.
-
-option_set.py runs the options. The other files here are the skills that a scene can declare.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -45,6 +43,8 @@ from .option_set import (
     mirrored_states,
     skill_types,
 )
+
+# option_set.py runs the options. The other files here are the skills that a scene can declare.
 
 POLICY = "policy_over_options"  # as users name it
 TABLE = "chooser"  # and as runs store it

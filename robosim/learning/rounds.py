@@ -31,12 +31,12 @@ def worth_going_on(checks: list[Check]) -> bool:
     if latest.success is None:
         return bool(latest.rising)
     recent = range(len(checks))[-PATIENCE:]
-    return latest.success < GOOD and any(_gained(checks[it], checks[:it]) for it in recent)
+    return latest.success < GOOD and any(_gained(checks[n], checks[:n]) for n in recent)
 
 
 def _gained(check: Check, earlier: list[Check]) -> bool:
     return (
-        all(check.rank > it.rank for it in earlier)
+        all(check.rank > other.rank for other in earlier)
         or check.visited > GROWTH * earlier[-1].visited
         or check.rising is not False
     )
@@ -52,7 +52,7 @@ def returns_are_rising(history: History) -> bool | None:
     episodes = episodes[episodes["phase"] == episodes["phase"][-1]]
     first, last = episodes["step"][[0, -1]]
     quarter = (4 * (episodes["step"] - first) // (last - first + 1)).astype(np.int64)
-    before, after = (episodes["return"][quarter == it] for it in (2, 3))
+    before, after = (episodes["return"][quarter == n] for n in (2, 3))
     if min(len(before), len(after)) < FEWEST_EPISODES:
         return None
     error = np.sqrt(before.var() / len(before) + after.var() / len(after))

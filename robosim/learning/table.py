@@ -37,7 +37,7 @@ class Table(NamedTuple):
         arrays = self.values, self.visits, self.mirror_rows, self.mirror_actions
         if isinstance(alpha, Decay):
             return Table(*arrays, alpha.start, alpha.visits, alpha.power)
-        return Table(*arrays, float(alpha))
+        return Table(*arrays, float(alpha), 0.0, 1.0)
 
 
 def make_table(

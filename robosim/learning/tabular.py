@@ -33,7 +33,7 @@ class Tabular(Controller):
         self.own_states = bool(self.parameters.abstraction) or self.abstraction.tilings > 1
         self.rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = self.learner[:, None] * self.rows
-        self._q = self.open_table()
+        self._q, self._alpha = self.open_table(), self.parameters.alpha
 
     def open_table(self) -> Table:
         """Return the table that the rule updates, as the run has it or else new."""
@@ -50,7 +50,9 @@ class Tabular(Controller):
     @property
     def q(self) -> Table:
         """The action values, with the step size that the run now has."""
-        return self._q.with_alpha(self.parameters.alpha)
+        if (alpha := self.parameters.alpha) is not self._alpha:
+            self._q, self._alpha = self._q.with_alpha(alpha), alpha
+        return self._q
 
     @property
     def initial_value(self) -> float:

@@ -112,6 +112,7 @@ class Skill(ABC):
         visits = owner.table(f"{name} visits", self.row_count(), spec.actions)
         self.q = make_table(values, visits, settings.alpha, mirror, images)
         self.errors = np.zeros(spec.copies)
+        self._same_order = np.tile(np.arange(spec.actions), (spec.copies, 1))
 
     def retune(self, settings: Any) -> None:
         """Take up settings that the live view has changed."""
@@ -181,7 +182,7 @@ class Skill(ABC):
 
     def action_order(self, option: Ints) -> Ints:
         """Return the world's action for each of the table's columns. It is its own inverse."""
-        return np.broadcast_to(np.arange(self.spec.actions), (len(option), self.spec.actions))
+        return self._same_order
 
     def act(self, view: View, option: Ints, epsilon: float) -> Ints:
         order, draws = self.action_order(option), self.owner.rng.random(len(option))
@@ -225,7 +226,7 @@ class Skill(ABC):
 
     def allowed(self, view: View, order: Ints) -> Flags:
         """Return the skill's own allowed columns, or where the world bars them all, the rest."""
-        allowed = np.take_along_axis(view.allowed, order, axis=1)
+        allowed = view.allowed[np.arange(len(order))[:, None], order]
         own = allowed & self.usable
         return np.where(own.any(axis=1, keepdims=True), own, allowed)
 

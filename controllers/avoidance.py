@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta
 
 from robosim.abstraction import Field, Fields
-from robosim.abstraction.foresight import Outlook, braking, ramped
+from robosim.abstraction.foresight import Outlook, ramped
 from robosim.abstraction.lidar import hits_of, wrapped
 from robosim.arrays import Array, Flags, Floats
 from robosim.compiling import compiled
@@ -105,7 +105,8 @@ class Avoidance(Controller):
         nearest = self.groups[:, 0] + ranges[:, self.groups].argmin(axis=2)
         hits = hits_of(np.where(ranges < 0.9999 * self.lidar.high, ranges, FAR), self.lidar)
         hits = np.take_along_axis(hits, nearest, axis=1)
-        goal = view["goal_distance"] * np.exp(1j * view["goal_bearing"])
+        bearing = view.fields.read(view.observation, "goal_bearing")
+        goal = view.fields.read(view.observation, "goal_distance") * np.exp(1j * bearing)
         turn = np.exp(-1j * then.heading)
         return Surroundings(
             goal=(goal - then.place) * turn,
@@ -156,7 +157,7 @@ class Gap(Avoidance):
         p, (goal, hits, _, turn_rate) = self.parameters, self.surroundings(view)
         directions = self.DIRECTIONS[self.sees(self.DIRECTIONS)]
         free = free_distance(hits, self.keep_out(hits, p.margin), directions)
-        lookahead = p.lookahead * self.radius + braking(self.top_speed, self.drive)
+        lookahead = p.lookahead * self.radius + self.top_speed**2 / (2 * self.deceleration)
         needed = np.abs(goal).clip(1e-6, lookahead)[:, None]
         course = turn_rate / self.top_turn_rate  # up to a radian, on the side to which it turns
         cost = (
@@ -316,7 +317,7 @@ class VelocityObstacles(Avoidance):
         if not (p.tracking and "movers" in view.fields):
             return hits, np.zeros_like(hits), radii
         then, size = Outlook.of(view.observation, view.fields), view.fields["movers"].radius
-        tracks = view["movers"].reshape(len(hits), -1, 2, 2) @ (1, 1j)
+        tracks = view.fields.read(view.observation, "movers").reshape(len(hits), -1, 2, 2) @ (1, 1j)
         places, velocities = tracks[..., 0], tracks[..., 1]
         places = np.where(np.isclose(places, -self.lidar.high), FAR, places)  # those not seen
         turn = np.exp(-1j * then.heading)[:, None]

@@ -43,7 +43,10 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
     tests = [it.tested(measure) for it in tries]
     values, levels = np.concatenate(curves + tests)[:, 1], np.array([0, 0.5, 1])
     if measure != "success" and len(values):
-        low, high = (0.0, values.max()) if measure == "error" else limits(curves + tests)
+        # One test in which a policy circles would flatten all the returns, so only the best counts.
+        best = [rows[[rows[:, 1].argmax()]] for rows in tests if len(rows)]
+        fitted = best if measure == "return" else tests
+        low, high = (0.0, values.max()) if measure == "error" else limits(curves + fitted)
         low = low if measure == "return" else 0.0
         levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
     last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT

@@ -264,11 +264,13 @@ def test_both_files_make_the_same_of_ragged_scans(run, tmp_path, settings):
 
 @pytest.mark.slow
 def test_both_files_reach_goals_alike_with_a_lidar_that_they_never_had(address, tmp_path):
-    keys = {"engine": "equations", "delay": 1}
+    corners = [[0.09, 0.07], [-0.09, 0.07], [-0.09, -0.07], [0.09, -0.07]]
+    keys = {"engine": "equations", "delay": 1, "robot": {"footprint": corners}}
     run = robosim.train("arena", steps=40_000, settings=keys, out=tmp_path / "run", connect=address)
     mount = (0.06, -0.02, 2.0)
     policy, twin = in_python(run, tmp_path)(mount), in_c(run, tmp_path, mount)()
     lidar = {"beams": 247, "field_of_view": 6.3, "range": 8, "dropout": 0.03, "mount": mount}
+    lidar["posts"] = [[0.075, 0.055, 0.006], [-0.075, -0.055, 0.006]]
     world = build_world(with_keys(load_scene("arena"), keys | {"lidar": lidar}))
     fields, reply, endings = Fields(world.spec.observation), world.reset(5), []
     first, second = fields["ranges"].angles[:2]

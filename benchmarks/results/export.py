@@ -48,7 +48,8 @@ FAULTS = {  # the lidar's keys, and the node's flags or what else `piloted` is t
         TURNED | {"upside_down": True},
         {"flags": ["--mount", *map(str, TURNED["mount"])]},
     ),
-    "base_link 0.35 m behind the axle": (TURNED, {"axle": 0.35}),
+    "base_link 0.35 m behind the axle": ({}, {"axle": 0.35}),
+    "the same, with the lidar 5 cm from its trained place": (TURNED, {"axle": 0.35}),
 }
 FAULTY_EPISODES, PATIENCE = 100, 25  # after so many stops in a row, an episode counts as stopped
 

@@ -1,6 +1,8 @@
 """An exported file chooses as its run does, and what cannot be exported says why."""
 
 import ast
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,12 +10,14 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import uno
 from driving import ROOT, here
 from exported import in_c, in_python
 
 import robosim
 from robosim.errors import BadInput
-from robosim.export.agreement import differences, recorded
+from robosim.export.agreement import acted, differences, recorded
+from robosim.export.c import library
 from robosim.export.rules import shortened
 from robosim.learning.tabular import Tabular
 
@@ -60,6 +64,7 @@ RUNS = {
     "options": ("traps", "options", QUICK, 15_000, False),
     "doorways": ("four-rooms", "options", {"interruption": True}, 5000, False),
 }
+TOO_LARGE_FOR_AN_UNO = ("dense", "game")
 
 
 @pytest.fixture
@@ -77,6 +82,19 @@ def cliff(address, tmp_path_factory):
     return robosim.train("cliff", steps=2000, out=tmp_path_factory.mktemp("cliff"), connect=address)
 
 
+def check_on_an_uno(name, policy, choices, folder):
+    """There `int` has 16 bits, `double` has 32, and a table is misread unless through flash."""
+    flags = ["-x", "c++", "-DSTEADY=0", *uno.WARNINGS]
+    built = uno.build(folder, uno.HERE / "firmware.c", *flags, compiler="avr-g++")
+    if name in TOO_LARGE_FOR_AN_UNO:
+        assert '#error "This policy' in built.stderr
+        return
+    assert built.returncode == 0, built.stderr
+    firsts, observations, *_ = zip(*choices, strict=True)
+    replay = uno.replay(folder, firsts, observations)
+    assert replay.agreement(acted(policy, choices)) == 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_file_chooses_as_its_run_does_on_10000_steps(name, train, client, tmp_path):
@@ -85,9 +103,12 @@ def test_a_file_chooses_as_its_run_does_on_10000_steps(name, train, client, tmp_
     choices = recorded(client, run.stored, 10_000)
 
     assert len(choices) == 10_000 and len({it.action.tobytes() for it in choices}) > 1
-    assert differences(in_python(run, tmp_path), choices) == 0
+    policy = in_python(run, tmp_path)
+    assert differences(policy, choices) == 0
     if has_c:
         assert differences(in_c(run, tmp_path), choices) == 0
+        if uno.INSTALLED:
+            check_on_an_uno(name, policy, choices[:200], tmp_path)
     else:
         with pytest.raises(BadInput, match=r"export a \.py file"):
             run.export(tmp_path / "policy.h")
@@ -134,6 +155,37 @@ def test_the_file_needs_only_numpy_and_holds_only_what_it_uses(cliff):
 
     assert {it.partition(".")[0] for it in modules} - sys.stdlib_module_names == {"numpy"}
     assert "def drive" not in text and "def room" not in text and "def mirrored" not in text
+
+
+def test_export_says_whether_it_could_check_the_c(cliff, tmp_path, monkeypatch):
+    checked = cliff.export(tmp_path / "policy.h")
+    assert checked.checked and "chose as the run does in 500 of 500" in str(checked)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CC", shutil.which("false", path=os.defpath))
+    unchecked = cliff.export(tmp_path / "policy.h")
+    assert not unchecked.checked and "could not be checked" in str(unchecked)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "reason"),
+    [
+        ("= fmax(best, values[i])", "= values[i]", "would choose otherwise"),
+        ("COMMANDS[action]", "COMMANDS[0]", "would choose otherwise"),
+        ("return action;", "return action", "does not build"),
+    ],
+)
+def test_c_with_a_fault_is_not_written(cliff, right, wrong, reason, tmp_path, monkeypatch):
+    add = library.Library.add
+
+    def add_with_a_fault(self, paragraph, *names):
+        add(self, paragraph.replace(right, wrong), *names)
+
+    monkeypatch.setattr(library.Library, "add", add_with_a_fault)
+
+    with pytest.raises(BadInput, match=reason):
+        cliff.export(tmp_path / "policy.h")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_wrong_observation_is_refused(cliff, tmp_path):

@@ -23,8 +23,8 @@ from serving import serving
 from robosim.client.connection import Client
 from robosim.errors import Failure
 from robosim.learning.controller import Agent
-from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress, Training
+from robosim.training.plan import make_plan
+from robosim.training.training import Progress, Training
 
 CLASS, SAMPLES = 32, 20
 

@@ -13,9 +13,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from msgspec import structs
 
-from robosim.client.access import Access
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan
+from robosim.client.private import Access
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import make_plan
 
 MIX = (
     ("arena", {}),

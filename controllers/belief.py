@@ -18,9 +18,8 @@ from robosim.arrays import Data, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Step, View
 from robosim.learning.parameters import Parameters
-from robosim.planning.beliefs import BeliefModel
 from robosim.planning.point_based import Policy, below_one, point_based, qmdp
-from robosim.planning.pomdp import Pomdp
+from robosim.planning.pomdp import BeliefModel, Pomdp
 
 
 class BeliefParameters(Parameters, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from robosim.api.calls import train as train
     from robosim.api.checking import check as check
     from robosim.api.explaining import explain as explain
-    from robosim.api.listing import listing as list  # noqa: F401
+    from robosim.api.explaining import listing as list  # noqa: F401
     from robosim.api.recording import record as record
     from robosim.api.run import Run as Run
     from robosim.api.scenes import show as show
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from robosim.geometry.solids import rotation as rotation
     from robosim.geometry.solids import segments as segments
     from robosim.kinds.rover.robots.robot import Robot as Robot
-    from robosim.kinds.rover.sensors.sensor import Sensor as Sensor
+    from robosim.kinds.rover.sensors import Sensor as Sensor
     from robosim.kinds.rover.task import Task as Task
     from robosim.learning.controller import Controller as Controller
     from robosim.learning.learner import Learner as Learner
@@ -82,7 +82,7 @@ _EXPORTS = {
         *("Solid", "Viewpoint", "rotation", "segments"),
     ],
     "robosim.kinds.rover.robots.robot": ["Robot"],
-    "robosim.kinds.rover.sensors.sensor": ["Sensor"],
+    "robosim.kinds.rover.sensors": ["Sensor"],
     "robosim.kinds.rover.task": ["Task"],
     "robosim.learning.controller": ["Controller"],
     "robosim.learning.learner": ["Learner"],
@@ -93,7 +93,7 @@ _EXPORTS = {
     "robosim.world.world": ["Advance", "COLLISION", "FALL", "GOAL", "RUNNING", "Traits", "World"],
 }
 _HOMES = {name: f"{module}:{name}" for module, names in _EXPORTS.items() for name in names}
-_HOMES["list"] = "robosim.api.listing:listing"
+_HOMES["list"] = "robosim.api.explaining:listing"
 
 # `from robosim import *` brings only what a remote controller needs, and hides no built-in.
 __all__ = ["Controller", "connect"]

@@ -13,9 +13,8 @@ from robosim.api.arguments import Place, Settings, keys_from, typed
 from robosim.arrays import Data
 from robosim.checking import checked
 from robosim.kinds.rover.contract import watch_parts
-from robosim.world.contract import episodes, model
-from robosim.world.contract.arrays import ROUNDING, require, require_array, watch_world
-from robosim.world.contract.looks import check_looks
+from robosim.world import contract
+from robosim.world.contract import ROUNDING, check_looks, require, require_array, watch_world
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.overlay import merged
 from robosim.world.scene import Scene
@@ -39,11 +38,11 @@ def check_scene(scene: Source, settings: Settings = None) -> None:
             return world
 
         training = build(2, train=True)
-        episodes.check_episodes(build, neighbour=training)
-        episodes.check_commands(training)
+        contract.check_episodes(build, neighbour=training)
+        contract.check_commands(training)
         check_looks(training, loaded)
         if loaded.tabular:
-            model.check_model(build(model.COPIES))
+            contract.check_model(build(contract.MODEL_COPIES))
 
 
 def check_robot(name: str, scene: Source = "arena", settings: Settings = None) -> None:
@@ -71,8 +70,8 @@ def check_feature(
     """Check a feature on what a scene observes. `axis` holds its axis's other keys."""
     declared = {"feature": name, **(axis or {})}
     _loaded(scene, settings, abstractions={name: {"axes": [declared]}})  # as a scene checks it
-    with closing(build_world(_loaded(scene, settings), episodes.COPIES)) as world:
-        fields, played = world.abstraction.fields, episodes.play(world).values()
+    with closing(build_world(_loaded(scene, settings), contract.COPIES)) as world:
+        fields, played = world.abstraction.fields, contract.play(world).values()
     feature = feature_of(checked(declared, Axis), fields)
     seen = fields.mended(np.array([row[: fields.width] for rows in played for row in rows]))
     given = seen.copy()

@@ -11,7 +11,8 @@ from driving import ROOT
 # A package may import those before it. Modules at the top of robosim/ have their own places.
 LAYERS = [
     *("geometry", "planning", "abstraction", "spec", "client", "world", "urdf", "kinds", "service"),
-    *("learning", "runs", "gym", "studies", "ros", "views", "export", "api", "cli"),
+    *("learning", "training", "runs", "classroom", "gym", "studies", "ros", "views", "export"),
+    *("api", "cli"),
 ]
 OWNERS = {
     "pybullet": ("robosim/world/bullet.py",),
@@ -98,7 +99,8 @@ def test_a_package_imports_only_those_below_it():
 
 def test_controllers_have_no_back_door():
     assert layers_used("controllers") <= {*LAYERS[: LAYERS.index("client")], "learning"}
-    assert not layers_used("robosim/learning") & {"kinds", "service"}
+    for package in ("learning", "training"):
+        assert not layers_used(f"robosim/{package}") & {"kinds", "service"}
 
 
 def test_robosim_finds_controllers_only_through_entry_points():

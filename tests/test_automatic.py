@@ -10,10 +10,10 @@ import robosim as api
 from robosim.abstraction import Field
 from robosim.abstraction.automatic import SURVEY_STEPS, TILES, TILINGS, Automatic
 from robosim.errors import BadInput
-from robosim.learning.broadcast import Broadcast
-from robosim.learning.loop import TEST, Setup, open_lanes
-from robosim.learning.plan import make_plan
 from robosim.learning.survey import Wandering, _hashed
+from robosim.training.broadcast import Broadcast
+from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.training.plan import make_plan
 from robosim.views.narration import narrator_for
 from robosim.world.telemetry import Telemetry
 

@@ -13,8 +13,8 @@ from robosim_controllers.avoidance import (
 
 import robosim
 from robosim.errors import BadInput
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import make_plan
 
 NAMES = ("gap", "potential-field", "velocity-obstacles")
 

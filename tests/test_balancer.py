@@ -9,8 +9,8 @@ from scipy.integrate import solve_ivp
 import robosim
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
-from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.plan import make_plan
+from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.overlay import undotted
 from robosim.world.world import COLLISION, FALL, build_world

@@ -12,11 +12,10 @@ from robosim.api.solvers import solver_for
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.kinds.pomdp.cassandra import parse
-from robosim.learning.evaluation import evaluate
-from robosim.planning.beliefs import UNKNOWN, BeliefModel
-from robosim.planning.dimension import psr_dimension
 from robosim.planning.point_based import point_based, qmdp
-from robosim.planning.psr import exact_psr
+from robosim.planning.pomdp import UNKNOWN, BeliefModel
+from robosim.planning.psr import exact_psr, psr_dimension
+from robosim.training.evaluation import evaluate
 from robosim.views.replay import replay
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world

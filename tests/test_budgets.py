@@ -6,11 +6,10 @@ from driving import files_in, here
 
 import robosim
 from robosim.errors import BadInput
-from robosim.learning.history import History
-from robosim.learning.plan import make_plan
-from robosim.learning.rounds import returns_are_rising
-from robosim.learning.training import Training
 from robosim.runs.starting import new_run
+from robosim.training.plan import make_plan
+from robosim.training.progress import History, returns_are_rising
+from robosim.training.training import Training
 
 OPEN_FLOOR = {"rows": 10, "columns": 10, "obstacles": 0, "step_limit": 100, "epsilon": 0.1}
 ROUNDS = {**OPEN_FLOOR, "steps": [1024, 2**20]}

@@ -6,7 +6,7 @@ import pytest
 from driving import played, train
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 
 STILL = {"start_spread": [0, 0, 0, 0]}

@@ -83,7 +83,7 @@ def test_tables_are_the_same_in_blocks_of_one_state(monkeypatch):
     text = f"""{HEAD}{PLAIN} T: go 0 1 0  0 .5 .5  1 0 0  T: *: c uniform  O: go 1 0  0 1  .2 .8
         R: *: *: *: * -1  R: go: b 1 2  3 4  5 6  R: stay: c: *: y 9"""
     whole = tables(text)
-    monkeypatch.setattr("robosim.kinds.pomdp.tables.BLOCK", 1)
+    monkeypatch.setattr("robosim.kinds.pomdp.cassandra.BLOCK", 1)
 
     assert all(map(np.array_equal, tables(text), whole))
     with pytest.raises(BadInput, match=r"line 13: the chances of 'T: go : c' add up to 0\.5"):

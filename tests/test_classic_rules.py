@@ -15,10 +15,10 @@ from robosim.api.games import every_game, match
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
-from robosim.learning.plan import make_plan
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run
+from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robosim.errors import BadInput
-from robosim.kinds.tic_tac_toe import game
+from robosim.kinds import tic_tac_toe
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.world.loader import load_scene
@@ -60,8 +60,8 @@ def test_a_slippery_chain_ends_as_the_gamblers_ruin_says():
 
 
 def test_tic_tac_toe_has_its_known_positions_and_games():
-    assert game.count_positions() == 5478
-    games = game.every_game(np.zeros(game.LEGAL.shape), first=True)
+    assert tic_tac_toe.count_positions() == 5478
+    games = tic_tac_toe.every_game(np.zeros(tic_tac_toe.LEGAL.shape), first=True)
     assert games == {"wins": 131_184, "draws": 46_080, "losses": 77_904}  # 255,168 in all
 
 

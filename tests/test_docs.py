@@ -16,7 +16,7 @@ from driving import ROOT
 
 import robosim
 from robosim.cli.app import app
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 
 MANUAL = [path.relative_to(ROOT).as_posix() for path in sorted((ROOT / "docs").rglob("*.md"))]
 PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", *MANUAL]

@@ -14,11 +14,11 @@ from robosim.abstraction import Field
 from robosim.abstraction.network_inputs import NetworkInputs
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
-from robosim.learning.loop import TEST, Setup, open_lanes
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
-from robosim.learning.training import Training
 from robosim.runs.folder import Run
+from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
+from robosim.training.training import Training
 
 SMALL = {"hidden": [8], "replay": 2000, "batch_size": 16, "update_every": 32, "copies": 30}
 POLE = SMALL | {"engine": "equations", "validation": False, "steps": 2700, "frames": 2}

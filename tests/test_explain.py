@@ -7,7 +7,7 @@ from driving import here
 
 import robosim
 from robosim import plugins
-from robosim.api.keys import keys_in
+from robosim.api.explaining import keys_in
 from robosim.checking import Record
 from robosim.world.randomisation import Uniform
 

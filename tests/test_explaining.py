@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import robosim
-from robosim.learning.broadcast import tunable
 from robosim.learning.explaining import Account
-from robosim.learning.loop import TEST, TRAINING, Setup, open_lanes
 from robosim.learning.one_at_a_time import controller_for
-from robosim.learning.plan import make_plan, retuned
 from robosim.runs.starting import learns
-from robosim.views.live.feed import Feed
+from robosim.training.broadcast import tunable
+from robosim.training.loop import TEST, TRAINING, Setup, open_lanes
+from robosim.training.plan import make_plan, retuned
+from robosim.views.live.player import Feed
 from robosim.views.narration import narrator_for
 from robosim.world.schemas import changed
 

@@ -12,13 +12,13 @@ from PIL import Image, ImageSequence
 
 import robosim
 from robosim import palette
-from robosim.learning import stages as keeping
 from robosim.runs.folder import Run
+from robosim.training import progress as keeping
 from robosim.views.curves import Curves
 from robosim.views.film import GROWING_FRAMES, LAST_PAUSE, PAUSE, files
-from robosim.views.film.curve import MOST_STAGES, Curve, stages_to_show
+from robosim.views.film.files import FRAME_SECONDS, Timing, timings
 from robosim.views.film.footage import Footage, Stage
-from robosim.views.film.timing import FRAME_SECONDS, Timing, timings
+from robosim.views.film.panel import MOST_STAGES, Curve, stages_to_show
 from robosim.views.replay import replay
 from robosim.views.style import StyledFigure
 from robosim.views.table_map import draw_table

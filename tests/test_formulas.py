@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robosim.errors import BadInput
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene, with_keys
 
 

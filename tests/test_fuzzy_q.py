@@ -12,8 +12,8 @@ from robosim.abstraction import Field
 from robosim.abstraction.fuzzy import FuzzyInput, Rules, memberships, rule_in_words
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
-from robosim.learning.loop import TEST, Setup, open_lanes
-from robosim.learning.plan import make_plan
+from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.training.plan import make_plan
 
 FIELDS = Field("tilt", "rad", -1, 1, odd=True), Field("gap", "m", 0, 9)
 INPUTS = (

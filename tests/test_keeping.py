@@ -9,10 +9,10 @@ from driving import ROBOSIM, files_in, here, wait_for
 
 from robosim.checking import checked
 from robosim.errors import BadInput
+from robosim.runs.atomic import locked
 from robosim.runs.folder import Run, is_run
-from robosim.runs.lock import locked
+from robosim.studies.cases import Study
 from robosim.studies.folder import StudyFolder
-from robosim.studies.schema import Study
 
 VALIDATED = ["maze", "--set", "train.step_limit=50", "--set", "validation={tables=3,episodes=2}"]
 

@@ -9,10 +9,10 @@ from driving import ROOT, here, played, train
 
 import robosim
 from robosim.errors import BadInput
-from robosim.learning.catalogue import find_controller
 from robosim.learning.controller import Agent
-from robosim.learning.loop import TRAINING, Setup, open_lanes, play
-from robosim.learning.plan import make_plan
+from robosim.training.catalogue import find_controller
+from robosim.training.loop import TRAINING, Setup, open_lanes, play
+from robosim.training.plan import make_plan
 
 EXAMPLES = ROOT / "examples"
 

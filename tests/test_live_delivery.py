@@ -9,10 +9,8 @@ from driving import wait_for
 from visiting import Visitor, at_a_terminal
 
 from robosim.service.recording import Frame
-from robosim.views.live.delivery import AHEAD, RECEIPT
-from robosim.views.live.guards import open_page
-from robosim.views.live.pace import Pace
-from robosim.views.live.playback import Playback
+from robosim.views.live.page import AHEAD, RECEIPT, open_page
+from robosim.views.live.player import Pace, Playback
 
 # Holds back every frame, and counts the messages that the page is given meanwhile.
 HOLD_BACK = """() => {

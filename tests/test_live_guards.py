@@ -21,7 +21,7 @@ from robosim.cli.browser import open_in_browser
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.views.live.display_tab import FULL
-from robosim.views.live.guards import open_page
+from robosim.views.live.page import open_page
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import load_scene
 from robosim.world.looks import ending_of
@@ -128,7 +128,7 @@ def test_a_pause_outlasts_a_reload_but_not_the_page(client, monkeypatch):
             tick_until(viewer, lambda: viewer.pace.paused)
         tick_until(viewer, lambda: page.left_at)
         assert viewer.pace.paused
-        monkeypatch.setattr("robosim.views.live.guards.RELOAD_SECONDS", 0)
+        monkeypatch.setattr("robosim.views.live.page.RELOAD_SECONDS", 0)
         viewer.tick()
         assert not viewer.pace.paused
 
@@ -140,7 +140,7 @@ def test_driving_by_hand_ends_with_the_page_and_with_the_controllers_world(clien
         viewer = Viewer(page, client, FULL)
         viewer.show(world.token)
         viewer.hands.drive(True)
-        monkeypatch.setattr("robosim.views.live.guards.RELOAD_SECONDS", 0)
+        monkeypatch.setattr("robosim.views.live.page.RELOAD_SECONDS", 0)
         page.left_at = 0.0
         viewer.tick()
         assert (viewer.hands.teleop, client.worlds) == (None, [world])

@@ -8,7 +8,7 @@ from test_live_watching import learn_watched, tick_until
 from visiting import Visitor
 
 from robosim.views.live.display_tab import FOLLOW, FULL
-from robosim.views.live.guards import open_page
+from robosim.views.live.page import open_page
 from robosim.views.live.viewer import Viewer
 
 

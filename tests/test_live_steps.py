@@ -12,10 +12,10 @@ from visiting import Visitor, at_a_terminal
 
 from robosim.abstraction.explanation import Choice
 from robosim.views.live import painting
-from robosim.views.live.choices import bars_of
 from robosim.views.live.display_tab import FOLLOW, FULL
-from robosim.views.live.guards import open_page
-from robosim.views.live.heat_map import HeatMap
+from robosim.views.live.page import open_page
+from robosim.views.live.step_panel import bars_of
+from robosim.views.live.values_tab import HeatMap
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import load_scene
 from robosim.world.looks import Snapshot, looks_of

@@ -17,15 +17,13 @@ from robosim.cli.controller_process import facts_of
 from robosim.cli.reporter import marks_of
 from robosim.cli.trial import Trial
 from robosim.client.connection import Client
-from robosim.learning.history import EPISODE, History
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
 from robosim.runs.folder import Run
-from robosim.views.live.chart import chart, limits, main_measure
-from robosim.views.live.differences import differences, settings_of
+from robosim.training.plan import make_plan
+from robosim.training.progress import EPISODE, History, Progress
+from robosim.views.live.convergence_tab import chart, limits, main_measure
 from robosim.views.live.display_tab import FULL
-from robosim.views.live.scene_keys import fields_of
-from robosim.views.live.series import Try
+from robosim.views.live.scene_editor import fields_of
+from robosim.views.live.tries import Try, differences, settings_of
 from robosim.world.loader import load_scene
 from robosim.world.overlay import undotted
 from robosim.world.schemas import for_training
@@ -133,7 +131,7 @@ def test_a_pause_is_no_time_learning(address, viewer, monkeypatch):  # noqa: F81
         clients.append(Client(address, timeout=1e5))
         return clients[0]
 
-    monkeypatch.setattr("robosim.learning.training.time", clock)
+    monkeypatch.setattr("robosim.training.training.time", clock)
     monkeypatch.setattr("robosim.client.connection.time", clock)
     monkeypatch.setattr("test_live_watching.Client", patient_client)
     with ThreadPoolExecutor() as pool:

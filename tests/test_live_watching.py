@@ -12,17 +12,17 @@ from visiting import Visitor
 
 from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.learning.broadcast import Broadcast
 from robosim.learning.controller import Agent
-from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress, Training
 from robosim.service import viewers as viewers
+from robosim.training.broadcast import Broadcast
+from robosim.training.plan import make_plan
+from robosim.training.training import Progress, Training
 from robosim.views.live import painting
 from robosim.views.live.display_tab import FOLLOW, FULL
-from robosim.views.live.feed import Feed
-from robosim.views.live.guards import open_page
-from robosim.views.live.scene_keys import SceneKeys
-from robosim.views.live.series import Try
+from robosim.views.live.page import open_page
+from robosim.views.live.player import Feed
+from robosim.views.live.scene_editor import SceneKeys
+from robosim.views.live.tries import Try
 from robosim.views.live.viewer import Viewer
 from robosim.views.narration import narrator_for
 from robosim.world.loader import catalogue, load_scene
@@ -168,7 +168,7 @@ def test_a_viewer_that_falls_silent_lets_go(monkeypatch):
     hall.watched["w"].waiting = lambda: started.append(True)
     hall.release()
     assert not started
-    monkeypatch.setattr("robosim.service.watched.LAPSE", 0)
+    monkeypatch.setattr("robosim.service.viewers.LAPSE", 0)
     hall.release()
     assert started
 

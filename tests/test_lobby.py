@@ -10,9 +10,9 @@ import pytest
 from driving import wait_for
 from serving import ask, plain
 
-from robosim.client.access import Access
 from robosim.client.connection import Client
 from robosim.client.introduction import Attendance
+from robosim.client.private import Access
 from robosim.service.admission import Limits, Offer
 from robosim.service.port import ServicePort
 from robosim.service.server import Service
@@ -111,7 +111,7 @@ def test_two_who_share_a_login_are_two_rows_and_a_new_run_takes_a_vacant_one(tea
 
 
 def test_two_of_one_name_have_a_row_and_a_pause_each(teacher, monkeypatch):
-    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0.05)
+    monkeypatch.setattr("robosim.service.viewers.LONGEST_HOLD", 0.05)
     with plain_student(teacher, name="eve") as first, plain_student(teacher, name="eve") as second:
         teacher.pause("eve")
         replies = first(RIGHT), second(RIGHT)
@@ -172,7 +172,7 @@ def test_a_finished_run_keeps_its_row_while_it_is_tested_or_shown(teacher, monke
 def test_a_pause_holds_all_of_one_students_worlds_and_is_told_to_them(
     teacher, ana, capsys, monkeypatch
 ):
-    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0)
+    monkeypatch.setattr("robosim.service.viewers.LONGEST_HOLD", 0)
     (first := ana.open(CORRIDOR)).reset()
     teacher.pause("ana")
     (later := ana.open(CORRIDOR)).reset()
@@ -210,7 +210,7 @@ def test_a_single_step_moves_each_of_a_paused_students_worlds_once(teacher, ana)
 
 
 def test_a_paused_plain_client_is_answered_before_its_deadline_and_told_why(teacher, monkeypatch):
-    monkeypatch.setattr("robosim.service.watched.LONGEST_HOLD", 0.05)
+    monkeypatch.setattr("robosim.service.viewers.LONGEST_HOLD", 0.05)
     with plain_student(teacher, name="cy") as step:
         teacher.pause("cy")
         held = step(RIGHT)

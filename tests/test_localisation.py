@@ -18,7 +18,7 @@ import robosim
 from robosim.abstraction import Field, Fields
 from robosim.abstraction.lidar import goal_of
 from robosim.geometry import shapes
-from robosim.geometry.rays import cast
+from robosim.geometry.obstacles import cast
 from robosim.views.replay import replay
 from robosim.world.loader import load_scene
 from robosim.world.looks import Snapshot, looks_of

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from test_studies import judged
 
 from robosim.studies.answers import answers
-from robosim.studies.sheets import write_sheets
+from robosim.studies.folder import write_sheets
 from robosim.text import one_line, printable
 from robosim.views.film.panel import result_of
-from robosim.views.live.markup import tag
+from robosim.views.live.controls import tag
 from robosim.views.replay import replay
 from robosim.views.scene_sheet import write_scene_sheet
-from robosim.views.study_page import write_page
+from robosim.views.study_report import write_page
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 import robosim
 from robosim.cli.output import announce
-from robosim.learning.plan import retuned
 from robosim.runs.folder import Run
+from robosim.training.plan import retuned
 
 
 @pytest.fixture

@@ -8,13 +8,14 @@ from robosim_controllers.options.driving import Building
 
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
-from robosim.learning.loop import TRAINING, Setup, open_lanes, play
-from robosim.learning.plan import make_plan
 from robosim.learning.skills.skill import Settings, Skill, Termination
-from robosim.planning import dynamic, option_models
+from robosim.planning import dynamic
+from robosim.planning import rooms as option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
 from robosim.runs.folder import Run
+from robosim.training.loop import TRAINING, Setup, open_lanes, play
+from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

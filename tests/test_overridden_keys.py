@@ -7,10 +7,8 @@ from driving import here
 
 import robosim
 from robosim.kinds.grid.layout import plan_of
-from robosim.studies.cases import cases_of
-from robosim.studies.schema import study_from
-from robosim.world.loader import load_scene, take_scene_keys, with_keys
-from robosim.world.saving import save_scene
+from robosim.studies.cases import cases_of, study_from
+from robosim.world.loader import load_scene, save_scene, take_scene_keys, with_keys
 
 
 @pytest.fixture(autouse=True)

@@ -16,15 +16,14 @@ import robosim
 from robosim import plugins
 from robosim.checking import checked
 from robosim.errors import BadInput, Failure
-from robosim.learning.bundle import Bundle
-from robosim.learning.catalogue import find_controller
 from robosim.runs import code, trust
 from robosim.runs.folder import Run
-from robosim.studies import sources
+from robosim.studies import batches
 from robosim.studies.batches import batches_of
-from robosim.studies.cases import cases_of
+from robosim.studies.cases import Study, cases_of
 from robosim.studies.running import run_batch
-from robosim.studies.schema import Study
+from robosim.training.bundle import Bundle
+from robosim.training.catalogue import find_controller
 
 # In a corridor of four cells, going right takes 3 steps, and going left never ends.
 CORRIDOR = 'kind = "grid"\nlayout = "S..G"\nstep_limit = 10\n'
@@ -142,11 +141,11 @@ def test_an_edit_to_robosim_repeats_the_work(client, tmp_path, monkeypatch):
     copy = shutil.copytree(robosim.__path__[0], tmp_path / "copy")
 
     def keys():
-        sources._digest_of.cache_clear()
+        batches._digest_of.cache_clear()
         with monkeypatch.context() as patch:
             patch.setattr(robosim, "__path__", [str(copy)])
             found = works()
-        sources._digest_of.cache_clear()
+        batches._digest_of.cache_clear()
         return found[0]
 
     before = keys()

@@ -10,10 +10,10 @@ from driving import ROOT, robosim, robosim_json
 
 from robosim import plugins
 from robosim.errors import BadInput
-from robosim.learning.catalogue import find_controller
 from robosim.learning.controller import Agent
-from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.plan import make_plan
+from robosim.training.catalogue import find_controller
+from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.plan import make_plan
 
 LEARNER = ROOT / "examples" / "my_learner.py"
 GUIDE = (ROOT / "docs" / "own-controller.md").read_text()

@@ -10,10 +10,10 @@ from PIL import Image
 
 from robosim.abstraction import Fields
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.passing import passing, passing_side
+from robosim.abstraction.foresight import passing, passing_side
 from robosim.errors import BadInput
 from robosim.geometry import shapes
-from robosim.kinds.rover.maps.ros import read_map
+from robosim.kinds.rover.maps import read_map
 from robosim.planning import navigation
 from robosim.views.replay import replay
 from robosim.world.loader import load_scene

@@ -7,15 +7,15 @@ import pytest
 from driving import ROOT, files_in
 
 import robosim
-from robosim.api.reporting import Reporting
 from robosim.api.training import _standing
-from robosim.learning.plan import make_plan
-from robosim.learning.practice import PeriodicTests, practice_phases
-from robosim.learning.progress import Progress
-from robosim.learning.training import Training
+from robosim.classroom.reporting import Reporting
+from robosim.training.plan import make_plan
+from robosim.training.practice import PeriodicTests, practice_phases
+from robosim.training.progress import Progress
+from robosim.training.training import Training
 from robosim.views import film
-from robosim.views.film.curve import Curve
-from robosim.views.live.series import Try
+from robosim.views.film.panel import Curve
+from robosim.views.live.tries import Try
 
 # A pole that hangs for a second has "lasted" in training, and can never pass the test.
 HANGING = {"engine": "equations", "steps": 16_000, "copies": 32, "validation": False}

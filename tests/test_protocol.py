@@ -17,9 +17,8 @@ from serving import ask, plain
 
 from robosim.abstraction import Field
 from robosim.client import protocol
-from robosim.service.students import Introduce
-from robosim.service.tally import Report
-from robosim.service.watched import Insight, Publish
+from robosim.service.students import Introduce, Report
+from robosim.service.viewers import Insight, Publish
 from robosim.spec import Spec
 
 PAGE = (ROOT / "docs" / "protocol.md").read_text()

@@ -12,13 +12,13 @@ from robosim_controllers.psr.refinement import Counts
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan, retuned
-from robosim.learning.training import Progress, Training
-from robosim.planning.beliefs import BeliefModel, Signals
+from robosim.planning.pomdp import BeliefModel, Signals
 from robosim.planning.psr import exact_psr
 from robosim.runs import checkpoint
 from robosim.studies.prediction_error import prediction_error
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import make_plan, retuned
+from robosim.training.training import Progress, Training
 from robosim.world.world import build_world
 
 # Four cells in a row, which look alike but for the ends. Only memory tells the middle two apart.

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 import robosim
 from robosim.api.arguments import keys_from
-from robosim.kinds.cartpole.episode import CartPoleEpisode, settling_time
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
+from robosim.kinds.cartpole.looks import CartPoleEpisode, settling_time
 from robosim.runs.folder import Run
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

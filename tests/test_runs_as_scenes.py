@@ -10,14 +10,13 @@ from PIL import Image
 
 import robosim
 from robosim.errors import BadInput
-from robosim.kinds.grid.editor import GridEditor
 from robosim.kinds.grid.layout import plan_of
-from robosim.learning.plan import make_plan
+from robosim.kinds.grid.looks import GridEditor
 from robosim.runs.folder import Run
-from robosim.world.floor.editor import FloorEditor
-from robosim.world.loader import catalogue, load_scene, take_scene_keys
+from robosim.training.plan import make_plan
+from robosim.world.floor.editing import FloorEditor
+from robosim.world.loader import catalogue, load_scene, save_scene, take_scene_keys
 from robosim.world.overlay import undotted
-from robosim.world.saving import save_scene
 from robosim.world.schemas import changed, data_of
 
 STORED = sorted(it.parent for it in (ROOT / "tests/stored").glob("*/*/run.json"))

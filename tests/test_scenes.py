@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from robosim.errors import BadInput
 from robosim.learning.parameters import Decay
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.overlay import nested, parse_settings
 from robosim.world.schemas import data_of, for_training, scene_from

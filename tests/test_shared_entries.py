@@ -12,7 +12,7 @@ from test_classic_rules import frozen
 from robosim.checking import keys_of
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 from robosim.world.kind import kinds
 from robosim.world.world import build_world
 

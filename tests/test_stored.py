@@ -9,7 +9,7 @@ from driving import ROOT, played, robosim_json
 import robosim
 from robosim.api.training import learn
 from robosim.runs.folder import Run
-from robosim.runs.resuming import resumed
+from robosim.runs.starting import resumed
 from robosim.world.loader import load_scene
 
 STORED = ROOT / "tests" / "stored" / "format-1"

@@ -15,21 +15,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robosim.api.studying import run_all
-from robosim.api.workers import run_on_cluster
 from robosim.checking import checked
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.studies.answers import answers
+from robosim.studies.answers import answers, exponent, growths
 from robosim.studies.batches import batches_of
 from robosim.studies.bootstrap import estimate
-from robosim.studies.cases import cases_of
+from robosim.studies.cases import STUDIES, Study, cases_of, read_study
 from robosim.studies.findings import gather, judge
 from robosim.studies.folder import StudyFolder
 from robosim.studies.greedy import GreedyJudge
 from robosim.studies.running import _judge, run_batch
-from robosim.studies.schema import STUDIES, Study, read_study
-from robosim.studies.trends import exponent, growths
+from robosim.studies.workers import run_on_cluster
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

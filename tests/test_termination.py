@@ -9,8 +9,8 @@ from robosim_controllers.options import Options
 
 import robosim
 from robosim.learning.controller import Agent, Step, View
-from robosim.learning.loop import TRAINING, Setup, open_lanes
-from robosim.learning.plan import make_plan
+from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.plan import make_plan
 
 STORED = ROOT / "tests" / "stored" / "format-2" / "traps-run"
 LEFT = np.array([1])  # the option of following a wall on the left

@@ -7,12 +7,12 @@ import pytest
 from driving import played, train
 
 from robosim.errors import BadInput
-from robosim.learning import validation
 from robosim.learning.controller import Agent, Controller
-from robosim.learning.evaluation import evaluate, wilson_interval
-from robosim.learning.loop import TEST, TRAINING, VALIDATION, Setup, open_lanes
-from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress, Training
+from robosim.training import validation
+from robosim.training.evaluation import evaluate, wilson_interval
+from robosim.training.loop import TEST, TRAINING, VALIDATION, Setup, open_lanes
+from robosim.training.plan import make_plan
+from robosim.training.training import Progress, Training
 
 
 def test_the_robot_learns_the_arena_and_driving_straight_does_not(client):

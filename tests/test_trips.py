@@ -8,7 +8,7 @@ import pytest
 
 import robosim
 from robosim.abstraction import Fields
-from robosim.planning.shortest import shortest_length
+from robosim.planning.navigation import shortest_length
 from robosim.world.floor.trips import shortest_way
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world

@@ -15,7 +15,7 @@ from visiting import Visitor, at_a_terminal
 
 import robosim
 from robosim.cli.app import app
-from robosim.learning.plan import make_plan
+from robosim.training.plan import make_plan
 
 pytestmark = pytest.mark.slow
 

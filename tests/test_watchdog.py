@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import robosim
-from robosim.learning import watchdog
-from robosim.learning.catalogue import find_controller
+from robosim.training import watchdog
+from robosim.training.catalogue import find_controller
 
 LEARNER = """\
 import random, sys, time, robosim

@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
 import trials
 
-from robosim.client.access import Access
+from robosim.client.private import Access
 
 PARTS = {  # a module is imported only when it is wanted, since some need ir-sim or ROS
     "rovers": ("arena", "learners", "crossing", "scans", "wander"),

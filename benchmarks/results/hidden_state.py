@@ -6,9 +6,9 @@ from robosim_controllers.psr import Fit
 from trials import designed, public_data, show, show_baselines, trained
 
 from robosim.learning.controller import Agent
-from robosim.learning.evaluation import evaluate
-from robosim.learning.plan import make_plan, retuned
 from robosim.studies.prediction_error import prediction_error
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import make_plan, retuned
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 

@@ -11,11 +11,11 @@ from scipy.spatial.distance import cdist
 from trials import FIRST_SEED, show, show_avoiders, show_baselines, show_planner, trained
 
 from robosim.abstraction.lidar import goal_of, pose_of
-from robosim.learning.plan import make_plan
-from robosim.learning.training import Progress, Training
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
+from robosim.training.plan import make_plan
+from robosim.training.training import Progress, Training
 
 LEARNERS = 4  # seeds of the four rooms, side by side in one batch
 

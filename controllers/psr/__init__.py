@@ -20,8 +20,8 @@ from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Context, Controller, Phase, Step, Tables, View
 from robosim.learning.parameters import Parameters
-from robosim.planning.beliefs import BeliefModel, Signals
 from robosim.planning.point_based import Policy, below_one, point_based
+from robosim.planning.pomdp import BeliefModel, Signals
 from robosim.planning.psr import Psr as PredictiveModel
 
 from .record import MAX_SYMBOLS, Record, Recorder, recorded

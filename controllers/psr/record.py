@@ -7,7 +7,7 @@ import numpy as np
 from robosim.arrays import Flags, Ints
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, Tables
-from robosim.planning.beliefs import Signals
+from robosim.planning.pomdp import Signals
 
 MAX_SYMBOLS = 1024  # pairs of an action and a signal
 

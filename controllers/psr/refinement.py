@@ -17,7 +17,7 @@ from scipy import special
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
-from robosim.planning.beliefs import Signals, normalised
+from robosim.planning.pomdp import Signals, normalised
 from robosim.planning.psr import Psr
 
 from .record import Record

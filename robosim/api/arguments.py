@@ -9,7 +9,7 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from robosim.client.access import Access
+from robosim.client.private import Access
 from robosim.errors import BadInput
 
 Place = str | os.PathLike

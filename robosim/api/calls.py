@@ -11,14 +11,13 @@ from robosim.api.results import Result
 from robosim.api.run import Run
 from robosim.api.testing import baseline, in_place, names_a_part
 from robosim.errors import BadInput
-from robosim.learning.catalogue import Choice, choice_of, name_of
 from robosim.learning.controller import Functions
 from robosim.runs import code
+from robosim.runs.code import check_same_functions
 from robosim.runs.description import Description
 from robosim.runs.folder import Run as Stored
-from robosim.runs.needs import check_same_functions
-from robosim.runs.resuming import resumed
-from robosim.runs.starting import new_run
+from robosim.runs.starting import new_run, resumed
+from robosim.training.catalogue import Choice, choice_of, name_of
 from robosim.world.scene import Scene
 from robosim.world.stored import is_run
 
@@ -122,7 +121,7 @@ def evaluate(
 
 def plot(*runs: Run | Mapping[str, Run], column: str = "return") -> "Figure":
     """Draw the learning curves of several runs together. A dictionary gives them names."""
-    from robosim.views.comparison import comparison_figure
+    from robosim.views.curves import comparison_figure
 
     named = [
         (str(name), run)

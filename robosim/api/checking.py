@@ -4,13 +4,17 @@ from textwrap import fill
 
 from robosim.api.arguments import Place
 from robosim.api.results import Result
+from robosim.classroom.marking import (
+    advice_on_choices,
+    advice_on_updates,
+    judge_choices,
+    judge_updates,
+)
+from robosim.classroom.rules import RIGHT
+from robosim.classroom.trials import ALPHA, GAMMA, LAMBDA, STEPS, Crash, Finding
 from robosim.errors import BadInput, unknown
-from robosim.learning.catalogue import choice_of, find_controller, name_of
-from robosim.learning.check.choices import advice_on_choices, judge_choices
-from robosim.learning.check.rules import RIGHT
-from robosim.learning.check.trials import ALPHA, GAMMA, LAMBDA, STEPS, Crash, Finding
-from robosim.learning.check.updates import advice_on_updates, judge_updates
-from robosim.learning.watchdog import watched
+from robosim.training.catalogue import choice_of, find_controller, name_of
+from robosim.training.watchdog import watched
 
 WIDTH = 100
 PATIENCE = 20.0  # seconds for one call of the learner, whose table has a few rows

@@ -16,8 +16,8 @@ from robosim.arrays import Flags
 from robosim.client.connection import Client
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Context
-from robosim.learning.functions import Observer, open_world
 from robosim.runs.folder import Run
+from robosim.training.functions import Observer, open_world
 from robosim.world.kind import kind_named, kinds
 from robosim.world.schemas import changed
 

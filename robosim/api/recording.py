@@ -17,10 +17,7 @@ from robosim.api.testing import baseline
 from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure, about
-from robosim.learning.catalogue import Choice, choice_of, name_of
 from robosim.learning.controller import Functions
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
 from robosim.runs import code
 from robosim.runs.atomic import replacing
 from robosim.runs.description import Description
@@ -28,7 +25,10 @@ from robosim.runs.folder import Run as Stored
 from robosim.runs.outputs import writing_output
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
-from robosim.studies.sheets import write_sheet
+from robosim.studies.folder import write_sheet
+from robosim.training.catalogue import Choice, choice_of, name_of
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
 from robosim.views.replay import replay
 from robosim.views.time_plot import MOST_RUNS, time_plot
 from robosim.world.episode import Episode, Measure

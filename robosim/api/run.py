@@ -11,17 +11,17 @@ from robosim.api import games, testing, training
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
 from robosim.api.console import resume_command
 from robosim.api.results import Film, Result
-from robosim.api.verdict import Evaluation
+from robosim.api.testing import Evaluation
 from robosim.arrays import Array, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.learning.catalogue import Choice, choice_of, is_class
 from robosim.runs.folder import Run as Stored
 from robosim.runs.outputs import writing_output
 from robosim.runs.playback import tests_of
-from robosim.runs.resuming import resumed
+from robosim.runs.starting import resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.text import printable
+from robosim.training.catalogue import Choice, choice_of, is_class
 from robosim.world.scene import Scene
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Run:
     def plot(self) -> "Figure":
         """Draw the report: the learning curves, the table, and some test episodes."""
         with self._client() as client:
-            return training.report_of(client, self.stored)
+            return testing.report_of(client, self.stored)
 
     def film(
         self,

@@ -3,8 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from robosim.abstraction import Abstraction
-from robosim.abstraction.automatic import AUTO, SURVEY_STEPS, TILES, TILINGS, Automatic
+import numpy as np
+
+from robosim.abstraction import Abstraction, Field
+from robosim.abstraction.automatic import AUTO, SURVEY_STEPS, TILES, TILINGS, Automatic, Found
 from robosim.api.arguments import (
     Place,
     Settings,
@@ -17,10 +19,17 @@ from robosim.api.arguments import (
 )
 from robosim.api.console import columns
 from robosim.api.results import Result, engine_of
-from robosim.arrays import Floats
+from robosim.arrays import Data, Floats
 from robosim.errors import BadInput
+from robosim.learning.controller import Agent
+from robosim.learning.survey import MOST_COPIES, SAMPLES, SCALES, Wandering
+from robosim.runs import checkpoint
+from robosim.runs.description import Description
 from robosim.runs.outputs import writing_output
+from robosim.training.plan import CONTROLLER, make_plan
 from robosim.world.loader import as_source, load_scene
+from robosim.world.scene import Scene
+from robosim.world.schemas import scene_from
 from robosim.world.stored import is_run
 from robosim.world.world import build_world
 
@@ -65,7 +74,7 @@ def show(
     source = as_source(source) if isinstance(source, str) else source
     # With keys, a run is only a scene: what it learned may not fit them.
     if of_a_run := isinstance(source, str) and is_run(Path(source)) and not keys:
-        from robosim.api.automatic import of_run
+        pass
 
         loaded, name, found = of_run(Path(source))
     else:
@@ -76,7 +85,7 @@ def show(
         name = AUTO * spec.lacks_bins if name is None else name
         abstraction, first = spec.tiles_named(name), world.reset(seed)["observation"]
         if isinstance(abstraction, Automatic) and not of_a_run:
-            from robosim.api.automatic import surveyed
+            pass
 
             found = surveyed(source, keys, seed)
         if out:
@@ -121,3 +130,36 @@ def _states_of(abstraction: Abstraction, first: Floats, has_others: bool) -> lis
         *((f"  {bins.axis.label}", bins.summary()) for bins in abstraction.axes),
         ("first state", f"{state}: {abstraction.describe(state)}"),
     ]
+
+
+# JOINED: For `show`: what the abstraction `auto` finds in a scene, or has found in a run.
+
+COPIES = 2 * MOST_COPIES
+
+
+def surveyed(source: str, keys: Data, seed: int) -> Found:
+    """Wander in a training scene as a run would. A run's own figures differ a little, by chance."""
+    scene = make_plan(source, CONTROLLER, keys | {"abstraction": AUTO}).scene
+    with closing(build_world(scene, COPIES, train=True)) as world:
+        abstraction, reply = Automatic(world.spec.observation), world.reset(seed)
+        wander, rows = Wandering(COPIES, np.random.default_rng(seed)), []
+        anything = np.ones((COPIES, world.spec.actions), bool)
+        for _ in range(0, SURVEY_STEPS, COPIES):
+            reply = world.step(wander(reply.get("allowed", anything)))
+            rows.append(abstraction.measure(reply["final_observation"]))
+    samples = np.concatenate(rows)[:SURVEY_STEPS]
+    return Found(abstraction.inputs, samples, abstraction.scales_of(samples))
+
+
+def of_run(folder: Path) -> tuple[Scene, str, Found | None]:
+    """Return a run's scene, its abstraction's name, and what that found. No code of its is run."""
+    said = Description.read(folder)
+    scene, name = scene_from(said.scene), str(said.parameters.get("abstraction", ""))
+    tables = checkpoint.read(folder / "policy.npz", Agent(None))[0].policy
+    if not (name == AUTO and SCALES in tables and tables[SCALES].any()):
+        return scene, name, None
+    features = [it.removeprefix("features.") for it in said.needs if it.startswith("features.")]
+    with closing(build_world(scene)) as world:
+        fields = [*world.spec.observation, *(Field(it, "", -np.inf, np.inf) for it in features)]
+    inputs = Automatic(fields, tables[SCALES].shape[-1]).inputs
+    return scene, name, Found(inputs, tables[SAMPLES][0, :, :-1], tables[SCALES][0])

@@ -13,21 +13,18 @@ from robosim.api.arguments import Place, path_of, refuse, typed, whole
 from robosim.api.console import progress_bar, say
 from robosim.api.results import Result
 from robosim.api.signals import Interrupted, on_stop
-from robosim.api.workers import run_locally, run_on_cluster
 from robosim.arrays import Data
-from robosim.client.settings import plain
+from robosim.client.codec import plain
 from robosim.cores import cores
 from robosim.errors import BadInput, about
-from robosim.learning.catalogue import choice_of, find_controller
 from robosim.studies import running
-from robosim.studies.answers import answers
+from robosim.studies.answers import Table, answers
 from robosim.studies.batches import batches_of
-from robosim.studies.cases import Case, cases_of
+from robosim.studies.cases import Case, Study, cases_of, find_study, read_study, study_from
 from robosim.studies.findings import Runs, gather, judge
-from robosim.studies.folder import StudyFolder
-from robosim.studies.schema import Study, find_study, read_study, study_from
-from robosim.studies.sheets import write_sheets
-from robosim.studies.wording import Table
+from robosim.studies.folder import StudyFolder, write_sheets
+from robosim.studies.workers import run_locally, run_on_cluster
+from robosim.training.catalogue import choice_of, find_controller
 
 
 def study(
@@ -134,7 +131,7 @@ def run_all(
 
 def conclude(study: Study, cases: list[Runs], folder: Path) -> tuple[Data, str]:
     """Write the sheets and the report. Return the result as data, and in words."""
-    from robosim.views.study_page import engines_in, failures, write_page
+    from robosim.views.study_report import engines_in, failures, write_page
 
     findings = judge(study, cases)
     write_sheets(folder, findings)

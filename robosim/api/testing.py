@@ -1,32 +1,116 @@
 """Tests a run, or a baseline in place of its controller or of one learned part."""
 
+import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from robosim.api.console import say
-from robosim.api.training import report_of
-from robosim.api.verdict import Evaluation
+from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.arrays import Array, Data
+from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure, about, unknown
-from robosim.learning.catalogue import Choice, is_file, name_of
 from robosim.learning.controller import Functions, Step
-from robosim.learning.evaluation import evaluate
-from robosim.learning.loop import Lane
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
 from robosim.runs import code
+from robosim.runs.code import require
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
-from robosim.runs.needs import require
 from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
+from robosim.training.catalogue import Choice, is_file, name_of
+from robosim.training.diagnosis import Diagnosis, Inquiry, Trails
+from robosim.training.evaluation import Results, evaluate, short_test
+from robosim.training.loop import Lane
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
 from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
+
+if TYPE_CHECKING:
+    from robosim.views.style import StyledFigure
+
+REPORT_EPISODES = 3
+# JOINED: What a test says: `eval`'s, and the short one with which training ends.
+
+
+class Evaluation(Result):
+    """What `robosim eval --json` gives. `each` has arrays, with an entry for each episode."""
+
+    def __init__(self, run: Run, scene: Scene, each: Results) -> None:
+        summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
+        words = _in_words(summary) + _figures_in_words(each) + engine_in_words(summary)
+        super().__init__(summary, words)
+        self.each = each
+
+
+def verdict_on(client: Client, run: Run, to_resume: str, keep: bool) -> Result:
+    """Test a run that has just learned, on the first of the episodes that `eval` plays.
+
+    With `keep`, the score is added to the run's tests. Advice may offer the command `to_resume`.
+    """
+    assert run.spec
+    plan, progress, trails = run.plan, run.progress, Trails()
+    results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
+    test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
+    if keep:
+        progress.tests.append(results.score_at(progress.steps))
+        run.describe()
+    reporting = Reporting(client, run, sent=len(progress.history))
+    reporting.finish("finished", tested=test["success_rate"])
+    words = _in_words(test) + _figures_in_words(results)
+    found = None
+    if cut_at:
+        command = f"robosim eval {shlex.quote(str(run.folder))}"
+        words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
+    else:
+        inquiry = Inquiry(client, plan, run.agent(), progress.steps, run.spec, results, trails)
+        found = inquiry.diagnosis()
+    if found:
+        words += f"\n{_advice(found, to_resume)}"
+    return Result(
+        {"test": Result(test, _in_words(test)), "diagnosis": found and found._asdict()}, words
+    )
+
+
+def _advice(found: Diagnosis, to_resume: str) -> str:
+    if found.flag.startswith("--resume"):
+        cure = to_resume + found.flag.removeprefix("--resume")
+    else:
+        cure = f"a new run with {found.flag}"
+    return f"The likeliest cause: {found.words}.\nTry {cure}"
+
+
+def _in_words(summary: Data) -> str:
+    if not summary["judged"]:
+        return (
+            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
+            f"of {summary['mean_steps']:.1f} steps."
+        )
+    low, high = summary["success_interval"]
+    endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
+    return (
+        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
+        f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
+        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
+    )
+
+
+def _figures_in_words(results: Results) -> str:
+    parts = [
+        f"{name.replace('_', ' ')} "
+        + (f"{value:.1%}" if unit == "share" else f"{value:.3g} {unit}".strip())
+        for (name, value), unit in zip(
+            results.pooled().items(), results.units.values(), strict=True
+        )
+        if value is not None
+    ]
+    words = ", ".join(parts)
+    return words and f"\n{words[0].upper()}{words[1:]}."
 
 
 def tested(
@@ -130,3 +214,17 @@ def baseline(
             "can play in its place; leave -c out, or train a run with it"
         )
     return Run(folder, plan, Progress(plan.new_agent()))
+
+
+def report_of(
+    client: Client, run: Run, scene: Scene | None = None, remark: str = ""
+) -> "StyledFigure":
+    """Draw a run's report, with test episodes from its own scene or another."""
+    from robosim.runs.playback import optimality, tests_of
+    from robosim.views.replay import early_and_late
+    from robosim.views.report import report_figure
+
+    gap = None if scene else optimality(client, run)
+    seeds = range(REPORT_EPISODES)
+    episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
+    return report_figure(run, tests_of(client, run), episodes, gap, remark)

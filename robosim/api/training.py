@@ -3,38 +3,33 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from robosim.abstraction.automatic import AUTO
 from robosim.api.console import progress_bar, say
-from robosim.api.reporting import Reporting
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.signals import Interrupted, on_continue, on_stop
-from robosim.api.verdict import verdict_on
+from robosim.api.testing import report_of, verdict_on
+from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
-from robosim.learning.broadcast import Broadcast
-from robosim.learning.catalogue import is_file
 from robosim.learning.controller import Step
-from robosim.learning.history import History
-from robosim.learning.loop import Lane
-from robosim.learning.practice import PeriodicTests, practice_phases
 from robosim.learning.survey import SCALES
-from robosim.learning.training import Training
+from robosim.runs.code import check_same_functions
 from robosim.runs.folder import Run
-from robosim.runs.needs import check_same_functions
 from robosim.runs.starting import dry_run
+from robosim.training.broadcast import Broadcast
+from robosim.training.catalogue import is_file
+from robosim.training.loop import Lane
+from robosim.training.practice import PeriodicTests, practice_phases
+from robosim.training.progress import History
+from robosim.training.training import Training
 from robosim.views.narration import narrator_for
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
 
-if TYPE_CHECKING:
-    from robosim.views.style import StyledFigure
-
 CHECKPOINT_SECONDS = 5.0
 SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less often
-REPORT_EPISODES = 3
 
 
 def complete(
@@ -118,20 +113,6 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
             del client.while_waiting[-3:]
         run.save()
     return not training.stopped
-
-
-def report_of(
-    client: Client, run: Run, scene: Scene | None = None, remark: str = ""
-) -> "StyledFigure":
-    """Draw a run's report, with test episodes from its own scene or another."""
-    from robosim.runs.playback import optimality, tests_of
-    from robosim.views.replay import early_and_late
-    from robosim.views.report import report_figure
-
-    gap = None if scene else optimality(client, run)
-    seeds = range(REPORT_EPISODES)
-    episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
-    return report_figure(run, tests_of(client, run), episodes, gap, remark)
 
 
 def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:

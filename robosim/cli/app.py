@@ -11,23 +11,23 @@ from robosim.cli.output import say
 from robosim.errors import BadInput, Failure
 
 COMMANDS = {
-    "train": "robosim.cli.train:train",
-    "eval": "robosim.cli.evaluate:evaluate",
+    "train": "robosim.cli.runs:train",
+    "eval": "robosim.cli.runs:evaluate",
     "watch": "robosim.cli.watch:watch",
-    "film": "robosim.cli.film:film",
-    "export": "robosim.cli.export:export",
-    "record": "robosim.cli.record:record",
-    "check": "robosim.cli.check:check",
-    "show": "robosim.cli.show:show",
-    "solve": "robosim.cli.solve:solve",
-    "study": "robosim.cli.study:study",
-    "play": "robosim.cli.play:play",
-    "node": "robosim.cli.node:node",
-    "bridge": "robosim.cli.bridge:bridge",
-    "keygen": "robosim.cli.keygen:keygen",
-    "serve": "robosim.cli.serve:serve",
-    "explain": "robosim.cli.explain:explain",
-    "list": "robosim.cli.listing:listing",
+    "film": "robosim.cli.runs:film",
+    "export": "robosim.cli.runs:export",
+    "record": "robosim.cli.runs:record",
+    "check": "robosim.cli.runs:check",
+    "show": "robosim.cli.scenes:show",
+    "solve": "robosim.cli.scenes:solve",
+    "study": "robosim.cli.scenes:study",
+    "play": "robosim.cli.runs:play",
+    "node": "robosim.cli.ros:node",
+    "bridge": "robosim.cli.ros:bridge",
+    "keygen": "robosim.cli.service:keygen",
+    "serve": "robosim.cli.service:serve",
+    "explain": "robosim.cli.scenes:explain",
+    "list": "robosim.cli.scenes:listing",
 }
 
 app = typer.Typer(
@@ -59,6 +59,6 @@ def main() -> None:
 def _explanation(error: Exception) -> str:
     if isinstance(error, Failure):
         return str(error)
-    from robosim.learning.importing import in_users_code
+    from robosim.training.bundle import in_users_code
 
     return f"{in_users_code(error) or repr(error)} (ROBOSIM_TRACEBACK=1 shows the traceback)"

@@ -10,8 +10,7 @@ from robosim.cli.output import say
 from robosim.cli.trial import Trial
 from robosim.errors import BadInput
 from robosim.views.live.pickers import Pickers
-from robosim.views.live.scene_editor import SceneEditor
-from robosim.views.live.scene_keys import SceneKeys
+from robosim.views.live.scene_editor import SceneEditor, SceneKeys
 from robosim.views.live.viewer import Viewer
 from robosim.world.kind import kind_named
 from robosim.world.loader import catalogue, load_scene

@@ -12,28 +12,27 @@ from typing import Any
 import msgspec
 
 from robosim import palette, plugins
-from robosim.api import training
+from robosim.api import testing, training
 from robosim.api.console import resume_command, say
 from robosim.api.results import Result
-from robosim.api.verdict import verdict_on
+from robosim.api.testing import verdict_on
 from robosim.arrays import Data
 from robosim.cli.reporter import Reporter, hand_over
 from robosim.cli.trial import Trial
-from robosim.client.access import Access
 from robosim.client.connection import Client
-from robosim.learning.broadcast import Broadcast, tunable
+from robosim.client.private import Access
 from robosim.learning.controller import NO_FUNCTIONS
-from robosim.learning.loop import TEST, Setup, open_lanes, play
-from robosim.learning.plan import make_plan
-from robosim.learning.progress import Progress
 from robosim.runs import code
+from robosim.runs.code import require
 from robosim.runs.description import Description
 from robosim.runs.folder import Run
-from robosim.runs.needs import require
-from robosim.runs.resuming import resumed
-from robosim.runs.starting import learns, new_run
+from robosim.runs.starting import learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
-from robosim.views.live.child import ENDED, Link
+from robosim.training.broadcast import Broadcast, tunable
+from robosim.training.child import ENDED, Link
+from robosim.training.loop import TEST, Setup, open_lanes, play
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
 from robosim.views.narration import narrator_for
 from robosim.views.replay import replay_of
 from robosim.world.loader import as_source, take_scene_keys
@@ -68,7 +67,7 @@ def learn(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
         _send_path(link, client, run, run.plan.scene, trial)
         if trial.report and (run.lacks("report.png") or run.lacks("film.gif")):
             report, film = run.folder / "report.png", run.folder / "film.gif"
-            training.report_of(client, run).save(report)
+            testing.report_of(client, run).save(report)
             result["report"] = str(report)
             result.words += f"\nThe report is {report}"
             _tell(link, "drawn", result)
@@ -109,8 +108,7 @@ def _send_path_if_replaced(link: Link, *arguments: Any) -> None:
 
 def _send_path(link: Link, client: Client, run: Run, scene: Scene, trial: Trial) -> None:
     """Draw the first test episode. Tries in one scene all get the same one."""
-    from robosim.views.plans import can_draw
-    from robosim.views.thumbnail import thumbnail
+    from robosim.views.plans import can_draw, thumbnail
 
     if can_draw(replay := replay_of(client, run, run.progress.policy, scene, 0)):
         ending = replay.spec.outcome_in_words(replay.outcome)

@@ -7,10 +7,10 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.learning.controller import Step
-from robosim.learning.loop import Lane
-from robosim.learning.practice import phase_names, practice_phases
 from robosim.runs.folder import Run
-from robosim.views.live.child import Link
+from robosim.training.child import Link
+from robosim.training.loop import Lane
+from robosim.training.practice import phase_names, practice_phases
 
 NEWS_SECONDS = 0.25
 

@@ -16,7 +16,7 @@ from robosim.api.console import resume_command
 from robosim.api.signals import on_stop
 from robosim.cli import options
 from robosim.cli.browser import open_in_browser
-from robosim.cli.flags import check_browser, has_screen
+from robosim.cli.options import check_browser, has_screen
 from robosim.cli.output import INTERRUPTED, announce, report, say
 from robosim.errors import BadInput, Failure
 
@@ -53,8 +53,8 @@ def watch(
 ) -> None:
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
     from robosim.cli.trial import Trial
-    from robosim.client.access import Access
-    from robosim.views.live.child import Child
+    from robosim.client.private import Access
+    from robosim.training.child import Child
 
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise BadInput(NO_DISPLAY)
@@ -86,12 +86,12 @@ def watch(
         first = stack.enter_context(start("learn" if learning else "perform", trial))
         # These load while the controller's process starts.
         try:
-            import_module("robosim.views.live.guards")
+            import_module("robosim.views.live.page")
         except ImportError as error:
             raise Failure(f"the live view needs viser, which cannot be imported: {error}") from None
         from robosim.cli.watching import Watching
         from robosim.views.live.display_tab import FOLLOW_FIRST, FULL
-        from robosim.views.live.guards import open_page
+        from robosim.views.live.page import open_page
         from robosim.views.live.viewer import Viewer
 
         (facts,) = first.expect("started")
@@ -125,10 +125,10 @@ def viewer_of(
     address: str, operator_key: str, keys: Path | None, port: int | None, browser: bool | None
 ) -> Iterator[None]:
     """Show a service's worlds, from a process that ends when this one does."""
-    from robosim.views.live.child import Child
+    from robosim.training.child import Child
 
     port = PORT if port is None else port
-    with Child("robosim.views.live.monitor:serve_page", address, operator_key, keys, port) as child:
+    with Child("robosim.views.live.lobby:serve_page", address, operator_key, keys, port) as child:
         _announce(child.expect("serving")[0], browser is not False)
         threading.Thread(target=_tell_of_failure, args=(child.receive,), daemon=True).start()
         yield

@@ -12,11 +12,10 @@ from robosim.cli.choosing import Choosing
 from robosim.cli.output import say
 from robosim.cli.trial import Trial
 from robosim.errors import Failure
-from robosim.views.live.child import Child
-from robosim.views.live.differences import settings_of
-from robosim.views.live.markup import png_address
-from robosim.views.live.pace import TICK
-from robosim.views.live.series import Try
+from robosim.training.child import Child
+from robosim.views.live.controls import png_address
+from robosim.views.live.player import TICK
+from robosim.views.live.tries import Try, settings_of
 from robosim.views.live.viewer import Viewer
 
 # What a learner's process says as it goes through its work.

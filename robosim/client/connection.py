@@ -21,9 +21,9 @@ from numpy.typing import ArrayLike
 
 from robosim.arrays import Data, Image
 from robosim.client import codec
+from robosim.client.codec import plain
 from robosim.client.introduction import Attendance
 from robosim.client.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
-from robosim.client.settings import plain
 from robosim.client.sockets import Waiter, open_socket
 from robosim.errors import BadInput, Failure
 from robosim.spec import Spec

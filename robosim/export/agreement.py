@@ -16,10 +16,10 @@ from robosim.arrays import Array, Flags, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Step
-from robosim.learning.evaluation import copies_for
-from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.runs.folder import Run
 from robosim.text import one_line
+from robosim.training.evaluation import copies_for
+from robosim.training.loop import TEST, Lane, Setup, open_lanes, play
 
 DRAW = 0.3819  # both sides break every tie with this, where they would draw at random
 STEADY = (int(DRAW * 2**32) - 1013904223) * pow(1664525, -1, 2**32) % 2**32  # C draws DRAW next

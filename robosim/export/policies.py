@@ -13,8 +13,8 @@ from robosim.export.portable.network import Network
 from robosim.export.portable.options import PolicyOverOptions
 from robosim.export.portable.tables import States, Tried, Unknown
 from robosim.export.rules import rule_of
-from robosim.learning.loop import TEST, Lane, Setup, open_lanes
 from robosim.runs.folder import Run
+from robosim.training.loop import TEST, Lane, Setup, open_lanes
 from robosim.world.deployment import Deployment
 from robosim.world.kind import kind_named
 

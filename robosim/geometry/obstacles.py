@@ -1,10 +1,223 @@
-"""All that stands on each copy's floor."""
+"""All that stands on each copy's floor, and where rays and moving footprints meet it."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.geometry.contacts import Footprint, first_touches
-from robosim.geometry.rays import cast
+from robosim.compiling import compiled, inlined
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
+
+# JOINED: Casts level rays among shapes, exactly.
+
+SLACK = 1e-6  # metres around a shape, so that rounding hides it from no beam
+
+
+@compiled
+def cast(
+    origins: Floats, angles: Floats, reach: float, shared: Floats, own: Floats, counts: Ints
+) -> Floats:
+    """Return the range along each rising angle from each origin's x, y and heading.
+
+    Every origin sees the `shared` shapes, and the first `counts` of its `own`.
+    """
+    ranges, ways = np.empty((len(origins), len(angles))), np.empty((2, len(angles)))
+    for beam in range(len(angles)):
+        ways[0, beam], ways[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
+    for n in range(len(origins)):
+        for beam in range(len(angles)):
+            ranges[n, beam] = reach
+        _scan(ranges[n], origins[n], angles, ways, reach, shared)
+        _scan(ranges[n], origins[n], angles, ways, reach, own[n, : counts[n]])
+    return ranges
+
+
+@compiled(allocates=False)
+def _scan(
+    ranges: Floats, origin: Floats, angles: Floats, ways: Floats, reach: float, shapes: Floats
+) -> None:
+    """Try each shape against only those beams that point into the circle around it."""
+    middle, half_blind = origin[2] + (angles[0] + angles[-1]) / 2, angles[-1] - angles[0] <= math.pi
+    facing = math.cos(middle), math.sin(middle)
+    for n in range(len(shapes)):
+        east, north = shapes[n, X] - origin[0], shapes[n, Y] - origin[1]
+        half_x, half_y, radius = shapes[n, HALF_X], shapes[n, HALF_Y], shapes[n, RADIUS]
+        size = math.sqrt(half_x * half_x + half_y * half_y) + radius + SLACK
+        behind = half_blind and east * facing[0] + north * facing[1] < -size
+        if behind or east * east + north * north > (reach + size) * (reach + size):
+            continue
+        distance, bearing = math.hypot(east, north), math.atan2(north, east) - origin[2]
+        sine = size / distance
+        spread = sine + 0.571 * sine * sine * sine if sine < 1 else math.pi  # at least its arcsine
+        # The origin, and the turn from its frame, in the shape's frame.
+        c, s = math.cos(origin[2] - shapes[n, YAW]), math.sin(origin[2] - shapes[n, YAW])
+        ahead, left = distance * math.cos(bearing), distance * math.sin(bearing)
+        x, y = s * left - c * ahead, -s * ahead - c * left
+        start = bearing - spread - math.tau * np.floor((bearing - spread - angles[0]) / math.tau)
+        for beam, low in ((0, start - math.tau), (_first_from(angles, start), start)):
+            while beam < len(angles) and angles[beam] <= low + 2 * spread:
+                dx, dy = (
+                    c * ways[0, beam] - s * ways[1, beam],
+                    s * ways[0, beam] + c * ways[1, beam],
+                )
+                if radius:
+                    hit = _to_circle(x, y, dx, dy, radius)
+                else:
+                    hit = _ray_to_box(x, y, dx, dy, half_x, half_y)
+                ranges[beam] = min(ranges[beam], hit)
+                beam += 1
+
+
+@inlined
+def _first_from(angles: Floats, angle: float) -> int:
+    """Bisect. numpy's searchsorted takes seconds to compile."""
+    low, high = 0, len(angles)
+    while low < high:
+        middle = (low + high) // 2
+        if angles[middle] < angle:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _to_circle(x: float, y: float, dx: float, dy: float, radius: float) -> float:
+    along = -(x * dx + y * dy)
+    chord = radius * radius - (x * x + y * y - along * along)  # its half, squared
+    if chord < 0 or along + math.sqrt(chord) < 0:
+        return math.inf
+    return max(0.0, along - math.sqrt(chord))
+
+
+@inlined
+def _ray_to_box(x: float, y: float, dx: float, dy: float, half_x: float, half_y: float) -> float:
+    """A ray is in a box while it is between both pairs of its sides (Kay and Kajiya, 1986)."""
+    side_x, side_y = math.copysign(half_x, dx), math.copysign(half_y, dy)
+    enters = max((-side_x - x) / dx, (-side_y - y) / dy, 0.0)
+    return enters if enters <= min((side_x - x) / dx, (side_y - y) / dy) else math.inf
+
+
+# JOINED: Finds when a footprint first touches a shape, at any moment of its path.
+
+FINEST = 5e-4  # metres between looks, however close the footprint comes
+
+
+class Footprint(NamedTuple):
+    """A robot seen from above: a convex outline, anticlockwise, or with no corners a disc."""
+
+    corners: Floats
+    radius: float  # of the circle around it, about the robot's origin
+
+
+@compiled
+def first_touches(
+    paths: Floats,
+    footprint: Footprint,
+    skin: float,
+    shared: Floats,
+    own: Floats,
+    counts: Ints,
+    shifts: Floats,
+) -> Floats:
+    """Return the last time at which each copy was `skin` clear of all, or inf if it stayed so.
+
+    Paths are (copies, poses, 3), and time counts their poses. Over a whole path, each of a
+    copy's first shapes moves by its row of `shifts`.
+    """
+    times = np.empty(len(paths))
+    for copy in range(len(paths)):
+        path = paths[copy]
+        reach = footprint.radius + skin
+        for n in range(1, len(path)):
+            reach += math.hypot(path[n, 0] - path[n - 1, 0], path[n, 1] - path[n - 1, 1])
+        times[copy] = min(
+            _first_touch(path, footprint, skin, reach, shared, shifts[copy, :0]),
+            _first_touch(path, footprint, skin, reach, own[copy, : counts[copy]], shifts[copy]),
+        )
+    return times
+
+
+@compiled(allocates=False)
+def _first_touch(
+    path: Floats, footprint: Footprint, skin: float, reach: float, shapes: Floats, shifts: Floats
+) -> float:
+    """Conservative advancement (Mirtich, 1996): go on by as much as could not close the gap."""
+    first, pieces = math.inf, len(path) - 1
+    for n in range(len(shapes)):
+        east, north = (shifts[n, 0], shifts[n, 1]) if n < len(shifts) else (0.0, 0.0)
+        size = shapes[n, HALF_X] + shapes[n, HALF_Y] + shapes[n, RADIUS] + abs(east) + abs(north)
+        if max(abs(shapes[n, X] - path[0, 0]), abs(shapes[n, Y] - path[0, 1])) > reach + size:
+            continue
+        if distance(path[0, 0], path[0, 1], shapes[n]) > reach + abs(east) + abs(north) + FINEST:
+            continue  # as from most walls, which are too long for the test above
+        time = clear = 0.0
+        while clear < min(first, pieces):
+            piece = min(int(time), pieces - 1)
+            dx = path[piece + 1, 0] - path[piece, 0] - east / pieces
+            dy = path[piece + 1, 1] - path[piece, 1] - north / pieces
+            turn = path[piece + 1, 2] - path[piece, 2]
+            x = path[piece, 0] - east * piece / pieces + (time - piece) * dx
+            y = path[piece, 1] - north * piece / pieces + (time - piece) * dy
+            room = gap(footprint, x, y, path[piece, 2] + (time - piece) * turn, shapes[n]) - skin
+            if room <= 0:
+                first = clear
+                break
+            speed = math.hypot(dx, dy) + abs(turn) * footprint.radius * (len(footprint.corners) > 0)
+            clear, time = time, min(time + max(room, FINEST) / speed, piece + 1.0)
+    return first
+
+
+@compiled(allocates=False)
+def gap(footprint: Footprint, x: float, y: float, heading: float, shape: Floats) -> float:
+    """Return the distance from a footprint to a shape; 0 or less where they overlap."""
+    half_x, half_y, corners = shape[HALF_X], shape[HALF_Y], footprint.corners
+    if not len(corners):
+        return distance(x, y, shape) - footprint.radius
+
+    # Convex outlines are apart if a side of either has all the other's corners beyond it. They
+    # are then nearest at a corner of one of them.
+    x, y = _in_frame(x, y, shape)
+    cos, sin = math.cos(heading - shape[YAW]), math.sin(heading - shape[YAW])
+    nearest, apart = math.inf, False
+    left = bottom = math.inf
+    right = top = -math.inf
+    for n in range(len(corners)):
+        ax = x + cos * corners[n - 1, 0] - sin * corners[n - 1, 1]
+        ay = y + sin * corners[n - 1, 0] + cos * corners[n - 1, 1]
+        dx = x + cos * corners[n, 0] - sin * corners[n, 1] - ax
+        dy = y + sin * corners[n, 0] + cos * corners[n, 1] - ay
+        left, right, bottom, top = min(left, ax), max(right, ax), min(bottom, ay), max(top, ay)
+        apart |= dx * ay - dy * ax > abs(dy) * half_x + abs(dx) * half_y
+        nearest = min(nearest, _to_box(ax, ay, half_x, half_y))
+        for px in (-half_x - ax, half_x - ax):
+            for py in (-half_y - ay, half_y - ay):
+                share = min(1.0, max(0.0, (px * dx + py * dy) / (dx * dx + dy * dy)))
+                nearest = min(nearest, math.hypot(px - share * dx, py - share * dy))
+    apart |= left > half_x or right < -half_x or bottom > half_y or top < -half_y
+    return nearest - shape[RADIUS] if apart else 0.0
+
+
+@compiled(allocates=False)
+def distance(x: float, y: float, shape: Floats) -> float:
+    """Return the distance from a point to a shape; 0 or less inside."""
+    x, y = _in_frame(x, y, shape)
+    return _to_box(x, y, shape[HALF_X], shape[HALF_Y]) - shape[RADIUS]
+
+
+@compiled(allocates=False)
+def _in_frame(x: float, y: float, shape: Floats) -> tuple[float, float]:
+    cos, sin = math.cos(shape[YAW]), math.sin(shape[YAW])
+    return cos * (x - shape[X]) + sin * (y - shape[Y]), cos * (y - shape[Y]) - sin * (x - shape[X])
+
+
+@compiled
+def _to_box(x: float, y: float, half_x: float, half_y: float) -> float:
+    return math.hypot(max(abs(x) - half_x, 0.0), max(abs(y) - half_y, 0.0))
+
+
+# JOINED: All that stands on each copy's floor.
 
 
 class Obstacles:

@@ -10,8 +10,7 @@ from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import NonNegative, PositiveCount, Real
 from robosim.world.kind import Kind
-from robosim.world.looks import Snapshot
-from robosim.world.plain_looks import MOST_COLUMNS, Chart, PlainLooks
+from robosim.world.looks import MOST_COLUMNS, Chart, PlainLooks, Snapshot
 from robosim.world.scene import Scene
 from robosim.world.world import Advance, Traits, World
 

@@ -9,8 +9,7 @@ from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import Count, PositiveCount, Real, Record, Share
 from robosim.world.kind import Kind
-from robosim.world.looks import Snapshot
-from robosim.world.plain_looks import OF_STATES, Chart, PlainLooks
+from robosim.world.looks import OF_STATES, Chart, PlainLooks, Snapshot
 from robosim.world.scene import NUMBER_MEGABYTES, Scene
 from robosim.world.world import FALL, GOAL, Advance, Traits, World
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from robosim.arrays import Array
+from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.compiling import compiled
 
 Cell = tuple[int, int]  # row and column
@@ -58,3 +58,67 @@ def downhill(values: Array, start: Cell, distance: float) -> Cell:
             break
         row, column = best
     return row, column
+
+
+# JOINED: The length of the shortest way over a grid, where a way may run at any angle.
+
+
+def shortest_length(free: Flags, start: Cell, goal: Cell) -> float:
+    """Return the way's length in cells, or infinity. Its two ends need not be free."""
+    free = np.pad(free, 1)  # so that every cell has eight neighbours
+    width = free.shape[1]
+    first, last = ((row + 1) * width + column + 1 for row, column in (start, goal))
+    around = (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
+    lengths, done = np.full(free.size, np.inf), np.zeros(free.size, bool)
+    return _search(free.ravel(), width, around, first, last, lengths, done)
+
+
+@compiled
+def _search(
+    free: Flags, width: int, around: Ints, start: int, goal: int, lengths: Floats, done: Flags
+) -> float:
+    """Cells are numbered along the rows, and `around` leads from one to its neighbours.
+
+    This is Lazy Theta* (Nash, Koenig & Tovey, 2010): A*, in which a cell is reached straight from
+    the last corner of its neighbour's way, unless that line proves to be blocked.
+    """
+    lengths[start] = 0.0
+    frontier: list = [(0.0, start, start)]
+    while frontier:
+        _, cell, corner = heapq.heappop(frontier)
+        if done[cell]:
+            continue
+        if not _in_sight(free, width, corner, cell):
+            lengths[cell] = math.inf
+            for step in around:
+                length = lengths[cell + step] + _distance(width, cell + step, cell)
+                if done[cell + step] and length < lengths[cell]:
+                    lengths[cell], corner = length, cell + step
+        if cell == goal:
+            break
+        done[cell] = True
+        for step in around:
+            it = cell + step
+            length = lengths[corner] + _distance(width, corner, it)
+            if (free[it] or it == goal) and not done[it] and length < lengths[it]:
+                lengths[it] = length
+                heapq.heappush(frontier, (length + _distance(width, it, goal), it, corner))
+    return lengths[goal]
+
+
+@compiled
+def _distance(width: int, one: int, other: int) -> float:
+    down, right = other // width - one // width, other % width - one % width
+    return math.sqrt(down * down + right * right)
+
+
+@compiled
+def _in_sight(free: Flags, width: int, one: int, other: int) -> bool:
+    row, column = one // width - 1, one % width - 1  # as they were before the padding
+    down, right = other // width - one // width, other % width - one % width
+    steps = max(abs(down), abs(right))
+    for n in range(1, steps):
+        r, c = round(row + down * n / steps), round(column + right * n / steps)
+        if not free[(r + 1) * width + c + 1]:
+            return False
+    return True

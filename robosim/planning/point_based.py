@@ -18,8 +18,8 @@ from scipy.sparse import linalg
 
 from robosim.arrays import Floats, Ints
 from robosim.planning import dynamic
-from robosim.planning.beliefs import BeliefModel, drawn, normalised
 from robosim.planning.model import Model
+from robosim.planning.pomdp import BeliefModel, drawn, normalised
 
 WALKERS = 24  # the episodes imagined in each round
 LONGEST_WALK = 300

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from robosim.errors import BadInput
-from robosim.learning.bundle import COPY, HELPERS, Bundle
 from robosim.learning.controller import Agent, Tables
-from robosim.learning.progress import Progress
 from robosim.runs.atomic import replacing
+from robosim.training.bundle import COPY, HELPERS, Bundle
+from robosim.training.progress import Progress
 
 MAX_BYTES = 4_000_000_000
 

@@ -9,9 +9,8 @@ import msgspec
 
 from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import about
-from robosim.learning.history import Score
-from robosim.learning.rounds import Check
 from robosim.runs.atomic import replacing
+from robosim.training.progress import Check, Score
 from robosim.world.stored import FORMAT as FORMAT
 from robosim.world.stored import is_run as is_run
 from robosim.world.stored import read_run

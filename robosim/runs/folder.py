@@ -1,7 +1,9 @@
 """The run folder. It stands alone: copied anywhere, it evaluates, resumes and films."""
 
 import itertools
+import os
 import re
+import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,22 +15,78 @@ import numpy as np
 from robosim.arrays import Array, Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
-from robosim.learning.budget import Budget
-from robosim.learning.bundle import is_copy
-from robosim.learning.catalogue import Choice, controller_in, find_controller, is_file, name_of
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
-from robosim.learning.history import History
-from robosim.learning.importing import bundle_of
-from robosim.learning.plan import Plan
-from robosim.learning.practice import practice_phases
-from robosim.learning.progress import Progress
-from robosim.runs import checkpoint, code, episodes, trust
-from robosim.runs.atomic import draft_folder, move_to_first_free, remove_drafts
+from robosim.runs import checkpoint, code, trust
+from robosim.runs.atomic import (
+    cannot_write,
+    draft_folder,
+    is_empty,
+    locked,
+    move_to_first_free,
+    remove_drafts,
+    replacing,
+)
+from robosim.runs.code import Needs, require
 from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
-from robosim.runs.lock import is_empty, locked
-from robosim.runs.needs import Needs, require
 from robosim.spec import Spec
+from robosim.training.budget import Budget
+from robosim.training.bundle import bundle_of, is_copy
+from robosim.training.catalogue import Choice, controller_in, find_controller, is_file, name_of
+from robosim.training.plan import Plan
+from robosim.training.practice import practice_phases
+from robosim.training.progress import EPISODE, History, Progress
 from robosim.world.schemas import data_of, scene_from
+
+# JOINED: episodes.csv. It only grows; policy.npz says how many of its rows a checkpoint includes.
+
+COLUMNS = ("episode", *(EPISODE.names or ()))
+_ROW = "%d,%d,%.3f,%d,%d,%d,%r,%d,%.0f\n"
+
+
+def write(path: Path, episodes: Array) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(f"{','.join(COLUMNS)}\n".encode() + _rows(episodes, 0))
+
+
+def append(path: Path, episodes: Array, written: int) -> None:
+    """Add the episodes after the first `written`. If that fails, the file is as it was."""
+    size = None
+    try:
+        size = path.stat().st_size
+        with path.open("ab") as file:
+            file.write(_rows(episodes[written:], written))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        if size is not None:
+            os.truncate(path, size)
+        raise cannot_write(path, error) from None
+
+
+def read(path: Path, count: int) -> Array:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # numpy warns of a file with no rows
+            episodes = np.loadtxt(
+                path,
+                EPISODE,
+                delimiter=",",
+                skiprows=1,
+                usecols=range(1, len(COLUMNS)),
+                max_rows=count,
+                ndmin=1,
+                encoding="utf-8-sig",
+            )
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path}: missing or damaged: {error}") from None
+    if len(episodes) < count:
+        raise BadInput(f"{path}: damaged: it has {len(episodes)} episodes of the run's {count}")
+    return episodes
+
+
+def _rows(episodes: Array, before: int) -> bytes:
+    numbered = enumerate(episodes.tolist(), before + 1)
+    return "".join([_ROW % (number, *row) for number, row in numbered]).encode()
+
 
 RUNS = Path("runs")
 
@@ -93,7 +151,7 @@ class Run:
             scene = scene_from(said.scene)
         plan = Plan(scene, name, kind, parameters, budget, said.seed, functions)
         progress, count = checkpoint.read(folder / "policy.npz", plan.new_agent())
-        progress.history = History(episodes.read(folder / "episodes.csv", count))
+        progress.history = History(read(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
         progress.changes, progress.checks = said.changes, said.checks
         progress.tests, progress.best_steps = said.tests, said.best_steps
@@ -151,9 +209,9 @@ class Run:
         bundle, first = bundle_of(self.plan.controller), self._written is None
         if self._written is None:
             remove_drafts(self.folder, ("episodes.csv", "policy.npz", "run.json"))
-            episodes.write(path, progress.history.episodes)
+            write(path, progress.history.episodes)
         else:
-            episodes.append(path, progress.history.episodes, self._written)
+            append(path, progress.history.episodes, self._written)
         self._written = len(progress.history)
         checkpoint.write(self.folder / "policy.npz", progress, bundle)
         if bundle and first:

@@ -6,11 +6,11 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.client.connection import Client
-from robosim.learning.history import Score
-from robosim.learning.practice import play_test, practice_phases
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.runs.folder import Run
+from robosim.training.practice import play_test, practice_phases
+from robosim.training.progress import Score
 
 MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
 FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in rounding

@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from robosim.learning.bundle import Bundle
+from robosim.training.bundle import Bundle
 
 
 def trust(bundle: Bundle) -> None:

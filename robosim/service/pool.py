@@ -13,9 +13,9 @@ from typing import Any
 
 import zmq
 
+from robosim.client.pipe import CLOSED, WorkerPipe
 from robosim.client.protocol import RequestId
 from robosim.service.admission import HEAVY_MEGABYTES
-from robosim.service.pipe import CLOSED, WorkerPipe
 from robosim.service.port import Port
 from robosim.service.worker import Relayed, Task, work
 from robosim.world.scene import BULLET_MEGABYTES

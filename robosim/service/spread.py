@@ -15,9 +15,9 @@ import numpy as np
 from msgspec import structs
 
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
+from robosim.client.pipe import CLOSED, WorkerPipe
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
-from robosim.service.pipe import CLOSED, WorkerPipe
 from robosim.world.scene import Scene
 from robosim.world.world import FAR_APART, World
 

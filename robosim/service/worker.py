@@ -23,15 +23,14 @@ from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client import codec, protocol
-from robosim.client.leniency import as_meant
+from robosim.client.codec import as_meant
+from robosim.client.pipe import CLOSED, WorkerPipe
 from robosim.client.protocol import DIRECT_SECONDS, Refusal, RequestId
 from robosim.client.sockets import Waiter
 from robosim.errors import BadInput
 from robosim.service.admission import Offer, Order
-from robosim.service.hosting import REQUESTS, Host
-from robosim.service.pipe import CLOSED, WorkerPipe
+from robosim.service.hosting import REQUESTS, Host, RealTimeHost
 from robosim.service.port import Port
-from robosim.service.realtime import RealTimeHost
 from robosim.service.spread import Spread
 from robosim.world.bullet import NoPhysics
 from robosim.world.kind import kinds

@@ -1,19 +1,200 @@
 """What a study's report says: the results, and the answer to each of five questions."""
 
+import math
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from robosim.arrays import Data
 from robosim.learning.tabular import Tabular
-from robosim.studies.bootstrap import band
-from robosim.studies.cases import Case, shown
+from robosim.studies.bootstrap import FEWEST_SEEDS, Estimate, band
+from robosim.studies.cases import Case, shown, titled
 from robosim.studies.findings import OF_TRAINING, Findings, Problem, Runs, best_of, ranking
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
-from robosim.studies.trends import Line, Trend, exponent, growths, sweeps
-from robosim.studies.variants import own_worlds, side_by_side
-from robosim.studies.wording import NOTHING, Cell, Table, cell, count, listed, number, verdict
+from robosim.world.schemas import data_of
+
+# JOINED: Estimates and comparisons in words.
+
+NOTHING = "–"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    interval: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    verdict: str
+    columns: list[str]
+    rows: list[list[Cell]]
+
+
+def number(value: float, share: bool = False) -> str:
+    if not math.isfinite(value):
+        return NOTHING if math.isnan(value) else "never" if value > 0 else "−∞"
+    if share:
+        return f"{value:.0%}" if value in (0, 1) or 0.1 <= value <= 0.9 else f"{value:.1%}"
+    text = f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{round(value, 9) + 0.0:.3g}"
+    return text.replace("-", "−")
+
+
+def cell(estimate: Estimate, share: bool = False) -> Cell:
+    low, high = (number(end, share) for end in estimate.interval)
+    return Cell(number(estimate.value, share), f"{low} to {high}" if low != high else "")
+
+
+def count(runs: Runs, figure: str) -> Cell:
+    """Say how many runs a yes-or-no figure is false for."""
+    return Cell(f"{int((runs.figures[figure] == 0).sum()):,} of {len(runs.seeds):,}")
+
+
+def listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
+    """Name the best case, and say which others cannot be told from it."""
+    cases = [runs for runs in cases if runs.estimate(figure).runs]
+    if len(cases) < 2:
+        return ""
+    best = best_of(cases, figure, sign)
+    top, others = best.estimate(figure), [runs for runs in cases if runs is not best]
+    if math.isinf(top.value):
+        return "Most runs of every contender never got there."
+    if all(it.estimate(figure).value == top.value for it in others):
+        return f"{best_is}: all are equal."
+    never = [it.case.label for it in others if np.isinf(it.figures[figure]).all()]
+    others = [it for it in others if it.case.label not in never]
+    behind = [it.case.label for it in others if top.differs_from(it.estimate(figure))]
+    close = [it.case.label for it in others if it.case.label not in behind]
+    words = f"{best_is}: {best.case.label}."
+    if max(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
+        words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
+    groups = {"Within the noise of it": close, "Clearly behind": behind, "Never got there": never}
+    return words + "".join(f" {title}: {listed(it)}." for title, it in groups.items() if it)
+
+
+# JOINED: Variants of one scene: its entries in a study, and the values of its varied keys.
+
+
+def side_by_side(problems: list[Problem], tables: list[Table]) -> list[Table]:
+    """Given a table for each problem, return one for each scene."""
+    scenes = defaultdict(list)
+    for problem, table in zip(problems, tables, strict=True):
+        scenes[problem.cases[0].case.source].append((problem, table))
+    return [_joined(variants) for variants in scenes.values()]
+
+
+def own_worlds(problem: Problem) -> list[Data]:
+    """Return, for each contender on show, the scene keys in which they do not all agree."""
+    worlds = []
+    for runs in problem.shown:
+        keys = data_of(runs.case.plan.scene)
+        keys |= {f"train.{key}": it for key, it in keys.pop("train", {}).items() if key in keys}
+        worlds.append({key: it for key, it in keys.items() if "abstraction" not in key})
+    return [
+        {key: it for key, it in world.items() if any(other.get(key) != it for other in worlds)}
+        for world in worlds
+    ]
+
+
+def _joined(variants: list[tuple[Problem, Table]]) -> Table:
+    if len(variants) == 1:
+        return variants[0][1]
+    cases = [problem.cases[0].case for problem, _ in variants]
+    title, names = cases[0].plan.scene.name, [case.problem for case in cases]
+    if len({case.scene for case in cases}) == 1:
+        title, names = cases[0].scene, [shown(case.world)[1:-1] for case in cases]
+    columns = list(dict.fromkeys(column for _, table in variants for column in table.columns))
+    rows, verdicts = [], []
+    for name, (_, table) in zip(names, variants, strict=True):
+        verdicts += [f"{name}: {line}" for line in table.verdict.split("\n") if line]
+        for row in table.rows:
+            cells = dict(zip(table.columns, row, strict=True))
+            cells[""] = Cell(f"{name}: {row[0].text}")
+            rows.append([cells.get(column, Cell(NOTHING)) for column in columns])
+    return Table(title, "\n".join(verdicts), columns, rows)
+
+
+# JOINED: Cases that differ in one thing: a varied key, or the size of their problem.
+
+Line = list[tuple[Any, Runs]]  # each value of a key, and the case that has it
+
+
+@dataclass(frozen=True)
+class Trend:
+    title: str
+    key: str
+    lines: dict[str, Line]
+
+
+def sweeps(findings: Findings) -> list[Trend]:
+    """Vary one key at a time. A contender's other parameters stay at their best."""
+    trends: dict[tuple[str, str], dict[str, Line]] = defaultdict(lambda: defaultdict(list))
+    for problem in findings.problems:
+        for name in dict.fromkeys(runs.case.contender for runs in problem.cases):
+            own = [runs for runs in problem.cases if runs.case.contender == name]
+            best = best_of(own, "score", findings.sign()).case.setting
+            for key in best:
+                for runs in own:
+                    if _without(runs.case.setting, key) == _without(best, key):
+                        trends[problem.name, key][name].append((runs.case.setting[key], runs))
+        for runs in problem.shown:
+            case, name = runs.case, _name(runs, problem.shown is problem.cases)
+            for key, value in case.world.items():
+                title = titled(case.scene, _without(case.world, key))
+                trends[title, key][name].append((value, runs))
+    found = [Trend(title, key, dict(lines)) for (title, key), lines in trends.items()]
+    return [trend for trend in found if any(len(line) > 1 for line in trend.lines.values())]
+
+
+def growths(findings: Findings) -> list[Trend]:
+    """Line up problems of one kind by size, keeping apart those that differ in anything else."""
+    examples = [problem.cases[0] for problem in findings.problems]
+    sizing = {
+        key
+        for one, other in combinations(examples, 2)
+        if one.case.scene == other.case.scene and one.size != other.size
+        for key in one.case.world
+        if _without(one.case.world, key) == _without(other.case.world, key)
+    }
+    trends: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(list))
+    for problem in findings.problems:
+        for runs in problem.shown:
+            title = titled(runs.case.plan.scene.kind, _without(runs.case.world, *sizing))
+            trends[title][_name(runs, problem.shown is problem.cases)].append((runs.size, runs))
+    return [
+        Trend(title, "size", {name: sorted(it, key=lambda p: p[0]) for name, it in lines.items()})
+        for title, lines in trends.items()
+        if len({size for line in lines.values() for size, _ in line}) > 1
+    ]
+
+
+def exponent(line: Line, figure: str) -> Estimate:
+    """Fit cost = c × sizeᵏ and return k, from the sizes at which the cost is surely finite."""
+    pairs = [(size, runs.estimate(figure)) for size, runs in line]
+    pairs = [(size, it) for size, it in pairs if np.isfinite(it.samples).all() and it.samples.all()]
+    if len({size for size, _ in pairs}) < 2:
+        return Estimate(np.nan, np.empty(0), 0)
+    costs = np.log([[it.value, *it.samples] for _, it in pairs])
+    slopes = np.polyfit(np.log([size for size, _ in pairs]), costs, 1)[0]
+    return Estimate(float(slopes[0]), slopes[1:], min(it.runs for _, it in pairs))
+
+
+def _name(runs: Runs, with_setting: bool) -> str:
+    return runs.case.label if with_setting else runs.case.contender
+
+
+def _without(keys: Data, *left_out: str) -> Data:
+    return {key: value for key, value in keys.items() if key not in left_out}
+
 
 SHARES = ("success", "best_arm", "share")  # measures that are shown as percentages
 USUAL = (*OF_EPISODES, "reward", *CLOCKS)

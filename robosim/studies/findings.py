@@ -11,13 +11,12 @@ import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.errors import BadInput, unknown
-from robosim.learning.practice import practice_phases
 from robosim.studies.batches import Work, marks_of, points_before_change
 from robosim.studies.bootstrap import Estimate, estimate
-from robosim.studies.cases import Case
+from robosim.studies.cases import Case, Study
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.running import Result
-from robosim.studies.schema import Study
+from robosim.training.practice import practice_phases
 
 LOWER_IS_BETTER = ("length", "steps", "detour", "error", "regret", "loss", "updates")
 OF_TRAINING = (*OF_EPISODES, "reward")  # measures that include exploring, and any practice

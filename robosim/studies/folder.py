@@ -1,22 +1,27 @@
 """A study's folder. Each finished batch is a file named after its work, which is how it resumes."""
 
+import csv
 import json
+import math
 import re
 import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
+from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.runs.atomic import cannot_write, remove_drafts, replacing
+from robosim.runs.atomic import cannot_write, is_empty, locked, remove_drafts, replacing
 from robosim.runs.folder import RUNS
-from robosim.runs.lock import is_empty, locked
 from robosim.studies.batches import Work
+from robosim.studies.cases import Study, shown
+from robosim.studies.findings import Findings, Runs, is_median
 from robosim.studies.running import Arrays
-from robosim.studies.schema import Study
+from robosim.text import printable
 
 
 class StudyFolder:
@@ -70,3 +75,77 @@ class StudyFolder:
             return json.loads((self.path / "study.json").read_bytes())["name"]
         except (OSError, ValueError, LookupError, TypeError):
             return None
+
+
+# JOINED: A study's tidy CSV files: a row for each run, for each point of a run, and for each
+# estimate.
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_sheets(folder: Path, findings: Findings) -> None:
+    """Every row begins with its case. A cost is `inf` if the run never got there."""
+    cases = findings.cases
+    names = _union(_identity(runs) for runs in cases)
+    figures, curves = _union(it.figures for it in cases), _union(it.curves for it in cases)
+    sheets = {
+        "runs.csv": (["seed", "failure", *figures], lambda it: _run_rows(it, figures)),
+        "curves.csv": (["seed", "point", *curves], lambda it: _point_rows(it, curves)),
+        "summary.csv": (["figure", "statistic", "value", "low", "high", "runs"], _summary_rows),
+    }
+    for file, (columns, rows_of) in sheets.items():
+        starts = ([_identity(runs).get(name, "") for name in names] for runs in cases)
+        rows = (
+            [*start, *row] for start, it in zip(starts, cases, strict=True) for row in rows_of(it)
+        )
+        write_sheet(folder / file, [*names, *columns], rows)
+
+
+def write_sheet(path: Path, header: Iterable[str], rows: Iterable[Iterable]) -> None:
+    """Write a CSV file in which text stays text."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+        writer = csv.writer(out)
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _identity(runs: Runs) -> Data:
+    """A varied budget gets another name, since `steps` and `episodes` are what a run took."""
+    case = runs.case
+    varied = {
+        f"budget_{key}" if key in ("steps", "episodes") else key: value
+        for key, value in (case.world | case.setting).items()
+    }
+    names = {"scene": case.scene, "contender": case.contender, "size": runs.size or ""}
+    return {**names, "controller": Path(case.plan.name).name, **case.engines, **varied}
+
+
+def _run_rows(runs: Runs, figures: list[str]) -> Iterator[list]:
+    for row, seed in enumerate(runs.seeds):
+        yield [seed, "", *(runs.figures[it][row] if it in runs.figures else "" for it in figures)]
+    for seed, failure in runs.failures.items():
+        yield [seed, failure, *[""] * len(figures)]
+
+
+def _point_rows(runs: Runs, curves: list[str]) -> Iterator[list]:
+    for seed, *rows in zip(runs.seeds, *(runs.curve(it).tolist() for it in curves), strict=True):
+        for point, values in enumerate(zip(*rows, strict=True), 1):
+            yield [seed, point, *values]
+
+
+def _summary_rows(runs: Runs) -> Iterator[list]:
+    for figure in runs.figures:
+        it, statistic = runs.estimate(figure), "median" if is_median(figure) else "mean"
+        yield [figure, statistic, it.value, *it.interval, it.runs]
+
+
+def _union(tables: Iterable[Data]) -> list[str]:
+    return list(dict.fromkeys(key for table in tables for key in table))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.10g}"
+    text = printable(shown(value))
+    # A spreadsheet would run text that looks like a formula.
+    return f"'{text}" if isinstance(value, str) and text.startswith(FORMULA_STARTS) else text

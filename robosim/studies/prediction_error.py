@@ -4,8 +4,7 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.learning.controller import Controller
-from robosim.planning.beliefs import UNKNOWN, BeliefModel, Signals, drawn, normalised
-from robosim.planning.pomdp import Pomdp
+from robosim.planning.pomdp import UNKNOWN, BeliefModel, Pomdp, Signals, drawn, normalised
 from robosim.planning.psr import Psr
 
 EPISODES, STEPS = 100, 100

@@ -7,9 +7,9 @@ import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Agent, Controller, Step, Tables
-from robosim.learning.loop import Lane
 from robosim.studies.greedy import GreedyJudge
 from robosim.studies.prediction_error import marks_of
+from robosim.training.loop import Lane
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last
 OF_EPISODES = ("return", "length", "success")

@@ -13,21 +13,19 @@ from robosim.checking import checked
 from robosim.client.connection import Client
 from robosim.client.private import shared_service
 from robosim.errors import Failure
-from robosim.learning.budget import Budget
-from robosim.learning.bundle import Bundle
-from robosim.learning.catalogue import controller_in, find_controller, is_file
 from robosim.learning.controller import Agent
-from robosim.learning.evaluation import evaluate
-from robosim.learning.importing import in_users_code
-from robosim.learning.plan import Plan
-from robosim.learning.progress import Progress
-from robosim.learning.training import Training
-from robosim.learning.watchdog import watched
 from robosim.planning.model import Model
 from robosim.studies import greedy
-from robosim.studies.batches import Work
+from robosim.studies.batches import Work, installed_digest
 from robosim.studies.recorder import Recorder
-from robosim.studies.sources import installed_digest
+from robosim.training.budget import Budget
+from robosim.training.bundle import Bundle, in_users_code
+from robosim.training.catalogue import controller_in, find_controller, is_file
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import Plan
+from robosim.training.progress import Progress
+from robosim.training.training import Training
+from robosim.training.watchdog import watched
 from robosim.world.scene import Scene
 from robosim.world.schemas import changed, scene_from
 

@@ -1,19 +1,21 @@
 """Worlds, and episodes in them, drawn flat on matplotlib axes."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from PIL import Image as Pillow
 
 from robosim import palette
-from robosim.arrays import Floats
+from robosim.arrays import Floats, Image
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
 from robosim.palette import Colour, shares
 from robosim.text import one_line
 from robosim.views.replay import Replay
-from robosim.views.style import legend_label
+from robosim.views.style import StyledFigure, legend_label, styled
 from robosim.world.looks import Looks, Timeline, looks_of
 
 DIRECTIONS = arc(1.0, count=81)[:, :2].T
@@ -109,3 +111,21 @@ def draw_timeline(axes: Axes, timeline: Timeline, caption: str, colour: Colour) 
 def can_draw(replay: Replay) -> bool:
     looks = looks_of(replay.spec, replay.scenery)
     return bool(looks.plan(replay.looks[0]) or looks.curve(replay.looks))
+
+
+# JOINED: A small picture of one episode, by which the live view remembers a try.
+
+
+@styled()
+def thumbnail(replay: Replay, colour: Colour) -> Image:
+    looks, figure = looks_of(replay.spec, replay.scenery), StyledFigure(1.9, 1.5)
+    axes = figure.add_subplot()
+    if plan := looks.plan(replay.looks[0]):
+        draw_plan(axes, looks, plan)
+        draw_path(axes, looks, replay, "", colour)
+        axes.collections[-1].set_linewidth(2.2)
+        axes.set_axis_off()
+    else:
+        draw_curve(axes, looks, replay, "", colour)
+    figure.savefig(file := BytesIO(), format="png", dpi=160, bbox_inches="tight", pad_inches=0.02)
+    return np.asarray(Pillow.open(file).convert("RGB"))

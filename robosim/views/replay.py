@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step, Tables
-from robosim.learning.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.runs.folder import Run
 from robosim.spec import Spec
+from robosim.training.loop import TEST, Lane, Setup, open_lanes, play
 from robosim.views.exhibits import Exhibit
 from robosim.views.narration import narrator_for
 from robosim.world.scene import Scene

@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from msgspec.structs import replace
 
 from robosim.abstraction import Abstraction, Declaration
-from robosim.abstraction.automatic import WIDTHS, Automatic
-from robosim.abstraction.found import Found, rounded
+from robosim.abstraction.automatic import WIDTHS, Automatic, Found, rounded
 from robosim.text import one_line
 from robosim.views.plans import draw_plan
 from robosim.views.style import add_legend, figure_at

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from robosim.abstraction import Abstraction
-from robosim.abstraction.bins import Bins
+from robosim.abstraction.states import Bins
 from robosim.arrays import Flags, Ints
 from robosim.geometry.floor import FloorGrid
 from robosim.palette import EARLY, shares

@@ -18,11 +18,11 @@ class Kind:
 
     Scene: ClassVar[type[Scene]]  # its keys
     World: ClassVar[Any]  # is given the scene to play, the scene as written, and the copies
-    Looks: ClassVar[Any] = plugins.lazy("robosim.world.plain_looks:PlainLooks")  # how it is drawn
+    Looks: ClassVar[Any] = plugins.lazy("robosim.world.looks:PlainLooks")  # how it is drawn
     Episode: ClassVar[Any] = plugins.lazy("robosim.world.episode:Episode")  # what `record` writes
     Topics: ClassVar[Any] = None  # its ROS 2 messages, if it has any
     editable: ClassVar[Any] = ()  # an `Editable` for each scene key that the page may change
-    Editor: ClassVar[Any] = plugins.lazy("robosim.world.editor:Editor")  # turns edits into keys
+    Editor: ClassVar[Any] = plugins.lazy("robosim.world.looks:Editor")  # turns edits into keys
     scenes: ClassVar[dict[str, Data]] = {}  # those that come with it, by name
     # By a file's suffix, what reads it and returns what a scene file would hold.
     readers: ClassVar[dict[str, Callable[[Path], Data]]] = {}

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from robosim.arrays import Data
-from robosim.client.settings import plain
+from robosim.client.codec import plain
 from robosim.errors import BadInput, about
 
 MAX_DEPTH = 12

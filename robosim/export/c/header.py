@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from robosim.abstraction.arcs import LANES
 from robosim.abstraction.fields import NEIGHBOURLY, TOUCHING
-from robosim.abstraction.passing import MOMENTS
+from robosim.abstraction.foresight import LANES, MOMENTS
 from robosim.errors import BadInput
 from robosim.export.c.library import Library, number, quoted
 from robosim.export.c.measures import expression_of, weighted_sum

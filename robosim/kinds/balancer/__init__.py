@@ -10,8 +10,8 @@ class Balancer(Kind):
     Scene = lazy("robosim.kinds.balancer.scene:BalancerScene")
     World = lazy("robosim.kinds.balancer.world:BalancerWorld")
     Looks = lazy("robosim.kinds.balancer.looks:BalancerLooks")
-    Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
-    Episode = lazy("robosim.kinds.balancer.episode:BalancerEpisode")
+    Episode = lazy("robosim.kinds.balancer.looks:BalancerEpisode")
+    Episode = lazy("robosim.kinds.balancer.looks:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
-    Editor = lazy("robosim.world.floor.editor:FloorEditor")
+    Editor = lazy("robosim.world.floor.editing:FloorEditor")
     physical = True

@@ -1,25 +1,177 @@
 """A balancer's world: it lays out each episode, applies the torques, and judges what they did."""
 
-import numpy as np
+from itertools import product
+from typing import NamedTuple
 
+import numpy as np
+from scipy.linalg import expm
+
+from robosim.abstraction import Field
 from robosim.abstraction.lidar import sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Record, checked
 from robosim.errors import BadInput
-from robosim.geometry.contacts import Footprint
-from robosim.geometry.obstacles import Obstacles
+from robosim.geometry.obstacles import Footprint, Obstacles
 from robosim.kinds.balancer.bullet import Bodies, Motion
-from robosim.kinds.balancer.scene import BalancerScene, Rate
-from robosim.kinds.balancer.senses import Senses
-from robosim.kinds.balancer.task import Measurements, outcome_of, reward_of
-from robosim.kinds.balancer.traits import ERRORS, TRIPS, traits_of
+from robosim.kinds.balancer.scene import WHEEL_SHARE, BalancerReward, BalancerScene, Rate
 from robosim.world.floor.editing import edit_floor
 from robosim.world.floor.layouts import Layout, Layouts
 from robosim.world.floor.trips import Trips
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
+from robosim.world.streams import Streams
 from robosim.world.timing import steps_in
-from robosim.world.world import GOAL, Advance, World
+from robosim.world.world import COLLISION, FALL, GOAL, RUNNING, Advance, Traits, World
+
+# JOINED: What a balancer observes. Only the lidar can be noisy.
+
+FULL_SCALE = 100.0  # of any speed or rate
+
+
+class Senses:
+    def __init__(self, scene: BalancerScene) -> None:
+        self._lidar = lidar = scene.lidar
+        self.angles = np.linspace(-lidar.field_of_view / 2, lidar.field_of_view / 2, lidar.beams)
+        (left, bottom, right, top), most = scene.bounds, FULL_SCALE
+        angles = tuple(self.angles.tolist())
+        self.fields: tuple[Field, ...] = (
+            Field("speed_error", "m/s", -most, most),  # the speed, less the wanted one
+            Field("pitch", "rad", -np.pi, np.pi),
+            Field("pitch_rate", "rad/s", -most, most),
+            Field("turn_error", "rad/s", -most, most, odd=True),
+            Field("speed", "m/s", -most, most),
+            Field("turn_rate", "rad/s", -most, most, odd=True),
+            Field("x", "m", left, right),
+            Field("y", "m", bottom, top),
+            Field("heading", "rad", -np.pi, np.pi, odd=True),
+            Field("goal_distance", "m", 0, float(np.hypot(right - left, top - bottom))),
+            Field("goal_bearing", "rad", -np.pi, np.pi, odd=True),
+            Field("ranges", "m", 0, lidar.range, lidar.beams, angles=angles, radius=scene.radius),
+        )
+        self._has_goal = scene.goal != "none"
+
+    def scan(self, copies: Ints, motion: Motion, obstacles: Obstacles) -> Floats:
+        """Return the true ranges."""
+        return obstacles.cast(copies, motion.pose, self.angles, self._lidar.range)
+
+    def blurred(self, copies: Ints, ranges: Floats, streams: Streams) -> Floats:
+        lidar = self._lidar
+        if not lidar.noise:
+            return ranges
+        noisy = ranges + lidar.noise * streams.normal(lidar.beams, copies)
+        return np.where(ranges < lidar.range, noisy.clip(0.001, lidar.range), ranges)
+
+    def read(self, motion: Motion, wanted: Floats, goals: Floats, ranges: Floats) -> Floats:
+        speed_error, turn_error = (motion.speed, motion.turn_rate) - wanted.T
+        rates = [speed_error, motion.pitch, motion.pitch_rate, turn_error]
+        rates = np.clip([*rates, motion.speed, motion.turn_rate], -FULL_SCALE, FULL_SCALE)
+        goal = np.where(self._has_goal, sighting(motion.pose, goals), 0.0)
+        return np.column_stack([*rates, motion.pose, *goal, ranges])
+
+
+# JOINED: When a balancer's episode ends, and what it is paid. The world measures; this judges.
+
+
+class Measurements(NamedTuple):
+    """What each copy truly did in one step. Lengths are in metres."""
+
+    motion: Motion  # at its end
+    errors: Floats  # the sizes of those in speed and in turn rate
+    progress: Floats  # of the body's centre, since the wheels must back away before it can set off
+    gap: Floats  # between the circle around the wheels and the nearest lidar hit
+    touched: Flags  # at any moment
+    arrived: Flags
+
+
+def outcome_of(step: Measurements, pitch_limit: float) -> Ints:
+    fallen = np.maximum(np.abs(step.motion.pitch), np.abs(step.motion.roll)) > pitch_limit
+    return np.select([fallen, step.touched, step.arrived], [FALL, COLLISION, GOAL], RUNNING)
+
+
+def reward_of(step: Measurements, outcome: Ints, pay: BalancerReward) -> Floats:
+    return (
+        pay.step
+        + pay.speed_error * step.errors[:, 0]
+        + pay.turn_error * step.errors[:, 1]
+        + pay.wobble * step.motion.pitch_rate**2
+        + pay.progress * step.progress
+        + pay.near * (step.gap < pay.near_gap)
+        + pay.fall * (outcome == FALL)
+        + pay.collision * (outcome == COLLISION)
+        + pay.goal * (outcome == GOAL)
+    )
+
+
+# JOINED: The equations of a wheeled pendulum near upright, for a regulator. No learner reads them.
+#
+# With x along the floor, θ the pitch and τ the sum of the two torques (Grasser et al., 2002):
+#
+# (m + 2 w + 2 J / r²) ẍ + m l θ̈ = τ / r
+# m l ẍ + (I + m l²) θ̈ = m g l θ − τ
+#
+# The body has the mass m and the inertia I, about a centre l above the axle. Each wheel has the
+# mass
+# w, the inertia J and the radius r.
+
+# Sizes of the four states that are equally bad. Minding speed more lets hard pushes topple it.
+SCALES = (2.0, 1.0, 10.0, 3.0)
+
+
+def linear_model(scene: BalancerScene) -> Data:
+    """Return A and B of s' = A s + B u over one step, for the observation's first four fields."""
+    robot, mass = scene.robot, highest(scene.robot.mass)
+    box, wheel = (1 - 2 * WHEEL_SHARE) * mass, WHEEL_SHARE * mass
+    arm, radius, aside = robot.height / 2, robot.wheel_radius, robot.track / 2
+    rolling = 2 * wheel * (1 + robot.wheel_gyration[1] / radius**2)
+    inertia = [[box + rolling, box * arm], [box * arm, box * (robot.body_gyration[1] + arm**2)]]
+    forces = [[0, 1 / radius], [box * scene.gravity * arm, -1]]  # for each radian, and each N·m
+    axle, pitch = np.linalg.solve(inertia, forces)
+    turning = (
+        box * robot.body_gyration[2] + rolling * aside**2 + 2 * wheel * robot.wheel_gyration[2]
+    )
+
+    rates = np.zeros((6, 6))  # of speed, pitch, pitch rate and turn rate; then the two torques
+    rates[0, [1, 4, 5]] = (axle + arm * pitch)[[0, 1, 1]]
+    rates[1, 2] = 1
+    rates[2, [1, 4, 5]] = pitch[[0, 1, 1]]
+    rates[3, 4:] = np.array([-1, 1]) * aside / radius / turning
+    step = expm(rates * scene.dt)[:4]
+    return {"a": step[:, :4].tolist(), "b": step[:, 4:].tolist(), "scales": SCALES}
+
+
+# JOINED: What a balancer's world tells a controller about itself.
+
+ERRORS = {"mean_speed_error": "m/s", "mean_turn_error": "rad/s"}  # the figures, with no goal
+TRIPS = {"mean_speed": "m/s", "path_ratio": ""}  # and with one
+
+
+def traits_of(scene: BalancerScene, senses: Senses) -> Traits:
+    drives, steers = scene.torques.levels()
+    pairs, most, has_goal = list(product(drives, steers)), scene.robot.torque, scene.goal != "none"
+    return Traits(
+        observation=senses.fields,
+        action_names=tuple(f"drive {drive:g} steer {steer:g}" for drive, steer in pairs),
+        action_mirror=tuple(pairs.index((drive, -steer)) for drive, steer in pairs),
+        command=tuple(Field(f"{side}_torque", "N·m", -most, most) for side in ("left", "right")),
+        dt=scene.dt,
+        step_limit=steps_in(scene.time_limit, scene.dt),
+        successes=("goal",) if has_goal else ("time-out",),
+        figures=TRIPS if has_goal else ERRORS,
+        details={
+            "drives": drives,
+            "steers": steers,
+            "torques": [[most * (drive - steer), most * (drive + steer)] for drive, steer in pairs],
+            "arrows": {  # the actions for the keys of a person who drives it
+                "↑": pairs.index((drives[-1], 0)),
+                "↓": pairs.index((drives[0], 0)),
+                "←": pairs.index((0, steers[-1])),
+                "→": pairs.index((0, steers[0])),
+            },
+            "goal_radius": scene.goal_radius,
+            "linear_model": linear_model(scene),
+        },
+    )
+
 
 NO_CORNERS = np.empty((0, 2))
 

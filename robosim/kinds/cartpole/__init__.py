@@ -10,7 +10,7 @@ class CartPole(Kind):
     Scene = lazy("robosim.kinds.cartpole.scene:CartPoleScene")
     World = lazy("robosim.kinds.cartpole.world:CartPoleWorld")
     Looks = lazy("robosim.kinds.cartpole.looks:CartPoleLooks")
-    Episode = lazy("robosim.kinds.cartpole.episode:CartPoleEpisode")
+    Episode = lazy("robosim.kinds.cartpole.looks:CartPoleEpisode")
     editable = lazy("robosim.kinds.cartpole.looks:EDITABLE")
     deployment = lazy("robosim.kinds.cartpole.deployment:deployment")
     physical = True

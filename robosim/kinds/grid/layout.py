@@ -1,14 +1,145 @@
-"""A grid scene's cells: drawn as text or at random, and checked to be solvable."""
+"""A grid scene's cells: drawn as text, read from a file or made at random, and checked to be
+solvable.
+"""
 
+import re
+import textwrap
 from dataclasses import dataclass
+from os.path import expanduser
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from robosim.arrays import Array, Flags
-from robosim.errors import BadInput
-from robosim.kinds.grid.drawing import letters_of
-from robosim.kinds.grid.scene import GOAL, OPEN, START, WALL, GridScene
+from robosim.arrays import Array, Data, Flags
+from robosim.errors import BadInput, about
+from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
+from robosim.world.files import read_text
+
+# JOINED: Reads cells that are drawn as text, in a scene or in a `.txt` file.
+
+SIZES = ("rows", "columns", "obstacles")
+ENDS = {"start": START, "goal": GOAL}
+
+
+def read(path: Path) -> Data:
+    """Return the scene of a maze that is opened by itself."""
+    return grid_of(_read_layout(path), "A maze")
+
+
+def grid_of(layout: str, what: str) -> Data:
+    """Return a layout's scene, with limits that suit its size."""
+    rows = _rows(layout)
+    width, height = len(rows[0]), len(rows)
+    steps = max(200_000, 300 * width * height)
+    return {
+        "extends": "grid",
+        "description": f"{what} of {width} × {height} cells.",
+        "layout": layout,
+        "step_limit": max(1000, width * height),
+        "train": {"steps": [steps, max(6_400_000, 8 * steps)]},
+    }
+
+
+def with_layout_embedded(keys: Data, folder: Path) -> Data:
+    """Replace a `layout` that names a file with the file's text."""
+    name = keys.get("layout")
+    if not (isinstance(name, str) and name.lower().endswith(".txt") and "\n" not in name):
+        return keys
+    with about(f"layout: {name}"):
+        return {**keys, "layout": _read_layout(folder / expanduser(name))}
+
+
+def sizes_of(layout: str) -> Data:
+    """Return the values that a layout gives to the keys that it stands in for."""
+    rows = _rows(layout)
+    return {"rows": len(rows), "columns": len(rows[0]), "obstacles": layout.count(WALL)}
+
+
+def reconciled(base: Data, over: Data) -> Data:
+    """Refuse new keys that a layout contradicts. Return `base`, less the ends that it redraws."""
+    layout = over.get("layout", base.get("layout"))
+    if not (isinstance(layout, str) and layout.strip()):
+        return base
+    # Files that the page saved before 0.5 hold the sizes from before the first edit.
+    was_saved = over.keys() >= {*SIZES} or re.search(r"-edited-\d+$", str(over.get("name")))
+    if base or not was_saved:
+        _refuse_other_sizes(layout, over)
+    if isinstance(train := over.get("train"), dict) and "layout" not in train:
+        with about("train"):
+            _refuse_other_sizes(layout, train)
+    for key, letter in ENDS.items():
+        if "layout" in over and letter in layout:
+            cell, is_file = over.get(key), "name" in over  # --set may move what a file has drawn
+            if is_file and isinstance(cell, list) and _cells_of(letter, layout) != [cell]:
+                raise BadInput(f"{key} is {cell}, but the layout has {letter} elsewhere; keep one")
+            if isinstance(base.get(key), list | tuple):
+                base = base | {key: None}
+    return base
+
+
+def _refuse_other_sizes(layout: str, keys: Data) -> None:
+    cure = "edit the drawing, or set layout='' for a grid of random walls"
+    for key in SIZES:
+        if key in keys and keys[key] != (drawn := sizes_of(layout)[key]):
+            raise BadInput(f"{key}: this scene has a layout, which gives it {drawn}; {cure}")
+    if "layout_seed" in keys and "layout" not in keys:
+        raise BadInput(f"layout_seed: this scene has a layout, so no wall is random; {cure}")
+
+
+def _cells_of(letter: str, layout: str) -> list[list[int]]:
+    rows = enumerate(_rows(layout))
+    return [[x, y] for y, row in rows for x, found in enumerate(row) if found == letter]
+
+
+def letters_of(layout: str, known: set[str]) -> Array:
+    """Return a layout's letters, by row and column."""
+    rows = _rows(layout)
+    for number, row in enumerate(rows, 1):
+        if not row:
+            raise BadInput(f"layout: line {number} is blank; delete it, or draw its floor as dots")
+        if strays := set(row) - known:
+            raise BadInput(
+                f"layout: line {number} has {min(strays)!r}; use one of "
+                f"{' '.join(sorted(known))}"
+                + (", or declare it under [marks]" if GOAL in known else "")
+            )
+        if len(row) != len(rows[0]):
+            raise BadInput(
+                f"layout is ragged: line {number} has {len(row)} cells, but line 1 has "
+                f"{len(rows[0])}"
+            )
+    return np.array(rows).view("U1").reshape(len(rows), -1)
+
+
+def _read_layout(path: Path) -> str:
+    if not (layout := read_text(path)).strip():
+        raise BadInput("the file is empty")
+    return layout
+
+
+def _rows(layout: str) -> list[str]:
+    """Return the rows without their blank margins, and with a dot for each space of floor."""
+    rows = [line.strip() for line in layout.strip().split("\n", MAX_SIDE)]
+    if (height := len(rows)) > MAX_SIDE:
+        raise BadInput(f"layout: its lines are past the limit of {MAX_SIDE} a side")
+    dotted = OPEN in layout
+    # Unless spaces are floor, each line may be indented as it likes.
+    if any(" " in row for row in rows) or not (dotted or len(set(map(len, rows))) == 1):
+        lines = textwrap.dedent(layout.replace("\r\n", "\n")).strip("\n").split("\n")
+        rows = [line.rstrip() for line in lines]
+    # Cells may be spaced out to look square, as in "# S . #".
+    spaced = not any(row[1::2].strip() for row in rows)
+    if spaced and (dotted or (height > 2 and rows[0] == rows[-1] and set(rows[0][::2]) == {WALL})):
+        rows = [row[::2] for row in rows]
+    if (width := max(map(len, rows))) > MAX_SIDE:
+        raise BadInput(f"layout: {width} × {height} cells is past the limit of {MAX_SIDE} a side")
+    if not dotted:  # editors strip the floor from the ends of lines
+        rows = [row and row.ljust(width) for row in rows]
+    return [row.replace(" ", OPEN) for row in rows]
+
+
+# JOINED: A grid scene's cells: drawn as text or at random, and checked to be solvable.
 
 
 @dataclass(frozen=True)
@@ -97,3 +228,43 @@ def _only(regions: Array, cell: tuple[int, int], key: str) -> Flags:
     flags = np.zeros(regions.shape, bool)
     flags[y, x] = True
     return flags
+
+
+# JOINED: Reads a MovingAI `.map` file as a grid scene.
+
+_TERRAIN = dict.fromkeys(".GS", OPEN) | dict.fromkeys("@OTW", WALL)
+
+
+def read_movingai(path: Path) -> Data:
+    numbered = enumerate(read_text(path).splitlines(), 1)
+    lines = iter([(number, line.strip()) for number, line in numbered if line.strip()])
+    header = {}
+    for _, line in lines:
+        key, *value = line.lower().split()
+        if key == "map":
+            break
+        header[key] = " ".join(value)
+    else:
+        raise BadInput("no line says 'map'; a MovingAI file has type, height, width, then map")
+    height, width = _side(header, "height"), _side(header, "width")
+
+    rows = list(lines)
+    if len(rows) != height:
+        raise BadInput(f"the header says height {height}, but {len(rows)} rows follow")
+    for number, row in rows:
+        if len(row) != width:
+            raise BadInput(f"line {number} has {len(row)} cells, but the header says width {width}")
+        if strays := set(row) - _TERRAIN.keys():
+            raise BadInput(f"line {number} has {min(strays)!r}; terrain is {' '.join(_TERRAIN)}")
+    layout = "\n".join(row for _, row in rows).translate(str.maketrans(_TERRAIN))
+    return grid_of(layout, "A MovingAI map")
+
+
+def _side(header: dict[str, str], key: str) -> int:
+    value = header.get(key, "")
+    if not (value.isdecimal() and len(value) < 10 and 0 < int(value) <= MAX_SIDE):
+        raise BadInput(
+            f"the header needs '{key}' and a number from 1 to the limit of {MAX_SIDE}, "
+            f"not {value[:20]!r}"
+        )
+    return int(value)

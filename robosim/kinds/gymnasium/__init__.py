@@ -36,7 +36,7 @@ class Gymnasium(Kind):
 
     Scene = lazy("robosim.kinds.gymnasium.scene:GymnasiumScene")
     World = lazy("robosim.kinds.gymnasium.world:GymnasiumWorld")
-    deployment = lazy("robosim.kinds.gymnasium.deployment:deployment")
+    deployment = lazy("robosim.kinds.gymnasium.scene:deployment")
 
     @classmethod
     def named(cls, name: str) -> Data | None:

@@ -3,9 +3,12 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from robosim.checking import Name, PositiveCount, Share
+from robosim.spec import Spec
+from robosim.world.deployment import Deployment
 from robosim.world.scene import Scene
 
 
@@ -46,3 +49,11 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, str):
         return re.fullmatch(r"[\w -]*", value) is not None
     return isinstance(value, int | float)
+
+
+# JOINED: What an exported policy must know to play an environment without us.
+
+
+def deployment(scene: GymnasiumScene, spec: Spec) -> Deployment:
+    controls, parts = spec.details.get("controls"), spec.details.get("parts", ())
+    return Deployment(np.array(controls) if controls else None, parts=tuple(map(tuple, parts)))

@@ -15,16 +15,19 @@ from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
 from robosim.kinds.gymnasium import VARIABLE, allowed
-from robosim.kinds.gymnasium.sampling import has_prize, published, random_play, require_agreement
 from robosim.kinds.gymnasium.scene import GymnasiumScene
 from robosim.kinds.gymnasium.spaces import (
     UNBOUNDED,
     Controls,
     fields_of,
+    has_prize,
     holdable,
     keys_in,
     numbers_in,
     paths_in,
+    published,
+    random_play,
+    require_agreement,
 )
 from robosim.planning.model import Model
 from robosim.registration import NAMESPACE

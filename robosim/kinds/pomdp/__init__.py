@@ -9,5 +9,5 @@ class Pomdp(Kind):
 
     Scene = lazy("robosim.kinds.pomdp.scene:PomdpScene")
     World = lazy("robosim.kinds.pomdp.world:PomdpWorld")
-    Looks = lazy("robosim.kinds.pomdp.looks:PomdpLooks")
+    Looks = lazy("robosim.kinds.pomdp.world:PomdpLooks")
     readers = {".pomdp": lazy("robosim.kinds.pomdp.cassandra:read")}

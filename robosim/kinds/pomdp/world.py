@@ -9,7 +9,8 @@ from robosim.arrays import Array, Data, Floats, Ints
 from robosim.errors import about
 from robosim.kinds.pomdp.cassandra import parse
 from robosim.kinds.pomdp.scene import PomdpScene
-from robosim.planning.beliefs import drawn
+from robosim.planning.pomdp import drawn
+from robosim.world.looks import PlainLooks
 from robosim.world.world import Advance, Traits, World
 
 NOTHING_YET = "nothing yet"  # what is observed before the first action; it has the last number
@@ -82,3 +83,11 @@ class PomdpWorld(World):
             "observed": self._observations[self._seen[copy]],
             "reward": float(self._rewards[copy]),
         }
+
+
+# JOINED: A belief's columns carry the names of the hidden states.
+
+
+class PomdpLooks(PlainLooks):
+    def hidden_states(self) -> list[str]:
+        return self.scenery["hidden_states"]

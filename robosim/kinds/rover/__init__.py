@@ -15,24 +15,24 @@ class Rover(Kind):
     Scene = lazy("robosim.kinds.rover.scene:RoverScene")
     World = lazy("robosim.kinds.rover.world:RoverWorld")
     Looks = lazy("robosim.kinds.rover.looks:RoverLooks")
-    Episode = lazy("robosim.kinds.rover.episode:RoverEpisode")
+    Episode = lazy("robosim.kinds.rover.looks:RoverEpisode")
     Topics = lazy("robosim.kinds.rover.topics:RoverTopics")
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
-    Editor = lazy("robosim.world.floor.editor:FloorEditor")
-    readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps.embedding:read"))
+    Editor = lazy("robosim.world.floor.editing:FloorEditor")
+    readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps:read"))
     readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.robots.fitting:read"))
     conversions = {
         ("grid", "rover"): lazy("robosim.kinds.rover.grids:as_rover"),
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
     }
     migrations = {1: lazy("robosim.kinds.rover.migration:from_format_1")}
-    deployment = lazy("robosim.kinds.rover.deployment:deployment")
+    deployment = lazy("robosim.kinds.rover.driving:deployment")
     physical = True
 
     @classmethod
     def embedded(cls, base: Data, over: Data, folder: Path) -> tuple[Data, Data]:
         if "map" in over:
-            from robosim.kinds.rover.maps.embedding import with_map_embedded
+            from robosim.kinds.rover.maps import with_map_embedded
 
             base, over = {**base, "map": None}, with_map_embedded(over, folder)
         if isinstance(robot := over.get("robot"), dict):

@@ -6,10 +6,10 @@ from robosim.abstraction import Field
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Floats, Ints
 from robosim.kinds.rover.robots.robot import Robot
-from robosim.kinds.rover.sensors.sensor import Sensor
+from robosim.kinds.rover.sensors import Sensor
 from robosim.kinds.rover.task import Measurements, Task
 from robosim.kinds.rover.world import RoverWorld
-from robosim.world.contract.arrays import (
+from robosim.world.contract import (
     ROUNDING,
     require,
     require_array,

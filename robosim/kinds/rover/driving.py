@@ -4,13 +4,17 @@ from typing import Protocol
 
 import numpy as np
 
+from robosim import plugins
 from robosim.abstraction.lidar import sighting
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
-from robosim.planning.moves import MOVE_NAMES, neighbours
+from robosim.planning.model import MOVE_NAMES, neighbours
+from robosim.spec import Spec
+from robosim.world.deployment import Deployment, NoUndoing
+from robosim.world.randomisation import highest
 from robosim.world.timing import steps_in
 
 
@@ -118,3 +122,25 @@ class CellMoves:
 def _spin(command: Floats) -> Floats:
     """Return +1 for turning left on the spot, -1 for right, and 0 for anything else."""
     return np.sign(command[..., 1]) * (command[..., 0] == 0)
+
+
+# JOINED: What an exported policy must know to drive a rover.
+
+
+def deployment(scene: RoverScene, spec: Spec) -> Deployment:
+    if scene.cell_moves:  # these steer by a pose, and not by a scan
+        return Deployment()
+    spins = plugins.load("robot", scene.robot.drive).spins
+    driver = SteadyMotions(scene, spins)
+    after, mask = driver.allowed(driver.commands[None]), None
+    if after is not None:
+        mask = NoUndoing(np.array(after), max(1, highest(scene.delay)) if spins else 1)
+    lidar, described = scene.lidar, scene.robot.urdf and scene.robot.urdf.lidar
+    return Deployment(
+        driver.commands,
+        mask,
+        lidar.mount,
+        scene.goal_radius,
+        upside_down=lidar.upside_down,
+        mount_from_file=bool(described and described.mount == lidar.mount),
+    )

@@ -9,7 +9,7 @@ from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.kinds.grid.layout import plan_of, text_of
 from robosim.kinds.grid.scene import MAX_SIDE, OPEN, WALL, GridScene
-from robosim.kinds.rover.maps.occupancy import OccupancyMap
+from robosim.kinds.rover.occupancy import OccupancyMap
 from robosim.kinds.rover.scene import RoverScene
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from

@@ -1,23 +1,208 @@
 """A rover among its obstacles, with what it senses and what it makes of that."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from robosim import palette
-from robosim.abstraction.bins import Bins
+from robosim.abstraction import Abstraction
+from robosim.abstraction.states import Bins
 from robosim.arrays import Data, Flags, Floats
+from robosim.geometry import solids
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.shapes import Bounds
-from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
-from robosim.kinds.rover import diagrams
-from robosim.kinds.rover.appearance import Appearance
-from robosim.planning.moves import MOVE_NAMES
+from robosim.geometry.solids import (
+    Drawing,
+    FloorImage,
+    Group,
+    Lines,
+    Mesh,
+    Patch,
+    Solid,
+    Vector,
+    Viewpoint,
+    arc,
+    loft,
+    parts_of,
+    rotation,
+)
+from robosim.kinds.rover.grids import blocked_cells
+from robosim.kinds.rover.scene import RoverScene
+from robosim.planning.model import MOVE_NAMES
 from robosim.spec import Spec
-from robosim.world.floor.looks import ObstacleLooks
+from robosim.urdf.description import Part, RobotDescription
+from robosim.world.episode import Episode, Signal
+from robosim.world.floor.looks import ObstacleLooks, ruling
+from robosim.world.floor_looks import disc, round_robot, wheel
 from robosim.world.looks import Editable, Panel, Snapshot
 from robosim.world.telemetry import Telemetry
+
+# JOINED: A rover's own body: its URDF's meshes, a simple shell over its footprint, or a disc.
+
+
+class Wheel(NamedTuple):
+    solids: list[Solid]  # about its centre
+    centre: Vector
+    steers: bool
+
+
+class Appearance:
+    def __init__(self, scenery: Data) -> None:
+        robot, self._radius = scenery["robot"], scenery["radius"]
+        self.shell: list[Solid] = []
+        self.wheels: list[Wheel] = []
+        self.description: RobotDescription | None = None
+        self.lidar_height = 2 * self._radius / 3
+        if robot["urdf"]:
+            self._take_meshes(robot["urdf"])
+        elif len(robot["footprint"]) or robot["drive"] in ("skid", "car"):
+            self._make_shell(robot, scenery["mount"])
+
+    def draw(self, look: Data) -> Drawing:
+        parts: Drawing = {"shell": self.shell}
+        for number, (shapes, centre, steers) in enumerate(self.wheels):
+            turn = rotation(steers * look["steering"], look["wheels"][int(centre[1] < 0)])
+            parts[f"wheel {number}"] = Group({"solids": shapes}, centre, turn)
+        if not (self.shell or self.wheels):
+            parts = round_robot(self._radius, look["wheels"])
+        return {"body": Group(parts, rotation=rotation(pitch=look["pitch"]))}
+
+    def _take_meshes(self, data: Data) -> None:
+        self.description = robot = msgspec.convert(data, RobotDescription)
+        self.shell = [_solid(part) for part in robot.parts]
+        self.wheels = [
+            Wheel([_solid(part, it.centre) for part in it.parts], it.centre, it.steers)
+            for it in robot.wheels
+        ]
+        self.lidar_height = robot.lidar.height if robot.lidar else robot.height
+
+    def _make_shell(self, robot: Data, mount: Any) -> None:
+        """A waisted chassis between the wheels, a deck over them, and a lidar on top."""
+        radius, track, base = robot["wheel_radius"], robot["track"], robot["wheelbase"]
+        outline = np.array(robot["footprint"] or arc(self._radius)[1:, :2])
+        middle, deck = outline.mean(axis=0), 2.1 * radius
+        top = max(0.8 * robot["height"], deck + 0.6 * radius)
+        waist = min(0.8 * track / np.ptp(outline[:, 1]), 1)
+
+        def layer(colour: palette.Colour, *rings: tuple[float, float, float]) -> Solid:
+            """Each ring is the outline's scale along and across, and its height."""
+            closed = [(0, 0, rings[0][2]), *rings, (0, 0, rings[-1][2])]
+            loops = [np.insert(middle + (outline - middle) * it[:2], 2, it[2], 1) for it in closed]
+            return Solid(loft(np.array(loops)), (1, 1, 1), colour)
+
+        roof, cap, puck = (deck + top) / 2, top + radius / 2, 0.25 * track
+        cabin = (1, 0.85, deck), (0.97, 0.8, roof), (0.6, 0.7, roof), (0.45, 0.55, top)
+        nose = (0.8 * outline[:, 0].max() + 0.2 * middle[0], middle[1], roof)
+        self.lidar_height = top + radius / 4
+        self.shell = [
+            layer(palette.WALL, (0.94, waist, 0.6 * radius), (1, waist, deck)),
+            layer(palette.ROBOT, *cabin),
+            Solid("box", (0.1 * track, 0.55 * track, 0.15 * radius), palette.LIGHT, nose),
+            Solid("cylinder", (puck, puck, cap - roof), palette.DARK, (*mount, (cap + roof) / 2)),
+        ]
+        apart = np.ptp(outline[:, 0]) / 4 * (robot["drive"] == "skid")
+        axles = {0.0, base} if base else {-apart, apart}
+        self.wheels = [
+            Wheel(wheel(radius, 0.18 * track), (x, y, radius), 0 < x == base)
+            for x in sorted(axles)
+            for y in (track / 2, -track / 2)
+        ]
+
+
+def _solid(part: Part, origin: Vector = (0.0, 0.0, 0.0)) -> Solid:
+    vertices, faces = part.triangles()
+    red, green, blue = (round(30 + 225 * it) for it in part.colour)  # black would hide its form
+    return Solid(Mesh(vertices - origin, faces), (1, 1, 1), (red, green, blue))
+
+
+# JOINED: What `show` draws of a rover: its floor grid, its lidar's sectors, and what its URDF says.
+
+MOST_GRID_LINES, MOST_BEAMS = 100, 90
+BLOCKED = (205, 207, 212)
+
+
+def extent(floor: FloorGrid) -> Bounds:
+    width, depth = floor.columns * floor.cell, floor.rows * floor.cell
+    return floor.left, floor.top - depth, floor.left + width, floor.top
+
+
+def floor_grid(scene: RoverScene, plan: Drawing) -> Panel:
+    floor = FloorGrid(scene.bounds, scene.cell)
+    cells = np.where(blocked_cells(scene)[..., None], BLOCKED, palette.LIGHT).astype(np.uint8)
+    grid: Drawing = {"cells": FloorImage(cells, extent(floor))}
+    if max(floor.shape) <= MOST_GRID_LINES:
+        grid["lines"] = Lines(ruling(extent(floor), floor.cell), BLOCKED)
+    return Panel(f"An episode, on a floor grid of {floor.cell:.3g} m", grid | plan)
+
+
+def sector_of(bins: Bins, scenery: Data) -> tuple[float, float, float] | None:
+    """Return the directions that an axis watches, and the range from which its edges count."""
+    axis, angles = bins.axis, scenery["angles"]
+    if axis.feature not in ("nearest", "travel", "room", "arc") or bins.count < 2:
+        return None
+    if axis.feature == "nearest":
+        start, end = np.clip(axis.sector or (-np.pi, np.pi), angles.min(), angles.max())
+        return start, end, 0.0
+    start, end = axis.towards - 0.3, axis.towards + 0.3
+    if axis.sector:
+        start, end = max(start, axis.sector[0]), min(end, axis.sector[1])
+    return start, end, scenery["radius"] + abs(axis.speed) * scenery["dt"]
+
+
+def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
+    axes = {it: sector for it in abstraction.axes if (sector := sector_of(it, scenery))}
+    radius, angles = scenery["radius"], scenery["angles"]
+    reach = 1.35 * max([2 * radius, *(it.edges.max() + axes[it][2] for it in axes)])
+    beams = [arc(reach, it, it, 2) * [[0], [1]] for it in angles[:: 1 + len(angles) // MOST_BEAMS]]
+    parts: Drawing = {
+        "beams": Lines(np.add(beams, (*scenery["mount"], 0)), palette.RAY),
+        "the robot": disc((0, 0), radius, palette.ROBOT, radius),
+    }
+    for number, (bins, (start, end, body)) in enumerate(axes.items()):
+        colour, rim = palette.OPTIONS[number % len(palette.OPTIONS)], arc(1, start, end)
+        ends = bins.edges + body
+        wedges = {str(it): Patch(np.array([0 * rim, it * rim]), colour, 0.3) for it in ends}
+        parts[bins.axis.label] = Group(dict(wedges))
+    upright: Drawing = {
+        name: Group({name: part}, rotation=solids.rotation(np.pi / 2))
+        for name, part in parts.items()
+    }
+    legend = [bins.axis.label for bins in axes]
+    return [Panel("Lidar beams and sectors; the robot faces up", upright, None, legend)] * bool(
+        axes
+    )
+
+
+def robot(body: Appearance, scenery: Data) -> list[Panel]:
+    if not (found := body.description):
+        return []
+    radius, angles, mount = scenery["radius"], scenery["angles"], (*scenery["mount"], 0)
+    outline = np.insert([*found.footprint, found.footprint[0]], 2, 0, axis=1)
+    x, y, _ = (outline.min(axis=0) + outline.max(axis=0)) / 2
+    z, away = found.height / 2, 2.4 * np.hypot(np.ptp(outline, axis=0).max(), found.height)
+    close = Viewpoint((x + 0.7 * away, y - 0.55 * away, z + 0.45 * away), (x, y, z))
+    rim, half = arc(1.4 * radius, angles.min(), angles.max(), 61), found.track / 4
+    wheels = [part._replace(position=it.centre) for it in body.wheels for part in it.solids]
+    supports = [[(it, -half, z), (it, half, z)] for it in found.supports if it is not None]
+    plan: Drawing = {
+        "field of view": Patch(np.add([0 * rim, rim], mount), palette.RAY, 0.2),
+        "footprint": Lines(solids.segments(outline), palette.ROBOT, radius / 30),
+        "wheels": [it._replace(colour=palette.DARK) for it in wheels],
+        "supports": Lines(np.reshape(supports, (-1, 2, 3)), palette.GOAL, radius / 30),
+        "lidar": disc(mount, radius / 11, palette.RAY, 4 * z),
+        "centre of mass": disc(found.centre_of_mass, radius / 18, palette.OBSTACLE, 5 * z),
+    }
+    return [
+        Panel(
+            f"The robot: {found.name}",
+            body.draw({"wheels": (0, 0), "pitch": 0, "steering": 0}),
+            close,
+        ),
+        Panel("From above; it faces right", plan, None, list(plan)),
+    ]
+
 
 WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
 FILM_DISTANCE = 17  # in body sizes
@@ -77,9 +262,9 @@ class RoverLooks(ObstacleLooks):
 
     def panels(self, scene: Any, look: Data) -> list[Panel]:
         return [
-            diagrams.floor_grid(scene, self.plan(look)),
-            *diagrams.robot(self.body, self.scenery),
-            *diagrams.sectors(self.spec.abstraction_named(), self.scenery),
+            floor_grid(scene, self.plan(look)),
+            *robot(self.body, self.scenery),
+            *sectors(self.spec.abstraction_named(), self.scenery),
         ]
 
     def _senses(self, look: Data) -> Drawing:
@@ -94,7 +279,7 @@ class RoverLooks(ObstacleLooks):
         if feature in ("goal_bearing", "coming_bearing"):
             radii, colour = (4.4 * radius, 4.9 * radius), palette.GOAL
             start, end = max(low, -np.pi), min(high, np.pi)
-        elif sector := diagrams.sector_of(bins, self.scenery):
+        elif sector := sector_of(bins, self.scenery):
             start, end, body = sector
             colour = CLEAR if index == bins.count - 1 else MIDDLING if index else NEAR
             radii = 1.1 * radius, max(1.5 * radius, body + (low if colour == CLEAR else high))
@@ -115,8 +300,26 @@ class RoverLooks(ObstacleLooks):
         q = np.where(table.visited[:, None], table.q, np.nan)[: floor.rows * floor.columns]
         q = q.reshape(*floor.shape, -1)
         values = q if table.choices == MOVE_NAMES else q.max(axis=2)
-        return self._cells(diagrams.extent(floor), values, np.zeros(floor.shape, bool))
+        return self._cells(extent(floor), values, np.zeros(floor.shape, bool))
 
     def _cells(self, bounds: Bounds, values: Floats, blocked: Flags) -> FloorImage:
         colours = np.where(blocked[..., None], palette.WALL, palette.FLOOR).astype(np.uint8)
         return FloorImage(colours, bounds, -self.lift / 2, np.where(blocked.T, np.nan, values.T).T)
+
+
+# JOINED: A rover's episode, with where it truly was.
+
+POSE = {"x": "m", "y": "m", "heading": "rad"}
+
+
+class RoverEpisode(Episode):
+    def hidden(self) -> list[Signal]:
+        poses = np.array([look["pose"] for look in self.looks]).T
+        return [
+            Signal(f"true_{name}", POSE[name], it) for name, it in zip(POSE, poses, strict=True)
+        ]
+
+    def plotted(self) -> list[Signal]:
+        """A path is better seen in a report or a film, and commands say what actions mean."""
+        left_out = {*POSE, "movers", "reward", *["action"] * (self.commands() is not None)}
+        return [it for it in super().plotted() if it.name not in left_out]

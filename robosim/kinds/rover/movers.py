@@ -5,8 +5,7 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
-from robosim.geometry.contacts import Footprint, gap
-from robosim.geometry.obstacles import Obstacles
+from robosim.geometry.obstacles import Footprint, Obstacles, gap
 from robosim.kinds.rover.scene import RoverScene
 from robosim.world.floor.layouts import Layout, Layouts
 

@@ -1,5 +1,7 @@
 """A rover's world: it lays out each episode, drives the robot, and measures what that did."""
 
+import math
+
 import numpy as np
 from msgspec import to_builtins
 
@@ -7,15 +9,14 @@ from robosim import plugins
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import centred, sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.geometry.obstacles import Obstacles
-from robosim.kinds.rover.arrival import arrivals
 from robosim.kinds.rover.driving import CellMoves, Driver, SteadyMotions
-from robosim.kinds.rover.facts import facts_of
 from robosim.kinds.rover.movers import MovingObstacles
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
-from robosim.kinds.rover.sensors.sensor import GroundTruth
+from robosim.kinds.rover.sensors import GroundTruth
 from robosim.kinds.rover.task import Measurements, judged_alike
 from robosim.world.floor.editing import edit_floor
 from robosim.world.floor.layouts import Layout, Layouts
@@ -23,6 +24,75 @@ from robosim.world.floor.trips import STOPPED, UNITS, Trips
 from robosim.world.randomisation import highest
 from robosim.world.timing import Delay, pending_fields, steps_in
 from robosim.world.world import GOAL, Advance, Traits, World
+
+# JOINED: A goal is reached from any point of the way that is near it, with nothing between.
+
+
+def arrivals(paths: Floats, goals: Floats, radius: float, obstacles: Obstacles) -> Flags:
+    """Tell which copies' paths reach their goals."""
+    reached = np.zeros(len(paths), bool)
+    for number, x, y in _near_points(paths, goals, radius).tolist():
+        if not reached[copy := int(number)]:
+            reached[copy] = obstacles.in_sight(copy, complex(x, y), complex(*goals[copy]))
+    return reached
+
+
+@compiled
+def _near_points(paths: Floats, goals: Floats, radius: float) -> Floats:
+    """Return the copy, x and y of each straight piece's nearest point, if that is near enough."""
+    points, count = np.empty((paths.shape[0] * paths.shape[1], 3)), 0
+    for copy in range(len(paths)):
+        for n in range(1, paths.shape[1]):
+            x, y = paths[copy, n - 1, 0] - goals[copy, 0], paths[copy, n - 1, 1] - goals[copy, 1]
+            dx, dy = paths[copy, n, 0] - goals[copy, 0] - x, paths[copy, n, 1] - goals[copy, 1] - y
+            share = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, 1e-18), 0.0), 1.0)
+            x, y = x + share * dx, y + share * dy
+            if x * x + y * y <= radius * radius:
+                points[count, 0] = copy
+                points[count, 1], points[count, 2] = goals[copy, 0] + x, goals[copy, 1] + y
+                count += 1
+    return points[:count]
+
+
+# JOINED: What `show` says of a rover's robot and map.
+
+
+def facts_of(scene: RoverScene, chassis: Chassis) -> Data:
+    """A number that is drawn for each episode is given at its highest."""
+    robot, lidar = scene.robot, scene.lidar
+    numbers = {
+        "wheel_radius": chassis.wheel_radius,
+        "track": chassis.track,
+        "radius": robot.radius,
+        "mass": robot.mass or chassis.mass,
+        "torque": robot.torque or chassis.default_torque(robot),
+        "speed": robot.speed,
+        "turn_rate": robot.turn_rate,
+        "acceleration": robot.acceleration,
+        "braking": scene.braking,
+        "turn_acceleration": robot.turn_acceleration,
+    }
+    if chassis.wheelbase:
+        tightest = 1 / chassis.tightest_curvature(robot.steering)
+        numbers |= {"wheelbase": chassis.wheelbase, "turning_radius": tightest}
+    facts: Data = {"engine": scene.engine, "drive": robot.drive}
+    facts |= {key: float(f"{highest(number):.4g}") for key, number in numbers.items()}
+    facts["footprint"] = f"{len(robot.footprint)} corners" if robot.footprint else "a disc"
+    facts["lidar"] = (
+        f"{lidar.beams} beams over {math.degrees(min(lidar.field_of_view, math.tau)):.0f}°, from "
+        f"{lidar.min_range:.3g} to {lidar.range:.3g} m, at x {lidar.mount[0]:.3g}, "
+        f"y {lidar.mount[1]:.3g}, turned by {math.degrees(lidar.mount[2]):.0f}°"
+    )
+    if lidar.upside_down:
+        facts["lidar"] += ", upside down"
+    if lidar.view_centre:
+        facts["lidar"] += f", so that it looks towards {math.degrees(lidar.facing()):.0f}°"
+    if robot.urdf:
+        if robot.urdf.front is not None:  # an older run does not say
+            facts["front"] = round(robot.urdf.front, 6)
+        facts["notes"] = list(robot.urdf.notes)
+    return facts | (scene.map.counts() if scene.map else {})
+
 
 BUMPER_TRAVEL = 0.002  # metres from a solid obstacle at which the robot counts as touching it
 

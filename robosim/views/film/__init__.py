@@ -11,11 +11,9 @@ from robosim.runs.folder import Run
 from robosim.runs.playback import captions, tests_of
 from robosim.views.curves import Curves
 from robosim.views.film import layout
-from robosim.views.film.curve import Curve, stages_to_show
-from robosim.views.film.files import Frame, check_film_path, write_frames
+from robosim.views.film.files import FRAME_SECONDS, Frame, check_film_path, timings, write_frames
 from robosim.views.film.footage import Footage, Stage
-from robosim.views.film.panel import Panel
-from robosim.views.film.timing import FRAME_SECONDS, timings
+from robosim.views.film.panel import Curve, Panel, stages_to_show
 from robosim.views.replay import replay_of
 from robosim.world.looks import looks_of
 from robosim.world.scene import Scene

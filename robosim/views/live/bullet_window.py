@@ -11,7 +11,7 @@ from robosim import palette
 from robosim.arrays import Data
 from robosim.errors import Failure
 from robosim.geometry.solids import Lines, Solid, parts_of
-from robosim.views.live.child import Child, Link
+from robosim.training.child import Child, Link
 from robosim.world.bullet import Engine, NoPhysics, pybullet
 from robosim.world.looks import Looks, Snapshot, looks_of
 

@@ -7,10 +7,10 @@ from viser import GuiApi
 from robosim import palette
 from robosim.abstraction.explanation import figure
 from robosim.arrays import Data
+from robosim.views.live.controls import STYLE, Slot, css, tag
 from robosim.views.live.convergence_tab import clock
-from robosim.views.live.markup import STYLE, Slot, css, tag
 from robosim.views.live.player import Player
-from robosim.views.live.series import Try
+from robosim.views.live.tries import Try
 from robosim.world.looks import engine_of
 
 NOTICE_SECONDS = 7.0

@@ -2,15 +2,126 @@
 
 import itertools
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from viser import GuiApi
 
+from robosim.arrays import Floats
 from robosim.palette import TRIES
-from robosim.views.live.chart import chart, main_measure
-from robosim.views.live.differences import differences
-from robosim.views.live.markup import Markup, Slot, css, heading, tag
-from robosim.views.live.series import MEASURES, Try
+from robosim.views.live.controls import Markup, Slot, css, heading, tag
+from robosim.views.live.tries import MEASURES, Try, differences
+
+# JOINED: One measure's curves, for several tries, with marks where something changed.
+
+WIDTH, LEFT, TOP = 376, 36, 6  # pixels
+MAIN_HEIGHT, HEIGHT = 120, 52
+ROUNDING = 1e-5  # a share of a range, below which a difference is only rounding error
+_TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
+_EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
+
+
+def limits(curves: Sequence[Floats]) -> tuple[float, float]:
+    """Return the values to show. A start far from where the curves settle would flatten them.
+
+    Where they settle is the second half of each, unless it is short beside the longest.
+    """
+    curves = [it for it in curves if len(it)]
+    values, longest = np.concatenate(curves)[:, 1], max(it[-1, 0] for it in curves)
+    late = [it[it[:, 0] >= it[-1, 0] / 2, 1] for it in curves if it[-1, 0] >= longest / 10]
+    settled = np.concatenate(late)
+    room = max(np.ptp(settled) / 4, abs(np.median(settled)))
+    low, high = max(values.min(), settled.min() - room), min(values.max(), settled.max() + room)
+    cut = ROUNDING * np.ptp(values) < high - low < np.ptp(values) / 3
+    return (low, high) if cut else (values.min(), values.max())
+
+
+def main_measure(tries: Sequence[Try]) -> str:
+    """Where every episode earns the same, as in a maze, learning shows only in the steps."""
+    returns = np.concatenate([it.curves["return"].curve() for it in tries])[:, 1]
+    return "steps" if len(returns) > 1 and np.allclose(returns, returns[0]) else "return"
+
+
+def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Markup:
+    """The first try is on top. The main chart is taller, and the lowest labels the episodes."""
+    curves = [it.curves[measure].curve() for it in tries]
+    tests = [it.tested(measure) for it in tries]
+    values, levels = np.concatenate(curves + tests)[:, 1], np.array([0, 0.5, 1])
+    if measure != "success" and len(values):
+        # One test in which a policy circles would flatten all the returns, so only the best counts.
+        best = [rows[[rows[:, 1].argmax()]] for rows in tests if len(rows)]
+        fitted = best if measure == "return" else tests
+        low, high = (0.0, values.max()) if measure == "error" else limits(curves + fitted)
+        low = low if measure == "return" else 0.0
+        levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
+    last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT
+    scale = np.array([(WIDTH - LEFT - 3) / last, -height / (levels[-1] - levels[0])])
+    origin = np.array([LEFT, TOP - levels[-1] * scale[1]])
+
+    parts, rules = [], ""
+    for level, y in zip(levels, origin[1] + levels * scale[1], strict=True):
+        words = f"{level:.0%}" if measure == "success" else _short(level)
+        parts.append(tag("text", words, x=LEFT - 5, y=f"{y + 3:.1f}", text_anchor="end"))
+        rules += f"M{LEFT} {y:.1f}H{WIDTH}"
+    for episode in [it for it in _EPISODE_TICKS.tick_values(0, last) if 0 <= it <= last]:
+        x = f"{LEFT + episode * scale[0]:.1f}"
+        rules += f"M{x} {TOP}v{height}"
+        if lowest:
+            parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
+    if lowest:
+        words = "episodes of all copies, exploration included; dots are tests"
+        if tries[0].practice:
+            words = "episodes of all copies, in practice (faint); dots are tests"
+        parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
+    parts.append(tag("path", d=rules, stroke="#e6e9ee"))
+
+    lines, marks = [], []
+    for it, curve, tested in reversed([*zip(tries, curves, tests, strict=True)]):
+        points, dots = origin + curve * scale, origin + tested * scale
+        width = 2 if it is tries[0] else 1.3
+        if it.practice and measure != "error":
+            lines += [_line(it, points, 1.2, opacity=0.4), _line(it, dots, width)]
+            points = dots if len(dots) else points
+        else:
+            lines.append(_line(it, points, width))
+        for x, y in dots.round(1).tolist():
+            lines.append(tag("circle", cx=x, cy=y, r=1.4 * width, fill=css(it.colour)))
+        for letter, episode, _ in it.marked() if len(points) else ():
+            at = LEFT + episode * scale[0]
+            y = np.clip(np.interp(at, *points.T), TOP, TOP + height)
+            marks.append(_mark(it, letter if main else "", at, y))
+    box = {"y": TOP - 3, "width": WIDTH, "height": height + 6}
+    parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 3} {WIDTH} {height + 6}"))
+    slack = ROUNDING * np.ptp(levels)
+    if len(values) and values.min() < levels[0] - slack:
+        parts.append(_beyond(f"▼ down to {_short(values.min())}", TOP + height - 3))
+    if len(values) and values.max() > levels[-1] + slack:
+        parts.append(_beyond(f"▲ up to {_short(values.max())}", TOP + 10))
+    size = {"width": WIDTH, "height": TOP + height + 4 + 28 * lowest}
+    return tag("svg", *parts, *marks, **size, text_anchor="middle")
+
+
+def _line(run: Try, points: Floats, width: float, opacity: float = 1) -> Markup:
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())
+    stroke = {"stroke": css(run.colour), "stroke_width": width, "stroke_opacity": opacity}
+    return tag("polyline.curve", points=path, **stroke)
+
+
+def _mark(run: Try, letter: str, x: float, y: float) -> Markup:
+    place, ink = f"translate({x:.1f} {y:.1f})", css(run.colour)
+    dot = tag("circle", r=6 if letter else 2.5, fill="white", stroke=ink, stroke_width=1.3)
+    return tag("g.mark", dot, tag("text", letter, y=3, fill=ink), transform=place)
+
+
+def _beyond(words: str, y: float) -> Markup:
+    return tag("text", words, x=WIDTH - 3, y=y, text_anchor="end")
+
+
+def _short(number: float) -> str:
+    rounded = float(f"{number:.3g}")
+    return EngFormatter(sep="")(rounded) if abs(rounded) >= 1000 else f"{rounded:z.3g}"
+
 
 MOST_TRIES = 50
 MOST_CURVES = len(TRIES)

@@ -1,17 +1,141 @@
 """What a person does to the world on show: dragging, its kind's buttons, and driving by hand."""
 
+import secrets
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from viser import GuiApi, _messages
 
 from robosim.arrays import Data
+from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.spec import Spec
+from robosim.text import printable
 from robosim.views.live.card import Card
-from robosim.views.live.feed import Feed
-from robosim.views.live.interaction import Teleoperation
-from robosim.views.live.playback import Playback
-from robosim.views.live.player import Player
+from robosim.views.live.controls import Controls, Slot, heading, hint
+from robosim.views.live.player import LONGEST_STEP, Feed, Playback, Player
 from robosim.views.live.viewport import Viewport
-from robosim.world.looks import Draggable
+from robosim.views.table_map import glyph
+from robosim.world.looks import Draggable, Looks
+
+# JOINED: The controls with which a person interferes, and the world in which they drive by hand.
+
+MOST_BUTTONS = 64
+STOP = "stop"
+KEYS: dict[Any, str] = {"I": "↑", "J": "←↶↖", "K": "↓", "L": "→↷↗"}  # W, A, S, D move the camera
+# viser ignores a hotkey while any input has the focus, as "Drive by hand" has once it is ticked.
+PASS_KEYS_ON = """
+if (!window.passesKeysOn) addEventListener("keydown", window.passesKeysOn = (event) => {
+  const field = event.target, driving = document.querySelector(".rs-driving");
+  const typing = field.matches("[data-expanded], [class*=Spotlight]");
+  if (driving && field.matches("input") && !typing && /^[ijkl]$/i.test(event.key)) {
+    event.preventDefault();
+    field.blur();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", event));
+  }
+}, true);
+"""
+
+
+class Teleoperation:
+    """A copy of the scene for a person to drive. No controller learns from it."""
+
+    def __init__(self, client: Client, scene: Data) -> None:
+        self.world = client.open(scene)
+        self.feed = Feed(client, self.world.token, hold=False)
+        self.world.reset(secrets.randbits(32))
+        self.action: int | None = None
+        # Where time flows, an action goes on until the next. Elsewhere it is one move.
+        self._lasts = _time_flows(self.world.spec)
+
+    def drive(self, steps: int) -> None:
+        for _ in range(steps):
+            if (action := self.action) is None:
+                return
+            self.action = action if self._lasts else None
+            if self.world.step([action])["outcome"][0]:
+                self.action = None
+
+
+class InteractionPanel:
+    def __init__(
+        self,
+        gui: GuiApi,
+        controls: Controls,
+        press: Callable[[str], None],
+        drive: Callable[[bool], None],
+        steer: Callable[[int | None], None],
+    ) -> None:
+        self._gui, self._controls, self._steer = gui, controls, steer
+        self._names: tuple[str, ...] = ()
+        self._title = Slot(gui, heading("Hands on"))
+        self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
+        self._driving: Any = gui.add_checkbox("Drive by hand", False, visible=False)
+        controls.on_value(self._driving, bool, drive)
+        self._folder = gui.add_folder("Actions", visible=False)
+        with self._folder:
+            self._hint = Slot(gui)
+        self._keys: dict[str, int | None] = {}
+        self._buttons: Any = None
+        for key, glyphs in KEYS.items():
+            command = gui.add_command(f"Drive {glyphs[0]}", hotkey=key)
+            command.on_trigger(controls.later(partial(self._key, key)))
+        gui._websock_interface.queue_message(_messages.RunJavascriptMessage(PASS_KEYS_ON))
+
+    def clear(self) -> None:
+        self._title.show(heading("Hands on"))
+        for control in (*self._own.values(), self._driving, self._folder):
+            control.visible = False
+
+    def show(self, looks: Looks, driving: bool) -> None:
+        spec = looks.spec
+        self._title.show(heading("Hands on", looks.hint))
+        for name in [it for it in looks.buttons if it not in self._own]:
+            self._own[name] = self._gui.add_button(name, order=self._title.order + 0.5)
+            self._controls.on_click(self._own[name], partial(self._on_press, name))
+        for name, button in self._own.items():
+            button.visible = name in looks.buttons
+        self._driving.visible = True
+        self._driving.value = self._folder.visible = driving
+        self._keys = _keys_of(spec)
+        said = (
+            f"{key} {STOP if it is None else spec.action_names[it]}"
+            for key, it in self._keys.items()
+        )
+        self._hint.show(hint(f"Keys: {' · '.join(said)}") if self._keys else "")
+        if driving and spec.action_names != self._names:
+            self._names = spec.action_names
+            if self._buttons:
+                self._buttons.remove()
+            names = [*map(printable, self._names[:MOST_BUTTONS])]
+            names += [STOP] * _time_flows(spec)
+            with self._folder:
+                self._buttons = self._gui.add_button_group("Action", list(dict.fromkeys(names)))
+            self._controls.on_value(self._buttons, str, self._press)
+
+    def _press(self, name: str) -> None:
+        names = [*map(printable, self._names)]
+        self._steer(names.index(name) if name in names else None)
+
+    def _key(self, key: str, _: object) -> None:
+        if key in self._keys:
+            self._steer(self._keys[key])
+
+
+def _keys_of(spec: Spec) -> dict[str, int | None]:
+    """Return each key's action: by its name, or from the `arrows` among the world's details."""
+    arrows = {glyph(spec.action_names, it): it for it in reversed(range(spec.actions))}
+    arrows |= spec.details.get("arrows", {})
+    found = {key: [arrows[it] for it in glyphs if it in arrows] for key, glyphs in KEYS.items()}
+    keys: dict[str, int | None] = {key: actions[0] for key, actions in found.items() if actions}
+    return keys | {"K": keys.get("K")} if _time_flows(spec) else keys
+
+
+def _time_flows(spec: Spec) -> bool:
+    return 0 < spec.dt < LONGEST_STEP
+
 
 LONGEST_DRAG = 60.0  # seconds
 

@@ -10,8 +10,7 @@ from viser import GuiApi
 from robosim.arrays import Data
 from robosim.checking import Share
 from robosim.text import one_line
-from robosim.views.live.controls import Controls
-from robosim.views.live.markup import Slot, heading, hint
+from robosim.views.live.controls import Controls, Slot, heading, hint
 
 LETTERS = {"alpha": "α", "gamma": "γ", "lambda": "λ", "epsilon": "ε"}
 MEANINGS = {

@@ -2,18 +2,214 @@
 
 import time
 
+import numpy as np
 from viser import GuiApi
 
-from robosim.abstraction.explanation import Choice, state_in_words
+from robosim import palette
+from robosim.abstraction import Abstraction
+from robosim.abstraction.explanation import Choice, figure, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
-from robosim.arrays import Floats
-from robosim.views.live.choices import bars_of, state_of
-from robosim.views.live.heat_map import HeatMap
-from robosim.views.live.markup import Markup, Slot, heading, hint, tag
+from robosim.arrays import Flags, Floats, Ints
+from robosim.views.live import painting
+from robosim.views.live.controls import Markup, Slot, css, heading, hint, png_address, tag
 from robosim.views.live.player import Player
+from robosim.views.live.step_panel import bars_of, state_of
 from robosim.views.narration import counted
+from robosim.views.table_map import Side, fold, glyph
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
+
+# JOINED: The whole table as a heat map with its policy, and the marks that move over it.
+
+WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 38, 216, 40  # pixels
+SMALLEST_MARKED_CELL, COMFORTABLE_CELL = 8, 12
+MOST_TIPS = 1500
+NUMBER_ROOM, GLYPH_ROOM = 26, 12
+MOST_TRACES = 60
+MOST_KEYS = 8
+MARK = (255, 40, 110)
+
+
+class HeatMap:
+    def __init__(self, abstraction: Abstraction, names: tuple[str, ...]) -> None:
+        self.abstraction, self.names = abstraction, names
+        self._rows, self._columns = fold(abstraction)
+        self._lay_out(np.ones(abstraction.states, bool))
+
+    def _lay_out(self, visited: Flags) -> None:
+        """Where cells would be too small to read, leave out rows and columns that never occur."""
+        rows, columns = self._rows, self._columns
+        crowded = min((WIDTH - LEFT) / columns.count, TALLEST / rows.count) < COMFORTABLE_CELL
+        seen = visited.reshape(rows.count, columns.count) | (not crowded)
+        self._down, self._across = _kept(rows, seen), _kept(columns, seen.T)
+        self._wide = min((WIDTH - LEFT) / len(self._across), 2 * LARGEST_CELL)
+        self._high = min(TALLEST / len(self._down), LARGEST_CELL)
+        self._size = self._wide * len(self._across), self._high * len(self._down)
+
+    def picture(self, q: Floats, visited: Flags, tried: Flags | None, tips: bool) -> list[Markup]:
+        """Under tile coding this is the first tiling.
+
+        Where some actions are barred, only those `tried` count: a barred one keeps its first value.
+        """
+        states = self.abstraction.states
+        q, visited = q[:states], visited[:states]
+        self._lay_out(visited)
+        width, height = self._size
+        q = q if tried is None else np.where(tried[:states], q, -np.inf)
+        best = np.where(visited, q.max(axis=1), np.nan)
+        span = painting.span_of(best)
+        colours = painting.coloured(best, span)
+        cells = colours.reshape(self._rows.count, -1, 3)[np.ix_(self._down, self._across)]
+        parts = [_image(cells, LEFT, TOP, width, height)]
+        if (side := min(self._wide, self._high)) >= SMALLEST_MARKED_CELL:
+            for ink, inked in (("#14181f", colours[:, 1] > 150), ("white", colours[:, 1] <= 150)):
+                marks = self._policy(q, np.flatnonzero(inked & visited))
+                parts.append(tag("g", *marks, fill=ink, font_size=min(13, side + 1)))
+        tipped = np.flatnonzero(visited).tolist() if visited.sum() <= MOST_TIPS else []
+        parts += [self._tip(it, q[it]) for it in tipped * tips]
+        ramp = painting.coloured(np.linspace(0, 1, 32)[None], (0, 1))
+        base = TOP + height + 7
+        meaning = "best value" + " of those tried" * (tried is not None)
+        meaning = meaning if len(self.names) > 1 else self.names[0]
+        low, high = (figure(float(f"{it:.3g}")) for it in span)
+        low = "≤ " * bool((best < span[0]).any()) + low
+        parts += [
+            *self._labels(),
+            _image(ramp, LEFT + 140, base, 110, 8),
+            _text(f"{meaning}: {low}", LEFT + 135, base + 8, "end"),
+            _text(high, LEFT + 255, base + 8, "start"),
+        ]
+        key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names))
+        key = key if len(self.names) <= MOST_KEYS else "Each cell has its best action's number"
+        key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and len(self.names) > 1)
+        left_out = "Rows and columns with no visit are left out. " * (cells.size < colours.size)
+        pointing = " While paused, point at a cell to read it." * bool(tipped)
+        return [
+            tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
+            hint(f"{key}{left_out}Grey: never visited. Pink box: now.{pointing}"),
+        ]
+
+    def marks(self, state: int | None, traces: Floats | None) -> Markup:
+        """These lie over the picture that follows them, and change far more often than it."""
+        parts = []
+        for row, _, weight in [] if traces is None else traces[-MOST_TRACES:].tolist():
+            if (
+                0 <= row < self.abstraction.states
+                and weight > 0.01
+                and (at := self._centre(int(row)))
+            ):
+                (x, y), radius = at, 1.5 + 3.5 * min(weight, 1)
+                parts.append(
+                    tag("circle", cx=x, cy=y, r=f"{radius:.1f}", fill=css(MARK), stroke="white")
+                )
+        if state is not None and (at := self._centre(state)):
+            box = self._box(*at, least=5)
+            for colour, stroke in ((palette.LIGHT, 4.5), (MARK, 2.5)):
+                parts.append(
+                    tag("rect", **box, fill="none", stroke=css(colour), stroke_width=stroke)
+                )
+        return tag("svg.over", *parts, width=WIDTH, height=TOP + self._size[1])
+
+    def _centre(self, state: int) -> tuple[float, float] | None:
+        """Return the middle of a state's cell, if it has one."""
+        row, column = divmod(state, self._columns.count)
+        down, across = int(self._down.searchsorted(row)), int(self._across.searchsorted(column))
+        if (
+            row not in self._down[down : down + 1]
+            or column not in self._across[across : across + 1]
+        ):
+            return None
+        return round(LEFT + (across + 0.5) * self._wide, 1), round(
+            TOP + (down + 0.5) * self._high, 1
+        )
+
+    def _box(self, x: float, y: float, least: float = 0.0) -> dict[str, float]:
+        wide, high = max(self._wide, least), max(self._high, least)
+        box = {"x": x - wide / 2, "y": y - high / 2, "width": wide, "height": high}
+        return {key: round(it, 1) for key, it in box.items()}
+
+    def _tip(self, state: int, values: Floats) -> Markup:
+        """Return what says, under the pointer, what a cell is and holds."""
+        best = [self.names[it] for it in np.flatnonzero(values == values.max())[:3].tolist()]
+        words = f"{self.abstraction.describe(state)}\n{' or '.join(best)}: {figure(values.max())}"
+        box = self._box(*self._centre(state) or (0, 0))
+        return tag("rect", tag("title", words), **box, fill="transparent")
+
+    def _policy(self, q: Floats, states: np.ndarray) -> list[Markup]:
+        """Mark each state with its best actions, or in a table of one column with its value."""
+        marks = []
+        for state, values in zip(states.tolist(), q[states].tolist(), strict=True):
+            x, y = self._centre(state) or (0, 0)
+            best = max(values)
+            if len(values) == 1:
+                mark = painting.short(best)
+                turn = {"transform": f"rotate(-90 {x} {y})"} if self._wide < NUMBER_ROOM else {}
+                if max(self._wide, self._high) >= NUMBER_ROOM:
+                    marks.append(tag("g", _text(mark, x, y + 3.5), font_size=10, **turn))
+            else:
+                tied = [glyph(self.names, n) for n, it in enumerate(values) if it == best]
+                fit = len(tied) * GLYPH_ROOM <= self._wide and not any(map(str.isdigit, tied))
+                marks.append(_text("".join(tied) if fit or not tied[1:] else "=", x, y + 3.5))
+        return marks
+
+    def _labels(self) -> list[Markup]:
+        """Label the outermost axis of each side, and rule a line between its bins."""
+        (width, height), parts = self._size, []
+        for start, words in _ticks(self._rows, self._down, self._high, 12):
+            label = _text(words, LEFT - 4, TOP + start[1] + 3.5, "end")
+            parts.append(tag("g", label, font_size=f"{min(10, 2 * LEFT / (len(words) + 1)):.1f}"))
+            parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
+        for start, words in _ticks(self._columns, self._across, self._wide, _room(self._columns)):
+            parts.append(_text(words, LEFT + start[1], TOP - 4))
+            parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
+        rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
+        titles = [_text(f"↓ {rows}" if rows else "", 0, 9, "start")]
+        titles.append(_text(f"→ {columns}" if columns else "", WIDTH, 21, "end"))
+        size = min(10, 1.8 * WIDTH / (max(len(rows), len(columns)) + 4))
+        return [*parts, tag("g", *titles, font_weight=600, font_size=f"{size:.1f}")]
+
+
+def _kept(side: Side, seen: Flags) -> Ints:
+    """The bins of a single axis keep their places, and so does a map with nothing in it."""
+    return (
+        np.flatnonzero(seen.any(axis=1)) if side.axes[1:] and seen.any() else np.arange(side.count)
+    )
+
+
+def _ticks(
+    side: Side, kept: Ints, step: float, room: float
+) -> list[tuple[tuple[float, float], str]]:
+    """Return where each labelled bin begins and has its middle, and its label."""
+    each, words = (side.count // side.axes[0].count, side.axes[0].words) if side.axes else (1, str)
+    bins, firsts, counts = np.unique(kept // each, return_index=True, return_counts=True)
+    ticks: list[tuple[tuple[float, float], str]] = []
+    for number, start, middle in zip(
+        bins.tolist(), firsts * step, (firsts + counts / 2) * step, strict=True
+    ):
+        if not ticks or middle - ticks[-1][0][1] >= room:
+            ticks.append(((round(start, 1), round(middle, 1)), words(number)))
+    return ticks * (side.count > 1)
+
+
+def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:
+    return tag(
+        "text", words, x=f"{x:.1f}", y=f"{y:.1f}", **({"text_anchor": anchor} if anchor else {})
+    )
+
+
+def _image(pixels: np.ndarray, x: float, y: float, width: float, height: float) -> Markup:
+    place = {"x": x, "y": y, "width": width, "height": height, "preserveAspectRatio": "none"}
+    return tag("image", href=png_address(pixels), style="image-rendering: pixelated", **place)
+
+
+def _room(side: Side) -> float:
+    """Return the width that each of a side's labels needs."""
+    if not side.axes:
+        return 20
+    bins = side.axes[0]
+    longest = max(len(bins.words(n)) for n in range(0, bins.count, bins.count // 20 + 1))
+    return max(20, 4.8 * longest)
+
 
 MAP_SECONDS = 0.7
 AS_CHOSEN = "The values are those that it chose from."

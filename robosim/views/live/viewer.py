@@ -10,20 +10,14 @@ from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
 from robosim.text import one_line
 from robosim.views.live.card import Card
-from robosim.views.live.controls import Controls
+from robosim.views.live.controls import Controls, Slot, hint
 from robosim.views.live.convergence_tab import ConvergenceTab
-from robosim.views.live.display_tab import FOLLOW, FOLLOW_FIRST, FULL, DisplayTab
-from robosim.views.live.feed import Feed
-from robosim.views.live.guards import Page
-from robosim.views.live.hands import Hands
-from robosim.views.live.interaction import InteractionPanel
-from robosim.views.live.markup import Slot, hint
-from robosim.views.live.pace import TICK
+from robosim.views.live.display_tab import FOLLOW, FOLLOW_FIRST, FULL, DisplayTab, Timelines
+from robosim.views.live.hands import Hands, InteractionPanel
+from robosim.views.live.page import Page
 from robosim.views.live.parameters_tab import ParametersTab
-from robosim.views.live.playback import Playback
-from robosim.views.live.player import Player
+from robosim.views.live.player import TICK, Feed, Playback, Player
 from robosim.views.live.step_panel import StepPanel
-from robosim.views.live.timelines import Timelines
 from robosim.views.live.values_tab import ValuesTab
 from robosim.views.live.viewport import ROOT, Viewport
 from robosim.world.looks import Looks, Snapshot, looks_of

@@ -7,13 +7,129 @@ import numpy as np
 from scipy import ndimage
 
 from robosim.arrays import Floats, Ints
+from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
+from robosim.geometry.obstacles import distance
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 from robosim.planning.navigation import spread_values
-from robosim.world.floor.clutter import Scattering, clutter_pieces
-from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene
-from robosim.world.floor.traps import trap_pieces, trap_poses
+from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene, Trap
+
+# JOINED: The boxes and cylinders that each episode scatters over its floor.
+
+SPOTS = 64  # places that are drawn for each piece
+
+
+class Scattering:
+    """Places pieces on a floor, whose `gaps` say how far each cell is from what is fixed."""
+
+    def __init__(self, scene: FloorScene, floor: FloorGrid, gaps: Floats, berth: float) -> None:
+        """`berth` is how far every piece must be from the start and the goal."""
+        self._zones = np.array(scene.clutter.zones or [scene.bounds], float)
+        self._grid = gaps, float(floor.left), float(floor.top), floor.cell
+        self._gap, self._berth = float(scene.clutter.gap), berth
+
+    def place(
+        self, pieces: Floats, placed: Floats, start: Floats, goal: Floats, rng: np.random.Generator
+    ) -> bool:
+        """Turn each piece and move it clear of those `placed`. Tell whether all found room."""
+        zone = rng.integers(len(self._zones)) if len(self._zones) > 1 else 0
+        shares, turns = rng.random((len(pieces), SPOTS, 2)), rng.random(len(pieces))
+        around = placed, start, goal, self._gap, self._berth
+        return _place(pieces, shares, turns, self._zones, zone, *self._grid, *around)
+
+
+@compiled
+def _place(
+    pieces: Floats,
+    shares: Floats,
+    turns: Floats,
+    zones: Floats,
+    first_zone: int,
+    gaps: Floats,
+    left: float,
+    top: float,
+    cell: float,
+    placed: Floats,
+    start: Floats,
+    goal: Floats,
+    gap: float,
+    berth: float,
+) -> bool:
+    """Put each piece at the first of its spots with room. A spot is two shares of its zone."""
+    radii = np.empty(len(pieces))
+    for n in range(len(pieces)):
+        radii[n] = radius = math.hypot(pieces[n, HALF_X], pieces[n, HALF_Y]) + pieces[n, RADIUS]
+        pieces[n, YAW] = math.pi * turns[n]
+        zone, fits = (first_zone + n) % len(zones), False
+        for spot in range(SPOTS):
+            pieces[n, X] = x = (
+                zones[zone, 0] + (zones[zone, 2] - zones[zone, 0]) * shares[n, spot, 0]
+            )
+            pieces[n, Y] = y = (
+                zones[zone, 1] + (zones[zone, 3] - zones[zone, 1]) * shares[n, spot, 1]
+            )
+            row = min(max(int((top - y) / cell), 0), gaps.shape[0] - 1)
+            column = min(max(int((x - left) / cell), 0), gaps.shape[1] - 1)
+            fits = gaps[row, column] >= radius + gap + cell * 0.71  # anywhere in the cell
+            fits &= _apart(x - start[0], y - start[1], radius + berth)
+            fits &= _apart(x - goal[0], y - goal[1], radius + berth)
+            for k in range(n):
+                fits &= _apart(x - pieces[k, X], y - pieces[k, Y], radius + radii[k] + gap)
+            for k in range(len(placed)):
+                fits &= distance(x, y, placed[k]) >= radius + gap
+            if fits:
+                break
+        if not fits:
+            return False
+    return True
+
+
+@compiled
+def _apart(east: float, north: float, least: float) -> bool:
+    return east * east + north * north >= least * least
+
+
+def clutter_pieces(scene: FloorScene) -> Floats:
+    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
+    count = math.ceil(1.5 * scene.scatter_range[1])
+    smallest, largest = scene.clutter.size
+    pieces = []
+    for number, across in enumerate(np.linspace(largest, smallest, count)):
+        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
+            pieces.append(shapes.cylinder(0, 0, across / 2))
+        else:
+            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
+            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
+    return np.array(pieces).reshape(-1, 6)
+
+
+# JOINED: A U-shaped trap of any size, built from overlapping lengths of wall of one size.
+
+
+def trap_pieces(trap: Trap, thickness: float) -> Floats:
+    """Return enough lengths of wall for the back and both arms."""
+    shortest, longest = trap.size
+    return np.tile(shapes.box(0, 0, shortest, thickness), (3 * math.ceil(longest / shortest), 1))
+
+
+def trap_poses(
+    trap: Trap, pieces: Floats, start: Floats, goal: Floats, rng: np.random.Generator
+) -> Floats:
+    """Lay the pieces out as a U, half-way to the goal and open towards the start."""
+    width, depth = rng.uniform(*trap.size, 2)
+    walls = pieces.copy().reshape(3, -1, 6)
+    along = np.linspace(-0.5, 0.5, walls.shape[1])
+    back, arms = walls[0], walls[1:]
+    back[:, shapes.X], back[:, shapes.YAW] = depth / 2, np.pi / 2
+    back[:, shapes.Y] = along * (width - trap.size[0])
+    arms[..., shapes.X] = along * (depth - trap.size[0])
+    arms[..., shapes.Y] = [[-width / 2], [width / 2]]
+    (x, y), (east, north) = (start[:2] + goal) / 2, goal - start[:2]
+    yaw = math.atan2(north, east) + rng.uniform(-trap.skew, trap.skew)
+    return shapes.moved(walls.reshape(-1, 6), x, y, yaw)
+
 
 SHORTEST_ALLOWANCE = 30.0  # seconds
 ATTEMPTS = 200

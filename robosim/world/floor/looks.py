@@ -5,7 +5,7 @@ import numpy as np
 from robosim import palette
 from robosim.abstraction.lidar import point_at, wrapped
 from robosim.arrays import Data, Floats
-from robosim.geometry.rays import cast
+from robosim.geometry.obstacles import cast
 from robosim.geometry.shapes import Bounds
 from robosim.geometry.solids import Drawing, Lines, Solid, rotation
 from robosim.spec import Spec

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.planning.shortest import shortest_length
+from robosim.planning.navigation import shortest_length
 from robosim.world.floor.layouts import Layout, Layouts
 
 UNITS = {"mean_speed": "m/s", "stopped_share": "share", "path_ratio": ""}

@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from robosim.arrays import Data, Floats, Ints
-from robosim.geometry.contacts import Footprint
-from robosim.geometry.obstacles import Obstacles
+from robosim.geometry.obstacles import Footprint, Obstacles
 from robosim.kinds.rover.scene import RoverScene
 from robosim.world.streams import Streams
 

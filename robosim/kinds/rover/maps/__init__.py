@@ -1,1 +1,0 @@
-"""Occupancy maps: read from ROS's files or drawn as text, and packed to travel in a scene."""

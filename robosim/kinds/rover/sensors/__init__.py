@@ -1,1 +1,0 @@
-"""What a rover observes. Each sensor adds its fields to the observation, in turn."""

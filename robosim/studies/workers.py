@@ -1,0 +1,105 @@
+"""Spreads a study's batches over this machine's cores, or over a Dask cluster."""
+
+import os
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from robosim.errors import BadInput, Failure
+from robosim.training.child import Child, Link
+
+if TYPE_CHECKING:  # a worker loads this module before numpy
+    from robosim.studies.batches import Work
+    from robosim.studies.running import Result
+
+CONNECT_SECONDS = 10
+
+Arrivals = Generator[tuple["Work", "Result"], None, None]
+
+
+def run_locally(batches: list["Work"], workers: int) -> Arrivals:
+    """Yield results as they come. A worker has one batch at a time, so a crash loses only that.
+
+    Workers do not come from multiprocessing, whose children would run the user's script again.
+    """
+    waiting = batches[::-1]
+    busy: dict[Future, tuple[Work, Child]] = {}
+    idle: list[Child] = []
+    with ThreadPoolExecutor(workers) as threads, ExitStack() as children:
+        try:
+            while waiting or busy:
+                while waiting and len(busy) < workers:
+                    child = (
+                        idle.pop() if idle else children.enter_context(Child(f"{__name__}:serve"))
+                    )
+                    work = waiting.pop()
+                    busy[threads.submit(_result_of, work, child)] = work, child
+                for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                    work, child = busy.pop(future)
+                    if (result := future.result()) is not None:
+                        idle.append(child)
+                    yield work, result or "its process died, perhaps for lack of memory"
+        finally:
+            for _, child in busy.values():
+                child.process.terminate()
+
+
+def _result_of(work: "Work", child: Child) -> "Result | None":
+    if child.receive() == ("ready",):
+        child.send("work", work)
+        if (message := child.receive())[0] == "result":
+            return message[1]
+    return None
+
+
+def serve(link: Link) -> None:
+    """Be a worker. Idle linear-algebra threads would spin on the other workers' cores."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from robosim.studies.running import attempt
+
+    link.send("ready")
+    while (message := link.receive())[0] == "work":
+        link.send("result", attempt(message[1]))
+        link.send("ready")
+
+
+def run_on_cluster(batches: list["Work"], address: str, say: Callable[[str], None]) -> Arrivals:
+    """Yield results as they come. Dask gives a dead worker's batch to another."""
+    from robosim.studies.running import attempt
+
+    try:
+        import distributed
+    except ImportError as error:
+        raise Failure(f"--cluster needs Dask ({error}): pip install 'dask[distributed]'") from None
+    try:
+        security = distributed.Security().get_connection_args("client")
+    except OSError as error:
+        raise BadInput(f"--cluster: cannot read Dask's certificate: {error}") from None
+    if address.startswith("tls://") and not security["ssl_context"]:
+        raise BadInput(f"--cluster {address}: set DASK_CONFIG to a file that names a certificate")
+    if security["require_encryption"] and not address.startswith("tls://"):
+        raise BadInput(f"--cluster {address}: Dask is set to require a tls:// address")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError:
+        raise BadInput(f"--cluster {address}: write an address such as tls://host:8786") from None
+    except OSError:
+        raise Failure(
+            f"no scheduler answers at {address}; is `dask scheduler` running, and does it have "
+            "the same certificate?"
+        ) from None
+    with client:
+        if not client.nthreads():
+            worker = f"dask worker {address} --nthreads 1 --dashboard-address 127.0.0.1:0"
+            say(f"Waiting for a worker. To start one: {worker}")
+        futures = {client.submit(attempt, it, key=f"robosim-{it.key}"): it for it in batches}
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                result = future.result()
+            except distributed.KilledWorker:
+                result = "every worker that tried it died"
+            except Exception as error:
+                raise Failure(f"the cluster at {address} failed: {error}") from None
+            future.release()
+            yield futures[future], result

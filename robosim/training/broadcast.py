@@ -1,0 +1,195 @@
+"""Tells a viewer what a controller knows, and takes the viewer's changes to its parameters."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from robosim.arrays import Data
+from robosim.errors import BadInput
+from robosim.learning.controller import Controller, Step, View
+from robosim.learning.explaining import Account
+from robosim.learning.parameters import Parameters, Ramp
+from robosim.training.loop import Lane
+from robosim.training.plan import retuned
+from robosim.training.progress import Progress
+from robosim.world.overlay import nested
+
+INTERVAL = 0.3  # seconds between tables
+ERROR_STEPS = 32  # of each interval, over which the TD error is averaged
+MAX_ENTRIES = 300_000  # a larger table is not sent
+MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
+MOST_NOTES = 500  # in one message
+# Notes that belong with the robot's every step. The rest are sent only as they now stand.
+FLEETING = (
+    "option",
+    "option_number",
+    "subgoal",
+    "belief",
+    "particles",
+    "state",
+    "values",
+    "choice",
+    "firing",
+)
+
+
+class Broadcast:
+    """A training listener. It sends nothing until a reply says that the world is watched.
+
+    While the viewer sets the pace, it sends each step explained, once the next has been chosen.
+    """
+
+    def __init__(self, progress: Progress, narrator_for: Callable[[Controller], Any]) -> None:
+        """`narrator_for` is that of views/narration.py, which puts a controller into words."""
+        self._progress, self._narrator_for = progress, narrator_for
+        self._narrator: Any = None  # of the watched lane's controller
+        self._lane: Lane | None = None
+        self._due = 0.0
+        self._sending = self._fleeting = False
+        self._account: Account | None = None
+        self._explained: Data = {}  # the notes on the latest step, if it was explained
+        self._notes: deque[tuple[int, Data]] = deque(maxlen=MOST_NOTES)
+        self._errors: list[np.ndarray] = []
+        self._has_errors = False  # a controller with no TD error leaves them all at 0
+        self._slices: dict[tuple[Controller, int], Any] = {}
+
+    def __call__(self, lane: Lane, step: Step) -> None:
+        if "watched" not in lane.reply:
+            return
+        if lane is not self._lane:
+            self._watch(lane)
+        if len(self._errors) < ERROR_STEPS:
+            self._errors.append(self._narrator.errors.copy())
+        if self._account:
+            updates = msgspec.to_builtins(self._account.take_updates(), enc_hook=np.generic.item)
+            self._explained = self._notes_now() | {"updates": updates}
+        elif time.monotonic() > self._due:
+            self.publish()
+        elif self._fleeting:
+            notes = self._notes_now()
+            kept = {key: np.asarray(notes[key]).tolist() for key in FLEETING if key in notes}
+            self._notes.append((lane.reply["watched"], kept))
+
+    def publish(self) -> None:
+        """Also call this while a step is held, so that a paused run can still be tuned."""
+        lane, progress = self._lane, self._progress
+        if lane is None or self._sending or lane.world not in lane.world.client.worlds:
+            return
+        self._sending = True  # a slow reply would bring us here again
+        reply = lane.world.ask("publish", insight=self._insight(lane))
+        self._sending = False
+        self._explain(reply["paced"])
+        for key, value in reply["parameters"].items():
+            with suppress(BadInput):
+                progress.agent.parameters = retuned(progress.agent.parameters, nested(key, value))
+                progress.changes.append({"step": progress.steps, "key": key, "value": value})
+        for edit in reply["edits"]:
+            progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
+
+    def _watch(self, lane: Lane) -> None:
+        self._explain(False)
+        self._lane, self._narrator = lane, self._narrator_for(lane.controller)
+
+    def _explain(self, wanted: bool) -> None:
+        if self._account and not wanted:
+            self._account.close()
+            self._account, self._explained = None, {}
+        elif wanted and self._lane and not self._account:
+            self._account = Account(self._narrator, self._acted)
+
+    def _acted(self, view: View) -> None:
+        assert self._account
+        if slices := self._slices_now():
+            row = slices.state_of(slices.pairs[0], view.observation)
+            self._account.choices = [replace(it, row=row) for it in self._account.choices]
+        self.publish()
+
+    def _slices_now(self) -> Any:
+        """Under `auto` a slice is shown. So that it holds still, it is chosen anew only rarely."""
+        key = self._narrator.controller, self._progress.steps.bit_length()
+        if key not in self._slices and (slices := self._narrator.slices()):
+            self._slices[key] = slices
+        return self._slices.get(key)
+
+    def _notes_now(self) -> Data:
+        notes = self._narrator.notes()
+        if slices := self._slices_now():  # the traces are on tiles, which are not drawn
+            notes = {key: it for key, it in notes.items() if key != "traces"}
+            notes |= slices.notes(slices.pairs[0])
+        return notes
+
+    def _insight(self, lane: Lane) -> Data:
+        agent, controller = self._progress.agent, lane.controller
+        notes = (self._explained or self._notes_now()) | {"acts_again": True}
+        if self._account:
+            notes["choices"] = msgspec.to_builtins(self._account.choices, enc_hook=np.generic.item)
+            if "option" in notes:  # the choice may have begun another
+                now = self._narrator.notes()
+                notes["next"] = {key: now[key] for key in ("option", "subgoal") if key in now}
+        self._fleeting |= not notes.keys().isdisjoint(FLEETING)
+        settings = tunable(type(controller), agent.parameters, agent.phase)
+        insight = {
+            "steps": self._progress.steps,
+            "phase": agent.phase,
+            "parameters": settings | {"abstraction": getattr(agent.parameters, "abstraction", "")},
+        }
+        for key, setting in settings.items():
+            if key.endswith("epsilon"):
+                insight["epsilon"] = min(
+                    1.0, controller.now(msgspec.convert(setting, float | Ramp))
+                )
+        if self._errors and controller.learning:
+            error = float(np.abs(np.concatenate(self._errors)).mean())
+            self._has_errors |= error > 0
+            insight["error"] = error if self._has_errors else None
+        if time.monotonic() < self._due:
+            notes = {key: value for key, value in notes.items() if key != "floor"}
+        else:
+            insight |= _table_of(self._narrator, self._slices_now(), "allowed" in lane.reply)
+            notes["table"] = insight.pop("title", "")
+            self._due = time.monotonic() + INTERVAL
+        insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
+        self._notes.clear()
+        self._errors.clear()
+        return insight
+
+
+def tunable(kind: type[Controller], parameters: Parameters, phase: str) -> Data:
+    """Return the settings that a viewer may change in a phase, by their dotted keys."""
+    settings, found = msgspec.to_builtins(parameters), {}
+    for key in kind.tunable(parameters, phase):
+        with suppress(KeyError):
+            found[key] = reduce(getitem, key.split("."), settings)
+    return found
+
+
+def _table_of(narrator: Any, slices: Any, masks: bool) -> Data:
+    """Return the table that is learning. Where the world `masks` actions, say which were tried."""
+    controller = narrator.controller
+    shown = slices.exhibit(slices.pairs[0]) if slices else narrator.on_show()
+    q, visits = (controller.agent.tables.get(name) for name in ("q", "visits"))
+    if not shown and q is not None and q.ndim == 3 and not getattr(controller, "survey", None):
+        table: Data = {"q": q[0]}
+        if visits is not None and visits.shape == q.shape:
+            table["visited"] = visits[0] > 0 if masks else visits[0].any(axis=1)
+        return table if q[0].size <= MAX_ENTRIES else {}
+    for title, abstraction, values, counts, choices in (
+        [shown] if shown else narrator.exhibits()[:1]
+    ):
+        table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
+        own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)
+        if (
+            values.size <= MAX_ENTRIES
+            and max([len(choices), *(it.count for it in own)]) <= MOST_NAMES
+        ):
+            axes = [(it.axis.label, [it.words(n) for n in range(it.count)]) for it in own]
+            return {**table, "axes": axes, "choices": choices, "title": title}
+    return {}

@@ -1,0 +1,185 @@
+"""Everything that decides a run, gathered from the scene, the controller and the user."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, permutations
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from robosim.abstraction.automatic import AUTO
+from robosim.arrays import Data
+from robosim.checking import checked, keys_of
+from robosim.client.connection import Client
+from robosim.errors import BadInput, about, unknown
+from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
+from robosim.learning.parameters import Parameters
+from robosim.learning.tabular import Tabular
+from robosim.training.budget import DEFAULT_STEPS, Budget, counted
+from robosim.training.catalogue import Choice, find_controller, is_file, name_of, sections_of
+from robosim.training.functions import open_world
+from robosim.world.loader import Taken, take_scene_keys
+from robosim.world.overlay import merged, overridden
+from robosim.world.scene import Scene
+from robosim.world.schemas import data_of, scene_from
+
+# JOINED: When a run uses the abstraction `auto`, and the settings that it then starts from.
+
+LacksBins = Callable[[Scene], bool]  # whether real numbers have none, as only a world can tell
+
+CONTROLLER = "q-lambda"  # unless one is named: with no traces, values spread too slowly
+# These lie under a scene's `[train]`. None depends on the units of observations or of rewards.
+SETTINGS: Data = {
+    "abstraction": AUTO,
+    "initial_value": AUTO,
+    "alpha": {"start": 0.2, "visits": 5000},
+    "epsilon": 0.05,
+    "variant": "peng",
+}
+
+
+class Choosing:
+    """`auto` is used if it is asked for, or if nothing is and real numbers have no bins."""
+
+    def __init__(self, taken: Taken, lacks_bins: LacksBins) -> None:
+        self._scene, self._users, self._written = scene, *_ = taken
+        self._needed = cache(
+            lambda: not (scene.abstraction.axes or scene.tabular) and lacks_bins(scene)
+        )
+
+    def controller(self) -> str:
+        """Return the controller of a run that names none."""
+        own = self._scene.controller
+        return CONTROLLER if "controller" not in self._written and self._chosen([own]) else own
+
+    def scene(self, kind: type[Controller], sections: list[str]) -> Scene:
+        """Return the scene, and under `auto` with its `[train.auto]` laid over its `[train]`."""
+        scene = self._scene
+        if not issubclass(kind, Tabular):
+            if self._asked(sections) == AUTO and AUTO not in scene.abstractions:
+                raise BadInput(
+                    f"abstraction=auto is tile coding, which {sections[-1]} cannot take; use a "
+                    f"table learner, such as {CONTROLLER}"
+                )
+            return scene
+        if not self._chosen(sections):
+            return scene
+        keys = {key: it for key, it in scene.automatic_keys.items() if key not in self._written}
+        return replace(scene, **keys, train=SETTINGS | scene.train | scene.train.get(AUTO, {}))
+
+    def _asked(self, sections: list[str]) -> str | None:
+        layers = [self._users, *(self._scene.train.get(it, {}) for it in reversed(sections))]
+        return next((it["abstraction"] for it in layers if "abstraction" in it), None)
+
+    def _chosen(self, sections: list[str]) -> bool:
+        if AUTO in self._scene.abstractions:  # a scene's own of that name
+            return False
+        return self._needed() if (asked := self._asked(sections)) is None else asked == AUTO
+
+
+def asking(client: Client, functions: Functions) -> LacksBins:
+    """Return a test for missing bins that asks a service."""
+
+    def lacks_bins(scene: Scene) -> bool:
+        with open_world(client, scene, functions) as world:
+            return world.spec.lacks_bins
+
+    return lacks_bins
+
+
+@dataclass(frozen=True)
+class Plan:
+    scene: Scene  # its [train] table holds only scene keys, this controller's among them
+    name: str  # the controller's
+    controller: type[Controller]
+    parameters: Parameters
+    budget: Budget
+    seed: int
+    functions: Functions = NO_FUNCTIONS
+
+    def new_agent(self) -> Agent:
+        return Agent(self.parameters, functions=self.functions)
+
+
+def make_plan(
+    source: str | Scene | Data,
+    controller: Choice = None,
+    keys: Data | None = None,
+    seed: int = 0,
+    kind: type[Controller] | None = None,
+    lacks_bins: LacksBins = lambda _: False,
+) -> Plan:
+    """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`.
+
+    `kind` is the controller's class, where that has been loaded already.
+    """
+    scene, users, _ = taken = take_scene_keys(source, keys or {})
+    automatic = Choosing(taken, lacks_bins)
+    scene_keys = keys_of(type(scene))
+    if controller is None and is_file(scene.controller):
+        raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
+    name = name_of(controller) or automatic.controller()
+    kind = controller if isinstance(controller, type) else kind or find_controller(name)
+    *_, section = sections = sections_of(name, kind)
+    scene = automatic.scene(kind, sections)
+
+    own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
+    known = [*scene_keys, *own_keys, *budget_keys]
+    settings = {key: value for key, value in scene.train.items() if key in known}
+    if hasattr(scene, "discount"):
+        settings.setdefault("gamma", scene.discount)
+    steps = settings.get("steps", DEFAULT_STEPS)  # what shares are of, also under `episodes`
+    if "episodes" in settings and "steps" in settings:  # the steps may be inherited
+        with about(f"{scene.name}: [train]"):
+            settings["steps"] = _fewest(steps)
+    layers = [(f"{scene.name}: [train.{it}]", scene.train.get(it, {})) for it in sections]
+    for place, layer in [*layers, ("--set", users)]:
+        with about(place):
+            if strays := set(layer) - set(known):
+                raise unknown(f"key for {scene.name} and {section}:", min(strays), known)
+        if "steps" in layer or "episodes" in layer:
+            settings = {k: v for k, v in settings.items() if k not in ("steps", "episodes")}
+        settings, steps = merged(settings, layer), layer.get("steps", steps)
+    if "episodes" not in settings:
+        settings.setdefault("steps", DEFAULT_STEPS)
+
+    def part(wanted: list[str]) -> Data:
+        return {key: value for key, value in settings.items() if key in wanted}
+
+    with about(f"{scene.name} with {section}"):
+        overlay = {key: value for key, value in part(scene_keys).items() if key not in own_keys}
+        return Plan(
+            scene=scene_from({**data_of(scene), "train": overlay}),
+            name=name,
+            controller=kind,
+            parameters=checked(counted(part(own_keys), _fewest(steps)), kind.Parameters),
+            budget=checked(part(budget_keys), Budget),
+            seed=seed,
+        )
+
+
+def refuse_overridden(plan: Plan, keys: Data) -> None:
+    """Refuse a user's key, such as `train.alpha`, that another of theirs would override."""
+    train, section = keys.get("train", {}), Path(plan.name).stem
+    own = train.get(section, {})
+    parameters = keys_of(plan.controller.Parameters)
+    of_scene = set(keys_of(type(plan.scene))) - {*parameters}  # these may differ in training
+    top = {key: value for key, value in keys.items() if key not in of_scene}
+    layers = {"train.": train, f"train.{section}.": own, "": top}
+    for (lower, base), (upper, over) in combinations(layers.items(), 2):
+        if lost := overridden(base, over):
+            raise BadInput(f"{upper}{lost[0]} overrides {lower}{lost[0]}; give one of them")
+        for old, new in permutations(("steps", "episodes")):
+            if old in base and old not in over and new in over:
+                raise BadInput(f"{upper}{new} overrides {lower}{old}; give one of them")
+
+
+def _fewest(steps: object) -> int:
+    return checked({"steps": steps}, Budget).fewest_steps or DEFAULT_STEPS[0]
+
+
+def retuned(parameters: Parameters, changes: Data) -> Parameters:
+    """Return parameters with some changed, and checked again."""
+    return checked(merged(msgspec.to_builtins(parameters), changes), type(parameters))

@@ -1,0 +1,238 @@
+"""The tries of one page: what each started from, how they differ, and their learning curves."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robosim import palette
+from robosim.arrays import Data, Floats
+from robosim.views.curves import Series
+from robosim.views.live.parameters_tab import LETTERS
+from robosim.world.formulas import VARIABLES, has_formula
+from robosim.world.kind import kind_named
+from robosim.world.overlay import dotted, merged
+
+# JOINED: What each try started from, and words for all in which it differs from the others.
+
+UNSAID = ("name", "description", "controller", "train")
+TEST = " (test)"
+LONGEST_VALUE = 60  # letters; a longer one goes by the first try that had it
+
+
+class Setting(NamedTuple):
+    label: str  # as in "Time limit, s"
+    value: Any
+    controller: str = ""  # whose parameter it is
+    formula: Any = None  # that it follows other keys by
+
+
+Settings = dict[str, Setting]
+
+
+def settings_of(facts: Data) -> Settings:
+    """Take what a controller's process says of its run."""
+    scene, written, controller = facts["scene"], facts["written"], facts["controller"]
+    kind, settings = kind_named(scene["kind"]), Settings()
+    for key, value in dotted(_schedules_in_words(facts["parameters"])).items():
+        if key not in facts["unused"]:
+            settings[key] = Setting(label_of(key), value, controller)
+    general = dotted(facts["budget"]) | {"seed": facts["seed"], "tables": facts["reused"]}
+    general |= dotted({VARIABLES: written.get(VARIABLES, {})})
+    settings |= {key: Setting(key, value) for key, value in general.items()}
+
+    labels = {it.key: it.label[0].lower() + it.label[1:] for it in reversed(kind.editable)}
+    train = written.get("train", {})
+    overlay = {key: it for key, it in train.items() if key in scene["train"]}
+    for suffix, keys, formulas in (
+        ("", merged(scene, scene["train"]), dotted(merged(written, overlay))),
+        (TEST, scene, dotted(written)),
+    ):
+        for key, value in dotted(keys | kind.Editor.measured(keys)).items():
+            if key.partition(".")[0] not in UNSAID:
+                formula = formulas[key] if has_formula(formulas.get(key)) else None
+                name, comma, unit = labels.get(key, key).partition(", ")
+                settings[f"scene.{key}{suffix}"] = Setting(
+                    f"{name}{suffix}{comma}{unit}", value, formula=formula
+                )
+    return settings
+
+
+def differences(tries: Sequence[tuple[int, Settings]]) -> list[list[str]]:
+    """For each numbered try, return its value of every setting that is not the same in all."""
+    keys = dict.fromkeys(key for _, settings in tries for key in settings)
+    differing = [key for key in keys if _differs(key, [settings for _, settings in tries])]
+    return [
+        [_words(key, settings[key], tries) for key in differing if key in settings]
+        for _, settings in tries
+    ]
+
+
+def _differs(key: str, tries: list[Settings]) -> bool:
+    """A formula's value, or a key that only one controller has, is no difference of its own."""
+
+    def value(settings: Settings, key: str) -> Any:
+        return settings[key].value if key in settings else None
+
+    held = [it[key] for it in tries if key in it]
+    if owners := {it.controller for it in held} - {""}:
+        tries = [it for it in tries if owners & {setting.controller for setting in it.values()}]
+    if len(held) == len(tries) and held[0].formula and _same([it.formula for it in held]):
+        return False
+    trained = key.removesuffix(TEST)
+    if trained != key and all(value(it, key) == value(it, trained) for it in tries):
+        return False
+    return not _same([value(it, key) for it in tries])
+
+
+def _same(values: list[Any]) -> bool:
+    return all(it == values[0] for it in values)
+
+
+def _words(key: str, setting: Setting, tries: Sequence[tuple[int, Settings]]) -> str:
+    name, _, unit = setting.label.partition(", ")
+    words = in_words(setting.value)
+    if len(words) > LONGEST_VALUE or "\n" in words:
+        first = min(n for n, it in tries if key in it and it[key].value == setting.value)
+        return f"{name} of try {first}"
+    return f"{name} {words} {unit}".strip()
+
+
+def label_of(key: str) -> str:
+    """Name a parameter: `skills.seek.alpha` is "seek α"."""
+    *owners, last = key.split(".")
+    return " ".join([*owners[-1:], LETTERS[last]]) if last in LETTERS else key
+
+
+def in_words(value: Any) -> str:
+    match value:
+        case bool():
+            return "on" if value else "off"
+        case None | "":
+            return "unset"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.6g}"
+        case dict():
+            said = (f"{key} {in_words(it)}" for key, it in value.items() if it is not None)
+            return f"({', '.join(said)})"
+        case list() | tuple():
+            return f"[{', '.join(map(in_words, value))}]"
+    return str(value)
+
+
+def _schedules_in_words(parameters: Data) -> Data:
+    """A schedule is one setting, as the number is that may take its place."""
+    tables = {key: it for key, it in parameters.items() if isinstance(it, dict)}
+    return parameters | {
+        key: in_words(it) if key in LETTERS else _schedules_in_words(it)
+        for key, it in tables.items()
+    }
+
+
+# JOINED: A try: one run as the live view knows it.
+
+NEAR = 0.04  # the share of a try's episodes within which changes have one mark
+MEASURES = ("return", "steps", "success", "error")
+
+
+@dataclass(eq=False)
+class Try:
+    """One run, as far as it has come."""
+
+    name: str
+    number: int = 1
+    episodes: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    share: float = 0.0  # of its budget
+    curves: dict[str, Series] = field(default_factory=lambda: {it: Series() for it in MEASURES})
+    recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    error: float | None = None
+    scored: bool = True  # False where no ending counts as success
+    practice: bool = False  # all its episodes are, so only its tests tell of the task
+    # For each test: the episodes before it, and its return, steps and success, where known.
+    tests: list[tuple[float | None, ...]] = field(default_factory=list)
+    scene: str = ""  # its name; curves are compared only within one
+    settings: Settings = field(default_factory=dict)  # that it started from
+    marks: list[tuple[int, Data]] = field(default_factory=list)  # changes and phases, by episode
+    folder: str = ""
+    test: str = ""  # its result in words
+    path: tuple[str, str] | None = None  # a picture of a test episode as an address, and words
+
+    @property
+    def colour(self) -> palette.Colour:
+        return palette.of_try(self.number)
+
+    def state(self) -> tuple:
+        """Return what differs whenever it is to be drawn again."""
+        progress = self.episodes, self.error, int(self.seconds), len(self.marks), len(self.tests)
+        return self.name, self.number, *progress, self.scored, self.test, bool(self.path)
+
+    def marked(self) -> list[tuple[str, int, str]]:
+        """Return a letter, an episode and words for each group of marks that are close together."""
+        groups: list[tuple[int, dict[str, list]]] = []
+        for episode, change in self.marks:
+            if not groups or episode > groups[-1][0] + NEAR * self.episodes:
+                groups.append((episode, {}))
+            groups[-1][1].setdefault(str(change.get("key")), []).append(change.get("value"))
+        return [
+            (letter, episode, "; ".join(_change(*it) for it in changes.items()))
+            for letter, (episode, changes) in zip(ascii_lowercase, groups, strict=False)
+        ]
+
+    def add(self, rows: Floats) -> None:
+        """Take a row of return, steps and success (NaN for practice) for each new episode."""
+        numbers = np.arange(1, len(rows) + 1, dtype=np.float64) + self.episodes
+        for name, values in zip(MEASURES, rows.T, strict=False):
+            self.curves[name].add(numbers, values)
+        self.episodes += len(rows)
+        self.recent = np.concatenate([self.recent, rows[-100:]])[-100:]
+
+    def add_error(self, error: float) -> None:
+        if np.isfinite(error):
+            self.error = error
+            self.curves["error"].add(np.array([float(self.episodes)]), np.array([error]))
+
+    @property
+    def later(self) -> Floats:
+        """The later half of the episodes, or at most the last 100."""
+        return self.recent[-math.ceil(self.episodes / 2) :]
+
+    def latest(self, measure: str) -> float | None:
+        """Return a measure's mean over the later episodes, or where the TD error's curve ends."""
+        if measure == "error":
+            return None if self.error is None else float(self.curves[measure].curve()[-1, 1])
+        if measure == "success" and not self.scored:
+            return None
+        values = self.later[:, MEASURES.index(measure)]
+        values = values[~np.isnan(values)]
+        return float(values.mean()) if len(values) else None
+
+    def tested(self, measure: str) -> Floats:
+        """Return rows of episode and value, for the tests that have a measure."""
+        if measure == "error":
+            return np.empty((0, 2))
+        rows = np.array(self.tests, float).reshape(-1, 4)[:, [0, 1 + MEASURES.index(measure)]]
+        return rows[~np.isnan(rows[:, 1])]
+
+    def success(self) -> tuple[float | None, str]:
+        """Return the best news of how it does at its task, and a name that says where from."""
+        tests = self.tested("success")
+        if len(tests) and (self.practice or tests[-1, 0] >= self.episodes):
+            return float(tests[-1, 1]), "test success"
+        rate = self.latest("success")
+        return rate, "success" if rate is None else "success, exploring"
+
+
+def _change(key: str, values: list) -> str:
+    words = [*map(in_words, values)]
+    if key == "phase":
+        return f"phase: {', then '.join(words)}"
+    if key == "world":
+        return f"you {', '.join(dict.fromkeys(words))}"
+    return " → ".join([label_of(key), *(words if len(words) <= 3 else ["…", words[-1]])])

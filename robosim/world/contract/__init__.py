@@ -1,1 +1,0 @@
-"""What every world promises. `robosim.testing` offers these checks to a plug-in's author."""

@@ -124,7 +124,7 @@ class Pool:
             if max(worker.worlds.values(), default=0) < HEAVY_MEGABYTES
             and (worker.worlds or not worker.worn)
         ]
-        worker = min(shared, key=lambda it: sum(it.worlds.values()), default=None)
+        worker = min(shared, key=lambda worker: sum(worker.worlds.values()), default=None)
         may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
         return self._start() if worker is None or (worker.worlds and may_start) else worker
 

@@ -41,6 +41,8 @@ class Call:
 
 
 class Service:
+    """One port, the workers behind it, and a lease on each open world."""
+
     def __init__(self, port: ServicePort, offer: Offer, limits: Limits, operator_key: str) -> None:
         self.port, self.offer, self.limits = port, offer, limits
         self.poller = zmq.Poller()
@@ -158,7 +160,9 @@ class Service:
         fingerprint = None
         if codec.decode(call.message, protocol.OnlyNonce).nonce is not None:
             fingerprint = hashlib.sha256(call.message).digest()
-            twin = next((it for it in self.leases.values() if it.fingerprint == fingerprint), None)
+            twin = next(
+                (other for other in self.leases.values() if other.fingerprint == fingerprint), None
+            )
             if twin and twin.opened:
                 self._repeat(call, twin, twin.opened)
                 return

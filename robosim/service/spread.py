@@ -39,7 +39,7 @@ class Spread:
 
     def __init__(self, build: Callable[[int], World], sizes: list[int]) -> None:
         self.copies, self._holding = sum(sizes), False
-        self._parts = [range(*it) for it in pairwise(np.cumsum([0, *sizes]).tolist())]
+        self._parts = [range(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
         self._others: dict[int, WorkerPipe] = {}  # by the id of the process
         try:
             for size in sizes[1:]:
@@ -67,7 +67,7 @@ class Spread:
 
     def reset(self, seed: int, first: int = 0, stride: int = FAR_APART, repeat: int = 1) -> Data:
         calls = (
-            methodcaller("reset", seed, first + it.start, stride, repeat) for it in self._parts
+            methodcaller("reset", seed, first + part.start, stride, repeat) for part in self._parts
         )
         return self._joined(self._ask(calls))
 
@@ -84,22 +84,22 @@ class Spread:
             raise BadInput(f"hold: name only copies below {self.copies}")
         if copies or self._holding:  # some part may have taken what another refused
             self._holding = bool(copies)
-            own = ([it - part.start for it in copies if it in part] for part in self._parts)
-            self._ask(methodcaller("hold", it) for it in own)
+            own = ([copy - part.start for copy in copies if copy in part] for part in self._parts)
+            self._ask(methodcaller("hold", held) for held in own)
 
     def step(self, control: Array, look: bool = False) -> Data:
         calls = (
-            methodcaller("step", control[it.start : it.stop], look and not it.start)
-            for it in self._parts
+            methodcaller("step", control[part.start : part.stop], look and not part.start)
+            for part in self._parts
         )
         return self._joined(self._ask(calls))
 
     def render(self, copy: int, *how: Any) -> Image:
         calls = (
-            methodcaller("render", copy - it.start, *how) if copy in it else bool
-            for it in self._parts
+            methodcaller("render", copy - part.start, *how) if copy in part else bool
+            for part in self._parts
         )
-        return self._ask(calls)[[copy in it for it in self._parts].index(True)]
+        return self._ask(calls)[[copy in part for part in self._parts].index(True)]
 
     def allowed(self) -> Flags | None:
         masks = self._ask(methodcaller("allowed") for _ in self._parts)
@@ -120,7 +120,10 @@ class Spread:
         try:
             for pipe, call in zip(self._others.values(), theirs, strict=True):
                 pipe.send(call)
-            results = [_tried(own, self._first), *(it.receive() for it in self._others.values())]
+            results = [
+                _tried(own, self._first),
+                *(pipe.receive() for pipe in self._others.values()),
+            ]
         except CLOSED:
             self._dismiss()
             raise Refusal("worker_lost", "a part of this world died; open a new one") from None
@@ -131,8 +134,12 @@ class Spread:
 
     def _joined(self, replies: list[Data]) -> Data:
         arrays = [key for key in replies[0] if key not in ("look", "figures")]
-        reply = replies[0] | {key: np.concatenate([it[key] for it in replies]) for key in arrays}
-        if any("figures" in it for it in replies):  # only a part in which an episode ended has any
+        reply = replies[0] | {
+            key: np.concatenate([partial[key] for partial in replies]) for key in arrays
+        }
+        if any(
+            "figures" in partial for partial in replies
+        ):  # only a part in which an episode ended has any
             reply["figures"] = {name: np.zeros((self.copies, 2)) for name in self.spec.figures}
             for part, its_reply in zip(self._parts, replies, strict=True):
                 for name, ratios in its_reply.get("figures", {}).items():

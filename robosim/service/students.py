@@ -21,8 +21,6 @@ from robosim.service.leases import Lease
 from robosim.service.port import ServicePort
 from robosim.text import one_line
 
-# JOINED: How one student's run is going: as they report it, or else as their steps' replies show.
-
 Return = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Episode = tuple[Return, Count, bool | Literal[0, 1] | None]  # practice has no success
 
@@ -30,7 +28,7 @@ _numbers = itertools.count(1)
 
 
 class Report(Request, frozen=True):
-    """From a controller, which alone knows its budget, and which of its episodes are training's."""
+    """A run's progress, from the controller, which alone knows which episodes are training's."""
 
     stage: Literal["training", "testing", "finished"] = "training"
     controller: Name = ""
@@ -44,6 +42,8 @@ class Report(Request, frozen=True):
 
 @dataclass
 class Tally:
+    """How one student's run is going: as they report it, or else as their steps' replies show."""
+
     reporter: bytes | None = None  # the connection that reports; with none, replies are counted
     number: int = field(default_factory=lambda: next(_numbers))
     stage: str = "running"
@@ -102,7 +102,7 @@ MOST_ABSENT = 100  # students who have left, and are still listed
 
 
 class Introduce(Request, frozen=True):
-    """From a client, about the worlds that it will open."""
+    """Who a client is. It holds for the worlds that the client opens afterwards."""
 
     name: Name = ""
     process: Name = ""  # tells apart those who may share a name
@@ -118,6 +118,8 @@ class Identity(NamedTuple):
 
 @dataclass(eq=False)
 class Student:
+    """One row of the lobby."""
+
     number: int
     name: str
     identity: Identity
@@ -129,6 +131,8 @@ class Student:
 
 
 class Students:
+    """All who are listed in the lobby, and how each connection has introduced itself."""
+
     def __init__(self, port: ServicePort, leases: dict[str, Lease]) -> None:
         self._port, self._leases = port, leases
         self._introductions: dict[bytes, Introduce] = {}  # by connection
@@ -137,7 +141,7 @@ class Students:
 
     def introduce(self, connection: bytes, request: Introduce) -> None:
         known = self._introductions.items()
-        self._introductions = {key: it for key, it in known if key in self._port.connections}
+        self._introductions = {key: said for key, said in known if key in self._port.connections}
         self._introductions[connection] = request
 
     def introduction(self, connection: bytes) -> Introduce:
@@ -154,7 +158,7 @@ class Students:
         if student.tally.reporter in (None, lease.connection):
             student.scene, student.scored = lease.scene.name, bool(spec["successes"])
         student.connections.add(lease.connection)
-        student.worlds[lease.token] = [it in spec["successes"] for it in spec["outcomes"]]
+        student.worlds[lease.token] = [outcome in spec["successes"] for outcome in spec["outcomes"]]
         return student
 
     def report(self, connection: bytes, report: Report) -> None:
@@ -167,7 +171,9 @@ class Students:
             or tally.stage == "finished" != report.stage
         ):
             student.tally = Tally(connection, controller=self.introduction(connection).controller)
-            for lease in [it for it in self.leases_of(student) if it.connection == connection]:
+            for lease in [
+                lease for lease in self.leases_of(student) if lease.connection == connection
+            ]:
                 self.enrol(lease)
         if student.tally.reporter == connection:
             student.tally.take(report)
@@ -176,16 +182,18 @@ class Students:
         """A broken link comes back as another connection, which is known by its worlds."""
         for student in self.listed:
             if connection in student.connections | {
-                it.connection for it in self.leases_of(student)
+                lease.connection for lease in self.leases_of(student)
             }:
                 return student
         return None
 
     def leases_of(self, student: Student) -> list[Lease]:
         """Return the worlds that are in use, oldest first. A crashed client's stay open a while."""
-        student.worlds = {key: it for key, it in student.worlds.items() if key in self._leases}
+        student.worlds = {
+            key: successes for key, successes in student.worlds.items() if key in self._leases
+        }
         leases = (self._leases[token] for token in student.worlds)
-        return [it for it in leases if it.connection in self._port.connections]
+        return [lease for lease in leases if lease.connection in self._port.connections]
 
     def summary(self, student: Student) -> Data:
         return {
@@ -209,14 +217,14 @@ class Students:
                 return student
         if connection not in self._introductions and (user := self.using(connection)):
             return user
-        absent = [it for it in self.listed if not self._present(it)]
+        absent = [student for student in self.listed if not self._present(student)]
         for student in absent:
             if student.identity.name == identity.name and student.identity.told_apart_by != KEY:
                 student.identity = identity
                 return student
-        for it in absent[:-MOST_ABSENT]:
-            self.listed.remove(it)
-        taken, others = {it.name for it in self.listed}, itertools.count(2)
+        for student in absent[:-MOST_ABSENT]:
+            self.listed.remove(student)
+        taken, others = {student.name for student in self.listed}, itertools.count(2)
         name = identity.name
         while name in taken:
             name = f"{identity.name} ({next(others)})"

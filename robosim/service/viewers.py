@@ -22,8 +22,6 @@ from robosim.service.port import ServicePort
 from robosim.service.students import Introduce, Report, Student, Students, decode_reply
 from robosim.world.schemas import data_of
 
-# JOINED: One watched world: where its viewer and its controller leave things for each other.
-
 LAPSE = 10.0  # seconds after which a silent viewer no longer holds its world
 MOST_NOTES = 1000
 MOST_CHANGES = 32
@@ -67,7 +65,10 @@ class Direct(WorldRequest, frozen=True):
 
 @dataclass
 class WatchedWorld:
-    """A world whose steps are paced, paused or counted."""
+    """A world whose steps are paced, paused or counted.
+
+    Its viewer and its controller also leave things for each other here.
+    """
 
     waits: bool = False  # its client will wait for a held step, however long
     student: Student | None = None
@@ -122,6 +123,8 @@ class Worlds(Request, frozen=True):
 
 
 class Viewers:
+    """The service's record of what is being watched, and of who has been paused."""
+
     OPS = ("introduce", "report", "publish", "worlds", "direct")
     REQUESTS = Introduce | Report | Publish | Worlds | Direct
 
@@ -219,10 +222,10 @@ class Viewers:
             raise Refusal("forbidden", "only the service's own viewer may list its worlds")
         first, self._operator = self._operator is None, connection
         if first:
-            for lease in [it for it in self._leases.values() if it.opened]:
+            for lease in [lease for lease in self._leases.values() if lease.opened]:
                 self.opened(lease)
         students, worlds = self._students, []
-        self._paused = {it for it in students.listed if it.number in request.paused}
+        self._paused = {student for student in students.listed if student.number in request.paused}
         self._paused_by, self._listed = request.by or "the service's operator", time.monotonic()
         for student in students.listed:
             for lease in students.leases_of(student):
@@ -230,7 +233,10 @@ class Viewers:
                     self._watch(lease).student = student
                     lease.used = self._listed  # its idleness is our doing
                 worlds.append({"student": student.number, **self._summary(lease)})
-        return {"worlds": worlds, "students": [students.summary(it) for it in students.listed]}
+        return {
+            "worlds": worlds,
+            "students": [students.summary(student) for student in students.listed],
+        }
 
     def _summary(self, lease: Lease) -> Data:
         watched, now = self.watched.get(lease.token, WatchedWorld()), time.monotonic()

@@ -145,6 +145,7 @@ def test_a_pause_is_no_time_learning(address, viewer, monkeypatch):  # noqa: F81
 
 
 def test_leaving_the_wheel_goes_back_to_the_paused_episode(client, viewer):  # noqa: F811
+    client.direct = False  # a step that a worker sends back is relayed only while it is awaited
     world = client.open(load_scene("grid", {"layout": "S...G"}))
     world.reset()
     viewer.show(world.token)

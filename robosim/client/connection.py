@@ -259,6 +259,7 @@ class DirectLine:
         """Call the host that the user named. Behind a tunnel, its other ports are not ours."""
         host, _, port = self._client.address.rpartition(":")
         if found["port"] and port == str(found["service_port"]):
+            self.diverted = found["relay"]
             self._worker = found["worker"]  # the name with which it will answer
             self._socket = self._client.open_socket(f"{host}:{int(found['port'])}", queues=True)
             self._client.post({"op": "ping"}, self._socket)

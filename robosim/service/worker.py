@@ -142,7 +142,7 @@ class Hosts:
         if type(request) is protocol.Step:
             return self._step(host, request, packed, diverted=not direct)
         if type(request) is protocol.Locate:
-            return _encoded(self._locate(host), request.id, packed)
+            return _encoded(self._locate(host) | {"relay": not direct}, request.id, packed)
         reply = _encoded(host.answer(request), request.id, packed)
         if direct is not None:
             host.last_id, host.last_reply = request.id, reply

@@ -20,10 +20,10 @@ from robosim.arrays import Data
 from robosim.checking import Count, Name, PositiveCount, Real, Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.spec import Spec
+from robosim.text import read_toml
 from robosim.training.budget import Budget
 from robosim.training.catalogue import find_controller, is_file
 from robosim.training.plan import Plan, make_plan, refuse_overridden
-from robosim.world.files import read_toml
 from robosim.world.loader import BUNDLED, Taken, take_scene_keys, with_keys
 from robosim.world.overlay import check_depth, dotted, merged, nested, overridden, undotted
 from robosim.world.scene import Scene

@@ -19,8 +19,8 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.errors import BadInput
+from robosim.text import read_text
 from robosim.urdf.description import MAX_NOTE_LENGTH, MAX_NOTES, Choices
-from robosim.world.files import read_text
 
 MAX_SECONDS = 30
 _NAMES_IN_A_NOTE = 6

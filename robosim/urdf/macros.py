@@ -21,6 +21,7 @@ from xml.etree.ElementTree import Element
 import yaml
 
 from robosim.errors import BadInput, about, unknown
+from robosim.text import read_text
 from robosim.urdf.files import (
     FROM_ENVIRONMENT,
     MAX_ELEMENTS,
@@ -33,7 +34,6 @@ from robosim.urdf.files import (
     parse_xml,
     printable,
 )
-from robosim.world.files import read_text
 
 MAX_INCLUDES = 500
 MAX_DEPTH = 50  # of macros and includes within each other

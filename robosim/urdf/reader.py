@@ -11,6 +11,7 @@ import numpy as np
 
 from robosim.checking import checked
 from robosim.errors import BadInput
+from robosim.text import read_text
 from robosim.urdf.body import (
     colliding,
     drawn_parts,
@@ -26,7 +27,6 @@ from robosim.urdf.gazebo import Plugins, has_imu, read_lidar, read_limits
 from robosim.urdf.links import RobotLink, read_tree
 from robosim.urdf.macros import Expansion
 from robosim.urdf.shapes import Geometry, MeshFiles, points_of, read_geometry
-from robosim.world.files import read_text
 
 _MAX_NEIGHBOURS = 300  # files searched for the one that includes a fragment
 _MAX_LIMBS = 16  # searched for the one that reaches furthest

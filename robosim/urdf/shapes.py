@@ -16,10 +16,10 @@ from PIL import ImageColor
 
 from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput, about
+from robosim.text import read_text
 from robosim.urdf.description import Colour
 from robosim.urdf.files import Inspection, Packages, file_name, number, numbers, printable
 from robosim.urdf.links import RobotLink, moved, origin
-from robosim.world.files import read_text
 
 MAX_BYTES = 60_000_000  # of an STL file; text is slower to parse, and may be half as long
 MAX_TOTAL_BYTES = 200_000_000

@@ -18,7 +18,7 @@ from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.world.files import MAX_BYTES, read_text, read_toml
+from robosim.text import MAX_BYTES, read_text, read_toml
 from robosim.world.formulas import VARIABLES, check_variables, without_unread_variables
 from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged

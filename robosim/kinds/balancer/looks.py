@@ -10,8 +10,7 @@ from robosim.geometry.solids import Drawing, Group, Lines, Solid, Viewpoint, rot
 from robosim.kinds.balancer.scene import DEPTH, TYRE, WIDTH
 from robosim.spec import Spec
 from robosim.world.episode import Episode, Measure, Signal
-from robosim.world.floor.looks import ObstacleLooks
-from robosim.world.floor_looks import wheel
+from robosim.world.floor_looks import ObstacleLooks, wheel
 from robosim.world.looks import Editable, Snapshot
 
 PUSH, WANTED = (255, 150, 40), (156, 66, 200)

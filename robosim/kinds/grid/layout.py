@@ -14,7 +14,7 @@ from scipy import ndimage
 from robosim.arrays import Array, Data, Flags
 from robosim.errors import BadInput, about
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
-from robosim.world.files import read_text
+from robosim.text import read_text
 
 # JOINED: Reads cells that are drawn as text, in a scene or in a `.txt` file.
 

@@ -10,8 +10,7 @@ from robosim.geometry import solids
 from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid, Viewpoint
 from robosim.kinds.hexapod import legs
 from robosim.spec import Spec
-from robosim.world.floor.looks import RULING, ruling
-from robosim.world.floor_looks import FloorLooks, disc
+from robosim.world.floor_looks import RULING, FloorLooks, disc, ruling
 from robosim.world.looks import Editable, Snapshot, Timeline
 
 TILE, MARGIN, LONGEST_FLOOR = 0.25, 1.5, 30.0  # metres

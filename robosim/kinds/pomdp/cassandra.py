@@ -14,7 +14,7 @@ import numpy as np
 from robosim.arrays import Data, Floats, Ints
 from robosim.errors import BadInput, unknown
 from robosim.planning.pomdp import MAX_OUTCOMES, Pomdp
-from robosim.world.files import read_text
+from robosim.text import read_text
 
 # JOINED: The T, O and R tables of a `.pomdp` file. A few words can fill one, so none is held whole.
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from robosim.checking import Name, PositiveCount, Share
 from robosim.errors import about
 from robosim.kinds.pomdp.cassandra import size_of
-from robosim.world.files import MAX_BYTES
+from robosim.text import MAX_BYTES
 from robosim.world.scene import NUMBER_MEGABYTES, Scene
 
 

@@ -34,8 +34,7 @@ from robosim.planning.model import MOVE_NAMES
 from robosim.spec import Spec
 from robosim.urdf.description import Part, RobotDescription
 from robosim.world.episode import Episode, Signal
-from robosim.world.floor.looks import ObstacleLooks, ruling
-from robosim.world.floor_looks import disc, round_robot, wheel
+from robosim.world.floor_looks import ObstacleLooks, disc, round_robot, ruling, wheel
 from robosim.world.looks import Editable, Panel, Snapshot
 from robosim.world.telemetry import Telemetry
 

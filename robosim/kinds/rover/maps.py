@@ -20,7 +20,7 @@ from robosim.errors import BadInput, about, unknown
 from robosim.kinds.grid.layout import letters_of, with_layout_embedded
 from robosim.kinds.grid.scene import OPEN, WALL
 from robosim.kinds.rover.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap
-from robosim.world.files import read_text
+from robosim.text import read_text
 from robosim.world.overlay import merged
 
 # JOINED: Reads a ROS map_server map: a YAML file, and the image that it names.

@@ -10,10 +10,9 @@ from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.checking import Name, NonNegative, Real, Record, checked
 from robosim.errors import about
-from robosim.kinds.rover.lidar import LidarKeys
 from robosim.kinds.rover.occupancy import OccupancyMap
 from robosim.kinds.rover.robots.chassis import RobotKeys
-from robosim.kinds.rover.sensors import OdometryKeys, Sensor
+from robosim.kinds.rover.sensors import LidarKeys, OdometryKeys, Sensor
 from robosim.kinds.rover.task import Task
 from robosim.world.bullet import EngineName
 from robosim.world.floor.scene import FloorScene

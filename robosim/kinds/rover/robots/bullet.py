@@ -14,7 +14,7 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
 from robosim.kinds.rover.robots.chassis import FASTEST_WHEEL, ROTOR, Chassis
-from robosim.kinds.rover.robots.wheeled import Differential, Dynamics
+from robosim.kinds.rover.robots.robot import Differential, Dynamics
 from robosim.kinds.rover.scene import SHARD
 from robosim.world.bullet import Engine
 from robosim.world.randomisation import highest

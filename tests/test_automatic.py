@@ -199,8 +199,8 @@ def test_views_get_slices_in_physical_units(pole, client):
         broadcast = Broadcast(stored.progress, narrator_for)
         broadcast._watch(lane)
         insight, telemetry = broadcast._insight(lane), Telemetry(lane.world.spec)
-        exhibits = narrator_for(lane.controller).exhibits()
-    units = {it.axis.label: it.feature.unit for each in exhibits for it in each.abstraction.axes}
+        views = narrator_for(lane.controller).table_views()
+    units = {it.axis.label: it.feature.unit for each in views for it in each.abstraction.axes}
     assert units == {
         "position": "m",
         "velocity": "m/s",
@@ -209,6 +209,6 @@ def test_views_get_slices_in_physical_units(pole, client):
     }
     telemetry.take(insight)
     notes = telemetry.latest
-    assert telemetry.sliced and np.array_equal(telemetry.q, exhibits[0].values)
+    assert telemetry.sliced and np.array_equal(telemetry.q, views[0].values)
     values = telemetry.values(telemetry.rows(None, notes), None, notes.values)
     assert values == pytest.approx(pole.q[rows].mean(axis=0))

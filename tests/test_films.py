@@ -20,8 +20,8 @@ from robosim.views.film.files import FRAME_SECONDS, Timing, timings
 from robosim.views.film.footage import Footage, Stage
 from robosim.views.film.panel import MOST_STAGES, Curve, stages_to_show
 from robosim.views.replay import replay
+from robosim.views.report import draw_table
 from robosim.views.style import StyledFigure
-from robosim.views.table_map import draw_table
 
 STORED = ROOT / "tests" / "stored"
 SMALL = {"rows": 4, "columns": 4, "obstacles": 2, "copies": 4, "epsilon": 0.2, "step_limit": 8}
@@ -156,10 +156,10 @@ def test_a_run_in_which_no_episode_ended_films(address, tmp_path):
 
 def test_a_report_leaves_barred_actions_out_of_its_values(client):
     plan, progress = train(client, "grid", steps=40, **SMALL)
-    exhibit = replay(client, plan.controller, progress.agent, plan.scene, 0, 1).exhibits[0]
+    table = replay(client, plan.controller, progress.agent, plan.scene, 0, 1).tables[0]
     values, visits = (np.tile(it, (16, 1)) for it in ([9.0, 1.0, 2.0, 9.0], [0, 1, 1, 0]))
 
     for masked, best in ((False, 9), (True, 2)):
-        axes = StyledFigure(4, 4).subplots()
-        draw_table(axes, exhibit._replace(values=values, visits=visits), masked)
-        assert (axes.images[0].get_array() == best).all()
+        figure = StyledFigure(4, 4)
+        draw_table(table._replace(values=values, visits=visits), masked, figure)
+        assert (figure.axes[0].images[0].get_array() == best).all()

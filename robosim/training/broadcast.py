@@ -174,7 +174,7 @@ def tunable(kind: type[Controller], parameters: Parameters, phase: str) -> Data:
 def _table_of(narrator: Any, slices: Any, masks: bool) -> Data:
     """Return the table that is learning. Where the world `masks` actions, say which were tried."""
     controller = narrator.controller
-    shown = slices.exhibit(slices.pairs[0]) if slices else narrator.on_show()
+    shown = slices.view(slices.pairs[0]) if slices else narrator.learning_view()
     q, visits = (controller.agent.tables.get(name) for name in ("q", "visits"))
     if not shown and q is not None and q.ndim == 3 and not getattr(controller, "survey", None):
         table: Data = {"q": q[0]}
@@ -182,7 +182,7 @@ def _table_of(narrator: Any, slices: Any, masks: bool) -> Data:
             table["visited"] = visits[0] > 0 if masks else visits[0].any(axis=1)
         return table if q[0].size <= MAX_ENTRIES else {}
     for title, abstraction, values, counts, choices in (
-        [shown] if shown else narrator.exhibits()[:1]
+        [shown] if shown else narrator.table_views()[:1]
     ):
         table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
         own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)

@@ -92,7 +92,7 @@ class Curves:
     def title(self, column: str) -> str:
         return f"{TITLES[column]} {'in tests' if self.practice else 'while exploring'}"
 
-    def telling_columns(self, judged: bool) -> list[str]:
+    def best_columns(self, judged: bool) -> list[str]:
         """Return the two columns to plot: those that vary, if there are such."""
         if not judged:  # the scene has no such thing as success
             return ["return", "length"]

@@ -32,7 +32,7 @@ from robosim.learning.learner import Transition
 from robosim.learning.parameters import Decay, decayed
 from robosim.learning.skills.skill import SkillSteps
 from robosim.learning.table import Table
-from robosim.views.exhibits import Exhibit, Slices, cell_middles
+from robosim.views.tables import Slices, TableView, cell_middles
 
 PREFIX = "explain_"
 MAX_Q = "max Q(s′, ·)"
@@ -203,17 +203,17 @@ class Narrator:
     def notes(self) -> Data:
         return self.controller.notes()
 
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         """Return the tables to draw, the main one first."""
         q, visits = self._q(), self.controller.agent.tables.get("visits")
         if q is None:
             return []
         counts = visits[0] if visits is not None and visits.shape == q.shape else None
         abstraction = self.spec.abstraction_named()
-        return [Exhibit("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
+        return [TableView("Values and policy", abstraction, q[0], counts, self.spec.action_names)]
 
-    def on_show(self) -> Exhibit | None:
-        """Return the table that is learning now, if that is not "q" or else the main exhibit."""
+    def learning_view(self) -> TableView | None:
+        """Return the table that is learning now, if that is not "q" or else the main view."""
         return None
 
     def slices(self) -> Slices | None:
@@ -338,16 +338,16 @@ class TableNarrator(Narrator):
         of_actions = q.values.shape[1] == self.spec.actions
         return Slices(survey, q, self.spec.action_names if of_actions else ("value",))
 
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         if self.controller.survey:
             slices = self.slices()
-            return [slices.exhibit(pair) for pair in slices.pairs] if slices else []
+            return [slices.view(pair) for pair in slices.pairs] if slices else []
         return [self.first_tiling("Values and policy", self.spec.action_names)]
 
-    def first_tiling(self, title: str, choices: tuple[str, ...]) -> Exhibit:
+    def first_tiling(self, title: str, choices: tuple[str, ...]) -> TableView:
         abstraction, q = self.controller.abstraction, self.controller.q
         rows = slice(abstraction.states)
-        return Exhibit(title, abstraction, q.values[rows], q.visits[rows], choices)
+        return TableView(title, abstraction, q.values[rows], q.visits[rows], choices)
 
     def place(self, view: View) -> Place:
         rule = self.controller
@@ -449,7 +449,7 @@ class SarsaLambdaNarrator(OnPolicyNarrator):
 
 
 class ActorCriticNarrator(TableNarrator):
-    def on_show(self) -> Exhibit | None:
+    def learning_view(self) -> TableView | None:
         if self.controller.abstraction.tilings > 1:
             return None
         return self.first_tiling("The actor's preferences H", self.spec.action_names)
@@ -531,9 +531,9 @@ class MonteCarloNarrator(TableNarrator):
 
 
 class PredictionNarrator(MonteCarloNarrator):
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         if self.controller.survey:
-            return super().exhibits()
+            return super().table_views()
         return [self.first_tiling("Predicted values", ("value",))]
 
     def explain_act(self, view: View) -> Explanation:
@@ -555,14 +555,14 @@ class PredictionNarrator(MonteCarloNarrator):
 
 
 class BanditNarrator(TableNarrator):
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         """A bandit's one row of estimates is drawn as a strip of its arms."""
         if not (arms := self.controller.layouts().get("arms")):
-            return super().exhibits()
+            return super().table_views()
         q, visits = (self.controller.agent.tables[name][0].T for name in ("q", "visits"))
-        return [Exhibit("Estimated rewards", arms.states, q, visits, arms.actions)]
+        return [TableView("Estimated rewards", arms.states, q, visits, arms.actions)]
 
-    def on_show(self) -> Exhibit | None:
+    def learning_view(self) -> TableView | None:
         """With new arms, the saved table is some other copy's."""
         if self.controller.new_arms:
             return self.first_tiling("Estimates now", self.spec.action_names)
@@ -628,9 +628,9 @@ class NavigatorNarrator(TableNarrator):
 
 
 class FuzzyNarrator(Narrator):
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         fuzzy, title = self.controller, "Rules and their conclusions"
-        return [Exhibit(title, fuzzy.rules, fuzzy.values[0], fuzzy.visits[0], fuzzy.names)]
+        return [TableView(title, fuzzy.rules, fuzzy.values[0], fuzzy.visits[0], fuzzy.names)]
 
     def explain_act(self, view: View) -> Explanation:
         fuzzy, command, notes = self.controller, (yield)[0], self.notes()
@@ -794,18 +794,18 @@ class SkillNarrator:
     def __init__(self, skill: Any, owner: Narrator) -> None:
         self.skill, self.owner, self.spec = skill, owner, owner.spec
 
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         return [self.rows_from(0)] if self.skill.layouts() else []
 
-    def rows_from(self, first: int) -> Exhibit:
+    def rows_from(self, first: int) -> TableView:
         skill = self.skill
         rows = slice(first, first + skill.abstraction.states)
         q, title = np.where(skill.usable, skill.q.values[rows], -np.inf), self.title(skill.q, first)
-        return Exhibit(title, skill.abstraction, q, skill.q.visits[rows], self.spec.action_names)
+        return TableView(title, skill.abstraction, q, skill.q.visits[rows], self.spec.action_names)
 
-    def on_show(self, option: int) -> Exhibit | None:
+    def learning_view(self, option: int) -> TableView | None:
         """Return the table that an option acts by."""
-        return next(iter(self.exhibits()), None)
+        return next(iter(self.table_views()), None)
 
     def title(self, q: Table, row: int) -> str:
         return f"The skill '{self.skill.name}'"
@@ -849,7 +849,7 @@ class SkillNarrator:
 
 
 class DoorwaysNarrator(SkillNarrator):
-    def on_show(self, option: int) -> Exhibit:
+    def learning_view(self, option: int) -> TableView:
         return self.rows_from(option * self.skill.cells)
 
     def title(self, q: Table, row: int) -> str:
@@ -863,15 +863,15 @@ class DoorwaysNarrator(SkillNarrator):
 
 
 class BalanceNarrator(SkillNarrator):
-    def exhibits(self) -> list[Exhibit]:
+    def table_views(self) -> list[TableView]:
         """Show the values that all the tilings together give to the middle of each cell."""
-        exhibits = []
+        views = []
         for tracker in (self.skill.drive, self.skill.steer):
             abstraction, q = tracker.abstraction, tracker.q
             tiles = abstraction.tiles(cell_middles(abstraction))
             values, visits = q.values[tiles].mean(axis=1), q.visits[tiles].mean(axis=1)
-            exhibits.append(Exhibit(self.title(q, 0), abstraction, values, visits, tracker.names))
-        return exhibits
+            views.append(TableView(self.title(q, 0), abstraction, values, visits, tracker.names))
+        return views
 
     def title(self, q: Table, row: int) -> str:
         return f"The {'drive' if q is self.skill.drive.q else 'steer'} of '{self.skill.name}'"
@@ -934,21 +934,23 @@ class OptionsNarrator(Narrator):
         skill, option = self.running_skill()
         return notes | skill.notes(rule.view, option) if skill is self.learning_skill else notes
 
-    def exhibits(self) -> list[Exhibit]:
-        skills = [exhibit for skill in self.skills.values() for exhibit in skill.exhibits()]
+    def table_views(self) -> list[TableView]:
+        skills = [view for skill in self.skills.values() for view in skill.table_views()]
         return skills if self.options.lone else [self._policy(), *skills]
 
-    def on_show(self) -> Exhibit | None:
+    def learning_view(self) -> TableView | None:
         if not self.learning_skill:
             return self._policy()
         skill, option = self.running_skill()
-        return self.learning_skill.on_show(int(option[0]) if skill is self.learning_skill else 0)
+        return self.learning_skill.learning_view(
+            int(option[0]) if skill is self.learning_skill else 0
+        )
 
-    def _policy(self) -> Exhibit:
+    def _policy(self) -> TableView:
         abstraction, q = self.controller.abstraction, self.controller.q
         values, visits = q.values[: abstraction.states], q.visits[: abstraction.states]
         tried, names = np.where(visits > 0, values, -np.inf), tuple(self.options.names)
-        return Exhibit("The policy over options", abstraction, tried, visits, names)
+        return TableView("The policy over options", abstraction, tried, visits, names)
 
     def explain_act(self, view: View) -> Explanation:
         action, (skill, option) = (yield)[0], self.running_skill()

@@ -13,10 +13,9 @@ from robosim import palette
 from robosim.arrays import Floats, Image
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
 from robosim.palette import Colour, shares
-from robosim.text import one_line
 from robosim.views.replay import Replay
 from robosim.views.style import StyledFigure, legend_label, styled
-from robosim.world.looks import Looks, Timeline, looks_of
+from robosim.world.looks import Looks, looks_of
 
 DIRECTIONS = arc(1.0, count=81)[:, :2].T
 CROSSED = ("collision", "fall")  # the outcomes that are marked where they happen
@@ -98,14 +97,6 @@ def draw_curve(axes: Axes, looks: Looks, replay: Replay, label: str, colour: Col
     if replay.outcome in CROSSED:
         axes.plot(times[-1], values[-1], "x", color=shares(palette.DARK))
     axes.set(xlabel="time (s)" if replay.spec.dt else "steps", ylabel=name)
-
-
-def draw_timeline(axes: Axes, timeline: Timeline, caption: str, colour: Colour) -> None:
-    for row, start, end in timeline.bars():
-        axes.barh(row, end - start, 0.7, start, color=shares(colour))
-    axes.set_yticks(range(len(timeline.rows)), [one_line(it, 28) for it in timeline.rows])
-    axes.set(xlim=(0, timeline.seconds), ylim=(len(timeline.rows) - 0.5, -0.5))
-    axes.set(title=f"{timeline.title} {caption.lower()}", xlabel=f"time (s); {timeline.key}")
 
 
 def can_draw(replay: Replay) -> bool:

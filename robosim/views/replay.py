@@ -8,8 +8,8 @@ from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.runs.folder import Run
 from robosim.spec import Spec
 from robosim.training.loop import TEST, Lane, Setup, open_lanes, play
-from robosim.views.exhibits import Exhibit
 from robosim.views.narration import narrator_for
+from robosim.views.tables import TableView
 from robosim.world.scene import Scene
 
 LONGEST_REPLAY = 1500  # steps
@@ -23,7 +23,7 @@ class Replay:
     scenery: Data
     looks: list[Data]  # the start, then the end of each step; each has its controller's "notes"
     outcome: str  # "running" if the recording stopped first
-    exhibits: list[Exhibit]
+    tables: list[TableView]
     steps: list[Step]
 
 
@@ -44,8 +44,8 @@ def replay(
             taken.append(step._replace(action=step.action.copy()))  # a controller may reuse it
 
         play(lanes, lambda _: not outcomes[-1] and len(looks) <= steps, record)
-        outcome, exhibits = world.spec.outcomes[outcomes[-1]], narrator.exhibits()
-        return Replay(world.spec, world.scenery(), looks, outcome, exhibits, taken)
+        outcome, tables = world.spec.outcomes[outcomes[-1]], narrator.table_views()
+        return Replay(world.spec, world.scenery(), looks, outcome, tables, taken)
 
 
 def replay_of(

@@ -1,8 +1,12 @@
 """report.png: one page on how a run learned, and what."""
 
+import math
 import textwrap
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
@@ -17,107 +21,78 @@ from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.training.progress import Score
 from robosim.views.curves import Curves
-from robosim.views.plans import can_draw, draw_episodes, draw_plan, draw_timeline
+from robosim.views.plans import can_draw, draw_episodes, draw_plan
 from robosim.views.replay import Replay
 from robosim.views.style import StyledFigure, add_legend, styled
-from robosim.views.table_map import draw_table, inches_for
-from robosim.world.looks import engine_of, looks_of
+from robosim.views.tables import LONGEST_NAME, Side, TableMap, TableView, best_values, glyph
+from robosim.world.looks import Timeline, engine_of, looks_of
 from robosim.world.telemetry import Notes
 
-# JOINED: A fuzzy controller's rules in words, each beside how strongly it fired through an episode.
-
-MOST_RULES = 12
-LINE = 90  # letters
-
-
-def has_rules(episode: Replay) -> bool:
-    return bool(episode.exhibits) and any("firing" in look["notes"] for look in episode.looks)
-
-
-def draw_rules(axes: Axes, episode: Replay) -> None:
-    """Show the rules that fired most, in the order in which they were at their strongest."""
-    _, rules, values, _, names = episode.exhibits[0]
-    steps = [Notes.of(look["notes"]).firing for look in episode.looks[1:]]
-    strengths = np.zeros((rules.states, len(steps)))
-    for step, firing in enumerate(steps):
-        if firing is not None:
-            strengths[firing[:, 0].astype(int), step] = firing[:, 2]
-    totals = strengths.sum(axis=1)
-    most = np.argsort(-totals, kind="stable")[: min(MOST_RULES, np.count_nonzero(totals))]
-    shown = sorted(most.tolist(), key=lambda rule: strengths[rule].argmax())
-    image = axes.imshow(
-        strengths[shown], cmap="Blues", vmin=0, aspect="auto", interpolation="nearest"
-    )
-    axes.figure.colorbar(image, label="strength", pad=0.01, fraction=0.03)
-    words = (rule_in_words(rules, rule, names[values[rule].argmax()]) for rule in shown)
-    labels = [textwrap.fill(one_line(it, 2 * LINE), LINE) for it in words]
-    axes.set_yticks(range(len(shown)), labels, fontsize=8)
-    axes.set_xlabel("step")
-    axes.set_title(f"The {len(shown)} of {rules.states:,} rules that fired most in test episode 1")
-
-
-MOST_TABLES = 3
-MOST_POINTS = 3000
 INK, FAINT, DARK = (palette.shares(ink) for ink in (palette.TRAIL, palette.EARLY, palette.DARK))
+MOST_TABLES, MOST_RULES, MOST_POINTS = 3, 12, 3000
+MOST_TICKS, MOST_KEYS, MOST_MARKED_CELLS = 36, 16, 1200  # of a table
+MOST_UPRIGHT_LABELS, MOST_IN_TIERS = 12, 24  # columns of a table
+TABLE_LETTERS, RULE_LETTERS = 170, 90  # that fit across a table, and on a line of a rule
+
+Episodes = list[tuple[Replay, Replay]]  # some test episodes, each as played early and late
 
 
 @styled()
 def report_figure(
-    run: Run,
-    scores: list[Score],
-    episodes: list[tuple[Replay, Replay]],
-    gap: Optimality | None,
-    remark: str,
+    run: Run, scores: list[Score], episodes: Episodes, gap: Optimality | None, remark: str
 ) -> StyledFigure:
-    """Draw a run, given its tests' scores, and some test episodes as played early and late."""
-    late, curves = episodes[0][1], Curves.of(run, scores)
-    exhibits = late.exhibits[:MOST_TABLES]
-    looks = looks_of(late.spec, late.scenery)
-    timelines = [it for replay in episodes[0] if (it := looks.timeline(replay.looks))]
-    heights = [
-        3.3,
-        *map(inches_for, exhibits),
-        *[5.0] * has_rules(late),
-        *[2.4] * bool(timelines),
-        *[4.2] * can_draw(late),
-    ]
-    figure = StyledFigure(13, sum(heights) + 0.7)
-    remark = gap.words() if gap else remark or why_unmeasured(run)
-    remark = ". ".join(filter(None, [remark.rstrip("."), run.progress.kept_in_words()]))
-    figure.suptitle(_headline(run, engine_of(late.spec), remark), fontsize=13, x=0.008, ha="left")
-    parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
-    # A slice's cells are not the table's states, so they say nothing of its coverage.
-    visits = exhibits[0].visits if exhibits and SCALES not in run.progress.policy else None
-    charts = parts[0].subplots(1, 2 if visits is None else 3)
-    for axes, column in zip(
-        charts, curves.telling_columns(bool(late.spec.successes)), strict=False
-    ):
-        _draw_curves(axes, curves, column)
-    add_legend(parts[0], charts, "outside lower center", 3, 30)
-    if visits is not None:
-        _draw_coverage(charts[2], visits.sum(axis=1))
+    """Draw a run, given its tests' scores. `gap` is how far its policy is from the optimal one."""
+    late = episodes[0][1]
     steps = (step for pair in episodes for replay in pair for step in replay.steps)
     masked = not all(step.before.allowed.all() for step in steps)
-    for part, exhibit in zip(parts[1:], exhibits, strict=False):
-        draw_table(part.subplots(), exhibit, masked)
-    if has_rules(late):
-        draw_rules(parts[1 + len(exhibits)].subplots(), late)
-    if timelines:
-        panels, inks = parts[-1 - can_draw(late)].subplots(1, 2), (palette.DARK, palette.TRAIL)
-        for panel in zip(panels, timelines, captions(run), inks, strict=False):
-            draw_timeline(*panel)
+    timelines = [looks_of(late.spec, late.scenery).timeline(each.looks) for each in episodes[0]]
+
+    sections: list[tuple[float, Callable[[SubFigure], None]]]  # each with its height, in inches
+    sections = [(3.3, partial(_draw_learning, run, Curves.of(run, scores), late))]
+    for table in late.tables[:MOST_TABLES]:
+        rows, columns = TableMap.of(table.abstraction)
+        slanting_labels = len(columns.axes) > 2 and rows.count > 12
+        sections.append((7.5 if slanting_labels else 5.0, partial(draw_table, table, masked)))
+    if late.tables and any("firing" in look["notes"] for look in late.looks):
+        sections.append((5.0, partial(_draw_rules, late)))
+    if any(timelines):
+        sections.append((2.4, partial(_draw_timelines, run, [*filter(None, timelines)])))
     if can_draw(late):
-        _draw_test_episodes(parts[-1], run, episodes, gap)
+        sections.append((4.2, partial(_draw_test_episodes, run, episodes, gap)))
+
+    heights = [height for height, _ in sections]
+    figure = StyledFigure(13, sum(heights) + 0.7)
+    remark = gap.words() if gap else remark or why_unmeasured(run)
+    figure.suptitle(_headline(run, engine_of(late.spec), remark), fontsize=13, x=0.008, ha="left")
+    parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
+    for part, (_, draw) in zip(parts, sections, strict=True):
+        draw(part)
     return figure
 
 
 def _headline(run: Run, engine: str, remark: str) -> str:
     progress = run.progress
-    rate = progress.steps / max(progress.seconds, 1e-9)
     who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
-    who += ", with automatic tiles" * (SCALES in progress.policy)
-    text = f"{who}: {progress.words()} ({rate:,.0f} steps a second{engine and '; '}{engine})"
-    return f"{text}\n{one_line(remark, 170)}".strip()
+    if SCALES in progress.policy:
+        who += ", with automatic tiles"
+    rate = f"{progress.steps / max(progress.seconds, 1e-9):,.0f} steps a second"
+    how = f"{rate}; {engine}" if engine else rate
+    remark = ". ".join(filter(None, [remark.rstrip("."), progress.kept_in_words()]))
+    return f"{who}: {progress.words()} ({how})\n{one_line(remark, 170)}".strip()
+
+
+# How it learned.
+
+
+def _draw_learning(run: Run, curves: Curves, late: Replay, part: SubFigure) -> None:
+    # A slice's cells are not the table's states, so they say nothing of its coverage.
+    visits = late.tables[0].visits if late.tables and SCALES not in run.progress.policy else None
+    charts = part.subplots(1, 2 if visits is None else 3)
+    for axes, column in zip(charts, curves.best_columns(bool(late.spec.successes)), strict=False):
+        _draw_curves(axes, curves, column)
+    add_legend(part, charts, "outside lower center", 3, 30)
+    if visits is not None:
+        _draw_coverage(charts[2], visits.sum(axis=1))
 
 
 def _draw_curves(axes: Axes, curves: Curves, column: str) -> None:
@@ -170,8 +145,119 @@ def _log_scale(axes: Axes) -> None:
     axes.minorticks_off()
 
 
+# What it learned.
+
+
+def draw_table(table: TableView, masked: bool, part: SubFigure) -> None:
+    """Colour each visited state by its best value, and mark its best action.
+
+    `masked` says that the world bars some actions.
+    """
+    axes, visits = part.subplots(), table.visits
+    names = tuple(one_line(name, LONGEST_NAME) for name in table.choices)
+    visited = np.ones(len(table.values), bool) if visits is None else visits.sum(axis=1) > 0
+    tried = visits > 0 if masked and visits is not None else None
+    q, best = best_values(table.values, visited, tried)
+    table_map = TableMap.of(table.abstraction).around(visited)
+    states, has_actions = table_map.states, len(names) > 1
+
+    colours = matplotlib.colormaps["viridis"].with_extremes(bad="#eceef1")
+    cells = np.ma.array(best[states], mask=~visited[states])
+    image = axes.imshow(cells, cmap=colours, aspect="auto", interpolation="nearest")
+    meaning = "value of the best action" if tried is None else "value of the best action tried"
+    part.colorbar(image, label=meaning if has_actions else names[0], pad=0.01, fraction=0.03)
+    if states.size <= MOST_MARKED_CELLS:
+        size = 14 if states.size <= 200 and has_actions else 9
+        bright = np.asarray(image.norm(cells)) > 0.55
+        for y, x in np.argwhere(visited[states]).tolist():
+            values, ink = q[states[y, x]], "black" if bright[y, x] else "white"
+            mark = glyph(names, values.argmax()) if has_actions else f"{values[0]:.2f}"
+            axes.text(x, y, mark, ha="center", va="center", color=ink, size=size, in_layout=False)
+    _label_sides(axes, table_map)
+
+    policy = np.unique(q[visited].argmax(axis=1)).tolist() if has_actions else []
+    keys = [f"{glyph(names, action)} {names[action]}" for action in policy[:MOST_KEYS]]
+    if not visited[states].all():
+        keys.append("grey: never visited")
+    legend = textwrap.fill(",   ".join(key.replace(" ", "\xa0") for key in keys), 125)
+    title = one_line(table.title, 60)
+    if len(legend) + len(table.title) / 2 > 80:  # the title would run into the legend
+        title += "\n" * (1 + legend.count("\n"))
+    axes.set_title(title)
+    axes.set_title(legend, loc="right", fontsize=9.5, fontweight="normal")
+
+
+def _label_sides(axes: Axes, table_map: TableMap) -> None:
+    for side, axis in zip(table_map, (axes.yaxis, axes.xaxis), strict=True):
+        ticks = range(0, len(side.shown), math.ceil(len(side.shown) / MOST_TICKS))
+        axis.set_ticks(ticks, [side.label(side.shown[tick]) for tick in ticks], fontsize=8)
+        axis.set_label_text(side.title, fontweight="bold")
+    columns = table_map.columns
+    if len(columns.axes) > 1 and len(columns.shown) <= MOST_IN_TIERS:
+        _label_in_tiers(axes, columns)
+    elif len(columns.shown) > MOST_UPRIGHT_LABELS and len(columns.label(0)) > 4:
+        for label in axes.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
+
+
+def _label_in_tiers(axes: Axes, columns: Side) -> None:
+    """Give each axis a line of labels, with one for each group of columns that share a bin."""
+    axes.set(xticks=[], xlabel="")
+    below = 4.0  # points
+    for number in reversed(range(len(columns.axes))):
+        words, edges = columns.groups(number)
+        widths = TABLE_LETTERS * np.diff(edges) // len(columns.shown)
+        labels = [
+            textwrap.fill(one_line(word, LONGEST_NAME), width)
+            for word, width in zip(words, widths, strict=True)
+        ]
+        height = 6 + 9.5 * max(1 + label.count("\n") for label in labels)
+        tier = axes.secondary_xaxis(0)
+        tier.spines["bottom"].set_position(("outward", below))
+        tier.set_xticks((edges[:-1] + edges[1:] - 1) / 2, labels, fontsize=8)
+        tier.set_xticks(edges - 0.5, minor=True)
+        tier.tick_params(length=0, pad=3)
+        tier.tick_params(which="minor", length=height, color=FAINT)
+        place: dict = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
+        name = one_line(columns.axes[number].axis.label, LONGEST_NAME)
+        axes.annotate(name, (0, 0), (-6, -below - 3), ha="right", size=8, weight="bold", **place)
+        below += height
+
+
+def _draw_rules(episode: Replay, part: SubFigure) -> None:
+    """Show the fuzzy rules that fired most, in the order in which they were at their strongest."""
+    axes, (_, rules, values, _, names) = part.subplots(), episode.tables[0]
+    strengths = np.zeros((rules.states, len(episode.steps)))
+    for step, look in enumerate(episode.looks[1:]):
+        if (firing := Notes.of(look["notes"]).firing) is not None:
+            strengths[firing[:, 0].astype(int), step] = firing[:, 2]
+    totals = strengths.sum(axis=1)
+    most = np.argsort(-totals, kind="stable")[: min(MOST_RULES, np.count_nonzero(totals))]
+    shown = sorted(most.tolist(), key=lambda rule: strengths[rule].argmax())
+    image = axes.imshow(strengths[shown], "Blues", vmin=0, aspect="auto", interpolation="nearest")
+    part.colorbar(image, label="strength", pad=0.01, fraction=0.03)
+    words = (rule_in_words(rules, rule, names[values[rule].argmax()]) for rule in shown)
+    labels = [textwrap.fill(one_line(rule, 2 * RULE_LETTERS), RULE_LETTERS) for rule in words]
+    axes.set_yticks(range(len(shown)), labels, fontsize=8)
+    axes.set_xlabel("step")
+    axes.set_title(f"The {len(shown)} of {rules.states:,} rules that fired most in test episode 1")
+
+
+# How it plays.
+
+
+def _draw_timelines(run: Run, timelines: list[Timeline], part: SubFigure) -> None:
+    panels = zip(part.subplots(1, 2), timelines, captions(run), (DARK, INK), strict=False)
+    for axes, timeline, caption, ink in panels:
+        for row, start, end in timeline.bars():
+            axes.barh(row, end - start, 0.7, start, color=ink)
+        axes.set_yticks(range(len(timeline.rows)), [one_line(row, 28) for row in timeline.rows])
+        axes.set(xlim=(0, timeline.seconds), ylim=(len(timeline.rows) - 0.5, -0.5))
+        axes.set(title=f"{timeline.title} {caption.lower()}", xlabel=f"time (s); {timeline.key}")
+
+
 def _draw_test_episodes(
-    part: SubFigure, run: Run, episodes: list[tuple[Replay, Replay]], gap: Optimality | None
+    run: Run, episodes: Episodes, gap: Optimality | None, part: SubFigure
 ) -> None:
     panels = part.subplots(1, len(episodes))
     late = episodes[0][1]

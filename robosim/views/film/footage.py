@@ -271,7 +271,7 @@ class Footage:
 def _telemetry_of(replay: Replay) -> Telemetry:
     """Tell the looks of the stage's table, if its rows are the world's own states."""
     telemetry = Telemetry(replay.spec)
-    for _, abstraction, values, visits, choices in replay.exhibits[:1]:
+    for _, abstraction, values, visits, choices in replay.tables[:1]:
         if (abstraction.declaration, len(values)) == (replay.spec.abstraction, replay.spec.states):
             table = {"q": values, "visited": None if visits is None else visits.any(axis=1)}
             telemetry.take(table | {"choices": choices, "axes": [], "parameters": {}, "notes": []})

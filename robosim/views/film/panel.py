@@ -34,7 +34,7 @@ class Curve:
         self.begins = min([FIRST_STAGE, *curves.episodes["step"][:1]]) if self.logarithmic else 0
         self.phases = [(name, float(self.across_at(step))) for name, step in curves.phases]
 
-        columns = curves.telling_columns(judged)
+        columns = curves.best_columns(judged)
         # A rate that is nearly always 100% shows less than the return, but one of 0% is the news.
         successes = curves.of_task("success")[:, 1]
         is_rate = "success" in columns and len(successes) > 0 and successes.mean() < 0.98

@@ -17,7 +17,7 @@ from robosim.views.live.card import Card
 from robosim.views.live.controls import Controls, Slot, heading, hint
 from robosim.views.live.player import LONGEST_STEP, Feed, Playback, Player
 from robosim.views.live.viewport import Viewport
-from robosim.views.table_map import glyph
+from robosim.views.tables import glyph
 from robosim.world.looks import Draggable, Looks
 
 # JOINED: The controls with which a person interferes, and the world in which they drive by hand.

@@ -9,7 +9,7 @@ from robosim.service.recording import Frame
 from robosim.spec import Spec
 from robosim.views.live.controls import Controls, Markup, Slot, css, heading, hint, tag
 from robosim.views.live.player import Player
-from robosim.views.table_map import glyph
+from robosim.views.tables import glyph
 from robosim.world.telemetry import LARGEST
 
 # JOINED: Draws a choice: its state in words, a bar for each value, and why one was taken.

@@ -9,13 +9,13 @@ from robosim import palette
 from robosim.abstraction import Abstraction
 from robosim.abstraction.explanation import Choice, figure, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
-from robosim.arrays import Flags, Floats, Ints
+from robosim.arrays import Flags, Floats
 from robosim.views.live import painting
 from robosim.views.live.controls import Markup, Slot, css, heading, hint, png_address, tag
 from robosim.views.live.player import Player
 from robosim.views.live.step_panel import bars_of, state_of
 from robosim.views.narration import counted
-from robosim.views.table_map import Side, fold, glyph
+from robosim.views.tables import Side, TableMap, best_values, glyph
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
 
@@ -33,33 +33,29 @@ MARK = (255, 40, 110)
 class HeatMap:
     def __init__(self, abstraction: Abstraction, names: tuple[str, ...]) -> None:
         self.abstraction, self.names = abstraction, names
-        self._rows, self._columns = fold(abstraction)
+        self._whole = TableMap.of(abstraction)
         self._lay_out(np.ones(abstraction.states, bool))
 
     def _lay_out(self, visited: Flags) -> None:
         """Where cells would be too small to read, leave out rows and columns that never occur."""
-        rows, columns = self._rows, self._columns
+        rows, columns = self._whole
         crowded = min((WIDTH - LEFT) / columns.count, TALLEST / rows.count) < COMFORTABLE_CELL
-        seen = visited.reshape(rows.count, columns.count) | (not crowded)
-        self._down, self._across = _kept(rows, seen), _kept(columns, seen.T)
-        self._wide = min((WIDTH - LEFT) / len(self._across), 2 * LARGEST_CELL)
-        self._high = min(TALLEST / len(self._down), LARGEST_CELL)
-        self._size = self._wide * len(self._across), self._high * len(self._down)
+        self._map = self._whole.around(visited) if crowded else self._whole
+        down, across = self._map.states.shape
+        self._wide = min((WIDTH - LEFT) / across, 2 * LARGEST_CELL)
+        self._high = min(TALLEST / down, LARGEST_CELL)
+        self._size = self._wide * across, self._high * down
 
     def picture(self, q: Floats, visited: Flags, tried: Flags | None, tips: bool) -> list[Markup]:
-        """Under tile coding this is the first tiling.
-
-        Where some actions are barred, only those `tried` count: a barred one keeps its first value.
-        """
+        """Paint the table, or under tile coding its first tiling."""
         states = self.abstraction.states
-        q, visited = q[:states], visited[:states]
+        visited = visited[:states]
         self._lay_out(visited)
         width, height = self._size
-        q = q if tried is None else np.where(tried[:states], q, -np.inf)
-        best = np.where(visited, q.max(axis=1), np.nan)
+        q, best = best_values(q[:states], visited, None if tried is None else tried[:states])
         span = painting.span_of(best)
         colours = painting.coloured(best, span)
-        cells = colours.reshape(self._rows.count, -1, 3)[np.ix_(self._down, self._across)]
+        cells = colours[self._map.states]
         parts = [_image(cells, LEFT, TOP, width, height)]
         if (side := min(self._wide, self._high)) >= SMALLEST_MARKED_CELL:
             for ink, inked in (("#14181f", colours[:, 1] > 150), ("white", colours[:, 1] <= 150)):
@@ -112,16 +108,10 @@ class HeatMap:
 
     def _centre(self, state: int) -> tuple[float, float] | None:
         """Return the middle of a state's cell, if it has one."""
-        row, column = divmod(state, self._columns.count)
-        down, across = int(self._down.searchsorted(row)), int(self._across.searchsorted(column))
-        if (
-            row not in self._down[down : down + 1]
-            or column not in self._across[across : across + 1]
-        ):
+        if not (cell := self._map.cell_of(state)):
             return None
-        return round(LEFT + (across + 0.5) * self._wide, 1), round(
-            TOP + (down + 0.5) * self._high, 1
-        )
+        x, y = LEFT + (cell[1] + 0.5) * self._wide, TOP + (cell[0] + 0.5) * self._high
+        return round(x, 1), round(y, 1)
 
     def _box(self, x: float, y: float, least: float = 0.0) -> dict[str, float]:
         wide, high = max(self._wide, least), max(self._high, least)
@@ -155,40 +145,29 @@ class HeatMap:
     def _labels(self) -> list[Markup]:
         """Label the outermost axis of each side, and rule a line between its bins."""
         (width, height), parts = self._size, []
-        for start, words in _ticks(self._rows, self._down, self._high, 12):
+        for start, words in _ticks(self._map.rows, self._high, 12):
             label = _text(words, LEFT - 4, TOP + start[1] + 3.5, "end")
             parts.append(tag("g", label, font_size=f"{min(10, 2 * LEFT / (len(words) + 1)):.1f}"))
             parts.append(tag("path", d=f"M{LEFT} {TOP + start[0]}h{width}", stroke="white"))
-        for start, words in _ticks(self._columns, self._across, self._wide, _room(self._columns)):
+        for start, words in _ticks(self._map.columns, self._wide, _room(self._map.columns)):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
-        rows, columns = (it.title.replace("  |  ", " › ") for it in (self._rows, self._columns))
+        rows, columns = (it.title.replace("  |  ", " › ") for it in self._map)
         titles = [_text(f"↓ {rows}" if rows else "", 0, 9, "start")]
         titles.append(_text(f"→ {columns}" if columns else "", WIDTH, 21, "end"))
         size = min(10, 1.8 * WIDTH / (max(len(rows), len(columns)) + 4))
         return [*parts, tag("g", *titles, font_weight=600, font_size=f"{size:.1f}")]
 
 
-def _kept(side: Side, seen: Flags) -> Ints:
-    """The bins of a single axis keep their places, and so does a map with nothing in it."""
-    return (
-        np.flatnonzero(seen.any(axis=1)) if side.axes[1:] and seen.any() else np.arange(side.count)
-    )
-
-
-def _ticks(
-    side: Side, kept: Ints, step: float, room: float
-) -> list[tuple[tuple[float, float], str]]:
+def _ticks(side: Side, step: float, room: float) -> list[tuple[tuple[float, float], str]]:
     """Return where each labelled bin begins and has its middle, and its label."""
-    each, words = (side.count // side.axes[0].count, side.axes[0].words) if side.axes else (1, str)
-    bins, firsts, counts = np.unique(kept // each, return_index=True, return_counts=True)
+    labels, edges = side.groups(0)
+    starts, middles = edges[:-1] * step, (edges[:-1] + edges[1:]) / 2 * step
     ticks: list[tuple[tuple[float, float], str]] = []
-    for number, start, middle in zip(
-        bins.tolist(), firsts * step, (firsts + counts / 2) * step, strict=True
-    ):
+    for label, start, middle in zip(labels, starts, middles, strict=True):
         if not ticks or middle - ticks[-1][0][1] >= room:
-            ticks.append(((round(start, 1), round(middle, 1)), words(number)))
-    return ticks * (side.count > 1)
+            ticks.append(((round(start, 1), round(middle, 1)), label))
+    return ticks if side.count > 1 else []
 
 
 def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:

@@ -22,7 +22,7 @@ from driving import ROBOSIM, wait_for
 from serving import alive, workers_of
 
 from robosim.errors import BadInput
-from robosim.runs.folder import Run, is_run
+from robosim.runs.folder import StoredRun, is_run
 
 VICTIMS = ("controller", "service", "worker")
 TRIALS, AT_ONCE, LATEST = 50, 3, 12.0  # the kill comes up to LATEST seconds after the run begins
@@ -68,7 +68,7 @@ def trial(folder, number):
         wait_for(lambda: not any(map(alive, family)), 20)
     orphans = sum(map(alive, family))
     try:
-        Run.open(folder)
+        StoredRun.open(folder)
     except BadInput:
         return victim, False, orphans, 0.0
     saved = (folder / "policy.npz").stat().st_mtime
@@ -77,14 +77,14 @@ def trial(folder, number):
 
 def fill_the_disk(disk):
     trainer = start(folder := disk / "run")
-    wait_for(lambda: is_run(folder) and Run.open(folder).progress.steps > 1000, 600)
-    before = Run.open(folder).progress.steps
+    wait_for(lambda: is_run(folder) and StoredRun.open(folder).progress.steps > 1000, 600)
+    before = StoredRun.open(folder).progress.steps
     with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
         for _ in range(100_000):
             ballast.write(bytes(1024))
     said = trainer.communicate(timeout=120)[1].strip()
     print(f"full disk: exit {trainer.returncode}, {said!r}")
-    print(f"the checkpoint had {before:,} steps, and has {Run.open(folder).progress.steps:,}")
+    print(f"the checkpoint had {before:,} steps, and has {StoredRun.open(folder).progress.steps:,}")
 
 
 if sys.argv[1:]:

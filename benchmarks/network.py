@@ -20,7 +20,7 @@ from driving import ROBOSIM, wait_for
 from serving import serving
 
 from robosim.client.keys import make_keys
-from robosim.runs.folder import Run, is_run
+from robosim.runs.folder import StoredRun, is_run
 
 SERVER, CLIENT = (f"robosim-{side}-{os.getpid()}" for side in ("server", "client"))
 STEPS, CUT_SECONDS = 150_000, 5
@@ -76,5 +76,5 @@ with ExitStack() as stack:
     share = bytes_received() / whole - 1
     ip(f"-n {SERVER} link set wire up")
     print(f"cut for {CUT_SECONDS} s, {share:.0%} of the way through: exit {process.wait()}")
-    uncut, cut = (Run.open(home / name).progress.policy for name in ("listed", "cut"))
+    uncut, cut = (StoredRun.open(home / name).progress.policy for name in ("listed", "cut"))
     print("the same tables:", all(np.array_equal(uncut[name], cut[name]) for name in uncut))

@@ -1,5 +1,8 @@
 """PyBullet worlds served over ZeroMQ to controllers that learn by reward."""
 
+import ast
+from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +12,18 @@ if TYPE_CHECKING:
     from robosim.abstraction.features import Feature as Feature
     from robosim.abstraction.fields import Field as Field
     from robosim.api.bridging import bridge as bridge
-    from robosim.api.calls import evaluate as evaluate
-    from robosim.api.calls import load as load
-    from robosim.api.calls import plot as plot
-    from robosim.api.calls import train as train
     from robosim.api.checking import check as check
+    from robosim.api.console import Interrupted as Interrupted
     from robosim.api.explaining import explain as explain
     from robosim.api.explaining import listing as list  # noqa: F401
     from robosim.api.recording import record as record
     from robosim.api.run import Run as Run
+    from robosim.api.run import evaluate as evaluate
+    from robosim.api.run import load as load
+    from robosim.api.run import plot as plot
+    from robosim.api.run import train as train
     from robosim.api.scenes import show as show
     from robosim.api.scenes import solve as solve
-    from robosim.api.signals import Interrupted as Interrupted
     from robosim.api.studying import study as study
     from robosim.checking import NonNegative as NonNegative
     from robosim.checking import Positive as Positive
@@ -61,40 +64,6 @@ if TYPE_CHECKING:
     from robosim.world.world import Traits as Traits
     from robosim.world.world import World as World
 
-_EXPORTS = {
-    "robosim.abstraction.features": ["Feature"],
-    "robosim.abstraction.fields": ["Field"],
-    "robosim.api.bridging": ["bridge"],
-    "robosim.api.calls": ["evaluate", "load", "plot", "train"],
-    "robosim.api.checking": ["check"],
-    "robosim.api.explaining": ["explain"],
-    "robosim.api.recording": ["record"],
-    "robosim.api.run": ["Run"],
-    "robosim.api.scenes": ["show", "solve"],
-    "robosim.api.signals": ["Interrupted"],
-    "robosim.api.studying": ["study"],
-    "robosim.checking": ["NonNegative", "Positive", "Real", "Record", "Share", "checked"],
-    "robosim.client.connection": ["Unreachable", "connect"],
-    "robosim.client.protocol": ["Refusal"],
-    "robosim.errors": ["BadInput", "Failure"],
-    "robosim.geometry.solids": [
-        *("FloorImage", "Group", "Label", "Lines", "Patch"),
-        *("Solid", "Viewpoint", "rotation", "segments"),
-    ],
-    "robosim.kinds.rover.robots.robot": ["Robot"],
-    "robosim.kinds.rover.sensors": ["Sensor"],
-    "robosim.kinds.rover.task": ["Task"],
-    "robosim.learning.controller": ["Controller"],
-    "robosim.learning.learner": ["Learner"],
-    "robosim.plugins": ["lazy"],
-    "robosim.world.kind": ["Kind"],
-    "robosim.world.looks": ["Draggable", "Editable", "Looks"],
-    "robosim.world.scene": ["Scene"],
-    "robosim.world.world": ["Advance", "COLLISION", "FALL", "GOAL", "RUNNING", "Traits", "World"],
-}
-_HOMES = {name: f"{module}:{name}" for module, names in _EXPORTS.items() for name in names}
-_HOMES["list"] = "robosim.api.explaining:listing"
-
 # `from robosim import *` brings only what a remote controller needs, and hides no built-in.
 __all__ = ["Controller", "connect"]
 
@@ -103,10 +72,23 @@ register_when_imported()
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without numpy."""
-    if name not in _HOMES:
+    if name not in _exports():
         raise AttributeError(f"module 'robosim' has no attribute {name!r}")
-    return resolve_name(_HOMES[name])
+    return resolve_name(_exports()[name])
 
 
 def __dir__() -> Any:
-    return sorted(_HOMES)
+    return sorted(_exports())
+
+
+@cache
+def _exports() -> dict[str, str]:
+    """Return where each public name lives, by reading the imports that only type checkers run."""
+    module = ast.parse(Path(__file__).read_bytes())
+    return {
+        alias.asname: f"{node.module}:{alias.name}"
+        for node in ast.walk(module)
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if alias.asname
+    }

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import robosim as api
 from robosim.cli.app import app
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 
 ROOT = Path(__file__).parent.parent
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
@@ -28,7 +28,7 @@ def train(client, scene, controller=None, seed=0, **keys):
 
 def played(client, plan, progress, episodes, scene=None):
     """Return the results of a trained policy on test episodes."""
-    run = api.Run(Run(Path(), plan, progress), client.address)
+    run = api.Run(StoredRun(Path(), plan, progress), client.address)
     return run.evaluate(episodes, scene=scene).each
 
 

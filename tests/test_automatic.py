@@ -12,7 +12,7 @@ from robosim.abstraction.automatic import SURVEY_STEPS, TILES, TILINGS, Automati
 from robosim.errors import BadInput
 from robosim.learning.survey import Wandering, _hashed
 from robosim.training.broadcast import Broadcast
-from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.training.loop import TEST, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.views.narration import narrator_for
 from robosim.world.telemetry import Telemetry
@@ -193,13 +193,13 @@ def test_show_says_what_was_found(pole, tmp_path):
 def test_views_get_slices_in_physical_units(pole, client):
     stored = pole.stored
     setup = Setup(stored.plan.controller, stored.agent(), stored.plan.scene, 1, TEST, (0,))
-    with open_lanes(client, setup) as (lane,):
-        lane.send()
-        rows = lane.controller.states(lane.receive().before)[0]
+    with open_batches(client, setup) as (batch,):
+        batch.send()
+        rows = batch.controller.states(batch.receive().before)[0]
         broadcast = Broadcast(stored.progress, narrator_for)
-        broadcast._watch(lane)
-        insight, telemetry = broadcast._insight(lane), Telemetry(lane.world.spec)
-        views = narrator_for(lane.controller).table_views()
+        broadcast._watch(batch)
+        insight, telemetry = broadcast._insight(batch), Telemetry(batch.world.spec)
+        views = narrator_for(batch.controller).table_views()
     units = {it.axis.label: it.feature.unit for each in views for it in each.abstraction.axes}
     assert units == {
         "position": "m",

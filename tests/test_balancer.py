@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 import robosim
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
-from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.overlay import undotted
@@ -148,8 +148,10 @@ def test_each_table_is_paid_for_its_own_error_and_torque(client):
     skill = {"hindsight": 0, "alpha": 0.5, "motions": [{"name": "go", "speed": 0.4}]}
     plan = make_plan("balancer", keys=SMALL | {"skills": {"balance": skill}})
     agent = plan.new_agent()
-    with open_lanes(client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
-        balance = lanes[0].controller.options.skills[0]
+    with open_batches(
+        client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))
+    ) as batches:
+        balance = batches[0].controller.options.skills[0]
     seen = np.zeros((2, 1, balance.fields.width))
     for name, value in {"speed": 0.1, "turn_rate": -0.2, "pitch_rate": 2.0}.items():
         seen[1, 0, balance.fields.column(name)] = value

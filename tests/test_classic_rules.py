@@ -17,7 +17,7 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Context, Step, View
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -219,7 +219,7 @@ def test_the_queue_gives_each_number_once_by_its_highest_priority(plain_queue, p
 @pytest.fixture(scope="module")
 def player(address, tmp_path_factory):
     with Client(address, timeout=120) as client:
-        return Run(tmp_path_factory.mktemp("player"), *train(client, "tic-tac-toe"))
+        return StoredRun(tmp_path_factory.mktemp("player"), *train(client, "tic-tac-toe"))
 
 
 def test_self_play_learns_never_to_lose(player):

@@ -13,7 +13,7 @@ from driving import ROBOSIM, here, robosim, robosim_json, wait_for
 from PIL import Image
 
 from robosim.errors import BadInput
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 
 SHORT = ["arena", "--steps", 1600, "--seed", 3]
 
@@ -66,16 +66,16 @@ def test_a_run_is_never_overwritten(trained):
 def test_a_stopped_run_resumes_and_leaves_no_process(tmp_path, number):
     command = [*ROBOSIM, "train", "grid", "--steps", "1000000000", "--out", tmp_path]
     process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
-    wait_for(lambda: (tmp_path / "run.json").exists() and Run.open(tmp_path).progress.steps)
+    wait_for(lambda: (tmp_path / "run.json").exists() and StoredRun.open(tmp_path).progress.steps)
     family = psutil.Process(process.pid).children(recursive=True)
 
     os.killpg(process.pid, number)  # as a terminal does
 
     assert process.wait(60) == 130
     wait_for(lambda: not [it for it in family if it.is_running() and it.status() != "zombie"], 5)
-    before = Run.open(tmp_path).progress
+    before = StoredRun.open(tmp_path).progress
     robosim("train", tmp_path, "--resume", "--steps", before.steps + 3200, "--no-report")
-    after = Run.open(tmp_path).progress
+    after = StoredRun.open(tmp_path).progress
     assert after.steps == after.policy["visits"].sum() == before.steps + 3200
     assert (after.history.episodes[: len(before.history)] == before.history.episodes).all()
 
@@ -131,7 +131,7 @@ def test_a_damaged_or_newer_run_says_so(trained, tmp_path, name, spoil, cause):
     (copy / name).write_bytes(spoil((copy / name).read_bytes()))
 
     with pytest.raises(BadInput, match=cause):
-        Run.open(copy)
+        StoredRun.open(copy)
 
 
 @pytest.mark.parametrize("scene", ["tiger", "bandit"])

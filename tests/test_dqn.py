@@ -14,8 +14,8 @@ from robosim.abstraction import Field
 from robosim.abstraction.network_inputs import NetworkInputs
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
-from robosim.runs.folder import Run
-from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.runs.folder import StoredRun
+from robosim.training.loop import TEST, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.training.training import Training
@@ -134,11 +134,13 @@ def test_a_mirrored_transition_swaps_beams_and_actions_and_turns_the_other_way()
 @pytest.mark.parametrize(("scene", "taken"), [("arena", 0), ("tic-tac-toe", 1)])
 def test_it_keeps_to_a_games_rules_but_takes_no_advice_from_a_spin_mask(client, scene, taken):
     plan = make_plan(scene, "dqn", {"hidden": [], "replay": 2000})
-    with open_lanes(client, Setup(Dqn, Agent(plan.parameters), plan.scene, 1, TEST, (0,))) as lanes:
-        controller, actions = lanes[0].controller, np.arange(lanes[0].world.spec.actions)
+    with open_batches(
+        client, Setup(Dqn, Agent(plan.parameters), plan.scene, 1, TEST, (0,))
+    ) as batches:
+        controller, actions = batches[0].controller, np.arange(batches[0].world.spec.actions)
         (layer,) = controller.networks[0]
         layer[:-1], layer[-1] = 0, -actions
-        view = View(lanes[0].reply["observation"], None, actions[None] > 0)
+        view = View(batches[0].reply["observation"], None, actions[None] > 0)
 
         assert controller.act(view).tolist() == [taken]
 
@@ -168,10 +170,10 @@ def test_each_of_several_learners_finds_the_values_of_a_chain(client):
 
     Training(client, plan, progress).run()
 
-    with open_lanes(client, Setup(Dqn, progress.agent, plan.scene, 2, TEST, (0,))) as (lane,):
-        lane.send()
-        lane.receive()
-        values = lane.controller.values / lane.controller.reward_scale[:, None]
+    with open_batches(client, Setup(Dqn, progress.agent, plan.scene, 2, TEST, (0,))) as (batch,):
+        batch.send()
+        batch.receive()
+        values = batch.controller.values / batch.controller.reward_scale[:, None]
     assert values == pytest.approx(np.array([[0.5**4, 0.5**2]] * 2), abs=0.02)
     assert (values[0] != values[1]).all()
 
@@ -179,7 +181,7 @@ def test_each_of_several_learners_finds_the_values_of_a_chain(client):
 @pytest.mark.slow
 def test_it_learns_to_drive_in_bullet_and_refuses_another_lidar(client):
     plan, progress = train(client, "arena", "dqn", steps=30_000)
-    run = robosim.Run(Run(Path(), plan, progress), client.address)
+    run = robosim.Run(StoredRun(Path(), plan, progress), client.address)
 
     assert played(client, plan, progress, 100).success.mean() >= 0.95
     assert run.evaluate(2, settings={"delay": 1})["episodes"] == 2

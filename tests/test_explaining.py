@@ -10,7 +10,7 @@ from robosim.learning.explaining import Account
 from robosim.learning.one_at_a_time import controller_for
 from robosim.runs.starting import learns
 from robosim.training.broadcast import tunable
-from robosim.training.loop import TEST, TRAINING, Setup, open_lanes
+from robosim.training.loop import TEST, TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan, retuned
 from robosim.views.live.player import Feed
 from robosim.views.narration import narrator_for
@@ -23,19 +23,19 @@ VALUES = [[-4, 1, -4, -4], [-4, 2, -4, -4], [7, 7, 7, 7]]
 
 
 class Watched:
-    """One lane, stepped by hand, with an account of it."""
+    """One batch, stepped by hand, with an account of it."""
 
-    def __init__(self, lane):
-        self.lane, self.controller, self.tables = (
-            lane,
-            lane.controller,
-            lane.controller.agent.tables,
+    def __init__(self, batch):
+        self.batch, self.controller, self.tables = (
+            batch,
+            batch.controller,
+            batch.controller.agent.tables,
         )
-        self.account = Account(narrator_for(lane.controller), lambda _: None)
+        self.account = Account(narrator_for(batch.controller), lambda _: None)
 
     def step(self):
-        self.lane.send()
-        self.taken = self.lane.receive()
+        self.batch.send()
+        self.taken = self.batch.receive()
         self.choices, self.updates = self.account.choices, self.account.take_updates()
         assert "Not explained" not in [it.title for it in self.updates], self.updates
         return self.choices[0], self.updates[0]
@@ -46,8 +46,10 @@ def watched(client, scene, controller, keys, copies=1, phase=-1, purpose=TRAININ
     plan = make_plan(scene, controller, keys)
     agent, phase = plan.new_agent(), plan.controller.phases(plan.parameters)[phase]
     agent.phase, scene = phase.name, changed(plan.scene, {"train": phase.scene})
-    with open_lanes(client, Setup(plan.controller, agent, scene, copies, purpose, (0,))) as lanes:
-        yield Watched(lanes[0])
+    with open_batches(
+        client, Setup(plan.controller, agent, scene, copies, purpose, (0,))
+    ) as batches:
+        yield Watched(batches[0])
 
 
 @contextmanager
@@ -255,8 +257,8 @@ def test_each_sum_gives_what_the_table_holds_and_explaining_changes_nothing(
         alone.account.close()
         assert "act" not in vars(alone.controller)
         for _ in range(30):
-            alone.lane.send()
-            alone.lane.receive()
+            alone.batch.send()
+            alone.batch.receive()
     np.testing.assert_equal(run.tables, alone.tables)
 
 
@@ -297,14 +299,14 @@ def test_a_practising_skill_obeys_its_slider(client):
 @pytest.mark.parametrize("controller", ["q-learning", "sarsa", Student])
 def test_after_a_shove_the_step_is_chosen_again_and_learned_from_the_new_state(client, controller):
     with watched(client, "cartpole", controller, POLE, copies=2) as run:
-        feed = Feed(client, run.lane.world.token, hold=False)
+        feed = Feed(client, run.batch.world.token, hold=False)
         run.step()
         last = run.taken.after
         seen = feed.edit({"shove": 3.0}, "", again=True)["observation"]
         run.step()
     assert seen == pytest.approx(last.observation[0] + (0, 0, 0, 3))
     np.testing.assert_array_equal(run.taken.before.observation, [seen, last.observation[1]])
-    assert run.lane.reply["length"].tolist() == [2, 2]
+    assert run.batch.reply["length"].tolist() == [2, 2]
     assert run.choices[0].row == run.taken.before.state[0] != last.state[0]
 
 
@@ -330,13 +332,13 @@ def test_after_the_goal_is_dragged_the_step_starts_from_the_new_one(
     client, scene, controller, keys
 ):
     with watched(client, scene, controller, keys, copies=2) as run:
-        feed = Feed(client, run.lane.world.token, hold=False)
+        feed = Feed(client, run.batch.world.token, hold=False)
         run.step()
-        run.lane.send()
-        last = run.lane.receive().after
+        run.batch.send()
+        last = run.batch.receive().after
         edited = feed.edit({"move": "goal", "to": [0.5, 0.25]}, "", again=True)
         run.step()
-    assert edited["again"] and run.lane.reply["length"].tolist() == [3, 3]
+    assert edited["again"] and run.batch.reply["length"].tolist() == [3, 3]
     assert run.taken.before["goal_distance"][0] != last["goal_distance"][0]
     np.testing.assert_array_equal(run.taken.before.observation[0], edited["observation"])
     assert "ago" not in run.choices[0].title  # an option that was running has been dropped

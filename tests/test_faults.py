@@ -15,7 +15,7 @@ from serving import alive, ask, plain, serving, workers_of
 from robosim.client.connection import Client, Unreachable
 from robosim.client.protocol import Refusal
 from robosim.errors import Failure
-from robosim.runs.folder import Run, is_run
+from robosim.runs.folder import StoredRun, is_run
 
 
 def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
@@ -129,7 +129,7 @@ def test_when_the_service_dies_the_run_is_saved(tmp_path):
         said = trainer.communicate(timeout=60)[1]
         assert trainer.returncode == 1
         assert "has died" in said and "--resume" in said
-    assert Run.open(tmp_path / "run").progress.steps > 0
+    assert StoredRun.open(tmp_path / "run").progress.steps > 0
 
 
 @pytest.mark.slow
@@ -137,7 +137,7 @@ def test_a_killed_controller_leaves_its_checkpoint_and_a_full_disk_keeps_it(tmp_
     folder = tmp_path / "run"
     with training(folder, ROOT / "examples" / "my_learner.py"):
         wait_for(lambda: '"steps": 0' not in (folder / "run.json").read_text())
-    run = Run.open(folder)
+    run = StoredRun.open(folder)
     steps, table = run.progress.steps, run.progress.policy["q"].copy()
     assert steps > 0 and table.any()
 
@@ -151,6 +151,6 @@ def test_a_killed_controller_leaves_its_checkpoint_and_a_full_disk_keeps_it(tmp_
             run.save()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    kept = Run.open(folder).progress
+    kept = StoredRun.open(folder).progress
     assert kept.steps == steps
     np.testing.assert_array_equal(kept.policy["q"], table)

@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 
 import robosim
 from robosim import palette
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training import progress as keeping
 from robosim.views.curves import Curves
 from robosim.views.film import GROWING_FRAMES, LAST_PAUSE, PAUSE, files
@@ -44,11 +44,11 @@ def test_a_stage_is_the_table_of_a_run_that_stopped_there(client):
 @pytest.mark.parametrize(("form", "kept"), [(2, [200]), (3, [200, 400, 800, 1600])])
 def test_a_stored_run_keeps_its_stages_and_adds_more_as_it_goes_on(address, tmp_path, form, kept):
     folder = shutil.copytree(STORED / f"format-{form}" / "grid-run", tmp_path / "run")
-    before = Run.open(folder).progress.stages
+    before = StoredRun.open(folder).progress.stages
 
     robosim.train(folder, resume=True, steps=3300, connect=address)
 
-    after = Run.open(folder).progress.stages
+    after = StoredRun.open(folder).progress.stages
     assert (list(before), list(after)) == (kept, [*kept, 3200])
     for steps, tables in before.items():
         np.testing.assert_array_equal(after[steps]["q"], tables["q"])
@@ -69,7 +69,7 @@ def test_stages_stay_within_their_room_and_spread_out(monkeypatch, size, count):
 
 def test_the_curve_is_the_runs_and_the_stages_lie_along_it(client):
     plan, progress = train(client, "grid", steps=7000, **SMALL | {"step_limit": 50})
-    curves = Curves.of(Run(ROOT, plan, progress), [])
+    curves = Curves.of(StoredRun(ROOT, plan, progress), [])
     curve, episodes = Curve(curves, progress.steps, judged=True), progress.history.episodes
 
     last = curve.low + curve.up[-1] * (curve.high - curve.low)

@@ -14,7 +14,7 @@ from serving import serving, workers_of
 from robosim.cli.app import app
 from robosim.client.connection import Client
 from robosim.errors import BadInput
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 
 WIDE, TALL = "--set rows=3 --set columns=4", "--set rows=4 --set columns=3"
 RUNS = {
@@ -27,7 +27,7 @@ RUNS = {
 
 
 def plan_of(result):
-    return Run.open(Path(result["run"])).plan
+    return StoredRun.open(Path(result["run"])).plan
 
 
 def steps_of(line):
@@ -49,7 +49,7 @@ OBEYED = {
     "train cliff --episodes 3 --no-report": lambda it: it["episodes"] == 3,
     "train wide --resume --steps 3232 --seed 2 --no-report": lambda it: it["steps"] == 3232,
     f"train grid {WIDE} --set obstacles=0 --steps 16 --reuse wide --no-report": lambda it: (
-        Run.open(Path(it["run"])).progress.policy["visits"].sum() == 3216
+        StoredRun.open(Path(it["run"])).progress.policy["visits"].sum() == 3216
     ),
     "eval wide --episodes 3": lambda it: (it["episodes"], it["mean_steps"]) == (3, 5),
     "eval wide --set step_limit=2": lambda it: it["mean_steps"] == 2,

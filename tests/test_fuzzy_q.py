@@ -12,7 +12,7 @@ from robosim.abstraction import Field
 from robosim.abstraction.fuzzy import FuzzyInput, Rules, memberships, rule_in_words
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
-from robosim.training.loop import TEST, Setup, open_lanes
+from robosim.training.loop import TEST, Setup, open_batches
 from robosim.training.plan import make_plan
 
 FIELDS = Field("tilt", "rad", -1, 1, odd=True), Field("gap", "m", 0, 9)
@@ -81,9 +81,9 @@ def test_the_command_is_the_blend_of_the_best_conclusions(client):
     plan = make_plan("cartpole", "fuzzy-q", POLE | {"inputs": inputs})
     agent = Agent(plan.parameters, {"rules": np.array([[[1.0, 0, 0], [0, 0, 1]]])})
 
-    with open_lanes(client, Setup(FuzzyQ, agent, plan.scene, 1, TEST, (0,))) as (lane,):
-        force = lane.controller.act(View(np.array([[0, 0, 0.05, 0]]), None, None))
-        firing = lane.controller.notes()["firing"]
+    with open_batches(client, Setup(FuzzyQ, agent, plan.scene, 1, TEST, (0,))) as (batch,):
+        force = batch.controller.act(View(np.array([[0, 0, 0.05, 0]]), None, None))
+        firing = batch.controller.notes()["firing"]
 
     assert force == pytest.approx(np.array([[0.25 * -10 + 0.75 * 10]]))
     assert firing == pytest.approx(np.array([[1, 2, 0.75], [0, 0, 0.25]]))

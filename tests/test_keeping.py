@@ -9,8 +9,8 @@ from driving import ROBOSIM, files_in, here, wait_for
 
 from robosim.checking import checked
 from robosim.errors import BadInput
-from robosim.runs.atomic import locked
-from robosim.runs.folder import Run, is_run
+from robosim.runs.folder import StoredRun, is_run
+from robosim.runs.writing import locked
 from robosim.studies.cases import Study
 from robosim.studies.folder import StudyFolder
 
@@ -39,9 +39,9 @@ def test_one_process_trains_a_run_and_a_killed_one_leaves_no_lock(train, address
         wait_for(lambda: is_run(run))
         with pytest.raises(BadInput, match="in use"):
             train(run, "--resume", "--steps", 32)
-        assert Run.open(run).plan.budget.steps == 10**9
+        assert StoredRun.open(run).plan.budget.steps == 10**9
 
-    total = Run.open(run).progress.steps + 32
+    total = StoredRun.open(run).progress.steps + 32
     assert train(run, "--resume", "--steps", total)["steps"] == total
     assert {path.name for path in run.iterdir()} == {"run.json", "policy.npz", "episodes.csv"}
 
@@ -81,13 +81,13 @@ def test_resuming_a_finished_run_changes_nothing(train, address, tmp_path, capsy
 
 def test_the_chosen_table_outlasts_a_budget_too_small_to_choose_again(train, tmp_path):
     steps = train(*VALIDATED, "--steps", 3000, "--out", "run")["steps"]
-    chosen = Run.open(tmp_path / "run").progress.best["q"]
+    chosen = StoredRun.open(tmp_path / "run").progress.best["q"]
 
     assert train("run", "--resume", "--steps", steps + 64)["steps"] > steps
     with pytest.raises(BadInput, match="would be lost"):
         train("run", "--resume", "--episodes", 10_000)
 
-    np.testing.assert_array_equal(Run.open(tmp_path / "run").progress.policy["q"], chosen)
+    np.testing.assert_array_equal(StoredRun.open(tmp_path / "run").progress.policy["q"], chosen)
 
 
 def test_a_picture_replaces_only_an_earlier_picture(train, tmp_path):

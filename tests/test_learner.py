@@ -11,7 +11,7 @@ import robosim
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.training.catalogue import find_controller
-from robosim.training.loop import TRAINING, Setup, open_lanes, play
+from robosim.training.loop import TRAINING, Setup, open_batches, play
 from robosim.training.plan import make_plan
 
 EXAMPLES = ROOT / "examples"
@@ -100,6 +100,8 @@ def test_a_run_repeats_resumes_and_is_tested_from_its_folder(address, written, t
 def test_seeds_of_a_study_learn_side_by_side_in_tables_of_their_own(client):
     plan = make_plan("maze", str(EXAMPLES / "first_sarsa.py"))
     agent = Agent(plan.parameters, learners=3)
-    with open_lanes(client, Setup(plan.controller, agent, plan.scene, 6, TRAINING, (0,))) as lanes:
-        play(lanes, lambda _: agent.steps < 90, lambda *_: None)
+    with open_batches(
+        client, Setup(plan.controller, agent, plan.scene, 6, TRAINING, (0,))
+    ) as batches:
+        play(batches, lambda _: agent.steps < 90, lambda *_: None)
     assert agent.tables["visits"].sum(axis=(1, 2)).tolist() == [30, 30, 30]

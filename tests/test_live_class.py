@@ -20,7 +20,7 @@ LEFT, RIGHT = 3, 1
 
 @contextmanager
 def trainer(address, keys, cwd):
-    """`robosim train`, in two lanes. Yields what returns all that it has said so far."""
+    """`robosim train`, in two batches. Yields what returns all that it has said so far."""
     command = ["train", "cliff", "-c", "sarsa", "--steps", 10**9, "--copies", 32, "--out", "run"]
     command += ["--connect", address, "--keys", keys]
     with (

@@ -17,7 +17,7 @@ from robosim.cli.controller_process import facts_of
 from robosim.cli.reporter import marks_of
 from robosim.cli.trial import Trial
 from robosim.client.connection import Client
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.training.progress import EPISODE, History, Progress
 from robosim.views.live.convergence_tab import chart, limits, main_measure
@@ -31,7 +31,7 @@ from robosim.world.schemas import for_training
 
 def run_of(scene, controller=None, keys=None):
     plan = make_plan(scene, controller, undotted(keys or {}))
-    return Run(Path(), plan, Progress(plan.new_agent()))
+    return StoredRun(Path(), plan, Progress(plan.new_agent()))
 
 
 def facts(scene, controller=None, keys=None):

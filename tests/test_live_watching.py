@@ -56,8 +56,8 @@ def learn_watched(address, viewer, pool, *plan):
     plan, tokens, shown = make_plan(*plan), [], []
     progress = Progress(Agent(plan.parameters))
 
-    def hand_over(lane, step):
-        tokens.append(lane.world.token)
+    def hand_over(batch, step):
+        tokens.append(batch.world.token)
         wait_for(lambda: shown)
 
     def learn():

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import robosim
 from robosim.cli.output import announce
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.plan import retuned
 
 
@@ -60,7 +60,7 @@ def test_a_picture_or_a_film_can_be_made_twice(run):
 
 
 def test_the_starting_parameters_outlast_a_slider_and_a_resume(run):
-    with Run.open_for_training(Path("run")) as stored:
+    with StoredRun.open_for_training(Path("run")) as stored:
         agent = stored.progress.agent
         agent.parameters = retuned(agent.parameters, {"alpha": 0.9})  # as a slider does
         stored.save()

@@ -13,8 +13,8 @@ from robosim.planning import dynamic
 from robosim.planning import rooms as option_models
 from robosim.planning.model import Model
 from robosim.planning.rooms import find_rooms
-from robosim.runs.folder import Run
-from robosim.training.loop import TRAINING, Setup, open_lanes, play
+from robosim.runs.folder import StoredRun
+from robosim.training.loop import TRAINING, Setup, open_batches, play
 from robosim.training.plan import make_plan
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -56,9 +56,9 @@ def values_after(client, steps, layout="S.......G", prepare=lambda q: None, kind
         "grid", "options", {"layout": layout, "reward": {"step": 1.0}, **settings, **keys}
     )
     agent = Agent(plan.parameters, phase="chooser")
-    with open_lanes(client, Setup(kind, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
+    with open_batches(client, Setup(kind, agent, plan.scene, 1, TRAINING, (0,))) as batches:
         prepare(agent.tables["chooser"][0])
-        play(lanes, lambda _: agent.steps < steps, lambda *_: None)
+        play(batches, lambda _: agent.steps < steps, lambda *_: None)
     return agent.tables["chooser"][0]
 
 
@@ -123,12 +123,12 @@ def test_planning_passes_a_doorways_value_back_by_the_discount_that_its_option_l
     keys = {"layout": layout, "gamma": GAMMA, "skills": {"doorways": {"gamma": GAMMA}}}
     plan = make_plan("four-rooms", "options", keys)
     agent = Agent(plan.parameters, phase="chooser")
-    with open_lanes(client, Setup(Options, agent, plan.scene, 1, TRAINING, (0,))) as (lane,):
+    with open_batches(client, Setup(Options, agent, plan.scene, 1, TRAINING, (0,))) as (batch,):
         q, doorway = agent.tables["chooser"], 10
         agent.tables["doorways"][0, [8, 9], 1] = GAMMA, 1  # two steps from it, and one
         q[0, doorway, 2] = 8
         for _ in range(2):  # a change is passed on once
-            lane.controller.options.plan(q)
+            batch.controller.options.plan(q)
 
     assert q[0, 7:10, 0].tolist() == [0, 8 * GAMMA**2, 8 * GAMMA]
 
@@ -137,11 +137,13 @@ def test_a_skill_with_another_gamma_keeps_a_model_with_the_controllers(client):
     skill = {"gamma": 0.9, "alpha": 1.0, "epsilon": 1.0, "practice": 9.0}
     keys = {"layout": "S..#...\n.......\n...#..G", "slip": 0.0, "skills": {"doorways": skill}}
     plan, progress = train(client, "four-rooms", "options", steps=3000, gamma=GAMMA, **keys)
-    with open_lanes(client, Setup(Options, progress.agent, plan.scene, 1, TRAINING, (0,))) as lanes:
+    with open_batches(
+        client, Setup(Options, progress.agent, plan.scene, 1, TRAINING, (0,))
+    ) as batches:
         q, doorway = progress.agent.tables["chooser"], 10
         q[:], progress.agent.tables["chooser doorways"][:] = 0, 0
         q[0, doorway, 2] = 8
-        lanes[0].controller.options.plan(q)
+        batches[0].controller.options.plan(q)
 
     assert q[0, 7:10, 0].tolist() == [8 * GAMMA**3, 8 * GAMMA**2, 8 * GAMMA]
 
@@ -204,9 +206,9 @@ def test_a_skill_takes_no_action_that_the_world_bars(client):
     }
     plan, taken = make_plan("arena", "options", keys), []
     agent = Agent(plan.parameters, phase="chooser")
-    with open_lanes(client, Setup(Options, agent, plan.scene, 8, TRAINING, (0,))) as lanes:
+    with open_batches(client, Setup(Options, agent, plan.scene, 8, TRAINING, (0,))) as batches:
         play(
-            lanes,
+            batches,
             lambda _: agent.steps < 800,
             lambda _, it: taken.extend(it.before.allowed[range(8), it.action]),
         )
@@ -253,7 +255,7 @@ def test_options_are_reused_for_a_new_goal_without_pretraining(tmp_path):
     reuse = ["--set", "goal=[2,10]", "--reuse", tmp_path / "first", "--out", tmp_path / "second"]
     robosim_json(*common, "--steps", 4000, "--copies", 4, *reuse)
 
-    second = Run.open(tmp_path / "second").progress
+    second = StoredRun.open(tmp_path / "second").progress
     assert second.agent.steps == 4000  # all of them in the last phase
     assert second.history.episodes["length"][-30:].mean() < 60  # a random walk takes hundreds
 

@@ -16,8 +16,8 @@ import robosim
 from robosim import plugins
 from robosim.checking import checked
 from robosim.errors import BadInput, Failure
-from robosim.runs import code, trust
-from robosim.runs.folder import Run
+from robosim.runs import code
+from robosim.runs.folder import StoredRun
 from robosim.studies import batches
 from robosim.studies.batches import batches_of
 from robosim.studies.cases import Study, cases_of
@@ -179,7 +179,7 @@ def test_mended_code_is_committed_with_its_tables(run, train, steps, monkeypatch
     def killed(*_):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, Run.open_for_training(run, "new/mine.py") as mended:
+    with monkeypatch.context() as patch, StoredRun.open_for_training(run, "new/mine.py") as mended:
         patch.setattr(code, "write_copies", killed)
         with pytest.raises(KeyboardInterrupt):
             mended.save()
@@ -228,7 +228,7 @@ def test_a_strangers_files_shadow_nothing(train, steps, monkeypatch):
 
 def test_trust_is_for_the_whole_bundle(run, steps, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("another account").absolute()))
-    trust.trust(Bundle.read(Path("new/mine.py")))  # the same file, with another helper
+    code.trust(Bundle.read(Path("new/mine.py")))  # the same file, with another helper
 
     with pytest.raises(BadInput, match=r"helpers/helper.py\), and then add: -c run/controller.py"):
         steps()
@@ -244,7 +244,7 @@ def test_an_edited_copy_is_neither_run_nor_ignored(run, steps):
 
 def test_a_folder_with_a_lone_controller_opens(run, steps):
     forget_the_checkpoints_code(run)
-    trust.trust(Bundle.read(run / "controller.py"))
+    code.trust(Bundle.read(run / "controller.py"))
     write({"run/helper.py": INTRUDER})
 
     with pytest.raises(ModuleNotFoundError, match="helper"):

@@ -12,7 +12,7 @@ from robosim import plugins
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.training.catalogue import find_controller
-from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan
 
 LEARNER = ROOT / "examples" / "my_learner.py"
@@ -78,5 +78,5 @@ def test_the_guides_scripts_run(address):
 def test_a_step_size_follows_its_schedule(client, alpha, expected):
     plan = make_plan("maze", "q-learning", {"alpha": alpha})
     setup = Setup(plan.controller, Agent(plan.parameters), plan.scene, 1, TRAINING, (0,))
-    with open_lanes(client, setup) as (lane,):
-        assert lane.controller.step_size(np.array([0.0, 3.0, 15.0])) == pytest.approx(expected)
+    with open_batches(client, setup) as (batch,):
+        assert batch.controller.step_size(np.array([0.0, 3.0, 15.0])) == pytest.approx(expected)

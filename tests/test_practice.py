@@ -9,8 +9,8 @@ from driving import ROOT, files_in
 import robosim
 from robosim.api.training import _standing
 from robosim.classroom.reporting import Reporting
+from robosim.training.evaluation import PeriodicTests, practice_phases
 from robosim.training.plan import make_plan
-from robosim.training.practice import PeriodicTests, practice_phases
 from robosim.training.progress import Progress
 from robosim.training.training import Training
 from robosim.views import film

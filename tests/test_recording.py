@@ -14,7 +14,7 @@ from msgspec.structs import replace
 import robosim
 from robosim.api.arguments import keys_from
 from robosim.kinds.cartpole.looks import CartPoleEpisode, settling_time
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.world.loader import load_scene
@@ -34,7 +34,7 @@ def trained(address):
 
     def run_of(scene, controller, **settings):
         plan = make_plan(load_scene(scene, keys_from(settings)), controller)
-        return robosim.Run(Run(Path(controller), plan, Progress(plan.new_agent())), address)
+        return robosim.Run(StoredRun(Path(controller), plan, Progress(plan.new_agent())), address)
 
     return run_of
 

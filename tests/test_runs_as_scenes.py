@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import robosim
 from robosim.errors import BadInput
 from robosim.kinds.grid.layout import plan_of
 from robosim.kinds.grid.looks import GridEditor
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.world.floor.editing import FloorEditor
 from robosim.world.loader import catalogue, load_scene, save_scene, take_scene_keys
@@ -54,13 +55,17 @@ def test_a_run_is_trained_solved_and_shown_as_a_scene(tmp_path, address, monkeyp
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda it: it.name)
 def test_a_stored_run_gives_its_own_plan_and_can_be_saved(folder, tmp_path):
-    stored, plan = Run.open(folder).plan, make_plan(str(folder))
+    code = None
+    if (folder / "controller.py").exists():  # a run's own code runs only once it has been given
+        shutil.copytree(folder / "helpers", tmp_path, dirs_exist_ok=True)
+        code = str(shutil.copy(folder / "controller.py", tmp_path / "mine.py"))
+    stored, plan = StoredRun.open(folder, code).plan, make_plan(str(folder), code)
     scene = changed(plan.scene, {"controller": stored.scene.controller})
 
     assert same_but_for_its_name(scene, stored.scene)
-    assert (plan.name, plan.budget) == (stored.name, stored.budget)
+    assert (Path(plan.name).name, plan.budget) == (stored.name, stored.budget)
     assert plan.parameters == stored.parameters
-    saved = make_plan(str(save_scene(take_scene_keys(str(folder), {}).written, tmp_path)))
+    saved = make_plan(str(save_scene(take_scene_keys(str(folder), {}).written, tmp_path)), code)
     assert same_but_for_its_name(saved.scene, plan.scene)
     assert (saved.parameters, saved.budget) == (plan.parameters, plan.budget)
 
@@ -73,7 +78,7 @@ def test_a_run_outlives_its_map_and_its_robots_file(tmp_path):
     )
     robot = shutil.copy(ROOT / "examples/trundle.urdf", tmp_path)
     plan = make_plan(str(tmp_path / "lab.yaml"), None, {"robot": {"urdf": robot}})
-    Run.create(plan, tmp_path / "run").close()
+    StoredRun.create(plan, tmp_path / "run").close()
     for name in ("lab.png", "lab.yaml", "trundle.urdf"):
         (tmp_path / name).unlink()
 

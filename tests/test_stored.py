@@ -8,7 +8,7 @@ from driving import ROOT, played, robosim_json
 
 import robosim
 from robosim.api.training import learn
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.starting import resumed
 from robosim.world.loader import load_scene
 
@@ -19,7 +19,7 @@ FORMAT_3 = STORED.with_name("format-3")
 @pytest.mark.parametrize(("name", "success"), [("corridor-run", 0.75), ("options-run", 1.0)])
 def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, success):
     folder = shutil.copytree(STORED / name, tmp_path / name)
-    run = Run.open(folder)
+    run = StoredRun.open(folder)
     steps, rows = run.progress.steps, (folder / "episodes.csv").read_text().splitlines()
 
     results = played(client, run.plan, run.progress, 8)
@@ -27,14 +27,14 @@ def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, succes
         learn(client, again)
 
     assert results.success.mean() >= success
-    assert Run.open(folder).progress.steps == steps + 640
+    assert StoredRun.open(folder).progress.steps == steps + 640
     assert (folder / "episodes.csv").read_text().splitlines()[: len(rows)] == rows
 
 
 def test_a_stored_scene_means_what_it_meant():
     scene, trained_on = (
         load_scene(STORED / "corridor.toml"),
-        Run.open(STORED / "corridor-run").plan.scene,
+        StoredRun.open(STORED / "corridor-run").plan.scene,
     )
 
     for key in ("bounds", "start", "goal", "obstacles", "map", "lidar", "time_limit"):
@@ -84,7 +84,7 @@ def test_a_run_of_format_3_keeps_its_results_and_resumes(
 
 def test_a_stored_scene_with_a_map_and_formulas_means_what_it_meant():
     scene = load_scene(FORMAT_3 / "hall.toml")
-    trained_on = Run.open(FORMAT_3 / "navigator-run").plan.scene
+    trained_on = StoredRun.open(FORMAT_3 / "navigator-run").plan.scene
 
     assert scene.reward.near_gap == pytest.approx(0.5**2 / (2 * 2.0) + 0.05)
     for key in ("bounds", "map", "scatter", "goal_distance", "time_limit", "dt"):

@@ -9,7 +9,7 @@ from robosim_controllers.options import Options
 
 import robosim
 from robosim.learning.controller import Agent, Step, View
-from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan
 
 STORED = ROOT / "tests" / "stored" / "format-2" / "traps-run"
@@ -19,8 +19,8 @@ LEFT = np.array([1])  # the option of following a wall on the left
 def options_in_traps(client, **keys):
     plan = make_plan("traps", "options", {"engine": "equations", **keys})
     setup = Setup(Options, Agent(plan.parameters), plan.scene, 1, TRAINING, (0,))
-    with open_lanes(client, setup) as (lane,):
-        return lane.controller
+    with open_batches(client, setup) as (batch,):
+        return batch.controller
 
 
 def facing(options, distance, ranges=0.3):

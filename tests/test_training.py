@@ -8,9 +8,8 @@ from driving import played, train
 
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, Controller
-from robosim.training import validation
 from robosim.training.evaluation import evaluate, wilson_interval
-from robosim.training.loop import TEST, TRAINING, VALIDATION, Setup, open_lanes
+from robosim.training.loop import TEST, TRAINING, VALIDATION, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.training.training import Progress, Training
 
@@ -86,8 +85,8 @@ def test_a_chosen_table_survives_an_interrupt_and_beats_worse_ones(client):
 
 def test_tables_played_one_by_one_have_the_same_winner(client, monkeypatch):
     _, together = train(client, "cartpole", **VALIDATED)
-    monkeypatch.setattr(validation, "GROUP_BYTES", 1)
-    monkeypatch.setattr(validation.Validator, "cost", lambda _, count: count * 4 * 100)
+    monkeypatch.setattr("robosim.training.training.GROUP_BYTES", 1)
+    monkeypatch.setattr("robosim.training.training.Validator.cost", lambda _, count: count * 400)
     _, singly = train(client, "cartpole", **VALIDATED)
 
     assert (singly.agent.tables["q"] == together.agent.tables["q"]).all()
@@ -170,8 +169,8 @@ def test_training_validation_and_test_never_share_an_episode(client):
     starts = set()
     for purpose in (TRAINING, VALIDATION, TEST):
         setup = Setup(PushLeft, Agent(plan.parameters), plan.scene, 64, purpose, (0,))
-        with open_lanes(client, setup) as lanes:
-            starts |= {start[0] for lane in lanes for start in lane.reply["observation"]}
+        with open_batches(client, setup) as batches:
+            starts |= {start[0] for batch in batches for start in batch.reply["observation"]}
 
     assert len(starts) == 3 * 64
 

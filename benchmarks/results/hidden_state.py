@@ -51,9 +51,9 @@ def earned(client, plan, agent, seed):
     """Return the mean discounted return. Every policy meets the same test episodes of a seed."""
     total = 0.0
 
-    def add(lane, step):
+    def add(batch, step):
         nonlocal total
-        total += step.reward @ plan.scene.discount ** (lane.reply["length"] - 1)
+        total += step.reward @ plan.scene.discount ** (batch.reply["length"] - 1)
 
     evaluate(client, plan.controller, agent, plan.scene, EPISODES, seed, on_step=add)
     return total / EPISODES

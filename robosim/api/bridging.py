@@ -16,15 +16,14 @@ from robosim.api.arguments import (
     typed,
     whole,
 )
-from robosim.api.console import say
+from robosim.api.console import on_stop, say
 from robosim.api.results import Result
-from robosim.api.signals import on_stop
 from robosim.errors import BadInput
 from robosim.ros import node
 from robosim.ros.bridge import Bridge
 from robosim.ros.link import Link, ros_python
-from robosim.runs.atomic import replacing
-from robosim.runs.description import Description
+from robosim.runs.checkpoint import Manifest
+from robosim.runs.writing import replacing
 from robosim.world.kind import kind_named
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.scene import Scene
@@ -87,7 +86,7 @@ def _scene_of(source: str | Scene, settings: Settings) -> Scene:
     unread = "train", "controller", "abstraction", "abstractions", "actions", "reward"
     refuse_keys(keys, unread, "the bridge takes commands, and learns nothing")
     if isinstance(source, str) and (Path(source) / "run.json").is_file():
-        return with_keys(scene_from(Description.read(Path(source)).scene), keys)
+        return with_keys(scene_from(Manifest.read(Path(source)).scene), keys)
     return load_scene(source, keys) if isinstance(source, str) else with_keys(source, keys)
 
 

@@ -6,9 +6,13 @@ Names come from files and services, so all that is shown is first made harmless.
 import html
 import os
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from robosim.api.arguments import Place
 from robosim.text import printable
@@ -72,3 +76,43 @@ def progress_bar(title: str, clock: Callable[[], float] | None = None) -> Iterat
             yield lambda share, state: bar.update(task, completed=share, state=state, refresh=True)
     else:
         yield None
+
+
+class Interrupted(KeyboardInterrupt):
+    """The user stopped a run or a study. What was done is saved in `folder`."""
+
+    def __init__(self, folder: Path, run: Any = None) -> None:
+        super().__init__(f"what was done is saved in {folder}")
+        self.folder, self.run = folder, run
+
+
+@contextmanager
+def on_stop(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` at the first signal. A second one raises KeyboardInterrupt."""
+    hears_signals = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if hears_signals else ()
+
+    def handle(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+        stop()
+
+    before = [signal.signal(number, handle) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+@contextmanager
+def on_continue(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back when the process goes on after being suspended, as by Ctrl-Z and then `fg`."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGCONT, lambda *_: callback())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGCONT, before)

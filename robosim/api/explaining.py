@@ -25,7 +25,7 @@ from robosim.errors import BadInput, Failure, unknown
 from robosim.learning.controller import Controller
 from robosim.studies.cases import STUDIES, Study
 from robosim.text import read_toml
-from robosim.training.budget import Budget
+from robosim.training.plan import Budget
 from robosim.world.kind import Kind
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.randomisation import Uniform

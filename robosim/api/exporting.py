@@ -11,15 +11,15 @@ from robosim.export.c.header import header_of
 from robosim.export.policies import policy_of
 from robosim.export.portable.tables import Tried, Unknown
 from robosim.export.python import module_of
-from robosim.runs.atomic import replacing
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
+from robosim.runs.writing import replacing
 from robosim.text import one_line
 
 COMMENTS = {".py": "#", ".h": "//"}
 CHECKED_STEPS = 500
 
 
-def export(client: Client, run: Run, path: Path, overwrite: bool) -> Result:
+def export(client: Client, run: StoredRun, path: Path, overwrite: bool) -> Result:
     if (suffix := path.suffix.lower()) not in COMMENTS:
         raise BadInput(f"--out {path}: give a name that ends in .py for Python, or in .h for C")
     if path.exists() and not (overwrite or _is_export(path)):

@@ -16,13 +16,13 @@ from robosim.arrays import Flags
 from robosim.client.connection import Client
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Context
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.functions import Observer, open_world
 from robosim.world.kind import kind_named, kinds
 from robosim.world.schemas import changed
 
 
-def rules_of(run: Run) -> Any:
+def rules_of(run: StoredRun) -> Any:
     if (rules := kind_named(run.plan.scene.kind).game) is None:
         games = " or ".join(name for name, kind in kinds().items() if kind.game)
         raise BadInput(
@@ -32,7 +32,7 @@ def rules_of(run: Run) -> Any:
     return rules
 
 
-def match(client: Client, run: Run, side: str | None, seed: int) -> Result:
+def match(client: Client, run: StoredRun, side: str | None, seed: int) -> Result:
     """The world is in self-play, so that the person and the run can take turns in it."""
     rules, agent = rules_of(run), run.agent()
     if (side := (side or rules.SIDES[0]).upper()) not in rules.SIDES:
@@ -60,7 +60,7 @@ def match(client: Client, run: Run, side: str | None, seed: int) -> Result:
     return Result({"result": "loss"}, "You lose.")
 
 
-def every_game(run: Run) -> Result:
+def every_game(run: StoredRun) -> Result:
     rules, q = rules_of(run), run.progress.policy.get("q")
     if q is None or q.shape[1:] != rules.LEGAL.shape:
         raise BadInput(f"--check: {run.folder} has no table with a row for each position")

@@ -19,12 +19,11 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure, about
 from robosim.learning.controller import Functions
 from robosim.runs import code
-from robosim.runs.atomic import replacing
-from robosim.runs.description import Description
-from robosim.runs.folder import Run as Stored
-from robosim.runs.outputs import writing_output
+from robosim.runs.checkpoint import Manifest
+from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
+from robosim.runs.writing import replacing, writing_output
 from robosim.studies.folder import write_sheet
 from robosim.training.catalogue import Choice, choice_of, name_of
 from robosim.training.plan import make_plan
@@ -116,20 +115,20 @@ def _band(band: Any, usual: float | None, scene: Scene) -> float | None:
     return usual if band is None else float(band)
 
 
-def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict[str, Stored]:
+def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict[str, StoredRun]:
     """As in `eval`, a `controller` is either the run's own file or a baseline in its place."""
     players, choice = [], choice_of(controller)
     for it in runs:
         for name, run in it.items() if isinstance(it, Mapping) else [("", it)]:
             folder, loaded = path_of(run), run.stored if isinstance(run, Run) else None
             if choice and not code.is_own(
-                folder, said := Description.read(folder), name_of(choice) or ""
+                folder, manifest := Manifest.read(folder), name_of(choice) or ""
             ):
                 functions = loaded.plan.functions if loaded else Functions()
-                stored = baseline(client, folder, said, choice, functions)
+                stored = baseline(client, folder, manifest, choice, functions)
                 own = Path(stored.plan.name).name
             else:
-                own, stored = folder.resolve().name, loaded or Stored.open(folder, choice)
+                own, stored = folder.resolve().name, loaded or StoredRun.open(folder, choice)
             players.append((str(name) or own, stored))
     first = players[0][1]
     for it in map(choice_of, beside):
@@ -137,7 +136,7 @@ def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict
         if learns(client, plan):
             raise BadInput(f"--beside {plan.name}: it must learn first; train it, and name its run")
         players.append(
-            (Path(plan.name).name, Stored(first.folder, plan, Progress(plan.new_agent())))
+            (Path(plan.name).name, StoredRun(first.folder, plan, Progress(plan.new_agent())))
         )
     names = [name for name, _ in players]
     return {
@@ -146,7 +145,7 @@ def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict
     }
 
 
-def _played(client: Client, run: Stored, scene: Scene, seed: int) -> Episode:
+def _played(client: Client, run: StoredRun, scene: Scene, seed: int) -> Episode:
     it = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
     views = [it.steps[0].before, *(step.after for step in it.steps)]
     return kind_named(scene.kind).Episode(

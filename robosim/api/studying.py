@@ -10,9 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from robosim.api.arguments import Place, path_of, refuse, typed, whole
-from robosim.api.console import progress_bar, say
+from robosim.api.console import Interrupted, on_stop, progress_bar, say
 from robosim.api.results import Result
-from robosim.api.signals import Interrupted, on_stop
 from robosim.arrays import Data
 from robosim.client.codec import plain
 from robosim.cores import cores

@@ -16,15 +16,15 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure, about, unknown
 from robosim.learning.controller import Functions, Step
 from robosim.runs import code
+from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import require
-from robosim.runs.description import Description
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
 from robosim.training.catalogue import Choice, is_file, name_of
 from robosim.training.diagnosis import Diagnosis, Inquiry, Trails
 from robosim.training.evaluation import Results, evaluate, short_test
-from robosim.training.loop import Lane
+from robosim.training.loop import EnvBatch
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.world.kind import kind_named
@@ -41,14 +41,14 @@ REPORT_EPISODES = 3
 class Evaluation(Result):
     """What `robosim eval --json` gives. `each` has arrays, with an entry for each episode."""
 
-    def __init__(self, run: Run, scene: Scene, each: Results) -> None:
+    def __init__(self, run: StoredRun, scene: Scene, each: Results) -> None:
         summary = {"controller": Path(run.plan.name).name, **each.summary(), **engine_of(scene)}
         words = _in_words(summary) + _figures_in_words(each) + engine_in_words(summary)
         super().__init__(summary, words)
         self.each = each
 
 
-def verdict_on(client: Client, run: Run, to_resume: str, keep: bool) -> Result:
+def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Result:
     """Test a run that has just learned, on the first of the episodes that `eval` plays.
 
     With `keep`, the score is added to the run's tests. Advice may offer the command `to_resume`.
@@ -115,7 +115,7 @@ def _figures_in_words(results: Results) -> str:
 
 def tested(
     client: Client,
-    run: Run,
+    run: StoredRun,
     folder: Path,
     other: Other,
     keys: Data,
@@ -153,11 +153,11 @@ def tested(
     return result
 
 
-def rollout(client: Client, run: Run, scene: Scene, seed: int) -> dict[str, Array]:
+def rollout(client: Client, run: StoredRun, scene: Scene, seed: int) -> dict[str, Array]:
     """Return the first of a seed's test episodes, with a row for each action."""
     rows = []
 
-    def record(lane: Lane, step: Step) -> None:
+    def record(batch: EnvBatch, step: Step) -> None:
         view = step.before
         fields = {name: view[name] for name in view.fields.by_name}
         rows.append({"state": view.state, **fields, "action": step.action, "reward": step.reward})
@@ -171,24 +171,28 @@ def names_a_part(controller: Choice) -> bool:
     return isinstance(controller, str) and "=" in controller and not is_file(controller)
 
 
-def _with_baseline(client: Client, run: Run, folder: Path, controller: Choice) -> tuple[Run, str]:
+def _with_baseline(
+    client: Client, run: StoredRun, folder: Path, controller: Choice
+) -> tuple[StoredRun, str]:
     """Return the run that is to play, and a line that says what is not its own."""
     if not (name := name_of(controller)):
         return run, ""
     if names_a_part(name):
         part, _, instead = (it.strip() for it in name.rpartition("="))
         return _swapped(run, part, instead), in_place(instead, part)
-    if code.is_own(folder, said := Description.read(folder), name):
+    if code.is_own(folder, manifest := Manifest.read(folder), name):
         return run, ""
     features = Functions(features=run.plan.functions.features)
-    return baseline(client, folder, said, controller, features), in_place(name, said.controller)
+    return baseline(client, folder, manifest, controller, features), in_place(
+        name, manifest.controller
+    )
 
 
 def in_place(baseline: str, replaced: str) -> str:
     return f"{baseline} played in place of the run's {replaced}.\n"
 
 
-def _swapped(run: Run, part: str, instead: str) -> Run:
+def _swapped(run: StoredRun, part: str, instead: str) -> StoredRun:
     plan = run.plan
     with about(f"-c {part}={instead}"):
         if not (parts := plan.controller.baselines(plan.parameters)):
@@ -202,22 +206,22 @@ def _swapped(run: Run, part: str, instead: str) -> Run:
 
 
 def baseline(
-    client: Client, folder: Path, said: Description, controller: Choice, functions: Functions
-) -> Run:
+    client: Client, folder: Path, manifest: Manifest, controller: Choice, functions: Functions
+) -> StoredRun:
     """Put a controller that has nothing to learn in a run's scene."""
-    require(folder, said, True, functions, training=False)
-    plan = replace(make_plan(scene_from(said.scene), controller), functions=functions)
+    require(folder, manifest, True, functions, training=False)
+    plan = replace(make_plan(scene_from(manifest.scene), controller), functions=functions)
     if learns(client, plan):
         raise BadInput(
             f"-c {plan.name}: this is not the controller that trained {folder} "
-            f"({said.controller}, as it was then). Only one that learns nothing, such as random, "
-            "can play in its place; leave -c out, or train a run with it"
+            f"({manifest.controller}, as it was then). Only one that learns nothing, such as "
+            "random, can play in its place; leave -c out, or train a run with it"
         )
-    return Run(folder, plan, Progress(plan.new_agent()))
+    return StoredRun(folder, plan, Progress(plan.new_agent()))
 
 
 def report_of(
-    client: Client, run: Run, scene: Scene | None = None, remark: str = ""
+    client: Client, run: StoredRun, scene: Scene | None = None, remark: str = ""
 ) -> "StyledFigure":
     """Draw a run's report, with test episodes from its own scene or another."""
     from robosim.runs.playback import optimality, tests_of

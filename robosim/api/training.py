@@ -7,21 +7,20 @@ from pathlib import Path
 import msgspec
 
 from robosim.abstraction.automatic import AUTO
-from robosim.api.console import progress_bar, say
+from robosim.api.console import Interrupted, on_continue, on_stop, progress_bar, say
 from robosim.api.results import Result, engine_in_words, engine_of
-from robosim.api.signals import Interrupted, on_continue, on_stop
 from robosim.api.testing import report_of, verdict_on
 from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
 from robosim.learning.controller import Step
 from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.starting import dry_run
 from robosim.training.broadcast import Broadcast
 from robosim.training.catalogue import is_file
-from robosim.training.loop import Lane
-from robosim.training.practice import PeriodicTests, practice_phases
+from robosim.training.evaluation import PeriodicTests, practice_phases
+from robosim.training.loop import EnvBatch
 from robosim.training.progress import History
 from robosim.training.training import Training
 from robosim.views.narration import narrator_for
@@ -33,7 +32,7 @@ SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less of
 
 
 def complete(
-    client: Client, run: Run, report: bool | None, handle: object, to_resume: str
+    client: Client, run: StoredRun, report: bool | None, handle: object, to_resume: str
 ) -> Result:
     """Learn, test, and let go of the run's folder. An interrupt carries the user's `handle`."""
     with run:
@@ -49,7 +48,7 @@ def complete(
         return verdict
 
 
-def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) -> bool:
+def learn(client: Client, run: StoredRun, *listeners: Callable[[EnvBatch, Step], None]) -> bool:
     """Train with a progress bar and checkpoints. Return False if the user stopped it."""
     if not run.spec:  # it is being resumed
         check_same_functions(client, run.folder, run.needs, run.plan)
@@ -115,13 +114,13 @@ def learn(client: Client, run: Run, *listeners: Callable[[Lane, Step], None]) ->
     return not training.stopped
 
 
-def film(client: Client, run: Run, scene: Scene, seed: int, path: Path) -> None:
+def film(client: Client, run: StoredRun, scene: Scene, seed: int, path: Path) -> None:
     from robosim.views.film import write_film
 
     write_film(path, client, run, scene, seed)
 
 
-def result_of(run: Run, verdict: Result | None = None) -> Result:
+def result_of(run: StoredRun, verdict: Result | None = None) -> Result:
     """Say what training did. The last words are the verdict's, where there has been a test."""
     progress = run.progress
     result = {
@@ -158,14 +157,14 @@ def result_of(run: Run, verdict: Result | None = None) -> Result:
     )
 
 
-def _recent_success(run: Run) -> float | None:
+def _recent_success(run: StoredRun) -> float | None:
     """Return the success of training's latest episodes, unless they are practice."""
     history = History(run.episodes)
     judged = run.spec.successes if run.spec else (history.episodes["success"] == 1).any()
     return history.recent_success() if judged else None
 
 
-def _standing(run: Run, practice: list[bool]) -> str:
+def _standing(run: StoredRun, practice: list[bool]) -> str:
     """Say how a run is doing at its task, as the progress bar's last words."""
     progress = run.progress
     if practice[-1] and progress.tests and (rate := progress.tests[-1].success_rate) is not None:

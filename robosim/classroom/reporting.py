@@ -10,15 +10,15 @@ from robosim.client.connection import Client
 from robosim.client.introduction import LONGEST
 from robosim.client.protocol import MOST_REPORTED
 from robosim.errors import Failure
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.text import one_line
-from robosim.training.practice import practice_phases
+from robosim.training.evaluation import practice_phases
 
 INTERVAL = 0.5  # seconds
 
 
 class Reporting:
-    def __init__(self, client: Client, run: Run, sent: int = 0) -> None:
+    def __init__(self, client: Client, run: StoredRun, sent: int = 0) -> None:
         """`sent` is how many of the run's episodes the lobby has had."""
         self._client, self._run, self._sent, self._due = client, run, sent, 0.0
         self._only_practice = practice_phases(run.plan)[-1]

@@ -11,23 +11,23 @@ from robosim.cli.output import say
 from robosim.errors import BadInput, Failure
 
 COMMANDS = {
-    "train": "robosim.cli.runs:train",
-    "eval": "robosim.cli.runs:evaluate",
+    "train": "robosim.cli.commands:train",
+    "eval": "robosim.cli.commands:evaluate",
     "watch": "robosim.cli.watch:watch",
-    "film": "robosim.cli.runs:film",
-    "export": "robosim.cli.runs:export",
-    "record": "robosim.cli.runs:record",
-    "check": "robosim.cli.runs:check",
-    "show": "robosim.cli.scenes:show",
-    "solve": "robosim.cli.scenes:solve",
-    "study": "robosim.cli.scenes:study",
-    "play": "robosim.cli.runs:play",
-    "node": "robosim.cli.ros:node",
-    "bridge": "robosim.cli.ros:bridge",
+    "film": "robosim.cli.commands:film",
+    "export": "robosim.cli.commands:export",
+    "record": "robosim.cli.commands:record",
+    "check": "robosim.cli.commands:check",
+    "show": "robosim.cli.commands:show",
+    "solve": "robosim.cli.commands:solve",
+    "study": "robosim.cli.commands:study",
+    "play": "robosim.cli.commands:play",
+    "node": "robosim.cli.commands:node",
+    "bridge": "robosim.cli.commands:bridge",
     "keygen": "robosim.cli.service:keygen",
     "serve": "robosim.cli.service:serve",
-    "explain": "robosim.cli.scenes:explain",
-    "list": "robosim.cli.scenes:listing",
+    "explain": "robosim.cli.commands:explain",
+    "list": "robosim.cli.commands:listing",
 }
 
 app = typer.Typer(

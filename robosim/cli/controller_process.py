@@ -23,14 +23,14 @@ from robosim.client.connection import Client
 from robosim.client.private import Access
 from robosim.learning.controller import NO_FUNCTIONS
 from robosim.runs import code
+from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import require
-from robosim.runs.description import Description
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.training.broadcast import Broadcast, tunable
 from robosim.training.child import ENDED, Link
-from robosim.training.loop import TEST, Setup, open_lanes, play
+from robosim.training.loop import TEST, Setup, open_batches, play
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.views.narration import narrator_for
@@ -82,16 +82,16 @@ def perform(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
     with Access(address, keys) as access:
         client = access.client
         client.timeout = PATIENCE
-        run = Run.open(Path(trial.source), trial.controller)
+        run = StoredRun.open(Path(trial.source), trial.controller)
         scene, agent = checked_scene_for(client, run, None, trial.keys), run.agent()
         setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
         broadcast = Broadcast(Progress(agent), narrator_for)
         client.while_waiting.append(broadcast.publish)
-        with suppress(KeyboardInterrupt), open_lanes(client, setup) as lanes:
+        with suppress(KeyboardInterrupt), open_batches(client, setup) as batches:
             if _begin(link, client, trial, run, scene):
                 Reporter(link, run).send()
-                hand_over(link, lanes[0])
-                play(lanes, lambda _: True, broadcast)
+                hand_over(link, batches[0])
+                play(batches, lambda _: True, broadcast)
         if trial.number:
             _send_path_if_replaced(link, client, run, scene, trial)
 
@@ -106,7 +106,7 @@ def _send_path_if_replaced(link: Link, *arguments: Any) -> None:
         _send_path(link, *arguments)
 
 
-def _send_path(link: Link, client: Client, run: Run, scene: Scene, trial: Trial) -> None:
+def _send_path(link: Link, client: Client, run: StoredRun, scene: Scene, trial: Trial) -> None:
     """Draw the first test episode. Tries in one scene all get the same one."""
     from robosim.views.plans import can_draw, thumbnail
 
@@ -116,7 +116,7 @@ def _send_path(link: Link, client: Client, run: Run, scene: Scene, trial: Trial)
         link.send("path", thumbnail(replay, palette.of_try(trial.number)), words)
 
 
-def _run_for(client: Client, trial: Trial) -> Run:
+def _run_for(client: Client, trial: Trial) -> StoredRun:
     source, controller, keys, seed = trial.source, trial.controller, trial.keys, trial.seed
     if trial.resume:
         return resumed(client, source, controller, keys, trial.out, seed, trial.reuse)
@@ -125,26 +125,26 @@ def _run_for(client: Client, trial: Trial) -> Run:
         return new_run(client, source, controller, keys, seed or 0, out, reuse, trial.typed)
     # A saved run starts again with its own code, which need not be anywhere else.
     folder = Path(source)
-    require(folder, said := Description.read(folder), False, NO_FUNCTIONS, training=True)
+    require(folder, said := Manifest.read(folder), False, NO_FUNCTIONS, training=True)
     name, kind = controller, None
     if controller is None or code.is_own(folder, said, controller):
-        old = Run.open(folder, controller).plan
+        old = StoredRun.open(folder, controller).plan
         name, kind = old.name, old.controller
         keys = merged(msgspec.to_builtins(old.parameters), keys)
     plan = make_plan(as_source(source), name, keys, seed or 0, kind)
     if not trial.reuse:
-        return Run.create(plan)
-    earlier = Run.open(trial.reuse, controller).progress
-    return Run.create(plan, progress=Progress.reusing(plan, earlier.policy))
+        return StoredRun.create(plan)
+    earlier = StoredRun.open(trial.reuse, controller).progress
+    return StoredRun.create(plan, progress=Progress.reusing(plan, earlier.policy))
 
 
-def _begin(link: Link, client: Client, trial: Trial, run: Run, scene: Scene) -> bool:
+def _begin(link: Link, client: Client, trial: Trial, run: StoredRun, scene: Scene) -> bool:
     """Say what is to be learned or played. Return whether the parent still wants it."""
     link.send("started", facts_of(trial, run, scene) | {"learns": learns(client, run.plan)})
     return link.receive() != ENDED
 
 
-def facts_of(trial: Trial, run: Run, scene: Scene) -> Data:
+def facts_of(trial: Trial, run: StoredRun, scene: Scene) -> Data:
     plan, source = run.plan, as_source(trial.source) if trial.is_run else trial.source
     written, own = take_scene_keys(source, trial.keys).written, Path(plan.name).stem
     # A key in `[train]` beats an installed controller's table, but not that of a user's own.

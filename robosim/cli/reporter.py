@@ -7,10 +7,10 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.learning.controller import Step
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.child import Link
-from robosim.training.loop import Lane
-from robosim.training.practice import phase_names, practice_phases
+from robosim.training.evaluation import phase_names, practice_phases
+from robosim.training.loop import EnvBatch
 
 NEWS_SECONDS = 0.25
 
@@ -18,17 +18,17 @@ NEWS_SECONDS = 0.25
 class Reporter:
     """A training listener that hands each phase's first world to the viewer, and sends results."""
 
-    def __init__(self, link: Link, run: Run) -> None:
+    def __init__(self, link: Link, run: StoredRun) -> None:
         self._link, self._run = link, run
-        self._lane: Lane | None = None
+        self._batch: EnvBatch | None = None
         self._sent, self._due = 0, 0.0
         self._practice = practice_phases(run.plan)
 
-    def __call__(self, lane: Lane, step: Step) -> None:
-        if lane is not self._lane and lane.first == 0:
-            self._lane = lane
-            if lane.controller.learning:
-                hand_over(self._link, lane)
+    def __call__(self, batch: EnvBatch, step: Step) -> None:
+        if batch is not self._batch and batch.first == 0:
+            self._batch = batch
+            if batch.controller.learning:
+                hand_over(self._link, batch)
             else:
                 self._link.send("validating")
         if time.monotonic() > self._due:
@@ -55,7 +55,7 @@ class Reporter:
         self._due = time.monotonic() + NEWS_SECONDS
 
 
-def marks_of(run: Run) -> list[tuple[int, Data]]:
+def marks_of(run: StoredRun) -> list[tuple[int, Data]]:
     """Return each change by hand and each phase, after the count of the episodes before it."""
     progress, episodes = run.progress, run.progress.history.episodes
     phases = phase_names(run.plan)
@@ -70,9 +70,9 @@ def marks_of(run: Run) -> list[tuple[int, Data]]:
     return sorted(marks, key=lambda it: it[0])
 
 
-def hand_over(link: Link, lane: Lane) -> None:
+def hand_over(link: Link, batch: EnvBatch) -> None:
     """Wait until the viewer has the world, so that it misses nothing. That is no time learning."""
     began = time.monotonic()
-    link.send("world", lane.world.token)
+    link.send("world", batch.world.token)
     link.receive()
-    lane.world.client.paused_seconds += time.monotonic() - began
+    batch.world.client.paused_seconds += time.monotonic() - began

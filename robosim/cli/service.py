@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from robosim.api.arguments import refuse
-from robosim.api.signals import on_stop
+from robosim.api.console import on_stop
 from robosim.cli import options
 from robosim.cli.options import check_browser
 from robosim.cli.output import announce, report

@@ -12,8 +12,7 @@ import typer
 from typer import Argument, Option
 
 from robosim.api.arguments import keys_from, refuse, typed
-from robosim.api.console import resume_command
-from robosim.api.signals import on_stop
+from robosim.api.console import on_stop, resume_command
 from robosim.cli import options
 from robosim.cli.browser import open_in_browser
 from robosim.cli.options import check_browser, has_screen

@@ -16,10 +16,10 @@ from robosim.arrays import Array, Flags, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Step
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.text import one_line
 from robosim.training.evaluation import copies_for
-from robosim.training.loop import TEST, Lane, Setup, open_lanes, play
+from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
 
 DRAW = 0.3819  # both sides break every tie with this, where they would draw at random
 STEADY = (int(DRAW * 2**32) - 1013904223) * pow(1664525, -1, 2**32) % 2**32  # C draws DRAW next
@@ -42,15 +42,15 @@ class _Steady:
         return np.full(size, int(DRAW * count))
 
 
-def recorded(client: Client, run: Run, steps: int) -> list[Choice]:
+def recorded(client: Client, run: StoredRun, steps: int) -> list[Choice]:
     """Return some steps of test episodes, with each copy's in turn."""
     plan, copies = run.plan, copies_for(run.plan.scene, 25 if steps > 1000 else 5)
     logs: list[list[Choice]] = [[] for _ in range(copies)]
     first = np.ones(copies, bool)
 
-    def record(lane: Lane, step: Step) -> None:
+    def record(batch: EnvBatch, step: Step) -> None:
         if step.action.ndim > 1:  # the world keeps a command within its limits
-            low, high = np.array([(it.low, it.high) for it in lane.world.spec.command]).T
+            low, high = np.array([(it.low, it.high) for it in batch.world.spec.command]).T
             step = step._replace(action=step.action.clip(low, high))
         rows = zip(
             first.tolist(), step.before.observation, step.before.allowed, step.action, strict=True
@@ -60,9 +60,9 @@ def recorded(client: Client, run: Run, steps: int) -> list[Choice]:
         first[:] = step.ended
 
     setup = Setup(plan.controller, run.agent(), plan.scene, copies, TEST, (0,))
-    with open_lanes(client, setup) as (lane,):
-        lane.controller.rng = _Steady()  # type: ignore[assignment]
-        play([lane], lambda _: len(logs[0]) * copies < steps, record)
+    with open_batches(client, setup) as (batch,):
+        batch.controller.rng = _Steady()  # type: ignore[assignment]
+        play([batch], lambda _: len(logs[0]) * copies < steps, record)
     return [choice for log in logs for choice in log]
 
 

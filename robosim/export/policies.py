@@ -13,13 +13,13 @@ from robosim.export.portable.network import Network
 from robosim.export.portable.options import PolicyOverOptions
 from robosim.export.portable.tables import States, Tried, Unknown
 from robosim.export.rules import rule_of
-from robosim.runs.folder import Run
-from robosim.training.loop import TEST, Lane, Setup, open_lanes
+from robosim.runs.folder import StoredRun
+from robosim.training.loop import TEST, EnvBatch, Setup, open_batches
 from robosim.world.deployment import Deployment
 from robosim.world.kind import kind_named
 
 
-def policy_of(client: Client, run: Run) -> type[Acting]:
+def policy_of(client: Client, run: StoredRun) -> type[Acting]:
     """Return the class that an exported file calls Policy."""
     plan = run.plan
     if plan.functions.features:
@@ -28,8 +28,8 @@ def policy_of(client: Client, run: Run) -> type[Acting]:
             "cannot be copied into the file; train with bundled features, or abstraction=auto"
         )
     setup = Setup(plan.controller, run.agent(), plan.scene, 1, TEST, (0,))
-    with open_lanes(client, setup) as (lane,):
-        spec, (rule, fields) = lane.world.spec, rule_of(lane.controller, plan.name)
+    with open_batches(client, setup) as (batch,):
+        spec, (rule, fields) = batch.world.spec, rule_of(batch.controller, plan.name)
     deploy = kind_named(plan.scene.kind).deployment
     deployment = deploy(plan.scene, spec) if deploy else Deployment()
     names = tuple(it.name for it in spec.observation)
@@ -47,7 +47,7 @@ def policy_of(client: Client, run: Run) -> type[Acting]:
     if not continuous:
         facts |= {"actions": spec.action_names, "commands": deployment.commands}
         if not (isinstance(rule, Network) and spec.command):  # there a mask is advice for tables
-            facts["mask"] = deployment.mask or _stand_in(lane, rule)
+            facts["mask"] = deployment.mask or _stand_in(batch, rule)
     if deployment.mount:
         facts |= {"mount": deployment.mount, "watched": fields.watched()}
         facts["upside_down"] = deployment.upside_down
@@ -66,10 +66,10 @@ def facts_of(policy: type[Acting]) -> Data:
     return {key: it for key, it in vars(policy).items() if not key.startswith("_")}
 
 
-def _stand_in(lane: Lane, rule: Any) -> Tried | Unknown | None:
+def _stand_in(batch: EnvBatch, rule: Any) -> Tried | Unknown | None:
     """Return a mask for a world that has one, and does not say how it is made."""
-    if "allowed" not in lane.reply:
+    if "allowed" not in batch.reply:
         return None
     if type(getattr(rule, "states", None)) is not States:
         return Unknown()
-    return Tried(rule.states, lane.controller.agent.tables["visits"][0] > 0)
+    return Tried(rule.states, batch.controller.agent.tables["visits"][0] > 0)

@@ -3,6 +3,8 @@
 The checkpoint holds the code that goes with its tables, so that the two change in one write.
 """
 
+import os
+from contextlib import suppress
 from os.path import expanduser
 from pathlib import Path
 
@@ -13,13 +15,32 @@ from robosim.abstraction.automatic import AUTO
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Functions
-from robosim.runs import checkpoint, trust
-from robosim.runs.atomic import cannot_write, replacing
-from robosim.runs.description import Description
+from robosim.runs import checkpoint
+from robosim.runs.checkpoint import Manifest
+from robosim.runs.writing import cache_folder, cannot_write, replacing
 from robosim.training.bundle import COPY, Bundle
 from robosim.training.catalogue import is_class, is_file
 from robosim.training.functions import open_world, samples_of
 from robosim.training.plan import Plan
+
+# JOINED: Remembers, by digest, the code that this account has chosen to run.
+#
+# A run folder carries a copy of a user's controller. Opening someone else's folder must not run
+# their code, so a copy runs only if the same bytes have been given to -c on this account.
+
+
+def trust(bundle: Bundle) -> None:
+    with suppress(OSError):  # the only loss is that -c must be given again
+        _marker(bundle).parent.mkdir(parents=True, exist_ok=True)
+        _marker(bundle).touch()
+
+
+def is_trusted(bundle: Bundle) -> bool:
+    return os.path.exists(_marker(bundle))  # noqa: PTH110  it never raises
+
+
+def _marker(bundle: Bundle) -> Path:
+    return cache_folder() / "trusted" / bundle.digest
 
 
 def stored(folder: Path) -> Bundle | None:
@@ -30,32 +51,32 @@ def stored(folder: Path) -> Bundle | None:
     return bundle
 
 
-def is_own(folder: Path, said: Description, controller: str) -> bool:
+def is_own(folder: Path, manifest: Manifest, controller: str) -> bool:
     """Tell whether a name or a file, as given to -c, is the controller that trained a run."""
-    if not (is_file(controller) and is_file(said.controller)):
-        return controller == said.controller
-    return _same(Bundle.read(Path(expanduser(controller))), stored(folder), said)
+    if not (is_file(controller) and is_file(manifest.controller)):
+        return controller == manifest.controller
+    return _same(Bundle.read(Path(expanduser(controller))), stored(folder), manifest)
 
 
-def approved(folder: Path, said: Description, given: str | None, mended: bool) -> Bundle:
+def approved(folder: Path, manifest: Manifest, given: str | None, mended: bool) -> Bundle:
     """Return the code to run: the file that was given, or else the run's own if it is trusted."""
     own, copy = stored(folder), folder / COPY
     if given:
         bundle = Bundle.read(Path(expanduser(given)))
-        if not (mended or _same(bundle, own, said)):
+        if not (mended or _same(bundle, own, manifest)):
             raise BadInput(
                 f"-c {given}: this is not the code that trained {folder}, or its helpers differ. "
                 f"Leave -c out, or train on with it: robosim train {folder} --resume -c {given}"
             )
-        trust.trust(bundle)
+        trust(bundle)
         return bundle
-    if own is None or not trust.is_trusted(own):
+    if own is None or not is_trusted(own):
         files = ", ".join(Bundle.read(copy).copies()) if copy.is_file() else COPY
         raise BadInput(
             f"{folder} needs its own code. Read that first ({files}), and then add: -c {copy}"
         )
     # run.json is written last, so while it names other code the copies are only out of date.
-    for name, source in own.copies().items() if said.code == own.digest else ():
+    for name, source in own.copies().items() if manifest.code == own.digest else ():
         if (folder / name).is_file() and (folder / name).read_bytes() != source:
             raise BadInput(
                 f"{folder / name} has changed since it trained this run. Undo that or delete the "
@@ -77,11 +98,11 @@ def write_copies(folder: Path, bundle: Bundle) -> None:
             draft.write_bytes(source)
 
 
-def _same(given: Bundle, own: Bundle | None, said: Description) -> bool:
+def _same(given: Bundle, own: Bundle | None, manifest: Manifest) -> bool:
     """Where a folder has only its controller.py, the helpers are the given file's to supply."""
     if own is None:
         return True
-    return given == own if said.code else given.main == own.main
+    return given == own if manifest.code else given.main == own.main
 
 
 # JOINED: What a run was given from Python. A folder cannot keep a function or a class, only ask for
@@ -99,20 +120,20 @@ def needs_of(client: Client, plan: Plan) -> Needs:
 
 
 def require(
-    folder: Path, said: Description, has_class: bool, functions: Functions, training: bool
+    folder: Path, manifest: Manifest, has_class: bool, functions: Functions, training: bool
 ) -> None:
     """Refuse a run without all that it was given, or with more. Only training needs its reward."""
-    if strays := set(functions.names) - said.needs.keys():
+    if strays := set(functions.names) - manifest.needs.keys():
         raise BadInput(f"{min(strays)}: {folder} was trained without it; leave it out")
     given = [*functions.names, *["controller"] * has_class, *["reward"] * (not training)]
-    if missing := [name for name in said.needs if name not in given]:
-        features = [it.removeprefix("features.") for it in said.needs if "." in it]
+    if missing := [name for name in manifest.needs if name not in given]:
+        features = [it.removeprefix("features.") for it in manifest.needs if "." in it]
         arguments = {
-            "controller": said.controller,
+            "controller": manifest.controller,
             "reward": "…" * training,
             "features": "{" + ", ".join(f"{name!r}: …" for name in features) + "}",
         }
-        kinds = {it.partition(".")[0] for it in said.needs}
+        kinds = {it.partition(".")[0] for it in manifest.needs}
         call = "".join(f", {key}={it}" for key, it in arguments.items() if it and key in kinds)
         raise BadInput(
             f"{folder} was trained from Python, and needs its {' and '.join(missing)} again: "

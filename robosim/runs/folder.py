@@ -16,8 +16,10 @@ from robosim.arrays import Array, Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
-from robosim.runs import checkpoint, code, trust
-from robosim.runs.atomic import (
+from robosim.runs import checkpoint, code
+from robosim.runs.checkpoint import FORMAT, VERSIONS, Manifest, is_run
+from robosim.runs.code import Needs, require
+from robosim.runs.writing import (
     cannot_write,
     draft_folder,
     is_empty,
@@ -26,14 +28,11 @@ from robosim.runs.atomic import (
     remove_drafts,
     replacing,
 )
-from robosim.runs.code import Needs, require
-from robosim.runs.description import FORMAT, VERSIONS, Description, is_run
 from robosim.spec import Spec
-from robosim.training.budget import Budget
 from robosim.training.bundle import bundle_of, is_copy
 from robosim.training.catalogue import Choice, controller_in, find_controller, is_file, name_of
-from robosim.training.plan import Plan
-from robosim.training.practice import practice_phases
+from robosim.training.evaluation import practice_phases
+from robosim.training.plan import Budget, Plan
 from robosim.training.progress import EPISODE, History, Progress
 from robosim.world.schemas import data_of, scene_from
 
@@ -92,7 +91,7 @@ RUNS = Path("runs")
 
 
 @dataclass
-class Run:
+class StoredRun:
     """One that was created, or opened for training, holds its folder's lock until it is closed."""
 
     folder: Path
@@ -111,12 +110,12 @@ class Run:
         folder: Path | None = None,
         progress: Progress | None = None,
         needs: Needs | None = None,
-    ) -> "Run":
+    ) -> "StoredRun":
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
         progress, needs = progress or Progress(plan.new_agent()), needs or {}
         stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
         if bundle := bundle_of(plan.controller):
-            trust.trust(bundle)
+            code.trust(bundle)
         with ExitStack() as lock:
             if folder and folder.exists():
                 _require_empty(folder)
@@ -139,33 +138,33 @@ class Run:
         controller: Choice = None,
         mended: bool = False,
         functions: Functions = NO_FUNCTIONS,
-    ) -> "Run":
+    ) -> "StoredRun":
         """Read a run. `controller` must be its own, unless it is a `mended` file."""
-        said = Description.read(folder)
-        require(folder, said, isinstance(controller, type), functions, training=False)
-        name, kind = _controller_of(folder, said, controller, mended)
+        manifest = Manifest.read(folder)
+        require(folder, manifest, isinstance(controller, type), functions, training=False)
+        name, kind = _controller_of(folder, manifest, controller, mended)
         with about(folder / "run.json"):
-            latest = said.latest_parameters or said.parameters
+            latest = manifest.latest_parameters or manifest.parameters
             parameters = checked(kind.Parameters.formerly | latest, kind.Parameters)
-            budget = checked(said.budget, Budget)
-            scene = scene_from(said.scene)
-        plan = Plan(scene, name, kind, parameters, budget, said.seed, functions)
+            budget = checked(manifest.budget, Budget)
+            scene = scene_from(manifest.scene)
+        plan = Plan(scene, name, kind, parameters, budget, manifest.seed, functions)
         progress, count = checkpoint.read(folder / "policy.npz", plan.new_agent())
         progress.history = History(read(folder / "episodes.csv", count))
-        progress.seconds, progress.simulated_seconds = said.seconds, said.simulated_seconds
-        progress.changes, progress.checks = said.changes, said.checks
-        progress.tests, progress.best_steps = said.tests, said.best_steps
-        finished = bool(progress.best) if said.finished is None else said.finished
+        progress.seconds, progress.simulated_seconds = manifest.seconds, manifest.simulated_seconds
+        progress.changes, progress.checks = manifest.changes, manifest.checks
+        progress.tests, progress.best_steps = manifest.tests, manifest.best_steps
+        finished = bool(progress.best) if manifest.finished is None else manifest.finished
         progress.spent = budget if finished else None
-        first = kind.Parameters.formerly | said.parameters
-        return cls(folder, plan, progress, said.needs, _first_parameters=first)
+        first = kind.Parameters.formerly | manifest.parameters
+        return cls(folder, plan, progress, manifest.needs, _first_parameters=first)
 
     @classmethod
     def open_for_training(
         cls, folder: Path, controller: Choice = None, functions: Functions = NO_FUNCTIONS
-    ) -> "Run":
-        said = Description.read(folder)  # leave no lock in what is not a run
-        require(folder, said, isinstance(controller, type), functions, training=True)
+    ) -> "StoredRun":
+        manifest = Manifest.read(folder)  # leave no lock in what is not a run
+        require(folder, manifest, isinstance(controller, type), functions, training=True)
         with ExitStack() as lock:
             lock.enter_context(locked(folder))
             run = cls.open(folder, controller, mended=True, functions=functions)
@@ -224,7 +223,7 @@ class Run:
         began = self._first_parameters or msgspec.to_builtins(plan.parameters)
         latest = msgspec.to_builtins(progress.agent.parameters)
         unchanged = msgspec.json.encode(latest) == msgspec.json.encode(began)
-        Description(
+        Manifest(
             format=FORMAT,
             controller=Path(plan.name).name,
             seed=plan.seed,
@@ -253,16 +252,20 @@ def _require_empty(folder: Path) -> None:
 
 
 def _controller_of(
-    folder: Path, said: Description, choice: Choice, mended: bool
+    folder: Path, manifest: Manifest, choice: Choice, mended: bool
 ) -> tuple[str, type[Controller]]:
     given = name_of(choice)
-    if given and given != said.controller and not (is_file(given) and is_file(said.controller)):
-        raise BadInput(f"-c {given}: {folder} was trained by {said.controller}; leave -c out")
+    if (
+        given
+        and given != manifest.controller
+        and not (is_file(given) and is_file(manifest.controller))
+    ):
+        raise BadInput(f"-c {given}: {folder} was trained by {manifest.controller}; leave -c out")
     if isinstance(choice, type):
-        return said.controller, choice
-    if not is_file(said.controller):
+        return manifest.controller, choice
+    if not is_file(manifest.controller):
         with about(folder / "run.json"):
-            return said.controller, find_controller(said.controller)
-    bundle = code.approved(folder, said, given, mended)
+            return manifest.controller, find_controller(manifest.controller)
+    bundle = code.approved(folder, manifest, given, mended)
     renamed = mended and not is_copy(bundle.file)
-    return bundle.file.name if renamed else said.controller, controller_in(bundle)
+    return bundle.file.name if renamed else manifest.controller, controller_in(bundle)

@@ -8,15 +8,15 @@ from robosim.arrays import Floats
 from robosim.client.connection import Client
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.runs.folder import Run
-from robosim.training.practice import play_test, practice_phases
+from robosim.runs.folder import StoredRun
+from robosim.training.evaluation import play_test, practice_phases
 from robosim.training.progress import Score
 
 MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
 FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in rounding
 
 
-def captions(run: Run) -> tuple[str, str]:
+def captions(run: StoredRun) -> tuple[str, str]:
     """Name the early table and the policy."""
     progress = run.progress
     early, late = min(progress.stages, default=progress.steps), progress.policy_steps
@@ -26,7 +26,7 @@ def captions(run: Run) -> tuple[str, str]:
     )
 
 
-def tests_of(client: Client, run: Run) -> list[Score]:
+def tests_of(client: Client, run: StoredRun) -> list[Score]:
     """Return a run's tests. One that only practised, and has none, has its stages tested now."""
     plan, progress = run.plan, run.progress
     if progress.tests or not practice_phases(plan)[-1]:
@@ -56,7 +56,7 @@ class Optimality:
         )
 
 
-def optimality(client: Client, run: Run) -> Optimality | None:
+def optimality(client: Client, run: StoredRun) -> Optimality | None:
     """Measure a run, if its table has a row for each state of a model and they are not too many."""
     if not 0 < _cells(run) <= MOST_CELLS:
         return None
@@ -74,14 +74,14 @@ def optimality(client: Client, run: Run) -> Optimality | None:
     return Optimality(learned, dynamic.start_value(model, best), np.nan_to_num(regret))
 
 
-def why_unmeasured(run: Run) -> str:
+def why_unmeasured(run: StoredRun) -> str:
     """Say so if `optimality` leaves a run out for its size."""
     if _cells(run) <= MOST_CELLS:
         return ""
     return f"The policy's exact value is left out: the grid has more than {MOST_CELLS:,} cells"
 
 
-def _cells(run: Run) -> int:
+def _cells(run: StoredRun) -> int:
     """Return the rows of a run's table if they stand for its model's states, and otherwise 0."""
     q = run.progress.policy.get("q")
     return q.shape[1] if q is not None and run.plan.scene.tabular else 0

@@ -14,17 +14,25 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.runs import code
+from robosim.runs.checkpoint import Manifest, is_run
 from robosim.runs.code import check_same_functions, check_used, needs_of
-from robosim.runs.description import Description, is_run
-from robosim.runs.folder import RUNS, Run
+from robosim.runs.folder import RUNS, StoredRun
 from robosim.runs.transfer import check_same, meanings
 from robosim.spec import Spec
-from robosim.training.budget import Budget, Validation, counted
 from robosim.training.catalogue import Choice, is_class, is_file, name_of, sections_of
-from robosim.training.loop import TRAINING, Setup, open_lanes
-from robosim.training.plan import Plan, asking, make_plan, refuse_overridden, retuned
+from robosim.training.loop import TRAINING, Setup, open_batches
+from robosim.training.plan import (
+    Budget,
+    Plan,
+    Validation,
+    asking,
+    counted,
+    make_plan,
+    refuse_overridden,
+    retuned,
+)
 from robosim.training.progress import Progress
-from robosim.training.validation import Validator, copy_of
+from robosim.training.training import Validator, copy_of
 from robosim.world.loader import is_bundled, take_scene_keys
 from robosim.world.scene import Scene
 
@@ -41,7 +49,7 @@ def new_run(
     reuse: Path | None = None,
     strict: bool = True,
     functions: Functions = NO_FUNCTIONS,
-) -> Run:
+) -> StoredRun:
     """Return a run that holds its new folder. If `strict`, every key must have an effect."""
     if isinstance(scene, str) and is_bundled(scene) and is_run(Path(scene)):
         raise BadInput(
@@ -57,7 +65,7 @@ def new_run(
     progress = _reusing(client, plan, reuse, keys) if reuse else Progress(plan.new_agent())
     check_room_for_validation(client, plan, progress, keys if strict else {})
     spec, _ = dry_run(client, plan, progress.agent)  # what cannot start should leave no folder
-    run = Run.create(plan, out, progress, needs_of(client, plan))
+    run = StoredRun.create(plan, out, progress, needs_of(client, plan))
     run.spec = spec
     return run
 
@@ -68,11 +76,13 @@ def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
     This also loads the compiled code, before a run's clock starts.
     """
     agent = replace(agent, tables=copy_of(agent.tables))
-    with open_lanes(client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))) as lanes:
-        lanes[0].send()
+    with open_batches(
+        client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))
+    ) as batches:
+        batches[0].send()
         if plan.functions.reward:
-            lanes[0].receive()
-        return lanes[0].world.spec, agent.tables
+            batches[0].receive()
+        return batches[0].world.spec, agent.tables
 
 
 def learns(client: Client, plan: Plan) -> bool:
@@ -136,12 +146,16 @@ def _given(plan: Plan, keys: Data) -> Data:
 
 def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
     with about(f"--reuse {folder}"):
-        name = (said := Description.read(folder)).controller
+        name = (manifest := Manifest.read(folder)).controller
         if name != plan.name and not (is_file(name) and is_file(plan.name)):
             raise BadInput(f"its tables are for {name}; choose that with -c")
         controller = plan.controller if is_class(plan.name) else plan.name
-        shared = {k: v for k, v in plan.functions.features.items() if f"features.{k}" in said.needs}
-        earlier = Run.open(folder, controller, mended=True, functions=Functions(features=shared))
+        shared = {
+            k: v for k, v in plan.functions.features.items() if f"features.{k}" in manifest.needs
+        }
+        earlier = StoredRun.open(
+            folder, controller, mended=True, functions=Functions(features=shared)
+        )
         check_same_functions(client, folder, earlier.needs, earlier.plan)
         progress = Progress.reusing(plan, earlier.progress.policy)
         _, needed = dry_run(client, plan, plan.new_agent())
@@ -175,7 +189,7 @@ def resumed(
     seed: int | None = None,
     reuse: Path | None = None,
     functions: Functions = NO_FUNCTIONS,
-) -> Run:
+) -> StoredRun:
     """Return a run that holds its folder. It is `finished` if there is nothing left to learn."""
     if reuse:
         raise BadInput("--reuse starts a new run, and --resume goes on with an old one; give one")
@@ -184,7 +198,7 @@ def resumed(
         raise BadInput(f"--out {out}: a run goes on in its own folder; copy {source} there first")
     folder = Path(source) if named else out or _latest(source, keys, controller, seed)
     with ExitStack() as stack:
-        run = stack.enter_context(Run.open_for_training(folder, choice, functions))
+        run = stack.enter_context(StoredRun.open_for_training(folder, choice, functions))
         before = run.plan
         if seed not in (None, before.seed):
             raise BadInput(f"--seed {seed}: {folder} has the seed {before.seed}")
@@ -195,7 +209,7 @@ def resumed(
         if run.finished and (
             run.plan.parameters != before.parameters
             or (old.copies, old.validation) != (new.copies, new.validation)
-            or (controller and not code.is_own(folder, Description.read(folder), controller))
+            or (controller and not code.is_own(folder, Manifest.read(folder), controller))
         ):
             raise BadInput(
                 f"{folder} is finished, so new settings or code would learn nothing; give it a "
@@ -207,7 +221,7 @@ def resumed(
     return run
 
 
-def _settle(run: Run, old: Budget) -> None:
+def _settle(run: StoredRun, old: Budget) -> None:
     """A run that stopped within a step of its end has nothing left to learn."""
     new, progress = run.plan.budget, run.progress
     same_length = (old.steps, old.episodes) == (new.steps, new.episodes)
@@ -220,7 +234,7 @@ def _settle(run: Run, old: Budget) -> None:
         )
 
 
-def _repeated(run: Run, scene: str, keys: Data) -> Data:
+def _repeated(run: StoredRun, scene: str, keys: Data) -> Data:
     """The command that began a run may be repeated whole, but it must mean the same run."""
     plan = run.plan
     automatic = getattr(plan.parameters, "abstraction", "") == AUTO
@@ -237,7 +251,7 @@ def _repeated(run: Run, scene: str, keys: Data) -> Data:
     return {key: now[key] for key in within if key in now} | own
 
 
-def _change(run: Run, keys: Data) -> None:
+def _change(run: StoredRun, keys: Data) -> None:
     plan, progress = run.plan, run.progress
     budget = msgspec.to_builtins(plan.budget)
     if keys.keys() & {"steps", "episodes"}:
@@ -264,9 +278,9 @@ def _latest(source: str, keys: Data, controller: str | None, seed: int | None) -
     scene, found = take_scene_keys(source, keys).scene.name, []
     for path in RUNS.glob("[!.]*/run.json"):
         with suppress(BadInput):  # a damaged run is not the one meant
-            said = Description.read(path.parent)
-            same = not controller or Path(controller).name == said.controller
-            if said.scene.get("name") == scene and same and seed in (None, said.seed):
+            manifest = Manifest.read(path.parent)
+            same = not controller or Path(controller).name == manifest.controller
+            if manifest.scene.get("name") == scene and same and seed in (None, manifest.seed):
                 found.append(path)
     if not found:
         which = f" by {controller}" * bool(controller) + f" with the seed {seed}" * (

@@ -15,8 +15,8 @@ from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Agent, Controller, Layout
 from robosim.learning.survey import inputs_in
-from robosim.runs.folder import Run
-from robosim.training.loop import TRAINING, Setup, open_lanes
+from robosim.runs.folder import StoredRun
+from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.world.kind import kind_named
 from robosim.world.loader import CONVERT, conversions, load_scene, with_keys
 from robosim.world.scene import Scene
@@ -33,9 +33,9 @@ def meanings(
     """Return what each of a controller's tables would mean in a scene, the main one first."""
     # Scales say how many inputs a run has, and those stay its inputs in any other scene.
     blank = replace(agent, tables={k: v for k, v in agent.tables.items() if k == INPUT_SCALES})
-    with open_lanes(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (lane,):
-        spec, layouts = lane.world.spec, lane.controller.layouts()
-    if isinstance(tiles := getattr(lane.controller, "abstraction", None), Automatic):
+    with open_batches(client, Setup(controller, blank, scene, 1, TRAINING, (0,))) as (batch,):
+        spec, layouts = batch.world.spec, batch.controller.layouts()
+    if isinstance(tiles := getattr(batch.controller, "abstraction", None), Automatic):
         inputs = [
             (f"{each.name}, scaled", each) for each in tiles.inputs[: inputs_in(agent.tables)]
         ]
@@ -95,7 +95,7 @@ Other = str | Scene | None  # a scene in place of the run's
 FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
 
 
-def scene_for(run: Run, other: Other, keys: Data) -> Scene:
+def scene_for(run: StoredRun, other: Other, keys: Data) -> Scene:
     """Another scene supplies the world. What the tables' rows and columns mean stays the run's."""
     trained = run.plan.scene
     scene = scene_to_play(trained, other, keys)
@@ -110,7 +110,7 @@ def scene_for(run: Run, other: Other, keys: Data) -> Scene:
     return scene_from(data_of(scene) | own)
 
 
-def checked_scene_for(client: Client, run: Run, other: Other, keys: Data) -> Scene:
+def checked_scene_for(client: Client, run: StoredRun, other: Other, keys: Data) -> Scene:
     """As `scene_for`, but refuse a scene in which the run's tables would mean something else."""
     plan, scene = run.plan, scene_for(run, other, keys)
     if scene != plan.scene and run.progress.policy:
@@ -139,7 +139,7 @@ def physical_keys(trained: Scene, other: Other, keys: Data) -> Data:
     return keys | {CONVERT: built[scene.kind]}
 
 
-def scene_behind(run: Run, other: Other, keys: Data) -> Scene:
+def scene_behind(run: StoredRun, other: Other, keys: Data) -> Scene:
     """Return the scene that a robot's world was built from, or else the run's own."""
     if _loaded(other, run.plan.scene).kind != run.plan.scene.kind:
         return run.plan.scene

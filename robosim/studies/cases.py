@@ -21,9 +21,8 @@ from robosim.checking import Count, Name, PositiveCount, Real, Record, checked, 
 from robosim.errors import BadInput, about, unknown
 from robosim.spec import Spec
 from robosim.text import read_toml
-from robosim.training.budget import Budget
 from robosim.training.catalogue import find_controller, is_file
-from robosim.training.plan import Plan, make_plan, refuse_overridden
+from robosim.training.plan import Budget, Plan, make_plan, refuse_overridden
 from robosim.world.loader import BUNDLED, Taken, take_scene_keys, with_keys
 from robosim.world.overlay import check_depth, dotted, merged, nested, overridden, undotted
 from robosim.world.scene import Scene

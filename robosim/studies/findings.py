@@ -16,7 +16,7 @@ from robosim.studies.bootstrap import Estimate, estimate
 from robosim.studies.cases import Case, Study
 from robosim.studies.recorder import CLOCKS, OF_EPISODES
 from robosim.studies.running import Result
-from robosim.training.practice import practice_phases
+from robosim.training.evaluation import practice_phases
 
 LOWER_IS_BETTER = ("length", "steps", "detour", "error", "regret", "loss", "updates")
 OF_TRAINING = (*OF_EPISODES, "reward")  # measures that include exploring, and any practice

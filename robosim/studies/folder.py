@@ -15,8 +15,8 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.runs.atomic import cannot_write, is_empty, locked, remove_drafts, replacing
 from robosim.runs.folder import RUNS
+from robosim.runs.writing import cannot_write, is_empty, locked, remove_drafts, replacing
 from robosim.studies.batches import Work
 from robosim.studies.cases import Study, shown
 from robosim.studies.findings import Findings, Runs, is_median

@@ -9,7 +9,7 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.studies.greedy import GreedyJudge
 from robosim.studies.prediction_error import marks_of
-from robosim.training.loop import Lane
+from robosim.training.loop import EnvBatch
 
 CLOCKS = ("steps", "episodes", "seconds")  # totals so far; other curves are means since the last
 OF_EPISODES = ("return", "length", "success")
@@ -40,17 +40,17 @@ class Recorder:
         """Start a part of the run, which ends when this many marks have been passed."""
         self._until, self._judge = until, judge
         self._kept: dict[int, Tables] = {}
-        self._scores: dict[Lane, Floats] = {}
-        self._in_first_episode: dict[Lane, Flags] = {}
+        self._scores: dict[EnvBatch, Floats] = {}
+        self._in_first_episode: dict[EnvBatch, Flags] = {}
         self._since: float | None = None  # the first step loads compiled code, so it is not timed
 
-    def __call__(self, lane: Lane, step: Step) -> None:
+    def __call__(self, batch: EnvBatch, step: Step) -> None:
         running = self._points < self._until
         if self._since is not None:
             self._clocks["seconds"] += running * (time.perf_counter() - self._since) / len(running)
-        self._clocks["steps"] += running * np.bincount(lane.learner, minlength=len(running))
-        self.controller = lane.controller
-        self._tally(lane, step, running[lane.learner])
+        self._clocks["steps"] += running * np.bincount(batch.learner, minlength=len(running))
+        self.controller = batch.controller
+        self._tally(batch, step, running[batch.learner])
         while len(due := np.flatnonzero(self._due())):
             self._record(due)
         self._since = time.perf_counter()
@@ -68,15 +68,15 @@ class Recorder:
     def _due(self) -> np.ndarray:
         return (self._clocks[self.unit] >= self.marks[self._points]) & (self._points < self._until)
 
-    def _tally(self, lane: Lane, step: Step, counted: np.ndarray) -> None:
-        reply, score = lane.reply, lane.reply["score"]
-        each_step = {"reward": score - self._scores.get(lane, 0.0), **reply.get("measures", {})}
-        self._scores[lane] = np.where(step.ended, 0.0, score)
-        self._in_first_episode[lane] = self._in_first_episode.get(lane, True) & ~step.ended
+    def _tally(self, batch: EnvBatch, step: Step, counted: np.ndarray) -> None:
+        reply, score = batch.reply, batch.reply["score"]
+        each_step = {"reward": score - self._scores.get(batch, 0.0), **reply.get("measures", {})}
+        self._scores[batch] = np.where(step.ended, 0.0, score)
+        self._in_first_episode[batch] = self._in_first_episode.get(batch, True) & ~step.ended
         for name, values in each_step.items():
-            self._add(name, lane.learner[counted], values[counted])
+            self._add(name, batch.learner[counted], values[counted])
         if len(ended := np.flatnonzero(step.ended & counted)):
-            spec, learners = lane.world.spec, lane.learner[ended]
+            spec, learners = batch.world.spec, batch.learner[ended]
             successes = np.array([name in spec.successes for name in spec.outcomes])
             np.add.at(self._clocks["episodes"], learners, 1.0)
             self._add("return", learners, score[ended])
@@ -92,8 +92,8 @@ class Recorder:
         points = self._points[learners]
         measures = {name: clock[learners] for name, clock in self._clocks.items()}
         too_soon = np.zeros(len(learners), bool)
-        for lane, copies in self._in_first_episode.items():
-            too_soon |= np.isin(learners, lane.learner[copies])
+        for batch, copies in self._in_first_episode.items():
+            too_soon |= np.isin(learners, batch.learner[copies])
         for name, sums in self._sums.items():
             total, count = sums[:, learners]
             earlier = self.curves[name][learners, points - 1]  # stands until there is news

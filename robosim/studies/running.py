@@ -18,11 +18,10 @@ from robosim.planning.model import Model
 from robosim.studies import greedy
 from robosim.studies.batches import Work, installed_digest
 from robosim.studies.recorder import Recorder
-from robosim.training.budget import Budget
 from robosim.training.bundle import Bundle, in_users_code
 from robosim.training.catalogue import controller_in, find_controller, is_file
 from robosim.training.evaluation import evaluate
-from robosim.training.plan import Plan
+from robosim.training.plan import Budget, Plan
 from robosim.training.progress import Progress
 from robosim.training.training import Training
 from robosim.training.watchdog import watched

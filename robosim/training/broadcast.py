@@ -17,7 +17,7 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Controller, Step, View
 from robosim.learning.explaining import Account
 from robosim.learning.parameters import Parameters, Ramp
-from robosim.training.loop import Lane
+from robosim.training.loop import EnvBatch
 from robosim.training.plan import retuned
 from robosim.training.progress import Progress
 from robosim.world.overlay import nested
@@ -50,8 +50,8 @@ class Broadcast:
     def __init__(self, progress: Progress, narrator_for: Callable[[Controller], Any]) -> None:
         """`narrator_for` is that of views/narration.py, which puts a controller into words."""
         self._progress, self._narrator_for = progress, narrator_for
-        self._narrator: Any = None  # of the watched lane's controller
-        self._lane: Lane | None = None
+        self._narrator: Any = None  # of the watched batch's controller
+        self._batch: EnvBatch | None = None
         self._due = 0.0
         self._sending = self._fleeting = False
         self._account: Account | None = None
@@ -61,11 +61,11 @@ class Broadcast:
         self._has_errors = False  # a controller with no TD error leaves them all at 0
         self._slices: dict[tuple[Controller, int], Any] = {}
 
-    def __call__(self, lane: Lane, step: Step) -> None:
-        if "watched" not in lane.reply:
+    def __call__(self, batch: EnvBatch, step: Step) -> None:
+        if "watched" not in batch.reply:
             return
-        if lane is not self._lane:
-            self._watch(lane)
+        if batch is not self._batch:
+            self._watch(batch)
         if len(self._errors) < ERROR_STEPS:
             self._errors.append(self._narrator.errors.copy())
         if self._account:
@@ -76,15 +76,15 @@ class Broadcast:
         elif self._fleeting:
             notes = self._notes_now()
             kept = {key: np.asarray(notes[key]).tolist() for key in FLEETING if key in notes}
-            self._notes.append((lane.reply["watched"], kept))
+            self._notes.append((batch.reply["watched"], kept))
 
     def publish(self) -> None:
         """Also call this while a step is held, so that a paused run can still be tuned."""
-        lane, progress = self._lane, self._progress
-        if lane is None or self._sending or lane.world not in lane.world.client.worlds:
+        batch, progress = self._batch, self._progress
+        if batch is None or self._sending or batch.world not in batch.world.client.worlds:
             return
         self._sending = True  # a slow reply would bring us here again
-        reply = lane.world.ask("publish", insight=self._insight(lane))
+        reply = batch.world.ask("publish", insight=self._insight(batch))
         self._sending = False
         self._explain(reply["paced"])
         for key, value in reply["parameters"].items():
@@ -94,15 +94,15 @@ class Broadcast:
         for edit in reply["edits"]:
             progress.changes.append({"step": progress.steps, "key": "world", "value": edit})
 
-    def _watch(self, lane: Lane) -> None:
+    def _watch(self, batch: EnvBatch) -> None:
         self._explain(False)
-        self._lane, self._narrator = lane, self._narrator_for(lane.controller)
+        self._batch, self._narrator = batch, self._narrator_for(batch.controller)
 
     def _explain(self, wanted: bool) -> None:
         if self._account and not wanted:
             self._account.close()
             self._account, self._explained = None, {}
-        elif wanted and self._lane and not self._account:
+        elif wanted and self._batch and not self._account:
             self._account = Account(self._narrator, self._acted)
 
     def _acted(self, view: View) -> None:
@@ -126,8 +126,8 @@ class Broadcast:
             notes |= slices.notes(slices.pairs[0])
         return notes
 
-    def _insight(self, lane: Lane) -> Data:
-        agent, controller = self._progress.agent, lane.controller
+    def _insight(self, batch: EnvBatch) -> Data:
+        agent, controller = self._progress.agent, batch.controller
         notes = (self._explained or self._notes_now()) | {"acts_again": True}
         if self._account:
             notes["choices"] = msgspec.to_builtins(self._account.choices, enc_hook=np.generic.item)
@@ -153,10 +153,10 @@ class Broadcast:
         if time.monotonic() < self._due:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:
-            insight |= _table_of(self._narrator, self._slices_now(), "allowed" in lane.reply)
+            insight |= _table_of(self._narrator, self._slices_now(), "allowed" in batch.reply)
             notes["table"] = insight.pop("title", "")
             self._due = time.monotonic() + INTERVAL
-        insight["notes"] = [*self._notes, (lane.reply.get("watched", 0), notes)]
+        insight["notes"] = [*self._notes, (batch.reply.get("watched", 0), notes)]
         self._notes.clear()
         self._errors.clear()
         return insight

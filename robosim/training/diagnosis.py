@@ -16,10 +16,9 @@ from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.spec import Spec
 from robosim.training.catalogue import find_controller
-from robosim.training.evaluation import LONGEST, Results, evaluate
-from robosim.training.loop import Lane
+from robosim.training.evaluation import LONGEST, Results, evaluate, final_epsilon, other_rules
+from robosim.training.loop import EnvBatch
 from robosim.training.plan import Plan
-from robosim.training.practice import final_epsilon, other_rules
 from robosim.world.schemas import changed
 
 POOR = 0.9  # a rate of success
@@ -55,11 +54,11 @@ class Trails:
     """A listener that keeps what each copy met in a test."""
 
     def __init__(self) -> None:
-        self._steps: dict[int, list[tuple]] = {}  # by the lane's first copy
+        self._steps: dict[int, list[tuple]] = {}  # by the batch's first copy
 
-    def __call__(self, lane: Lane, step: Step) -> None:
+    def __call__(self, batch: EnvBatch, step: Step) -> None:
         entry = step.before.state, step.action.copy(), step.reward, step.after.observation
-        self._steps.setdefault(lane.first, []).append(entry)
+        self._steps.setdefault(batch.first, []).append(entry)
 
     def of(self, results: Results) -> Iterator[Trail]:
         """Yield the episodes in order. The copies play them in turn."""

@@ -15,7 +15,7 @@ from robosim.world.scene import Scene
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
-SPLIT_FROM = 32  # a batch of this many copies or more runs as two lanes
+SPLIT_FROM = 32  # a batch of this many copies or more runs as two batches
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Setup:
     look: bool = False  # replies show the first copy
 
 
-class Lane:
+class EnvBatch:
     """One world and the controller that drives it. Its copies are numbered from `first`."""
 
     def __init__(self, setup: Setup, world: RemoteWorld, first: int) -> None:
@@ -47,7 +47,7 @@ class Lane:
         self._anything = np.ones((self.copies, world.spec.actions), bool)
         self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
         seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
-        # Episodes are numbered through all the lanes: 0 to copies − 1, and then onwards.
+        # Episodes are numbered through all the batches: 0 to copies − 1, and then onwards.
         # In validation every learner gets the same ones.
         repeat = setup.agent.learners if setup.purpose == VALIDATION else 1
         numbering = {"first": first, "stride": setup.copies // repeat}
@@ -92,35 +92,37 @@ class Lane:
 
 
 def play(
-    lanes: list[Lane], go_on: Callable[[Lane], bool], on_step: Callable[[Lane, Step], None]
+    batches: list[EnvBatch],
+    go_on: Callable[[EnvBatch], bool],
+    on_step: Callable[[EnvBatch, Step], None],
 ) -> None:
-    """Step each lane for as long as `go_on` says so.
+    """Step each batch for as long as `go_on` says so.
 
-    Lanes take strict turns, so a run repeats exactly, while one lane's physics overlaps the
+    Batches take strict turns, so a run repeats exactly, while one batch's physics overlaps the
     other's learning.
     """
 
-    def start(lane: Lane) -> bool:
-        if wanted := go_on(lane):
-            lane.send()
+    def start(batch: EnvBatch) -> bool:
+        if wanted := go_on(batch):
+            batch.send()
         return wanted
 
-    running = [lane for lane in lanes if start(lane)]
+    running = [batch for batch in batches if start(batch)]
     while running:
-        lane = running.pop(0)
-        on_step(lane, lane.receive())
-        if start(lane):
-            running.append(lane)
+        batch = running.pop(0)
+        on_step(batch, batch.receive())
+        if start(batch):
+            running.append(batch)
 
 
 @contextmanager
-def open_lanes(client: Client, setup: Setup) -> Iterator[list[Lane]]:
+def open_batches(client: Client, setup: Setup) -> Iterator[list[EnvBatch]]:
     """Open the worlds for a setup. How they split depends only on the number of copies."""
     half = setup.copies // 2 if setup.copies >= SPLIT_FROM else 0
     parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
     with ExitStack() as worlds, watched():
-        lanes, functions, train = [], setup.agent.functions, setup.purpose != TEST
+        batches, functions, train = [], setup.agent.functions, setup.purpose != TEST
         for first, copies in parts:
             world = open_world(client, setup.scene, functions, copies, train)
-            lanes.append(Lane(setup, worlds.enter_context(world), first))
-        yield lanes
+            batches.append(EnvBatch(setup, worlds.enter_context(world), first))
+        yield batches

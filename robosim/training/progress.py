@@ -9,8 +9,7 @@ import numpy as np
 from robosim.arrays import Array, Data, Ints
 from robosim.checking import Count, PositiveCount, Record, Share
 from robosim.learning.controller import Agent, Tables
-from robosim.training.budget import Budget
-from robosim.training.plan import Plan
+from robosim.training.plan import Budget, Plan
 
 # JOINED: The episodes that a run has finished, and the scores of its tests.
 

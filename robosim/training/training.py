@@ -7,13 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from robosim.arrays import Array
 from robosim.client.connection import Client
-from robosim.learning.controller import Phase, Step, Tables
-from robosim.training.budget import Validation
-from robosim.training.evaluation import MOST_EPISODES, short_test
-from robosim.training.loop import TRAINING, Lane, Setup, open_lanes, play
-from robosim.training.plan import Plan
-from robosim.training.practice import practice_phases
+from robosim.learning.controller import Agent, Phase, Step, Tables
+from robosim.training.evaluation import (
+    MOST_EPISODES,
+    copies_for,
+    evaluate,
+    practice_phases,
+    short_test,
+)
+from robosim.training.functions import open_world
+from robosim.training.loop import TRAINING, VALIDATION, EnvBatch, Setup, open_batches, play
+from robosim.training.plan import Plan, Validation
 from robosim.training.progress import (
     Check,
     Progress,
@@ -22,8 +28,101 @@ from robosim.training.progress import (
     returns_are_rising,
     worth_going_on,
 )
-from robosim.training.validation import Validator, copy_of
 from robosim.world.schemas import changed
+
+# JOINED: Picks the best of a run's tables, by playing them all on the same episodes.
+
+GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
+
+
+class Validator:
+    """Candidates play in groups, each as soon as it is full, and only the `best` is kept."""
+
+    def __init__(
+        self,
+        client: Client,
+        plan: Plan,
+        validation: Validation,
+        agent: Agent,
+        on_step: Callable[[EnvBatch, Step], None],
+    ) -> None:
+        self._client, self._plan, self._validation = client, plan, validation
+        self._agent, self._on_step = agent, on_step
+        self._scene = changed(plan.scene, {"train": validation.scene})
+        with open_world(client, self._scene, agent.functions, train=True) as world:
+            self._step_limit = world.spec.step_limit
+        self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
+        self._episodes = int(np.max(validation.episodes))
+        self._waiting: list[Tables] = []
+        self._steps: list[int | None] = []  # after which each of those was learned
+        self._record: tuple[float, ...] = ()
+        self.best: Tables = {}
+        self.best_steps: int | None = None
+
+    def cost(self, candidates: int) -> int:
+        """Return the most steps that validating so many tables can take."""
+        steps = 0
+        for first in range(0, candidates, self._group):
+            count = min(self._group, candidates - first)
+            episodes = count * self._episodes
+            copies = copies_for(self._scene, episodes, count)
+            steps += math.ceil(episodes / copies) * copies * self._step_limit
+        return steps
+
+    def candidates_within(self, steps: float) -> int:
+        """Return how many tables can be tried in so many steps. Episodes give way first."""
+        fewest = np.min(self._validation.episodes)
+        while self._episodes > fewest and self.cost(self._validation.tables) > steps:
+            self._episodes -= 1
+        return max(n for n in range(self._validation.tables + 1) if not n or self.cost(n) <= steps)
+
+    def add(self, tables: Tables, steps: int | None, last: bool = False) -> None:
+        """Take the tables from after so many steps. The caller may go on changing them."""
+        self._steps.append(steps)
+        if last or len(self._waiting) + 1 == self._group:
+            candidates, self._waiting = [*self._waiting, tables], []
+            self._play(candidates)
+        else:
+            self._waiting.append(copy_of(tables))
+
+    def _play(self, candidates: list[Tables]) -> None:
+        """Rank by success, the test's return, then the validation's. The latest wins a tie."""
+        count, plan = len(candidates), self._plan
+        tables = {
+            name: _joined([it.get(name, table) for it in candidates])
+            for name, table in candidates[-1].items()
+        }
+        results = evaluate(
+            self._client,
+            plan.controller,
+            replace(self._agent, tables=tables, learners=count),
+            self._scene,
+            count * self._episodes,
+            plan.seed,
+            VALIDATION,
+            self._on_step,
+        )
+        measures = (results.success, results.score, results.reward)
+        records = zip(*(it.reshape(-1, count).sum(axis=0) for it in measures), strict=True)
+        record, winner = max((it, number) for number, it in enumerate(records))
+        if record >= self._record:
+            self.best.clear()  # before its successor is made
+            self._record, self.best = record, copy_of(candidates[winner])
+            self.best_steps = self._steps[winner]
+        self._steps.clear()
+
+
+def copy_of(tables: Tables) -> Tables:
+    return {name: table.copy() for name, table in tables.items()}
+
+
+def _joined(tables: list[Array]) -> Array:
+    """Make one table of several learners'. A model grows, so the earlier are padded with zeros."""
+    if len(tables) == 1:
+        return tables[0]
+    shape = np.max([it.shape for it in tables], axis=0)
+    return np.concatenate([np.pad(it, [(0, n) for n in shape - it.shape]) for it in tables])
+
 
 FIRST_EPISODES = 32  # of a check. If none of them fails, it needs no more
 
@@ -33,7 +132,7 @@ class Training:
 
     def __init__(self, client: Client, plan: Plan, progress: Progress) -> None:
         self.client, self.plan, self.progress = client, plan, progress
-        self.listeners: list[Callable[[Lane, Step], None]] = []
+        self.listeners: list[Callable[[EnvBatch, Step], None]] = []
         self.stopped = False  # set it to stop after the steps that are under way
         self._began: float | None = None
         self._skipping = False
@@ -113,8 +212,8 @@ class Training:
             return
         seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
         setup = Setup(plan.controller, progress.agent, scene, copies, TRAINING, seed)
-        with open_lanes(self.client, setup) as lanes:
-            spec = lanes[0].world.spec
+        with open_batches(self.client, setup) as batches:
+            spec = batches[0].world.spec
             self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
             self._update_seconds()
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
@@ -122,12 +221,12 @@ class Training:
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
             if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
                 validator = Validator(self.client, plan, validation, progress.agent, self._count)
-                self._learn_and_validate(lanes, validator)
+                self._learn_and_validate(batches, validator)
             else:
                 progress.best = {}
-                self._learn(lanes, end)
+                self._learn(batches, end)
 
-    def _learn_and_validate(self, lanes: list[Lane], validator: Validator) -> None:
+    def _learn_and_validate(self, batches: list[EnvBatch], validator: Validator) -> None:
         """Keep tables from the last two thirds of learning, and validate them.
 
         Validation counts against the budget, and may take up to half of what is left of it. A
@@ -138,63 +237,63 @@ class Training:
         if progress.best and validator.cost(2) < left:
             count = max(count, 2)
         if count < 2:
-            self._learn(lanes, self._limit)
+            self._learn(batches, self._limit)
             return
         begin, end = progress.steps, self._limit - validator.cost(count)
         stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
         if progress.best:
             validator.add(progress.best, progress.best_steps)
         for number, stop in enumerate(stops, 1):
-            self._learn(lanes, stop)
+            self._learn(batches, stop)
             if self.stopped:
                 return
             validator.add(progress.agent.tables, progress.steps, last=number == len(stops))
         progress.best, progress.best_steps = validator.best, validator.best_steps
 
-    def _learn(self, lanes: list[Lane], end: float) -> None:
+    def _learn(self, batches: list[EnvBatch], end: float) -> None:
         self._done = self._finished.min() >= self._episodes
 
-        def go_on(lane: Lane) -> bool:
-            if self.stopped or self._done or self._sent + lane.copies > end:
+        def go_on(batch: EnvBatch) -> bool:
+            if self.stopped or self._done or self._sent + batch.copies > end:
                 return False
-            self._sent += lane.copies
+            self._sent += batch.copies
             return True
 
-        play(lanes, go_on, self._count)
+        play(batches, go_on, self._count)
 
-    def _count(self, lane: Lane, step: Step) -> None:
+    def _count(self, batch: EnvBatch, step: Step) -> None:
         progress = self.progress
-        progress.steps += lane.copies
-        progress.simulated_seconds += lane.copies * self._dt
+        progress.steps += batch.copies
+        progress.simulated_seconds += batch.copies * self._dt
         self._update_seconds()
-        if lane.controller.learning:
+        if batch.controller.learning:
             if len(ended := step.ended.nonzero()[0]):
-                self._log(lane, ended)
+                self._log(batch, ended)
             if progress.steps >= self._stage_due:
                 keep_stage(progress.stages, progress.steps, progress.agent.tables)
                 self._stage_due = next_stage(progress.steps)
         for listener in self.listeners:
-            listener(lane, step)
+            listener(batch, step)
 
-    def _log(self, lane: Lane, ended: np.ndarray) -> None:
-        progress, reply = self.progress, lane.reply
+    def _log(self, batch: EnvBatch, ended: np.ndarray) -> None:
+        progress, reply = self.progress, batch.reply
         if self.plan.budget.episodes:
-            ended = self._within_budget(lane, ended)
+            ended = self._within_budget(batch, ended)
         rows = progress.history.extend(len(ended))
         rows["step"], rows["seconds"], rows["phase"] = (
             progress.steps,
             progress.seconds,
             progress.phase,
         )
-        rows["learner"], rows["outcome"] = lane.learner[ended], reply["outcome"][ended]
+        rows["learner"], rows["outcome"] = batch.learner[ended], reply["outcome"][ended]
         rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
         practice = self._practice[progress.phase]
         rows["success"] = np.nan if practice else self._successes[rows["outcome"]]
 
-    def _within_budget(self, lane: Lane, ended: np.ndarray) -> np.ndarray:
+    def _within_budget(self, batch: EnvBatch, ended: np.ndarray) -> np.ndarray:
         """Count each learner's episodes, and leave out any past its budget."""
         kept = []
-        for copy, learner in zip(ended.tolist(), lane.learner[ended].tolist(), strict=True):
+        for copy, learner in zip(ended.tolist(), batch.learner[ended].tolist(), strict=True):
             if self._finished[learner] < self._episodes:
                 self._finished[learner] += 1
                 kept.append(copy)

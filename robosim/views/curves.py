@@ -7,8 +7,8 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from robosim.arrays import Array, Floats
 from robosim.errors import unknown
-from robosim.runs.folder import Run
-from robosim.training.practice import phase_names, practice_phases
+from robosim.runs.folder import StoredRun
+from robosim.training.evaluation import phase_names, practice_phases
 from robosim.training.progress import Score
 from robosim.views.style import StyledFigure, add_legend, legend_label, styled
 
@@ -60,7 +60,7 @@ class Curves:
     copies: int
 
     @classmethod
-    def of(cls, run: Run, scores: list[Score]) -> "Curves":
+    def of(cls, run: StoredRun, scores: list[Score]) -> "Curves":
         episodes, names, phases = run.episodes, phase_names(run.plan), []
         numbers, firsts = np.unique(episodes["phase"], return_index=True)
         if len(names) > 1:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step, Tables
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.spec import Spec
-from robosim.training.loop import TEST, Lane, Setup, open_lanes, play
+from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
 from robosim.views.narration import narrator_for
 from robosim.views.tables import TableView
 from robosim.world.scene import Scene
@@ -32,29 +32,36 @@ def replay(
 ) -> Replay:
     """Record at most `steps` of the first test episode of a seed."""
     setup = Setup(controller, agent, scene, 1, TEST, (seed,), look=True)
-    with open_lanes(client, setup) as lanes:
-        world, looks, outcomes = lanes[0].world, [{**lanes[0].reply["look"], "notes": {}}], [0]
-        narrator = narrator_for(lanes[0].controller)
+    with open_batches(client, setup) as batches:
+        world, looks, outcomes = batches[0].world, [{**batches[0].reply["look"], "notes": {}}], [0]
+        narrator = narrator_for(batches[0].controller)
         taken: list[Step] = []
 
-        def record(lane: Lane, step: Step) -> None:
+        def record(batch: EnvBatch, step: Step) -> None:
             notes = looks[-1]["notes"] if step.ended[0] else narrator.notes()
-            looks.append({**lane.reply["look"], "notes": notes})
+            looks.append({**batch.reply["look"], "notes": notes})
             outcomes.append(step.outcome[0])
             taken.append(step._replace(action=step.action.copy()))  # a controller may reuse it
 
-        play(lanes, lambda _: not outcomes[-1] and len(looks) <= steps, record)
+        play(batches, lambda _: not outcomes[-1] and len(looks) <= steps, record)
         outcome, tables = world.spec.outcomes[outcomes[-1]], narrator.table_views()
         return Replay(world.spec, world.scenery(), looks, outcome, tables, taken)
 
 
 def replay_of(
-    client: Client, run: Run, tables: Tables, scene: Scene, seed: int, steps: int = LONGEST_REPLAY
+    client: Client,
+    run: StoredRun,
+    tables: Tables,
+    scene: Scene,
+    seed: int,
+    steps: int = LONGEST_REPLAY,
 ) -> Replay:
     return replay(client, run.plan.controller, run.agent(tables), scene, seed, steps)
 
 
-def early_and_late(client: Client, run: Run, scene: Scene, seed: int) -> tuple[Replay, Replay]:
+def early_and_late(
+    client: Client, run: StoredRun, scene: Scene, seed: int
+) -> tuple[Replay, Replay]:
     """Record one test episode with the run's early tables, and with its policy."""
     policy = run.progress.policy
     late = replay_of(client, run, policy, scene, seed)

@@ -16,7 +16,7 @@ from robosim import palette
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Floats
 from robosim.learning.survey import SCALES
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.playback import Optimality, captions, why_unmeasured
 from robosim.text import one_line
 from robosim.training.progress import Score
@@ -39,7 +39,7 @@ Episodes = list[tuple[Replay, Replay]]  # some test episodes, each as played ear
 
 @styled()
 def report_figure(
-    run: Run, scores: list[Score], episodes: Episodes, gap: Optimality | None, remark: str
+    run: StoredRun, scores: list[Score], episodes: Episodes, gap: Optimality | None, remark: str
 ) -> StyledFigure:
     """Draw a run, given its tests' scores. `gap` is how far its policy is from the optimal one."""
     late = episodes[0][1]
@@ -70,7 +70,7 @@ def report_figure(
     return figure
 
 
-def _headline(run: Run, engine: str, remark: str) -> str:
+def _headline(run: StoredRun, engine: str, remark: str) -> str:
     progress = run.progress
     who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
     if SCALES in progress.policy:
@@ -84,7 +84,7 @@ def _headline(run: Run, engine: str, remark: str) -> str:
 # How it learned.
 
 
-def _draw_learning(run: Run, curves: Curves, late: Replay, part: SubFigure) -> None:
+def _draw_learning(run: StoredRun, curves: Curves, late: Replay, part: SubFigure) -> None:
     # A slice's cells are not the table's states, so they say nothing of its coverage.
     visits = late.tables[0].visits if late.tables and SCALES not in run.progress.policy else None
     charts = part.subplots(1, 2 if visits is None else 3)
@@ -246,7 +246,7 @@ def _draw_rules(episode: Replay, part: SubFigure) -> None:
 # How it plays.
 
 
-def _draw_timelines(run: Run, timelines: list[Timeline], part: SubFigure) -> None:
+def _draw_timelines(run: StoredRun, timelines: list[Timeline], part: SubFigure) -> None:
     panels = zip(part.subplots(1, 2), timelines, captions(run), (DARK, INK), strict=False)
     for axes, timeline, caption, ink in panels:
         for row, start, end in timeline.bars():
@@ -257,7 +257,7 @@ def _draw_timelines(run: Run, timelines: list[Timeline], part: SubFigure) -> Non
 
 
 def _draw_test_episodes(
-    run: Run, episodes: Episodes, gap: Optimality | None, part: SubFigure
+    run: StoredRun, episodes: Episodes, gap: Optimality | None, part: SubFigure
 ) -> None:
     panels = part.subplots(1, len(episodes))
     late = episodes[0][1]

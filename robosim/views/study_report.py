@@ -21,7 +21,7 @@ from matplotlib.ticker import (
 
 from robosim import palette
 from robosim.arrays import Array, Floats
-from robosim.runs.atomic import replacing
+from robosim.runs.writing import replacing
 from robosim.studies.answers import (
     SHARES,
     Answer,

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from robosim import palette
-from robosim.runs.atomic import replacing
+from robosim.runs.writing import replacing
 from robosim.text import one_line
 
 STYLE: dict[Any, Any] = {

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from robosim.client.connection import Client
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.runs.playback import captions, tests_of
 from robosim.views.curves import Curves
 from robosim.views.film import layout
@@ -22,7 +22,7 @@ GROWING_FRAMES = 5  # in which the curve goes on to the next stage
 PAUSE, LAST_PAUSE = 0.72, 2.4  # seconds, on an episode's end
 
 
-def write_film(path: Path, client: Client, run: Run, scene: Scene, seed: int) -> None:
+def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: int) -> None:
     """Film the first test episode of a seed. How it goes has no say in which stages are shown."""
     check_film_path(path)
     progress = run.progress

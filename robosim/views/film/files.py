@@ -11,7 +11,7 @@ from PIL import Image
 
 from robosim.arrays import Floats
 from robosim.errors import BadInput, Failure
-from robosim.runs.atomic import replacing
+from robosim.runs.writing import replacing
 from robosim.world.looks import Looks
 
 # JOINED: Shares a film's seconds among its episodes.

@@ -8,7 +8,7 @@ from PIL import Image
 from robosim import palette
 from robosim.arrays import Floats
 from robosim.palette import Colour
-from robosim.runs.folder import Run
+from robosim.runs.folder import StoredRun
 from robosim.training.progress import FIRST_STAGE, Progress
 from robosim.views.curves import Curves
 from robosim.views.film.footage import Stage
@@ -94,7 +94,7 @@ BADGE, BADGES = 10, TOP - 17  # a marker's radius, and the height of their row
 
 
 class Panel:
-    def __init__(self, run: Run, curve: Curve, stages: list[Stage], seed: int) -> None:
+    def __init__(self, run: StoredRun, curve: Curve, stages: list[Stage], seed: int) -> None:
         self._curve, self._stages = curve, stages
         self._results = [result_of(it.replay) for it in stages]
         self._places = [float(curve.across_at(it.steps)) for it in stages]

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 import robosim
 from robosim.api.arguments import reach, refuse
-from robosim.api.signals import Interrupted
+from robosim.api.console import Interrupted
 from robosim.cli import options
 from robosim.cli.output import INTERRUPTED, only_json, report, say, tell
 
@@ -215,3 +215,158 @@ def check(
     tell(result, as_json)
     if not result.passed:
         raise Exit(1)
+
+
+# JOINED: The commands that describe, solve and compare scenes.
+
+
+def show(
+    scene: options.SceneName,
+    out: Annotated[Path | None, Option(help="Also draw it, in this .png, .svg or .pdf.")] = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Describe and draw a scene, or a run's, and its abstraction."""
+    tell(robosim.show(scene, out, seed=seed, settings=settings, overwrite=overwrite), as_json)
+
+
+def solve(
+    scene: options.SceneName,
+    method: Annotated[
+        str | None,
+        Option(
+            help="value-iteration (the default), policy-iteration, random-policy, or options. "
+            "With a hidden state: point-based (the default), or qmdp.",
+            callback=options.filled,
+        ),
+    ] = None,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Plan on a scene's exact model."""
+    tell(robosim.solve(scene, method, settings=settings), as_json)
+
+
+def study(
+    source: Annotated[
+        str, typer.Argument(metavar="STUDY", help="A bundled study (see `robosim list`) or a file.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The study's folder [default: runs/study-NAME].")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Run on this Dask scheduler's workers.", callback=options.filled
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Local processes [default: one for each core].")
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="Seeds for each case.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare controllers over many runs, and write one report. Run it again to resume."""
+    try:
+        with only_json(True):
+            result = robosim.study(source, out, cluster=cluster, workers=workers, seeds=seeds)
+    except Interrupted:
+        raise typer.Exit(INTERRUPTED) from None
+    tell(result, as_json)
+    if result.failed:
+        raise typer.Exit(1)
+
+
+def explain(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="A scene, controller, kind, robot, sensor, task or feature (see `robosim list`); "
+            "or `train` for the keys of a budget, or `study` for those of a study's file.",
+        ),
+    ],
+    key: Annotated[
+        str, Argument(metavar="KEY", help="Only this key, such as lidar, and those within it.")
+    ] = "",
+    as_json: options.Json = False,
+) -> None:
+    """Give the value, unit and meaning of every key of a scene, a controller or another part."""
+    tell(robosim.explain(name, key), as_json)
+
+
+def listing(as_json: options.Json = False) -> None:
+    """List the scenes, controllers, studies and other installed parts."""
+    tell(robosim.list(), as_json)
+
+
+# JOINED: The commands for ROS 2.
+
+
+def node(
+    out: Annotated[Path, Option(help="The file to write.")] = Path("policy_node.py"),
+    as_json: options.Json = False,
+) -> None:
+    """Write the ROS 2 node that drives a robot by an exported policy."""
+    from robosim.api.bridging import write_node
+
+    path = write_node(out)
+    words = f"The node is in {path}. Run it with ROS's Python: python3 {path} policy.py"
+    report({"node": str(path)}, words, as_json)
+
+
+def bridge(
+    scene: Annotated[
+        str, Argument(metavar="SCENE", help="A rover's scene, a robot's file or a run folder.")
+    ],
+    episodes: Annotated[
+        int | None, Option(min=1, help="Stop after this many [default: at Ctrl-C].")
+    ] = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="Scans in a second [default: 10 or more].")
+    ] = None,
+    lockstep: Annotated[
+        bool,
+        Option("--lockstep", help="Publish /clock, and step as soon as each scan is answered."),
+    ] = False,
+    stamped: Annotated[
+        bool, Option("--stamped", help="Take only TwistStamped [default: either type].")
+    ] = False,
+    remap: Annotated[
+        list[str] | None, Option(metavar="FROM:=TO", help="Rename a topic. May repeat.")
+    ] = None,
+    network: Annotated[bool, Option("--network", help="Let ROS talk to other computers.")] = False,
+    python: Annotated[
+        str | None,
+        Option(
+            metavar="PROGRAM",
+            help="The Python that has rclpy [default: this one, or python3].",
+            callback=options.filled,
+        ),
+    ] = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    as_json: options.Json = False,
+) -> None:
+    """Offer a scene as a robot on ROS 2 topics: scan, odom, goal_pose and cmd_vel."""
+    result = robosim.bridge(
+        scene,
+        episodes=episodes,
+        seed=seed,
+        settings=settings,
+        rate=rate,
+        lockstep=lockstep,
+        stamped=stamped,
+        remap=remap or (),
+        network=network,
+        python=python,
+        connect=connect,
+        keys=keys,
+    )
+    tell(result, as_json)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.errors import BadInput
-from robosim.world.world import Binning
+from robosim.world.binning import Binning
 
 FIELDS = [Field(name, "", -50, 50) for name in "ab"]
 EDGES = st.lists(st.integers(-40, 40).map(float), min_size=1, max_size=40, unique=True).map(sorted)

@@ -1,11 +1,17 @@
 """Our scenes as Gymnasium environments."""
 
+import gc
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import partial
+
 import gymnasium
 import numpy as np
-import psutil
 import pytest
 from gymnasium import spaces
-from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import robosim.gym
@@ -17,34 +23,93 @@ IDS = [name for name in gymnasium.registry if name.startswith("robosim/")]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.fixture(scope="module")
-def private():
-    """Keeps one private service up for all the environments that are given no address."""
-    with gymnasium.make("robosim/Cliff-v0"):
-        yield None
+def play(env, steps):
+    env.action_space.seed(0)
+    yield env.reset(seed=1)
+    for _ in range(steps):
+        yield (result := env.step(env.action_space.sample()))
+        if result[2] is True or result[3] is True:
+            yield env.reset()
+    yield env.render()
 
 
-def test_a_private_service_ends_with_its_last_environment():
-    before = set(psutil.Process().children())
-    first, second = (gymnasium.make("robosim/Cliff-v0") for _ in range(2))
-    started = set(psutil.Process().children()) - before
-    first.close()
-    assert second.reset()[0] == 36
-    second.close()
-    assert len(started) <= 1 and not any(process.is_running() for process in started)
+def test_with_no_address_there_is_no_service():
+    script = """
+import gymnasium, psutil, robosim
+with gymnasium.make("robosim/Cliff-v0") as env:
+    assert env.reset()[0] == 36 and env.step(0)[0] == 24
+    assert not psutil.Process().children()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("CartPole-v0", {"continuous": True}),
+        ("SwingUp-v0", {"train": True, "settings": {"engine": "equations", "delay": 2}}),
+        ("TicTacToe-v0", {}),
+        ("Tiger-v0", {}),
+        pytest.param("Cliff-v0", {"render_mode": "rgb_array"}, marks=pytest.mark.slow),
+        pytest.param("Arena-v1", {}, marks=pytest.mark.slow),
+    ],
+)
+def test_episodes_in_this_process_are_those_on_a_service(address, name, options):
+    vector = partial(gymnasium.make_vec, num_envs=2)
+    cut_short = partial(vector, autoreset_mode="NextStep", max_episode_steps=1)
+
+    for make in (gymnasium.make, vector, cut_short):
+        here, there = (make(f"robosim/{name}", address=at, **options) for at in (None, address))
+        with closing(here), closing(there):
+            assert data_equivalence(list(play(here, 25)), list(play(there, 25)), exact=True)
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_bad_input_is_refused_wherever_the_world_is(address, served):
+    where = {"address": address if served else None}
+    with pytest.raises(BadInput, match="did you mean 'cliff'"):
+        robosim.gym.SceneEnv("clif", **where)
+    for copies in (0, 10**7):
+        with pytest.raises(BadInput, match="copies"):
+            robosim.gym.SceneVectorEnv("cliff", copies, **where)
+    with robosim.gym.SceneEnv("cliff", **where) as env:
+        with pytest.raises(BadInput, match="reset"):
+            env.step(0)
+        env.reset()
+        for action in (4, -1, 0.5, np.nan, True, [0, 1], "up"):
+            with pytest.raises(BadInput):
+                env.step(action)
+        assert env.step(0)[0] == 24
+
+
+def test_an_environment_that_is_dropped_frees_its_engine():
+    env = robosim.gym.SceneEnv("cartpole")
+    engine = env.bridge.world.host.world.physics.engine
+    del env
+    gc.collect()
+    with pytest.raises(RuntimeError, match="closed"):
+        engine.stepSimulation()
+
+
+@pytest.mark.slow
+def test_a_world_with_a_clock_needs_no_address():
+    with gymnasium.make("robosim/CartPole-v0", realtime=True) as env:
+        env.reset(seed=0)
+        env.step(0)
+        time.sleep(0.2)
+        assert env.step(1)[4]["missed"] > 0
 
 
 def test_every_scene_is_registered():
-    ours = {it for it in catalogue() if ":" not in it}  # an earlier test may have named a gym: one
+    ours = {name for name in catalogue() if ":" not in name}  # a test may have named a gym: one
     assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} == ours
     assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
 
 
-@pytest.mark.parametrize("where", ["address", pytest.param("private", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", IDS)
-def test_check_env(request, name, where):
-    with gymnasium.make(name, address=request.getfixturevalue(where)) as env:
-        check_env(env.unwrapped, skip_render_check=where == "private")
+def test_check_env(name):
+    with gymnasium.make(name) as env:
+        check_env(env.unwrapped)
 
 
 @pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v1"])
@@ -110,7 +175,7 @@ def test_an_illegal_move_becomes_the_first_legal_one(address):
             env.step(9)
 
 
-def test_a_scene_file_with_settings(tmp_path, private):
+def test_a_scene_file_with_settings(tmp_path):
     (tmp_path / "mine.toml").write_text('extends = "cliff"')
     with robosim.gym.SceneEnv(tmp_path / "mine.toml", settings={"step_limit": 2}) as env:
         env.reset()

@@ -45,15 +45,17 @@ def test_a_vector_plays_as_so_many_single_environments(address, mode, name, limi
             got, expected = ours.step(actions), theirs.step(actions)
             assert_close(np.column_stack(got[:4]), np.column_stack(expected[:4]))
             np.testing.assert_array_equal(got[4]["state"], expected[4]["state"])
+            if not limit:  # Gymnasium's wrapper cuts an episode short without naming an outcome
+                assert data_equivalence(got[4], expected[4])
             ended = got[2] | got[3]
             endings += ended.sum()
-            for it in ended.nonzero()[0] if mode == AutoresetMode.SAME_STEP else ():
-                assert_close(got[4]["final_obs"][it], expected[4]["final_obs"][it])
+            for index in ended.nonzero()[0] if mode == AutoresetMode.SAME_STEP else ():
+                assert_close(got[4]["final_obs"][index], expected[4]["final_obs"][index])
             np.testing.assert_array_equal(ours.action_masks(), theirs.call("action_masks"))
             if mode == AutoresetMode.DISABLED and (ended.any() or step == 3):
                 mask, seed = ended | [step == 3, False, False], 7 if step % 2 else None
                 starts = [
-                    it.reset(seed=seed, options={"reset_mask": mask}) for it in (ours, theirs)
+                    envs.reset(seed=seed, options={"reset_mask": mask}) for envs in (ours, theirs)
                 ]
                 assert_close(starts[0][0], starts[1][0])
         assert endings >= 4
@@ -139,7 +141,7 @@ def test_a_copy_goes_on_from_the_same_point_by_itself(address, clone, name):
             assert data_equivalence(list(play(twin, actions[50:])), list(play(env, actions[50:])))
 
 
-def test_a_column_of_actions_and_a_private_service_can_be_copied():
+def test_a_column_of_actions_and_a_world_in_this_process_can_be_copied():
     with closing(robosim.gym.SceneVectorEnv("cliff", 2)) as envs:
         envs.reset()
         envs.step([[0], [3]])

@@ -91,8 +91,9 @@ def test_taxis_mask_is_what_is_allowed():
         np.testing.assert_array_equal(reply[f"{when}allowed"], expected)
 
 
-def test_taxis_mask_is_only_advice(address):
-    with SceneEnv("gym:Taxi-v4", address=address) as env:
+@pytest.mark.parametrize("served", [False, True])
+def test_taxis_mask_is_only_advice(address, served):
+    with SceneEnv("gym:Taxi-v4", address=address if served else None) as env:
         assert not env.reset(seed=0)[1]["action_mask"][5]
         assert env.step(5)[1] == -10
 

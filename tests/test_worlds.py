@@ -8,7 +8,7 @@ from scipy import stats
 
 from robosim.testing import check_scene
 from robosim.world.loader import catalogue, load_scene
-from robosim.world.streams import Streams
+from robosim.world.streams import Streams, first_position
 from robosim.world.world import build_world
 
 
@@ -62,7 +62,7 @@ def test_an_episode_depends_on_its_number_and_not_on_its_copy(client):
 
 def test_streams_are_uniform_normal_and_unrelated():
     streams = Streams(200)
-    streams.begin(np.arange(200), np.zeros(200, int), np.arange(200))
+    streams.positions[:] = [first_position(0, episode) for episode in range(200)]
     uniform = streams.uniform(100)
 
     assert stats.kstest(uniform.ravel(), "uniform").pvalue > 0.01

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Feature:
     discrete: bool = False
     odd: bool = False  # it changes sign in the mirror image
     words: Callable[[int], str] = str  # names a value of a discrete feature
+    column: int | None = None  # of the observation, if the feature is that column as it stands
 
 
 def feature_of(axis: Axis, fields: Fields) -> Feature:
@@ -51,6 +53,7 @@ def feature_of(axis: Axis, fields: Fields) -> Feature:
         field.discrete,
         field.odd,
         lambda value: words.get(value, str(value)),
+        cast(int, column),
     )
 
 

@@ -12,9 +12,9 @@ from gymnasium import spaces
 from robosim.arrays import Array, Data, Flags, Ints
 from robosim.checking import checked
 from robosim.client import protocol
+from robosim.client.codec import plain
 from robosim.client.connection import DEFAULT_TIMEOUT, Client, Rejected, RemoteWorld
 from robosim.client.private import shared_service
-from robosim.client.settings import plain
 from robosim.compiling import compiled
 from robosim.cores import cores
 from robosim.errors import BadInput, Failure, unknown
@@ -205,15 +205,15 @@ class LocalWorld:
     def __init__(self, order: Order) -> None:
         world = build_world(order.scene, order.request.copies, order.request.train)
         world.keeps_endings = order.request.endings
-        self.spec, self._host = world.spec, Host(world)
+        self.spec, self.host = world.spec, Host(world)
         self.close = weakref.finalize(self, world.close)
 
     def ask(self, op: str, **fields: Any) -> Data:
         request = checked({"op": op, "world": "local", **fields}, REQUESTS)  # type: ignore[arg-type, var-annotated]
-        return self._host.answer(request)
+        return self.host.answer(request)
 
     def step(self, action: Any = None, *, command: Any = None, hold: tuple[int, ...] = ()) -> Data:
-        return self._host.answer(protocol.Step(action, command, hold, world="local"))
+        return self.host.answer(protocol.Step(action, command, hold, world="local"))
 
 
 def _order_of(opening: Data) -> Order:

@@ -53,6 +53,7 @@ class Offer:
     """The scenes that the operator serves."""
 
     folder: Path | None = None  # of scenes, beside the bundled ones
+    admits_all: bool = False  # its only client is the operator
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -65,7 +66,8 @@ class Offer:
     def order(self, request: Open, cores: int = 1) -> Order:
         try:
             scene = self._scene(request.scene, undotted(request.settings))
-            kind_named(scene.kind).admit(scene)
+            if not self.admits_all:
+                kind_named(scene.kind).admit(scene)
             with about(scene.name):
                 played = for_training(scene) if request.train else scene
                 megabytes = played.megabytes(request.copies)

@@ -1,4 +1,4 @@
-"""Carries out requests on one world, inside a worker."""
+"""Checks the requests for one world and carries them out, in lockstep or by the wall clock."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from msgspec.msgpack import Ext
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.client import codec, protocol
 from robosim.client.protocol import Reset
+from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.service.recording import Edit, Follow, Recorder
 from robosim.spec import Spec
@@ -29,7 +30,7 @@ REQUESTS = (
 
 
 class Host:
-    """One world in a worker, and what the worker must remember of its requests."""
+    """One world, and what must be remembered of its requests. It moves only when it is stepped."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -92,75 +93,12 @@ class Host:
         return (self.recorder if self.recorder.on else self.world).step(control, look)
 
 
-def control_of(request: protocol.Step, spec: Spec) -> Array:
-    """Return a step's actions or commands, checked, so that a refused step changes nothing."""
-    if request.command is None and request.action is not None:
-        return _actions(_array(request.action), spec)
-    if request.action is None and request.command is not None:
-        return _commands(_array(request.command), spec)
-    raise BadInput("a step takes either 'action' or 'command'")
-
-
-def _starts(request: protocol.Reset, copies: int) -> tuple[Ints, Ints, Ints]:
-    """Return the copies that have seeds of their own, those seeds, and their first episodes."""
-    seeds = request.seeds or []
-    episodes = [0] * copies if request.episodes is None else request.episodes
-    if (request.seed, request.first, request.repeat) != (0, 0, 1):
-        raise BadInput("'seeds' and 'episodes' take the place of 'seed', 'first' and 'repeat'")
-    chosen = [copy for copy, seed in enumerate(seeds) if seed is not None]
-    if not (chosen and len(seeds) == len(episodes) == copies):
-        raise BadInput(f"seeds, episodes: expected {copies} of each, and at least one seed")
-    return np.array(chosen), np.array([seeds[it] for it in chosen]), np.array(episodes)[chosen]
-
-
-def _array(value: list | float | Ext) -> Array:
-    if isinstance(value, Ext):
-        return codec.unpack_array(value.code, value.data)
-    try:
-        return np.array(value, ndmin=1)
-    except ValueError:
-        raise BadInput("every row must have the same length") from None
-
-
-def _actions(action: Array, spec: Spec) -> Ints:
-    whole = action.dtype.kind in "iu" or (
-        action.dtype.kind == "f" and (action == action.round()).all()
-    )
-    if action.shape not in ((spec.copies,), (spec.copies, 1)) or not whole:
-        raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
-    numbers = action.ravel()
-    if action.dtype.kind == "f":
-        numbers = numbers.astype(float).clip(-1, spec.actions)
-    numbers = numbers.astype(np.int64)
-    # Seen as unsigned, a negative number is the largest of all.
-    worst = numbers.view(np.uint64).argmax()
-    if not 0 <= numbers[worst] < spec.actions:
-        raise BadInput(f"action: {action.item(worst):g} is not between 0 and {spec.actions - 1}")
-    return numbers
-
-
-def _commands(command: Array, spec: Spec) -> Floats:
-    fields = spec.command
-    if not fields:
-        raise BadInput(f"a {spec.kind} scene takes 'action', not 'command'")
-    if command.ndim == 1:
-        command = command[None] if spec.copies == 1 else command[:, None]
-    if command.shape != (spec.copies, len(fields)):
-        names = ", ".join(field.name for field in fields)
-        raise BadInput(f"command: expected {spec.copies} rows of [{names}], one for each copy")
-    if not np.isfinite(command).all():
-        raise BadInput("command: every number must be finite")
-    return command.astype(float).clip([it.low for it in fields], [it.high for it in fields])
-
-
-# JOINED: A world that runs by the wall clock, as a real robot does, and waits for no controller.
-
-
 class RealTimeHost(Host):
-    """A step sets the action for the present tick, and is answered when that tick ends.
+    """A world that runs by the wall clock, as a real robot does, and waits for no controller.
 
-    A tick that ends with no step runs on the last action. The clock stands still between the end
-    of an episode and the first step of the next, so no transition spans two episodes.
+    A step sets the action for the present tick, and is answered when that tick ends. A tick that
+    ends with no step runs on the last action. The clock stands still between the end of an episode
+    and the first step of the next, so no transition spans two episodes.
     """
 
     def __init__(self, world: World) -> None:
@@ -206,3 +144,72 @@ class RealTimeHost(Host):
 
     def _time_left(self) -> float:
         return max(0.0, self._due - time.monotonic())
+
+
+def control_of(request: protocol.Step, spec: Spec) -> Array:
+    """Return a step's actions or commands, checked, so that a refused step changes nothing."""
+    if request.command is None and request.action is not None:
+        return _actions(_array(request.action), spec)
+    if request.action is None and request.command is not None:
+        return _commands(_array(request.command), spec)
+    raise BadInput("a step takes either 'action' or 'command'")
+
+
+def _starts(request: protocol.Reset, copies: int) -> tuple[Ints, Ints, Ints]:
+    """Return the copies that have seeds of their own, those seeds, and their first episodes."""
+    seeds = request.seeds or []
+    episodes = [0] * copies if request.episodes is None else request.episodes
+    if (request.seed, request.first, request.repeat) != (0, 0, 1):
+        raise BadInput("'seeds' and 'episodes' take the place of 'seed', 'first' and 'repeat'")
+    chosen = [copy for copy, seed in enumerate(seeds) if seed is not None]
+    if not (chosen and len(seeds) == len(episodes) == copies):
+        raise BadInput(f"seeds, episodes: expected {copies} of each, and at least one seed")
+    own_seeds = [seeds[copy] for copy in chosen]
+    return np.array(chosen), np.array(own_seeds), np.array(episodes)[chosen]
+
+
+def _array(value: list | float | Ext | Array) -> Array:
+    if isinstance(value, Ext):
+        return codec.unpack_array(value.code, value.data)
+    if isinstance(value, np.ndarray):  # from a client in this process
+        return value
+    try:
+        return np.array(value, ndmin=1)
+    except ValueError:
+        raise BadInput("every row must have the same length") from None
+
+
+def _actions(action: Array, spec: Spec) -> Ints:
+    kind = action.dtype.kind
+    whole = kind in "iu" or (kind == "f" and (action == action.round()).all())
+    if not whole or action.shape not in ((spec.copies,), (spec.copies, 1)):
+        raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
+    bounded = action.astype(float).clip(-1, spec.actions) if kind == "f" else action
+    numbers = bounded.ravel().astype(np.int64)
+    if not _all_below(numbers, spec.actions):
+        stray = action.item(np.flatnonzero((numbers < 0) | (numbers >= spec.actions))[0])
+        raise BadInput(f"action: {stray:g} is not between 0 and {spec.actions - 1}")
+    return numbers
+
+
+@compiled(allocates=False)
+def _all_below(numbers: Ints, count: int) -> bool:
+    strays = 0
+    for copy in range(len(numbers)):
+        strays += (numbers[copy] < 0) | (numbers[copy] >= count)
+    return strays == 0
+
+
+def _commands(command: Array, spec: Spec) -> Floats:
+    fields = spec.command
+    if not fields:
+        raise BadInput(f"a {spec.kind} scene takes 'action', not 'command'")
+    if command.ndim == 1:
+        command = command[None] if spec.copies == 1 else command[:, None]
+    if command.shape != (spec.copies, len(fields)):
+        names = ", ".join(field.name for field in fields)
+        raise BadInput(f"command: expected {spec.copies} rows of [{names}], one for each copy")
+    if not np.isfinite(command).all():
+        raise BadInput("command: every number must be finite")
+    low, high = [field.low for field in fields], [field.high for field in fields]
+    return command.astype(float).clip(low, high)

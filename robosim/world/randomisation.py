@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Uniform(Record, Generic[T], frozen=True):
+    """A range from which a number is drawn for each episode."""
+
     uniform: tuple[T, T]
 
     def __post_init__(self) -> None:
@@ -20,6 +22,7 @@ class Uniform(Record, Generic[T], frozen=True):
 
 
 def highest(setting: T | Uniform[T]) -> T:
+    """Return a number, or the top of its range."""
     return setting.uniform[1] if isinstance(setting, Uniform) else setting
 
 
@@ -30,13 +33,10 @@ class Randomised:
         self._range = setting.uniform if isinstance(setting, Uniform) else None
         self.highest = highest(setting)
         self.values = np.full(copies, self.highest)
-
-    @property
-    def varies(self) -> bool:
-        return self._range is not None
+        self.varies = self._range is not None
 
     def draw(self, streams: Streams, copies: Ints) -> None:
         if self._range:
             low, high = self._range
-            span = high - low + isinstance(high, int)
+            span = high - low + 1 if isinstance(high, int) else high - low
             self.values[copies] = low + span * streams.uniform(1, copies)[:, 0]

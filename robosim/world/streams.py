@@ -16,16 +16,14 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Streams:
-    def __init__(self, copies: int) -> None:
-        self._positions, self._numbers = np.zeros(copies, np.uint64), np.arange(copies)
+    """The random numbers of a world's copies. Each episode has a stream of its own."""
 
-    def begin(self, copies: Ints, seeds: Ints, episodes: Ints) -> None:
-        """Give some copies the streams that belong to these episodes of these seeds."""
-        _begin(self._positions, copies, seeds, episodes)
+    def __init__(self, copies: int) -> None:
+        self.positions, self._numbers = np.zeros(copies, np.uint64), np.arange(copies)
 
     def uniform(self, count: int, copies: Copies = ALL) -> Floats:
         """Return a row of `count` numbers in [0, 1) for each of the copies."""
-        return _draw(self._positions, self._numbers[copies], count)
+        return _draw(self.positions, self._numbers[copies], count)
 
     def normal(self, count: int, copies: Copies = ALL) -> Floats:
         """Return a row of `count` standard normal numbers for each copy (Box and Muller)."""
@@ -44,11 +42,10 @@ def _mixed(z: np.uint64) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-@compiled
-def _begin(positions: Array, copies: Ints, seeds: Ints, episodes: Ints) -> None:
-    for row in range(len(copies)):
-        key = _mixed(np.uint64(seeds[row]) + _GOLDEN)
-        positions[copies[row]] = _mixed(key + np.uint64(episodes[row]) * _GOLDEN)
+@inlined
+def first_position(seed: int, episode: int) -> np.uint64:
+    """Return where the stream of an episode of a seed begins."""
+    return _mixed(_mixed(np.uint64(seed) + _GOLDEN) + np.uint64(episode) * _GOLDEN)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Time in worlds that have a clock."""
+"""Time in worlds that have a clock: seconds as steps, and commands that arrive late."""
 
 import math
 from typing import Annotated
@@ -22,8 +22,9 @@ def steps_in(seconds: float, dt: float) -> int:
 
 def pending_fields(command: tuple[Field, ...], delay: int | Uniform[int]) -> tuple[Field, ...]:
     """Return the fields of the commands that are still on their way, the latest first."""
-    steps = highest(delay)
-    return tuple(replace(it, name=f"pending_{it.name}", size=steps) for it in command if steps)
+    if not (steps := highest(delay)):
+        return ()
+    return tuple(replace(field, name=f"pending_{field.name}", size=steps) for field in command)
 
 
 class Delay:

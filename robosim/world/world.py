@@ -9,68 +9,18 @@ import numpy as np
 
 from robosim.abstraction import Abstraction, Field
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
-from robosim.compiling import compiled, inlined
+from robosim.compiling import compiled
 from robosim.errors import BadInput, about
 from robosim.spec import Spec, Symmetry
+from robosim.world.binning import Binning
 from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
-from robosim.world.streams import Streams
-
-# JOINED: An abstraction's states, numbered in compiled code, since a world needs them at every
-# step.
-
-FEW_EDGES = 16  # trying each on the whole batch is then faster than searching
-
-
-class Binning:
-    """Gives the same states as calling the abstraction, which has only numpy to work with."""
-
-    def __init__(self, abstraction: Abstraction) -> None:
-        self._abstraction = abstraction
-        self._edges = np.concatenate([np.empty(0), *(axis.edges for axis in abstraction.axes)])
-        self._shape = np.array(abstraction.shape, np.int64)
-
-    def __call__(self, observation: Floats) -> Ints:
-        states = np.zeros(len(observation), np.int64)
-        if not number(states, self._abstraction.measures(observation), self._edges, self._shape):
-            return self._abstraction(observation)  # which says what is NaN
-        return states
-
-
-@compiled(allocates=False)
-def number(states: Ints, measures: Floats, edges: Floats, shape: Ints) -> bool:
-    """Fill in the states, given a row of measures for each axis. Return False if one is NaN."""
-    first, copies, lost = 0, len(states), 0
-    for axis in range(len(shape)):
-        row, own = measures[axis], edges[first : first + shape[axis] - 1]
-        for copy in range(copies):
-            lost += np.isnan(row[copy])
-            states[copy] *= shape[axis]
-        if len(own) <= FEW_EDGES:
-            for edge in own:
-                for copy in range(copies):
-                    states[copy] += row[copy] >= edge
-        else:
-            for copy in range(copies):
-                states[copy] += _edges_passed(own, row[copy])
-        first += len(own)
-    return not lost
-
-
-@inlined
-def _edges_passed(edges: Floats, measure: float) -> int:
-    """A binary search, with no branch for the processor to guess wrongly."""
-    passed, left = 0, len(edges)
-    while left:
-        half = left // 2
-        passed += (edges[passed + half] <= measure) * (left - half)
-        left = half
-    return passed
-
+from robosim.world.streams import Streams, first_position
 
 OUTCOMES = ("running", "goal", "collision", "fall", "time-out")
 RUNNING, GOAL, COLLISION, FALL, TIME_OUT = range(len(OUTCOMES))
+_HELD = -1  # in place of an outcome: the copy's step does not count
 
 FAR_APART = 2**32  # the default stride: no copy's episode numbers ever reach another's
 
@@ -101,12 +51,16 @@ class Advance(NamedTuple):
 
 
 class World(ABC):
-    """A subclass says how episodes begin and advance. This class restarts and numbers them."""
+    """N copies of a scene.
+
+    A subclass says how episodes begin and advance. This class seeds them, keeps their lengths and
+    scores, ends them when time is up, starts the next, and gives each observation's state.
+    """
 
     edits_every_copy: ClassVar[bool] = False  # an edit holds for all, whichever copy it names
 
     def __init__(self, scene: Scene, copies: int, traits: Traits) -> None:
-        names = Counter(it.name for it in traits.observation)
+        names = Counter(field.name for field in traits.observation)
         if twice := [name for name, count in names.items() if count > 1]:
             raise BadInput(f"two fields of the observation are called {twice[0]!r}; rename one")
         self.copies = copies
@@ -126,6 +80,7 @@ class World(ABC):
         self._stride = 1
         self._faced = np.empty(0)  # the observations from which the next step begins
         self._held: list[int] = []
+        self._ended = np.zeros(copies, np.int64)  # room to list the copies whose episodes end
         self.measuring = False  # a client wants the figures of each episode
         self.keeps_endings = False
         self._endings: dict[int, Data] = {}  # how each copy looked as its last episode ended
@@ -225,7 +180,7 @@ class World(ABC):
         """Have the next step leave these copies at the start of their episodes."""
         if copies and (max(copies) >= self.copies or self.lengths[copies].any()):
             raise BadInput("hold: name only copies that are at the start of an episode")
-        self._held = sorted(set(copies))
+        self._held = sorted(set(copies)) if copies else []
 
     def step(self, control: Array, look: bool = False) -> Data:
         """Advance every copy. One whose episode ends starts its next in the same step.
@@ -235,14 +190,15 @@ class World(ABC):
         if not self.started:
             raise BadInput("reset the world before its first step")
         observation, reward, test_reward, outcome = self.advance(control)
-        self.lengths += 1
-        self._scores += test_reward
         if self._held:  # a batch moves as one, so their step is undone: an episode's start repeats
             held, self._held = np.array(self._held), []
             observation, reward, outcome = observation.copy(), reward.copy(), outcome.copy()
-            observation[held], reward[held], outcome[held] = self._restart(held), 0, RUNNING
-        terminated, truncated, outcome, ended = _endings(outcome, self.lengths, self.step_limits)
-        reply = {
+            observation[held], reward[held], outcome[held] = self._restart(held), 0, _HELD
+        outcome = outcome.astype(np.int64)
+        terminated, truncated = np.empty(self.copies, bool), np.empty(self.copies, bool)
+        counters = self.lengths, self._scores, self.step_limits
+        endings = _count_step(test_reward, *counters, outcome, terminated, truncated, self._ended)
+        reply: Data = {
             "observation": observation,
             "reward": reward,
             "terminated": terminated,
@@ -256,8 +212,8 @@ class World(ABC):
             reply["allowed"] = reply["final_allowed"] = allowed
         if look:
             reply["look"] = self.look(0)
-        if len(ended):
-            self._begin_the_next(ended, reply)
+        if endings:
+            self._begin_the_next(self._ended[:endings].copy(), reply)
         else:
             reply["state"] = reply["final_state"] = self._states_of(observation)
         self._faced = reply["observation"]
@@ -268,13 +224,13 @@ class World(ABC):
         self._keep_endings(ended)
         if self.measuring:
             reply["figures"] = self._figures_of(ended, reply["outcome"])
-        self._episodes[ended] += self._stride
-        final, fresh = reply["final_observation"], self._restart(ended)
+        final, fresh = reply["final_observation"], self._restart(ended, self._stride)
         both = np.concatenate([final, fresh], dtype=final.dtype, casting="unsafe")
         states = self._states_of(both)  # in one call, which costs much the same whatever its size
         reply["observation"], reply["state"] = both[: self.copies], states[: self.copies]
         reply["final_state"] = reply["state"].copy()
-        both[ended], states[ended] = fresh, states[self.copies :]
+        put_rows(both, ended, both[self.copies :])
+        states[ended] = states[self.copies :]
         if "allowed" in reply:
             reply["allowed"] = self.allowed()
 
@@ -289,24 +245,69 @@ class World(ABC):
         if self.keeps_endings:
             self._endings |= {copy: self.look(copy) for copy in copies.tolist()}
 
-    def _restart(self, copies: Ints) -> Floats:
-        self.streams.begin(copies, self._seeds[copies], self._episodes[copies])
-        self.lengths[copies] = self._scores[copies] = 0
+    def _restart(self, copies: Ints, skip: int = 0) -> Floats:
+        """Start some copies' episodes again, or those that are numbered `skip` higher."""
+        counters = self._episodes, self.streams.positions, self.lengths, self._scores
+        _start_counting(copies, skip, self._seeds, *counters)
         return self.begin(copies)
 
 
-@compiled
-def _endings(outcome: Ints, lengths: Ints, limits: Ints) -> tuple[Flags, Flags, Ints, Ints]:
-    """Return who has terminated, who is out of time, the outcomes with that, and who has ended."""
-    copies, count = len(outcome), 0
-    terminated, truncated = np.empty(copies, np.bool_), np.empty(copies, np.bool_)
-    outcomes, ended = np.empty(copies, np.int64), np.empty(copies, np.int64)
-    for copy in range(copies):
-        terminated[copy], truncated[copy] = outcome[copy] != RUNNING, lengths[copy] >= limits[copy]
-        outcomes[copy] = TIME_OUT if truncated[copy] and not terminated[copy] else outcome[copy]
-        if outcomes[copy] != RUNNING:
-            ended[count], count = copy, count + 1
-    return terminated, truncated, outcomes, ended[:count]
+# Most of a cheap world's step is the fixed cost of its calls, which is least for a compiled
+# function that is handed the arrays to fill.
+
+
+@compiled(allocates=False)
+def _start_counting(
+    copies: Ints,
+    skip: int,
+    seeds: Ints,
+    episodes: Ints,
+    positions: Array,
+    lengths: Ints,
+    scores: Floats,
+) -> None:
+    for copy in copies:
+        episodes[copy] += skip
+        positions[copy] = first_position(seeds[copy], episodes[copy])
+        lengths[copy], scores[copy] = 0, 0.0
+
+
+@compiled(allocates=False)
+def _count_step(
+    reward: Floats,
+    lengths: Ints,
+    scores: Floats,
+    limits: Ints,
+    outcome: Ints,
+    terminated: Flags,
+    truncated: Flags,
+    ended: Ints,
+) -> int:
+    """Add a step to each episode's length and score, and a time-out to its outcome if one is due.
+
+    Fill in the flags, list the copies whose episodes have ended, and return how many they are.
+    """
+    for copy in range(len(outcome)):
+        lengths[copy] += 0 if outcome[copy] == _HELD else 1
+        scores[copy] += 0.0 if outcome[copy] == _HELD else reward[copy]
+    for copy in range(len(outcome)):
+        terminated[copy], truncated[copy] = outcome[copy] > RUNNING, lengths[copy] >= limits[copy]
+    for copy in range(len(outcome)):
+        otherwise = TIME_OUT if truncated[copy] else RUNNING
+        outcome[copy] = outcome[copy] if terminated[copy] else otherwise
+    count = 0
+    for copy in range(len(outcome)):
+        ended[count] = copy
+        count += outcome[copy] != RUNNING
+    return count
+
+
+@compiled(allocates=False)
+def put_rows(array: Floats, copies: Ints, rows: Floats) -> None:
+    """Do `array[copies] = rows`, in a quarter of numpy's time."""
+    for row, copy in enumerate(copies):
+        for column in range(array.shape[1]):
+            array[copy, column] = rows[row, column]
 
 
 def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction) -> Spec:

@@ -9,6 +9,6 @@ from robosim.world.deployment import Deployment, Holding
 
 def deployment(scene: CartPoleScene, spec: Spec) -> Deployment:
     (force,), hold = spec.command, scene.hold
-    angle = [it.name for it in spec.observation].index("angle")
+    angle = [field.name for field in spec.observation].index("angle")
     mask = Holding(spec.actions, hold.steps, angle, hold.beyond) if hold.steps > 1 else None
     return Deployment(np.array([[force.low], [force.high]]), mask)

@@ -1,32 +1,37 @@
-"""Cart-poles by their equations of motion (Florian, 2007), integrated as Bullet does."""
+"""The cart-pole's equations of motion (Florian, 2007): in full, and linearised about upright.
+
+A state is x, velocity, angle and angular velocity. A positive angle leans towards +x. A row of
+`sizes` is the cart's mass, and the pole's mass and length.
+"""
 
 import math
 
 import numpy as np
 
 from robosim.arrays import Data, Floats, Ints
-from robosim.compiling import compiled
+from robosim.compiling import compiled, inlined
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
 from robosim.world.randomisation import highest
+from robosim.world.world import put_rows
 
 FASTEST = 100.0  # m/s or rad/s, as in Bullet
 
 
 class CartPoleEquations:
-    """States are x, velocity, angle and angular velocity. A positive angle leans towards +x."""
+    """The engine that moves cart-poles by these equations, integrated as Bullet does."""
 
     def __init__(self, scene: CartPoleScene, sizes: Floats, varying: bool) -> None:
         self._scene, self._sizes, self._states = scene, sizes, np.zeros((len(sizes), 4))
-        self._smooth = np.zeros(len(sizes))
 
-    def place(self, copies: Ints | int, states: Floats) -> None:
-        self._states[copies] = states
+    def begin(self, copies: Ints, states: Floats) -> None:
+        put_rows(self._states, copies, states)
 
-    begin = place
+    def place(self, copy: int, state: Floats) -> None:
+        self._states[copy] = state
 
     def step(self, forces: Floats, friction: Floats | None) -> Floats:
-        scene, limits = self._scene, self._smooth if friction is None else friction
-        integrate(self._states, forces.copy(), limits, self._sizes, scene.gravity, scene.dt)
+        scene, forces = self._scene, np.ascontiguousarray(forces)
+        integrate(self._states, forces, friction, self._sizes, scene.gravity, scene.dt)
         return self._states.copy()
 
     def close(self) -> None:
@@ -35,37 +40,51 @@ class CartPoleEquations:
 
 @compiled
 def integrate(
-    states: Floats, forces: Floats, friction: Floats, sizes: Floats, gravity: float, dt: float
+    states: Floats,
+    forces: Floats,
+    friction: Floats | None,
+    sizes: Floats,
+    gravity: float,
+    dt: float,
 ) -> None:
-    """One step of semi-implicit Euler: velocities first, and then places."""
-    for copy in range(len(states)):
-        x, velocity = states[copy, 0], states[copy, 1]
-        angle, turning = states[copy, 2], states[copy, 3]
-        cart, pole, length = sizes[copy, 0], sizes[copy, 1], sizes[copy, 2]
-        sin, cos, half = math.sin(angle), math.cos(angle), length / 2
+    """Take one step of semi-implicit Euler: velocities first, and then places."""
+    # On flat arrays, and with no call in it, the second loop takes several copies at once.
+    copies, flat, size = len(states), states.ravel(), sizes.ravel()
+    sines, cosines = np.empty(copies), np.empty(copies)
+    for copy in range(copies):
+        sines[copy], cosines[copy] = math.sin(states[copy, 2]), math.cos(states[copy, 2])
+    for copy in range(copies):
+        x, velocity, angle, turning = state_of(flat, copy)
+        cart, pole, half = size[3 * copy], size[3 * copy + 1], size[3 * copy + 2] / 2
+        sin, cos = sines[copy], cosines[copy]
         push = (forces[copy] + pole * half * turning**2 * sin) / (cart + pole)
         tipping = (gravity * sin - cos * push) / (half * (4 / 3 - pole * cos**2 / (cart + pole)))
         acceleration = push - pole * half * tipping * cos / (cart + pole)
-        if friction[copy] > 0:  # it gives the force that would stop the cart, up to its limit
+        # Friction gives the force that would stop the cart, up to its limit.
+        if friction is not None and friction[copy] > 0:
             most = friction[copy] / (cart + pole * (1 - 0.75 * cos**2))
             braking = min(max(velocity / dt + acceleration, -most), most)
             acceleration, tipping = acceleration - braking, tipping + 0.75 * braking * cos / half
         velocity = min(max(velocity + dt * acceleration, -FASTEST), FASTEST)
         turning = min(max(turning + dt * tipping, -FASTEST), FASTEST)
-        states[copy, 0], states[copy, 1] = x + dt * velocity, velocity
-        states[copy, 2], states[copy, 3] = angle + dt * turning, turning
+        flat[4 * copy], flat[4 * copy + 1] = x + dt * velocity, velocity
+        flat[4 * copy + 2], flat[4 * copy + 3] = angle + dt * turning, turning
 
 
-# JOINED: Coulomb friction between a cart and its track (Florian, 2007).
-#
-# It is at most μ|N|, where N = (M + m) g − m l (θ'' sin θ + θ'² cos θ) presses the cart onto the
-# track, and l is half the pole. Up to that limit, each engine applies whatever stops the cart.
+@inlined
+def state_of(flat: Floats, copy: int) -> tuple[float, float, float, float]:
+    """Return one copy's state, from all the states laid end to end."""
+    return flat[4 * copy], flat[4 * copy + 1], flat[4 * copy + 2], flat[4 * copy + 3]
 
 
 def friction_limits(
     scene: CartPoleScene, coefficients: Floats, sizes: Floats, states: Floats, forces: Floats
 ) -> Floats:
-    """Return the most friction that each cart can meet in the coming step, in newtons."""
+    """Return the most friction that each cart can meet in the coming step, in newtons.
+
+    Coulomb's limit is μ|N|, where N = (M + m) g − m l (θ'' sin θ + θ'² cos θ) presses the cart onto
+    the track, and l is half the pole. Up to that, each engine applies whatever stops the cart.
+    """
     (cart, pole, length), (_, velocity, angle, turning) = sizes.T, states.T
     sin, cos, gravity = np.sin(angle), np.cos(angle), scene.gravity
     pull = pole * length / 2 * turning**2  # of the turning pole, along itself
@@ -77,9 +96,6 @@ def friction_limits(
     way = np.sign((velocity + scene.dt * acceleration) * normal)
     relief = 1 + way * coefficients * coupling / inertia
     return coefficients * np.abs(normal) / np.maximum(relief, 1e-9)
-
-
-# JOINED: The cart-pole near upright, as a linear system for a regulator to be designed on.
 
 
 def linear_model(scene: CartPoleScene) -> Data:

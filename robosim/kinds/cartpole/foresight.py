@@ -5,9 +5,10 @@ Over so few steps the pushes outweigh gravity, which is left out.
 """
 
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import Feature
+from robosim.abstraction.features import Feature, feature_of
 from robosim.abstraction.fields import Fields
 from robosim.arrays import Floats
 
@@ -20,7 +21,7 @@ def coming(axis: Axis, fields: Fields) -> Feature:
     field = fields[axis.feature.removeprefix(PREFIX)]
     rate, column = fields[RATES.get(field.name, field.name)], fields.column(field.name)
     if "pending_force" not in fields:
-        return Feature(lambda it: it[:, column], field.unit, field.low, field.high, odd=True)
+        return feature_of(replace(axis, feature=field.name), fields)
     pending = fields["pending_force"]
     way = 1 if rate.name == "velocity" else -1  # a push to the right tips the pole to the left
     kick = way * rate.acceleration * rate.dt / pending.high  # for each newton

@@ -1,4 +1,4 @@
-"""A cart and its pole, with the force on it and the box of the table that it is in."""
+"""How a cart-pole is shown: drawn as it moves, and plotted and measured over an episode."""
 
 import math
 from itertools import pairwise
@@ -16,6 +16,7 @@ from robosim.world.timing import steps_in
 
 TRACK_HEIGHT, FRONT = 0.3, -0.16  # the pole swings in front of the track
 SHOVE = 0.6  # rad/s
+STAY = 0.5  # seconds within the band, without which a pole is only passing through it
 PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
 LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
 ARROWS_KEY = "The blue arrow is the motor's force, and a red one is a push from outside."
@@ -33,6 +34,8 @@ EDITABLE = (
 
 
 class CartPoleLooks(Looks):
+    """A cart and its pole, with the forces on it and the bins of the state that it is in."""
+
     angles, speed, fastest = ("angle",), 1.0, 1
     hint = "A shove sets the pole turning."
     buttons = ("Shove the pole left", "Shove the pole right")
@@ -40,7 +43,7 @@ class CartPoleLooks(Looks):
     def __init__(self, spec: Spec, scenery: Data) -> None:
         super().__init__(spec, scenery)
         self._limit, self._length = limit, length = scenery["track_limit"], scenery["pole_length"]
-        self._level = TRACK_HEIGHT + length * scenery["swings"]
+        self._level = TRACK_HEIGHT + (length if scenery["swings"] else 0)
         away = max(3.05 * (limit + 0.5), 4.6 * length + 2 * self._level)
         height = self._level + (0 if scenery["swings"] else length / 4)
         eye = (-0.48 * away, -0.83 * away, height + 0.28 * away)
@@ -86,7 +89,8 @@ class CartPoleLooks(Looks):
         drawing: Drawing = {"cart": Group(cart, (*self.place(now.look), self._level))}
         self.key = ARROWS_KEY
         if tilt < np.pi:
-            self.key += f" The pole must stay between the red lines{', once it is up' * swings}."
+            when = ", once it is up" if swings else ""
+            self.key += f" The pole must stay between the red lines{when}."
             limits = _fan(1.2 * length, -tilt, tilt)[:, [0, -1]].swapaxes(0, 1)
             cart["limits"] = Lines(limits, LIMIT, 0.012)
         if share := now.look["force"] / self.scenery["force"]:
@@ -107,7 +111,8 @@ class CartPoleLooks(Looks):
                 edges = _across([-self._limit, *bins.edges, self._limit])
                 drawing["position bin"] = Patch(_across(ends.tolist()), LIT, 0.55)
                 drawing["edges"] = Lines(edges, palette.WALL, 0.012)
-        self.key += BINS_KEY * ("angle bin" in cart)
+        if "angle bin" in cart:
+            self.key += BINS_KEY
         return drawing
 
     def _recent_push(self, now: Snapshot) -> float:
@@ -139,13 +144,9 @@ def _fan(radius: float, low: float, high: float) -> Floats:
     return np.add([0 * rim, rim], (0, FRONT + 0.02, 0))
 
 
-# JOINED: A cart-pole's episode as a control engineer reads it: true state, force, settling and
-# effort.
-
-STAY = 0.5  # seconds within the band, without which a pole is only passing through it
-
-
 class CartPoleEpisode(Episode):
+    """An episode as a control engineer reads it: true state, force, settling and effort."""
+
     band = 1.0  # degrees from upright
 
     def commands(self) -> Floats | None:
@@ -154,7 +155,10 @@ class CartPoleEpisode(Episode):
         return self.spec.command[0].high * np.array([[-1.0], [1.0]])[self.actions]
 
     def hidden(self) -> list[Signal]:
-        state = [Signal(f"true_{it.name}", it.unit, self._true(it.name)) for it in self._state]
+        state = [
+            Signal(f"true_{field.name}", field.unit, self._true(field.name))
+            for field in self.spec.observation[:4]
+        ]
         return [*state, *self._forces()]
 
     def plotted(self) -> list[Signal]:
@@ -172,7 +176,7 @@ class CartPoleEpisode(Episode):
         """Settling is timed from the start, and recovery from each push, each up to the next."""
         assert band
         dt, angles = self.spec.dt, np.degrees(self._true("angle"))
-        force, push = (it.values for it in self._forces())
+        force, push = (signal.values for signal in self._forces())
         pushes = np.flatnonzero((push != 0) & (np.diff(np.sign(push), prepend=0) != 0)).tolist()
         spans = list(pairwise([0, *pushes, len(force)]))
         times = [settling_time(angles[first : last + 1], dt, band) for first, last in spans]
@@ -181,7 +185,7 @@ class CartPoleEpisode(Episode):
         elif pushes and len(force) - pushes[-1] < pushes[0]:
             times.pop()  # the episode ended before the last push had had its full time
         settling, *recoveries = times
-        known = [it for it in recoveries if it is not None]
+        known = [time for time in recoveries if time is not None]
         slowest = max(known) if known and known == recoveries else None
         return [
             Measure("settling_time", "s", settling),
@@ -189,10 +193,6 @@ class CartPoleEpisode(Episode):
             Measure("control_effort", "N²·s", float(force @ force * dt)),
             Measure("largest_angle", "°", float(np.abs(angles).max())),
         ]
-
-    @property
-    def _state(self) -> tuple:
-        return self.spec.observation[:4]
 
     def _true(self, name: str) -> Floats:
         return np.array([look[name] for look in self.looks])

@@ -12,76 +12,13 @@ from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Real, Record, checked
 from robosim.compiling import compiled, inlined
-from robosim.kinds.cartpole.equations import friction_limits, linear_model
+from robosim.kinds.cartpole.equations import friction_limits, linear_model, state_of
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
 from robosim.world.streams import ALL, Copies
 from robosim.world.timing import Delay, pending_fields, steps_in
-from robosim.world.world import FALL, RUNNING, Advance, Traits, World
-
-# JOINED: How a pole starts, when it has fallen, and what each step pays.
-
-
-class Weights(NamedTuple):
-    """A scene's reward. Each cost is for a squared part of the state, in its own units."""
-
-    step: float
-    fall: float
-    position: float
-    velocity: float
-    angle: float
-    turning: float
-    pole_cap: float
-    height: float
-
-
-def weights_of(scene: CartPoleScene) -> Weights:
-    reward = scene.reward
-    cart = reward.position / scene.track_limit**2, reward.velocity / 4
-    pole = reward.angle / scene.angle_limit**2, reward.angular_velocity / 4
-    numbers = reward.step, reward.fall, *cart, *pole, reward.pole_cap, reward.height
-    return Weights(*map(float, numbers))
-
-
-@compiled
-def starts(draws: Floats, middle: Floats, spread: Floats) -> Floats:
-    """Turn rows of uniform draws into first states, with angles between -π and π."""
-    for row in range(len(draws)):
-        for part in range(4):
-            draws[row, part] = middle[part] + (2 * draws[row, part] - 1) * spread[part]
-        draws[row, 2] = (draws[row, 2] + np.pi) % (2 * np.pi) - np.pi
-    return draws
-
-
-@inlined
-def _pay(weights: Weights, states: Floats, copy: int, fell: bool) -> float:
-    x, velocity, angle, turning = states[copy, 0], states[copy, 1], states[copy, 2], states[copy, 3]
-    cart = weights.position * x**2 + weights.velocity * velocity**2
-    pole = weights.angle * angle**2 + weights.turning * turning**2
-    pay = weights.step + weights.fall * fell - cart - min(pole, weights.pole_cap)
-    return pay - weights.height * (1 - math.cos(angle)) if weights.height else pay
-
-
-@compiled
-def judge(
-    states: Floats,
-    lengths: Ints,
-    limits: tuple[float, float, float],
-    training: Weights,
-    test: Weights,
-) -> tuple[Floats, Floats, Ints]:
-    """Return each copy's reward, its reward by the test's weights, and its outcome."""
-    (track_limit, angle_limit, rise_steps), copies = limits, len(states)
-    pay, test_pay, outcome = np.empty(copies), np.empty(copies), np.empty(copies, np.int64)
-    for copy in range(copies):
-        down = abs(states[copy, 2]) > angle_limit and lengths[copy] + 1 >= rise_steps
-        fell = down or abs(states[copy, 0]) > track_limit
-        pay[copy] = _pay(training, states, copy, fell)
-        test_pay[copy] = _pay(test, states, copy, fell)
-        outcome[copy] = FALL if fell else RUNNING
-    return pay, test_pay, outcome
-
+from robosim.world.world import FALL, RUNNING, Advance, Traits, World, put_rows
 
 ENGINES = {
     "bullet": "robosim.kinds.cartpole.bullet:CartPoles",
@@ -90,21 +27,14 @@ ENGINES = {
 
 
 class Shove(Record, frozen=True):
+    """The change that a person can make by hand."""
+
     shove: Real  # rad/s to add to the pole
 
 
-def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
-    """Return those that the full force gives the cart and an upright pole."""
-    cart, pole, length = (highest(getattr(scene, key)) for key in SIZES)
-    sliding = highest(scene.force) / (cart + pole / 4)
-    return sliding, 1.5 * sliding / length
-
-
-def _constants(scene: CartPoleScene, *keys: str) -> Data:
-    return {key: highest(getattr(scene, key)) for key in keys}
-
-
 class CartPoleWorld(World):
+    """Cart-poles on either engine. Delay, pushes, friction and noise cost nothing unless set."""
+
     def __init__(self, scene: CartPoleScene, test: CartPoleScene, copies: int) -> None:
         track, tilt = 2 * scene.track_limit, np.pi if scene.rise_time else 2 * scene.angle_limit
         force = highest(scene.force)
@@ -130,42 +60,43 @@ class CartPoleWorld(World):
         )
         super().__init__(scene, copies, traits)
         self.scene = scene
+        self._drawn_sizes = [Randomised(getattr(scene, key), copies) for key in SIZES]
+        self._sizes = np.column_stack([size.values for size in self._drawn_sizes])
+        self._sizes_vary = any(size.varies for size in self._drawn_sizes)
+        self.physics = resolve_name(ENGINES[scene.engine])(scene, self._sizes, self._sizes_vary)
         self._motor = Randomised(scene.force, copies)
-        self._drawn = [Randomised(getattr(scene, key), copies) for key in SIZES]
-        self._sizes = np.column_stack([it.values for it in self._drawn])
-        self._varying = any(it.varies for it in self._drawn)
-        self.physics = resolve_name(ENGINES[scene.engine])(scene, self._sizes, self._varying)
-        self._weights = weights_of(scene), weights_of(test)
-        self._commands = np.array([[-force], [force]])  # of the two actions
         self._friction = Randomised(scene.friction, copies)
-        self._pushes, self._noisy = Pushes(scene.push, scene.dt, copies), any(scene.noise)
+        self._pushes = Pushes(scene.push, scene.dt, copies)
+        self._delay = Delay(scene.delay, copies, 1)
+        self._delayed, self._noisy = highest(scene.delay) > 0, any(scene.noise)
+        self._action_forces = np.array([-force, force])
+        self._weights = tuple(weights_of(scene)), tuple(weights_of(test))
         self._rise_steps = steps_in(scene.rise_time, scene.dt)
         self._limits = float(scene.track_limit), float(scene.angle_limit), float(self._rise_steps)
         self._start, self._spread = np.array([scene.start, scene.start_spread], float)
         self._wraps = self._rise_steps > 0 or scene.angle_limit > 3
-        self._delay = Delay(scene.delay, copies, 1)
         self._state, self._seen_angle = np.zeros((copies, 4)), np.zeros(copies)
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
         states = starts(self.streams.uniform(4, copies), self._start, self._spread)
         self._motor.draw(self.streams, copies)
-        if self._varying:
-            for column, number in enumerate(self._drawn):
-                number.draw(self.streams, copies)
-                self._sizes[:, column] = number.values
+        if self._sizes_vary:
+            for column, size in enumerate(self._drawn_sizes):
+                size.draw(self.streams, copies)
+                self._sizes[:, column] = size.values
         self.physics.begin(copies, states)
         self._state = self._state.copy()  # the old one is in a reply
-        self._state[copies] = states
-        self._delay.reset(self.streams, copies)
+        put_rows(self._state, copies, states)
+        if self._delayed:
+            self._delay.reset(self.streams, copies)
         self._friction.draw(self.streams, copies)
         self._pushes.reset(self.streams, copies)
         return self._observed(states, copies)
 
     def advance(self, control: Array) -> Advance:
-        scene = self.scene
-        command = self._commands.take(control, axis=0) if control.ndim == 1 else control
-        self._chosen, self._force = command[:, 0], self._delay(command)[:, 0]
+        self._chosen = self._action_forces[control] if control.ndim == 1 else control[:, 0]
+        self._force = self._delay(self._chosen[:, None])[:, 0] if self._delayed else self._chosen
         if self._motor.varies:
             self._force = self._force.clip(-self._motor.values, self._motor.values)
         forces, friction = self._force, None
@@ -173,29 +104,32 @@ class CartPoleWorld(World):
             forces = forces + self._pushes.step(self.streams, self.lengths)
         if self._friction.highest:
             friction = friction_limits(
-                scene, self._friction.values, self._sizes, self._state, forces
+                self.scene, self._friction.values, self._sizes, self._state, forces
             )
         self._state = state = self.physics.step(forces, friction)
         if self._wraps:
             state[:, 2] = wrapped(state[:, 2])
-        verdict = judge(state, self.lengths, self._limits, *self._weights)
-        return Advance(self._observed(state, ALL), *verdict)
+        reward, test_reward = np.empty(self.copies), np.empty(self.copies)
+        outcome = np.empty(self.copies, np.int64)
+        judge(state, self.lengths, self._limits, self._weights, reward, test_reward, outcome)
+        return Advance(self._observed(state, ALL), reward, test_reward, outcome)
 
     def _observed(self, states: Floats, copies: Copies) -> Floats:
-        """Noise is in the readings alone. Falls and rewards go by the true state."""
+        """Return the readings, which alone have noise. Falls and rewards go by the true state."""
         if self._noisy:
             states = states + self.streams.normal(4, copies) * self.scene.noise
             if self._wraps:
                 states[:, 2] = wrapped(states[:, 2])
-        self._seen_angle[copies] = states[:, 2]
-        return self._delay.appended_to(states, copies)
+        if self.scene.hold.steps > 1:
+            self._seen_angle[copies] = states[:, 2]
+        return self._delay.appended_to(states, copies) if self._delayed else states
 
     def allowed(self) -> Flags | None:
         hold = self.scene.hold
         if hold.steps == 1:
             return None
         held = (self.lengths % hold.steps > 0) & (np.abs(self._seen_angle) > hold.beyond)
-        return (held * self._chosen)[:, None] * self._commands.T >= 0
+        return np.outer(np.where(held, self._chosen, 0), self._action_forces) >= 0
 
     def scenery(self) -> Data:
         constants = _constants(self.scene, "track_limit", "angle_limit", "pole_length", "force")
@@ -203,7 +137,7 @@ class CartPoleWorld(World):
 
     def look(self, copy: int) -> Data:
         """Return the true state, and the forces of the motor and from outside that led to it."""
-        names = (it.name for it in self.spec.observation[:4])
+        names = (field.name for field in self.spec.observation[:4])
         state = dict(zip(names, self._state[copy].tolist(), strict=True))
         force = float(self._force[copy]) if self.lengths[copy] else 0.0
         return state | {"force": force, "push": float(self._pushes.forces[copy])}
@@ -216,3 +150,84 @@ class CartPoleWorld(World):
 
     def close(self) -> None:
         self.physics.close()
+
+
+def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
+    """Return those that the full force gives the cart and an upright pole."""
+    cart, pole, length = (highest(getattr(scene, key)) for key in SIZES)
+    sliding = highest(scene.force) / (cart + pole / 4)
+    return sliding, 1.5 * sliding / length
+
+
+def _constants(scene: CartPoleScene, *keys: str) -> Data:
+    return {key: highest(getattr(scene, key)) for key in keys}
+
+
+# The task: how a pole starts, when it has fallen, and what each step pays.
+
+
+@compiled
+def starts(draws: Floats, middle: Floats, spread: Floats) -> Floats:
+    """Turn rows of uniform draws into first states, with angles between -π and π."""
+    for row in range(len(draws)):
+        for part in range(4):
+            draws[row, part] = middle[part] + (2 * draws[row, part] - 1) * spread[part]
+        draws[row, 2] = (draws[row, 2] + np.pi) % (2 * np.pi) - np.pi
+    return draws
+
+
+class Weights(NamedTuple):
+    """A scene's reward. Each cost is for a squared part of the state, in its own units."""
+
+    step: float
+    fall: float
+    position: float
+    velocity: float
+    angle: float
+    turning: float
+    pole_cap: float
+    height: float
+
+
+def weights_of(scene: CartPoleScene) -> Weights:
+    reward = scene.reward
+    cart = reward.position / scene.track_limit**2, reward.velocity / 4
+    pole = reward.angle / scene.angle_limit**2, reward.angular_velocity / 4
+    numbers = reward.step, reward.fall, *cart, *pole, reward.pole_cap, reward.height
+    return Weights(*map(float, numbers))
+
+
+@compiled(allocates=False)
+def judge(
+    states: Floats,
+    lengths: Ints,
+    limits: tuple[float, float, float],
+    weights: tuple[tuple[float, ...], tuple[float, ...]],
+    reward: Floats,
+    test_reward: Floats,
+    outcome: Ints,
+) -> None:
+    """Fill in each copy's outcome, and its rewards by the training and the test `Weights`.
+
+    Those come as plain tuples, which are quicker to pass.
+    """
+    (track_limit, angle_limit, rise_steps), flat = limits, states.reshape(-1)
+    for copy in range(len(outcome)):
+        x, _, angle, _ = state_of(flat, copy)
+        down = (abs(angle) > angle_limit) & (lengths[copy] + 1 >= rise_steps)
+        outcome[copy] = FALL if down | (abs(x) > track_limit) else RUNNING
+    _pay(Weights(*weights[0]), flat, outcome, reward)
+    _pay(Weights(*weights[1]), flat, outcome, test_reward)
+
+
+@inlined
+def _pay(weights: Weights, flat: Floats, outcome: Ints, reward: Floats) -> None:
+    for copy in range(len(reward)):
+        x, velocity, angle, turning = state_of(flat, copy)
+        cart = weights.position * x**2 + weights.velocity * velocity**2
+        pole = weights.angle * angle**2 + weights.turning * turning**2
+        fall = weights.fall if outcome[copy] == FALL else 0.0
+        reward[copy] = weights.step + fall - cart - min(pole, weights.pole_cap)
+    if weights.height:
+        for copy in range(len(reward)):
+            reward[copy] -= weights.height * (1 - math.cos(state_of(flat, copy)[2]))

@@ -34,7 +34,7 @@ from robosim.planning.rooms import find_rooms
 from robosim.runs import checkpoint
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import writing_output
-from robosim.training.plan import CONTROLLER, make_plan
+from robosim.training.plan import AUTO_CONTROLLER, make_plan
 from robosim.world.loader import as_source, load_scene
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
@@ -147,7 +147,7 @@ COPIES = 2 * MOST_COPIES
 
 def surveyed(source: str, keys: Data, seed: int) -> Found:
     """Wander in a training scene as a run would. A run's own figures differ a little, by chance."""
-    scene = make_plan(source, CONTROLLER, keys | {"abstraction": AUTO}).scene
+    scene = make_plan(source, AUTO_CONTROLLER, keys | {"abstraction": AUTO}).scene
     with closing(build_world(scene, COPIES, train=True)) as world:
         abstraction, reply = Automatic(world.spec.observation), world.reset(seed)
         wander, rows = Wandering(COPIES, np.random.default_rng(seed)), []

@@ -22,7 +22,7 @@ from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
 from robosim.training.catalogue import Choice, is_file, name_of
-from robosim.training.diagnosis import Diagnosis, Inquiry, Trails
+from robosim.training.diagnosis import Diagnosis, Inquiry, Trajectories
 from robosim.training.evaluation import Results, evaluate, short_test
 from robosim.training.loop import EnvBatch
 from robosim.training.plan import make_plan
@@ -54,8 +54,8 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
     With `keep`, the score is added to the run's tests. Advice may offer the command `to_resume`.
     """
     assert run.spec
-    plan, progress, trails = run.plan, run.progress, Trails()
-    results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trails)
+    plan, progress, trajectories = run.plan, run.progress, Trajectories()
+    results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trajectories)
     test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
     if keep:
         progress.tests.append(results.score_at(progress.steps))
@@ -68,7 +68,9 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
         command = f"robosim eval {shlex.quote(str(run.folder))}"
         words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
     else:
-        inquiry = Inquiry(client, plan, run.agent(), progress.steps, run.spec, results, trails)
+        inquiry = Inquiry(
+            client, plan, run.agent(), progress.steps, run.spec, results, trajectories
+        )
         found = inquiry.diagnosis()
     if found:
         words += f"\n{_advice(found, to_resume)}"

@@ -22,7 +22,7 @@ from robosim.errors import BadInput, about
 from robosim.learning.controller import Agent, Tables
 from robosim.runs.writing import replacing
 from robosim.training.bundle import COPY, HELPERS, Bundle
-from robosim.training.progress import Check, Progress, Score
+from robosim.training.progress import Progress, RoundTest, Score
 from robosim.world.stored import FORMAT as FORMAT
 from robosim.world.stored import is_run as is_run
 from robosim.world.stored import read_run
@@ -116,7 +116,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     latest_parameters: dict[str, Any] | None = None  # as they are now, if that differs
     code: str = ""  # the digest of a user's controller
     finished: bool | None = None  # training came to its end, which may be short of the budget
-    checks: list[Check] = []  # of the rounds after which training went on
+    checks: list[RoundTest] = []  # of the rounds after which training went on
     tests: list[Score] = []  # periodic, and those that ended training
     best_steps: Count | None = None  # after which the policy was learned, if it was chosen
     # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.

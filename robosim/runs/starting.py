@@ -24,15 +24,14 @@ from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import (
     Budget,
     Plan,
-    Validation,
     asking,
     counted,
     make_plan,
     refuse_overridden,
     retuned,
 )
-from robosim.training.progress import Progress
-from robosim.training.training import Validator, copy_of
+from robosim.training.progress import Progress, copy_of
+from robosim.training.training import Validator
 from robosim.world.loader import is_bundled, take_scene_keys
 from robosim.world.scene import Scene
 
@@ -122,13 +121,10 @@ def check_room_for_validation(client: Client, plan: Plan, progress: Progress, ke
     """Refuse validation that a user has asked for, if not even two tables could be compared."""
     if not _given(plan, keys).get("validation"):
         return
-    validation = plan.budget.validation
-    if not isinstance(validation, Validation):
-        validation = Validation()
     shares = [phase.share for phase in plan.controller.phases(plan.parameters)]
     end = progress.end_of_round(plan.budget)
     left = min(end - progress.steps, end * shares[-1] / sum(shares))
-    validator = Validator(client, plan, validation, progress.agent, lambda *_: None)
+    validator = Validator(client, plan, progress.agent, lambda *_: None)
     if validator.candidates_within(left / 2) < 2:
         needed = 2 * validator.cost(2)
         total = math.ceil(max(progress.steps + needed, needed * sum(shares) / shares[-1]))

@@ -1,4 +1,8 @@
-"""A user's controller as bytes, with the modules that it imports, and how those are run."""
+"""A user's controller as bytes: its file, and the modules beside it that it imports.
+
+A bundle is run from its bytes, as a package of its own. Nothing is looked up on disk, so no
+bytecode or stray file can stand in for the code, and two controllers can each have a `helper`.
+"""
 
 import ast
 import builtins
@@ -25,15 +29,13 @@ import msgspec
 
 from robosim.errors import BadInput
 
-# JOINED: A user's controller as bytes: its file, and the modules beside it that it imports.
-
 # Where a run folder keeps its copy.
 COPY, HELPERS = "controller.py", "helpers"
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """Each file is read once, so the bytes that are checked are those that are run and kept."""
+    """A controller's files. Each is read once, so what is checked is what is run and kept."""
 
     main: bytes
     helpers: dict[str, bytes]  # by path, such as "rules/__init__.py"
@@ -55,12 +57,15 @@ class Bundle:
 
     @property
     def digest(self) -> str:
-        parts = [self.main, msgspec.msgpack.encode(self.helpers, order="sorted")]
-        return "-".join(hashlib.sha256(it).hexdigest() for it in parts[: 1 + bool(self.helpers)])
+        parts = [self.main]
+        if self.helpers:
+            parts.append(msgspec.msgpack.encode(self.helpers, order="sorted"))
+        return "-".join(hashlib.sha256(part).hexdigest() for part in parts)
 
     def copies(self) -> dict[str, bytes]:
         """Return the files by their paths in a run folder."""
-        return {COPY: self.main} | {f"{HELPERS}/{name}": it for name, it in self.helpers.items()}
+        helpers = {f"{HELPERS}/{name}": source for name, source in self.helpers.items()}
+        return {COPY: self.main} | helpers
 
 
 def is_copy(file: Path) -> bool:
@@ -88,9 +93,8 @@ def _imports(source: bytes, package: tuple[str, ...]) -> Iterator[tuple[str, ...
 
 def _files_of(name: tuple[str, ...], folder: Path) -> Iterator[Path]:
     """Yield the files in a folder that importing a dotted name would run."""
-    if not any(it.exists() for it in (folder / name[0], folder / f"{name[0]}.py")):
-        return
-    if _is_installed(name[0], folder):
+    beside = (folder / name[0]).exists() or (folder / f"{name[0]}.py").exists()
+    if not beside or _is_installed(name[0], folder):
         return
     for part in name:
         if part == "*":
@@ -128,11 +132,6 @@ def _bytes_of(path: Path) -> bytes:
     except OSError as error:
         raise BadInput(f"{path}: cannot read it: {error.strerror}") from None
 
-
-# JOINED: Runs a bundle from its bytes, as a package of its own.
-#
-# Nothing is looked up on disk, so no bytecode or stray file can stand in for the code, and two
-# controllers can each have a module called `helper`.
 
 MAIN = "__controller__"
 _numbers = itertools.count(1)

@@ -44,7 +44,8 @@ def _as_controller(kind: type[Controller] | type[Learner]) -> type[Controller]:
 
 def name_of(choice: Choice) -> str | None:
     if isinstance(choice, type):
-        return choice.__name__ + "-class" * (not is_class(choice.__name__))
+        name = choice.__name__
+        return name if is_class(name) else f"{name}-class"  # never an installed controller's
     return choice
 
 
@@ -85,7 +86,7 @@ def controller_in(bundle: Bundle, scratch: Path | None = None) -> type[Controlle
         for _, member in inspect.getmembers(module, inspect.isclass)
         if member.__module__ == module.__name__ and issubclass(member, Controller | Learner)
     }
-    leaves = [it for it in found if not any(it in other.__mro__[1:] for other in found)]
+    leaves = [kind for kind in found if not any(kind in other.__mro__[1:] for other in found)]
     if len(leaves) != 1:
         raise BadInput(
             f"{path}: define one subclass of robosim.Controller or robosim.Learner; it has "

@@ -11,13 +11,13 @@ import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.client.connection import Client
-from robosim.learning.controller import Agent, Step
+from robosim.learning.controller import Agent, Controller, Step
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.spec import Spec
 from robosim.training.catalogue import find_controller
 from robosim.training.evaluation import LONGEST, Results, evaluate, final_epsilon, other_rules
-from robosim.training.loop import EnvBatch
+from robosim.training.loop import EnvBatch, Listener
 from robosim.training.plan import Plan
 from robosim.world.schemas import changed
 
@@ -30,12 +30,14 @@ MOST_STATES = 2**14  # of a model that is solved in passing
 
 
 class Diagnosis(NamedTuple):
+    """Why a test went poorly, and what to try."""
+
     cause: str  # for programs
     words: str
     flag: str  # to give to `train`; with --resume, to the run itself
 
 
-class Trail(NamedTuple):
+class Trajectory(NamedTuple):
     """One episode, with an entry for each step."""
 
     states: Ints
@@ -50,7 +52,7 @@ class Trail(NamedTuple):
         return bool(np.mean(late > 0) > 0.6 or len(np.unique(self.states)) == len(self.states))
 
 
-class Trails:
+class Trajectories:
     """A listener that keeps what each copy met in a test."""
 
     def __init__(self) -> None:
@@ -60,7 +62,7 @@ class Trails:
         entry = step.before.state, step.action.copy(), step.reward, step.after.observation
         self._steps.setdefault(batch.first, []).append(entry)
 
-    def of(self, results: Results) -> Iterator[Trail]:
+    def of(self, results: Results) -> Iterator[Trajectory]:
         """Yield the episodes in order. The copies play them in turn."""
         copies: list[tuple] = []
         for _, steps in sorted(self._steps.items()):
@@ -69,7 +71,7 @@ class Trails:
         for number, length in enumerate(results.length):
             copy = number % len(copies)
             start = results.length[copy : number : len(copies)].sum()
-            yield Trail(*(column[start : start + length] for column in copies[copy]))
+            yield Trajectory(*(column[start : start + length] for column in copies[copy]))
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Inquiry:
     steps: int  # of training
     spec: Spec
     results: Results
-    trails: Trails
+    trajectories: Trajectories
 
     def diagnosis(self) -> Diagnosis | None:
         # A table that holds no choices, such as one of predictions, cannot be blamed for any.
@@ -100,27 +102,16 @@ class Inquiry:
         """
         if (visits := self._visits()) is None or not self.plan.scene.abstraction.axes:
             return None
-        abstraction, random, trails = (
-            self.spec.abstraction_named(),
-            find_controller("random"),
-            Trails(),
-        )
+        abstraction, trajectories = self.spec.abstraction_named(), Trajectories()
+        random = find_controller("random")
         agent = Agent(random.Parameters(), functions=self.agent.functions)
-        results = evaluate(
-            self.client,
-            random,
-            agent,
-            self.plan.scene,
-            RANDOM_EPISODES,
-            on_step=trails,
-            longest=LONGEST,
-        )
-        episodes = [*trails.of(results), *self.trails.of(self.results)]
+        results = self._play(random, agent, RANDOM_EPISODES, trajectories, LONGEST)
+        episodes = [*trajectories.of(results), *self.trajectories.of(self.results)]
         failed = np.concatenate(
             [~test.success & (test.outcome != "time-out") for test in (results, self.results)]
         )
-        going_on = np.concatenate([trail.observations[:-1] for trail in episodes])
-        endings = np.array([trail.observations[-1] for trail in episodes])[failed]
+        going_on = np.concatenate([episode.observations[:-1] for episode in episodes])
+        endings = np.array([episode.observations[-1] for episode in episodes])[failed]
         if not (len(going_on) and len(endings)):
             return None
         visited = np.unravel_index(np.flatnonzero(visits.any(axis=1)), abstraction.shape)
@@ -140,7 +131,7 @@ class Inquiry:
     def _too_little_time(self) -> Diagnosis | None:
         """Play the same episodes with twice the time, if most failures were on their way."""
         scene, results = self.plan.scene, self.results
-        steady = np.array([trail.steady for trail in self.trails.of(results)])
+        steady = np.array([episode.steady for episode in self.trajectories.of(results)])
         on_the_way = ~results.success & steady & (results.outcome == "time-out")
         key = "time_limit" if hasattr(scene, "time_limit") else "step_limit"
         if not (self._most(on_the_way) and (limit := getattr(scene, key, None))):
@@ -164,7 +155,10 @@ class Inquiry:
                 return Diagnosis("untried actions", words, longer)
             return None
         unseen = visits.sum(axis=1) == 0
-        lost = [unseen[trail.states[-LAST_STEPS:]].any() for trail in self.trails.of(self.results)]
+        lost = [
+            unseen[episode.states[-LAST_STEPS:]].any()
+            for episode in self.trajectories.of(self.results)
+        ]
         if count := self._most(np.array(lost)):
             words = f"{count} ended among states that training never visited"
             return Diagnosis("unvisited states", words, longer)
@@ -175,23 +169,22 @@ class Inquiry:
         with self.client.open(self.plan.scene) as world:
             model = Model.from_message(world.model())
         q = model.action_values(dynamic.policy_iteration(model).values)
-        controller, trails = find_controller("q-learning"), Trails()
+        controller, trajectories = find_controller("q-learning"), Trajectories()
         agent = Agent(controller.Parameters(), {"q": np.nan_to_num(q)[None]})
-        episodes = len(self.results.success)
-        best = evaluate(
-            self.client,
-            controller,
-            agent,
-            self.plan.scene,
-            episodes,
-            on_step=trails,
-            longest=self.results.length.max(),
-        )
+        lengths = self.results.length
+        best = self._play(controller, agent, len(lengths), trajectories, lengths.max())
         untried = [
-            (visits[trail.states, trail.actions] < FEW_TRIES).any() for trail in trails.of(best)
+            (visits[episode.states, episode.actions] < FEW_TRIES).any()
+            for episode in trajectories.of(best)
         ]
         gains = best.success.sum() - self.results.success.sum() > np.sum(~self.results.success) / 2
         return best.success & np.array(untried) & gains
+
+    def _play(
+        self, controller: type[Controller], agent: Agent, count: int, log: Listener, longest: int
+    ) -> Results:
+        scene = self.plan.scene
+        return evaluate(self.client, controller, agent, scene, count, on_step=log, longest=longest)
 
     def _visits(self) -> Floats | None:
         """Return the tries of each action in each state, if the states are the world's own."""

@@ -1,8 +1,11 @@
-"""Plays a policy with no exploring and no learning, and says how it did."""
+"""Tests of a policy, which plays with no exploring and no learning.
+
+`evaluate` plays a given number of episodes. A short test ends a round or a run, and periodic tests
+measure a run whose own episodes are only practice.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +16,7 @@ from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.parameters import Ramp
 from robosim.training.functions import open_world
-from robosim.training.loop import SPLIT_FROM, TEST, EnvBatch, Setup, open_batches, play
+from robosim.training.loop import SPLIT_FROM, TEST, EnvBatch, Listener, Setup, open_batches, play
 from robosim.training.plan import Plan
 from robosim.training.progress import Progress, Score
 from robosim.world.scene import Scene
@@ -23,7 +26,7 @@ from robosim.world.world import TIME_OUT
 
 @dataclass(frozen=True)
 class Results:
-    """One entry for each episode, in the order of their numbers."""
+    """How a test went. Each array has an entry for each episode, in the order of their numbers."""
 
     learner: Ints
     length: Ints
@@ -39,7 +42,7 @@ class Results:
     def pooled(self, episodes: Flags | slice = slice(None)) -> dict[str, float | None]:
         """Return each figure over some episodes, or None where none of them has it."""
         sums = {name: ratios[episodes].sum(axis=0) for name, ratios in self.figures.items()}
-        return {name: float(top / under) if under else None for name, (top, under) in sums.items()}
+        return {name: float(total / n) if n else None for name, (total, n) in sums.items()}
 
     def score_at(self, step: int) -> Score:
         """Sum up a test that was played after so many steps of training."""
@@ -85,7 +88,7 @@ def evaluate(
     episodes: int,
     seed: int | tuple[int, ...] = 0,
     purpose: int = TEST,
-    on_step: Callable[[EnvBatch, Step], None] = lambda *_: None,
+    on_step: Listener = lambda *_: None,
     longest: float = math.inf,
 ) -> Results:
     """Play episodes 0 to `episodes` − 1 of a seed, each to its end.
@@ -134,8 +137,7 @@ def evaluate(
     )
 
 
-# JOINED: A test of the greedy policy that costs little beside its training.
-
+# A short test costs little beside the training before it.
 FEWEST_EPISODES, MOST_EPISODES = 10, 100
 MOST_STEPS = 200_000  # of all episodes together
 LONGEST = 2000  # steps in an episode, or a hundredth of training's if that is more
@@ -152,7 +154,7 @@ def short_test(
     agent: Agent,
     trained: int,
     seed: int | tuple[int, ...] = 0,
-    on_step: Callable[[EnvBatch, Step], None] = lambda *_: None,
+    on_step: Listener = lambda *_: None,
     most: int = MOST_EPISODES,
 ) -> ShortTest:
     """Play as many episodes as could not take more than the `trained` steps, within limits."""
@@ -168,8 +170,6 @@ def short_test(
     return ShortTest(results, longest if limit > longest == results.length.max() else None)
 
 
-# JOINED: Practice, and the periodic tests that measure a run whose episodes are practice.
-#
 # Training's episodes are practice when their endings say little about the task: a skill is learning
 # something else, the training scene has other rules than the test, or the policy mostly explores.
 

@@ -47,17 +47,19 @@ def called(name: str, function: Callable, argument: Any, copies: int) -> Floats:
 
 
 class Observer:
-    """Makes the views of a world that was opened by `open_world`."""
+    """Turns the observations of a world from `open_world` into views, with the features added."""
 
     def __init__(self, spec: Spec, functions: Functions) -> None:
         self.fields, self._features = Fields(spec.observation), functions.features
-        self._sensed = Fields(it for it in spec.observation if it.name not in self._features)
+        self._sensed = Fields(
+            field for field in spec.observation if field.name not in self._features
+        )
         self._abstraction = spec.abstraction_named() if self._features else None
 
     def __call__(self, observation: Floats, state: Ints, allowed: Flags) -> View:
         if self._abstraction:
             view = View(self._sensed.mended(observation), state, allowed, self._sensed)
-            columns = [_measured(name, it, view) for name, it in self._features.items()]
+            columns = [_measured(name, feature, view) for name, feature in self._features.items()]
             observation = _frozen(np.column_stack([observation, *columns]))
             state = _frozen(self._abstraction(observation))
         return View(observation, state, allowed, self.fields)
@@ -72,10 +74,12 @@ def open_world(
 
     def served(declaration: Declaration) -> Declaration:
         blank = Axis(feature=LEFT_TO_CONTROLLER, bins=1)
-        axes = tuple(blank if it.feature in functions.features else it for it in declaration.axes)
+        axes = tuple(
+            blank if axis.feature in functions.features else axis for axis in declaration.axes
+        )
         return Declaration(axes=axes)
 
-    others = {name: served(it) for name, it in scene.abstractions.items()}
+    others = {name: served(declaration) for name, declaration in scene.abstractions.items()}
     plain = replace(scene, abstraction=served(scene.abstraction), abstractions=others)
     world = client.open(plain, copies, train)
     try:
@@ -92,7 +96,7 @@ def samples_of(functions: Functions, spec: Spec) -> dict[str, list[float]]:
 
     One that refuses them, or answers differently each time, has no samples.
     """
-    sensed = Fields(it for it in spec.observation if it.name not in functions.features)
+    sensed = Fields(field for field in spec.observation if field.name not in functions.features)
     before, after = (_made_up(Fields(spec.observation), spec, seed) for seed in (1, 2))
     numbers = np.arange(SAMPLES)
     outcome = numbers % len(spec.outcomes)
@@ -115,13 +119,19 @@ def samples_of(functions: Functions, spec: Spec) -> dict[str, list[float]]:
 
 def _with_features(spec: Spec, scene: Scene, functions: Functions) -> Spec:
     declarations = [scene.abstraction, *scene.abstractions.values()]
-    mirrored = {axis.feature for it in declarations if it.mirror for axis in it.axes}
+    mirrored = {
+        axis.feature
+        for declaration in declarations
+        if declaration.mirror
+        for axis in declaration.axes
+    }
     fields = list(spec.observation)
     for name, feature in functions.features.items():
         if name in Fields(spec.observation):
             raise BadInput(f"features: '{name}' is observed already; choose another name")
-        if isinstance(it := feature, Feature):
-            fields.append(Field(name, it.unit, it.low, it.high, 1, it.discrete, it.odd))
+        if isinstance(feature, Feature):
+            span = feature.low, feature.high
+            fields.append(Field(name, feature.unit, *span, 1, feature.discrete, feature.odd))
         else:
             odd = name in mirrored and _is_odd(name, feature, spec)
             fields.append(Field(name, "", -np.inf, np.inf, odd=odd))
@@ -143,11 +153,11 @@ def _is_odd(name: str, feature: Callable, spec: Spec) -> bool:
     fields = Fields(spec.observation)
     view, other = _made_up(fields, spec, 0), _made_up(fields, spec, 1)
     image = fields.mirrored(view.observation)
-    for it in spec.observation:  # these have no known image, so the feature must not read them
-        if it.name in PLACES or (it.size > 1 and not (it.angles or it.odd)):
-            image[:, fields.column(it.name)] = fields.read(other.observation, it.name)
+    for field in spec.observation:  # these have no known image, so the feature must not read them
+        if field.name in PLACES or (field.size > 1 and not (field.angles or field.odd)):
+            image[:, fields.column(field.name)] = fields.read(other.observation, field.name)
     values, images = (
-        _measured(name, feature, it) for it in (view, view._replace(observation=image))
+        _measured(name, feature, seen) for seen in (view, view._replace(observation=image))
     )
     if not (np.allclose(images, values) or np.allclose(images, -values)):
         raise BadInput(
@@ -158,19 +168,20 @@ def _is_odd(name: str, feature: Callable, spec: Spec) -> bool:
 
 
 def _measured(name: str, feature: Callable | Feature, view: View) -> Floats:
+    title, copies = f"the feature '{name}'", len(view.state)
     if isinstance(feature, Feature):
-        return called(f"the feature '{name}'", feature.measure, view.observation, len(view.state))
-    return called(f"the feature '{name}'", feature, view, len(view.state))
+        return called(title, feature.measure, view.observation, copies)
+    return called(title, feature, view, copies)
 
 
 def _made_up(fields: Fields, spec: Spec, seed: int) -> View:
     """Draw each field from within its range, and from a stream of its own."""
     columns = []
-    for it in fields.by_name.values():
-        rng = np.random.default_rng([seed, zlib.crc32(it.name.encode())])
-        low, high = (it.low if it.low > -1e4 else -1), (it.high if it.high < 1e4 else 1)
-        values = low + (high - low) * rng.random((SAMPLES, it.size))
-        columns.append(values.round() if it.discrete else values)
+    for field in fields.by_name.values():
+        rng = np.random.default_rng([seed, zlib.crc32(field.name.encode())])
+        low, high = (field.low if field.low > -1e4 else -1), (field.high if field.high < 1e4 else 1)
+        values = low + (high - low) * rng.random((SAMPLES, field.size))
+        columns.append(values.round() if field.discrete else values)
     allowed = np.ones((SAMPLES, spec.actions), bool)
     return View(np.hstack(columns), np.arange(SAMPLES) % spec.states, allowed, fields)
 

@@ -1,4 +1,8 @@
-"""The one loop that trains, evaluates and replays every controller."""
+"""The one loop that trains, evaluates and replays every controller.
+
+The controller acts, the world steps, and the controller learns from the transition. `EnvBatch.send`
+is the first half of that, and `EnvBatch.receive` the second.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,24 +19,27 @@ from robosim.world.scene import Scene
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
-SPLIT_FROM = 32  # a batch of this many copies or more runs as two batches
+SPLIT_FROM = 32  # this many copies or more run as two batches
 
 
 @dataclass(frozen=True)
 class Setup:
-    """Who plays what, and from which seed."""
+    """Which controller plays which scene, in how many copies, and from which seed."""
 
     controller: type[Controller]
     agent: Agent
     scene: Scene
     copies: int
-    purpose: int
+    purpose: int  # TRAINING, VALIDATION or TEST
     seed: tuple[int, ...]
     look: bool = False  # replies show the first copy
 
 
 class EnvBatch:
-    """One world and the controller that drives it. Its copies are numbered from `first`."""
+    """A batch of copies in one world, and the controller that drives them.
+
+    The copies are numbered from `first`, and `reply` is the world's latest message.
+    """
 
     def __init__(self, setup: Setup, world: RemoteWorld, first: int) -> None:
         self.world, self.first, self.copies = world, first, world.spec.copies
@@ -41,39 +48,41 @@ class EnvBatch:
         rng = np.random.default_rng(seeds.spawn(first + 1)[-1])
         learning = setup.purpose == TRAINING
         self.controller = setup.controller(Context(setup.agent, world, self.learner, rng, learning))
-        self._observed = Observer(world.spec, setup.agent.functions)
+        self._observer = Observer(world.spec, setup.agent.functions)
         self._reward = setup.agent.functions.reward if setup.purpose != TEST else None
         self._extras = {"look": True} if setup.look else {}
-        self._anything = np.ones((self.copies, world.spec.actions), bool)
-        self._anything.flags.writeable = False  # like a mask from the wire: rules compile once
+        self._all_allowed = np.ones((self.copies, world.spec.actions), bool)
+        self._all_allowed.flags.writeable = False  # like a mask from the wire: rules compile once
         seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
         # Episodes are numbered through all the batches: 0 to copies − 1, and then onwards.
         # In validation every learner gets the same ones.
         repeat = setup.agent.learners if setup.purpose == VALIDATION else 1
-        numbering = {"first": first, "stride": setup.copies // repeat}
-        numbering |= {"repeat": repeat} if repeat > 1 else {}
-        measuring = {"figures": True} if setup.purpose == TEST and world.spec.figures else {}
-        self.reply = world.reset(seed, **numbering, **measuring, **self._extras)
+        episodes = {"first": first, "stride": setup.copies // repeat}
+        if repeat > 1:
+            episodes["repeat"] = repeat
+        if setup.purpose == TEST and world.spec.figures:
+            episodes["figures"] = True
+        self.reply = world.reset(seed, **episodes, **self._extras)
         self._view = self._view_in(self.reply)
-        self._under_way: tuple[Array, Pending] | None = None
+        self._pending: tuple[Array, Pending] | None = None
 
     def send(self) -> None:
+        """Choose each copy's action, and start the world's step without waiting for it."""
         action = np.asarray(self.controller.act(self._view))
-        control = {"action" if action.ndim == 1 else "command": action}
-        self._under_way = action, self.world.start_step(**control, **self._extras)
+        self._pending = action, self.world.start_step(**self._request(action))
 
     def receive(self) -> Step:
-        assert self._under_way
-        action, pending = self._under_way
+        """Wait for the step, let the controller learn from it, and return the transition."""
+        assert self._pending
+        action, pending = self._pending
         reply = self.world.client.receive(pending)
         while "again" in reply:  # a person has changed the world, so the step was not taken
             self._view = self._view_in(reply)
             action = np.asarray(self.controller.act_again(self._view, reply["again"], action))
-            control = {"action" if action.ndim == 1 else "command": action}
-            reply = self.world.ask("step", **control, **self._extras)
+            reply = self.world.ask("step", **self._request(action))
         self.reply = reply
-        allowed = reply.get("final_allowed", self._anything)
-        after = self._observed(reply["final_observation"], reply["final_state"], allowed)
+        allowed = reply.get("final_allowed", self._all_allowed)
+        after = self._observer(reply["final_observation"], reply["final_state"], allowed)
         terminated, outcome = reply["terminated"], reply["outcome"]
         step = Step(self._view, action, reply["reward"], after, terminated, outcome != 0, outcome)
         if self._reward:
@@ -86,24 +95,29 @@ class EnvBatch:
         self._view = self._view_in(reply)
         return step
 
+    def _request(self, action: Array) -> Data:
+        """A discrete action is one number for each copy, and a continuous command is a row."""
+        return {"action" if action.ndim == 1 else "command": action, **self._extras}
+
     def _view_in(self, reply: Data) -> View:
-        allowed = reply.get("allowed", self._anything)
-        return self._observed(reply["observation"], reply["state"], allowed)
+        allowed = reply.get("allowed", self._all_allowed)
+        return self._observer(reply["observation"], reply["state"], allowed)
+
+
+Listener = Callable[[EnvBatch, Step], None]  # is called after each step of a batch
 
 
 def play(
-    batches: list[EnvBatch],
-    go_on: Callable[[EnvBatch], bool],
-    on_step: Callable[[EnvBatch, Step], None],
+    batches: list[EnvBatch], should_step: Callable[[EnvBatch], bool], on_step: Listener
 ) -> None:
-    """Step each batch for as long as `go_on` says so.
+    """Step each batch for as long as `should_step` says so.
 
     Batches take strict turns, so a run repeats exactly, while one batch's physics overlaps the
     other's learning.
     """
 
     def start(batch: EnvBatch) -> bool:
-        if wanted := go_on(batch):
+        if wanted := should_step(batch):
             batch.send()
         return wanted
 

@@ -1,4 +1,6 @@
-"""Everything that decides a run, gathered from the scene, the controller and the user."""
+"""A plan is everything that decides a run: the scene, the controller, its parameters, a budget
+and a seed. It is gathered from the scene's file, the controller's defaults and the user's keys.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,8 +27,6 @@ from robosim.world.loader import Taken, take_scene_keys
 from robosim.world.overlay import merged, overridden
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
-
-# JOINED: How long a run learns, and the schedules that follow from that.
 
 DEFAULT_STEPS = (100_000, 1_600_000)
 
@@ -106,72 +106,13 @@ def counted(parameters: Data, steps: int) -> Data:
     return result
 
 
-# JOINED: When a run uses the abstraction `auto`, and the settings that it then starts from.
-
 LacksBins = Callable[[Scene], bool]  # whether real numbers have none, as only a world can tell
-
-CONTROLLER = "q-lambda"  # unless one is named: with no traces, values spread too slowly
-# These lie under a scene's `[train]`. None depends on the units of observations or of rewards.
-SETTINGS: Data = {
-    "abstraction": AUTO,
-    "initial_value": AUTO,
-    "alpha": {"start": 0.2, "visits": 5000},
-    "epsilon": 0.05,
-    "variant": "peng",
-}
-
-
-class Choosing:
-    """`auto` is used if it is asked for, or if nothing is and real numbers have no bins."""
-
-    def __init__(self, taken: Taken, lacks_bins: LacksBins) -> None:
-        self._scene, self._users, self._written = scene, *_ = taken
-        self._needed = cache(
-            lambda: not (scene.abstraction.axes or scene.tabular) and lacks_bins(scene)
-        )
-
-    def controller(self) -> str:
-        """Return the controller of a run that names none."""
-        own = self._scene.controller
-        return CONTROLLER if "controller" not in self._written and self._chosen([own]) else own
-
-    def scene(self, kind: type[Controller], sections: list[str]) -> Scene:
-        """Return the scene, and under `auto` with its `[train.auto]` laid over its `[train]`."""
-        scene = self._scene
-        if not issubclass(kind, Tabular):
-            if self._asked(sections) == AUTO and AUTO not in scene.abstractions:
-                raise BadInput(
-                    f"abstraction=auto is tile coding, which {sections[-1]} cannot take; use a "
-                    f"table learner, such as {CONTROLLER}"
-                )
-            return scene
-        if not self._chosen(sections):
-            return scene
-        keys = {key: it for key, it in scene.automatic_keys.items() if key not in self._written}
-        return replace(scene, **keys, train=SETTINGS | scene.train | scene.train.get(AUTO, {}))
-
-    def _asked(self, sections: list[str]) -> str | None:
-        layers = [self._users, *(self._scene.train.get(it, {}) for it in reversed(sections))]
-        return next((it["abstraction"] for it in layers if "abstraction" in it), None)
-
-    def _chosen(self, sections: list[str]) -> bool:
-        if AUTO in self._scene.abstractions:  # a scene's own of that name
-            return False
-        return self._needed() if (asked := self._asked(sections)) is None else asked == AUTO
-
-
-def asking(client: Client, functions: Functions) -> LacksBins:
-    """Return a test for missing bins that asks a service."""
-
-    def lacks_bins(scene: Scene) -> bool:
-        with open_world(client, scene, functions) as world:
-            return world.spec.lacks_bins
-
-    return lacks_bins
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run does, before it has done any of it."""
+
     scene: Scene  # its [train] table holds only scene keys, this controller's among them
     name: str  # the controller's
     controller: type[Controller]
@@ -197,7 +138,7 @@ def make_plan(
     `kind` is the controller's class, where that has been loaded already.
     """
     scene, users, _ = taken = take_scene_keys(source, keys or {})
-    automatic = Choosing(taken, lacks_bins)
+    automatic = AutoDefaults(taken, lacks_bins)
     scene_keys = keys_of(type(scene))
     if controller is None and is_file(scene.controller):
         raise BadInput(f"{scene.name}: controller: a scene cannot run a file; pass it with -c")
@@ -215,7 +156,9 @@ def make_plan(
     if "episodes" in settings and "steps" in settings:  # the steps may be inherited
         with about(f"{scene.name}: [train]"):
             settings["steps"] = _fewest(steps)
-    layers = [(f"{scene.name}: [train.{it}]", scene.train.get(it, {})) for it in sections]
+    layers = [
+        (f"{scene.name}: [train.{section}]", scene.train.get(section, {})) for section in sections
+    ]
     for place, layer in [*layers, ("--set", users)]:
         with about(place):
             if strays := set(layer) - set(known):
@@ -264,3 +207,76 @@ def _fewest(steps: object) -> int:
 def retuned(parameters: Parameters, changes: Data) -> Parameters:
     """Return parameters with some changed, and checked again."""
     return checked(merged(msgspec.to_builtins(parameters), changes), type(parameters))
+
+
+# A run whose real numbers have no bins uses the abstraction `auto`, with settings of its own.
+AUTO_CONTROLLER = "q-lambda"  # unless one is named: with no traces, values spread too slowly
+# These lie under a scene's `[train]`. None depends on the units of observations or of rewards.
+AUTO_SETTINGS: Data = {
+    "abstraction": AUTO,
+    "initial_value": AUTO,
+    "alpha": {"start": 0.2, "visits": 5000},
+    "epsilon": 0.05,
+    "variant": "peng",
+}
+
+
+class AutoDefaults:
+    """The controller and the settings that a plan starts from, with or without `auto`.
+
+    `auto` is used if it is asked for, or if nothing is and real numbers have no bins.
+    """
+
+    def __init__(self, taken: Taken, lacks_bins: LacksBins) -> None:
+        scene, self._users, self._written = taken
+        self._scene = scene
+        self._needed = cache(
+            lambda: not (scene.abstraction.axes or scene.tabular) and lacks_bins(scene)
+        )
+
+    def controller(self) -> str:
+        """Return the controller of a run that names none."""
+        own = self._scene.controller
+        if "controller" not in self._written and self._chosen([own]):
+            return AUTO_CONTROLLER
+        return own
+
+    def scene(self, kind: type[Controller], sections: list[str]) -> Scene:
+        """Return the scene, and under `auto` with its `[train.auto]` laid over its `[train]`."""
+        scene = self._scene
+        if not issubclass(kind, Tabular):
+            if self._asked(sections) == AUTO and AUTO not in scene.abstractions:
+                raise BadInput(
+                    f"abstraction=auto is tile coding, which {sections[-1]} cannot take; use a "
+                    f"table learner, such as {AUTO_CONTROLLER}"
+                )
+            return scene
+        if not self._chosen(sections):
+            return scene
+        keys = {
+            key: value for key, value in scene.automatic_keys.items() if key not in self._written
+        }
+        train = AUTO_SETTINGS | scene.train | scene.train.get(AUTO, {})
+        return replace(scene, **keys, train=train)
+
+    def _asked(self, sections: list[str]) -> str | None:
+        layers = [
+            self._users,
+            *(self._scene.train.get(section, {}) for section in reversed(sections)),
+        ]
+        return next((layer["abstraction"] for layer in layers if "abstraction" in layer), None)
+
+    def _chosen(self, sections: list[str]) -> bool:
+        if AUTO in self._scene.abstractions:  # a scene's own of that name
+            return False
+        return self._needed() if (asked := self._asked(sections)) is None else asked == AUTO
+
+
+def asking(client: Client, functions: Functions) -> LacksBins:
+    """Return a test for missing bins that asks a service."""
+
+    def lacks_bins(scene: Scene) -> bool:
+        with open_world(client, scene, functions) as world:
+            return world.spec.lacks_bins
+
+    return lacks_bins

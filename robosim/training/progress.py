@@ -1,4 +1,4 @@
-"""How far a run has come, and how much of its budget that is."""
+"""How far a run has come: its tables, its episodes and tests, and the share of its budget."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -10,8 +10,6 @@ from robosim.arrays import Array, Data, Ints
 from robosim.checking import Count, PositiveCount, Record, Share
 from robosim.learning.controller import Agent, Tables
 from robosim.training.plan import Budget, Plan
-
-# JOINED: The episodes that a run has finished, and the scores of its tests.
 
 EPISODE = np.dtype(
     [
@@ -38,7 +36,7 @@ class Score(Record, frozen=True):
 
 
 class History:
-    """A table that grows by doubling."""
+    """The episodes that training has finished, with a row of type EPISODE for each."""
 
     def __init__(self, episodes: Array | None = None) -> None:
         self._room = np.zeros(0, EPISODE) if episodes is None else episodes
@@ -65,10 +63,8 @@ class History:
         return float(judged.mean()) if len(judged) else None
 
 
-# JOINED: Tables kept from along a run's way, to show how it learned. Learning never reads them.
-
+# Stages are copies of the tables from along the way, for reports and films. Learning ignores them.
 Stages = dict[int, Tables]  # by the run's steps when each was kept, in order
-
 FIRST_STAGE = 200  # steps; each later one comes after twice as many as the last
 MOST_BYTES = 8_000_000  # of all but the first, since every checkpoint writes them again
 
@@ -87,22 +83,25 @@ def keep_stage(stages: Stages, steps: int, tables: Tables) -> None:
     for dropped in stages.keys() - sizes.keys():
         del stages[dropped]
     if sizes.get(steps):
-        stages[steps] = {name: table.copy() for name, table in tables.items()}
+        stages[steps] = copy_of(tables)
+
+
+def copy_of(tables: Tables) -> Tables:
+    return {name: table.copy() for name, table in tables.items()}
 
 
 def _size(tables: Tables) -> int:
     return sum(table.nbytes for table in tables.values())
 
 
-# JOINED: Whether a run whose budget leaves it room should go on for another round.
-
+# A budget that gives a range of steps is spent in rounds, while the policy is poor and improving.
 GOOD = 0.97  # a rate of success
 PATIENCE = 2  # rounds in a row that may bring no gain
 GROWTH = 1.05  # of the visited states in a round, past which a run is still finding its way about
 FEWEST_EPISODES = 10  # from which to take a mean
 
 
-class Check(Record, frozen=True):
+class RoundTest(Record, frozen=True):
     """How the greedy policy did at the end of a round."""
 
     steps: PositiveCount  # the budget up to there
@@ -116,7 +115,7 @@ class Check(Record, frozen=True):
         return self.success or 0.0, self.mean_return
 
 
-def worth_going_on(checks: list[Check]) -> bool:
+def worth_going_on(checks: list[RoundTest]) -> bool:
     """A poor policy may stay as poor for long, while its values spread. So any gain counts."""
     latest = checks[-1]
     if latest.success is None:
@@ -125,7 +124,7 @@ def worth_going_on(checks: list[Check]) -> bool:
     return latest.success < GOOD and any(_gained(checks[n], checks[:n]) for n in recent)
 
 
-def _gained(check: Check, earlier: list[Check]) -> bool:
+def _gained(check: RoundTest, earlier: list[RoundTest]) -> bool:
     return (
         all(check.rank > other.rank for other in earlier)
         or check.visited > GROWTH * earlier[-1].visited
@@ -162,10 +161,10 @@ class Progress:
     history: History = field(default_factory=History)
     stages: Stages = field(default_factory=dict)
     best: Tables = field(default_factory=dict)  # what validation chose, until it chooses again
-    best_steps: int | None = None  # after which that was learned; early releases did not note it
+    best_steps: int | None = None  # after which that was learned, if that is known
     changes: list[Data] = field(default_factory=list)  # made by hand while it ran
     spent: Budget | None = None  # the latest budget that it has run to the end of
-    checks: list[Check] = field(default_factory=list)  # of the rounds after which it went on
+    checks: list[RoundTest] = field(default_factory=list)  # of the rounds after which it went on
     tests: list[Score] = field(default_factory=list)  # periodic, and those that ended training
 
     @property
@@ -224,10 +223,11 @@ class Progress:
         Where there are phases, each names its tables. The last phase's are about the old task and
         are dropped, and the phases before it are skipped for as long as their tables are there.
         """
-        *earlier, last = (it.table or it.name for it in plan.controller.phases(plan.parameters))
-        kept = {name: it.copy() for name, it in tables.items() if not name.startswith(last)}
-        there = (any(f"{name} ".startswith(f"{it} ") for name in kept) for it in earlier)
-        skipped = len(list(takewhile(bool, there)))
+        phases = plan.controller.phases(plan.parameters)
+        *earlier, last = (phase.table or phase.name for phase in phases)
+        kept = {name: table.copy() for name, table in tables.items() if not name.startswith(last)}
+        learned = (any(f"{name} ".startswith(f"{phase} ") for name in kept) for phase in earlier)
+        skipped = len(list(takewhile(bool, learned)))
         return cls(replace(plan.new_agent(), tables=kept), phase=skipped)
 
     def words(self) -> str:

@@ -1,8 +1,11 @@
-"""A run: its rounds and phases in turn, with validation along the way."""
+"""Trains a plan: in rounds, each of which runs the controller's phases in turn.
+
+A round ends with a test that decides whether another is worth its steps. In the last phase,
+validation may choose the best of the tables from along the way.
+"""
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +21,20 @@ from robosim.training.evaluation import (
     short_test,
 )
 from robosim.training.functions import open_world
-from robosim.training.loop import TRAINING, VALIDATION, EnvBatch, Setup, open_batches, play
+from robosim.training.loop import (
+    TRAINING,
+    VALIDATION,
+    EnvBatch,
+    Listener,
+    Setup,
+    open_batches,
+    play,
+)
 from robosim.training.plan import Plan, Validation
 from robosim.training.progress import (
-    Check,
     Progress,
+    RoundTest,
+    copy_of,
     keep_stage,
     next_stage,
     returns_are_rising,
@@ -30,28 +42,206 @@ from robosim.training.progress import (
 )
 from robosim.world.schemas import changed
 
-# JOINED: Picks the best of a run's tables, by playing them all on the same episodes.
-
+FIRST_EPISODES = 32  # of a round's test. If none of them fails, it needs no more
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
 
 
+class Training:
+    """The training of one plan, from some progress onwards. `listeners` hear of every step."""
+
+    def __init__(self, client: Client, plan: Plan, progress: Progress) -> None:
+        self.client, self.plan, self.progress = client, plan, progress
+        self.listeners: list[Listener] = []
+        self.stopped = False  # set it to stop after the steps that are under way
+        self._began: float | None = None
+        self._skipping = False
+        self._stage_due = next_stage(progress.steps)
+        self._finished = progress.episodes_each()
+        self._practice = practice_phases(plan)
+
+    def run(self) -> None:
+        """Learn in rounds. Of several, the one whose policy did best gives the run its own."""
+        progress, budget = self.progress, self.plan.budget
+        if progress.finished(self.plan):
+            return
+        kept: Tables = {}
+        kept_steps = None
+        self._run_round()
+        while isinstance(budget.steps, tuple) and progress.policy and not self.stopped:
+            check = self._test_round(FIRST_EPISODES)
+            if check.success not in (None, 1):
+                check = self._test_round(MOST_EPISODES)
+            if kept and any(check.rank < earlier.rank for earlier in progress.checks):
+                progress.best, progress.best_steps = kept, kept_steps
+            if check.steps == budget.most_steps or not worth_going_on([*progress.checks, check]):
+                break
+            kept, kept_steps = copy_of(progress.policy), progress.policy_steps
+            progress.checks.append(check)
+            self._run_round()
+        if not self.stopped:
+            progress.spent = budget
+
+    def skip_time(self) -> None:
+        """Leave the time since the latest step out of the run's seconds."""
+        self._skipping = True
+
+    def _update_seconds(self) -> None:
+        if self._skipping or self._began is None:
+            self._skipping, self._began = False, self._now() - self.progress.seconds
+        self.progress.seconds = self._now() - self._began
+
+    def _now(self) -> float:
+        """Read a clock that stands still while a viewer has the run paused."""
+        return time.perf_counter() - self.client.paused_seconds
+
+    def _test_round(self, episodes: int) -> RoundTest:
+        """Test the greedy policy, always on the same episodes, which nothing else plays."""
+        plan, progress = self.plan, self.progress
+        agent, seed = replace(progress.agent, tables=dict(progress.policy)), (plan.seed, 1)
+        test = short_test(
+            self.client, plan, agent, plan.budget.fewest_steps or 0, seed, most=episodes
+        )
+        self._update_seconds()
+        summary, visits = test.results.summary(), progress.agent.tables.get("visits", np.zeros(1))
+        visited = int(np.count_nonzero(visits.any(axis=-1)))
+        results = summary["success_rate"], summary["mean_return"]
+        return RoundTest(
+            int(self._round_end), *results, visited, returns_are_rising(progress.history)
+        )
+
+    def _run_round(self) -> None:
+        progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
+        self._round_end = progress.end_of_round(self.plan.budget)
+        self._sent = progress.steps  # counts steps of learning as they start
+        ends = np.cumsum([phase.share for phase in phases])
+        for number in range(progress.phase, len(phases)):
+            if self.stopped:
+                return
+            if number != progress.phase:
+                progress.phase, progress.agent.steps = number, 0
+            progress.agent.phase = phases[number].name
+            self._run_phase(phases[number], ends[number] / ends[-1])
+
+    def _run_phase(self, phase: Phase, share: float) -> None:
+        """Learn until this share of the round's steps is spent."""
+        plan, progress = self.plan, self.progress
+        end, scene = self._round_end * share, changed(plan.scene, {"train": phase.scene})
+        copies = int(min(plan.budget.copies * progress.agent.learners, end - progress.steps))
+        if copies < 1:
+            return
+        seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
+        setup = Setup(plan.controller, progress.agent, scene, copies, TRAINING, seed)
+        with open_batches(self.client, setup) as batches:
+            spec = batches[0].world.spec
+            self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            self._update_seconds()
+            self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
+            comparable = plan.controller.independent_learners and progress.agent.learners == 1
+            if share == 1 and plan.budget.validation and comparable and end < math.inf:
+                validator = Validator(self.client, plan, progress.agent, self._count)
+                self._learn_and_validate(batches, validator)
+            else:
+                progress.best = {}
+                self._learn(batches, end)
+
+    def _learn_and_validate(self, batches: list[EnvBatch], validator: "Validator") -> None:
+        """Keep tables from the last two thirds of learning, and validate them.
+
+        Validation counts against the budget, and may take up to half of what is left of it. A
+        table chosen earlier is a candidate too, and stays the policy until another has beaten it.
+        """
+        progress, left = self.progress, self._round_end - self.progress.steps
+        count = validator.candidates_within(left / 2)
+        if progress.best and validator.cost(2) < left:
+            count = max(count, 2)
+        if count < 2:
+            self._learn(batches, self._round_end)
+            return
+        begin, end = progress.steps, self._round_end - validator.cost(count)
+        stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
+        if progress.best:
+            validator.add(progress.best, progress.best_steps)
+        for number, stop in enumerate(stops, 1):
+            self._learn(batches, stop)
+            if self.stopped:
+                return
+            validator.add(progress.agent.tables, progress.steps, last=number == len(stops))
+        progress.best, progress.best_steps = validator.best, validator.best_steps
+
+    def _learn(self, batches: list[EnvBatch], end: float) -> None:
+        """Play until the run has taken `end` steps, or each learner has had its episodes."""
+        self._done = self._finished.min() >= self._episodes
+
+        def should_step(batch: EnvBatch) -> bool:
+            if self.stopped or self._done or self._sent + batch.copies > end:
+                return False
+            self._sent += batch.copies
+            return True
+
+        play(batches, should_step, self._count)
+
+    def _count(self, batch: EnvBatch, step: Step) -> None:
+        """Add a step of learning or of validation to the progress, and tell the listeners."""
+        progress = self.progress
+        progress.steps += batch.copies
+        progress.simulated_seconds += batch.copies * self._dt
+        self._update_seconds()
+        if batch.controller.learning:
+            if len(ended := step.ended.nonzero()[0]):
+                self._log(batch, ended)
+            if progress.steps >= self._stage_due:
+                keep_stage(progress.stages, progress.steps, progress.agent.tables)
+                self._stage_due = next_stage(progress.steps)
+        for listener in self.listeners:
+            listener(batch, step)
+
+    def _log(self, batch: EnvBatch, ended: np.ndarray) -> None:
+        """Add the episodes that have just ended, in these copies, to the history."""
+        progress, reply = self.progress, batch.reply
+        if self.plan.budget.episodes:
+            ended = self._within_budget(batch, ended)
+        rows = progress.history.extend(len(ended))
+        rows["step"], rows["seconds"] = progress.steps, progress.seconds
+        rows["phase"] = progress.phase
+        rows["learner"], rows["outcome"] = batch.learner[ended], reply["outcome"][ended]
+        rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
+        practice = self._practice[progress.phase]
+        rows["success"] = np.nan if practice else self._successes[rows["outcome"]]
+
+    def _within_budget(self, batch: EnvBatch, ended: np.ndarray) -> np.ndarray:
+        """Count each learner's episodes, and leave out any past its budget."""
+        kept = []
+        for copy, learner in zip(ended.tolist(), batch.learner[ended].tolist(), strict=True):
+            if self._finished[learner] < self._episodes:
+                self._finished[learner] += 1
+                kept.append(copy)
+        self._done = self._finished.min() >= self._episodes
+        return np.array(kept, np.int64)
+
+
 class Validator:
-    """Candidates play in groups, each as soon as it is full, and only the `best` is kept."""
+    """Picks the best of a run's tables, by playing them all on the same episodes.
+
+    Candidates play in groups, each as soon as it is full, and only the `best` is kept.
+    """
 
     def __init__(
         self,
         client: Client,
         plan: Plan,
-        validation: Validation,
         agent: Agent,
-        on_step: Callable[[EnvBatch, Step], None],
+        on_step: Listener,
     ) -> None:
+        given = plan.budget.validation
+        validation = given if isinstance(given, Validation) else Validation()
         self._client, self._plan, self._validation = client, plan, validation
         self._agent, self._on_step = agent, on_step
         self._scene = changed(plan.scene, {"train": validation.scene})
         with open_world(client, self._scene, agent.functions, train=True) as world:
             self._step_limit = world.spec.step_limit
-        self._group = max(1, GROUP_BYTES // (1 + sum(it.nbytes for it in agent.tables.values())))
+        self._group = max(
+            1, GROUP_BYTES // (1 + sum(table.nbytes for table in agent.tables.values()))
+        )
         self._episodes = int(np.max(validation.episodes))
         self._waiting: list[Tables] = []
         self._steps: list[int | None] = []  # after which each of those was learned
@@ -89,7 +279,7 @@ class Validator:
         """Rank by success, the test's return, then the validation's. The latest wins a tie."""
         count, plan = len(candidates), self._plan
         tables = {
-            name: _joined([it.get(name, table) for it in candidates])
+            name: _stacked([candidate.get(name, table) for candidate in candidates])
             for name, table in candidates[-1].items()
         }
         results = evaluate(
@@ -103,8 +293,10 @@ class Validator:
             self._on_step,
         )
         measures = (results.success, results.score, results.reward)
-        records = zip(*(it.reshape(-1, count).sum(axis=0) for it in measures), strict=True)
-        record, winner = max((it, number) for number, it in enumerate(records))
+        records = zip(
+            *(measure.reshape(-1, count).sum(axis=0) for measure in measures), strict=True
+        )
+        record, winner = max((totals, number) for number, totals in enumerate(records))
         if record >= self._record:
             self.best.clear()  # before its successor is made
             self._record, self.best = record, copy_of(candidates[winner])
@@ -112,190 +304,11 @@ class Validator:
         self._steps.clear()
 
 
-def copy_of(tables: Tables) -> Tables:
-    return {name: table.copy() for name, table in tables.items()}
-
-
-def _joined(tables: list[Array]) -> Array:
+def _stacked(tables: list[Array]) -> Array:
     """Make one table of several learners'. A model grows, so the earlier are padded with zeros."""
     if len(tables) == 1:
         return tables[0]
-    shape = np.max([it.shape for it in tables], axis=0)
-    return np.concatenate([np.pad(it, [(0, n) for n in shape - it.shape]) for it in tables])
-
-
-FIRST_EPISODES = 32  # of a check. If none of them fails, it needs no more
-
-
-class Training:
-    """Carries a plan on from some progress. `listeners` hear of every batch of steps."""
-
-    def __init__(self, client: Client, plan: Plan, progress: Progress) -> None:
-        self.client, self.plan, self.progress = client, plan, progress
-        self.listeners: list[Callable[[EnvBatch, Step], None]] = []
-        self.stopped = False  # set it to stop after the steps that are under way
-        self._began: float | None = None
-        self._skipping = False
-        self._stage_due = next_stage(progress.steps)
-        self._finished = progress.episodes_each()
-        self._practice = practice_phases(plan)
-
-    def run(self) -> None:
-        """Learn in rounds. Of several, the one whose policy did best gives the run its own."""
-        progress, budget = self.progress, self.plan.budget
-        if progress.finished(self.plan):
-            return
-        kept: Tables = {}
-        kept_steps = None
-        self._run_round()
-        while isinstance(budget.steps, tuple) and progress.policy and not self.stopped:
-            check = self._check(FIRST_EPISODES)
-            if check.success not in (None, 1):
-                check = self._check(MOST_EPISODES)
-            if kept and any(check.rank < it.rank for it in progress.checks):
-                progress.best, progress.best_steps = kept, kept_steps
-            if check.steps == budget.most_steps:
-                break
-            if not worth_going_on([*progress.checks, check]):
-                break
-            kept, kept_steps = copy_of(progress.policy), progress.policy_steps
-            progress.checks.append(check)
-            self._run_round()
-        if not self.stopped:
-            progress.spent = budget
-
-    def skip_time(self) -> None:
-        """Leave the time since the latest step out of the run's seconds."""
-        self._skipping = True
-
-    def _update_seconds(self) -> None:
-        if self._skipping or self._began is None:
-            self._skipping, self._began = False, self._now() - self.progress.seconds
-        self.progress.seconds = self._now() - self._began
-
-    def _now(self) -> float:
-        """Read a clock that stands still while a viewer has the run paused."""
-        return time.perf_counter() - self.client.paused_seconds
-
-    def _check(self, episodes: int) -> Check:
-        """Every check plays the same episodes, which no training, validation or test does."""
-        plan, progress = self.plan, self.progress
-        agent, seed = replace(progress.agent, tables=dict(progress.policy)), (plan.seed, 1)
-        test = short_test(
-            self.client, plan, agent, plan.budget.fewest_steps or 0, seed, most=episodes
-        )
-        self._update_seconds()
-        summary, visits = test.results.summary(), progress.agent.tables.get("visits", np.zeros(1))
-        visited = int(np.count_nonzero(visits.any(axis=-1)))
-        results = summary["success_rate"], summary["mean_return"]
-        return Check(int(self._limit), *results, visited, returns_are_rising(progress.history))
-
-    def _run_round(self) -> None:
-        progress, phases = self.progress, self.plan.controller.phases(self.plan.parameters)
-        self._limit = progress.end_of_round(self.plan.budget)
-        self._sent = progress.steps  # counts steps of learning as they start
-        ends = np.cumsum([phase.share for phase in phases])
-        for number in range(progress.phase, len(phases)):
-            if self.stopped:
-                return
-            if number != progress.phase:
-                progress.phase, progress.agent.steps = number, 0
-            progress.agent.phase = phases[number].name
-            self._run_phase(phases[number], ends[number] / ends[-1])
-
-    def _run_phase(self, phase: Phase, share: float) -> None:
-        """Learn until this share of the round's steps is spent."""
-        plan, progress = self.plan, self.progress
-        end, scene = self._limit * share, changed(plan.scene, {"train": phase.scene})
-        copies = int(min(plan.budget.copies * progress.agent.learners, end - progress.steps))
-        if copies < 1:
-            return
-        seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
-        setup = Setup(plan.controller, progress.agent, scene, copies, TRAINING, seed)
-        with open_batches(self.client, setup) as batches:
-            spec = batches[0].world.spec
-            self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
-            self._update_seconds()
-            self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
-            validation = Validation() if plan.budget.validation is True else plan.budget.validation
-            comparable = plan.controller.independent_learners and progress.agent.learners == 1
-            if share == 1 and isinstance(validation, Validation) and comparable and end < math.inf:
-                validator = Validator(self.client, plan, validation, progress.agent, self._count)
-                self._learn_and_validate(batches, validator)
-            else:
-                progress.best = {}
-                self._learn(batches, end)
-
-    def _learn_and_validate(self, batches: list[EnvBatch], validator: Validator) -> None:
-        """Keep tables from the last two thirds of learning, and validate them.
-
-        Validation counts against the budget, and may take up to half of what is left of it. A
-        table chosen earlier is a candidate too, and stays the policy until another has beaten it.
-        """
-        progress, left = self.progress, self._limit - self.progress.steps
-        count = validator.candidates_within(left / 2)
-        if progress.best and validator.cost(2) < left:
-            count = max(count, 2)
-        if count < 2:
-            self._learn(batches, self._limit)
-            return
-        begin, end = progress.steps, self._limit - validator.cost(count)
-        stops = np.linspace(end, begin + (end - begin) / 3, count - bool(progress.best))[::-1]
-        if progress.best:
-            validator.add(progress.best, progress.best_steps)
-        for number, stop in enumerate(stops, 1):
-            self._learn(batches, stop)
-            if self.stopped:
-                return
-            validator.add(progress.agent.tables, progress.steps, last=number == len(stops))
-        progress.best, progress.best_steps = validator.best, validator.best_steps
-
-    def _learn(self, batches: list[EnvBatch], end: float) -> None:
-        self._done = self._finished.min() >= self._episodes
-
-        def go_on(batch: EnvBatch) -> bool:
-            if self.stopped or self._done or self._sent + batch.copies > end:
-                return False
-            self._sent += batch.copies
-            return True
-
-        play(batches, go_on, self._count)
-
-    def _count(self, batch: EnvBatch, step: Step) -> None:
-        progress = self.progress
-        progress.steps += batch.copies
-        progress.simulated_seconds += batch.copies * self._dt
-        self._update_seconds()
-        if batch.controller.learning:
-            if len(ended := step.ended.nonzero()[0]):
-                self._log(batch, ended)
-            if progress.steps >= self._stage_due:
-                keep_stage(progress.stages, progress.steps, progress.agent.tables)
-                self._stage_due = next_stage(progress.steps)
-        for listener in self.listeners:
-            listener(batch, step)
-
-    def _log(self, batch: EnvBatch, ended: np.ndarray) -> None:
-        progress, reply = self.progress, batch.reply
-        if self.plan.budget.episodes:
-            ended = self._within_budget(batch, ended)
-        rows = progress.history.extend(len(ended))
-        rows["step"], rows["seconds"], rows["phase"] = (
-            progress.steps,
-            progress.seconds,
-            progress.phase,
-        )
-        rows["learner"], rows["outcome"] = batch.learner[ended], reply["outcome"][ended]
-        rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
-        practice = self._practice[progress.phase]
-        rows["success"] = np.nan if practice else self._successes[rows["outcome"]]
-
-    def _within_budget(self, batch: EnvBatch, ended: np.ndarray) -> np.ndarray:
-        """Count each learner's episodes, and leave out any past its budget."""
-        kept = []
-        for copy, learner in zip(ended.tolist(), batch.learner[ended].tolist(), strict=True):
-            if self._finished[learner] < self._episodes:
-                self._finished[learner] += 1
-                kept.append(copy)
-        self._done = self._finished.min() >= self._episodes
-        return np.array(kept, np.int64)
+    shape = np.max([table.shape for table in tables], axis=0)
+    return np.concatenate(
+        [np.pad(table, [(0, n) for n in shape - table.shape]) for table in tables]
+    )

@@ -57,7 +57,7 @@ def watched(patience: float = float("inf")) -> Iterator[None]:
     except _Interrupt as error:
         raise Halted(watchdog.verdict) from error
     except SystemExit as error:
-        places = [it for it in traceback.walk_tb(error.__traceback__) if _is_users(it[0])]
+        places = [entry for entry in traceback.walk_tb(error.__traceback__) if _is_users(entry[0])]
         place = _place(*places[-1]) if places else "the controller"
         reason = "" if error.code is None else repr(error.code)
         raise Halted(f"{place}: SystemExit: it called sys.exit({reason})") from error
@@ -104,9 +104,9 @@ class _Watchdog:
     def _sample(self, busy: bool) -> str | None:
         """Return why the code must be stopped, if it must."""
         stack = [frame for frame in self._stack() if frame not in self._callers]
-        users = [it for it in stack if _is_users(it)]
+        users = [frame for frame in stack if _is_users(frame)]
         # A generator's frame outlives its calls.
-        calls = [it for it in users if not it.f_code.co_flags & inspect.CO_GENERATOR]
+        calls = [frame for frame in users if not frame.f_code.co_flags & inspect.CO_GENERATOR]
         self._calls = {frame: self._calls.get(frame) or _Call() for frame in calls}
         for frame, call in self._calls.items():
             call.seconds += INTERVAL
@@ -132,16 +132,16 @@ def _state_of(loop: ast.While, stack: list[FrameType]) -> int | None:
     """Return a hash of how far a loop in the last frame has come, or None if that is hidden."""
     if isinstance(loop.test, ast.Constant) and not _exits(loop):
         return loop.lineno
-    if any(isinstance(it, ast.ExceptHandler) and _exits(it) for it in ast.walk(loop)):
+    if any(isinstance(node, ast.ExceptHandler) and _exits(node) for node in ast.walk(loop)):
         return None
-    branches = [it for it in ast.walk(loop) if isinstance(it, ast.If) and _exits(it)]
-    tests = [loop.test, *(it.test for it in branches)]
+    branches = [node for node in ast.walk(loop) if isinstance(node, ast.If) and _exits(node)]
+    tests = [loop.test, *(branch.test for branch in branches)]
     try:
         values = [value for test in tests for value in _values_in(test, stack[-1])]
         for frame in stack:  # one slow pass is not a repeat
             if _is_users(frame):
-                counters = [it.target for it in _around(frame, ast.For)]
-                values += [value for it in counters for value in _values_in(it, frame)]
+                counters = [outer.target for outer in _around(frame, ast.For)]
+                values += [value for counter in counters for value in _values_in(counter, frame)]
             elif len(stack) > DEEP:
                 return None
     except Exception:  # also if a name is not yet bound
@@ -150,7 +150,7 @@ def _state_of(loop: ast.While, stack: list[FrameType]) -> int | None:
 
 
 def _exits(node: ast.AST) -> bool:
-    return any(isinstance(it, ast.Break | ast.Return | ast.Raise) for it in ast.walk(node))
+    return any(isinstance(child, ast.Break | ast.Return | ast.Raise) for child in ast.walk(node))
 
 
 def _values_in(node: ast.AST, frame: FrameType) -> Iterator[bytes | str]:
@@ -182,7 +182,9 @@ def _around(frame: FrameType, kind: type) -> list:
 @cache
 def _loops_in(source: str) -> list[ast.While | ast.For]:
     try:
-        return [it for it in ast.walk(ast.parse(source)) if isinstance(it, ast.While | ast.For)]
+        return [
+            node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.While | ast.For)
+        ]
     except SyntaxError:  # the file has been edited since it was run
         return []
 

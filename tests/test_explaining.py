@@ -1,19 +1,20 @@
 """What a controller says of a step, against arithmetic on paper and against its own tables."""
 
 from contextlib import contextmanager
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
 
 import robosim
 from robosim.learning.explaining import Account
-from robosim.learning.one_at_a_time import controller_for
+from robosim.learning.one_at_a_time import OneAtATime, controller_for
 from robosim.runs.starting import learns
 from robosim.training.broadcast import tunable
 from robosim.training.loop import TEST, TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan, retuned
 from robosim.views.live.player import Feed
-from robosim.views.narration import narrator_for
+from robosim.views.narration import NARRATORS, narrator_for
 from robosim.world.schemas import changed
 
 CORRIDOR = {"layout": "S.G", "alpha": 0.5, "gamma": 0.9, "epsilon": 0.0}
@@ -342,3 +343,10 @@ def test_after_the_goal_is_dragged_the_step_starts_from_the_new_one(
     assert run.taken.before["goal_distance"][0] != last["goal_distance"][0]
     np.testing.assert_array_equal(run.taken.before.observation[0], edited["observation"])
     assert "ago" not in run.choices[0].title  # an option that was running has been dropped
+
+
+def test_every_narrator_names_a_bundled_class():
+    bundled = [point.load() for point in entry_points(group="robosim.controllers")]
+    classes = {kind.__name__ for each in (*bundled, OneAtATime) for kind in each.__mro__}
+
+    assert set(NARRATORS) - classes == set()

@@ -14,11 +14,21 @@ import robosim
 from robosim import palette
 from robosim.runs.folder import StoredRun
 from robosim.training import progress as keeping
+from robosim.views import film
 from robosim.views.curves import Curves
-from robosim.views.film import GROWING_FRAMES, LAST_PAUSE, PAUSE, files
-from robosim.views.film.files import FRAME_SECONDS, Timing, timings
-from robosim.views.film.footage import Footage, Stage
-from robosim.views.film.panel import MOST_STAGES, Curve, stages_to_show
+from robosim.views.film import (
+    FRAME_SECONDS,
+    GROWING_FRAMES,
+    LAST_PAUSE,
+    MOST_STAGES,
+    PAUSE,
+    Curve,
+    Footage,
+    Stage,
+    Timing,
+    stages_to_show,
+    timings,
+)
 from robosim.views.replay import replay
 from robosim.views.report import draw_table
 from robosim.views.style import StyledFigure
@@ -121,12 +131,12 @@ def test_the_robot_is_large_and_stays_in_the_frame(client, scene, keys):
 
 
 def test_a_film_that_is_too_large_loses_frames_but_no_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 40_000)
+    monkeypatch.setattr(film, "MOST_BYTES", 40_000)
     noise = np.random.default_rng(0).integers(0, 256, (30, 50, 50, 3), np.uint8)
-    frames = [files.Frame(Image.fromarray(it), FRAME_SECONDS) for it in noise]
+    frames = [film.Frame(Image.fromarray(it), FRAME_SECONDS) for it in noise]
     frames[10] = frames[10]._replace(seconds=PAUSE)
 
-    files.write_frames(path := tmp_path / "film.gif", frames, [frames[0].picture])
+    film.write_frames(path := tmp_path / "film.gif", frames, [frames[0].picture])
 
     assert 20_000 < path.stat().st_size <= 40_000
     assert sum(seconds_of(path)) == pytest.approx(29 * FRAME_SECONDS + PAUSE)

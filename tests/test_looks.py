@@ -13,7 +13,7 @@ from robosim import palette
 from robosim.errors import Failure
 from robosim.geometry import solids
 from robosim.geometry.solids import FloorImage, Group, Solid, Viewpoint, parts_of, rotation
-from robosim.views.film.files import check_film_path
+from robosim.views.film import check_film_path
 from robosim.views.live.bullet_window import Window
 from robosim.world.bullet import Engine
 from robosim.world.camera import SUN, Camera, photograph

@@ -12,7 +12,7 @@ from test_studies import judged
 from robosim.studies.answers import answers
 from robosim.studies.folder import write_sheets
 from robosim.text import one_line, printable
-from robosim.views.film.panel import result_of
+from robosim.views.film import result_of
 from robosim.views.live.controls import tag
 from robosim.views.replay import replay
 from robosim.views.scene_sheet import write_scene_sheet

@@ -14,7 +14,7 @@ from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.training.training import Training
 from robosim.views import film
-from robosim.views.film.panel import Curve
+from robosim.views.film import Curve
 from robosim.views.live.tries import Try
 
 # A pole that hangs for a second has "lasted" in training, and can never pass the test.

@@ -55,7 +55,7 @@ class Curves:
 
     episodes: Array  # of training
     scores: list[Score]
-    practice: bool  # all of training was practice, so only the tests tell of the task
+    practice: bool  # all of training was practice, so only the tests are of the task
     phases: list[tuple[str, int]]  # if it had several: the name of each, and its first step
     copies: int
 
@@ -83,7 +83,7 @@ class Curves:
         return np.array([row for row in rows if row[1] is not None], float).reshape(-1, 2)
 
     def of_task(self, column: str) -> Floats:
-        """Return the one curve that tells of the task."""
+        """Return the one curve that shows how well it does the task, and not its practice."""
         if self.practice:
             return self.tests(column)
         on_task = self.episodes["phase"][-1:][~np.isnan(self.episodes["success"][-1:])]
@@ -99,7 +99,7 @@ class Curves:
         returns, successes = self.of_task("return"), self.of_task("success")
         if not self.varies("return") or np.array_equal(returns, successes):
             return ["length", "success"]
-        solved = not self.varies("success") and self.of_task("success")[:, 1].all()
+        solved = not self.varies("success") and successes[:, 1].all()
         return ["return", "length" if solved and self.varies("length") else "success"]
 
     def varies(self, column: str) -> bool:
@@ -107,12 +107,9 @@ class Curves:
         return not np.allclose(values, values[:1])
 
 
-# JOINED: The learning curves of several runs, on one pair of axes.
-
-
 @styled()
 def comparison_figure(runs: list[tuple[str, Curves]], column: str) -> StyledFigure:
-    """Take the name of each run, with its curves. Those of tests have a dot for each."""
+    """Draw several named runs on one pair of axes. A curve of tests has a dot for each."""
     if column not in TITLES:
         raise unknown("column", column, TITLES)
     figure = StyledFigure(8, 4)

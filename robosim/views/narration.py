@@ -3,6 +3,8 @@
 A controller only acts and learns. It leaves its latest TD errors in `errors`, and the rest of its
 record in `notes()`. A narrator reads those, and the tables on either side of an update. Each
 `explain_NAME` here runs around the controller's method `NAME`, as learning/explaining.py describes.
+
+Nothing in robosim imports a controller, so each narrator gives the name of the class that it is of.
 """
 
 import math
@@ -36,9 +38,18 @@ from robosim.views.tables import Slices, TableView, cell_middles
 
 PREFIX = "explain_"
 MAX_Q = "max Q(s′, ·)"
-Explainer = tuple[
-    object, str, Callable[..., Explanation]
-]  # a part, its method, and the explanation
+NARRATORS: dict[str, type["Narrator"]] = {}  # by the name of a bundled class
+
+Explainer = tuple[object, str, Callable[..., Explanation]]  # an object, a method's name, its hook
+
+
+def narrator_for(controller: Controller) -> "Narrator":
+    """Return the narrator of a controller's class, or of the nearest one that it extends."""
+    for kind in type(controller).__mro__:
+        bundled = kind.__module__.startswith(("robosim.", "robosim_controllers."))
+        if bundled and kind.__name__ in NARRATORS:
+            return NARRATORS[kind.__name__](controller, kind)
+    return Narrator(controller)
 
 
 # Phrases and sums that many rules share.
@@ -52,29 +63,53 @@ def counted(number: int, thing: str) -> str:
     return f"1 {thing}" if number == 1 else f"{number:,} {thing}s"
 
 
-def fallen(start: float, alpha: float) -> str:
+def alpha_remark(start: float, alpha: float) -> str:
     """Say why an update's step size is not the one on the slider."""
-    return (
-        "" if figure(start) == figure(alpha) else f"α has fallen from {figure(start)} with visits."
-    )
+    if figure(start) == figure(alpha):
+        return ""
+    return f"α has fallen from {figure(start)} with visits."
 
 
-def afterwards(name: str, new: float, now: float) -> str:
+def moved_remark(name: str, new: float, now: float) -> str:
     """Say what a value is now, if traces, planning or other copies have moved it on."""
     if figure(now) == figure(new):
         return ""
     return f"After this step's other updates, {name} is {figure(now)}."
 
 
-def ending(terminated: bool, ended: bool, gamma: float) -> str:
+def ending_remark(terminated: bool, ended: bool, gamma: float) -> str:
     """Say what is unusual about the value of the next state."""
     if terminated:
         return "The task ended here, so nothing follows the reward."
-    timed_out = (
-        "Time ran out, but the task had not ended, so what would have followed still counts."
-    )
-    self_play = "γ is negative because the next state is the opponent's."
-    return sentences(timed_out if ended else "", self_play if gamma < 0 else "")
+    remarks = []
+    if ended:
+        remarks.append(
+            "Time ran out, but the task had not ended, so what would have followed still counts."
+        )
+    if gamma < 0:
+        remarks.append("γ is negative because the next state is the opponent's.")
+    return sentences(*remarks)
+
+
+def target_line(formula: str, reward: float, discount: float, future: float) -> Line:
+    numbers = filled("{} + {} × {}", reward, discount, future)
+    return Line(f"target = {formula}", numbers, float(reward + discount * future))
+
+
+def implied_target(formula: str, reward: float, discount: float, target: float) -> Line:
+    """Work back from the target that a rule used. `formula` is the reward, " + ", and the rest."""
+    if not discount:
+        return Line(f"target = {formula.partition(' + ')[0]}", "", target)
+    future = round((target - reward) / discount, 9)
+    return replace(target_line(formula, reward, discount, future), value=target)
+
+
+def view_of(
+    title: str, abstraction: Abstraction, q: Table, choices: Sequence[str], first: int = 0
+) -> TableView:
+    """Return one learner's rows of a table, or under tile coding those of its first tiling."""
+    rows = slice(first, first + abstraction.states)
+    return TableView(title, abstraction, q.values[rows], q.visits[rows], tuple(choices))
 
 
 class Place(NamedTuple):
@@ -141,19 +176,11 @@ class Entry:
         self.old, visits = self.now, table.visits[self._place]
         sizes = decayed(table.alpha, table.alpha_visits, table.alpha_power, visits)
         self.alpha = float(np.mean(sizes))
-        self.fallen = fallen(table.alpha, self.alpha)
+        self.alpha_remark = alpha_remark(table.alpha, self.alpha)
 
     @property
     def now(self) -> float:
         return float(self._table.values[self._place].mean())
-
-    def target(self, error: float, reward: float, discount: float, formula: str) -> Line:
-        """Work back from the rule's own error. `formula` is the reward, " + ", and the rest."""
-        target = self.old + error
-        if not discount:
-            return Line(f"target = {formula.partition(' + ')[0]}", "", target)
-        future = round((target - reward) / discount, 9)
-        return Line(f"target = {formula}", filled("{} + {} × {}", reward, discount, future), target)
 
     def error(self, target: Line) -> Line:
         numbers = filled("{} − {}", target.value, self.old)
@@ -164,24 +191,27 @@ class Entry:
         error = self.error(target)
         numbers = filled("{} + {} × {}", self.old, self.alpha, error.value)
         new = Line(f"{self.name} ← {self.name} + α δ", numbers, self.old + self.alpha * error.value)
-        moved = afterwards(self.name, new.value, self.now)
-        return Update(title, (target, error, new), sentences(*remarks, self.fallen, moved))
+        moved = moved_remark(self.name, new.value, self.now)
+        return Update(title, (target, error, new), sentences(*remarks, self.alpha_remark, moved))
 
 
 # Any controller, and a student's learner.
 
 
 class Narrator:
-    """Tells of any controller. Of a rule that it does not know, it can tell only the effect."""
+    """Explains any controller. Of a rule that it does not know, it can give only the effect."""
+
+    def __init_subclass__(cls, of: str) -> None:
+        NARRATORS[of] = cls
 
     def __init__(self, controller: Any, known: type = Controller) -> None:
         """`known` is the class that this narrator was written for, which a user's may extend."""
         self.controller, self.spec, self._known = controller, controller.spec, known
-        self.kept: Choice | None = None  # a choice that was made some steps before it is told
+        self.earlier_choice: Choice | None = None  # made some steps before it is shown
 
     def explainers(self) -> Iterator[Explainer]:
         """Yield what explains each method. A user's own `explain_` methods come first."""
-        self.kept, controller = None, self.controller
+        self.earlier_choice, controller = None, self.controller
         classes = type(controller).__mro__
         added = classes[: classes.index(self._known)]
         for hook in {name for name in dir(self) + dir(controller) if name.startswith(PREFIX)}:
@@ -267,23 +297,21 @@ class Narrator:
         return q if q is not None and q.shape[1:] == (self.spec.states, self.spec.actions) else None
 
 
-class LearnerNarrator(Narrator):
-    """Tells what a student's rule did, and which known rule does that."""
+class LearnerNarrator(Narrator, of="OneAtATime"):
+    """Says what a student's rule did, and which known rule does that."""
 
     def explain_choose(self, copy: int, state: int, allowed: list[int]) -> Explanation:
         """A learner that reads `next_action` chooses while it learns, and so a step early."""
         if copy == 0:
             q, abstraction = self.controller.links[0].q, self.spec.abstraction_named()
             offered = np.isin(range(self.spec.actions), allowed)
-            choice = place_in(q, [state], abstraction, state).choice(
-                self.spec.action_names, offered
-            )
-            self.kept = chosen(choice, (yield))
+            place = place_in(q, [state], abstraction, state)
+            self.earlier_choice = chosen(place.choice(self.spec.action_names, offered), (yield))
         return []
 
     def explain_act(self, view: View) -> Explanation:
         yield
-        return [self.kept] if self.kept else []
+        return [self.earlier_choice] if self.earlier_choice else []
 
     def explain_learn(self, step: Step) -> Explanation:
         yield
@@ -292,30 +320,24 @@ class LearnerNarrator(Narrator):
     def explain_teach(self, copy: int, step: Transition) -> Explanation:
         if copy:
             return []
-        link, entry, gamma = (
-            self.controller.links[0],
-            (step.state, step.action),
-            self.controller.gamma,
-        )
+        link, gamma = self.controller.links[0], self.controller.gamma
         before = link.q.copy()
         yield
+        entry = step.state, step.action
         old, new, ahead = float(before[entry]), float(link.q[entry]), before[step.next_state]
         futures = {MAX_Q: ahead[step.next_allowed].max()}
         if "next_action" in vars(step):
             futures = {"Q(s′, a′)": ahead[step.next_action]} | futures
         targets = [Line("target = r", "", step.reward)] if step.terminated else []
         for name, future in futures.items():
-            numbers = filled("{} + {} × {}", step.reward, gamma, future)
-            targets.append(
-                Line(f"target = r + γ {name}", numbers, float(step.reward + gamma * future))
-            )
+            targets.append(target_line(f"r + γ {name}", step.reward, gamma, future))
         lines = [Line("Q(s, a)", "", new, old)]
         remark = "That is not α of the way to the target of Q-learning or of Sarsa."
         for target in targets:
             if math.isclose(old + link.alpha * (target.value - old), new):
                 numbers = filled("{} + {} × ({} − {})", old, link.alpha, target.value, old)
                 lines = [target, Line("Q(s, a) ← Q(s, a) + α (target − Q(s, a))", numbers, new)]
-                remark = ending(step.terminated, step.ended, gamma)
+                remark = ending_remark(step.terminated, step.ended, gamma)
                 if step.terminated and target.filled:
                     remark = "The task ended here, and yet the next state's value was counted."
                 break
@@ -328,8 +350,8 @@ class LearnerNarrator(Narrator):
 # The tabular rules.
 
 
-class TableNarrator(Narrator):
-    """Tells of a `Tabular` controller."""
+class TableNarrator(Narrator, of="Tabular"):
+    """Explains a `Tabular` controller."""
 
     def slices(self) -> Slices | None:
         survey, q = self.controller.survey, self.controller.q
@@ -345,9 +367,7 @@ class TableNarrator(Narrator):
         return [self.first_tiling("Values and policy", self.spec.action_names)]
 
     def first_tiling(self, title: str, choices: tuple[str, ...]) -> TableView:
-        abstraction, q = self.controller.abstraction, self.controller.q
-        rows = slice(abstraction.states)
-        return TableView(title, abstraction, q.values[rows], q.visits[rows], choices)
+        return view_of(title, self.controller.abstraction, self.controller.q, choices)
 
     def place(self, view: View) -> Place:
         rule = self.controller
@@ -357,14 +377,15 @@ class TableNarrator(Narrator):
         row = abstraction(view.observation[:1])[0] if rule.own_states else view.state[0]
         return place_in(rule.q.values, rows, abstraction, int(row))
 
+    def choice(self, view: View, **more: Any) -> Choice:
+        return self.place(view).choice(self.spec.action_names, view.allowed[0], **more)
+
     def entry(self, step: Step, name: str = "Q(s, a)") -> Entry:
-        return Entry(
-            name, self.controller.q, self.controller.states(step.before)[0], step.action[0]
-        )
+        rule = self.controller
+        return Entry(name, rule.q, rule.states(step.before)[0], step.action[0])
 
     def explain_act(self, view: View) -> Explanation:
-        choice = self.place(view).choice(self.spec.action_names, view.allowed[0])
-        return [self.chosen(choice, int((yield)[0]))]
+        return [self.chosen(self.choice(view), int((yield)[0]))]
 
     def chosen(self, choice: Choice, action: int) -> Choice:
         rule = self.controller
@@ -381,8 +402,10 @@ class TableNarrator(Narrator):
         entry, gamma = entry or self.entry(step), self.controller.gamma
         yield
         discount = 0.0 if step.terminated[0] else gamma
-        target = entry.target(self.errors[0], step.reward[0], discount, f"r + γ {future}")
-        remarks = [ending(step.terminated[0], step.ended[0], gamma), remark]
+        target = implied_target(
+            f"r + γ {future}", step.reward[0], discount, entry.old + self.errors[0]
+        )
+        remarks = [ending_remark(step.terminated[0], step.ended[0], gamma), remark]
         if (tilings := self.controller.abstraction.tilings) > 1:
             remarks.append(f"Each value is the mean of {tilings} tiles, which all move.")
         return [entry.update(title, target, *remarks, self.sharing)]
@@ -399,12 +422,12 @@ class TableNarrator(Narrator):
         return f"By {counted(count, 'trace')} z from earlier steps, values also move by {change}."
 
 
-class QLearningNarrator(TableNarrator):
+class QLearningNarrator(TableNarrator, of="QLearning"):
     def explain_learn(self, step: Step) -> Explanation:
         return self.td_update(step, "Q-learning", MAX_Q)
 
 
-class QLambdaNarrator(TableNarrator):
+class QLambdaNarrator(TableNarrator, of="QLambda"):
     def explain_learn(self, step: Step) -> Explanation:
         values, variant = self.place(step.before).values, self.controller.parameters.variant
         traces = self.along_traces(step.before, step.action[0], "α (target − max Q(s, ·)) z")
@@ -413,42 +436,41 @@ class QLambdaNarrator(TableNarrator):
         return self.td_update(step, f"{variant.title()}'s Q(λ)", MAX_Q, traces)
 
 
-class OnPolicyNarrator(TableNarrator):
-    """Tells of a rule that chooses its next action before it learns."""
+class OnPolicyNarrator(TableNarrator, of="OnPolicy"):
+    """Explains a rule that chooses its next action before it learns."""
 
     def explain_next_actions(self, step: Step) -> Explanation:
         if not step.terminated[0]:
-            choice = self.place(step.after).choice(self.spec.action_names, step.after.allowed[0])
-            choice = self.chosen(choice, int((yield)[0]))
+            choice = self.chosen(self.choice(step.after), int((yield)[0]))
             why = f"{choice.why} It was chosen as a′, before the previous step's update."
-            self.kept = replace(choice, why=why)
+            self.earlier_choice = replace(choice, why=why)
         return []
 
     def explain_act(self, view: View) -> Explanation:
         if self.controller.promised[0] < 0:
             return (yield from super().explain_act(view))
-        return [self.kept] if self.kept else []
+        return [self.earlier_choice] if self.earlier_choice else []
 
     def sarsa_update(self, step: Step, title: str, remark: str = "") -> Explanation:
         (update,) = yield from self.td_update(step, title, "Q(s′, a′)", remark)
-        if self.kept and not step.terminated[0]:
-            return [replace(update, title=f"{title}, where a′ is {self.kept.action}")]
+        if self.earlier_choice and not step.terminated[0]:
+            return [replace(update, title=f"{title}, where a′ is {self.earlier_choice.action}")]
         return [update]
 
 
-class SarsaNarrator(OnPolicyNarrator):
+class SarsaNarrator(OnPolicyNarrator, of="Sarsa"):
     def explain_learn(self, step: Step) -> Explanation:
         if self.controller.parameters.expected:
             return self.td_update(step, "Expected Sarsa", "Σ π(b|s′) Q(s′, b)")
         return self.sarsa_update(step, "Sarsa")
 
 
-class SarsaLambdaNarrator(OnPolicyNarrator):
+class SarsaLambdaNarrator(OnPolicyNarrator, of="SarsaLambda"):
     def explain_learn(self, step: Step) -> Explanation:
         return self.sarsa_update(step, "Sarsa(λ)", self.along_traces(step.before, step.action[0]))
 
 
-class ActorCriticNarrator(TableNarrator):
+class ActorCriticNarrator(TableNarrator, of="ActorCritic"):
     def learning_view(self) -> TableView | None:
         if self.controller.abstraction.tilings > 1:
             return None
@@ -467,21 +489,21 @@ class ActorCriticNarrator(TableNarrator):
         numbers = filled("{} + {} × {} × (1 − {})", actor.old, actor.alpha, self.errors[0], chance)
         new = float(actor.old + actor.alpha * self.errors[0] * (1 - chance))
         line = Line("H(s, a) ← H(s, a) + α δ (1 − π(a|s))", numbers, new)
-        remarks = [actor.fallen, "Each other action b moves by −α δ π(b|s)."]
+        remarks = [actor.alpha_remark, "Each other action b moves by −α δ π(b|s)."]
         if rule.parameters.lambda_:
             remarks.append("In both tables, earlier steps move along their traces.")
-        remarks.append(afterwards(actor.name, new, actor.now))
+        remarks.append(moved_remark(actor.name, new, actor.now))
         return [first, Update("The actor", (line,), sentences(*remarks))]
 
 
-class DynaNarrator(TableNarrator):
+class DynaNarrator(TableNarrator, of="DynaQ"):
     def explain_learn(self, step: Step) -> Explanation:
         updates = counted(self.controller.parameters.planning_steps, "more update")
         planning = f"Then it makes {updates} of this kind, on steps that it draws from its model."
         return self.td_update(step, "Dyna-Q's real step", MAX_Q, planning)
 
 
-class SweepingNarrator(TableNarrator):
+class SweepingNarrator(TableNarrator, of="PrioritizedSweeping"):
     def explain_learn(self, step: Step) -> Explanation:
         entry, keys = self.entry(step), self.controller.parameters
         yield
@@ -498,7 +520,7 @@ class SweepingNarrator(TableNarrator):
         return [Update("Prioritized sweeping", (target, entry.error(target)), remark)]
 
 
-class MonteCarloNarrator(TableNarrator):
+class MonteCarloNarrator(TableNarrator, of="MonteCarlo"):
     def explain_learn(self, step: Step, name: str = "Q(s₀, a₀)") -> Explanation:
         """Of all the updates at an episode's end, explain that of its first step."""
         rule = self.controller
@@ -517,20 +539,16 @@ class MonteCarloNarrator(TableNarrator):
         target = Line("target = G = r₁ + γ r₂ + …", "", earned)
         if not batch.terminated[0]:
             future = rule.q.values[batch.next_state[0]].mean(axis=0)[batch.next_allowed[0]].max()
-            discount, formula = (
-                gamma ** len(rewards),
-                "target = (r₁ + γ r₂ + …) + γᵏ × the value of s′",
-            )
-            numbers = filled("{} + {} × {}", earned, discount, future)
-            target = Line(formula, numbers, float(earned + discount * future))
+            formula = "(r₁ + γ r₂ + …) + γᵏ × the value of s′"
+            target = target_line(formula, earned, gamma ** len(rewards), future)
         yield
         visits = "first visit" if rule.parameters.visit == "first" else "visit"
         rest = f"The episode had {steps}, and each {visits} in it is updated like this."
-        remarks = rest, ending(False, not batch.terminated[0], gamma), self.sharing
+        remarks = rest, ending_remark(False, not batch.terminated[0], gamma), self.sharing
         return [entry.update("Monte Carlo, for the episode's first step", target, *remarks)]
 
 
-class PredictionNarrator(MonteCarloNarrator):
+class PredictionNarrator(MonteCarloNarrator, of="Prediction"):
     def table_views(self) -> list[TableView]:
         if self.controller.survey:
             return super().table_views()
@@ -554,7 +572,7 @@ class PredictionNarrator(MonteCarloNarrator):
         return self.td_update(step, "TD(0)", "V(s′)", "", entry)
 
 
-class BanditNarrator(TableNarrator):
+class BanditNarrator(TableNarrator, of="Bandit"):
     def table_views(self) -> list[TableView]:
         """A bandit's one row of estimates is drawn as a strip of its arms."""
         if not (arms := self.controller.layouts().get("arms")):
@@ -597,7 +615,7 @@ class BanditNarrator(TableNarrator):
         return [replace(update, remark=afresh) if step.ended[0] else update]
 
 
-class NavigatorNarrator(TableNarrator):
+class NavigatorNarrator(TableNarrator, of="Navigator"):
     def explain_act(self, view: View) -> Explanation:
         action, place = (yield)[0], self.place(self.controller.seen)
         title = "Action, with the waypoint seen as the goal"
@@ -627,7 +645,7 @@ class NavigatorNarrator(TableNarrator):
 # Rules with no plain table.
 
 
-class FuzzyNarrator(Narrator):
+class FuzzyNarrator(Narrator, of="FuzzyQ"):
     def table_views(self) -> list[TableView]:
         fuzzy, title = self.controller, "Rules and their conclusions"
         return [TableView(title, fuzzy.rules, fuzzy.values[0], fuzzy.visits[0], fuzzy.names)]
@@ -656,30 +674,19 @@ class FuzzyNarrator(Narrator):
 
     def explain_learn(self, step: Step) -> Explanation:
         fuzzy, gamma = self.controller, self.controller.gamma
-        strengths, conclusions, mirror = (
-            fuzzy.strengths[0],
-            fuzzy.conclusions[0],
-            fuzzy.rules.mirror,
-        )
+        strengths, conclusions = fuzzy.strengths[0], fuzzy.conclusions[0]
         taken = float(strengths @ fuzzy.values[0, np.arange(len(strengths)), conclusions])
         rule = strengths.argmax()
         entry = 0, rule, conclusions[rule]
         old, z = float(fuzzy.values[entry]), fuzzy.traces[entry] + strengths[rule]
-        visits, twin = (
-            fuzzy.visits[entry] + strengths[rule],
-            rule if mirror is None else mirror[rule],
-        )
+        visits = fuzzy.visits[entry] + strengths[rule]
+        twin = rule if fuzzy.rules.mirror is None else fuzzy.rules.mirror[rule]
         if twin != rule and conclusions[twin] == fuzzy.images[conclusions[rule]]:
             visits += strengths[twin]
         yield
-        error, reward = self.errors[0], step.reward[0]
+        error, discount = self.errors[0], 0.0 if step.terminated[0] else gamma
         alpha, setting = float(fuzzy.step_size(np.maximum(0, visits - 1))), fuzzy.parameters.alpha
-        target = Line("target = r", "", float(taken + error))
-        if gamma and not step.terminated[0]:
-            numbers = filled(
-                "{} + {} × {}", reward, gamma, round((taken + error - reward) / gamma, 9)
-            )
-            target = Line("target = r + γ Σ φ′ max q", numbers, target.value)
+        target = implied_target("r + γ Σ φ′ max q", step.reward[0], discount, float(taken + error))
         new = float(old + alpha * error * z)
         lines = (
             target,
@@ -687,16 +694,16 @@ class FuzzyNarrator(Narrator):
             Line("q ← q + α δ z", filled("{} + {} × {} × {}", old, alpha, error, z), new),
         )
         remark = sentences(
-            fallen(setting.start if isinstance(setting, Decay) else setting, alpha),
-            ending(step.terminated[0], step.ended[0], gamma),
+            alpha_remark(setting.start if isinstance(setting, Decay) else setting, alpha),
+            ending_remark(step.terminated[0], step.ended[0], gamma),
             "This q is the strongest rule's. Every conclusion with a trace z moves likewise.",
             self.sharing,
-            afterwards("q", new, fuzzy.values[entry]),
+            moved_remark("q", new, fuzzy.values[entry]),
         )
         return [Update("Fuzzy Q-learning", lines, remark)]
 
 
-class DqnNarrator(Narrator):
+class DqnNarrator(Narrator, of="Dqn"):
     def explain_act(self, view: View) -> Explanation:
         dqn, action = self.controller, int((yield)[0])
         place = Place(dqn.values[:1] / dqn.reward_scale[0], np.array([0]), self.readings(view))
@@ -732,7 +739,7 @@ class DqnNarrator(Narrator):
         return [Update("The network", lines, remark)]
 
 
-class BeliefNarrator(Narrator):
+class BeliefNarrator(Narrator, of="Belief"):
     @cached_property
     def hidden_states(self) -> list[str]:
         if self.controller.cells is None:
@@ -770,7 +777,7 @@ class BeliefNarrator(Narrator):
         return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
 
 
-class PsrNarrator(Narrator):
+class PsrNarrator(Narrator, of="Psr"):
     def explain_act(self, view: View) -> Explanation:
         action, fit = self.spec.action_names[(yield)[0]], self.controller.fit
         why = "It starts the best plan for its predictive state." if fit else "It is random."
@@ -789,7 +796,7 @@ class PsrNarrator(Narrator):
 
 
 class SkillNarrator:
-    """Tells of one skill, on behalf of the narrator of its options."""
+    """Explains one skill, on behalf of the narrator of its options."""
 
     def __init__(self, skill: Any, owner: Narrator) -> None:
         self.skill, self.owner, self.spec = skill, owner, owner.spec
@@ -798,10 +805,9 @@ class SkillNarrator:
         return [self.rows_from(0)] if self.skill.layouts() else []
 
     def rows_from(self, first: int) -> TableView:
-        skill = self.skill
-        rows = slice(first, first + skill.abstraction.states)
-        q, title = np.where(skill.usable, skill.q.values[rows], -np.inf), self.title(skill.q, first)
-        return TableView(title, skill.abstraction, q, skill.q.visits[rows], self.spec.action_names)
+        skill, names = self.skill, self.spec.action_names
+        table = view_of(self.title(skill.q, first), skill.abstraction, skill.q, names, first)
+        return table._replace(values=np.where(skill.usable, table.values, -np.inf))
 
     def learning_view(self, option: int) -> TableView | None:
         """Return the table that an option acts by."""
@@ -841,11 +847,10 @@ class SkillNarrator:
         entry, over = Entry("Q(s, a)", q, steps.state[0], steps.action[0]), steps.terminated[0]
         yield
         discount = 0.0 if over else self.skill.settings.gamma
-        target = entry.target(errors[0], steps.reward[0], discount, f"r + γ {MAX_Q}")
+        target = implied_target(f"r + γ {MAX_Q}", steps.reward[0], discount, entry.old + errors[0])
         remarks = "r is the skill's own reward.", "Its sub-task ended here." if over else ""
-        return [
-            entry.update(self.title(q, steps.state[0, 0]), target, *remarks, self.owner.sharing)
-        ]
+        title = self.title(q, steps.state[0, 0])
+        return [entry.update(title, target, *remarks, self.owner.sharing)]
 
 
 class DoorwaysNarrator(SkillNarrator):
@@ -892,7 +897,7 @@ class BalanceNarrator(SkillNarrator):
         return [choice(skill.drive, "Drive", drive), steering]
 
 
-class OptionsNarrator(Narrator):
+class OptionsNarrator(Narrator, of="Options"):
     def __init__(self, controller: Any, known: type) -> None:
         super().__init__(controller, known)
         self.options, self._intra_option = controller.options, False
@@ -942,15 +947,13 @@ class OptionsNarrator(Narrator):
         if not self.learning_skill:
             return self._policy()
         skill, option = self.running_skill()
-        return self.learning_skill.learning_view(
-            int(option[0]) if skill is self.learning_skill else 0
-        )
+        number = int(option[0]) if skill is self.learning_skill else 0
+        return self.learning_skill.learning_view(number)
 
     def _policy(self) -> TableView:
-        abstraction, q = self.controller.abstraction, self.controller.q
-        values, visits = q.values[: abstraction.states], q.visits[: abstraction.states]
-        tried, names = np.where(visits > 0, values, -np.inf), tuple(self.options.names)
-        return TableView("The policy over options", abstraction, tried, visits, names)
+        rule = self.controller
+        table = view_of("The policy over options", rule.abstraction, rule.q, self.options.names)
+        return table._replace(values=np.where(np.greater(table.visits, 0), table.values, -np.inf))
 
     def explain_act(self, view: View) -> Explanation:
         action, (skill, option) = (yield)[0], self.running_skill()
@@ -963,9 +966,8 @@ class OptionsNarrator(Narrator):
             return [self._option_choice(), *own]
         why = "The skill is practising, so the policy over options has no say."
         if skill is not self.learning_skill:
-            why = (
-                f"'{self.controller.agent.phase}' could not start, so it was drawn from the others."
-            )
+            phase = self.controller.agent.phase
+            why = f"'{phase}' could not start, so it was drawn from the others."
         name = self.options.names[self.controller.running[0]]
         return [*own, Choice(title="Option", action=name, why=why)]
 
@@ -975,10 +977,10 @@ class OptionsNarrator(Narrator):
         place = place_in(rule.q.values, [row], rule.abstraction, row)
         if rule.choosing[0]:
             said = {"title": "Option", "meaning": "Q(s, ·) of the options"}
-            self.kept = chosen(place.choice(names, rule.available[0], **said), option)
-            return self.kept
-        if self.kept:
-            return replace(self.kept, title=f"Option, as chosen {ago} ago")
+            self.earlier_choice = chosen(place.choice(names, rule.available[0], **said), option)
+            return self.earlier_choice
+        if self.earlier_choice:
+            return replace(self.earlier_choice, title=f"Option, as chosen {ago} ago")
         why = f"It was chosen {ago} ago, when nobody was following."
         return Choice(title="Option", state=place.words, row=row, action=names[option], why=why)
 
@@ -1012,39 +1014,7 @@ class OptionsNarrator(Narrator):
         else:
             title, formula = "The policy over options", f"R + γᵏ {future}"
             steps = f"R is r₁ + γ r₂ + … over the k = {counted(rule.age[0], 'step')} of '{name}'."
-        target = entry.target(rule.errors[0], backup.reward[0], discount, formula)
-        last = ending(rule.new_episode[0] and not discount, rule.new_episode[0], rule.gamma)
+        target = implied_target(formula, backup.reward[0], discount, entry.old + rule.errors[0])
+        last = ending_remark(rule.new_episode[0] and not discount, rule.new_episode[0], rule.gamma)
         update = entry.update(title, target, steps, last, self.sharing)
         return [replace(update, minor=bool(option != rule.running[0]))]
-
-
-NARRATORS: dict[str, type[Narrator]] = {  # by the name of a bundled class
-    "OneAtATime": LearnerNarrator,
-    "Tabular": TableNarrator,
-    "OnPolicy": OnPolicyNarrator,
-    "QLearning": QLearningNarrator,
-    "QLambda": QLambdaNarrator,
-    "Sarsa": SarsaNarrator,
-    "SarsaLambda": SarsaLambdaNarrator,
-    "ActorCritic": ActorCriticNarrator,
-    "DynaQ": DynaNarrator,
-    "PrioritizedSweeping": SweepingNarrator,
-    "MonteCarlo": MonteCarloNarrator,
-    "Prediction": PredictionNarrator,
-    "Bandit": BanditNarrator,
-    "Navigator": NavigatorNarrator,
-    "FuzzyQ": FuzzyNarrator,
-    "Dqn": DqnNarrator,
-    "Belief": BeliefNarrator,
-    "Psr": PsrNarrator,
-    "Options": OptionsNarrator,
-}
-
-
-def narrator_for(controller: Controller) -> Narrator:
-    """Return the narrator of a controller's class, or of the nearest one that it extends."""
-    for kind in type(controller).__mro__:
-        bundled = kind.__module__.startswith(("robosim.", "robosim_controllers."))
-        if bundled and kind.__name__ in NARRATORS:
-            return NARRATORS[kind.__name__](controller, kind)
-    return Narrator(controller)

@@ -25,9 +25,9 @@ def draw_plan(axes: Axes, looks: Looks, drawing: Drawing, legend: Sequence[str] 
     """Draw from above, with each solid as its convex outline, and later parts on top."""
     for name, whole in drawing.items():
         parts = list(parts_of({name: whole}))
-        if solids := [it for it in parts if isinstance(it, Solid)]:
-            outlines = [_outline(it.vertices()[:, :2]) for it in solids]
-            inks = [shares(it.colour) for it in solids]
+        if solids := [part for part in parts if isinstance(part, Solid)]:
+            outlines = [_outline(solid.vertices()[:, :2]) for solid in solids]
+            inks = [shares(solid.colour) for solid in solids]
             axes.add_collection(PolyCollection(outlines, color=inks, linewidth=0.3, zorder=2))
         for part in parts:
             match part:
@@ -61,15 +61,18 @@ def draw_path(
 ) -> None:
     """Draw an episode in one colour, or else in those of its options, with their sub-goals."""
     path = np.array([looks.place(look) for look in replay.looks], float)
-    notes, width = [look["notes"] for look in replay.looks[1:]], 1.2 if colour else 2.2
-    colours = [shares(colour or palette.of_notes(it)) for it in notes]
+    notes = [{} if colour else look["notes"] for look in replay.looks[1:]]
+    colours = [shares(colour or palette.of_notes(note)) for note in notes]
+    width = 1.2 if colour else 2.2
     style = {"colors": colours, "linewidth": width, "capstyle": "round", "zorder": 3}
     axes.add_collection(LineCollection([*pairwise(path)], **style))  # type: ignore[arg-type]
-    names = ["" if colour else it.get("option", "") for it in notes]
-    for name, ink in dict(zip(names, colours, strict=True)).items():
-        axes.plot([], [], color=ink, linewidth=width, label=legend_label(name or label))
-    marked = zip(notes * (not colour), colours, strict=False)
-    subgoals = {(*it["subgoal"],): ink for it, ink in marked if {"subgoal", "option"} <= it.keys()}
+    options, subgoals = {}, {}
+    for note, ink in zip(notes, colours, strict=True):
+        options[note.get("option") or label] = ink
+        if {"subgoal", "option"} <= note.keys():
+            subgoals[tuple(note["subgoal"])] = ink
+    for name, ink in options.items():
+        axes.plot([], [], color=ink, linewidth=width, label=legend_label(name))
     for (x, y), ink in subgoals.items():
         y = -y if looks.rows_run_down else y
         axes.plot(x, y, "o", color=ink, markerfacecolor="none", markersize=9, zorder=4)
@@ -100,15 +103,14 @@ def draw_curve(axes: Axes, looks: Looks, replay: Replay, label: str, colour: Col
 
 
 def can_draw(replay: Replay) -> bool:
+    """Return whether a replay's world has a plan or a curve."""
     looks = looks_of(replay.spec, replay.scenery)
     return bool(looks.plan(replay.looks[0]) or looks.curve(replay.looks))
 
 
-# JOINED: A small picture of one episode, by which the live view remembers a try.
-
-
 @styled()
 def thumbnail(replay: Replay, colour: Colour) -> Image:
+    """Return a small picture of one episode, by which the live view remembers a try."""
     looks, figure = looks_of(replay.spec, replay.scenery), StyledFigure(1.9, 1.5)
     axes = figure.add_subplot()
     if plan := looks.plan(replay.looks[0]):

@@ -23,7 +23,7 @@ class Replay:
     scenery: Data
     looks: list[Data]  # the start, then the end of each step; each has its controller's "notes"
     outcome: str  # "running" if the recording stopped first
-    tables: list[TableView]
+    tables: list[TableView]  # those that it was played by
     steps: list[Step]
 
 
@@ -56,6 +56,7 @@ def replay_of(
     seed: int,
     steps: int = LONGEST_REPLAY,
 ) -> Replay:
+    """Record a test episode of a run, as it plays with some of its tables."""
     return replay(client, run.plan.controller, run.agent(tables), scene, seed, steps)
 
 

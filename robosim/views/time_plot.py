@@ -13,7 +13,7 @@ from robosim.world.episode import Episode, Measure, Signal
 
 MOST_PANELS, MOST_PARTS, MOST_LEVELS = 16, 12, 12
 HALF_TURNS = {"°": 180, "rad": np.pi}
-INKS = [palette.shares(it) for it in (palette.TRAIL, palette.GOAL, *palette.OPTIONS[1:])]
+INKS = [palette.shares(ink) for ink in (palette.TRAIL, palette.GOAL, *palette.OPTIONS[1:])]
 MOST_RUNS = len(INKS)
 
 
@@ -21,8 +21,8 @@ MOST_RUNS = len(INKS)
 def time_plot(
     title: str, episodes: dict[str, Episode], captions: list[str], band: float | None
 ) -> StyledFigure:
-    """Take each run's episode by its name, and words for the legend."""
-    plotted = [{it.name: it for it in episode.plotted()} for episode in episodes.values()]
+    """Draw each run's episode, with a caption in the legend. A signal settles within `band`."""
+    plotted = [{each.name: each for each in episode.plotted()} for episode in episodes.values()]
     names = list(dict.fromkeys(name for signals in plotted for name in signals))
     if len(names) > MOST_PANELS:  # the last ones say what the controller did
         title += f" ({MOST_PANELS} of {len(names)} quantities)"
@@ -66,7 +66,7 @@ def _draw(axes: Axes, times: np.ndarray, signal: Signal, ink: tuple) -> None:
     unit = f" ({one_line(signal.unit, 12)})" if signal.unit else ""
     axes.set_ylabel(textwrap.fill(one_line(signal.name.replace("_", " "), 24) + unit, 16))
     if 0 < len(signal.levels) <= MOST_LEVELS:
-        axes.set_yticks(range(len(signal.levels)), [one_line(it, 16) for it in signal.levels])
+        axes.set_yticks(range(len(signal.levels)), [one_line(word, 16) for word in signal.levels])
     axes.grid(True, color=palette.shares(palette.FLOOR))
     axes.margins(x=0.005)
 

@@ -9,7 +9,7 @@ from test_grids import METHODS, model_of
 
 from robosim.planning import dynamic
 from robosim.runs.playback import optimality, why_unmeasured
-from robosim.studies.greedy import GreedyJudge
+from robosim.studies.measures import GreedyJudge
 
 
 def run_on(client, **keys):

@@ -19,9 +19,8 @@ from robosim.errors import BadInput, Failure
 from robosim.runs import code
 from robosim.runs.folder import StoredRun
 from robosim.studies import batches
-from robosim.studies.batches import batches_of
+from robosim.studies.batches import batches_of, run_batch
 from robosim.studies.cases import Study, cases_of
-from robosim.studies.running import run_batch
 from robosim.training.bundle import Bundle
 from robosim.training.catalogue import find_controller
 

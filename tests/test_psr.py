@@ -15,7 +15,7 @@ from robosim.learning.controller import Agent
 from robosim.planning.pomdp import BeliefModel, Signals
 from robosim.planning.psr import exact_psr
 from robosim.runs import checkpoint
-from robosim.studies.prediction_error import prediction_error
+from robosim.studies.measures import prediction_error
 from robosim.training.evaluation import evaluate
 from robosim.training.plan import make_plan, retuned
 from robosim.training.training import Progress, Training

@@ -20,13 +20,12 @@ from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 from robosim.studies.answers import answers, exponent, growths
-from robosim.studies.batches import batches_of
+from robosim.studies.batches import _judge, batches_of, run_batch
 from robosim.studies.bootstrap import estimate
 from robosim.studies.cases import STUDIES, Study, cases_of, read_study
 from robosim.studies.findings import gather, judge
 from robosim.studies.folder import StudyFolder
-from robosim.studies.greedy import GreedyJudge
-from robosim.studies.running import _judge, run_batch
+from robosim.studies.measures import GreedyJudge
 from robosim.studies.workers import run_on_cluster
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world

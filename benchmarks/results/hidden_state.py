@@ -6,7 +6,7 @@ from robosim_controllers.psr import Fit
 from trials import designed, public_data, show, show_baselines, trained
 
 from robosim.learning.controller import Agent
-from robosim.studies.prediction_error import prediction_error
+from robosim.studies.measures import prediction_error
 from robosim.training.evaluation import evaluate
 from robosim.training.plan import make_plan, retuned
 from robosim.world.loader import load_scene

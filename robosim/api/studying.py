@@ -16,7 +16,7 @@ from robosim.arrays import Data
 from robosim.client.codec import plain
 from robosim.cores import cores
 from robosim.errors import BadInput, about
-from robosim.studies import running
+from robosim.studies import batches as running
 from robosim.studies.answers import Table, answers
 from robosim.studies.batches import batches_of
 from robosim.studies.cases import Case, Study, cases_of, find_study, read_study, study_from

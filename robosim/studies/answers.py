@@ -14,7 +14,7 @@ from robosim.learning.tabular import Tabular
 from robosim.studies.bootstrap import FEWEST_SEEDS, Estimate, band
 from robosim.studies.cases import Case, shown, titled
 from robosim.studies.findings import OF_TRAINING, Findings, Problem, Runs, best_of, ranking
-from robosim.studies.recorder import CLOCKS, OF_EPISODES
+from robosim.studies.measures import CLOCKS, OF_EPISODES
 from robosim.world.schemas import data_of
 
 # JOINED: Estimates and comparisons in words.

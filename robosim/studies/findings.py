@@ -11,11 +11,10 @@ import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.errors import BadInput, unknown
-from robosim.studies.batches import Work, marks_of, points_before_change
+from robosim.studies.batches import Result, Work, marks_of, points_before_change
 from robosim.studies.bootstrap import Estimate, estimate
 from robosim.studies.cases import Case, Study
-from robosim.studies.recorder import CLOCKS, OF_EPISODES
-from robosim.studies.running import Result
+from robosim.studies.measures import CLOCKS, OF_EPISODES
 from robosim.training.evaluation import practice_phases
 
 LOWER_IS_BETTER = ("length", "steps", "detour", "error", "regret", "loss", "updates")

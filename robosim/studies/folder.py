@@ -17,10 +17,9 @@ from robosim.arrays import Data
 from robosim.errors import BadInput
 from robosim.runs.folder import RUNS
 from robosim.runs.writing import cannot_write, is_empty, locked, remove_drafts, replacing
-from robosim.studies.batches import Work
+from robosim.studies.batches import Arrays, Work
 from robosim.studies.cases import Study, shown
 from robosim.studies.findings import Findings, Runs, is_median
-from robosim.studies.running import Arrays
 from robosim.text import printable
 
 

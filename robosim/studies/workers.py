@@ -10,8 +10,7 @@ from robosim.errors import BadInput, Failure
 from robosim.training.child import Child, Link
 
 if TYPE_CHECKING:  # a worker loads this module before numpy
-    from robosim.studies.batches import Work
-    from robosim.studies.running import Result
+    from robosim.studies.batches import Result, Work
 
 CONNECT_SECONDS = 10
 
@@ -56,7 +55,7 @@ def _result_of(work: "Work", child: Child) -> "Result | None":
 def serve(link: Link) -> None:
     """Be a worker. Idle linear-algebra threads would spin on the other workers' cores."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from robosim.studies.running import attempt
+    from robosim.studies.batches import attempt
 
     link.send("ready")
     while (message := link.receive())[0] == "work":
@@ -66,7 +65,7 @@ def serve(link: Link) -> None:
 
 def run_on_cluster(batches: list["Work"], address: str, say: Callable[[str], None]) -> Arrivals:
     """Yield results as they come. Dask gives a dead worker's batch to another."""
-    from robosim.studies.running import attempt
+    from robosim.studies.batches import attempt
 
     try:
         import distributed

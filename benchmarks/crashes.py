@@ -22,7 +22,8 @@ from driving import ROBOSIM, wait_for
 from serving import alive, workers_of
 
 from robosim.errors import BadInput
-from robosim.runs.folder import StoredRun, is_run
+from robosim.runs.folder import StoredRun
+from robosim.world.stored import is_run
 
 VICTIMS = ("controller", "service", "worker")
 TRIALS, AT_ONCE, LATEST = 50, 3, 12.0  # the kill comes up to LATEST seconds after the run begins

@@ -20,7 +20,8 @@ from driving import ROBOSIM, wait_for
 from serving import serving
 
 from robosim.client.keys import make_keys
-from robosim.runs.folder import StoredRun, is_run
+from robosim.runs.folder import StoredRun
+from robosim.world.stored import is_run
 
 SERVER, CLIENT = (f"robosim-{side}-{os.getpid()}" for side in ("server", "client"))
 STEPS, CUT_SECONDS = 150_000, 5

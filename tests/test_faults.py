@@ -15,7 +15,8 @@ from serving import alive, ask, plain, serving, workers_of
 from robosim.client.connection import Client, Unreachable
 from robosim.client.protocol import Refusal
 from robosim.errors import Failure
-from robosim.runs.folder import StoredRun, is_run
+from robosim.runs.folder import StoredRun
+from robosim.world.stored import is_run
 
 
 def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():

@@ -9,10 +9,11 @@ from driving import ROBOSIM, files_in, here, wait_for
 
 from robosim.checking import checked
 from robosim.errors import BadInput
-from robosim.runs.folder import StoredRun, is_run
+from robosim.runs.folder import StoredRun
 from robosim.runs.writing import locked
 from robosim.studies.cases import Study
 from robosim.studies.folder import StudyFolder
+from robosim.world.stored import is_run
 
 VALIDATED = ["maze", "--set", "train.step_limit=50", "--set", "validation={tables=3,episodes=2}"]
 

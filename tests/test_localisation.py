@@ -233,7 +233,7 @@ def test_a_run_from_before_the_filter_still_plays_without_it(client, tmp_path):
     said = json.loads((tmp_path / "run.json").read_text())
     for key in ("localisation", "forgets", "trusted_visits"):
         del said["parameters"][key]
-    (tmp_path / "run.json").write_text(json.dumps(said))
+    (tmp_path / "run.json").write_text(json.dumps(said | {"format": 2}))
 
     old = robosim.load(tmp_path).stored.plan.parameters
 

@@ -1,6 +1,7 @@
 """What users have stored must open in every later release. Add to tests/stored; never change it."""
 
 import csv
+import json
 import shutil
 
 import pytest
@@ -29,6 +30,28 @@ def test_a_stored_run_opens_evaluates_and_resumes(client, tmp_path, name, succes
     assert results.success.mean() >= success
     assert StoredRun.open(folder).progress.steps == steps + 640
     assert (folder / "episodes.csv").read_text().splitlines()[: len(rows)] == rows
+
+
+@pytest.mark.parametrize("name", ["arena-run", "corridor-run", "options-run"])
+def test_a_run_of_format_1_has_finished_if_it_chose_a_table(name):
+    assert "finished" not in json.loads((STORED / name / "run.json").read_text())
+
+    progress = StoredRun.open(STORED / name).progress
+
+    assert bool(progress.spent) == bool(progress.best)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "stored", sorted(STORED.parent.glob("*/*-run")), ids=lambda path: path.parent.name + path.name
+)
+def test_every_stored_run_is_reported_and_filmed(address, tmp_path, stored):
+    folder = shutil.copytree(stored, tmp_path / "run")
+    code = folder / "controller.py"
+    run = robosim.load(folder, connect=address, controller=code if code.exists() else None)
+
+    assert run.plot().axes
+    assert run.film().path.read_bytes().startswith(b"GIF")
 
 
 def test_a_stored_scene_means_what_it_meant():

@@ -5,6 +5,7 @@ This loads little, so that a command can start its service before it imports the
 
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ def refuse(reason: str, **flags: object) -> None:
     """Complain of the first flag that was given."""
     for name, value in flags.items():
         if value is not None:
-            raise BadInput(f"--{'no-' * (value is False)}{name}: {reason}")
+            flag = f"--no-{name}" if value is False else f"--{name}"
+            raise BadInput(f"{flag}: {reason}")
 
 
 def refuse_keys(keys: dict[str, Any], unread: Iterable[str], reason: str) -> None:
@@ -44,8 +46,6 @@ def keys_from(settings: Settings, **flags: int | None) -> dict[str, Any]:
 
 def whole(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
     """Take a count or a seed, which may be numpy's, or written as 3e4."""
-    from numbers import Real
-
     number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else least - 1
     if not (least <= number <= most and number == int(number)):
         raise BadInput(f"{name}: expected a whole number from {least} to {most:,}, not {value!r}")
@@ -54,6 +54,12 @@ def whole(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
 
 def path_of(place: Place) -> Path:
     return Path(expanduser(place))
+
+
+def named_runs(runs: Iterable[Any]) -> list[tuple[str, Any]]:
+    """Flatten runs and dictionaries of them to pairs. The name of one that has none is empty."""
+    tables = (given if isinstance(given, Mapping) else {"": given} for given in runs)
+    return [(str(name), run) for table in tables for name, run in table.items()]
 
 
 def typed(scene: Any) -> Any:

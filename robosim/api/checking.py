@@ -39,24 +39,28 @@ def check(controller: Place | type, rule: str) -> Result:
         mistakes.append(Finding("error", str(crash)))
 
     name = name_of(choice)
-    settings = f"α = {ALPHA}, γ = {GAMMA}" + f", λ = {LAMBDA}" * bool(RIGHT[rule][0].lambda_)
+    settings = f"α = {ALPHA}, γ = {GAMMA}"
+    if RIGHT[rule][0].lambda_:
+        settings += f", λ = {LAMBDA}"
     if form and not mistakes:
         verdict = f"{name} is right: its choices and all {STEPS} updates are those of {form.name}."
     else:
-        count = f"{len(mistakes)} mistake" + "s" * (len(mistakes) > 1)
+        count = "1 mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         verdict = f"{name} is not yet {rule}. The check, with {settings}, found {count}."
     paragraphs = [
         fill(verdict, WIDTH, break_long_words=False, break_on_hyphens=False),
-        *(_paragraph(f"{number}. ", it) for number, it in enumerate(mistakes, 1)),
-        *(_paragraph("Advice: ", it) for it in advice),
+        *(_paragraph(f"{number}. ", found) for number, found in enumerate(mistakes, 1)),
+        *(_paragraph("Advice: ", found) for found in advice),
     ]
     data = {
         "controller": name,
         "as": rule,
         "passed": not mistakes,
         "form": form.name if form else None,
-        "mistakes": [{"name": it.name, "words": it.words, **it.numbers} for it in mistakes],
-        "advice": [{"name": it.name, "words": it.words} for it in advice],
+        "mistakes": [
+            {"name": found.name, "words": found.words, **found.numbers} for found in mistakes
+        ],
+        "advice": [{"name": found.name, "words": found.words} for found in advice],
     }
     return Result(data, "\n\n".join(paragraphs))
 
@@ -67,4 +71,4 @@ def _paragraph(label: str, finding: Finding) -> str:
     opening = fill(
         first, WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
     )
-    return "\n".join([opening, *(indent + it for it in others)])
+    return "\n".join([opening, *(indent + line for line in others)])

@@ -1,4 +1,4 @@
-"""What is said along the way, in a terminal or a notebook.
+"""The terminal or notebook: what is said along the way, and the signals that stop the work.
 
 Names come from files and services, so all that is shown is first made harmless.
 """

@@ -33,7 +33,7 @@ def rules_of(run: StoredRun) -> Any:
 
 
 def match(client: Client, run: StoredRun, side: str | None, seed: int) -> Result:
-    """The world is in self-play, so that the person and the run can take turns in it."""
+    """Play one game against a person. The world is in self-play, so the two take turns in it."""
     rules, agent = rules_of(run), run.agent()
     if (side := (side or rules.SIDES[0]).upper()) not in rules.SIDES:
         raise unknown("--side", side, rules.SIDES)
@@ -61,16 +61,19 @@ def match(client: Client, run: StoredRun, side: str | None, seed: int) -> Result
 
 
 def every_game(run: StoredRun) -> Result:
+    """Count the wins, draws and losses of a run's table against every line of play."""
     rules, q = rules_of(run), run.progress.policy.get("q")
     if q is None or q.shape[1:] != rules.LEGAL.shape:
         raise BadInput(f"--check: {run.folder} has no table with a row for each position")
-    sides = {it.lower(): rules.every_game(q[0], first=it == rules.SIDES[0]) for it in rules.SIDES}
-    lines = [
-        f"As {side.upper()} it wins {it['wins']:,}, draws {it['draws']:,} and loses "
-        f"{it['losses']:,} of all the games that can be played against it."
-        for side, it in sides.items()
-    ]
-    return Result({**sides, "losses": sum(it["losses"] for it in sides.values())}, "\n".join(lines))
+    result, lines = {}, []
+    for side in rules.SIDES:
+        games = result[side.lower()] = rules.every_game(q[0], first=side == rules.SIDES[0])
+        lines.append(
+            f"As {side} it wins {games['wins']:,}, draws {games['draws']:,} and loses "
+            f"{games['losses']:,} of all the games that can be played against it."
+        )
+    losses = sum(games["losses"] for games in result.values())
+    return Result(result | {"losses": losses}, "\n".join(lines))
 
 
 def _ask(side: str, move: str, allowed: Flags) -> int | None:

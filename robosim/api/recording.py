@@ -10,22 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.arguments import (
+    Place,
+    Settings,
+    keys_from,
+    named_runs,
+    path_of,
+    reach,
+    typed,
+    whole,
+)
 from robosim.api.results import Result
 from robosim.api.run import Run
-from robosim.api.testing import baseline
+from robosim.api.testing import baseline, is_baseline
 from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.errors import BadInput, Failure, about
 from robosim.learning.controller import Functions
-from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
 from robosim.runs.writing import replacing, writing_output
 from robosim.studies.folder import write_sheet
-from robosim.training.catalogue import Choice, choice_of, name_of
+from robosim.training.catalogue import Choice, choice_of
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
 from robosim.views.replay import replay
@@ -59,22 +67,28 @@ def record(
     path, seed, other = path_of(out), whole("seed", seed), typed(scene)
     given, suffix = keys_from(settings), path.suffix.lower()
     beside = [beside] if isinstance(beside, str) else list(beside)
-    _check_out(path, sum(len(it) if isinstance(it, Mapping) else 1 for it in runs), len(beside))
+    named = named_runs(runs)
+    _check_out(path, len(named), len(beside))
     with writing_output(path, overwrite), reach(connect, keys) as access:
         client = access.client
-        players = _players(client, runs, controller, beside)
-        scenes = {name: checked_scene_for(client, it, other, given) for name, it in players.items()}
+        players = _players(client, named, choice_of(controller), beside)
+        scenes = {
+            name: checked_scene_for(client, player, other, given)
+            for name, player in players.items()
+        }
         first, *others = scenes.values()
-        if stranger := next((it for it in others if it.kind != first.kind), None):
+        if stranger := next((each for each in others if each.kind != first.kind), None):
             raise BadInput(f"a {first.kind} run and a {stranger.kind} run cannot share a record")
         kind = kind_named(first.kind)
         band = _band(band, kind.Episode.band, first)
         if suffix == ".mcap" and not kind.Topics:
             raise BadInput(f"--out {path}: a {first.kind} scene has no ROS 2 topics; use .csv")
-        episodes = {name: _played(client, it, scenes[name], seed) for name, it in players.items()}
+        episodes = {
+            name: _played(client, player, scenes[name], seed) for name, player in players.items()
+        }
 
-        summaries = [_summary(name, it, band) for name, it in episodes.items()]
-        captions = [_in_words(name, it, band) for name, it in episodes.items()]
+        summaries = [_summary(name, episode, band) for name, episode in episodes.items()]
+        captions = [_in_words(name, episode, band) for name, episode in episodes.items()]
         unlike = _differences(first, others)
         if suffix == ".csv":
             _write_table(path, episodes)
@@ -85,9 +99,11 @@ def record(
             with replacing(path) as draft:
                 write_bag(draft, episode, kind.Topics(first, episode.spec))
         else:
-            title = f"{first.name}, seed {seed}" + f"; the scenes differ in {unlike}" * bool(unlike)
+            title = f"{first.name}, seed {seed}"
+            if unlike:
+                title += f"; the scenes differ in {unlike}"
             time_plot(title, episodes, captions, band).save(path)
-    notes = [f"The runs' scenes differ in {unlike}; --scene gives them one."] * bool(unlike)
+    notes = [f"The runs' scenes differ in {unlike}; --scene gives them one."] if unlike else []
     result = {"file": str(path), **(summaries[0] if not others else {}), "runs": summaries}
     return Result(result, "\n".join([*captions, *notes, f"The record is in {path}"]))
 
@@ -115,29 +131,28 @@ def _band(band: Any, usual: float | None, scene: Scene) -> float | None:
     return usual if band is None else float(band)
 
 
-def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict[str, StoredRun]:
-    """As in `eval`, a `controller` is either the run's own file or a baseline in its place."""
-    players, choice = [], choice_of(controller)
-    for it in runs:
-        for name, run in it.items() if isinstance(it, Mapping) else [("", it)]:
-            folder, loaded = path_of(run), run.stored if isinstance(run, Run) else None
-            if choice and not code.is_own(
-                folder, manifest := Manifest.read(folder), name_of(choice) or ""
-            ):
-                functions = loaded.plan.functions if loaded else Functions()
-                stored = baseline(client, folder, manifest, choice, functions)
-                own = Path(stored.plan.name).name
-            else:
-                own, stored = folder.resolve().name, loaded or StoredRun.open(folder, choice)
-            players.append((str(name) or own, stored))
+def _players(
+    client: Client, runs: list[tuple[str, Any]], choice: Choice, beside: list
+) -> dict[str, StoredRun]:
+    """As in `eval`, a `choice` is either the run's own file or a baseline in its place."""
+    players = []
+    for name, run in runs:
+        folder, loaded = path_of(run), run.stored if isinstance(run, Run) else None
+        if is_baseline(folder, choice):
+            functions = loaded.plan.functions if loaded else Functions()
+            stored = baseline(client, folder, Manifest.read(folder), choice, functions)
+            players.append((name or Path(stored.plan.name).name, stored))
+        else:
+            stored = loaded or StoredRun.open(folder, choice)
+            players.append((name or folder.resolve().name, stored))
     first = players[0][1]
-    for it in map(choice_of, beside):
-        plan = replace(make_plan(first.plan.scene, it), functions=first.plan.functions)
+    for controller in beside:
+        plan = make_plan(first.plan.scene, choice_of(controller))
+        plan = replace(plan, functions=first.plan.functions)
         if learns(client, plan):
             raise BadInput(f"--beside {plan.name}: it must learn first; train it, and name its run")
-        players.append(
-            (Path(plan.name).name, StoredRun(first.folder, plan, Progress(plan.new_agent())))
-        )
+        stored = StoredRun(first.folder, plan, Progress(plan.new_agent()))
+        players.append((Path(plan.name).name, stored))
     names = [name for name, _ in players]
     return {
         name if names.count(name) == 1 else f"{name} ({number})": stored
@@ -146,29 +161,29 @@ def _players(client: Client, runs: tuple, controller: Any, beside: list) -> dict
 
 
 def _played(client: Client, run: StoredRun, scene: Scene, seed: int) -> Episode:
-    it = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
-    views = [it.steps[0].before, *(step.after for step in it.steps)]
+    played = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
+    views = [played.steps[0].before, *(step.after for step in played.steps)]
     return kind_named(scene.kind).Episode(
-        spec=it.spec,
+        spec=played.spec,
         observations=np.concatenate([view.observation for view in views]),
-        looks=it.looks,
-        states=np.concatenate([step.before.state for step in it.steps]),
-        actions=np.concatenate([step.action for step in it.steps]),
-        rewards=np.concatenate([step.reward for step in it.steps]),
-        outcome=it.outcome,
+        looks=played.looks,
+        states=np.concatenate([step.before.state for step in played.steps]),
+        actions=np.concatenate([step.action for step in played.steps]),
+        rewards=np.concatenate([step.reward for step in played.steps]),
+        outcome=played.outcome,
     )
 
 
 def _differences(first: Scene, others: list[Scene]) -> str:
     """Name the keys by which a comparison may be unfair."""
     harmless = {"name", "description", "controller", "train", *first.policy_keys}
-    ours, theirs = data_of(first), [data_of(it) for it in others]
-    keys = [key for key in ours if any(it[key] != ours[key] for it in theirs)]
+    ours, theirs = data_of(first), [data_of(other) for other in others]
+    keys = [key for key in ours if any(data[key] != ours[key] for data in theirs)]
     return ", ".join(key for key in keys if key not in harmless)
 
 
 def _write_table(path: Path, episodes: dict[str, Episode]) -> None:
-    tables = {name: list(it.columns()) for name, it in episodes.items()}
+    tables = {name: list(episode.columns()) for name, episode in episodes.items()}
     headers = {tuple(name for name, _ in table) for table in tables.values()}
     if len(tables) == 1:
         (table,) = tables.values()
@@ -187,7 +202,7 @@ def _write_table(path: Path, episodes: dict[str, Episode]) -> None:
 def _summary(name: str, episode: Episode, band: float | None) -> Data:
     facts = {"name": name, "steps": len(episode.actions), "outcome": episode.outcome}
     facts["return"] = float(episode.rewards.sum())
-    return facts | {it.name: it.value for it in episode.measures(band)}
+    return facts | {measure.name: measure.value for measure in episode.measures(band)}
 
 
 def _in_words(name: str, episode: Episode, band: float | None) -> str:
@@ -195,9 +210,9 @@ def _in_words(name: str, episode: Episode, band: float | None) -> str:
     ending = spec.outcome_in_words(episode.outcome).replace("running", "cut short")
     length = f"{steps * spec.dt:.4g} s" if spec.dt else f"{steps:,} steps"
     measures = episode.measures(band) or [Measure("return", "", episode.rewards.sum())]
-    figures = (
-        f"{it.name.replace('_', ' ')} "
-        + ("never" if it.value is None else f"{it.value:.4g} {it.unit}".strip().replace(" °", "°"))
-        for it in measures
-    )
-    return f"{name}: {ending} ({length}); {', '.join(figures)}"
+    return f"{name}: {ending} ({length}); {', '.join(map(_measure_in_words, measures))}"
+
+
+def _measure_in_words(measure: Measure) -> str:
+    value = "never" if measure.value is None else f"{measure.value:.4g} {measure.unit}"
+    return f"{measure.name.replace('_', ' ')} {value}".strip().replace(" °", "°")

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from robosim.views.style import StyledFigure
 
 REPORT_EPISODES = 3
-# JOINED: What a test says: `eval`'s, and the short one with which training ends.
 
 
 class Evaluation(Result):
@@ -103,14 +102,12 @@ def _in_words(summary: Data) -> str:
 
 
 def _figures_in_words(results: Results) -> str:
-    parts = [
-        f"{name.replace('_', ' ')} "
-        + (f"{value:.1%}" if unit == "share" else f"{value:.3g} {unit}".strip())
-        for (name, value), unit in zip(
-            results.pooled().items(), results.units.values(), strict=True
-        )
-        if value is not None
-    ]
+    parts = []
+    for name, value in results.pooled().items():
+        if value is not None:
+            unit = results.units[name]
+            amount = f"{value:.1%}" if unit == "share" else f"{value:.3g} {unit}".strip()
+            parts.append(f"{name.replace('_', ' ')} {amount}")
     words = ", ".join(parts)
     return words and f"\n{words[0].upper()}{words[1:]}."
 
@@ -126,7 +123,10 @@ def tested(
     seed: int,
     controller: Choice = None,
 ) -> Evaluation:
-    """A policy that was learned without bodies, and drives one, also gets a report in `folder`."""
+    """Test a run, or a baseline in its place, as `robosim eval` does.
+
+    A policy that was learned without bodies, and drives one, also gets a report in `folder`.
+    """
     run, notice = _with_baseline(client, run, folder, controller)
     trained = run.plan.scene
     if physical:
@@ -177,17 +177,22 @@ def _with_baseline(
     client: Client, run: StoredRun, folder: Path, controller: Choice
 ) -> tuple[StoredRun, str]:
     """Return the run that is to play, and a line that says what is not its own."""
-    if not (name := name_of(controller)):
-        return run, ""
+    name = name_of(controller) or ""
     if names_a_part(name):
-        part, _, instead = (it.strip() for it in name.rpartition("="))
+        part, _, instead = (word.strip() for word in name.rpartition("="))
         return _swapped(run, part, instead), in_place(instead, part)
-    if code.is_own(folder, manifest := Manifest.read(folder), name):
+    if not is_baseline(folder, controller):
         return run, ""
     features = Functions(features=run.plan.functions.features)
-    return baseline(client, folder, manifest, controller, features), in_place(
-        name, manifest.controller
-    )
+    manifest = Manifest.read(folder)
+    stand_in = baseline(client, folder, manifest, controller, features)
+    return stand_in, in_place(name, manifest.controller)
+
+
+def is_baseline(folder: Path, controller: Choice) -> bool:
+    """Tell whether a controller was given, and is not the one that trained a run."""
+    name = name_of(controller)
+    return bool(name and not code.is_own(folder, Manifest.read(folder), name))
 
 
 def in_place(baseline: str, replaced: str) -> str:

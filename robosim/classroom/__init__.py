@@ -1,5 +1,5 @@
-"""Holds a student's controller against a rule, by what it does and never by its text.
+"""For a class: marks a student's learner, and tells the lobby how a run is going.
 
-`trials` feeds it fixed transitions. `choices` judges its actions, and `updates` its table, by the
-right `rules` and the usual `mistakes`.
+A learner is marked by what it does, and never by its text. `trials` feeds it fixed transitions,
+and `marking` holds its choices and updates against the right `rules` and the usual mistakes.
 """

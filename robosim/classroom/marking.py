@@ -6,21 +6,19 @@ from itertools import combinations
 import numpy as np
 
 from robosim.arrays import Flags, Floats, Ints
-from robosim.classroom.rules import TOLERANCE, Mistake, Prediction, Rule, mistakes_in
+from robosim.classroom.rules import TOLERANCE, Expectation, Mistake, Rule, mistakes_in
 from robosim.classroom.trials import (
     ACTIONS,
     ALPHA,
     GAMMA,
     STATES,
     VALUES,
+    Backup,
     Finding,
-    Trial,
-    Update,
+    Harness,
     updates_of,
 )
 from robosim.learning.controller import Controller
-
-# JOINED: Judges `learn`: finds the fewest mistakes that account for every update that it made.
 
 MOST_MISTAKES = 3  # that are told apart in one rule
 
@@ -28,14 +26,14 @@ MOST_MISTAKES = 3  # that are told apart in one rule
 def judge_updates(kind: type[Controller], forms: list[Rule]) -> tuple[Rule | None, list[Finding]]:
     """Return the right form that the controller follows, or else what is wrong."""
     (updates,) = updates_of(kind)
-    if all(np.array_equal(it.before, it.after) for it in updates):
+    if all(np.array_equal(step.before, step.after) for step in updates):
         words = "It never changes the table q. Store the new value there."
         return None, [_shown("no-update", words, forms[0], updates, 0)]
     if not (explanation := _explanation(forms, updates)):
         return None, [_unexplained(forms, updates)]
     form, mistakes = explanation
     if mistakes:
-        return None, [_example(form, it, mistakes, updates) for it in mistakes]
+        return None, [_example(form, mistake, mistakes, updates) for mistake in mistakes]
     for updates in updates_of(kind, copies=2):
         if (number := form.agrees_for(updates)) < len(updates):
             words = (
@@ -58,15 +56,16 @@ def advice_on_updates(kind: type[Controller], form: Rule) -> list[Finding]:
 
 
 def _with(form: Rule, mistakes: Iterable[Mistake]) -> Rule:
-    return form._replace(**{it.part: it.value for it in mistakes})
+    return form._replace(**{mistake.part: mistake.value for mistake in mistakes})
 
 
 def _explanation(
-    forms: list[Rule], updates: list[Update]
+    forms: list[Rule], updates: list[Backup]
 ) -> tuple[Rule, tuple[Mistake, ...]] | None:
+    """Find the fewest mistakes that account for every update that the student made."""
     for count in range(MOST_MISTAKES + 1):
         for mistakes in combinations(mistakes_in(forms), count):
-            if len({it.part for it in mistakes}) == count:
+            if len({mistake.part for mistake in mistakes}) == count:
                 # The rarer forms would make the longest search several times as long.
                 for form in forms if count < MOST_MISTAKES else forms[:2]:
                     if _with(form, mistakes).agrees_for(updates) == len(updates):
@@ -75,17 +74,17 @@ def _explanation(
 
 
 def _example(
-    form: Rule, mistake: Mistake, among: tuple[Mistake, ...], updates: list[Update]
+    form: Rule, mistake: Mistake, among: tuple[Mistake, ...], updates: list[Backup]
 ) -> Finding:
     """Show the first update that this mistake changes."""
-    number = _with(form, (it for it in among if it is not mistake)).agrees_for(updates)
+    number = _with(form, (other for other in among if other is not mistake)).agrees_for(updates)
     return _shown(mistake.name, mistake.words, form, updates, number)
 
 
-def _unexplained(forms: list[Rule], updates: list[Update]) -> Finding:
-    form = max(forms, key=lambda it: it.agrees_for(updates))
+def _unexplained(forms: list[Rule], updates: list[Backup]) -> Finding:
+    form = max(forms, key=lambda rule: rule.agrees_for(updates))
     number = form.agrees_for(updates)
-    step, right = updates[number], list(form.predictions(updates))[number]
+    step, right = updates[number], list(form.expectations(updates))[number]
     if ((step.after != step.before) & (right.traces == 0)).any():
         words = "It updates the wrong entry. A step teaches about the state left, and its action."
         return _shown("wrong-entry", words, form, updates, number)
@@ -93,9 +92,9 @@ def _unexplained(forms: list[Rule], updates: list[Update]) -> Finding:
     return _shown("wrong-update", words, form, updates, number)
 
 
-def _shown(name: str, words: str, form: Rule, updates: list[Update], number: int) -> Finding:
+def _shown(name: str, words: str, form: Rule, updates: list[Backup], number: int) -> Finding:
     """Add one update to the words, with its numbers filled in."""
-    step, right = updates[number], list(form.predictions(updates))[number]
+    step, right = updates[number], list(form.expectations(updates))[number]
     wrong = ~(np.abs(step.after - right.q) < TOLERANCE)
     strays = wrong & (right.traces == 0)
     entry = step.state, step.action
@@ -120,25 +119,26 @@ def _shown(name: str, words: str, form: Rule, updates: list[Update], number: int
     return Finding(name, "\n".join(lines), numbers)
 
 
-def _transition(step: Update, after_another: bool) -> str:
+def _transition(step: Backup, after_another: bool) -> str:
     entry, values = (step.state, step.action), map(_number, step.before[step.next_state])
+    opening = "A new episode had just begun. " if after_another else ""
     then = "time ran out" if step.ended else f"action {step.next_action} came next"
     return (
         f"Action {step.action} led from state {step.state} to state {step.next_state}, with a "
         f"reward of {_number(step.reward)}, and {'the task ended' if step.terminated else then}.\n"
-        f"{'A new episode had just begun. ' * after_another}Q{entry} was "
+        f"{opening}Q{entry} was "
         f"{_number(step.before[entry])}, and state {step.next_state} had the values "
         f"{', '.join(values)}."
     )
 
 
-def _arithmetic(step: Update, right: Prediction, entry: tuple[int, ...], traced: bool) -> str:
+def _arithmetic(step: Backup, right: Expectation, entry: tuple[int, ...], traced: bool) -> str:
     old, trace = step.before[entry], right.traces[entry]
     if not trace:
         return f"Q{entry} stays at {_number(old)}"
     future = "" if step.terminated else f" + {GAMMA} × {_term(right.future)}"
     error = f"{_number(step.reward)}{future} − {_term(step.before[step.state, step.action])}"
-    weight = f" × a trace of {_number(trace)}" * traced
+    weight = f" × a trace of {_number(trace)}" if traced else ""
     return f"Q{entry} = {_number(old)} + {ALPHA} × ({error}){weight} = {_number(right.q[entry])}"
 
 
@@ -150,8 +150,7 @@ def _term(value: float) -> str:
     return f"({_number(value)})" if value < 0 else _number(value)
 
 
-# JOINED: Judges `act`, by counting what it chooses from fixed values.
-
+# `act` is judged by counting what it chooses from fixed values.
 CHOICES = 400  # in each count
 SLACK = 0.11  # in a share of them: over four standard deviations
 ASKED = np.arange(CHOICES) % STATES
@@ -159,9 +158,9 @@ BEST, WORST = VALUES.argmax(axis=1)[ASKED], VALUES.argmin(axis=1)[ASKED]
 
 
 def judge_choices(kind: type[Controller]) -> list[Finding]:
-    trial = Trial(kind, VALUES, CHOICES, learning=False)
-    tested = trial.act(trial.view(ASKED))
-    if not np.array_equal(trial.q, VALUES):
+    harness = Harness(kind, VALUES, CHOICES, learning=False)
+    tested = harness.act(harness.view(ASKED))
+    if not np.array_equal(harness.q, VALUES):
         words = "It changes the table q as it starts or acts, so a test would lose what it learned."
         return [Finding("changes-table", words)]
     exploring = _chosen(kind, epsilon=1.0)
@@ -216,15 +215,15 @@ def advice_on_choices(kind: type[Controller]) -> list[Finding]:
 def _chosen(
     kind: type[Controller], epsilon: float, values: Floats = VALUES, allowed: Flags | bool = True
 ) -> Ints:
-    trial = Trial(kind, values, CHOICES, epsilon)
-    return trial.act(trial.view(ASKED, allowed))
+    harness = Harness(kind, values, CHOICES, epsilon)
+    return harness.act(harness.view(ASKED, allowed))
 
 
 def _not_greedy(tested: Ints, exploring: Ints) -> Finding:
     missed = tested != BEST
     if (tested.reshape(-1, STATES) == tested[:STATES]).all():  # so it is not by chance
         state = int(missed.argmax())
-        values = ", ".join(f"{it:g}".replace("-", "−") for it in VALUES[state])
+        values = ", ".join(f"{value:g}".replace("-", "−") for value in VALUES[state])
         which = "takes the worst action" if (tested == WORST).all() else "misses the best action"
         words = (
             f"It {which}. In a test, from the values {values}, it chose action {tested[state]} "

@@ -18,8 +18,9 @@ INTERVAL = 0.5  # seconds
 
 
 class Reporting:
+    """The reports of one run. `sent` is how many of its episodes the lobby has had."""
+
     def __init__(self, client: Client, run: StoredRun, sent: int = 0) -> None:
-        """`sent` is how many of the run's episodes the lobby has had."""
         self._client, self._run, self._sent, self._due = client, run, sent, 0.0
         self._only_practice = practice_phases(run.plan)[-1]
 

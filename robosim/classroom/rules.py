@@ -6,28 +6,26 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from robosim.arrays import Floats
-from robosim.classroom.trials import ALPHA, EPSILON, GAMMA, LAMBDA, VALUES, Update
-
-# JOINED: The rules of q-learning, sarsa and td-lambda, in parts, so that any part can be got wrong.
+from robosim.classroom.trials import ALPHA, EPSILON, GAMMA, LAMBDA, VALUES, Backup
 
 TOLERANCE = 1e-4
 
 
 # Each of these returns what the next state may be taken to be worth.
-def best(step: Update) -> list[float]:
+def best(step: Backup) -> list[float]:
     return [max(any_action(step))]
 
 
-def any_action(step: Update) -> list[float]:
+def any_action(step: Backup) -> list[float]:
     return step.before[step.next_state, step.next_allowed].tolist()
 
 
-def taken(step: Update) -> list[float]:
+def taken(step: Backup) -> list[float]:
     """After a time-out the next action is never taken, so it may have been any."""
     return any_action(step) if step.ended else [step.before[step.next_state, step.next_action]]
 
 
-def expected(step: Update) -> list[float]:
+def expected(step: Backup) -> list[float]:
     return [(1 - EPSILON) * best(step)[0] + EPSILON * float(np.mean(any_action(step)))]
 
 
@@ -48,7 +46,9 @@ def dutch(z: Floats, chosen: Floats) -> Floats:
     return z + chosen * (1 - ALPHA * z)
 
 
-class Prediction(NamedTuple):
+class Expectation(NamedTuple):
+    """What a rule would have done at a step."""
+
     q: Floats  # the table after a step
     future: float
     traces: Floats
@@ -58,26 +58,26 @@ class Rule(NamedTuple):
     """Q ← Q + α [r + γ future − Q(s, a)] z. A one-step rule is one with λ = 0."""
 
     name: str
-    future: Callable[[Update], list[float]]
+    future: Callable[[Backup], list[float]]
     lambda_: float = 0.0
     alpha: float = ALPHA
     gamma: float = GAMMA
     change: Callable[..., float] = lambda α, r, γ, future, q: α * (r + γ * future - q)
-    skips: Callable[[Update], bool] = lambda step: False
-    bootstraps: Callable[[Update], bool] = lambda step: not step.terminated
-    mark: Callable[[Floats, Floats], Floats] = replacing
-    fade: Callable[[float, float], float] = lambda γ, λ: γ * λ
-    clears: Callable[[Update], bool] = lambda step: step.ended
-    uses: Literal["marked", "unmarked", "faded"] = "marked"  # which traces the update takes
+    skips: Callable[[Backup], bool] = lambda step: False
+    bootstraps: Callable[[Backup], bool] = lambda step: not step.terminated
+    bump: Callable[[Floats, Floats], Floats] = replacing  # the trace of the action taken
+    decay: Callable[[float, float], float] = lambda γ, λ: γ * λ
+    clears: Callable[[Backup], bool] = lambda step: step.ended
+    uses: Literal["bumped", "unbumped", "decayed"] = "bumped"  # which traces the update takes
     true_online: bool = False  # van Seijen and Sutton, 2014
 
-    def predictions(self, updates: list[Update]) -> Iterator[Prediction]:
+    def expectations(self, updates: list[Backup]) -> Iterator[Expectation]:
         """Yield what it would do at each step, from the table that the student had there."""
-        z, fade, foreseen = np.zeros(VALUES.shape), self.fade(self.gamma, self.lambda_), 0.0
+        z, decay, foreseen = np.zeros(VALUES.shape), self.decay(self.gamma, self.lambda_), 0.0
         for step in updates:
-            entry, marked = (step.state, step.action), z.copy()
-            marked[step.state] = self.mark(z[step.state], _CHOSEN[step.action])
-            used = {"marked": marked, "unmarked": z, "faded": fade * marked}[self.uses]
+            entry, bumped = (step.state, step.action), z.copy()
+            bumped[step.state] = self.bump(z[step.state], _CHOSEN[step.action])
+            used = {"bumped": bumped, "unbumped": z, "decayed": decay * bumped}[self.uses]
             old, choices = step.before[entry], []
             for future in self.future(step) if self.bootstraps(step) else [0.0]:
                 change = self.change(self.alpha, step.reward, self.gamma, future, old)
@@ -85,15 +85,15 @@ class Rule(NamedTuple):
                 if self.true_online:
                     q += self.alpha * (old - foreseen) * used
                     q[entry] -= self.alpha * (old - foreseen)
-                choices.append(Prediction(q, future, used))
-            nearest = min(choices, key=lambda it: np.abs(it.q - step.after).max())
+                choices.append(Expectation(q, future, used))
+            nearest = min(choices, key=lambda choice: np.abs(choice.q - step.after).max())
             yield nearest
-            z, foreseen = marked * (0.0 if self.clears(step) else fade), nearest.future
+            z, foreseen = bumped * (0.0 if self.clears(step) else decay), nearest.future
 
-    def agrees_for(self, updates: list[Update]) -> int:
+    def agrees_for(self, updates: list[Backup]) -> int:
         """Return how many updates it makes as the student did, before the first that differs."""
-        for number, prediction in enumerate(self.predictions(updates)):
-            if not np.abs(prediction.q - updates[number].after).max() < TOLERANCE:
+        for number, expectation in enumerate(self.expectations(updates)):
+            if not np.abs(expectation.q - updates[number].after).max() < TOLERANCE:
                 return number
         return len(updates)
 
@@ -113,19 +113,18 @@ RIGHT = {
     "sarsa": [Rule(name, future) for name, future in _SARSAS.items()],
     "td-lambda": [
         *(
-            Rule(f"{name}(λ) with {traces}", future, LAMBDA, mark=mark)
+            Rule(f"{name}(λ) with {traces}", future, LAMBDA, bump=bump)
             for name, future in _SARSAS.items()
-            for traces, mark in _TRACES.items()
+            for traces, bump in _TRACES.items()
         ),
-        Rule("true online Sarsa(λ)", taken, LAMBDA, mark=dutch, true_online=True),
+        Rule("true online Sarsa(λ)", taken, LAMBDA, bump=dutch, true_online=True),
     ],
 }
 
 
-# JOINED: The usual mistakes in an update. Each puts something else in place of one part of a rule.
-
-
 class Mistake(NamedTuple):
+    """A usual mistake in an update, which puts `value` in place of one `part` of a Rule."""
+
     name: str
     part: str
     value: Any
@@ -139,7 +138,7 @@ def _of(part: str, *rows: tuple[str, Any, str]) -> list[Mistake]:
 def _fixed(part: str, letter: str, *values: float) -> list[Mistake]:
     name = part.rstrip("_")
     words = f"It takes {letter} to be {{}}, whatever the run says. Read it from the run's settings."
-    return [Mistake(f"fixed-{name}", part, it, words.format(it)) for it in values]
+    return [Mistake(f"fixed-{name}", part, value, words.format(value)) for value in values]
 
 
 ENDINGS = _of(
@@ -264,7 +263,7 @@ CONSTANTS = _fixed("alpha", "α", 0.01, 0.05, 0.1, 0.2, 0.5) + _fixed("gamma", "
 
 TRACES = [
     *_of(
-        "fade",
+        "decay",
         ("no-traces", lambda γ, λ: 0.0, "It updates only the latest step, so it has no traces."),
         ("traces-not-decayed", lambda γ, λ: 1.0, "Its traces never decay. Multiply them by γλ."),
         ("traces-without-gamma", lambda γ, λ: λ, "Its traces decay by λ alone, and not by γλ."),
@@ -286,8 +285,8 @@ TRACES = [
     ),
     *_of(
         "uses",
-        ("trace-raised-late", "unmarked", "It raises the step's trace only after the update."),
-        ("trace-decayed-early", "faded", "It decays the step's own trace before the update."),
+        ("trace-raised-late", "unbumped", "It raises the step's trace only after the update."),
+        ("trace-decayed-early", "decayed", "It decays the step's own trace before the update."),
     ),
     *_fixed("lambda_", "λ", 0.5, 0.7, 0.8, 0.9, 0.95),
 ]
@@ -299,7 +298,9 @@ ONE_STEP = _of(
 
 def mistakes_in(forms: list[Rule]) -> list[Mistake]:
     """Return the mistakes that can be made in a rule, given its right forms."""
-    futures = [it for it in FUTURES if it.value not in {form.future for form in forms}]
+    futures = [
+        mistake for mistake in FUTURES if mistake.value not in {form.future for form in forms}
+    ]
     return [
         *ENDINGS,
         *futures,

@@ -34,6 +34,8 @@ STEPS = 5 * sum(len(rewards) for _, rewards, _ in EPISODES)
 
 
 class Finding(NamedTuple):
+    """A mistake, or a piece of advice."""
+
     name: str  # for programs
     words: str
     numbers: Data = {}  # of the update that shows it
@@ -43,7 +45,7 @@ class Crash(Failure):
     """The controller raised an exception, or gave something that is no action."""
 
 
-class Update(NamedTuple):
+class Backup(NamedTuple):
     """One step of one copy, with its table on either side."""
 
     state: int
@@ -58,8 +60,8 @@ class Update(NamedTuple):
     after: Floats
 
 
-class Trial:
-    """A controller that is given `values`, as a resumed run's would be."""
+class Harness:
+    """A student's controller with no world, whose table starts at `values`."""
 
     def __init__(
         self,
@@ -100,41 +102,45 @@ class Trial:
         return actions
 
     def learn(self, step: Step) -> None:
-        last = "last " * bool(step.ended[0])
-        doing = f"learning from a {last}step, from state {step.before.state[0]} to "
-        with _running(doing + str(step.after.state[0])):
+        which = "a last step" if step.ended[0] else "a step"
+        before, after = step.before.state[0], step.after.state[0]
+        with _running(f"learning from {which}, from state {before} to {after}"):
             self._controller.learn(step)
             self._controller.calibrate(step)
             self._controller.agent.steps += len(step.action)
             self._controller.observe(step)
 
 
-def updates_of(kind: type[Controller], copies: int = 1, masked: bool = False) -> list[list[Update]]:
+def updates_of(kind: type[Controller], copies: int = 1, masked: bool = False) -> list[list[Backup]]:
     """Play the episodes with the controller's own actions, and return each copy's updates.
 
     Each copy has states of its own, so the order of the copies cannot matter. Its values are put
     back after each episode, which keeps the numbers easy to follow. If `masked`, the action that
     is best in `VALUES` is not allowed.
     """
-    trial = Trial(kind, np.tile(VALUES, (copies, 1)), copies)
-    allowed = VALUES.max(axis=1, keepdims=True) + (not masked) > VALUES
-    first_rows, updates = STATES * np.arange(copies), list[list[Update]]([] for _ in range(copies))
+    harness = Harness(kind, np.tile(VALUES, (copies, 1)), copies)
+    allowed = np.ones(VALUES.shape, bool)
+    if masked:
+        allowed[range(STATES), VALUES.argmax(axis=1)] = False
+    first_rows = STATES * np.arange(copies)
+    updates: list[list[Backup]] = [[] for _ in range(copies)]
     for rows in islice(zip(*map(_transitions, range(copies)), strict=True), STEPS + 1):
         state, reward, next_state, outcome = map(np.array, zip(*rows, strict=True))
-        view, onward = (trial.view(first_rows + it, allowed[it]) for it in (state, next_state))
-        action, before = trial.act(view), np.split(trial.q.copy(), copies)
+        view = harness.view(first_rows + state, allowed[state])
+        onward = harness.view(first_rows + next_state, allowed[next_state])
+        action, before = harness.act(view), np.split(harness.q.copy(), copies)
         ends = outcome == GOAL, outcome != RUNNING
-        trial.learn(Step(view, action, reward.astype(float), onward, *ends, outcome))
-        for copy, q in enumerate(np.split(trial.q, copies)):
+        harness.learn(Step(view, action, reward.astype(float), onward, *ends, outcome))
+        for copy, q in enumerate(np.split(harness.q, copies)):
             s, a, s2 = int(state[copy]), int(action[copy]), int(next_state[copy])
-            terminated, ended = (bool(it[copy]) for it in ends)
+            terminated, ended = (bool(flags[copy]) for flags in ends)
             if updates[copy]:
                 updates[copy][-1] = updates[copy][-1]._replace(next_action=a)
             facts = s, a, float(reward[copy]), s2, 0, allowed[s2], terminated, ended
-            updates[copy].append(Update(*facts, before[copy], q.copy()))
+            updates[copy].append(Backup(*facts, before[copy], q.copy()))
             if ended:
                 q[:] = VALUES
-    return [it[:STEPS] for it in updates]
+    return [steps[:STEPS] for steps in updates]
 
 
 def _transitions(copy: int) -> Iterator[tuple[int, int, int, int]]:

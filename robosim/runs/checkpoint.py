@@ -1,14 +1,17 @@
-"""policy.npz: the tables, and the counts that belong with them. Writing it commits a checkpoint.
+"""The three files of a checkpoint: run.json, policy.npz and episodes.csv.
 
-The policy's tables have plain names. The first stage's start with early/, and each later stage's
-with stages/STEPS/. Other entries start with latest/, progress/ or code/.
+Writing policy.npz commits a checkpoint. episodes.csv only grows, and policy.npz says how many of
+its rows count. run.json is written last.
 """
 
+import os
 import platform
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -17,20 +20,77 @@ import msgspec
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from robosim.arrays import Array
 from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Agent, Tables
-from robosim.runs.writing import replacing
+from robosim.runs.writing import cannot_write, replacing
 from robosim.training.bundle import COPY, HELPERS, Bundle
-from robosim.training.progress import Progress, RoundTest, Score
-from robosim.world.stored import FORMAT as FORMAT
-from robosim.world.stored import is_run as is_run
+from robosim.training.progress import EPISODE, Progress, RoundTest, Score
 from robosim.world.stored import read_run
 
-MAX_BYTES = 4_000_000_000
+MAX_BYTES = 4_000_000_000  # of policy.npz, unpacked
+COLUMNS = ("episode", *(EPISODE.names or ()))  # of episodes.csv
+_ROW = "%d,%d,%.3f,%d,%d,%d,%r,%d,%.0f\n"
+
+
+class Manifest(msgspec.Struct, omit_defaults=True):
+    """run.json: what a run is, and how far it has come."""
+
+    format: PositiveCount
+    controller: str
+    seed: Seed
+    parameters: dict[str, Any]  # as the run began; `changes` has each one made by hand since
+    budget: dict[str, Any]
+    steps: Count
+    seconds: NonNegative
+    simulated_seconds: float
+    changes: list[dict[str, Any]]
+    versions: dict[str, str]
+    scene: dict[str, Any]
+    finished: bool  # training came to its end, which may be short of the budget
+    latest_parameters: dict[str, Any] | None = None  # as they are now, if that differs
+    code: str = ""  # the digest of a user's controller
+    checks: list[RoundTest] = []  # of the rounds after which training went on
+    tests: list[Score] = []  # periodic, and those that ended training
+    best_steps: Count | None = None  # after which the policy was learned, if it was chosen
+    # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.
+    needs: dict[str, list[float]] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        data = read_run(folder)
+        with about(folder / "run.json"), about("damaged"):
+            return checked(data, cls)
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the features that Python gave the run."""
+        return [need.partition(".")[2] for need in self.needs if need.startswith("features.")]
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / "run.json") as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Return the versions of Python and of the libraries on which a run's numbers depend."""
+    found = {"python": platform.python_version()}
+    for package in ("robosim", "pybullet", "numpy", "numba", "pyzmq"):
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            found[package] = "absent"
+    return found
 
 
 def write(path: Path, progress: Progress, code: Bundle | None = None) -> None:
+    """Write policy.npz: the tables, the counts that belong with them, and a user's code.
+
+    The policy's tables have plain names. The first stage's start with early/, and each later
+    stage's with stages/STEPS/. Other entries start with latest/, progress/ or code/.
+    """
     agent = progress.agent
     counts = (progress.steps, len(progress.history), progress.phase, agent.steps)
     early_steps = min(progress.stages, default=0)
@@ -98,48 +158,46 @@ def _opened(path: Path) -> Iterator[NpzFile]:
         raise BadInput(f"{path}: missing or damaged: {error}") from None
 
 
-# JOINED: run.json: what a run is, and how far it has come.
+def write_episodes(path: Path, episodes: Array) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(f"{','.join(COLUMNS)}\n".encode() + _rows(episodes, 0))
 
 
-class Manifest(msgspec.Struct, omit_defaults=True):
-    format: PositiveCount
-    controller: str
-    seed: Seed
-    parameters: dict[str, Any]  # as the run began; `changes` has each one made by hand since
-    budget: dict[str, Any]
-    steps: Count
-    seconds: NonNegative
-    simulated_seconds: float
-    changes: list[dict[str, Any]]
-    versions: dict[str, str]
-    scene: dict[str, Any]
-    latest_parameters: dict[str, Any] | None = None  # as they are now, if that differs
-    code: str = ""  # the digest of a user's controller
-    finished: bool | None = None  # training came to its end, which may be short of the budget
-    checks: list[RoundTest] = []  # of the rounds after which training went on
-    tests: list[Score] = []  # periodic, and those that ended training
-    best_steps: Count | None = None  # after which the policy was learned, if it was chosen
-    # What Python gave it: "controller", "reward" or "features.NAME", with a function's samples.
-    needs: dict[str, list[float]] = {}
-
-    @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        data = read_run(folder)
-        with about(folder / "run.json"), about("damaged"):
-            return checked(data, cls)
-
-    def write(self, folder: Path) -> None:
-        with replacing(folder / "run.json") as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
-
-
-def _version(package: str) -> str:
+def append_episodes(path: Path, episodes: Array, written: int) -> None:
+    """Add the episodes after the first `written`. If that fails, the file is as it was."""
+    size = None
     try:
-        return version(package)
-    except PackageNotFoundError:
-        return "absent"
+        size = path.stat().st_size
+        with path.open("ab") as file:
+            file.write(_rows(episodes[written:], written))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        if size is not None:
+            os.truncate(path, size)
+        raise cannot_write(path, error) from None
 
 
-VERSIONS = {"python": platform.python_version()} | {
-    package: _version(package) for package in ("robosim", "pybullet", "numpy", "numba", "pyzmq")
-}
+def read_episodes(path: Path, count: int) -> Array:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # numpy warns of a file with no rows
+            episodes = np.loadtxt(
+                path,
+                EPISODE,
+                delimiter=",",
+                skiprows=1,
+                usecols=range(1, len(COLUMNS)),
+                max_rows=count,
+                ndmin=1,
+                encoding="utf-8-sig",
+            )
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path}: missing or damaged: {error}") from None
+    if len(episodes) < count:
+        raise BadInput(f"{path}: damaged: it has {len(episodes)} episodes of the run's {count}")
+    return episodes
+
+
+def _rows(episodes: Array, before: int) -> bytes:
+    numbered = enumerate(episodes.tolist(), before + 1)
+    return "".join([_ROW % (number, *row) for number, row in numbered]).encode()

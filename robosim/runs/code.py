@@ -1,6 +1,8 @@
-"""A user's controller in a run folder: the copies for people to read, and which code may run.
+"""A user's code in a run: what the folder keeps, what it must be given again, and what may run.
 
-The checkpoint holds the code that goes with its tables, so that the two change in one write.
+The checkpoint holds the controller that goes with its tables, so that the two change in one write.
+Opening someone else's folder must not run their code, so that copy runs only if the same bytes have
+been given to -c on this account. A folder cannot keep a function or a class, only ask for it.
 """
 
 import os
@@ -11,7 +13,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from robosim.abstraction.automatic import AUTO
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Functions
@@ -23,13 +24,12 @@ from robosim.training.catalogue import is_class, is_file
 from robosim.training.functions import open_world, samples_of
 from robosim.training.plan import Plan
 
-# JOINED: Remembers, by digest, the code that this account has chosen to run.
-#
-# A run folder carries a copy of a user's controller. Opening someone else's folder must not run
-# their code, so a copy runs only if the same bytes have been given to -c on this account.
+# What Python gave a run: "controller", "reward" or "features.NAME", with a function's samples.
+Needs = dict[str, list[float]]
 
 
 def trust(bundle: Bundle) -> None:
+    """Remember, by its digest, code that this account has chosen to run."""
     with suppress(OSError):  # the only loss is that -c must be given again
         _marker(bundle).parent.mkdir(parents=True, exist_ok=True)
         _marker(bundle).touch()
@@ -105,12 +105,6 @@ def _same(given: Bundle, own: Bundle | None, manifest: Manifest) -> bool:
     return given == own if manifest.code else given.main == own.main
 
 
-# JOINED: What a run was given from Python. A folder cannot keep a function or a class, only ask for
-# it.
-
-Needs = dict[str, list[float]]
-
-
 def needs_of(client: Client, plan: Plan) -> Needs:
     needs: Needs = {"controller": []} if is_class(plan.name) else {}
     if plan.functions.names:
@@ -125,29 +119,39 @@ def require(
     """Refuse a run without all that it was given, or with more. Only training needs its reward."""
     if strays := set(functions.names) - manifest.needs.keys():
         raise BadInput(f"{min(strays)}: {folder} was trained without it; leave it out")
-    given = [*functions.names, *["controller"] * has_class, *["reward"] * (not training)]
+    given = set(functions.names)
+    if has_class:
+        given.add("controller")
+    if not training:
+        given.add("reward")
     if missing := [name for name in manifest.needs if name not in given]:
-        features = [it.removeprefix("features.") for it in manifest.needs if "." in it]
-        arguments = {
-            "controller": manifest.controller,
-            "reward": "…" * training,
-            "features": "{" + ", ".join(f"{name!r}: …" for name in features) + "}",
-        }
-        kinds = {it.partition(".")[0] for it in manifest.needs}
-        call = "".join(f", {key}={it}" for key, it in arguments.items() if it and key in kinds)
         raise BadInput(
             f"{folder} was trained from Python, and needs its {' and '.join(missing)} again: "
-            f"robosim.load({str(folder)!r}{call}){'.resume()' * training}"
+            + _call_that_opens(folder, manifest, training)
         )
 
 
+def _call_that_opens(folder: Path, manifest: Manifest, training: bool) -> str:
+    arguments = [repr(str(folder))]
+    if "controller" in manifest.needs:
+        arguments.append(f"controller={manifest.controller}")
+    if "reward" in manifest.needs and training:
+        arguments.append("reward=…")
+    if features := ", ".join(f"{name!r}: …" for name in manifest.features):
+        arguments.append(f"features={{{features}}}")
+    call = f"robosim.load({', '.join(arguments)})"
+    return f"{call}.resume()" if training else call
+
+
 def check_same_functions(client: Client, folder: Path, needs: Needs, plan: Plan) -> None:
-    """A function is known by what it returns, so it may be written another way."""
+    """Refuse a function that returns other numbers than the run's. Its text may differ."""
     for name, now in needs_of(client, plan).items():
         was = needs.get(name)
         if was and not (len(now) == len(was) and np.allclose(now, was, rtol=1e-6)):
-            cure = "; to go on with another, train a new run with reuse=" * (name == "reward")
-            raise BadInput(f"{name}: this is not the function that trained {folder}{cure}")
+            complaint = f"{name}: this is not the function that trained {folder}"
+            if name == "reward":
+                complaint += "; to go on with another, train a new run with reuse="
+            raise BadInput(complaint)
 
 
 def check_used(plan: Plan) -> None:
@@ -155,7 +159,7 @@ def check_used(plan: Plan) -> None:
     functions = plan.functions
     if functions.reward or is_class(plan.name) or is_file(plan.name):
         return
-    if plan.name == "dqn" or getattr(plan.parameters, "abstraction", "") == AUTO:
+    if plan.name == "dqn" or plan.automatic:
         return  # these take every field as an input
     written = msgspec.json.encode([plan.scene, plan.parameters])
     for name in functions.features:

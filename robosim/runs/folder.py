@@ -1,9 +1,7 @@
 """The run folder. It stands alone: copied anywhere, it evaluates, resumes and films."""
 
 import itertools
-import os
 import re
-import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,82 +15,34 @@ from robosim.checking import checked
 from robosim.errors import BadInput, about
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.runs import checkpoint, code
-from robosim.runs.checkpoint import FORMAT, VERSIONS, Manifest, is_run
+from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import Needs, require
 from robosim.runs.writing import (
-    cannot_write,
     draft_folder,
     is_empty,
     locked,
     move_to_first_free,
     remove_drafts,
-    replacing,
 )
 from robosim.spec import Spec
 from robosim.training.bundle import bundle_of, is_copy
 from robosim.training.catalogue import Choice, controller_in, find_controller, is_file, name_of
 from robosim.training.evaluation import practice_phases
 from robosim.training.plan import Budget, Plan
-from robosim.training.progress import EPISODE, History, Progress
+from robosim.training.progress import History, Progress
+from robosim.world.migrations import FORMAT
 from robosim.world.schemas import data_of, scene_from
-
-# JOINED: episodes.csv. It only grows; policy.npz says how many of its rows a checkpoint includes.
-
-COLUMNS = ("episode", *(EPISODE.names or ()))
-_ROW = "%d,%d,%.3f,%d,%d,%d,%r,%d,%.0f\n"
-
-
-def write(path: Path, episodes: Array) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(f"{','.join(COLUMNS)}\n".encode() + _rows(episodes, 0))
-
-
-def append(path: Path, episodes: Array, written: int) -> None:
-    """Add the episodes after the first `written`. If that fails, the file is as it was."""
-    size = None
-    try:
-        size = path.stat().st_size
-        with path.open("ab") as file:
-            file.write(_rows(episodes[written:], written))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        if size is not None:
-            os.truncate(path, size)
-        raise cannot_write(path, error) from None
-
-
-def read(path: Path, count: int) -> Array:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # numpy warns of a file with no rows
-            episodes = np.loadtxt(
-                path,
-                EPISODE,
-                delimiter=",",
-                skiprows=1,
-                usecols=range(1, len(COLUMNS)),
-                max_rows=count,
-                ndmin=1,
-                encoding="utf-8-sig",
-            )
-    except (OSError, ValueError) as error:
-        raise BadInput(f"{path}: missing or damaged: {error}") from None
-    if len(episodes) < count:
-        raise BadInput(f"{path}: damaged: it has {len(episodes)} episodes of the run's {count}")
-    return episodes
-
-
-def _rows(episodes: Array, before: int) -> bytes:
-    numbered = enumerate(episodes.tolist(), before + 1)
-    return "".join([_ROW % (number, *row) for number, row in numbered]).encode()
-
+from robosim.world.stored import is_run
 
 RUNS = Path("runs")
 
 
 @dataclass
 class StoredRun:
-    """One that was created, or opened for training, holds its folder's lock until it is closed."""
+    """A plan, its progress, and the folder that keeps them.
+
+    One that was created, or opened for training, holds its folder's lock until it is closed.
+    """
 
     folder: Path
     plan: Plan
@@ -145,24 +95,23 @@ class StoredRun:
         name, kind = _controller_of(folder, manifest, controller, mended)
         with about(folder / "run.json"):
             latest = manifest.latest_parameters or manifest.parameters
-            parameters = checked(kind.Parameters.formerly | latest, kind.Parameters)
+            parameters = checked(latest, kind.Parameters)
             budget = checked(manifest.budget, Budget)
             scene = scene_from(manifest.scene)
         plan = Plan(scene, name, kind, parameters, budget, manifest.seed, functions)
         progress, count = checkpoint.read(folder / "policy.npz", plan.new_agent())
-        progress.history = History(read(folder / "episodes.csv", count))
+        progress.history = History(checkpoint.read_episodes(folder / "episodes.csv", count))
         progress.seconds, progress.simulated_seconds = manifest.seconds, manifest.simulated_seconds
         progress.changes, progress.checks = manifest.changes, manifest.checks
         progress.tests, progress.best_steps = manifest.tests, manifest.best_steps
-        finished = bool(progress.best) if manifest.finished is None else manifest.finished
-        progress.spent = budget if finished else None
-        first = kind.Parameters.formerly | manifest.parameters
-        return cls(folder, plan, progress, manifest.needs, _first_parameters=first)
+        progress.spent = budget if manifest.finished else None
+        return cls(folder, plan, progress, manifest.needs, _first_parameters=manifest.parameters)
 
     @classmethod
     def open_for_training(
         cls, folder: Path, controller: Choice = None, functions: Functions = NO_FUNCTIONS
     ) -> "StoredRun":
+        """Read a run, and hold its lock."""
         manifest = Manifest.read(folder)  # leave no lock in what is not a run
         require(folder, manifest, isinstance(controller, type), functions, training=True)
         with ExitStack() as lock:
@@ -177,7 +126,7 @@ class StoredRun:
 
     @property
     def episodes(self) -> Array:
-        """A copy of training's episodes. Before format 4, practice was stored with a success."""
+        """A copy of training's episodes, in which practice has no success."""
         rows = self.progress.history.episodes.copy()
         rows["success"][np.take(practice_phases(self.plan), rows["phase"], mode="clip")] = np.nan
         return rows
@@ -205,15 +154,15 @@ class StoredRun:
     def save(self) -> None:
         """Write a checkpoint. The folder can be read at every moment in between."""
         progress, path = self.progress, self.folder / "episodes.csv"
-        bundle, first = bundle_of(self.plan.controller), self._written is None
+        bundle, is_first = bundle_of(self.plan.controller), self._written is None
         if self._written is None:
             remove_drafts(self.folder, ("episodes.csv", "policy.npz", "run.json"))
-            write(path, progress.history.episodes)
+            checkpoint.write_episodes(path, progress.history.episodes)
         else:
-            append(path, progress.history.episodes, self._written)
+            checkpoint.append_episodes(path, progress.history.episodes, self._written)
         self._written = len(progress.history)
         checkpoint.write(self.folder / "policy.npz", progress, bundle)
-        if bundle and first:
+        if bundle and is_first:
             code.write_copies(self.folder, bundle)
         self.describe()
 
@@ -234,7 +183,7 @@ class StoredRun:
             seconds=progress.seconds,
             simulated_seconds=progress.simulated_seconds,
             changes=progress.changes,
-            versions=VERSIONS,
+            versions=checkpoint.versions(),
             scene=data_of(plan.scene),
             code=bundle.digest if bundle else "",
             finished=self.finished,
@@ -247,7 +196,7 @@ class StoredRun:
 
 def _require_empty(folder: Path) -> None:
     if not is_empty(folder):
-        cure = ", or add --resume to go on" * is_run(folder)
+        cure = ", or add --resume to go on" if is_run(folder) else ""
         raise BadInput(f"--out {folder}: it exists already; choose another{cure}")
 
 

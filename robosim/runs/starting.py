@@ -14,7 +14,7 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
 from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
 from robosim.runs import code
-from robosim.runs.checkpoint import Manifest, is_run
+from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import check_same_functions, check_used, needs_of
 from robosim.runs.folder import RUNS, StoredRun
 from robosim.runs.transfer import check_same, meanings
@@ -34,8 +34,10 @@ from robosim.training.progress import Progress, copy_of
 from robosim.training.training import Validator
 from robosim.world.loader import is_bundled, take_scene_keys
 from robosim.world.scene import Scene
+from robosim.world.stored import is_run
 
-# JOINED: Starts a run, once it is sure that all that was asked for can be done.
+# Parameters that are built into a run's tables when it starts.
+FIXED = ("initial_value", "abstraction", "policy_over_options")
 
 
 def new_run(
@@ -67,113 +69,6 @@ def new_run(
     run = StoredRun.create(plan, out, progress, needs_of(client, plan))
     run.spec = spec
     return run
-
-
-def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
-    """Take one action on copies of an agent's tables. Return those, with any that were made.
-
-    This also loads the compiled code, before a run's clock starts.
-    """
-    agent = replace(agent, tables=copy_of(agent.tables))
-    with open_batches(
-        client, Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))
-    ) as batches:
-        batches[0].send()
-        if plan.functions.reward:
-            batches[0].receive()
-        return batches[0].world.spec, agent.tables
-
-
-def learns(client: Client, plan: Plan) -> bool:
-    """Tell whether a controller learns. One with no `learn` may fill its tables in `observe`."""
-    if plan.controller.learn is not Controller.learn:
-        return True
-    only_plans = not plan.controller.tunable(plan.parameters, "")
-    return not only_plans and bool(dry_run(client, plan, plan.new_agent())[1])
-
-
-def check_keys(plan: Plan, keys: Data) -> None:
-    """Refuse a user's keys that this run would not read. A scene may hold them for others."""
-    kind, budget, name = plan.controller, plan.budget, Path(plan.name).stem
-    if budget.copies > plan.scene.max_copies:
-        raise BadInput(f"copies: the limit for a {plan.scene.kind} is {plan.scene.max_copies}")
-    if Path(keys.get("controller", plan.name)).name != Path(plan.name).name:
-        raise BadInput(f"--set controller: the controller is {plan.name}; give only one")
-    sections = sections_of(plan.name, kind)
-    known = [*keys_of(type(plan.scene)), *keys_of(kind.Parameters), *keys_of(Budget), *sections]
-    known += [AUTO] * (getattr(plan.parameters, "abstraction", "") == AUTO)
-    train = keys.get("train", {})
-    if strays := train.keys() - known:
-        raise BadInput(f"--set train: {unknown(f'key for {name}:', min(strays), known)}")
-    with about("--set"):
-        refuse_overridden(plan, keys)
-    given = _given(plan, keys)
-    if strays := given.keys() & kind.unused(plan.parameters):
-        raise BadInput(f"--set {min(strays)}: {name} has no use for it with these settings")
-    if given.get("validation") and not (budget.steps and kind.independent_learners):
-        raise BadInput(
-            "--set validation: this needs a budget in steps, and a controller with "
-            "independent_learners"
-        )
-
-
-def check_room_for_validation(client: Client, plan: Plan, progress: Progress, keys: Data) -> None:
-    """Refuse validation that a user has asked for, if not even two tables could be compared."""
-    if not _given(plan, keys).get("validation"):
-        return
-    shares = [phase.share for phase in plan.controller.phases(plan.parameters)]
-    end = progress.end_of_round(plan.budget)
-    left = min(end - progress.steps, end * shares[-1] / sum(shares))
-    validator = Validator(client, plan, progress.agent, lambda *_: None)
-    if validator.candidates_within(left / 2) < 2:
-        needed = 2 * validator.cost(2)
-        total = math.ceil(max(progress.steps + needed, needed * sum(shares) / shares[-1]))
-        raise BadInput(
-            f"--set validation: comparing two tables may take {validator.cost(2):,} steps, which "
-            f"is over half of those left; give --steps {total}, or fewer validation.episodes, or "
-            "shorter episodes"
-        )
-
-
-def _given(plan: Plan, keys: Data) -> Data:
-    train = keys.get("train", {})
-    return train | train.get(Path(plan.name).stem, {}) | keys
-
-
-def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
-    with about(f"--reuse {folder}"):
-        name = (manifest := Manifest.read(folder)).controller
-        if name != plan.name and not (is_file(name) and is_file(plan.name)):
-            raise BadInput(f"its tables are for {name}; choose that with -c")
-        controller = plan.controller if is_class(plan.name) else plan.name
-        shared = {
-            k: v for k, v in plan.functions.features.items() if f"features.{k}" in manifest.needs
-        }
-        earlier = StoredRun.open(
-            folder, controller, mended=True, functions=Functions(features=shared)
-        )
-        check_same_functions(client, folder, earlier.needs, earlier.plan)
-        progress = Progress.reusing(plan, earlier.progress.policy)
-        _, needed = dry_run(client, plan, plan.new_agent())
-        if not needed.keys() & progress.agent.tables.keys():
-            raise BadInput(f"it has no table that {plan.name} would use here")
-        if "initial_value" in keys and needed.keys() <= progress.agent.tables.keys():
-            raise BadInput("its tables are the initial values; leave initial_value out")
-        was = meanings(client, plan.controller, earlier.agent(), earlier.plan.scene)
-        if len(progress.agent.tables) < len(earlier.progress.policy):
-            # The main one is dropped, unless an earlier phase learned it.
-            main, phases = next(iter(was), ""), plan.controller.phases(plan.parameters)
-            if main not in [phase.name for phase in phases[:-1]]:
-                was.pop(main, None)
-        check_same(was, meanings(client, plan.controller, progress.agent, plan.scene), plan.scene)
-    return progress
-
-
-# JOINED: Takes up a run again, with whatever may change: its budget, its parameters, or mended
-# code.
-
-# Parameters that are built into a run's tables when it starts.
-FIXED = ("initial_value", "abstraction", "policy_over_options")
 
 
 def resumed(
@@ -217,6 +112,106 @@ def resumed(
     return run
 
 
+def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
+    """Take one action on copies of an agent's tables. Return those, with any that were made.
+
+    This also loads the compiled code, before a run's clock starts.
+    """
+    agent = replace(agent, tables=copy_of(agent.tables))
+    setup = Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))
+    with open_batches(client, setup) as (batch,):
+        batch.send()
+        if plan.functions.reward:
+            batch.receive()
+        return batch.world.spec, agent.tables
+
+
+def learns(client: Client, plan: Plan) -> bool:
+    """Tell whether a controller learns. One with no `learn` may fill its tables in `observe`."""
+    if plan.controller.learn is not Controller.learn:
+        return True
+    only_plans = not plan.controller.tunable(plan.parameters, "")
+    return not only_plans and bool(dry_run(client, plan, plan.new_agent())[1])
+
+
+def check_keys(plan: Plan, keys: Data) -> None:
+    """Refuse a user's keys that this run would not read. A scene may hold them for others."""
+    kind, budget, name = plan.controller, plan.budget, Path(plan.name).stem
+    if budget.copies > plan.scene.max_copies:
+        raise BadInput(f"copies: the limit for a {plan.scene.kind} is {plan.scene.max_copies}")
+    if Path(keys.get("controller", plan.name)).name != Path(plan.name).name:
+        raise BadInput(f"--set controller: the controller is {plan.name}; give only one")
+    sections = sections_of(plan.name, kind)
+    known = [*keys_of(type(plan.scene)), *keys_of(kind.Parameters), *keys_of(Budget), *sections]
+    if plan.automatic:
+        known.append(AUTO)
+    train = keys.get("train", {})
+    if strays := train.keys() - known:
+        raise BadInput(f"--set train: {unknown(f'key for {name}:', min(strays), known)}")
+    with about("--set"):
+        refuse_overridden(plan, keys)
+    given = _given(plan, keys)
+    if strays := given.keys() & kind.unused(plan.parameters):
+        raise BadInput(f"--set {min(strays)}: {name} has no use for it with these settings")
+    if given.get("validation") and not (budget.steps and kind.independent_learners):
+        raise BadInput(
+            "--set validation: this needs a budget in steps, and a controller with "
+            "independent_learners"
+        )
+
+
+def check_room_for_validation(client: Client, plan: Plan, progress: Progress, keys: Data) -> None:
+    """Refuse validation that a user has asked for, if not even two tables could be compared."""
+    if not _given(plan, keys).get("validation"):
+        return
+    shares = [phase.share for phase in plan.controller.phases(plan.parameters)]
+    end = progress.end_of_round(plan.budget)
+    left = min(end - progress.steps, end * shares[-1] / sum(shares))
+    validator = Validator(client, plan, progress.agent, lambda *_: None)
+    if validator.candidates_within(left / 2) < 2:
+        needed = 2 * validator.cost(2)
+        total = math.ceil(max(progress.steps + needed, needed * sum(shares) / shares[-1]))
+        raise BadInput(
+            f"--set validation: comparing two tables may take {validator.cost(2):,} steps, which "
+            f"is over half of those left; give --steps {total}, or fewer validation.episodes, or "
+            "shorter episodes"
+        )
+
+
+def _given(plan: Plan, keys: Data) -> Data:
+    train = keys.get("train", {})
+    return train | train.get(Path(plan.name).stem, {}) | keys
+
+
+def _reusing(client: Client, plan: Plan, folder: Path, keys: Data) -> Progress:
+    """Return a start from an earlier run's tables, if they mean the same in this plan."""
+    with about(f"--reuse {folder}"):
+        name = (manifest := Manifest.read(folder)).controller
+        if name != plan.name and not (is_file(name) and is_file(plan.name)):
+            raise BadInput(f"its tables are for {name}; choose that with -c")
+        controller = plan.controller if is_class(plan.name) else plan.name
+        features = plan.functions.features
+        shared = {key: features[key] for key in features if key in manifest.features}
+        earlier = StoredRun.open(
+            folder, controller, mended=True, functions=Functions(features=shared)
+        )
+        check_same_functions(client, folder, earlier.needs, earlier.plan)
+        progress = Progress.reusing(plan, earlier.progress.policy)
+        _, needed = dry_run(client, plan, plan.new_agent())
+        if not needed.keys() & progress.agent.tables.keys():
+            raise BadInput(f"it has no table that {plan.name} would use here")
+        if "initial_value" in keys and needed.keys() <= progress.agent.tables.keys():
+            raise BadInput("its tables are the initial values; leave initial_value out")
+        was = meanings(client, plan.controller, earlier.agent(), earlier.plan.scene)
+        if len(progress.agent.tables) < len(earlier.progress.policy):
+            # The main one is dropped, unless an earlier phase learned it.
+            main, phases = next(iter(was), ""), plan.controller.phases(plan.parameters)
+            if main not in [phase.name for phase in phases[:-1]]:
+                was.pop(main, None)
+        check_same(was, meanings(client, plan.controller, progress.agent, plan.scene), plan.scene)
+    return progress
+
+
 def _settle(run: StoredRun, old: Budget) -> None:
     """A run that stopped within a step of its end has nothing left to learn."""
     new, progress = run.plan.budget, run.progress
@@ -233,8 +228,9 @@ def _settle(run: StoredRun, old: Budget) -> None:
 def _repeated(run: StoredRun, scene: str, keys: Data) -> Data:
     """The command that began a run may be repeated whole, but it must mean the same run."""
     plan = run.plan
-    automatic = getattr(plan.parameters, "abstraction", "") == AUTO
-    again = make_plan(scene, plan.name, keys, kind=plan.controller, lacks_bins=lambda _: automatic)
+    again = make_plan(
+        scene, plan.name, keys, kind=plan.controller, lacks_bins=lambda _: plan.automatic
+    )
     if again.scene != plan.scene:
         raise BadInput(
             f"{run.folder} was trained with another scene or settings ({plan.name} on "
@@ -248,6 +244,7 @@ def _repeated(run: StoredRun, scene: str, keys: Data) -> Data:
 
 
 def _change(run: StoredRun, keys: Data) -> None:
+    """Give a resumed run its new budget and parameters."""
     plan, progress = run.plan, run.progress
     budget = msgspec.to_builtins(plan.budget)
     if keys.keys() & {"steps", "episodes"}:
@@ -265,7 +262,7 @@ def _change(run: StoredRun, keys: Data) -> None:
     if parameters != plan.parameters:
         progress.agent.parameters = parameters
         progress.changes += [
-            {"step": progress.steps, "key": k, "value": v} for k, v in changes.items()
+            {"step": progress.steps, "key": key, "value": value} for key, value in changes.items()
         ]
 
 
@@ -279,8 +276,8 @@ def _latest(source: str, keys: Data, controller: str | None, seed: int | None) -
             if manifest.scene.get("name") == scene and same and seed in (None, manifest.seed):
                 found.append(path)
     if not found:
-        which = f" by {controller}" * bool(controller) + f" with the seed {seed}" * (
-            seed is not None
-        )
+        which = f" by {controller}" if controller else ""
+        if seed is not None:
+            which += f" with the seed {seed}"
         raise BadInput(f"--resume: {RUNS}/ has no run of {source}{which}; name the run's folder")
-    return max(found, key=lambda it: it.stat().st_mtime).parent
+    return max(found, key=lambda path: path.stat().st_mtime).parent

@@ -1,4 +1,7 @@
-"""The scene in which to test a run's policy: its own, another, or its grid built for a robot."""
+"""Carries a run's policy to the scene in which it is tested: its own, another, or a robot's.
+
+A table may go only where its rows and columns mean what they meant in training.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,9 +25,63 @@ from robosim.world.loader import CONVERT, conversions, load_scene, with_keys
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
 
-# JOINED: Checks that a table's rows and columns mean in one scene what they meant in another.
-
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
+Other = str | Scene | None  # a scene in place of the run's
+FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
+
+
+def scene_for(run: StoredRun, other: Other, keys: Data) -> Scene:
+    """Return the scene to play. Another may supply the world, but never the states or actions."""
+    trained = run.plan.scene
+    scene = scene_to_play(trained, other, keys)
+    for kind in (trained.kind, scene.kind):
+        if adapted := kind_named(kind).adapted(trained, scene):
+            return adapted
+    if scene.kind != trained.kind:
+        name = other if isinstance(other, str) else scene.name
+        raise BadInput(f"{name} is a {scene.kind} scene, but the run learned a {trained.kind}")
+    kept = [key for key in trained.policy_keys if key not in keys]
+    own = {key: msgspec.to_builtins(getattr(trained, key)) for key in kept}
+    return scene_from(data_of(scene) | own)
+
+
+def checked_scene_for(client: Client, run: StoredRun, other: Other, keys: Data) -> Scene:
+    """As `scene_for`, but refuse a scene in which the run's tables would mean something else."""
+    plan, scene = run.plan, scene_for(run, other, keys)
+    if scene != plan.scene and run.progress.policy:
+        learned = meanings(client, plan.controller, run.agent(), plan.scene)
+        check_same(learned, meanings(client, plan.controller, run.agent(), scene), scene)
+    return scene
+
+
+def scene_to_play(trained: Scene, other: Other, keys: Data) -> Scene:
+    if strays := keys.keys() & FOR_TRAINING:
+        raise BadInput(f"--set {min(strays)}: this is for training, and the run is only played")
+    return with_keys(_loaded(other, trained), keys)
+
+
+def physical_keys(trained: Scene, other: Other, keys: Data) -> Data:
+    """Return the keys that build a scene, such as a grid, for a robot."""
+    scene = _loaded(other, trained)
+    built = {old: new for old, new in conversions() if kind_named(new).physical}
+    if scene.kind not in built:
+        kinds = " or ".join(built)
+        raise BadInput(f"--physical builds a {kinds} in Bullet, and {scene.name} is a {scene.kind}")
+    if keys.get(CONVERT, built[scene.kind]) != built[scene.kind]:
+        raise BadInput(f"--physical means as={built[scene.kind]}; leave one of them out")
+    return keys | {CONVERT: built[scene.kind]}
+
+
+def scene_behind(run: StoredRun, other: Other, keys: Data) -> Scene:
+    """Return the scene that a robot's world was built from, or else the run's own."""
+    if _loaded(other, run.plan.scene).kind != run.plan.scene.kind:
+        return run.plan.scene
+    of_layout = set(keys_of(type(run.plan.scene))) - {*keys_of(Scene), "reward"}
+    return scene_for(run, other, {key: keys[key] for key in keys if key in of_layout})
+
+
+def _loaded(other: Other, trained: Scene) -> Scene:
+    return load_scene(other) if isinstance(other, str) else other or trained
 
 
 def meanings(
@@ -85,67 +142,7 @@ def _axes_of(abstraction: Abstraction) -> Iterator[tuple[str, object]]:
 
 def _difference(part: str, was: list, now: list) -> str:
     def words(items: list) -> str:
-        names = [it[0] if part == "states" else it for it in items]
+        names = [item[0] if part == "states" else item for item in items]
         return "; ".join(map(str, names))[:200]
 
     return f"the {part} were [{words(was)}], and here are [{words(now)}]"
-
-
-Other = str | Scene | None  # a scene in place of the run's
-FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
-
-
-def scene_for(run: StoredRun, other: Other, keys: Data) -> Scene:
-    """Another scene supplies the world. What the tables' rows and columns mean stays the run's."""
-    trained = run.plan.scene
-    scene = scene_to_play(trained, other, keys)
-    for kind in (trained.kind, scene.kind):
-        if adapted := kind_named(kind).adapted(trained, scene):
-            return adapted
-    if scene.kind != trained.kind:
-        name = other if isinstance(other, str) else scene.name
-        raise BadInput(f"{name} is a {scene.kind} scene, but the run learned a {trained.kind}")
-    kept = [key for key in trained.policy_keys if key not in keys]
-    own = {key: msgspec.to_builtins(getattr(trained, key)) for key in kept}
-    return scene_from(data_of(scene) | own)
-
-
-def checked_scene_for(client: Client, run: StoredRun, other: Other, keys: Data) -> Scene:
-    """As `scene_for`, but refuse a scene in which the run's tables would mean something else."""
-    plan, scene = run.plan, scene_for(run, other, keys)
-    if scene != plan.scene and run.progress.policy:
-        was, now = (
-            meanings(client, plan.controller, run.agent(), it) for it in (plan.scene, scene)
-        )
-        check_same(was, now, scene)
-    return scene
-
-
-def scene_to_play(trained: Scene, other: Other, keys: Data) -> Scene:
-    if strays := keys.keys() & FOR_TRAINING:
-        raise BadInput(f"--set {min(strays)}: this is for training, and the run is only played")
-    return with_keys(_loaded(other, trained), keys)
-
-
-def physical_keys(trained: Scene, other: Other, keys: Data) -> Data:
-    """Return the keys that build a scene, such as a grid, for a robot."""
-    scene = _loaded(other, trained)
-    built = {old: new for old, new in conversions() if kind_named(new).physical}
-    if scene.kind not in built:
-        kinds = " or ".join(built)
-        raise BadInput(f"--physical builds a {kinds} in Bullet, and {scene.name} is a {scene.kind}")
-    if keys.get(CONVERT, built[scene.kind]) != built[scene.kind]:
-        raise BadInput(f"--physical means as={built[scene.kind]}; leave one of them out")
-    return keys | {CONVERT: built[scene.kind]}
-
-
-def scene_behind(run: StoredRun, other: Other, keys: Data) -> Scene:
-    """Return the scene that a robot's world was built from, or else the run's own."""
-    if _loaded(other, run.plan.scene).kind != run.plan.scene.kind:
-        return run.plan.scene
-    of_layout = set(keys_of(type(run.plan.scene))) - {*keys_of(Scene), "reward"}
-    return scene_for(run, other, {key: it for key, it in keys.items() if key in of_layout})
-
-
-def _loaded(other: Other, trained: Scene) -> Scene:
-    return load_scene(other) if isinstance(other, str) else other or trained

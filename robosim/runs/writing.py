@@ -1,4 +1,8 @@
-"""Writes that leave the old file or the new one, and never a part of either."""
+"""Writes files so that nothing is lost.
+
+A write leaves the old file or the new one, and never a part of either. One process at a time writes
+into a folder. A file that a user names is replaced only if it is still as robosim wrote it.
+"""
 
 import hashlib
 import os
@@ -11,6 +15,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from robosim.errors import BadInput, Failure
+
+LOCK = ".lock"
 
 
 @contextmanager
@@ -65,15 +71,9 @@ def cannot_write(path: Path, error: OSError) -> Failure:
     return Failure(f"cannot write {path}: {error.strerror or error}")
 
 
-# JOINED: One process at a time writes into a folder. The system frees the lock of one that is
-# killed.
-
-LOCK = ".lock"
-
-
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold a folder's lock, or refuse at once."""
+    """Hold a folder's lock, or refuse at once. The system frees the lock of a killed process."""
     path = folder / LOCK
     with ExitStack() as stack:
         try:
@@ -98,15 +98,13 @@ def is_empty(folder: Path) -> bool:
     return folder.is_dir() and all(path.name == LOCK for path in folder.iterdir())
 
 
-# JOINED: Files that are written where a user says, and never over the user's own work.
-#
-# No mark inside a table or a picture survives as proof that nobody has edited it. So this account
-# remembers the digest of each file that robosim wrote, and replaces only a file that still has one.
-
-
 @contextmanager
 def writing_output(path: Path, overwrite: bool) -> Iterator[None]:
-    """Refuse a path that holds someone's work. Remember the file that the block writes there."""
+    """Refuse a path that holds someone's work. Remember the file that the block writes there.
+
+    No mark inside a table or a picture could prove that nobody has edited it. So this account
+    remembers the digest of each file that robosim wrote, and replaces only a file that has one.
+    """
     if path.is_dir():
         raise BadInput(f"--out {path}: it is a folder; give a file's name")
     if path.exists() and not (overwrite or _is_replaceable(path)):

@@ -121,6 +121,11 @@ class Plan:
     seed: int
     functions: Functions = NO_FUNCTIONS
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the controller uses the abstraction `auto`."""
+        return getattr(self.parameters, "abstraction", "") == AUTO
+
     def new_agent(self) -> Agent:
         return Agent(self.parameters, functions=self.functions)
 

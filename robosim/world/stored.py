@@ -10,15 +10,13 @@ from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
 from robosim.checking import PositiveCount, checked
 from robosim.errors import BadInput, about
-from robosim.world.kind import kind_named
+from robosim.world.migrations import FORMAT, migrated
 from robosim.world.overlay import check_depth
 from robosim.world.schemas import TRAINING_KEYS, names_controller, schema_of
 
-FORMAT = 4
-
 
 class _Settings(msgspec.Struct):
-    """The part of run.json that a scene file could have said."""
+    """The part of run.json that a scene file could have run."""
 
     format: PositiveCount
     controller: str
@@ -32,7 +30,7 @@ def is_run(folder: Path) -> bool:
 
 
 def read_run(folder: Path) -> Data:
-    """Return what run.json holds, with its scene brought up to date. The file stays as it is."""
+    """Return what run.json holds, in today's format."""
     if not is_run(folder):
         raise BadInput(f"{folder}: this is not a run folder: it has no run.json")
     with about(folder / "run.json"):
@@ -46,32 +44,24 @@ def read_run(folder: Path) -> Data:
                 f"it has format {number}, newer than this robosim's {FORMAT}; upgrade robosim"
             )
         with about("damaged"):
-            said = checked(data, _Settings)
-        return data | {"scene": _migrated(said.scene, said.format)}
+            checked(data, _Settings)
+        return migrated(data, folder)
 
 
 def scene_of_run(folder: Path) -> Data:
     """Return a run's scene, with the run's controller, budget and parameters as its defaults."""
-    said = read_run(folder)
-    scene, parameters = said["scene"], said["parameters"]
-    settings = (parameters | said["budget"]).items()
+    run = read_run(folder)
+    scene, parameters = run["scene"], run["parameters"]
+    settings = (parameters | run["budget"]).items()
     # Another controller takes these too. It might not use the abstraction that "auto" needs.
-    general = {key: it for key, it in settings if key in TRAINING_KEYS and it not in (None, AUTO)}
+    general = {
+        key: value for key, value in settings if key in TRAINING_KEYS and value not in (None, AUTO)
+    }
     with about(folder / "run.json"), about("damaged"):
         train = checked(scene.get("train", {}), dict[str, Any]) | general
         if "discount" in scene and train.get("gamma") == scene["discount"]:
             del train["gamma"]  # so that it goes on following the discount
-        if names_controller(schema_of(scene), table := Path(said["controller"]).stem):
-            train[table] = {key: it for key, it in parameters.items() if key not in general}
-        check_depth(scene := scene | {"controller": said["controller"], "train": train})
-    return scene
-
-
-def _migrated(scene: Data, since: int) -> Data:
-    migrations = kind_named(scene.get("kind")).migrations
-    try:
-        for old in range(since, FORMAT):
-            scene = migrations.get(old, dict)(scene)
-    except (KeyError, TypeError, ZeroDivisionError):
-        raise BadInput(f"its scene is not one of format {since}") from None
+        if names_controller(schema_of(scene), table := Path(run["controller"]).stem):
+            train[table] = {key: value for key, value in parameters.items() if key not in general}
+        check_depth(scene := scene | {"controller": run["controller"], "train": train})
     return scene

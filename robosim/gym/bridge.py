@@ -73,6 +73,7 @@ class Bridge:
         # Each copy's present episode: its seed, its number and its controls decide all the rest.
         self._seeds, self._episodes, self.lengths = (np.zeros(copies, np.int64) for _ in range(3))
         self._controls: deque[Array] = deque()  # back to the start of the longest episode
+        self._control_type = np.dtype(float) if continuous else np.min_scalar_type(spec.actions)
 
         discrete = all(field.discrete for field in spec.observation)
         self._tabular = observation == "state" or (observation is None and discrete)
@@ -108,10 +109,10 @@ class Bridge:
             shares = actions.astype(float).reshape(self.spec.copies, -1)
             control = (low + high + shares * (high - low)) / 2
         else:
-            control = actions.flatten()
+            control = actions.ravel()
         reply = self._send(control, hold)
         longest = _count_step(reply["outcome"], reply["length"], self.lengths, self._episodes)
-        self._controls.append(control)
+        self._controls.append(control.astype(self._control_type))
         while len(self._controls) > longest:
             self._controls.popleft()
         return reply
@@ -239,11 +240,8 @@ def _count_step(outcome: Ints, played: Ints, lengths: Ints, episodes: Ints) -> i
     """Update each copy's episode and its length from a step's reply. Return the longest."""
     longest = 0
     for copy in range(len(outcome)):
-        if outcome[copy] == RUNNING:
-            lengths[copy] = played[copy]
-        else:
-            lengths[copy] = 0
-            episodes[copy] += FAR_APART
+        lengths[copy] = played[copy] if outcome[copy] == RUNNING else 0
+        episodes[copy] += 0 if outcome[copy] == RUNNING else FAR_APART
         longest = max(longest, lengths[copy])
     return longest
 

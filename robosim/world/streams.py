@@ -48,11 +48,17 @@ def first_position(seed: int, episode: int) -> np.uint64:
     return _mixed(_mixed(np.uint64(seed) + _GOLDEN) + np.uint64(episode) * _GOLDEN)
 
 
+@inlined
+def next_uniform(positions: Array, copy: int) -> float:
+    """Return the next number in [0, 1) of a copy's stream."""
+    positions[copy] += _GOLDEN
+    return (_mixed(positions[copy]) >> np.uint64(11)) * 2.0**-53
+
+
 @compiled
 def _draw(positions: Array, copies: Ints, count: int) -> Floats:
     draws = np.empty((len(copies), count))
     for row in range(len(copies)):
         for column in range(count):
-            positions[copies[row]] += _GOLDEN
-            draws[row, column] = (_mixed(positions[copies[row]]) >> np.uint64(11)) * 2.0**-53
+            draws[row, column] = next_uniform(positions, copies[row])
     return draws

@@ -229,8 +229,7 @@ class World(ABC):
         states = self._states_of(both)  # in one call, which costs much the same whatever its size
         reply["observation"], reply["state"] = both[: self.copies], states[: self.copies]
         reply["final_state"] = reply["state"].copy()
-        put_rows(both, ended, both[self.copies :])
-        states[ended] = states[self.copies :]
+        _move_up(both, states, ended)
         if "allowed" in reply:
             reply["allowed"] = self.allowed()
 
@@ -303,11 +302,12 @@ def _count_step(
 
 
 @compiled(allocates=False)
-def put_rows(array: Floats, copies: Ints, rows: Floats) -> None:
-    """Do `array[copies] = rows`, in a quarter of numpy's time."""
-    for row, copy in enumerate(copies):
-        for column in range(array.shape[1]):
-            array[copy, column] = rows[row, column]
+def _move_up(observations: Floats, states: Ints, ended: Ints) -> None:
+    """Put the last rows, of which there is one for each ended copy, in those copies' places."""
+    for row, copy in enumerate(ended, len(states) - len(ended)):
+        states[copy] = states[row]
+        for column in range(observations.shape[1]):
+            observations[copy, column] = observations[row, column]
 
 
 def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction) -> Spec:

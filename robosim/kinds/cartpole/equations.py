@@ -12,7 +12,6 @@ from robosim.arrays import Data, Floats, Ints
 from robosim.compiling import compiled, inlined
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
 from robosim.world.randomisation import highest
-from robosim.world.world import put_rows
 
 FASTEST = 100.0  # m/s or rad/s, as in Bullet
 
@@ -24,18 +23,27 @@ class CartPoleEquations:
         self._scene, self._sizes, self._states = scene, sizes, np.zeros((len(sizes), 4))
 
     def begin(self, copies: Ints, states: Floats) -> None:
-        put_rows(self._states, copies, states)
+        _put_rows(self._states, copies, states)
 
     def place(self, copy: int, state: Floats) -> None:
         self._states[copy] = state
 
     def step(self, forces: Floats, friction: Floats | None) -> Floats:
+        """Push each cart for one time step. Return the states, which later steps overwrite."""
         scene, forces = self._scene, np.ascontiguousarray(forces)
         integrate(self._states, forces, friction, self._sizes, scene.gravity, scene.dt)
-        return self._states.copy()
+        return self._states
 
     def close(self) -> None:
         pass
+
+
+@compiled(allocates=False)
+def _put_rows(array: Floats, copies: Ints, rows: Floats) -> None:
+    """Do `array[copies] = rows`, in a quarter of numpy's time."""
+    for row, copy in enumerate(copies):
+        for column in range(array.shape[1]):
+            array[copy, column] = rows[row, column]
 
 
 @compiled

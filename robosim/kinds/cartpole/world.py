@@ -16,9 +16,9 @@ from robosim.kinds.cartpole.equations import friction_limits, linear_model, stat
 from robosim.kinds.cartpole.scene import SIZES, CartPoleScene
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
-from robosim.world.streams import ALL, Copies
+from robosim.world.streams import ALL, Copies, next_uniform
 from robosim.world.timing import Delay, pending_fields, steps_in
-from robosim.world.world import FALL, RUNNING, Advance, Traits, World, put_rows
+from robosim.world.world import FALL, RUNNING, Advance, Traits, World
 
 ENGINES = {
     "bullet": "robosim.kinds.cartpole.bullet:CartPoles",
@@ -79,15 +79,14 @@ class CartPoleWorld(World):
         self._chosen, self._force = np.zeros((2, copies))  # they differ under a delay
 
     def begin(self, copies: Ints) -> Floats:
-        states = starts(self.streams.uniform(4, copies), self._start, self._spread)
+        draw_starts(self._state, copies, self.streams.positions, self._start, self._spread)
         self._motor.draw(self.streams, copies)
         if self._sizes_vary:
             for column, size in enumerate(self._drawn_sizes):
                 size.draw(self.streams, copies)
                 self._sizes[:, column] = size.values
+        states = self._state.take(copies, axis=0)
         self.physics.begin(copies, states)
-        self._state = self._state.copy()  # the old one is in a reply
-        put_rows(self._state, copies, states)
         if self._delayed:
             self._delay.reset(self.streams, copies)
         self._friction.draw(self.streams, copies)
@@ -107,12 +106,13 @@ class CartPoleWorld(World):
                 self.scene, self._friction.values, self._sizes, self._state, forces
             )
         self._state = state = self.physics.step(forces, friction)
-        if self._wraps:
+        if self._wraps:  # the engine goes on counting whole turns
+            self._state = state = state.copy()
             state[:, 2] = wrapped(state[:, 2])
         reward, test_reward = np.empty(self.copies), np.empty(self.copies)
         outcome = np.empty(self.copies, np.int64)
         judge(state, self.lengths, self._limits, self._weights, reward, test_reward, outcome)
-        return Advance(self._observed(state, ALL), reward, test_reward, outcome)
+        return Advance(self._observed(state.copy(), ALL), reward, test_reward, outcome)
 
     def _observed(self, states: Floats, copies: Copies) -> Floats:
         """Return the readings, which alone have noise. Falls and rewards go by the true state."""
@@ -143,7 +143,6 @@ class CartPoleWorld(World):
         return state | {"force": force, "push": float(self._pushes.forces[copy])}
 
     def edit(self, copy: int, change: Data) -> Floats:
-        self._state = self._state.copy()
         self._state[copy, 3] += np.clip(checked(change, Shove).shove, -10, 10)
         self.physics.place(copy, self._state[copy])
         return self._observed(self._state[[copy]], np.array([copy]))[0]
@@ -166,14 +165,16 @@ def _constants(scene: CartPoleScene, *keys: str) -> Data:
 # The task: how a pole starts, when it has fallen, and what each step pays.
 
 
-@compiled
-def starts(draws: Floats, middle: Floats, spread: Floats) -> Floats:
-    """Turn rows of uniform draws into first states, with angles between -π and π."""
-    for row in range(len(draws)):
+@compiled(allocates=False)
+def draw_starts(
+    states: Floats, copies: Ints, positions: Array, middle: Floats, spread: Floats
+) -> None:
+    """Draw some copies' first states from their streams, with angles between -π and π."""
+    for copy in copies:
         for part in range(4):
-            draws[row, part] = middle[part] + (2 * draws[row, part] - 1) * spread[part]
-        draws[row, 2] = (draws[row, 2] + np.pi) % (2 * np.pi) - np.pi
-    return draws
+            share = 2 * next_uniform(positions, copy) - 1
+            states[copy, part] = middle[part] + share * spread[part]
+        states[copy, 2] = (states[copy, 2] + np.pi) % (2 * np.pi) - np.pi
 
 
 class Weights(NamedTuple):

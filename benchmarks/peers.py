@@ -1,5 +1,6 @@
-"""What speed.py compares robosim with. Each function runs for a moment and returns a rate."""
+"""What speed.py compares robosim with. Most functions run for a moment and return a rate."""
 
+import itertools
 import multiprocessing
 import random
 import tempfile
@@ -17,19 +18,35 @@ from robosim.world.world import build_world
 SECONDS = 5
 
 
-def rate_of(step):
+def rate_of(step, seconds=SECONDS):
     count, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
+    while (elapsed := time.perf_counter() - start) < seconds:
         for _ in range(20):
             step()
         count += 20
     return count / elapsed
 
 
+def random_play(environment):
+    """Return what takes one random step in a Gymnasium environment, or in a vector of them."""
+    environment.reset(seed=0)
+    environment.action_space.seed(0)
+    actions = itertools.cycle([environment.action_space.sample() for _ in range(1000)])
+
+    def step():
+        _, _, terminated, truncated, _ = environment.step(next(actions))
+        if terminated or truncated:
+            environment.reset()
+
+    if isinstance(environment, gymnasium.vector.VectorEnv):  # it resets by itself
+        return lambda: environment.step(next(actions))
+    return step
+
+
 def numpy_q_learning(environments, copies):
     """Steps a second of a batch of cart-poles with a numpy learner, on our table of 360 states."""
     edges = [np.array(axis.edges) for axis in load_scene("cartpole").abstraction.axes]
-    shape, rng = [len(it) + 1 for it in edges], np.random.default_rng(0)
+    shape, rng = [len(axis) + 1 for axis in edges], np.random.default_rng(0)
     q, restarting = np.zeros((np.prod(shape), 2)), np.zeros(copies, bool)
 
     def state_of(observation):
@@ -66,11 +83,17 @@ def ir_sim(beams, field_of_view, dt):
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(cores()) as pool:
         job = beams, field_of_view, dt, manager.Barrier(cores())
-        return sum(pool.starmap(_ir_sim_arena, [job] * cores(), chunksize=1))
+        return sum(pool.starmap(_ir_sim_rate, [job] * cores(), chunksize=1))
 
 
-def _ir_sim_arena(beams, field_of_view, dt, together):
-    """It has ten obstacles, and is spared learning and new layouts."""
+def _ir_sim_rate(beams, field_of_view, dt, together):
+    step = ir_sim_play(beams, field_of_view, dt)
+    together.wait()
+    return dt * rate_of(step)
+
+
+def ir_sim_play(beams, field_of_view, dt):
+    """Return what takes one random step among ten obstacles. It is spared new layouts."""
     import irsim
 
     lidar = {"name": "lidar2d", "range_max": 3, "angle_range": field_of_view, "number": beams}
@@ -101,8 +124,7 @@ def _ir_sim_arena(beams, field_of_view, dt, together):
             environment.reset()
 
     step()
-    together.wait()
-    return dt * rate_of(step)
+    return step
 
 
 def bare_cartpoles():

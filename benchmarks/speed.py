@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import gymnasium
 import peers
 import psutil
 
@@ -41,7 +42,7 @@ def run(*arguments, watch_memory=False):
         while watch_memory and process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(it.memory_full_info().pss for it in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
             time.sleep(0.5)
         result = json.loads(process.communicate()[0])
     return {**result, "wall": time.perf_counter() - began, "MB": peak / 1e6}
@@ -93,6 +94,32 @@ def turtlebot():
     return {"simulated s/s : ir-sim": against_ir_sim(source, 128, 100_000)}
 
 
+def in_turn(ours, theirs):
+    """Return the calls a second of two functions, from ten short turns after one to warm up."""
+    turns = [[peers.rate_of(step, 0.2) for step in (ours, theirs)] for _ in range(11)]
+    return tuple(map(statistics.mean, zip(*turns[1:], strict=True)))
+
+
+def make_vec():
+    ours = gymnasium.make_vec("robosim/CartPole-v0", 1024, settings={"engine": "equations"})
+    theirs = gymnasium.make_vec("CartPole-v1", 1024)
+    rates = in_turn(peers.random_play(ours), peers.random_play(theirs))
+    return {"steps/s : Gymnasium's vector": tuple(1024 * rate for rate in rates)}
+
+
+def make_cartpole():
+    ours = gymnasium.make("robosim/CartPole-v0", settings={"engine": "equations"})
+    theirs = gymnasium.make("CartPole-v1")
+    return {"steps/s : CartPole-v1": in_turn(peers.random_play(ours), peers.random_play(theirs))}
+
+
+def make_arena():
+    scene = load_scene("arena")
+    theirs = peers.ir_sim_play(scene.lidar.beams, scene.lidar.field_of_view, scene.dt)
+    with gymnasium.make("robosim/Arena-v1") as ours:
+        return {"steps/s : ir-sim": in_turn(peers.random_play(ours), theirs)}
+
+
 def one_world():
     """A plain client's single world of 256 rovers in Bullet."""
 
@@ -114,7 +141,7 @@ def launch():
 
 def scaling():
     def arena(copies, steps, *settings):
-        flags = [word for it in settings for word in ("--set", it)]
+        flags = [word for setting in settings for word in ("--set", setting)]
         return train("arena", copies, steps, *flags, watch_memory=True)
 
     def study(seeds):
@@ -137,11 +164,11 @@ def scaling():
 
 
 PARTS = (cartpole_equations, cartpole_bullet, arena_equations, arena_bullet, turtlebot)
-PARTS += (one_world, launch, scaling)
+PARTS += (make_vec, make_cartpole, make_arena, one_world, launch, scaling)
 
 
 def main():
-    parts = {it.__name__: it for it in PARTS}
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--rounds", type=int, default=3)
@@ -152,9 +179,9 @@ def main():
     for name in arguments.parts or parts:
         rounds = [parts[name]() for _ in range(arguments.rounds)]
         for title in rounds[0]:
-            pairs = [it[title] for it in rounds]
+            pairs = [results[title] for results in rounds]
             ratios = sorted(a / b for a, b in pairs)
-            a, b = (statistics.median(it) for it in zip(*pairs, strict=True))
+            a, b = (statistics.median(side) for side in zip(*pairs, strict=True))
             figures = f"{ratios[0]:.2f} to {ratios[-1]:.2f}; {a:,.4g} : {b:,.4g}"
             print(f"{name}: {title} = {statistics.median(ratios):.2f} ({figures})", flush=True)
 

@@ -1,4 +1,4 @@
-"""Users' text, made fit to show."""
+"""Users' text: read from their files, and made fit to show."""
 
 import re
 import tomllib
@@ -7,9 +7,12 @@ from typing import Any
 
 from robosim.errors import BadInput
 
-# JOINED: Reads the text of users' files.
-
 MAX_BYTES = 8_000_000
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f"  # C0 but the newline, DEL, and C1
+    r"\u202a-\u202e\u2066-\u2069"  # what overrides the direction of writing
+    r"\ud800-\udfff\ufffe\uffff]"  # lone surrogates, and the rest of what XML forbids
+)
 
 
 def read_text(path: Path) -> str:
@@ -33,13 +36,6 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"this is not valid TOML: {error}") from None
     except (RecursionError, ValueError):
         raise BadInput("a value is nested too deeply, or is too long a number") from None
-
-
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x09\x0b-\x1f\x7f-\x9f"  # C0 but the newline, DEL, and C1
-    r"\u202a-\u202e\u2066-\u2069"  # what overrides the direction of writing
-    r"\ud800-\udfff\ufffe\uffff]"  # lone surrogates, and the rest of what XML forbids
-)
 
 
 def printable(text: str) -> str:

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from robosim.abstraction import Abstraction, Axis, Declaration, Field
 from robosim.abstraction.lidar import free_travel, goal_of, retargeted
 from robosim.errors import BadInput
-from robosim.kinds.rover.world import observation_fields
 from robosim.world.loader import load_scene
+from robosim.world.world import build_world
 
 NUMBERS = st.floats(-100, 100)
-ARENA = load_scene("arena")
-ROVER = Abstraction(ARENA.abstraction, observation_fields(ARENA))
+ARENA = load_scene("arena", {"engine": "equations"})
+ROVER = build_world(ARENA).abstraction
 PLANE = (Field("a", "m", -1, 1, odd=True), Field("b", "rad", -1, 1, odd=True))
 
 

@@ -102,7 +102,8 @@ def test_the_key_names_only_what_is_drawn(client, scene, said, unsaid):
     world = client.open(load_scene(scene, {} if scene == "cliff" else {"engine": "equations"}))
     now, looks = Snapshot(world.reset(look=True)["look"]), looks_of(world.spec, world.scenery())
     looks.draw(now)
-    assert said in looks.key and not re.search(unsaid, looks.key)
+    key = " ".join(looks.legend(now))
+    assert said in key and not re.search(unsaid, key)
 
 
 def test_a_board_has_its_marks_and_the_values_of_its_empty_squares(client):

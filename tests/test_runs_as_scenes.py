@@ -15,7 +15,7 @@ from robosim.kinds.grid.layout import plan_of
 from robosim.kinds.grid.looks import GridEditor
 from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
-from robosim.world.floor.editing import FloorEditor
+from robosim.world.floor_looks import FloorEditor
 from robosim.world.loader import catalogue, load_scene, save_scene, take_scene_keys
 from robosim.world.overlay import undotted
 from robosim.world.schemas import changed, data_of

@@ -9,7 +9,6 @@ import pytest
 import robosim
 from robosim.abstraction import Fields
 from robosim.planning.navigation import shortest_length
-from robosim.world.floor.trips import shortest_way
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
 
@@ -29,7 +28,7 @@ def test_the_shortest_way_round_a_cylinder_is_two_tangents_and_an_arc():
     world = build_world(load_scene("arena", EMPTY | {"obstacles": [cylinder]}))
     world.reset(0)
     way = 2 * math.sqrt(3) + math.pi / 3
-    assert shortest_way(world.layouts, world.laid[0]) == pytest.approx(way - 0.25, rel=0.015)
+    assert world.layouts.shortest_way(world.laid[0]) == pytest.approx(way - 0.25, rel=0.015)
 
 
 def test_figures_of_a_wait_and_a_straight_drive(client):

@@ -1,1 +1,1 @@
-"""Shapes and poses on a floor, and solids in space. Needs only numpy."""
+"""Shapes, rays and contacts on a floor, and the solids that drawings are made of."""

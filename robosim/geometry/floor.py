@@ -12,7 +12,7 @@ MAX_CELLS = 16_000_000
 
 
 class FloorGrid:
-    """Row 0 is at the top, where y is greatest, and column 0 on the left."""
+    """Square cells. Row 0 is at the top, where y is greatest, and column 0 on the left."""
 
     def __init__(self, bounds: Bounds, cell: float) -> None:
         self.bounds, self.cell = bounds, cell

@@ -9,9 +9,68 @@ from robosim.arrays import Floats, Ints
 from robosim.compiling import compiled, inlined
 from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
 
-# JOINED: Casts level rays among shapes, exactly.
-
 SLACK = 1e-6  # metres around a shape, so that rounding hides it from no beam
+FINEST = 5e-4  # metres between two tests along a path, however close the footprint comes
+
+
+class Footprint(NamedTuple):
+    """A robot seen from above: a convex outline, anticlockwise, or with no corners a disc."""
+
+    corners: Floats
+    radius: float  # of the circle around it, about the robot's origin
+
+
+class Obstacles:
+    """The `fixed` shapes that all copies have, and each one's own: its movers, then its pieces."""
+
+    def __init__(self, fixed: Floats, copies: int, movers: int) -> None:
+        self.fixed, self._movers = fixed, movers
+        self._own = np.zeros((copies, movers, 6))
+        self._counts = np.full(copies, movers)
+
+    @property
+    def movers(self) -> Floats:
+        """(copies, movers, 6), to be written to."""
+        return self._own[:, : self._movers]
+
+    def pieces(self, copy: int) -> Floats:
+        return self._own[copy, self._movers : self._counts[copy]]
+
+    def standing(self, copy: int) -> Floats:
+        return np.concatenate([self.fixed, self.pieces(copy)])
+
+    def lay_out(self, copy: int, pieces: Floats) -> None:
+        self._counts[copy] = count = self._movers + len(pieces)
+        if (lacking := count - self._own.shape[1]) > 0:
+            self._own = np.pad(self._own, ((0, 0), (0, lacking), (0, 0)))
+        self._own[copy, self._movers : count] = pieces
+
+    def cast(self, copies: Ints, origins: Floats, angles: Floats, reach: float) -> Floats:
+        """Return ranges from an x, y and heading in each copy, along rising angles."""
+        everyone = len(copies) == len(self._own) and (copies[1:] > copies[:-1]).all()
+        own = self._own if everyone else self._own.take(copies, axis=0)
+        return cast(origins, angles, reach, self.fixed, own, self._counts[copies])
+
+    def in_sight(self, copy: int, start: complex, end: complex) -> bool:
+        """Tell whether nothing stands on the line between two points, x + iy."""
+        origin = np.array([[start.real, start.imag, np.angle(end - start)]])
+        length = abs(end - start)
+        pieces = self.pieces(copy)[None].copy()
+        counts = np.array([pieces.shape[1]])
+        return cast(origin, np.zeros(1), length, self.fixed, pieces, counts)[0, 0] >= length
+
+    def first_touches(
+        self, paths: Floats, footprint: Footprint, skin: float, shifts: Floats | None
+    ) -> Floats:
+        """Return when each path first comes within `skin` of anything; inf for never.
+
+        Meanwhile each mover goes on by its row of `shifts`. With none, movers do not count.
+        """
+        own, counts = self._own, self._counts
+        if shifts is None:
+            own, counts = own[:, self._movers :].copy(), counts - self._movers
+            shifts = np.zeros((len(paths), 0, 2))
+        return first_touches(paths, footprint, skin, self.fixed, own, counts, shifts)
 
 
 @compiled
@@ -22,20 +81,20 @@ def cast(
 
     Every origin sees the `shared` shapes, and the first `counts` of its `own`.
     """
-    ranges, ways = np.empty((len(origins), len(angles))), np.empty((2, len(angles)))
+    ranges, directions = np.empty((len(origins), len(angles))), np.empty((2, len(angles)))
     for beam in range(len(angles)):
-        ways[0, beam], ways[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
+        directions[0, beam], directions[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
     for n in range(len(origins)):
         for beam in range(len(angles)):
             ranges[n, beam] = reach
-        _scan(ranges[n], origins[n], angles, ways, reach, shared)
-        _scan(ranges[n], origins[n], angles, ways, reach, own[n, : counts[n]])
+        _scan(ranges[n], origins[n], angles, directions, reach, shared)
+        _scan(ranges[n], origins[n], angles, directions, reach, own[n, : counts[n]])
     return ranges
 
 
 @compiled(allocates=False)
 def _scan(
-    ranges: Floats, origin: Floats, angles: Floats, ways: Floats, reach: float, shapes: Floats
+    ranges: Floats, origin: Floats, angles: Floats, directions: Floats, reach: float, shapes: Floats
 ) -> None:
     """Try each shape against only those beams that point into the circle around it."""
     middle, half_blind = origin[2] + (angles[0] + angles[-1]) / 2, angles[-1] - angles[0] <= math.pi
@@ -57,12 +116,10 @@ def _scan(
         start = bearing - spread - math.tau * np.floor((bearing - spread - angles[0]) / math.tau)
         for beam, low in ((0, start - math.tau), (_first_from(angles, start), start)):
             while beam < len(angles) and angles[beam] <= low + 2 * spread:
-                dx, dy = (
-                    c * ways[0, beam] - s * ways[1, beam],
-                    s * ways[0, beam] + c * ways[1, beam],
-                )
+                dx = c * directions[0, beam] - s * directions[1, beam]
+                dy = s * directions[0, beam] + c * directions[1, beam]
                 if radius:
-                    hit = _to_circle(x, y, dx, dy, radius)
+                    hit = _ray_to_circle(x, y, dx, dy, radius)
                 else:
                     hit = _ray_to_box(x, y, dx, dy, half_x, half_y)
                 ranges[beam] = min(ranges[beam], hit)
@@ -83,7 +140,7 @@ def _first_from(angles: Floats, angle: float) -> int:
 
 
 @inlined
-def _to_circle(x: float, y: float, dx: float, dy: float, radius: float) -> float:
+def _ray_to_circle(x: float, y: float, dx: float, dy: float, radius: float) -> float:
     along = -(x * dx + y * dy)
     chord = radius * radius - (x * x + y * y - along * along)  # its half, squared
     if chord < 0 or along + math.sqrt(chord) < 0:
@@ -97,18 +154,6 @@ def _ray_to_box(x: float, y: float, dx: float, dy: float, half_x: float, half_y:
     side_x, side_y = math.copysign(half_x, dx), math.copysign(half_y, dy)
     enters = max((-side_x - x) / dx, (-side_y - y) / dy, 0.0)
     return enters if enters <= min((side_x - x) / dx, (side_y - y) / dy) else math.inf
-
-
-# JOINED: Finds when a footprint first touches a shape, at any moment of its path.
-
-FINEST = 5e-4  # metres between looks, however close the footprint comes
-
-
-class Footprint(NamedTuple):
-    """A robot seen from above: a convex outline, anticlockwise, or with no corners a disc."""
-
-    corners: Floats
-    radius: float  # of the circle around it, about the robot's origin
 
 
 @compiled
@@ -164,7 +209,9 @@ def _first_touch(
             if room <= 0:
                 first = clear
                 break
-            speed = math.hypot(dx, dy) + abs(turn) * footprint.radius * (len(footprint.corners) > 0)
+            speed = math.hypot(dx, dy)
+            if len(footprint.corners):  # a disc's turning brings it no nearer
+                speed += abs(turn) * footprint.radius
             clear, time = time, min(time + max(room, FINEST) / speed, piece + 1.0)
     return first
 
@@ -215,61 +262,3 @@ def _in_frame(x: float, y: float, shape: Floats) -> tuple[float, float]:
 @compiled
 def _to_box(x: float, y: float, half_x: float, half_y: float) -> float:
     return math.hypot(max(abs(x) - half_x, 0.0), max(abs(y) - half_y, 0.0))
-
-
-# JOINED: All that stands on each copy's floor.
-
-
-class Obstacles:
-    """Every copy has the `fixed` shapes, and its own: first its movers, then its pieces."""
-
-    def __init__(self, fixed: Floats, copies: int, movers: int) -> None:
-        self.fixed, self._movers = fixed, movers
-        self._own = np.zeros((copies, movers, 6))
-        self._counts = np.full(copies, movers)
-
-    @property
-    def movers(self) -> Floats:
-        """(copies, movers, 6), to be written to."""
-        return self._own[:, : self._movers]
-
-    def pieces(self, copy: int) -> Floats:
-        return self._own[copy, self._movers : self._counts[copy]]
-
-    def standing(self, copy: int) -> Floats:
-        return np.concatenate([self.fixed, self.pieces(copy)])
-
-    def lay_out(self, copy: int, pieces: Floats) -> None:
-        self._counts[copy] = count = self._movers + len(pieces)
-        if (lacking := count - self._own.shape[1]) > 0:
-            self._own = np.pad(self._own, ((0, 0), (0, lacking), (0, 0)))
-        self._own[copy, self._movers : count] = pieces
-
-    def cast(self, copies: Ints, origins: Floats, angles: Floats, reach: float) -> Floats:
-        """Return ranges from an x, y and heading in each copy, along rising angles."""
-        everyone = len(copies) == len(self._own) and (copies[1:] > copies[:-1]).all()
-        own = self._own if everyone else self._own.take(copies, axis=0)
-        return cast(origins, angles, reach, self.fixed, own, self._counts[copies])
-
-    def in_sight(self, copy: int, start: complex, end: complex) -> bool:
-        """Tell whether nothing stands on the line between two points, x + iy."""
-        origin, length = (
-            np.array([[start.real, start.imag, np.angle(end - start)]]),
-            abs(end - start),
-        )
-        pieces = self.pieces(copy)[None].copy()
-        counts = np.array([pieces.shape[1]])
-        return cast(origin, np.zeros(1), length, self.fixed, pieces, counts)[0, 0] >= length
-
-    def first_touches(
-        self, paths: Floats, footprint: Footprint, skin: float, shifts: Floats | None
-    ) -> Floats:
-        """Return when each path first comes within `skin` of anything; inf for never.
-
-        Meanwhile each mover goes on by its row of `shifts`. With none, movers do not count.
-        """
-        own, counts = self._own, self._counts
-        if shifts is None:
-            own, counts = own[:, self._movers :].copy(), counts - self._movers
-            shifts = np.zeros((len(paths), 0, 2))
-        return first_touches(paths, footprint, skin, self.fixed, own, counts, shifts)

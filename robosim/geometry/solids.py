@@ -12,12 +12,10 @@ from robosim.arrays import Array, Floats, Image, Ints
 from robosim.geometry.shapes import Bounds
 from robosim.palette import Colour
 
-# JOINED: Triangle meshes, which the film and the live view share.
-
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Make one once and keep it: a view sends each new mesh to the page anew."""
+    """A triangle mesh. Make it once and keep it, as a view sends each new one to the page."""
 
     vertices: Floats
     faces: Ints  # three vertices each, anticlockwise as seen from outside
@@ -65,6 +63,8 @@ FIELD_OF_VIEW = math.radians(32)  # of every camera, from top to bottom
 
 
 class Solid(NamedTuple):
+    """A coloured body."""
+
     shape: Literal["box", "cylinder", "sphere"] | Mesh  # a cylinder's axis is its own z
     size: Vector  # the sides of the box around it, or a mesh's scale
     colour: Colour
@@ -81,6 +81,8 @@ class Solid(NamedTuple):
 
 
 class Lines(NamedTuple):
+    """Straight segments."""
+
     points: Floats  # (n, 2, 3): the ends of each segment
     colour: Colour | Array  # or one for each segment
     width: float = 0.0  # 0 is a hairline
@@ -104,6 +106,8 @@ class FloorImage(NamedTuple):
 
 
 class Label(NamedTuple):
+    """Text that faces the camera."""
+
     text: str
     position: Vector  # of the middle of its lower edge
     scale: float = 1.0
@@ -123,6 +127,8 @@ Drawing = dict[str, Part | list[Solid] | Group | None]
 
 
 class Viewpoint(NamedTuple):
+    """Where a camera is, and the point that it looks at."""
+
     eye: Vector
     target: Vector
 
@@ -172,7 +178,7 @@ def parts_of(drawing: Drawing) -> Iterator[Part]:
     """Yield every part, posed in the drawing's own frame. Floor images never move."""
     for part in drawing.values():
         if isinstance(part, Group):
-            yield from (_carried(it, part) for it in parts_of(part.parts))
+            yield from (_carried(inner, part) for inner in parts_of(part.parts))
         elif part is not None:
             yield from part if isinstance(part, list) else [part]
 

@@ -82,15 +82,15 @@ class BanditLooks(PlainLooks):
 
     def words(self, now: Snapshot) -> list[str]:
         paid = "" if now.reward is None else f", which paid {now.reward:.2f}"
-        return [f"It pulled arm {now.look['pulled']}{paid}"] * (now.look["pulled"] >= 0)
+        return [f"It pulled arm {now.look['pulled']}{paid}"] if now.look["pulled"] >= 0 else []
 
     def charts(self, now: Snapshot) -> list[Chart]:
         """Estimates are drawn to the scale of the truth, unless they pass it."""
         means, pulled = np.asarray(now.look["means"]), now.look["pulled"]
         title, span = "Each arm's true mean, which the learner cannot see", (min(means), max(means))
         truth = Chart(title, means, self.spec.action_names, palette.GOAL, pulled)
-        estimates = [it._replace(span=span) for it in super().charts(now)]
-        return [truth, *estimates] * (len(means) <= MOST_COLUMNS)
+        estimates = [chart._replace(span=span) for chart in super().charts(now)]
+        return [truth, *estimates] if len(means) <= MOST_COLUMNS else []
 
 
 class Bandit(Kind):

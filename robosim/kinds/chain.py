@@ -111,7 +111,9 @@ class ChainLooks(PlainLooks):
 
     def charts(self, now: Snapshot) -> list[Chart]:
         charts, here = super().charts(now), now.look["position"]
-        return [it._replace(marked=here) if it.title == OF_STATES else it for it in charts]
+        return [
+            chart._replace(marked=here) if chart.title == OF_STATES else chart for chart in charts
+        ]
 
 
 class Chain(Kind):

@@ -12,7 +12,6 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Share
 from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, Label, Lines, Solid, Viewpoint, arc, segments
-from robosim.planning.model import Model
 from robosim.plugins import lazy
 from robosim.spec import Spec
 from robosim.world.deployment import Deployment, Vacancies
@@ -21,24 +20,8 @@ from robosim.world.looks import Looks, Snapshot
 from robosim.world.scene import Scene
 from robosim.world.world import OUTCOMES, RUNNING, Advance, Traits, World
 
-# JOINED: The keys of a tic-tac-toe scene.
-
-
-class TicTacToeScene(Scene, frozen=True, kw_only=True):
-    # The test's opponent; train.opponent is training's. With "self", the controller plays both
-    # sides.
-    opponent: Literal["random", "perfect", "self"] = "perfect"
-    side: Literal["x", "o", "either"] = "either"  # X moves first; "either" is drawn for each game
-    discount: Share = 1.0  # the learners' default gamma
-
-    def megabytes(self, copies: int) -> float:
-        return super().megabytes(copies) + 40
-
-
-# JOINED: The rules of tic-tac-toe as tables, and its solution by minimax.
-#
-# A position is the board as the player to move sees it: nine digits in base 3, along the rows from
-# the top left. So one table of values serves X and O alike.
+# The rules, as tables. A position is the board as the player to move sees it: nine digits in base
+# 3, along the rows from the top left. So one table of values serves X and O alike.
 
 SIDES, MOVE = ("X", "O"), "square"
 SELF_PLAY = {"opponent": "self"}
@@ -101,38 +84,30 @@ def letters(position: int) -> str:
 
 def drawn(position: int) -> str:
     """Return the board for a terminal. Empty squares show their numbers."""
-    squares = [it.replace(".", str(n)) for n, it in enumerate(letters(position), 1)]
+    squares = [letter.replace(".", str(n)) for n, letter in enumerate(letters(position), 1)]
     rows = [" " + " | ".join(squares[first : first + 3]) for first in (0, 3, 6)]
     return "\n" + "\n---+---+---\n".join(rows) + "\n"
 
 
-# JOINED: Tic-tac-toe, against an opponent or in self-play.
-
-
-class TicTacToe(Kind):
-    """Noughts and crosses."""
-
-    Scene = lazy("robosim.kinds.tic_tac_toe:TicTacToeScene")
-    World = lazy("robosim.kinds.tic_tac_toe:TicTacToeWorld")
-    Looks = lazy("robosim.kinds.tic_tac_toe:TicTacToeLooks")
-    game = lazy("robosim.kinds.tic_tac_toe")
-    deployment = lazy("robosim.kinds.tic_tac_toe:deployment")
-
-
 SQUARES = (
-    "top left",
-    "top",
-    "top right",
-    "middle left",
-    "centre",
-    "middle right",
-    "bottom left",
-    "bottom",
-    "bottom right",
+    *("top left", "top", "top right"),
+    *("middle left", "centre", "middle right"),
+    *("bottom left", "bottom", "bottom right"),
 )
 HOLDERS = "empty", "mine", "theirs"
 LOSS, DRAW, WIN = range(len(OUTCOMES), len(OUTCOMES) + 3)
 CHANCE_OF_O = {"x": 0.0, "o": 1.0, "either": 0.5}
+
+
+class TicTacToeScene(Scene, frozen=True, kw_only=True):
+    # The test's opponent; train.opponent is training's. With "self", the controller plays both
+    # sides.
+    opponent: Literal["random", "perfect", "self"] = "perfect"
+    side: Literal["x", "o", "either"] = "either"  # X moves first; "either" is drawn for each game
+    discount: Share = 1.0  # the learners' default gamma
+
+    def megabytes(self, copies: int) -> float:
+        return super().megabytes(copies) + 40
 
 
 class TicTacToeWorld(World):
@@ -198,6 +173,8 @@ class TicTacToeWorld(World):
 
     def model(self) -> Data:
         """An illegal move changes nothing. In place of self-play, the opponent is perfect."""
+        from robosim.planning.model import Model  # scipy, which listing the kinds must not load
+
         chances = self.answers / np.maximum(1, self.answers.sum(axis=1, keepdims=True))
         defeats = (chances * LOST[AFTER]).sum(axis=1)  # the chance that the answer wins
         goes_on = LEGAL[:, :, None] & (self.answers & ~OVER[AFTER])[AFTER]
@@ -229,7 +206,7 @@ def deployment(scene: TicTacToeScene, spec: Spec) -> Deployment:
     return Deployment(mask=Vacancies())
 
 
-# JOINED: An upright board, with the controller's value for each square that it may take.
+# The board is drawn upright, with the controller's value for each square that it may take.
 
 MIDDLE = 2.0  # the centre square's height. Each square's side is 1.
 CENTRES = [(column - 1.0, 0.0, MIDDLE + 1 - row) for row in range(3) for column in range(3)]
@@ -254,7 +231,7 @@ class TicTacToeLooks(Looks):
     def draw(self, now: Snapshot) -> Drawing:
         letters = " ".join(now.look[f"row {row}"] for row in (1, 2, 3)).split()
         # Within a step, the values are still those of the board before.
-        values, taken = now.values, [it in MARKS for it in letters]
+        values, taken = now.values, [letter in MARKS for letter in letters]
         values = values if values is not None and np.array_equal(np.isnan(values), taken) else None
         drawing: Drawing = {
             "ending": Label(now.ending[0], (0.0, 0.0, MIDDLE + 1.7)) if now.ending else None
@@ -268,3 +245,10 @@ class TicTacToeLooks(Looks):
             elif values is not None:
                 drawing[f"value {n}"] = Label(figure(round(values[n], 2)), (x, y, z - 0.1))
         return drawing
+
+
+class TicTacToe(Kind):
+    """Noughts and crosses."""
+
+    Scene, World, Looks = TicTacToeScene, TicTacToeWorld, TicTacToeLooks
+    game, deployment = lazy(__name__), deployment

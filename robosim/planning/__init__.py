@@ -1,1 +1,1 @@
-"""Finite models, dynamic programming and the floor grid."""
+"""Finite models, with or without hidden state, and the methods that plan on them."""

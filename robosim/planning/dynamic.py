@@ -13,6 +13,7 @@ from robosim.errors import BadInput
 from robosim.planning.model import Model
 
 TOLERANCE = 1e-10
+SMALLEST = 1e-300  # a change below this is lost in rounding
 MAX_SWEEPS = 100_000
 ROUND = 100  # sweeps between two looks at the policy
 MANY_STATES = 5000  # from here on, solving for a policy's values costs more than a round
@@ -22,6 +23,8 @@ _UNBOUNDED = "some loop of moves pays for ever, so values have no limit; set a d
 
 @dataclass(frozen=True)
 class Solution:
+    """The optimal values, and a policy that earns them."""
+
     values: Floats
     policy: Ints
     iterations: int
@@ -134,9 +137,54 @@ def _improved(policy: Ints, q: Floats) -> Ints:
 
 
 def _round_of_sweeps(model: Model, values: Floats, policy: Ints) -> tuple[Floats, Ints, int]:
-    pass
+    """Sweep in place (section 4.5). Return the values, their policy, and the sweeps that changed.
 
-    return sweep(model, values, policy, ROUND, TOLERANCE)
+    States take their turns from the best to the worst, so one sweep carries news along a whole
+    path. They are renumbered in that order, which keeps neighbours close in memory.
+    """
+    order = np.argsort(-values, kind="stable")
+    place = np.argsort(order)
+    rows = model.transitions[(order[:, None] * model.actions + np.arange(model.actions)).ravel()]
+    values, policy = values[order], policy[order]
+    entries = rows.indptr.astype(np.uint32), place.astype(np.uint32)[rows.indices], rows.data
+    rewards, discount = model.rewards[order], float(model.discount)
+    sweeps = _sweep(*entries, rewards, discount, values, policy)
+    return values[place], policy[place], sweeps
+
+
+@compiled
+def _sweep(
+    firsts: Ints,
+    next_states: Ints,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    policy: Ints,
+) -> int:
+    """V(s) ← max Q(s, a), on a CSR matrix. As in `_improved`, a tie keeps the old action."""
+    states, actions = rewards.shape
+    for sweeps in range(ROUND):
+        changed = False
+        for state in range(states):
+            best, best_action, kept = -np.inf, 0, -np.inf
+            for action in range(actions):
+                future, row = 0.0, state * actions + action
+                for entry in range(firsts[row], firsts[row + 1]):
+                    future += chances[entry] * values[next_states[entry]]
+                q = rewards[state, action] + discount * future
+                if q > best:
+                    best, best_action = q, action
+                if action == policy[state]:
+                    kept = q
+            slack = TOLERANCE * abs(best) + SMALLEST
+            if best - kept > slack:
+                policy[state] = best_action
+            changed |= abs(best - values[state]) > slack
+            values[state] = best
+        if not changed:
+            return sweeps
+    return ROUND
 
 
 def _refuse_paying_loops(model: Model, before: Floats, improved: Ints) -> None:
@@ -162,63 +210,3 @@ def _steps_to(chain: sparse.csr_array, targets: Flags) -> Floats:
 
 def _reaches(chain: sparse.csr_array, targets: Flags) -> Flags:
     return np.isfinite(_steps_to(chain, targets))
-
-
-# JOINED: Value iteration's sweeps, made in place (Sutton & Barto, section 4.5).
-
-SMALLEST = 1e-300  # a change below this is lost in rounding
-
-
-def sweep(
-    model: Model, values: Floats, policy: Ints, most: int, tolerance: float
-) -> tuple[Floats, Ints, int]:
-    """Return better values, their policy, and how many sweeps changed them.
-
-    States take their turns from the best to the worst, so one sweep carries news along a whole
-    path. They are renumbered in that order, which keeps neighbours close in memory.
-    """
-    order = np.argsort(-values, kind="stable")
-    place = np.argsort(order)
-    rows = model.transitions[(order[:, None] * model.actions + np.arange(model.actions)).ravel()]
-    values, policy = values[order], policy[order]
-    entries = rows.indptr.astype(np.uint32), place.astype(np.uint32)[rows.indices], rows.data
-    rewards, discount = model.rewards[order], float(model.discount)
-    sweeps = _sweep(*entries, rewards, discount, values, policy, most, tolerance)
-    return values[place], policy[place], sweeps
-
-
-@compiled
-def _sweep(
-    firsts: Ints,
-    next_states: Ints,
-    chances: Floats,
-    rewards: Floats,
-    discount: float,
-    values: Floats,
-    policy: Ints,
-    most: int,
-    tolerance: float,
-) -> int:
-    """A state keeps an action that is as good as any, so that ties cannot make loops."""
-    states, actions = rewards.shape
-    for sweeps in range(most):
-        changed = False
-        for state in range(states):
-            best, best_action, kept = -np.inf, 0, -np.inf
-            for action in range(actions):
-                future, row = 0.0, state * actions + action
-                for entry in range(firsts[row], firsts[row + 1]):
-                    future += chances[entry] * values[next_states[entry]]
-                q = rewards[state, action] + discount * future
-                if q > best:
-                    best, best_action = q, action
-                if action == policy[state]:
-                    kept = q
-            slack = tolerance * abs(best) + SMALLEST
-            if best - kept > slack:
-                policy[state] = best_action
-            changed |= abs(best - values[state]) > slack
-            values[state] = best
-        if not changed:
-            return sweeps
-    return most

@@ -76,7 +76,7 @@ class Model:
         return cls(transitions, message["rewards"], message["start"], message["discount"])
 
 
-# JOINED: The four moves between neighbouring cells.
+# A grid's four moves, which grid worlds and rovers that move by cells share.
 
 MOVE_NAMES = ("up", "right", "down", "left")
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # rows down and columns right

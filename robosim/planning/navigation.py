@@ -1,4 +1,4 @@
-"""Values over a floor grid: the cost of the way from each cell to a goal."""
+"""Shortest ways over a grid: each cell's cost to a goal, and a way's length at any angle."""
 
 import heapq
 import math
@@ -60,11 +60,8 @@ def downhill(values: Array, start: Cell, distance: float) -> Cell:
     return row, column
 
 
-# JOINED: The length of the shortest way over a grid, where a way may run at any angle.
-
-
 def shortest_length(free: Flags, start: Cell, goal: Cell) -> float:
-    """Return the way's length in cells, or infinity. Its two ends need not be free."""
+    """Return the cells along the shortest way at any angle, or inf. Its ends need not be free."""
     free = np.pad(free, 1)  # so that every cell has eight neighbours
     width = free.shape[1]
     first, last = ((row + 1) * width + column + 1 for row, column in (start, goal))
@@ -98,11 +95,11 @@ def _search(
             break
         done[cell] = True
         for step in around:
-            it = cell + step
-            length = lengths[corner] + _distance(width, corner, it)
-            if (free[it] or it == goal) and not done[it] and length < lengths[it]:
-                lengths[it] = length
-                heapq.heappush(frontier, (length + _distance(width, it, goal), it, corner))
+            beside = cell + step
+            length = lengths[corner] + _distance(width, corner, beside)
+            if (free[beside] or beside == goal) and not done[beside] and length < lengths[beside]:
+                lengths[beside] = length
+                heapq.heappush(frontier, (length + _distance(width, beside, goal), beside, corner))
     return lengths[goal]
 
 

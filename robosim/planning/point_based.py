@@ -33,7 +33,7 @@ WORK_PER_ENTRY, WORK_PER_CALL = 30, 2e6
 
 
 class Policy(NamedTuple):
-    """Takes the action of the vector that is highest at the belief."""
+    """A set of α-vectors. It takes the action of the one that is highest at the belief."""
 
     vectors: Floats  # (plans, states)
     actions: Ints
@@ -56,7 +56,9 @@ def qmdp(model: BeliefModel, discount: float) -> Policy:
     Its values are an upper bound, and it never acts just to find something out.
     """
     by_state = np.arange(model.rewards.size).reshape(model.rewards.shape).T.ravel()
-    moves = sparse.vstack([_moves(model, it) for it in _going_on(model)], "csr")[by_state]
+    moves = sparse.vstack([_moves(model, operators) for operators in _going_on(model)], "csr")[
+        by_state
+    ]
     seen = Model(moves, model.rewards.T, model.starts.sum(axis=0), discount)
     values = seen.action_values(dynamic.policy_iteration(seen).values)
     return Policy(values.T, np.arange(model.actions))
@@ -96,8 +98,8 @@ class _Plans:
         self.model, self.discount, self.work = model, discount, 0.0
         going_on, same = _going_on(model), sparse.eye_array(model.states)
         # For each action, the operators of all signals side by side, and transposed one by one.
-        self._backward = [_side_by_side(it, model.states) for it in going_on]
-        self._forward = sparse.vstack([it.T for it in self._backward], "csr")
+        self._backward = [_side_by_side(operators, model.states) for operators in going_on]
+        self._forward = sparse.vstack([operators.T for operators in self._backward], "csr")
         for_ever = [
             linalg.spsolve((same - discount * _moves(model, operators)).tocsc(), rewards)
             for operators, rewards in zip(going_on, model.rewards, strict=True)

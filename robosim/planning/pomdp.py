@@ -10,14 +10,15 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput
 from robosim.planning.model import Model
 
-# JOINED: A decision process whose state is hidden, and shows only through observations.
-
 MAX_OUTCOMES = 4_000_000  # possible combinations of state, action, next state and observation
 
 
 @dataclass(frozen=True)
 class Pomdp:
-    """The first six arrays have a row for each possible move, in order of state and action."""
+    """A partially observable Markov decision process.
+
+    The first six arrays have a row for each possible move, in order of state and action.
+    """
 
     state: Ints
     action: Ints
@@ -77,9 +78,7 @@ class Pomdp:
         return cls(**{field.name: message[field.name] for field in fields(cls)})
 
 
-# JOINED: The Bayes filter. A belief is a row of chances, one for each hidden state.
-#
-# b'(s') ∝ Σ b(s) P(s', signal | s, a)
+# The Bayes filter: b'(s') ∝ Σ b(s) P(s', signal | s, a). A belief b has a chance for each state.
 
 UNKNOWN = -1  # the number of a signal that a model has no place for
 
@@ -136,7 +135,8 @@ class BeliefModel:
     def of(cls, pomdp: Pomdp, heed_rewards: bool = False) -> "BeliefModel":
         """By custom a POMDP's rewards are not evidence about its state. They may be heeded."""
         move, observation, chance, reward = pomdp.outcomes
-        signals, signal = Signals.among(observation, reward * heed_rewards, pomdp.ends[move])
+        heeded = reward if heed_rewards else np.zeros_like(reward)
+        signals, signal = Signals.among(observation, heeded, pomdp.ends[move])
         rows = (pomdp.action[move] * len(signals) + signal) * pomdp.states + pomdp.state[move]
         shape = (pomdp.actions * len(signals) * pomdp.states, pomdp.states)
         operators = sparse.csr_array((chance, (rows, pomdp.next_state[move])), shape=shape)

@@ -23,6 +23,8 @@ INDEPENDENT = 1e-10  # what a new test must add to those already chosen
 
 
 class Psr(NamedTuple):
+    """A linear PSR."""
+
     operators: Floats  # (actions, signals, rank, rank)
     total: Floats  # m
     start: Floats
@@ -95,7 +97,7 @@ def exact_psr(model: BeliefModel) -> Psr:
     return Psr(basis.T @ steps @ basis, basis.sum(axis=0), start, start)
 
 
-# JOINED: The dimension of a POMDP's linear predictive state representation, exactly.
+# The dimension of a POMDP's linear predictive state representation, exactly.
 #
 # A test is a run of actions and observations, and its outcome vector holds its chance of coming
 # true from each state. The dimension is that of the span of all outcome vectors (Littman, Sutton &
@@ -172,7 +174,9 @@ def _inverses(residues: Ints) -> Ints:
 def _residues(chances: Floats) -> Ints:
     values, places = np.unique(chances, return_inverse=True)
     fractions = map(_as_written, values.tolist())
-    residues = [it.numerator * pow(it.denominator, -1, PRIME) % PRIME for it in fractions]
+    residues = [
+        fraction.numerator * pow(fraction.denominator, -1, PRIME) % PRIME for fraction in fractions
+    ]
     return np.array(residues)[places]
 
 

@@ -11,11 +11,11 @@ from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
 
-# JOINED: Finds the rooms of a floor plan, and the doorways between them.
-
 
 @dataclass(frozen=True)
 class Rooms:
+    """A floor plan, divided into rooms and doorways."""
+
     room: Ints  # each cell's room, or -1
     doorway: Ints  # each cell's doorway, or -1
     joins: Flags  # (doorways, rooms): which rooms each doorway opens on
@@ -36,7 +36,7 @@ class Rooms:
 
 
 def find_rooms(blocked: Flags, door_width: int = 1) -> Rooms:
-    """A room is what a square one cell wider than a door can sweep.
+    """Divide a plan. A room is what a square one cell wider than a door can sweep.
 
     What is left over is a doorway if it touches two rooms or more, and else a nook of one room.
     """
@@ -62,7 +62,7 @@ def find_rooms(blocked: Flags, door_width: int = 1) -> Rooms:
     return Rooms(room + owner[rest] - 1, numbers[rest], joins)
 
 
-# JOINED: Plans with the multi-time models of options (Sutton, Precup & Singh, 1999, section 3).
+# Planning with the multi-time models of options (Sutton, Precup & Singh, 1999, section 3).
 
 REACHING_DISCOUNT = 0.9  # how much an option prefers to reach its doorway soon
 

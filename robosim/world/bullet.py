@@ -1,11 +1,11 @@
-"""One PyBullet client, owned by one object."""
+"""One PyBullet client, owned by one object, and the floor and the jointed robots in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from robosim.errors import Failure
 
@@ -25,6 +25,22 @@ BROKEN = (
 CONTACT_REACH = 1e-6
 
 EngineName = Literal["bullet", "equations"]
+
+
+FLOOR, ROBOTS = 1, 2  # collision groups. Robots share a floor, and pass through each other
+NO_SHAPE = -1
+ZERO, LEVEL = (0, 0, 0), (0, 0, 0, 1)  # a vector, and a quaternion
+
+
+class Link(NamedTuple):
+    """A part of a robot, and the joint by which it hangs on its parent."""
+
+    place: Sequence[float]  # of the joint, in the parent's frame
+    axis: Sequence[float] | None  # about which it turns; None if it is fixed
+    shape: int = NO_SHAPE
+    parent: int = 0  # 0 is the base, and links count from 1
+    centre: Sequence[float] = ZERO  # of mass
+    mass: float = 1
 
 
 class NoPhysics(Failure):
@@ -111,6 +127,65 @@ class Engine:
         Given none, it makes a mesh of each collision shape, and 6 MB of texture for a plane.
         """
         return self.createVisualShape(self.GEOM_BOX, halfExtents=(1, 1, 1))
+
+    def add_floor(self) -> int:
+        """Add a plane. Bullet multiplies two bodies' frictions, so a robot's own then counts."""
+        plane = self.createCollisionShape(self.GEOM_PLANE)
+        floor = self.createMultiBody(0, plane, self.plain_look(), useMaximalCoordinates=True)
+        self.setCollisionFilterGroupMask(floor, -1, FLOOR, ROBOTS)
+        self.changeDynamics(floor, -1, lateralFriction=1)
+        return floor
+
+    def add_robot(
+        self,
+        links: Sequence[Link],
+        shape: int = NO_SHAPE,
+        centre: Any = ZERO,
+        look: int = NO_SHAPE,
+        fastest: float = 100.0,
+    ) -> int:
+        """Add a free body that touches only the floor. Its joints turn at up to `fastest` rad/s."""
+        places, axes, shapes, parents, centres, masses = zip(*links, strict=True)
+        body = self.createMultiBody(
+            baseMass=1,
+            baseCollisionShapeIndex=shape,
+            baseVisualShapeIndex=look,
+            baseInertialFramePosition=centre,
+            linkMasses=masses,
+            linkCollisionShapeIndices=shapes,
+            linkVisualShapeIndices=[look] * len(links),
+            linkPositions=places,
+            linkOrientations=[LEVEL] * len(links),
+            linkInertialFramePositions=centres,
+            linkInertialFrameOrientations=[LEVEL] * len(links),
+            linkParentIndices=parents,
+            linkJointTypes=[self.JOINT_REVOLUTE if axis else self.JOINT_FIXED for axis in axes],
+            linkJointAxis=[axis or (0, 0, 1) for axis in axes],
+        )
+        # Bullet starts with damping, and with a motor that holds each joint still.
+        joints = [number for number, axis in enumerate(axes) if axis]
+        self.changeDynamics(body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=fastest)
+        self.setJointMotorControlArray(
+            body, joints, self.VELOCITY_CONTROL, forces=[0] * len(joints)
+        )
+        for link in (-1, *joints):
+            self.setCollisionFilterGroupMask(body, link, ROBOTS, FLOOR)
+        return body
+
+    def set_mass(self, body: int, link: int, mass: float, inertia: Any, **others: float) -> None:
+        """Set a link's dynamics in two calls, as Bullet forgets an inertia when given a mass."""
+        self.changeDynamics(body, link, mass=mass)
+        self.changeDynamics(body, link, localInertiaDiagonal=inertia, **others)
+
+    def set_down(self, body: int, position: Any, turn: Any, angles: Sequence[float]) -> None:
+        """Put a robot at rest, with its first joints at these angles."""
+        self.resetBasePositionAndOrientation(body, position, turn)
+        self.resetBaseVelocity(body, ZERO, ZERO)
+        for joint, angle in enumerate(angles):
+            self.resetJointState(body, joint, angle, 0.0)
+
+    def angles(self, body: int, joints: Sequence[int]) -> list[float]:
+        return [state[0] for state in self.getJointStates(body, joints)]
 
     @contextmanager
     def foreseeing_contacts(self, reach: float) -> Iterator[None]:

@@ -16,6 +16,8 @@ Mask = Callable[[Floats, list[int], int], Flags]
 
 @dataclass(frozen=True)
 class Deployment:
+    """What an exported policy must know of its world."""
+
     commands: Floats | None = None  # a row for each numbered action
     mask: Mask | None = None  # without one, a world's `allowed` must come from the caller
     mount: tuple[float, float, float] | None = None  # of the lidar that it can drive by: x, y, yaw
@@ -27,7 +29,7 @@ class Deployment:
 
 @dataclass
 class NoUndoing:
-    """Bars what would undo a recent turn: a table would otherwise dither for ever."""
+    """A mask that bars what would undo a recent turn, or a table would dither for ever."""
 
     allowed_after: Flags  # a row for each action
     steps: int = 1  # for which an action counts, unless a later one bars something
@@ -41,7 +43,7 @@ class NoUndoing:
 
 @dataclass
 class Holding:
-    """Keeps to one action for some steps, while a column of the observation is far from 0."""
+    """A mask that holds an action for some steps, while a column of the observation is large."""
 
     actions: int
     steps: int
@@ -56,7 +58,7 @@ class Holding:
 
 @dataclass
 class Vacancies:
-    """Each action fills one square of a board, which must be empty."""
+    """A mask for a board, where each action fills one square that must be empty."""
 
     def __call__(self, observation: Floats, taken: list[int], step: int) -> Flags:
         return observation == 0

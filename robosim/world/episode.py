@@ -23,6 +23,8 @@ class Signal(NamedTuple):
 
 
 class Measure(NamedTuple):
+    """One figure of an episode, such as its settling time."""
+
     name: str
     unit: str
     value: float | None  # None for a time that never came
@@ -30,7 +32,7 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class Episode:
-    """This suits any world. A kind's subclass may add what is hidden, and measures of its own."""
+    """A recorded episode. A kind's subclass may add what is hidden, and measures of its own."""
 
     band: ClassVar[float | None] = None  # how near 0 a signal has settled, unless a user says
 
@@ -49,16 +51,18 @@ class Episode:
 
     def observed(self) -> list[Signal]:
         fields, signals = Fields(self.spec.observation), []
-        for it in self.spec.observation:
-            values = fields.read(self.observations, it.name)
-            levels = it.words if it.low == 0 and values.ndim == 1 else ()
-            signals.append(Signal(it.name, it.unit, values, levels, it.discrete))
+        for field in self.spec.observation:
+            values = fields.read(self.observations, field.name)
+            levels = field.words if field.low == 0 and values.ndim == 1 else ()
+            signals.append(Signal(field.name, field.unit, values, levels, field.discrete))
         return signals
 
     def commands(self) -> Floats | None:
         """Return what the motors were asked in each step, within their limits, if it is known."""
         if self.actions.ndim == 2:
-            return self.actions.clip(*np.array([(it.low, it.high) for it in self.spec.command]).T)
+            return self.actions.clip(
+                *np.array([(field.low, field.high) for field in self.spec.command]).T
+            )
         motions = self.spec.details.get("motions")
         return None if motions is None else np.array(motions)[self.actions]
 
@@ -68,8 +72,8 @@ class Episode:
         if self.actions.ndim == 1:
             signals.append(Signal("action", "", self.actions, self.spec.action_names))
         if (commands := self.commands()) is not None:
-            for it, values in zip(self.spec.command, commands.T, strict=True):
-                signals.append(Signal(f"command_{it.name}", it.unit, values))
+            for field, values in zip(self.spec.command, commands.T, strict=True):
+                signals.append(Signal(f"command_{field.name}", field.unit, values))
         return signals
 
     def hidden(self) -> list[Signal]:
@@ -99,16 +103,14 @@ class Episode:
             yield "time", self.times[:steps].tolist()
         yield "state", self.states.tolist()
         earned = Signal("reward", "", self.rewards)
-        for name, _, values, levels, *_ in (
-            *self.observed(),
-            *self.chosen(),
-            earned,
-            *self.hidden(),
-        ):
+        signals = *self.observed(), *self.chosen(), earned, *self.hidden()
+        for name, _, values, levels, *_ in signals:
             if values.ndim == 2:
-                yield from ((f"{name}_{n}", it.tolist()) for n, it in enumerate(values[:steps].T))
+                yield from (
+                    (f"{name}_{n}", column.tolist()) for n, column in enumerate(values[:steps].T)
+                )
             else:
                 yield name, values[:steps].tolist()
             if levels:
-                yield f"{name}_name", [levels[int(it)] for it in values[:steps]]
+                yield f"{name}_name", [levels[int(level)] for level in values[:steps]]
         yield "outcome", ["running"] * (steps - 1) + [self.outcome]

@@ -1,7 +1,7 @@
-"""The looks of any robot on a floor: the camera, the trail, the sub-goal, and a simple body."""
+"""How robots on a floor look: the camera, the trail, the obstacles and the lidar's rays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,20 @@ from robosim.abstraction.lidar import point_at, wrapped
 from robosim.arrays import Data, Floats
 from robosim.geometry import solids
 from robosim.geometry.obstacles import cast
-from robosim.geometry.shapes import Bounds
+from robosim.geometry.shapes import Bounds, clearance
 from robosim.geometry.solids import Drawing, Group, Label, Lines, Solid, Viewpoint, rotation
 from robosim.spec import Spec
-from robosim.world.looks import Draggable, Looks, Snapshot
+from robosim.world.floor.scene import FloorScene
+from robosim.world.looks import Draggable, Editor, Looks, Snapshot
+from robosim.world.schemas import scene_from
+
+MOST_RAYS, MOST_HITS = 48, 180
+RULING = (190, 197, 212)
 
 
 class FloorLooks(Looks):
+    """A base for any robot that moves over a floor. `robot` draws it with its trail."""
+
     tilt = 0.66  # the camera's angle from straight down
     film_zoom = 1.0  # how much nearer than `close_up` a film's camera is
     longest_stride = np.inf  # a longer step was a jump, as from a pit, and leaves no trail
@@ -70,16 +77,14 @@ class FloorLooks(Looks):
             drawing["particles"] = self._particles(notes.particles)
         return drawing
 
-    def key_to(self, now: Snapshot, *sentences: str) -> str:
-        """Return a key with these sentences, and those for what `robot` draws of the notes."""
+    def robot_legend(self, now: Snapshot) -> Iterator[str]:
+        """Yield the sentences that explain what `robot` draws."""
         notes = now.notes
-        noted = (
-            f"The trail {'has the colour of the option in use' if notes.option else 'is blue'}.",
-            "The flag is the robot's sub-goal or waypoint." * (notes.subgoal is not None),
-            "Each pink arrow is a particle: a guess at the robot's pose."
-            * (notes.particles is not None),
-        )
-        return " ".join(filter(None, (*sentences, *noted)))
+        yield f"The trail {'has the colour of the option in use' if notes.option else 'is blue'}."
+        if notes.subgoal is not None:
+            yield "The flag is the robot's sub-goal or waypoint."
+        if notes.particles is not None:
+            yield "Each pink arrow is a particle: a guess at the robot's pose."
 
     def _particles(self, poses: Floats) -> Lines:
         """Each is an arrow on the floor, which is longer than the robot that may stand on it."""
@@ -102,38 +107,8 @@ def _within(value: float, low: float, high: float) -> float:
     return min(max(value, low), high) if low < high else (low + high) / 2
 
 
-def disc(point: Sequence[float], radius: float, colour: palette.Colour, height: float) -> Solid:
-    size, centre = (2 * radius, 2 * radius, height), (point[0], point[1], height / 2)
-    return Solid("cylinder", size, colour, centre)
-
-
-def wheel(radius: float, width: float) -> list[Solid]:
-    """Return a wheel about the y axis, with a spoke that shows it turning."""
-    upright, spoke = rotation(roll=math.pi / 2), (1.7 * radius, 1.1 * width, 0.35 * radius)
-    tyre = Solid("cylinder", (2 * radius, 2 * radius, width), palette.DARK, rotation=upright)
-    return [tyre, Solid("box", spoke, palette.LIGHT)]
-
-
-def round_robot(radius: float, spins: Sequence[float]) -> Drawing:
-    """Return a disc on two wheels, which have turned through these angles."""
-    low, top, nose = radius / 3, 0.7 * radius, (0.7 * radius, radius / 4, radius / 12)
-    return {
-        "deck": [
-            Solid("cylinder", (2 * radius, 2 * radius, low), palette.ROBOT, (0, 0, 2.6 * low)),
-            Solid("cylinder", (top, top, low), palette.DARK, (0, 0, 3.6 * low)),
-            Solid("box", nose, palette.LIGHT, (0.6 * radius, 0, 3.15 * low)),
-        ],
-        "left": Group({"wheel": wheel(low, low)}, (0, 2 * low, low), rotation(pitch=spins[0])),
-        "right": Group({"wheel": wheel(low, low)}, (0, -2 * low, low), rotation(pitch=spins[1])),
-    }
-
-
-MOST_RAYS, MOST_HITS = 48, 180
-RULING = (190, 197, 212)
-
-
 class ObstacleLooks(FloorLooks):
-    """A look has the robot's `pose`, its `ranges`, the `start`, the `goal` and the `pieces`."""
+    """The looks of a `FloorWorld`: walls, obstacles, a start, a goal, and a lidar's `ranges`."""
 
     hint = "Drag a goal or an obstacle."
     buttons: tuple[str, ...] = ("Add an obstacle",)
@@ -167,10 +142,9 @@ class ObstacleLooks(FloorLooks):
         look["pose"][2] = heading + share * wrapped(after["pose"][2] - heading)
         return look | {"ranges": None}  # they jump at corners, so they are cast anew
 
-    def key_to(self, now: Snapshot, *sentences: str) -> str:
-        goal = ", and the orange one the goal" * (now.look["goal"] is not None)
-        first = f"The blue disc is the start{goal}. Green rays are the lidar."
-        return super().key_to(now, first, *sentences)
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        goal = "" if now.look["goal"] is None else ", and the orange one the goal"
+        yield f"The blue disc is the start{goal}. Green rays are the lidar."
 
     def layout(self, look: Data) -> Drawing:
         """Return an episode's start, obstacles and goal."""
@@ -229,6 +203,32 @@ class ObstacleLooks(FloorLooks):
         return _upright(shapes, 1.36 * self._wall_height, palette.OBSTACLE)
 
 
+def disc(point: Sequence[float], radius: float, colour: palette.Colour, height: float) -> Solid:
+    size, centre = (2 * radius, 2 * radius, height), (point[0], point[1], height / 2)
+    return Solid("cylinder", size, colour, centre)
+
+
+def wheel(radius: float, width: float) -> list[Solid]:
+    """Return a wheel about the y axis, with a spoke that shows it turning."""
+    upright, spoke = rotation(roll=math.pi / 2), (1.7 * radius, 1.1 * width, 0.35 * radius)
+    tyre = Solid("cylinder", (2 * radius, 2 * radius, width), palette.DARK, rotation=upright)
+    return [tyre, Solid("box", spoke, palette.LIGHT)]
+
+
+def round_robot(radius: float, spins: Sequence[float]) -> Drawing:
+    """Return a disc on two wheels, which have turned through these angles."""
+    low, top, nose = radius / 3, 0.7 * radius, (0.7 * radius, radius / 4, radius / 12)
+    return {
+        "deck": [
+            Solid("cylinder", (2 * radius, 2 * radius, low), palette.ROBOT, (0, 0, 2.6 * low)),
+            Solid("cylinder", (top, top, low), palette.DARK, (0, 0, 3.6 * low)),
+            Solid("box", nose, palette.LIGHT, (0.6 * radius, 0, 3.15 * low)),
+        ],
+        "left": Group({"wheel": wheel(low, low)}, (0, 2 * low, low), rotation(pitch=spins[0])),
+        "right": Group({"wheel": wheel(low, low)}, (0, -2 * low, low), rotation(pitch=spins[1])),
+    }
+
+
 def ruling(bounds: Bounds, side: float) -> Floats:
     left, bottom, right, top = bounds
     columns = [[(x, bottom, 0), (x, top, 0)] for x in np.arange(left, right, side)]
@@ -244,3 +244,43 @@ def _upright(shapes: Floats, height: float, colour: palette.Colour) -> list[Soli
         else Solid("box", (2 * long, 2 * wide, height), colour, (x, y, height / 2), rotation(yaw))
         for x, y, yaw, long, wide, radius in shapes.tolist()
     ]
+
+
+class FloorEditor(Editor):
+    """Turns a floor that a person has rearranged into the keys of a scene."""
+
+    @staticmethod
+    def rearranges(change: Data) -> bool:
+        return "move" in change
+
+    @staticmethod
+    def moved(scene: Data, change: Data) -> Data:
+        obstacles, bounds = list(scene["obstacles"]), scene["bounds"]
+        if change["move"] != "obstacle" or change["index"] >= len(obstacles):
+            return {}
+        at = np.clip(change["to"], bounds[:2], bounds[2:]).tolist()
+        obstacles[change["index"]] = obstacles[change["index"]] | {"at": at}
+        return {"obstacles": obstacles}
+
+    @staticmethod
+    def fixed(scene: Data, look: Data) -> Data:
+        """The robot starts where it now is, if something has been put on its start."""
+        floor, pieces = scene_from(scene), np.reshape(look["pieces"], (-1, 6))
+        assert isinstance(floor, FloorScene)
+        standing = np.concatenate([floor.walls(), floor.fixed_obstacles(), pieces])
+        clear = clearance(np.array(look["start"][:2]), standing) > floor.radius
+        x, y, heading = map(float, look["start" if clear else "pose"][:3])
+        return {
+            "start": [x, y, math.remainder(heading, math.tau)],
+            "goal": "none" if look["goal"] is None else [*map(float, look["goal"])],
+            "obstacles": [*scene["obstacles"], *(_obstacle(*shape) for shape in pieces.tolist())],
+            "scatter": 0,
+            "trap": False,
+        }
+
+
+def _obstacle(x: float, y: float, yaw: float, half_x: float, half_y: float, radius: float) -> Data:
+    if radius:
+        return {"shape": "cylinder", "at": [x, y], "radius": radius}
+    size, yaw = [2 * half_x, 2 * half_y], math.remainder(yaw, math.tau)
+    return {"shape": "box", "at": [x, y], "size": size, "yaw": yaw}

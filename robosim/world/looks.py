@@ -1,6 +1,6 @@
 """How a kind of world looks: one description, for the film, the figures and the live view."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -84,20 +84,22 @@ class Editable(NamedTuple):
 
 
 class Draggable(NamedTuple):
+    """A solid that the pointer can move."""
+
     words: str  # as in "moved the goal"
     height: float  # at which the pointer holds it
     lasting: bool = True  # it is the same thing in every episode
 
 
 class Looks:
-    """A subclass needs only `fixed` and `draw`. Its picture then glides from step to step."""
+    """Draws a world. A subclass needs only `fixed` and `draw`, and glides from step to step."""
 
     angles: Sequence[str] = ()  # the look's keys that glide the short way round
     close_up = 4.0  # how far a camera that is close on the robot stands from it
     wide = False  # it is too large to see whole, so cameras follow the robot
     speed = 2.0  # of playback, at first
     fastest = 5  # times real time, at which a film still shows what the robot does
-    key = ""  # what its colours mean
+    key = ""  # what its colours mean; see `legend`
     hint = ""  # what a person can do to it
     buttons: Sequence[str] = ()  # see `pressed`
     tools: Sequence[str] = ()  # see `clicked`
@@ -116,10 +118,14 @@ class Looks:
         """Return what moves."""
         return {}
 
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        """Yield sentences that explain what is drawn now."""
+        yield self.key
+
     @cached_property
     def viewpoint(self) -> Viewpoint:
         """Of the whole scene: by default, one that takes in the fixed solids."""
-        solids = [it.vertices() for it in parts_of(self.fixed()) if isinstance(it, Solid)]
+        solids = [part.vertices() for part in parts_of(self.fixed()) if isinstance(part, Solid)]
         points = np.concatenate(solids or [np.array([(-1, -1, 0), (1, 1, 1)])])
         low, high = points.min(axis=0), points.max(axis=0)
         middle, away = (low + high) / 2, np.linalg.norm(high - low) * np.array([-0.3, -1.4, 0.9])
@@ -185,138 +191,8 @@ class Looks:
         raise NotImplementedError
 
 
-def looks_of(spec: Spec, scenery: Data) -> Looks:
-    return kind_named(spec.kind).Looks(spec, scenery)
-
-
-def ending_of(spec: Spec, outcome: str) -> tuple[str, palette.Colour] | None:
-    """Return an outcome in words and as a colour."""
-    if outcome == "running":
-        return None
-    colour = palette.OBSTACLE if spec.successes and outcome != "time-out" else palette.WALL
-    return spec.outcome_in_words(outcome), palette.SUCCESS if outcome in spec.successes else colour
-
-
-def engine_of(spec: Spec) -> str:
-    """Say which engine moves a world, if its kind has a choice."""
-    return (
-        f"engine: {one_line(str(spec.details['engine']), 24)}" if "engine" in spec.details else ""
-    )
-
-
-# JOINED: The looks of a world with no geometry: its words, and bar charts of values and of a
-# belief.
-
-OF_STATES = "The value of each state"
-MOST_NAMES, MOST_COLUMNS = 12, 160
-WIDTH, HEIGHT, SPACING = 5.0, 1.1, 2.2  # of a chart, and from each to the next below it
-
-
-MIDDLE = 3.0  # the height of the picture's middle, which keeps it all above the ground
-
-
-class Chart(NamedTuple):
-    title: str
-    values: Floats  # NaN where there is none
-    names: Sequence[str]
-    colour: palette.Colour
-    marked: int | None = None  # this column is green
-    span: tuple[float, float] | None = None  # at least
-
-
-class PlainLooks(Looks):
-    viewpoint, close_up = Viewpoint((0.0, -12.5, 3.8), (0.0, 0.0, MIDDLE)), 11.0
-    key = "Columns rise or hang from a line at 0."
-    values_title = "The controller's values"
-
-    def hidden_states(self) -> Sequence[str]:
-        """Return the names of what a belief is over."""
-        return ()
-
-    def followed(self, x: float, y: float) -> Viewpoint:
-        return Viewpoint((0.0, -11.0, 2.0), (0.0, 0.0, 1.2))
-
-    def glide(self, before: Data, after: Data, share: float) -> Data:
-        return after
-
-    def draw(self, now: Snapshot) -> Drawing:
-        text = "\n".join(one_line(it, 60) for it in "\n".join(self.words(now)).split("\n")[:20])
-        charts = self.charts(now)
-        self.key = type(self).key * bool(charts)
-        if not charts:  # words alone stand in the middle, as large as fits
-            below = text.count("\n")
-            return {
-                "words": Label(text, (0.0, 0.0, MIDDLE - 0.24 * below), min(1.7, 13 / (below + 1)))
-            }
-        top = MIDDLE - HEIGHT + SPACING * (len(charts) - 1) / 2
-        drawing: Drawing = {
-            f"chart {n}": Group(_drawn(it), (-WIDTH / 2, 0.0, top - n * SPACING))
-            for n, it in enumerate(charts)
-        }
-        return drawing | {"words": Label(text, (0.0, 0.0, top + HEIGHT + 0.6)) if text else None}
-
-    def words(self, now: Snapshot) -> list[str]:
-        lines = [f"{key}: {_words(value)}" for key, value in now.look.items()]
-        if now.reward is not None and "reward" not in now.look:
-            lines.append(
-                f"reward: {figure(now.reward)}" + (f" ({now.ending[0]})" if now.ending else "")
-            )
-        return lines
-
-    def charts(self, now: Snapshot) -> list[Chart]:
-        charts, table, actions = [], now.telemetry, self.spec.action_names
-        if (belief := now.notes.belief) is not None:
-            title, hidden = "Belief: the chance of each hidden state", self.hidden_states()
-            charts.append(Chart(title, belief.clip(0, 1), hidden, palette.BELIEF, span=(0, 1)))
-        if table and table.choices == actions and now.values is not None:
-            title = (
-                f"{self.values_title}, and in green its {'next' if now.ahead else 'last'} choice"
-            )
-            taken = now.notes.choice if now.notes.choice >= 0 else now.action
-            charts.append(Chart(title, now.values, actions, palette.EARLY, taken))
-        elif table and table.q is not None and len(table.choices) == 1:
-            values = table.q[: table.abstraction.states, 0]
-            names = [str(it) for it in range(min(len(values), MOST_COLUMNS))]
-            charts.append(Chart(OF_STATES, values, names, palette.EARLY))
-        return [it for it in charts if len(it.values) <= MOST_COLUMNS]
-
-
-def _words(value: object) -> str:
-    if isinstance(value, str):
-        return f"\n{value}" if "\n" in value else value
-    if isinstance(value, float):
-        return figure(value)
-    return np.array2string(np.asarray(value), precision=2, threshold=12, suppress_small=True)
-
-
-def _drawn(chart: Chart) -> Drawing:
-    """Under each column, or under some of many, are its name and its value."""
-    values, step = chart.values, WIDTH / len(chart.values)
-    ends = [0, *(chart.span or ()), *values[~np.isnan(values)]]
-    scale = HEIGHT / (np.ptp(ends) or 1)
-    zero, side = -min(ends) * scale, min(0.6, 0.75 * step)
-    solids = [Solid("box", (WIDTH, 0.12, 0.015), palette.LIGHT, (WIDTH / 2, 0.0, zero))]
-    parts: Drawing = {"title": Label(chart.title, (WIDTH / 2, 0.0, HEIGHT + 0.15))}
-    every = int(np.ceil(len(values) / MOST_NAMES))
-    for n in np.flatnonzero(~np.isnan(values)).tolist():
-        x, height = (n + 0.5) * step, values[n] * scale
-        colour = palette.ROBOT if n == chart.marked else chart.colour
-        solids.append(
-            Solid("box", (side, 0.1, abs(height) + 0.03), colour, (x, 0.0, zero + height / 2))
-        )
-        if n % every == 0:
-            name = (
-                one_line(chart.names[n], int(12 * step * every)) if n < len(chart.names) else str(n)
-            )
-            parts[f"name {n}"] = Label(f"{name}\n{figure(round(values[n], 2))}", (x, 0.0, -0.5))
-    return parts | {"columns": solids}
-
-
-# JOINED: What a person's edits on the page mean for a scene's keys.
-
-
 class Editor:
-    """Each method takes a scene's keys, with every default filled in."""
+    """Turns a person's edits on the page into keys. Each `scene` has every default filled in."""
 
     @staticmethod
     def measured(scene: Data) -> Data:
@@ -347,3 +223,130 @@ class Editor:
     def for_file(written: Data) -> Data:
         """Return a scene's keys as written, without any that would override a later edit."""
         return written
+
+
+def looks_of(spec: Spec, scenery: Data) -> Looks:
+    return kind_named(spec.kind).Looks(spec, scenery)
+
+
+def ending_of(spec: Spec, outcome: str) -> tuple[str, palette.Colour] | None:
+    """Return an outcome in words and as a colour."""
+    if outcome == "running":
+        return None
+    colour = palette.OBSTACLE if spec.successes and outcome != "time-out" else palette.WALL
+    return spec.outcome_in_words(outcome), palette.SUCCESS if outcome in spec.successes else colour
+
+
+def engine_of(spec: Spec) -> str:
+    """Say which engine moves a world, if its kind has a choice."""
+    engine = spec.details.get("engine")
+    return "" if engine is None else f"engine: {one_line(str(engine), 24)}"
+
+
+# A world with no geometry is shown as words, and as bar charts of values and of a belief.
+
+OF_STATES = "The value of each state"
+MOST_NAMES, MOST_COLUMNS = 12, 160
+WIDTH, HEIGHT, SPACING = 5.0, 1.1, 2.2  # of a chart, and from each to the next below it
+MIDDLE = 3.0  # the height of the picture's middle, which keeps it all above the ground
+
+
+class Chart(NamedTuple):
+    """A bar chart."""
+
+    title: str
+    values: Floats  # NaN where there is none
+    names: Sequence[str]
+    colour: palette.Colour
+    marked: int | None = None  # this column is green
+    span: tuple[float, float] | None = None  # at least
+
+
+class PlainLooks(Looks):
+    """The looks of any world that has none of its own."""
+
+    viewpoint, close_up = Viewpoint((0.0, -12.5, 3.8), (0.0, 0.0, MIDDLE)), 11.0
+    key = "Columns rise or hang from a line at 0."
+    values_title = "The controller's values"
+
+    def hidden_states(self) -> Sequence[str]:
+        """Return the names of what a belief is over."""
+        return ()
+
+    def followed(self, x: float, y: float) -> Viewpoint:
+        return Viewpoint((0.0, -11.0, 2.0), (0.0, 0.0, 1.2))
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        return after
+
+    def draw(self, now: Snapshot) -> Drawing:
+        text = "\n".join(one_line(line, 60) for line in "\n".join(self.words(now)).split("\n")[:20])
+        charts = self.charts(now)
+        self.key = type(self).key if charts else ""
+        if not charts:  # words alone stand in the middle, as large as fits
+            below = text.count("\n")
+            place, scale = (0.0, 0.0, MIDDLE - 0.24 * below), min(1.7, 13 / (below + 1))
+            return {"words": Label(text, place, scale)}
+        top = MIDDLE - HEIGHT + SPACING * (len(charts) - 1) / 2
+        drawing: Drawing = {
+            f"chart {n}": Group(_drawn(chart), (-WIDTH / 2, 0.0, top - n * SPACING))
+            for n, chart in enumerate(charts)
+        }
+        return drawing | {"words": Label(text, (0.0, 0.0, top + HEIGHT + 0.6)) if text else None}
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        if self.charts(now):
+            yield self.key
+
+    def words(self, now: Snapshot) -> list[str]:
+        lines = [f"{key}: {_words(value)}" for key, value in now.look.items()]
+        if now.reward is not None and "reward" not in now.look:
+            ending = f" ({now.ending[0]})" if now.ending else ""
+            lines.append(f"reward: {figure(now.reward)}{ending}")
+        return lines
+
+    def charts(self, now: Snapshot) -> list[Chart]:
+        charts, table, actions = [], now.telemetry, self.spec.action_names
+        if (belief := now.notes.belief) is not None:
+            title, hidden = "Belief: the chance of each hidden state", self.hidden_states()
+            charts.append(Chart(title, belief.clip(0, 1), hidden, palette.BELIEF, span=(0, 1)))
+        if table and table.choices == actions and now.values is not None:
+            when = "next" if now.ahead else "last"
+            title = f"{self.values_title}, and in green its {when} choice"
+            taken = now.notes.choice if now.notes.choice >= 0 else now.action
+            charts.append(Chart(title, now.values, actions, palette.EARLY, taken))
+        elif table and table.q is not None and len(table.choices) == 1:
+            values = table.q[: table.abstraction.states, 0]
+            names = [str(state) for state in range(min(len(values), MOST_COLUMNS))]
+            charts.append(Chart(OF_STATES, values, names, palette.EARLY))
+        return [chart for chart in charts if len(chart.values) <= MOST_COLUMNS]
+
+
+def _words(value: object) -> str:
+    if isinstance(value, str):
+        return f"\n{value}" if "\n" in value else value
+    if isinstance(value, float):
+        return figure(value)
+    return np.array2string(np.asarray(value), precision=2, threshold=12, suppress_small=True)
+
+
+def _drawn(chart: Chart) -> Drawing:
+    """Under each column, or under some of many, are its name and its value."""
+    values, step = chart.values, WIDTH / len(chart.values)
+    ends = [0, *(chart.span or ()), *values[~np.isnan(values)]]
+    scale = HEIGHT / (np.ptp(ends) or 1)
+    zero, side = -min(ends) * scale, min(0.6, 0.75 * step)
+    solids = [Solid("box", (WIDTH, 0.12, 0.015), palette.LIGHT, (WIDTH / 2, 0.0, zero))]
+    parts: Drawing = {"title": Label(chart.title, (WIDTH / 2, 0.0, HEIGHT + 0.15))}
+    every = int(np.ceil(len(values) / MOST_NAMES))
+    for n in np.flatnonzero(~np.isnan(values)).tolist():
+        x, height = (n + 0.5) * step, values[n] * scale
+        colour = palette.ROBOT if n == chart.marked else chart.colour
+        solids.append(
+            Solid("box", (side, 0.1, abs(height) + 0.03), colour, (x, 0.0, zero + height / 2))
+        )
+        if n % every == 0:
+            room = int(12 * step * every)
+            name = one_line(chart.names[n], room) if n < len(chart.names) else str(n)
+            parts[f"name {n}"] = Label(f"{name}\n{figure(round(values[n], 2))}", (x, 0.0, -0.5))
+    return parts | {"columns": solids}

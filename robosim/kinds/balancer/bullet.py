@@ -13,17 +13,15 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.geometry.solids import rotation
 from robosim.kinds.balancer.scene import SHARD, WHEEL_SHARE, BalancerScene
-from robosim.world.bullet import Engine
+from robosim.world.bullet import Engine, Link
 
-FLOOR, TYRES = 1, 2  # collision groups. Robots share a floor, and pass through each other
 WHEELS = (0, 1)  # the left and the right
 SAG = 1.5e-3  # metres, roughly, by which a tyre gives under its load
 SOLVER_ITERATIONS = 10
 NO_LIMIT = 1e6  # rad/s. Bullet's own limit on a joint's speed would act as a brake
-LEVEL, HERE = (0, 0, 0, 1), (0, 0, 0)
 
 
-class Motion(NamedTuple):
+class BodyState(NamedTuple):
     """Where some robots are and how they move. A positive pitch leans forwards."""
 
     pose: Floats  # x and y of the axle's middle, and the heading
@@ -36,6 +34,8 @@ class Motion(NamedTuple):
 
 
 class Bodies:
+    """Every copy's balancer, spread over Bullet clients of a fixed size."""
+
     def __init__(self, scene: BalancerScene, copies: int) -> None:
         self._scene, self._copies = scene, copies
         self._engines = [Engine() for _ in range(0, copies, SHARD)]
@@ -43,20 +43,18 @@ class Bodies:
 
     def rebuild(self) -> None:
         """Start from nothing, so that what follows does not depend on what went before."""
-        scene, self._weighed = self._scene, dict[int, tuple[float, float]]()
+        scene, robot = self._scene, self._scene.robot
+        self._weighed: dict[int, tuple[float, float]] = {}
         self._bodies: list[tuple[Engine, int]] = []
         for engine in self._engines:
             engine.clear(scene.dt, scene.gravity, SOLVER_ITERATIONS)
             engine.setPhysicsEngineParameter(numSubSteps=scene.substeps)
-            plane = engine.createCollisionShape(engine.GEOM_PLANE)
-            floor = engine.createMultiBody(
-                0, plane, engine.plain_look(), useMaximalCoordinates=True
-            )
-            engine.setCollisionFilterGroupMask(floor, -1, FLOOR, TYRES)
-            engine.changeDynamics(floor, -1, lateralFriction=1)  # Bullet multiplies the two
-            tyre = engine.createCollisionShape(engine.GEOM_SPHERE, scene.robot.wheel_radius)
-            count = min(SHARD, self._copies - len(self._bodies))
-            self._bodies += [(engine, self._build(engine, tyre)) for _ in range(count)]
+            engine.add_floor()
+            tyre = engine.createCollisionShape(engine.GEOM_SPHERE, robot.wheel_radius)
+            hubs = [(0, side * robot.track / 2, -robot.height / 2) for side in (1, -1)]
+            wheels = [Link(hub, (0, 1, 0), tyre) for hub in hubs]
+            for _ in range(min(SHARD, self._copies - len(self._bodies))):
+                self._bodies.append((engine, engine.add_robot(wheels, fastest=NO_LIMIT)))
 
     def place(self, copy: int, pose: Floats, pitch: float, mass: float, friction: float) -> None:
         """Set a robot down at rest, sunk on its tyres."""
@@ -67,10 +65,7 @@ class Bodies:
         ahead, up = robot.height / 2 * math.sin(pitch), robot.height / 2 * math.cos(pitch)
         x, y = x + ahead * math.cos(heading), y + ahead * math.sin(heading)
         centre = x, y, robot.wheel_radius - SAG + up
-        engine.resetBasePositionAndOrientation(body, centre, rotation(heading, pitch))
-        engine.resetBaseVelocity(body, HERE, HERE)
-        for wheel in WHEELS:
-            engine.resetJointState(body, wheel, 0.0, 0.0)
+        engine.set_down(body, centre, rotation(heading, pitch), (0.0, 0.0))
 
     def step(self, torques: Floats, pushes: Floats, headings: Floats) -> None:
         """Hold each robot's two torques, and a level push along its heading, for one step."""
@@ -84,7 +79,7 @@ class Bodies:
         for engine in self._engines:
             engine.stepSimulation()
 
-    def motion(self, copies: Ints) -> Motion:
+    def state(self, copies: Ints) -> BodyState:
         numbers: list[float] = []
         for engine, body in map(self._bodies.__getitem__, copies.tolist()):
             for part in engine.getBasePositionAndOrientation(body) + engine.getBaseVelocity(body):
@@ -94,7 +89,7 @@ class Bodies:
         heading = np.arctan2(2 * (z * w - x * y), 1 - 2 * (x * x + z * z))  # square to the axle
         cos, sin, half = np.cos(heading), np.sin(heading), self._scene.robot.height / 2
         lean_east, lean_north = 2 * (x * z + y * w), 2 * (y * z - x * w)
-        return Motion(
+        return BodyState(
             pose=np.column_stack([east - half * lean_east, north - half * lean_north, heading]),
             head=np.column_stack([east + half * lean_east, north + half * lean_north, heading]),
             speed=cos * v_east + sin * v_north,
@@ -106,48 +101,22 @@ class Bodies:
 
     def wheel_angles(self, copy: int) -> list[float]:
         engine, body = self._bodies[copy]
-        return [joint[0] for joint in engine.getJointStates(body, WHEELS)]
+        return engine.angles(body, WHEELS)
 
     def close(self) -> None:
         for engine in self._engines:
             engine.close()
 
-    def _build(self, engine: Engine, tyre: int) -> int:
-        robot = self._scene.robot
-        body = engine.createMultiBody(
-            baseMass=1,
-            linkMasses=[1, 1],
-            linkCollisionShapeIndices=[tyre] * 2,
-            linkVisualShapeIndices=[-1] * 2,
-            linkPositions=[(0, side * robot.track / 2, -robot.height / 2) for side in (1, -1)],
-            linkOrientations=[LEVEL] * 2,
-            linkInertialFramePositions=[HERE] * 2,
-            linkInertialFrameOrientations=[LEVEL] * 2,
-            linkParentIndices=[0, 0],
-            linkJointTypes=[engine.JOINT_REVOLUTE] * 2,
-            linkJointAxis=[(0, 1, 0)] * 2,
-        )
-        # Bullet starts with damping, and with a motor that holds each joint still.
-        engine.changeDynamics(
-            body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=NO_LIMIT
-        )
-        engine.setJointMotorControlArray(body, WHEELS, engine.VELOCITY_CONTROL, forces=[0, 0])
-        for wheel in WHEELS:
-            engine.setCollisionFilterGroupMask(body, wheel, TYRES, FLOOR)
-        return body
-
     def _weigh(self, engine: Engine, body: int, mass: float, friction: float) -> None:
-        """Bullet forgets an inertia whenever its mass is set."""
         robot, box, wheel = self._scene.robot, (1 - 2 * WHEEL_SHARE) * mass, WHEEL_SHARE * mass
         spring = mass * self._scene.gravity / 2 / SAG
-        engine.changeDynamics(body, -1, mass=box)
-        engine.changeDynamics(body, -1, localInertiaDiagonal=box * robot.body_gyration)
+        engine.set_mass(body, -1, box, box * robot.body_gyration)
         for link in WHEELS:
-            engine.changeDynamics(body, link, mass=wheel)
-            engine.changeDynamics(
+            engine.set_mass(
                 body,
                 link,
-                localInertiaDiagonal=wheel * robot.wheel_gyration,
+                wheel,
+                wheel * robot.wheel_gyration,
                 lateralFriction=friction,
                 contactStiffness=spring,
                 contactDamping=math.sqrt(2 * spring * mass),  # critical, or short substeps bounce

@@ -1,6 +1,7 @@
-"""A balancer on its floor, with any push on it and the motion that is wanted of it."""
+"""How a balancer is shown: on its floor, and as signals against time."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -29,15 +30,14 @@ EDITABLE = (
 
 
 class BalancerLooks(ObstacleLooks):
+    """A balancer, with any push on it and the motion that is wanted of it."""
+
     speed, film_zoom = 1.0, 0.8
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         robot = scenery["robot"]
-        self._height, self._axle, self._track = (
-            robot["height"],
-            robot["wheel_radius"],
-            robot["track"],
-        )
+        self._height, self._axle = robot["height"], robot["wheel_radius"]
+        self._track = robot["track"]
         super().__init__(spec, scenery, self._axle, top := self._height + self._axle)
         self.close_up, self.label_height = 3.6 * top, 1.4 * top
         if scenery["has_goal"]:
@@ -63,6 +63,7 @@ class BalancerLooks(ObstacleLooks):
         return super().glide(before, after, share) | {"wanted": after["wanted"]}
 
     def draw(self, now: Snapshot) -> Drawing:
+        self.key = " ".join(self.legend(now))
         look = now.look
         lean = rotation(pitch=look["pitch"], roll=look["roll"])
         parts: Drawing = {
@@ -70,10 +71,15 @@ class BalancerLooks(ObstacleLooks):
             "push": self._push(look),
             "wanted": self._way(*look["wanted"]),
         }
-        wanted = "The purple line is the way that is wanted over the next second."
-        self.key = self.key_to(now, "An orange arrow is a push.", wanted * bool(parts["wanted"]))
         drawing = self.robot(now, look["pose"][2], parts | self.rays(look))
         return drawing | {"ruling": self.ruling} | self.layout(look)
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        yield from super().legend(now)
+        yield "An orange arrow is a push."
+        if any(now.look["wanted"]):
+            yield "The purple line is the way that is wanted over the next second."
+        yield from self.robot_legend(now)
 
     def plan(self, look: Data) -> Drawing | None:  # type: ignore[override]
         return super().plan(look) if self.scenery["has_goal"] else None
@@ -85,12 +91,8 @@ class BalancerLooks(ObstacleLooks):
         if button in SHOVES:
             return {"shove": SHOVES[button]}, "shoved the robot"
         if button in ORDERS:
-            speed, turn_rate = (
-                np.add(look["wanted"], ORDERS[button]).clip(-FASTEST, FASTEST).tolist()
-            )
-            return {
-                "wanted": [speed, turn_rate]
-            }, f"asked for {speed:g} m/s and {turn_rate:g} rad/s"
+            wanted = np.add(look["wanted"], ORDERS[button]).clip(-FASTEST, FASTEST).tolist()
+            return {"wanted": wanted}, f"asked for {wanted[0]:g} m/s and {wanted[1]:g} rad/s"
         return super().pressed(button, look)
 
     def _body(self, spins: list[float]) -> Drawing:
@@ -128,10 +130,9 @@ class BalancerLooks(ObstacleLooks):
         return Lines(segments(points), WANTED, self.radius / 4)
 
 
-# JOINED: A balancer's episode as a control engineer reads it: its lean, its motion and its torques.
-
-
 class BalancerEpisode(Episode):
+    """An episode as a control engineer reads it: the lean, the motion and the torques."""
+
     def commands(self) -> Floats | None:
         return np.array([look["torques"] for look in self.looks[1:]])
 
@@ -139,8 +140,8 @@ class BalancerEpisode(Episode):
         return [Signal("push", "N", np.array([look["push"] for look in self.looks[1:]]))]
 
     def plotted(self) -> list[Signal]:
-        seen = {it.name: it for it in self.observed()}
-        torques = [it for it in self.chosen() if not it.levels]
+        seen = {signal.name: signal for signal in self.observed()}
+        torques = [signal for signal in self.chosen() if not signal.levels]
         return [self._pitch(), seen["speed"], seen["turn_rate"], *torques, *self.hidden()]
 
     def measures(self, band: float | None) -> list[Measure]:

@@ -27,7 +27,7 @@ Rate = Annotated[float, Meta(ge=-10, le=10)]
 Levels = Annotated[tuple[Annotated[float, Meta(gt=0, le=1)], ...], Meta(min_length=1, max_length=4)]
 
 
-class RobotKeys(Record, frozen=True):
+class BalancerBody(Record, frozen=True):
     """A uniform box that stands on the axle of two solid wheels."""
 
     mass: Mass | Uniform[Mass] = 2.5  # kg, of which a tenth is in each wheel
@@ -63,14 +63,18 @@ class Torques(Record, frozen=True):
     steer: Levels = (0.03, 0.15)  # levels that turn them opposite ways
 
     def __post_init__(self) -> None:
-        if any(low >= high for it in (self.drive, self.steer) for low, high in pairwise(it)):
+        if any(
+            low >= high for levels in (self.drive, self.steer) for low, high in pairwise(levels)
+        ):
             raise ValueError("drive and steer must each rise")
         if self.drive[-1] + self.steer[-1] > 1 + 1e-9:
             raise ValueError("the largest drive and the largest steer may add up to 1 at most")
 
     def levels(self) -> tuple[list[float], ...]:
         """Return all the drives, and all the steers."""
-        return tuple([*(-n for n in it[::-1]), 0.0, *it] for it in (self.drive, self.steer))
+        return tuple(
+            [*(-n for n in levels[::-1]), 0.0, *levels] for levels in (self.drive, self.steer)
+        )
 
 
 class Wanted(Record, frozen=True):
@@ -80,7 +84,7 @@ class Wanted(Record, frozen=True):
     turn_rate: Rate | Uniform[Rate] = 0.0  # rad/s, to the left
 
 
-class LidarKeys(Record, frozen=True):
+class BalancerLidar(Record, frozen=True):
     """A scanner at the middle of the axle. It stays level however the body leans."""
 
     beams: Annotated[int, Meta(ge=2, le=1440)] = 16  # how many ranges it reads
@@ -103,10 +107,11 @@ class BalancerReward(Record, frozen=True):
 
 
 class BalancerScene(FloorScene, frozen=True, kw_only=True):
-    """A positive pitch leans forwards, and the speed is that of the body's centre.
+    """A balancer on a floor. A command is the two wheels' torques.
 
-    `speed_error` and `turn_error` are the speed and the turn rate, less those that are wanted. A
-    command is the two wheels' torques.
+    A positive pitch leans forwards, and the speed is that of the body's centre.
+
+    `speed_error` and `turn_error` are the speed and the turn rate, less those that are wanted.
     """
 
     max_copies: ClassVar[int] = 1024
@@ -120,11 +125,11 @@ class BalancerScene(FloorScene, frozen=True, kw_only=True):
     # Radians of lean, beyond which it has fallen.
     pitch_limit: Annotated[float, Meta(ge=0.01, le=1.5)] = 0.7
     start_pitch: NonNegative = 0.05  # it starts at rest, leaning by up to this many radians
-    robot: RobotKeys = RobotKeys()  # a uniform box on the axle of two solid wheels
+    robot: BalancerBody = BalancerBody()  # a uniform box on the axle of two solid wheels
     # An action is one drive and one steer. Each is one of these shares of robot.torque, its
     # opposite, or 0.
     torques: Torques = Torques()
-    lidar: LidarKeys = LidarKeys()  # a scanner at the middle of the axle, which stays level
+    lidar: BalancerLidar = BalancerLidar()  # a scanner at the middle of the axle, which stays level
     push: Push = Push()  # on the body's centre, from in front or from behind
     wanted: Wanted = Wanted()  # the motion to follow, where there is no goal
     reward: BalancerReward = BalancerReward()  # what a step pays; skills have rewards of their own

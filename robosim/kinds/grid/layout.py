@@ -1,6 +1,4 @@
-"""A grid scene's cells: drawn as text, read from a file or made at random, and checked to be
-solvable.
-"""
+"""A grid's cells: drawn as text, read from a file or made at random, and checked to be solvable."""
 
 import re
 import textwrap
@@ -15,8 +13,6 @@ from robosim.arrays import Array, Data, Flags
 from robosim.errors import BadInput, about
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
 from robosim.text import read_text
-
-# JOINED: Reads cells that are drawn as text, in a scene or in a `.txt` file.
 
 SIZES = ("rows", "columns", "obstacles")
 ENDS = {"start": START, "goal": GOAL}
@@ -139,11 +135,13 @@ def _rows(layout: str) -> list[str]:
     return [row.replace(" ", OPEN) for row in rows]
 
 
-# JOINED: A grid scene's cells: drawn as text or at random, and checked to be solvable.
+# A scene's keys become its cells.
 
 
 @dataclass(frozen=True)
 class GridPlan:
+    """A grid's cells, with where episodes start and end."""
+
     letters: Array  # (rows, columns); walls, open cells and marks
     starts: Flags
     goals: Flags
@@ -159,8 +157,7 @@ def plan_of(scene: GridScene) -> GridPlan:
     letters = letters_of(scene.layout, known) if scene.layout.strip() else _drawn_at_random(scene)
     starts, goals = letters == START, letters == GOAL
     letters[starts | goals] = OPEN
-    pits = [letter for letter, mark in scene.marks.items() if mark.then != "stay"]
-    regions, count = ndimage.label(~np.isin(letters, [WALL, *pits]))
+    regions, count = ndimage.label(~np.isin(letters, [WALL, *scene.pits]))
     if not count:
         raise BadInput("layout: there is no open cell")
 
@@ -230,7 +227,7 @@ def _only(regions: Array, cell: tuple[int, int], key: str) -> Flags:
     return flags
 
 
-# JOINED: Reads a MovingAI `.map` file as a grid scene.
+# A MovingAI `.map` file is a grid scene too.
 
 _TERRAIN = dict.fromkeys(".GS", OPEN) | dict.fromkeys("@OTW", WALL)
 

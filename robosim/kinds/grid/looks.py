@@ -4,7 +4,7 @@ The centre of a cell is at x = its column and y = minus its row.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,11 @@ class GridLooks(FloorLooks):
         self.close_up, self.wide = 20.0, max(rows, columns) > WIDEST_VIEW
         if self.wide or not spec.details.get("hidden"):  # a belief must be seen whole
             self.film_zoom = self.close_up / np.clip(2.6 * rows, 8, 14.5)
-        self._paint: Drawing = {}
-        self._paint_key = ""
+        self._paint: tuple[Drawing, str] | None = None  # with the words that explain it
         self._painted: Any = None  # the belief or the table that the paint shows
 
     def fixed(self) -> Drawing:
-        walls, starts = (np.argwhere(self.scenery[it]).tolist() for it in ("walls", "starts"))
+        walls, starts = (np.argwhere(self.scenery[key]).tolist() for key in ("walls", "starts"))
         blocks = [
             Solid("box", (1.0, 1.0, WALL_HEIGHT), BLOCK, (column, -row, WALL_HEIGHT / 2))
             for row, column in (walls if len(walls) <= MOST_RAISED_WALLS else [])
@@ -71,35 +70,31 @@ class GridLooks(FloorLooks):
         return {"cell": before["cell"] + share * np.subtract(after["cell"], before["cell"])}
 
     def draw(self, now: Snapshot) -> Drawing:
-        cell, belief, telemetry = np.array(now.look["cell"]), now.notes.belief, now.telemetry
+        self.key = " ".join(self.legend(now))
+        cell = np.array(now.look["cell"])
         moves = (cell - look["cell"] for look, _ in reversed(now.past))
         move = next(filter(np.any, moves), MOVES[1]) if now.action is None else MOVES[now.action]
         body = round_robot(RADIUS, [cell @ np.sign(move) / (RADIUS / 3)] * 2)
-        if belief is not None and belief.size != self.scenery["walls"].size:
-            belief = None
-        shown = telemetry.q if telemetry and belief is None else belief
-        if shown is not self._painted or not self._paint:
-            self._painted, self._paint_key = shown, ""
-            self._paint = self._values(telemetry) if belief is None else self._belief(belief)
-        self.key = self.key_to(
-            now,
-            "The blue dot is the start." * bool(self.scenery["starts"].sum() == 1),
-            "An orange cell is a goal.",
-            "A red cell is a pit or a cliff." * bool(self.scenery["pits"].any()),
-            self._paint_key,
-        )
-        return self._paint | self.robot(now, math.atan2(-move[0], move[1]), body)
+        return self._paint_for(now)[0] | self.robot(now, math.atan2(-move[0], move[1]), body)
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        if self.scenery["starts"].sum() == 1:
+            yield "The blue dot is the start."
+        yield "An orange cell is a goal."
+        if self.scenery["pits"].any():
+            yield "A red cell is a pit or a cliff."
+        if words := self._paint_for(now)[1]:
+            yield words
+        yield from self.robot_legend(now)
 
     def clicked(self, tool: str, under: Callable[[float], Floats | None], scene: Data) -> Data:
-        plan, keys = plan_of(scene_from(scene)), dict[str, Any]()  # type: ignore[arg-type]
-        letters, letter = plan.letters.copy(), TOOLS[tool]
+        grid, keys = checked(scene, GridScene), dict[str, Any]()
+        plan = plan_of(grid)
+        letters, letter = _drawn(grid, plan), TOOLS[tool]
         top, cell = self._cell_at(under(WALL_HEIGHT)), self._cell_at(under(0.0))
         cell = top if top and self.scenery["walls"][top] else cell  # a wall hides the cell behind
         if cell is None or letters.shape != self._shape:
             return {}
-        if scene["start"] != "random":
-            letters[plan.starts] = START
-        letters[plan.goals] = GOAL
         if letters[cell] in (START, GOAL):
             raise BadInput("That cell is the start or the goal; move that first.")
         if letter == WALL:
@@ -109,15 +104,11 @@ class GridLooks(FloorLooks):
             letters[cell], keys["start" if letter == START else "goal"] = letter, [*cell[::-1]]
         keys["layout"] = text_of(letters)
         keys |= sizes_of(keys["layout"])
-        plan = plan_of(scene_from(scene | keys))  # type: ignore[arg-type]
+        plan = plan_of(checked(scene | keys, GridScene))
         pits = self.scenery["pits"] & ~np.isin(letters, [WALL, OPEN, START, GOAL])
-        self.scenery = {
-            "walls": plan.walls,
-            "starts": plan.starts,
-            "goals": plan.goals,
-            "pits": pits,
-        }
-        self._paint = {}
+        self.scenery = {"walls": plan.walls, "starts": plan.starts, "goals": plan.goals}
+        self.scenery["pits"] = pits
+        self._paint = None
         return keys
 
     def _cell_at(self, point: Floats | None) -> tuple[int, int] | None:
@@ -137,31 +128,41 @@ class GridLooks(FloorLooks):
     def _open(self) -> Any:
         return ~(self.scenery["walls"] | self.scenery["goals"] | self.scenery["pits"])
 
-    def _belief(self, belief: Floats) -> Drawing:
-        """The power keeps a thinly spread belief in sight."""
-        self._paint_key, colours = BELIEF_KEY, self._colours()
-        depth = (belief.reshape(self._shape).clip(0, 1) * self._open())[..., None] ** 0.4
-        return {"cells": self._floor((colours * (1 - depth) + depth * palette.BELIEF).astype("u1"))}
+    def _paint_for(self, now: Snapshot) -> tuple[Drawing, str]:
+        """Return the cells, painted with a belief or a table, and the words that explain them."""
+        belief, telemetry = now.notes.belief, now.telemetry
+        if belief is not None and belief.size != self.scenery["walls"].size:
+            belief = None
+        shown = telemetry.q if telemetry and belief is None else belief
+        if shown is not self._painted or not self._paint:
+            self._painted = shown
+            self._paint = self._values(telemetry) if belief is None else self._belief(belief)
+        return self._paint
 
-    def _values(self, table: Telemetry | None) -> Drawing:
+    def _belief(self, belief: Floats) -> tuple[Drawing, str]:
+        # The power keeps a thinly spread belief in sight.
+        depth = (belief.reshape(self._shape).clip(0, 1) * self._open())[..., None] ** 0.4
+        colours = self._colours() * (1 - depth) + depth * palette.BELIEF
+        return {"cells": self._floor(colours.astype("u1"))}, BELIEF_KEY
+
+    def _values(self, table: Telemetry | None) -> tuple[Drawing, str]:
         if table is None or table.q is None or table.abstraction.shape != self._shape:
-            return self.plan({})
+            return self.plan({}), ""
         known = table.visited[: self._open().size] & self._open().ravel()
         values = np.where(known[:, None], table.q[: known.size], np.nan).reshape(*self._shape, -1)
         if table.choices != MOVE_NAMES:  # options have no directions, so show only the best
-            self._paint_key = BEST_KEY
-            return {"cells": self._floor(self._colours(), values.max(axis=2))}
+            return {"cells": self._floor(self._colours(), values.max(axis=2))}, BEST_KEY
         cell, entered = int(self.scenery["starts"].argmax()), neighbours(self.scenery["walls"])
-        path, self._paint_key = {cell: None}, MOVES_KEY
+        path = {cell: None}
         while known[cell] and (cell := int(entered[cell, table.q[cell].argmax()])) not in path:
             path[cell] = None
         rows, columns = np.divmod(list(path), self._shape[1])
         points = np.column_stack([columns, -rows, np.full(len(path), 2 * self.lift)])
         line = Lines(segments(points), palette.GOAL, 0.06)
-        return {"cells": self._floor(self._colours(), values), "path": line}
+        return {"cells": self._floor(self._colours(), values), "path": line}, MOVES_KEY
 
 
-# JOINED: The page's fields for a grid. They reshape a drawn layout, and keep all they can of it.
+# The page's fields for a grid. They reshape a drawn layout, and keep all that they can of it.
 
 EDITABLE = (
     Editable("rows", "Rows", 1, MAX_SIDE),
@@ -185,7 +186,9 @@ class GridEditor(Editor):
         now = GridEditor.measured(scene)
         if not (scene["layout"].strip() and fields.keys() & now.keys()):
             return fields
-        wanted = checked(scene | now | {k: it for k, it in fields.items() if k in now}, GridScene)
+        wanted = checked(
+            scene | now | {k: value for k, value in fields.items() if k in now}, GridScene
+        )
         scene = scene | (keys := _resized(wanted))
         if "obstacles" in fields:
             keys["layout"] = _with_walls(checked(scene, GridScene), wanted.obstacles)
@@ -196,10 +199,10 @@ class GridEditor(Editor):
         """The drawing alone gives the size, the start and the goal, so that editing it works."""
         if not written.get("layout", "").strip():
             return written
-        keys = {key: it for key, it in written.items() if key not in (*SIZES, "layout_seed")}
+        keys = {key: value for key, value in written.items() if key not in (*SIZES, "layout_seed")}
         if ends := [key for key in ENDS if isinstance(keys.get(key), list | tuple)]:
             scene: Any = scene_from(written)
-            keys = {key: it for key, it in keys.items() if key not in ends}
+            keys = {key: value for key, value in keys.items() if key not in ends}
             keys["layout"] = text_of(_drawn(scene, plan_of(scene)))
         return keys
 
@@ -214,9 +217,8 @@ def _resized(scene: GridScene) -> Data:
     kept = _drawn(scene, plan_of(scene))[: scene.rows, : scene.columns]
     letters = np.full((scene.rows, scene.columns), OPEN)
     letters[: len(kept), : kept.shape[1]] = kept
-    ends = {"start": scene.start, "goal": scene.goal}
-    inside = {START: "start", GOAL: "goal"}
-    lost = [key for it, key in inside.items() if isinstance(ends[key], tuple) and it not in letters]
+    given = [key for key in ENDS if isinstance(getattr(scene, key), tuple)]
+    lost = [key for key in given if ENDS[key] not in letters]
     return {"layout": text_of(letters)} | dict.fromkeys(lost)
 
 
@@ -234,8 +236,7 @@ def _with_walls(scene: GridScene, count: int) -> str:
 
 def _ways(scene: GridScene, plan: GridPlan) -> Flags:
     """Return the cells of a shortest way to a goal from each start, or one random start."""
-    pits = [letter for letter, mark in scene.marks.items() if mark.then != "stay"]
-    beside = neighbours(np.isin(plan.letters, [WALL, *pits]))
+    beside = neighbours(np.isin(plan.letters, [WALL, *scene.pits]))
     cells, goals = np.arange(len(beside)), np.flatnonzero(plan.goals)
     root = len(cells)  # a node beside every goal
     tails = np.append(cells.repeat(beside.shape[1]), np.full(len(goals), root))

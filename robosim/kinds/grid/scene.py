@@ -60,11 +60,18 @@ class GridScene(Scene, frozen=True, kw_only=True):
             raise ValueError(f"marks: '{min(taken)}' has a meaning already; use another letter")
 
     @property
+    def pits(self) -> list[str]:
+        """The letters of the cells in which a robot cannot stay."""
+        return [letter for letter, mark in self.marks.items() if mark.then != "stay"]
+
+    @property
     def tabular(self) -> bool:
         return not (self.lost or self.abstraction.axes)
 
     def paying_for_falls(self) -> Data:
-        marks = {letter: {"reward": float(it.then == "end")} for letter, it in self.marks.items()}
+        marks = {
+            letter: {"reward": float(mark.then == "end")} for letter, mark in self.marks.items()
+        }
         return {"reward": {"step": 0.0, "goal": 0.0}, "marks": marks}
 
     def megabytes(self, copies: int) -> float:

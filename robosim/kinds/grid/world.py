@@ -31,7 +31,7 @@ def entry_rewards(scene: GridScene, plan: GridPlan) -> Floats:
 
 
 class GridWorld(World):
-    """Cells are numbered along the rows, walls included."""
+    """A robot in a grid, whose cells are numbered along the rows, walls included."""
 
     def __init__(self, scene: GridScene, test: GridScene, copies: int) -> None:
         self.scene, self.plan = scene, plan_of(scene)
@@ -104,27 +104,27 @@ class GridWorld(World):
         return {"blocked": self.plan.walls}
 
     def scenery(self) -> Data:
+        pits = (self.outcomes == FALL) | (self.landing != np.arange(len(self.landing)))
         return {
             "layout": text_of(self.plan.letters),
             "walls": self.plan.walls,
             "starts": self.plan.starts,
             "goals": self.plan.goals,
-            "pits": (
-                (self.outcomes == FALL) | (self.landing != np.arange(len(self.landing)))
-            ).reshape(self.plan.letters.shape),
+            "pits": pits.reshape(self.plan.letters.shape),
         }
 
     def look(self, copy: int) -> Data:
         return {"cell": divmod(int(self.cells[copy]), self.columns)}
 
 
-# JOINED: A grid in which the robot is lost. It senses only which of its four sides are blocked.
-
 READINGS = np.indices((2,) * 4).reshape(4, -1).T  # in the order of their table states
 
 
 class LostWorld(GridWorld):
-    """It starts in any cell from which the goal can be reached, unless `start` names one."""
+    """A grid in which the robot senses only which of its four sides are blocked.
+
+    It starts in any cell from which the goal can be reached, unless `start` names one.
+    """
 
     def __init__(self, scene: GridScene, test: GridScene, copies: int) -> None:
         super().__init__(scene, test, copies)

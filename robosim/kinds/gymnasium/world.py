@@ -1,12 +1,14 @@
 """Any Gymnasium environment, as a world. Each copy is an environment of its own."""
 
 import importlib
+import math
 import sys
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -14,20 +16,15 @@ import numpy as np
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
-from robosim.kinds.gymnasium import VARIABLE, allowed
-from robosim.kinds.gymnasium.scene import GymnasiumScene
+from robosim.kinds.gymnasium import VARIABLE, GymnasiumScene, allowed
 from robosim.kinds.gymnasium.spaces import (
     UNBOUNDED,
-    Controls,
+    ActionSet,
     fields_of,
-    has_prize,
     holdable,
     keys_in,
     numbers_in,
     paths_in,
-    published,
-    random_play,
-    require_agreement,
 )
 from robosim.planning.model import Model
 from robosim.registration import NAMESPACE
@@ -44,7 +41,7 @@ class GymnasiumWorld(World):
         self.scene, registered = scene, _registered(scene.environment)
         self.environments = [_made(scene) for _ in range(copies)]
         self._space = holdable(self.environments[0].observation_space)
-        self._controls = Controls(self.environments[0].action_space, scene.levels)
+        self._controls = ActionSet(self.environments[0].action_space, scene.levels)
         self._fields = fields = fields_of(self._space, scene.fields or _names(scene, self._space))
         _require_spans(scene, fields)
         self._limit = scene.step_limit or registered.max_episode_steps or DEFAULT_STEP_LIMIT
@@ -61,16 +58,17 @@ class GymnasiumWorld(World):
         )
         super().__init__(scene, copies, traits)
         self._observation = np.zeros((copies, len(fields)))
-        bounds = [(it.low, it.high) if it.discrete else (-np.inf, np.inf) for it in fields]
+        bounds = [
+            (field.low, field.high) if field.discrete else (-np.inf, np.inf) for field in fields
+        ]
         self._low, self._high = np.array(bounds).T
         self._masks: Flags | None = None
 
     def begin(self, copies: Ints) -> Floats:
         seeds = (self.streams.uniform(1, copies)[:, 0] * 2**32).astype(np.int64)
         pairs = zip(copies.tolist(), seeds.tolist(), strict=True)
-        seen, infos = zip(
-            *(self.environments[it].reset(seed=seed) for it, seed in pairs), strict=True
-        )
+        resets = [self.environments[copy].reset(seed=seed) for copy, seed in pairs]
+        seen, infos = zip(*resets, strict=True)
         self.step_limits[copies] = self.spec.step_limit
         if not self.started and np.shape(infos[0].get("action_mask")) == (self.spec.actions,):
             self._masks = np.ones((self.copies, self.spec.actions), bool)
@@ -78,9 +76,8 @@ class GymnasiumWorld(World):
 
     def advance(self, control: Array) -> Advance:
         pairs = zip(self.environments, self._controls.actions(control), strict=True)
-        seen, rewards, terminated, truncated, infos = zip(
-            *(it.step(a) for it, a in pairs), strict=True
-        )
+        steps = [environment.step(action) for environment, action in pairs]
+        seen, rewards, terminated, truncated, infos = zip(*steps, strict=True)
         self.step_limits[np.array(truncated, bool)] = 0
         reward = np.array(rewards, float).reshape(-1)
         if not (finite := np.isfinite(reward)).all():
@@ -103,21 +100,27 @@ class GymnasiumWorld(World):
         with _made(self.scene) as spare, about(self.scene.environment):
             samples = list(random_play(spare, self._controls, STEPS_FOR_MODEL, self._limit))
             require_agreement(
-                entries, start, samples, lambda it: self.abstraction(numbers_in(self._space, it))
+                entries,
+                start,
+                samples,
+                lambda values: self.abstraction(numbers_in(self._space, values)),
             )
         state, action, chance, next_state, reward, ends = map(np.array, zip(*entries, strict=True))
         rewards = np.zeros((states, actions))
         np.add.at(rewards, (state, action), chance * reward)
-        moves = {"state": state, "action": action, "next_state": np.where(ends, 0, next_state)}
-        rest = {
+        message = {
+            "state": state,
+            "action": action,
+            "next_state": np.where(ends, 0, next_state),
+            "chance": np.where(ends, 0.0, chance),
             "rewards": rewards,
             "start": np.array(start, float),
             "discount": self.scene.discount,
         }
-        return Model.from_message(moves | {"chance": 1.0 * chance * ~ends} | rest).to_message()
+        return Model.from_message(message).to_message()
 
     def look(self, copy: int) -> Data:
-        return {"observation": ", ".join(f"{it:.4g}" for it in self._observation[copy, :6])}
+        return {"observation": ", ".join(f"{number:.4g}" for number in self._observation[copy, :6])}
 
     def close(self) -> None:
         for environment in self.environments:
@@ -154,7 +157,10 @@ class GymnasiumWorld(World):
 def _names(scene: GymnasiumScene, space: gymnasium.Space) -> list[str]:
     """A number goes by its key in a dictionary if some axis calls it so, and else by its place."""
     declarations = (scene.abstraction, *scene.abstractions.values())
-    wanted, keys = {axis.feature for it in declarations for axis in it.axes}, keys_in(space)
+    wanted, keys = (
+        {axis.feature for declaration in declarations for axis in declaration.axes},
+        keys_in(space),
+    )
     places = [f"x{number}" for number in range(len(keys))]
     wanted -= set(places)
     pairs = zip(keys, places, strict=True)
@@ -200,3 +206,104 @@ def _require_spans(scene: GymnasiumScene, fields: tuple[Field, ...]) -> None:
         field = continuous.get(axis.feature)
         if field and axis.bins and not axis.span and max(-field.low, field.high) >= UNBOUNDED:
             raise BadInput(f"abstraction: '{axis.label}' has no bounds; give its bins a span")
+
+
+# What seeded random play shows of an environment, and whether its own model agrees.
+
+# By Hoeffding's bound, a count strays this many √n from its mean less than once in 10⁹ times.
+STRAY = 3.3
+
+
+class Sample(NamedTuple):
+    """One step of random play."""
+
+    first: bool  # of its episode
+    before: Any
+    action: int
+    after: Any
+    reward: float
+    ends: bool
+
+
+class ModelEntry(NamedTuple):
+    """A line of a published model, with states and actions numbered from 0."""
+
+    state: int
+    action: int
+    chance: float
+    next_state: int
+    reward: float
+    ends: bool
+
+
+def random_play(
+    env: gymnasium.Env, controls: ActionSet, steps: int, limit: int
+) -> Iterator[Sample]:
+    rng, length = np.random.default_rng(0), 0
+    for action in rng.integers(len(controls.names), size=steps).tolist():
+        if not length:
+            before = env.reset(seed=int(rng.integers(2**32)))[0]
+        after, reward, ends, truncated, _ = env.step(controls.actions(np.array([action]))[0])
+        yield Sample(not length, before, action, after, np.asarray(reward).item(), bool(ends))
+        before, length = after, 0 if ends or truncated else (length + 1) % limit
+
+
+def has_prize(steps: Iterable[Sample | ModelEntry]) -> bool:
+    """Tell whether some ending pays, and pays more than any step that goes on."""
+    best = {False: 0.0, True: 0.0}
+    for step in steps:
+        best[step.ends] = max(best[step.ends], step.reward)
+    return best[True] > best[False]
+
+
+def published(env: gymnasium.Env, states: int, actions: int) -> list[ModelEntry]:
+    """Gymnasium's toy-text environments publish their transitions as `P`. Most have none."""
+    table: Any = getattr(env.unwrapped, "P", None)
+    try:
+        first, first_action = _first_key(table), _first_key(table[_first_key(table)])
+        return [
+            ModelEntry(state, action, chance, after - first, reward, bool(ends))
+            for state, action in np.ndindex(states, actions)
+            for chance, after, reward, ends in table[first + state][first_action + action]
+        ]
+    except (LookupError, TypeError, ValueError):
+        return []
+
+
+def require_agreement(
+    entries: list[ModelEntry], start: Any, samples: list[Sample], states_of: Callable[[list], Ints]
+) -> None:
+    """Refuse a model if play does what it rules out, or does things at other rates."""
+    chances: Data = defaultdict(lambda: defaultdict(float))
+    counts: Data = defaultdict(Counter)
+    chances["at the start"].update(enumerate(start))
+    for entry in entries:
+        chances[_place(entry.state, entry.action)][_result(entry.next_state, entry)] += entry.chance
+    befores = states_of([sample.before for sample in samples])
+    afters = states_of([sample.after for sample in samples])
+    for sample, before, after in zip(samples, befores.tolist(), afters.tolist(), strict=True):
+        counts[_place(before, sample.action)][_result(after, sample)] += 1
+        if sample.first:
+            counts["at the start"][before] += 1
+    for place, seen in counts.items():
+        for result, count in seen.items():
+            chance, tries = chances[place][result], seen.total()
+            if not chance or abs(count - chance * tries) > STRAY * math.sqrt(tries):
+                raise BadInput(
+                    f"its published model is not how it plays: {place}, what the model gives a "
+                    f"chance of {chance:.3g} happened {count} of {tries} times. An option may be "
+                    "left out of the model; `train` needs none"
+                )
+
+
+def _first_key(table: Any) -> int:
+    """A table is keyed as its Discrete space counts, which need not be from 0."""
+    return min(table) if isinstance(table, Mapping) else 0
+
+
+def _place(state: int, action: int) -> str:
+    return f"after action {action} in state {state}"
+
+
+def _result(next_state: int, step: Sample | ModelEntry) -> tuple[int | None, float]:
+    return None if step.ends else next_state, float(np.float32(step.reward))

@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from robosim.arrays import Flags, Floats
-from robosim.geometry.solids import ORIGIN, UNTURNED, rotation
+from robosim.geometry.solids import ORIGIN, rotation
 from robosim.kinds.hexapod.legs import DROP, FOOT_RADIUS, HEIGHT, HIPS, LEGS, REACH, SIDES, TRUNK
 from robosim.kinds.hexapod.scene import HexapodScene
-from robosim.world.bullet import Engine
+from robosim.world.bullet import Engine, Link
 
 JOINTS = list(range(2 * LEGS))  # each leg's hip, and then its lift
-FLOOR, WALKERS = 1, 2  # collision groups
 BODY, FORCE = 2, 9  # places in Bullet's account of a contact
 SOLVER_ITERATIONS = 20
 CONTACT_REACH = 0.17  # a foot finds the floor from 11 mm away, and the belly from 22 mm
@@ -37,6 +36,8 @@ class Stride(NamedTuple):
 
 
 class Walkers:
+    """Every copy's hexapod."""
+
     def __init__(self, scene: HexapodScene, copies: int) -> None:
         self._scene, self._copies, self.engine = scene, copies, Engine()
         self.rebuild()
@@ -45,46 +46,39 @@ class Walkers:
         """Start from nothing, so that what follows does not depend on what went before."""
         engine, scene = self.engine, self._scene
         engine.clear(scene.dt / scene.substeps, scene.gravity, SOLVER_ITERATIONS)
-        plane = engine.createCollisionShape(engine.GEOM_PLANE)
-        self.floor = engine.createMultiBody(
-            0, plane, engine.plain_look(), useMaximalCoordinates=True
-        )
-        engine.setCollisionFilterGroupMask(self.floor, -1, FLOOR, WALKERS)
-        engine.changeDynamics(self.floor, -1, lateralFriction=1)  # Bullet multiplies the two
+        self.floor = engine.add_floor()
         trunk = engine.createCollisionShape(engine.GEOM_BOX, halfExtents=np.divide(TRUNK, 2))
         feet = [
             engine.createCollisionShape(engine.GEOM_SPHERE, FOOT_RADIUS, collisionFramePosition=at)
             for at in [(0, side * REACH, -DROP) for side in SIDES]
         ]
-        self.bodies = [self._build(trunk, feet) for _ in range(self._copies)]
+        links = []
+        for hip, side, foot in zip(HIPS.tolist(), SIDES.tolist(), feet, strict=True):
+            middle = (0, side * REACH / 2, -DROP / 2)
+            links.append(Link(hip, axis=(0, 0, -side)))
+            links.append(Link(ORIGIN, (side, 0, 0), foot, parent=len(links), centre=middle))
+        self.bodies = [engine.add_robot(links, trunk) for _ in range(self._copies)]
         with engine.foreseeing_contacts(CONTACT_REACH):
             engine.performCollisionDetection()  # each shape keeps the reach with which it first met
         self._weighed: dict[int, tuple[float, float]] = {}
 
     def place(self, copy: int, heading: float, angles: Floats) -> Floats:
         """Stand a copy at the origin, at rest, and return its trunk's position and quaternion."""
-        body, position, turn = self.bodies[copy], (0, 0, HEIGHT), rotation(heading)
-        self.engine.resetBasePositionAndOrientation(body, position, turn)
-        self.engine.resetBaseVelocity(body, ORIGIN, ORIGIN)
-        places, speeds = angles.reshape(-1, 1).tolist(), [[0.0]] * len(JOINTS)
-        self.engine.resetJointStatesMultiDof(body, JOINTS, places, speeds)
+        position, turn = (0, 0, HEIGHT), rotation(heading)
+        self.engine.set_down(self.bodies[copy], position, turn, angles.ravel().tolist())
         return np.array(position + turn)
 
     def weigh(self, copy: int, mass: float, friction: float) -> None:
-        """Whenever a mass is set, Bullet takes the inertia from the shape: right for the trunk."""
+        """Set a copy's masses and frictions. Bullet takes the trunk's inertia from its shape."""
         if self._weighed.get(copy) == (mass, friction):
             return
-        self._weighed[copy], body, change = (
-            (mass, friction),
-            self.bodies[copy],
-            self.engine.changeDynamics,
-        )
+        self._weighed[copy] = mass, friction
+        engine, body = self.engine, self.bodies[copy]
         trunk_mass = mass * (1 - LINK_MASS * len(JOINTS))
-        change(body, -1, mass=trunk_mass, lateralFriction=BELLY_FRICTION * friction)
+        engine.changeDynamics(body, -1, mass=trunk_mass, lateralFriction=BELLY_FRICTION * friction)
         for joint, axis in zip(JOINTS, [(0, 0, 1), (1, 0, 0)] * LEGS, strict=True):
             inertia = mass * (LINK_INERTIA + ROTOR_INERTIA * np.array(axis))
-            change(body, joint, mass=LINK_MASS * mass, lateralFriction=friction)
-            change(body, joint, localInertiaDiagonal=inertia.tolist())
+            engine.set_mass(body, joint, LINK_MASS * mass, inertia, lateralFriction=friction)
 
     def run(self, targets: Floats) -> Stride:
         """Have the servos follow these angles, which are by substep, copy, leg and joint."""
@@ -97,36 +91,10 @@ class Walkers:
                 drive(body, JOINTS, mode, targetPositions=row, forces=torques, positionGains=gains)
             engine.stepSimulation()
             near = engine.getContactPoints(self.floor, linkIndexB=-1)
-            touching.update(it[BODY] for it in near if it[FORCE] > 0)
+            touching.update(contact[BODY] for contact in near if contact[FORCE] > 0)
             trunks.append(
                 [at + turn for at, turn in map(engine.getBasePositionAndOrientation, bodies)]
             )
-            angles.append([joint[0] for joint in engine.getJointStates(bodies[0], JOINTS)])
+            angles.append(engine.angles(bodies[0], JOINTS))
         grounded = np.array([body in touching for body in bodies])
         return Stride(np.array(trunks), grounded, np.reshape(angles, (-1, LEGS, 2)))
-
-    def _build(self, trunk: int, feet: list[int]) -> int:
-        engine, links = self.engine, []
-        # Each link's shape, parent (from 1), place on that, centre of mass, and joint's axis.
-        for hip, side, foot in zip(HIPS.tolist(), SIDES.tolist(), feet, strict=True):
-            links.append((-1, 0, hip, ORIGIN, (0, 0, -side)))
-            links.append((foot, len(links), ORIGIN, (0, side * REACH / 2, -DROP / 2), (side, 0, 0)))
-        shapes, parents, places, centres, axes = zip(*links, strict=True)
-        body = engine.createMultiBody(
-            baseMass=1,
-            baseCollisionShapeIndex=trunk,
-            linkMasses=[1] * len(links),
-            linkCollisionShapeIndices=shapes,
-            linkVisualShapeIndices=[-1] * len(links),
-            linkPositions=places,
-            linkOrientations=[UNTURNED] * len(links),
-            linkInertialFramePositions=centres,
-            linkInertialFrameOrientations=[UNTURNED] * len(links),
-            linkParentIndices=parents,
-            linkJointTypes=[engine.JOINT_REVOLUTE] * len(links),
-            linkJointAxis=axes,
-        )
-        engine.changeDynamics(body, -1, linearDamping=0, angularDamping=0)
-        for link in (-1, *JOINTS):
-            engine.setCollisionFilterGroupMask(body, link, WALKERS, FLOOR)
-        return body

@@ -1,6 +1,7 @@
 """A hexapod as it moves through each step, and its footfall diagram."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -24,7 +25,6 @@ EDITABLE = (
     Editable("torque", "Servo torque, N·m", 0.1, 100),
     Editable("gravity", "Gravity, m/s²", 0.1, 25),
 )
-FEET_KEY = "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
 
 
 class HexapodLooks(FloorLooks):
@@ -58,17 +58,22 @@ class HexapodLooks(FloorLooks):
         return after | {key: after[key][:count] for key in THROUGH_A_STEP}
 
     def draw(self, now: Snapshot) -> Drawing:
+        self.key = " ".join(self.legend(now))
         look, (x, y) = now.look, self.place(now.look)
-        trunk = np.asarray(look["trunk"])[-1].tolist()
         drawing = self.robot(now._replace(ending=None), 0.0, {})
-        drawing["walker"] = Group(_walker(look), tuple(trunk[:3]), tuple(trunk[3:]))
+        drawing["walker"] = _walker(look)
         drawing["ending"] = Label(now.ending[0], (x, y, 0.2)) if now.ending else None
         if goal := look["goal"]:
             drawing["goal"] = [disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)]
             way = solids.segments([(x, y, self.lift), (*goal, self.lift)])
             drawing["way"] = Lines(way, palette.GOAL, 0.004)
-        self.key = self.key_to(now, FEET_KEY, "The orange line leads to the goal." * bool(goal))
         return drawing
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        yield "A foot is blue on the floor and orange in the air. A broken leg is red, and held up."
+        if now.look["goal"]:
+            yield "The orange line leads to the goal."
+        yield from self.robot_legend(now)
 
     def plan(self, look: Data) -> Drawing:
         left, bottom, right, top = self.bounds
@@ -76,15 +81,16 @@ class HexapodLooks(FloorLooks):
         drawing: Drawing = {"floor": FloorImage(np.full(shape, palette.FLOOR, "u1"), self.bounds)}
         if goal := look["goal"]:
             drawing["goal"] = disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)
-        trunk = np.asarray(look["trunk"])[-1].tolist()
-        return drawing | {"start": Group(_walker(look), tuple(trunk[:3]), tuple(trunk[3:]))}
+        return drawing | {"start": _walker(look)}
 
     def timeline(self, looks: list[Data]) -> Timeline:
         """The footfall diagram of the latest steps. The first look is where they began."""
-        steps = [it["footfalls"] for it in looks[1:][-DIAGRAM_STEPS:]]
+        steps = [look["footfalls"] for look in looks[1:][-DIAGRAM_STEPS:]]
         down = np.concatenate([np.zeros((0, legs.LEGS)), *steps]).astype(bool)
         broken = looks[-1]["broken_legs"]
-        rows = [f"{leg} {'broken' if leg in broken else it}" for leg, it in enumerate(legs.NAMES)]
+        rows = [
+            f"{leg} {'broken' if leg in broken else name}" for leg, name in enumerate(legs.NAMES)
+        ]
         return Timeline(
             "Footfalls",
             "a bar is a foot on the floor",
@@ -108,12 +114,12 @@ class HexapodLooks(FloorLooks):
         return change
 
 
-def _walker(look: Data) -> Drawing:
-    """Return the trunk and its legs, in the trunk's own frame."""
-    angles, down = (np.asarray(look[key])[-1] for key in ("angles", "footfalls"))
+def _walker(look: Data) -> Group:
+    """Return the trunk and its legs, at the look's last instant."""
+    trunk, angles, down = (np.asarray(look[key])[-1] for key in THROUGH_A_STEP)
     knees, feet = legs.along(angles, *KNEE), legs.along(angles, legs.REACH, legs.DROP)
     broken = [leg in look["broken_legs"] for leg in range(legs.LEGS)]
-    limb_colours = [palette.OBSTACLE if it else palette.DARK for it in broken]
+    limb_colours = [palette.OBSTACLE if useless else palette.DARK for useless in broken]
     foot_colours = [
         palette.OBSTACLE if useless else palette.TRAIL if planted else palette.GOAL
         for useless, planted in zip(broken, down, strict=True)
@@ -124,7 +130,7 @@ def _walker(look: Data) -> Drawing:
         return [Solid("sphere", (width, width, width), ink, tuple(at)) for at, ink in pairs]
 
     length, _, height = legs.TRUNK
-    return {
+    parts: Drawing = {
         "trunk": [
             Solid("box", legs.TRUNK, palette.ROBOT),
             Solid("box", (0.02, 0.06, 0.004), palette.LIGHT, (length / 2 - 0.02, 0, height / 2)),
@@ -138,6 +144,7 @@ def _walker(look: Data) -> Drawing:
         "knees": balls(knees, 0.013, limb_colours),
         "feet": balls(feet, 2 * legs.FOOT_RADIUS, foot_colours),
     }
+    return Group(parts, tuple(trunk[:3].tolist()), tuple(trunk[3:].tolist()))
 
 
 def _rod(start: np.ndarray, end: np.ndarray, colour: palette.Colour) -> Solid:

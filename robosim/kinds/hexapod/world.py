@@ -23,6 +23,8 @@ ON_THE_FLOOR = legs.FOOT_RADIUS + 0.003  # the most height of a foot's middle
 
 
 class Breakage(Record, frozen=True):
+    """A person's change to which legs are broken."""
+
     broken_legs: Legs
 
 
@@ -40,7 +42,8 @@ def _traits(scene: HexapodScene) -> Traits:
             Field("belly", "", 0, 1, discrete=True, words=("clear", "touched")),
         ),
         action_names=tuple(
-            f"swing {' '.join(map(str, np.flatnonzero(it))) or 'none'}" for it in SWINGING
+            f"swing {' '.join(map(str, np.flatnonzero(swinging))) or 'none'}"
+            for swinging in SWINGING
         ),
         action_mirror=tuple(legs.action_of(SWINGING[:, TWINS]).tolist()),
         dt=scene.dt,
@@ -51,13 +54,17 @@ def _traits(scene: HexapodScene) -> Traits:
 
 
 class HexapodWorld(World):
+    """Walkers, whose every step moves each leg to its next posture."""
+
     edits_every_copy = True
 
     def __init__(self, scene: HexapodScene, test: HexapodScene, copies: int) -> None:
         super().__init__(scene, copies, _traits(scene))
         self.scene, self._test_reward = scene, test.reward
         self.physics = Walkers(scene, copies)
-        self._mass, self._friction = (Randomised(it, copies) for it in (scene.mass, scene.friction))
+        self._mass, self._friction = (
+            Randomised(setting, copies) for setting in (scene.mass, scene.friction)
+        )
         self._broken = np.isin(range(LEGS), scene.broken_legs)
         self._postures = np.zeros((copies, LEGS), np.int64)
         self._goals = np.zeros((copies, 2))
@@ -69,9 +76,8 @@ class HexapodWorld(World):
         scene, draws = self.scene, self.streams.uniform(LEGS + 2, copies)
         self._postures[copies] = np.where(self._broken, BROKEN, draws[:, :LEGS] < 0.5)
         headings = (2 * draws[:, LEGS] - 1) * scene.heading_spread
-        self._goals[copies, 0] = (
-            np.interp(draws[:, LEGS + 1], (0, 1), scene.goal.distance) if scene.goal else FAR
-        )
+        reach = scene.goal.distance if scene.goal else (FAR, FAR)
+        self._goals[copies, 0] = np.interp(draws[:, LEGS + 1], (0, 1), reach)
         self._mass.draw(self.streams, copies)
         self._friction.draw(self.streams, copies)
         for copy, heading in zip(copies.tolist(), headings.tolist(), strict=True):
@@ -129,7 +135,7 @@ class HexapodWorld(World):
         trunks, angles = self._trunks[[copy]], legs.at_rest(self._postures[[copy]])
         if copy == 0 and self.lengths[0]:
             instants = np.ceil(np.arange(1, INSTANTS + 1) * self.scene.substeps / INSTANTS) - 1
-            trunks, angles = (it[instants.astype(int)] for it in self._shown)
+            trunks, angles = (array[instants.astype(int)] for array in self._shown)
         return {
             "trunk": trunks,
             "angles": angles,

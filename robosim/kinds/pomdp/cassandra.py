@@ -1,4 +1,8 @@
-"""Reads Anthony Cassandra's `.pomdp` format."""
+"""Reads Anthony Cassandra's `.pomdp` format, as it is specified and as real files bend it.
+
+Entries may use names or numbers, `*`, single values, rows, matrices, `uniform`, `identity` and
+`reset`. A list of start states needs no `include`, and a colon may come before an entry's numbers.
+"""
 
 import math
 import re
@@ -16,7 +20,72 @@ from robosim.errors import BadInput, unknown
 from robosim.planning.pomdp import MAX_OUTCOMES, Pomdp
 from robosim.text import read_text
 
-# JOINED: The T, O and R tables of a `.pomdp` file. A few words can fill one, so none is held whole.
+
+class ModelSize(NamedTuple):
+    states: int
+    observations: int
+    entries: int
+    block: int  # the most numbers that are written out at once
+    numbers: int  # at most, in the model together with its fully observed twin
+
+
+class PomdpFile(NamedTuple):
+    """All that a file says."""
+
+    pomdp: Pomdp
+    names: dict[str, tuple[str, ...]]  # of the states, actions and observations
+    in_costs: bool  # the file gave costs, and the rewards are their negatives
+
+
+def read(path: Path) -> Data:
+    """The scene keeps the file's text, which is as compact and as readable as the model gets."""
+    text = read_text(path)
+    tables = _Tables(text)
+    tables.check()
+    states, discount = len(tables.parser.start), tables.parser.discount
+    return {
+        "kind": "pomdp",
+        "description": f"A POMDP with {states:,} hidden states.",
+        "model": text,
+        "discount": discount,
+        "step_limit": min(1000, max(100, round(5 / max(1 - discount, 1e-9)))),
+        "train": {"copies": 50, "belief": {"steps": 10_000, "copies": 10}, "psr": {"copies": 20}},
+    }
+
+
+@lru_cache(1)
+def size_of(text: str) -> ModelSize:
+    """Find how large a model is, without keeping any of it."""
+    parser = Parser(text)
+    entries = sum(1 for _ in parser.entries())
+    shapes = parser.shapes
+    (actions, states, observations), columns = shapes["O"], shapes["R"][3]
+    block = max(
+        math.prod(shape) // shape[1] * min(shape[1], block_height(shape))
+        for shape in shapes.values()
+    )
+    moves = min(parser.moves, math.prod(shapes["T"]), MAX_OUTCOMES // columns)
+    numbers = moves * (8 + 2 * columns) + 2 * (actions + 1) * states * (observations + 1)
+    return ModelSize(states, observations, entries, block, numbers)
+
+
+def parse(text: str) -> PomdpFile:
+    tables = _Tables(text)
+    parser, (state, action, reached, chance) = tables.parser, tables.moves()
+    rewards, sights = tables.rewards(state, action, reached), tables.sights()
+    if parser.in_costs:
+        np.subtract(0.0, rewards, out=rewards)
+    # Nothing is observed before the first action. That nothing has the last number.
+    starts = np.zeros((sights.shape[2] + 1, len(parser.start)))
+    starts[-1] = parser.start
+    ends = np.zeros(len(state), bool)
+    pomdp = Pomdp(state, action, reached, chance, ends, rewards, sights, starts, parser.discount)
+    return PomdpFile(
+        pomdp, {key: tuple(names) for key, names in parser.numbering.items()}, parser.in_costs
+    )
+
+
+# The tables T, O and R. A few words can fill one, so none is held whole.
 
 BLOCK = 500_000  # numbers that are written out at once
 
@@ -24,7 +93,7 @@ Place = int | slice
 EVERY = slice(None)
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """Numbers for the places that the entry names: an action, and perhaps a state and more."""
 
     places: tuple[Place, ...]
@@ -41,14 +110,14 @@ def block_height(shape: tuple[int, ...]) -> int:
     return max(1, BLOCK * shape[1] // math.prod(shape))
 
 
-def blocks(entries: list[Entry], shape: tuple[int, ...]) -> Iterator[tuple[int, Floats]]:
+def blocks(entries: list[TableEntry], shape: tuple[int, ...]) -> Iterator[tuple[int, Floats]]:
     """Yield a table a few states at a time, each block after the number of its first state.
 
     Later entries overwrite earlier ones, and whatever is never set is 0.
     """
     actions, states, *rest = shape
     height = block_height(shape)
-    batches: list[list[Entry]] = [[] for _ in range(0, states, height)]
+    batches: list[list[TableEntry]] = [[] for _ in range(0, states, height)]
     for entry in entries:
         state = entry.state
         for batch in [batches[state // height]] if isinstance(state, int) else batches:
@@ -67,7 +136,7 @@ def blocks(entries: list[Entry], shape: tuple[int, ...]) -> Iterator[tuple[int, 
         yield first, block
 
 
-def line_of(entries: list[Entry], action: int, state: int) -> int | None:
+def line_of(entries: list[TableEntry], action: int, state: int) -> int | None:
     """Return the line where a row was last written."""
     for entry in reversed(entries):
         if entry.places[0] in (action, EVERY) and entry.state in (state, EVERY):
@@ -75,7 +144,74 @@ def line_of(entries: list[Entry], action: int, state: int) -> int | None:
     return None
 
 
-# JOINED: The words of a `.pomdp` file, read in turn, each knowing its line.
+class _Tables:
+    """A file's entries, from which the model's arrays are filled a block at a time."""
+
+    def __init__(self, text: str) -> None:
+        self.parser = Parser(text)
+        self.entries: dict[str, list[TableEntry]] = {key: [] for key in AXES}
+        for key, entry in self.parser.entries():
+            self.entries[key].append(entry)
+        self.shapes = self.parser.shapes
+
+    def check(self) -> None:
+        self._count_moves()
+        for _ in self._chances("O"):
+            pass
+
+    def moves(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the state, action, next state and chance of every move that can happen."""
+        count, done = self._count_moves(), 0
+        places, chances = np.empty((3, count), np.int64), np.empty(count)
+        for first, block in self._chances("T"):
+            state, action, reached = np.nonzero(block.transpose(1, 0, 2))
+            part = slice(done, done := done + len(state))
+            places[:, part] = first + state, action, reached
+            chances[part] = block[action, state, reached]
+        return places[0], places[1], places[2], chances
+
+    def rewards(self, state: Ints, action: Ints, reached: Ints) -> Floats:
+        """Return a row for each move. An axis of length 1 stands for all of its places."""
+        actions, states, targets, columns = shape = self.shapes["R"]
+        rewards = np.empty((len(state), columns))
+        for first, block in blocks(self.entries["R"], shape):
+            last = first + block.shape[1] if states > 1 else len(self.parser.start)
+            part = slice(*state.searchsorted([first, last]))
+            rewards[part] = block[
+                action[part] % actions, (state[part] - first) % states, reached[part] % targets
+            ]
+        return rewards
+
+    def sights(self) -> Floats:
+        sights = np.empty(self.shapes["O"])
+        for first, block in self._chances("O"):
+            sights[:, first : first + block.shape[1]] = block
+        return sights
+
+    def _count_moves(self) -> int:
+        count = sum(int(np.count_nonzero(block)) for _, block in self._chances("T"))
+        if count * self.shapes["R"][3] > MAX_OUTCOMES:
+            raise BadInput(f"T and R hold more than the limit of {MAX_OUTCOMES:,} outcomes")
+        return count
+
+    def _chances(self, key: str) -> Iterator[tuple[int, Floats]]:
+        """Yield the blocks of T or O, with each row scaled to add up to 1."""
+        for first, block in blocks(self.entries[key], self.shapes[key]):
+            totals = block.sum(axis=2, keepdims=True)
+            for action, row, _ in np.argwhere(abs(totals - 1) > ROUNDING)[:1].tolist():
+                raise self._bad_row(key, action, first + row, totals[action, row, 0])
+            block /= np.where(abs(totals - 1) > 1e-12, totals, 1)
+            yield first, block
+
+    def _bad_row(self, key: str, action: int, state: int, total: float) -> BadInput:
+        actions, states = (list(self.parser.numbering[axis]) for axis in AXES[key][:2])
+        row, error = f"{key}: {actions[action]} : {states[state]}", self.parser.words.error
+        if line := line_of(self.entries[key], action, state):
+            return error(f"the chances of '{row}' add up to {total:g}, not 1", line)
+        return error(f"the file ends with no chances given for '{row}'")
+
+
+# The file's words, each with its line.
 
 MAX_LISTED = 10_000
 
@@ -90,7 +226,7 @@ def is_number(word: str) -> bool:
 
 
 class Words:
-    """Line ends mean nothing in this format, except to end a comment."""
+    """A stream of words. Line ends mean nothing in this format, except to end a comment."""
 
     def __init__(self, text: str) -> None:
         self._source = _words_of(text)
@@ -143,10 +279,8 @@ class Words:
         if len(values) < count and not self.at_entry():
             raise self.error(f"expected a number, not {self.take()[:40]!r}")
         if len(values) != count:
-            raise self.error(
-                f"this entry takes {count:,} number{'s' * (count != 1)}, but has {len(values):,}",
-                first,
-            )
+            wanted = "1 number" if count == 1 else f"{count:,} numbers"
+            raise self.error(f"this entry takes {wanted}, but has {len(values):,}", first)
         return np.array(values).reshape(shape), lines
 
 
@@ -156,11 +290,7 @@ def _words_of(text: str) -> Iterator[tuple[str, int]]:
             yield word[0], number
 
 
-# JOINED: The grammar of a `.pomdp` file, as it is specified and as real files bend it.
-#
-# Entries may use names or numbers, `*`, single values, rows, matrices, `uniform`, `identity` and
-# `reset`. A list of start states needs no `include`, and a colon may come before an entry's
-# numbers.
+# The grammar.
 
 MAX_NAMES = {"states": 4096, "actions": 256, "observations": 4096}
 MAX_NUMBERS = 20_000_000  # in one table
@@ -189,7 +319,7 @@ class Parser:
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.moves = 0  # chances above 0 that T's entries give, some perhaps overwritten
 
-    def entries(self) -> Iterator[tuple[str, Entry]]:
+    def entries(self) -> Iterator[tuple[str, TableEntry]]:
         """Read the file, and yield each entry of T, O or R after its letter."""
         while self.words.peek():
             if (key := self._key()) in AXES:
@@ -205,7 +335,7 @@ class Parser:
         if key not in (*PREAMBLE, *AXES):
             raise words.error(
                 f"{key[:40]!r} is not part of the format; an entry begins with one of "
-                + ", ".join(f"{it}:" for it in (*PREAMBLE, *AXES))
+                + ", ".join(f"{word}:" for word in (*PREAMBLE, *AXES))
             )
         if key != "start" and not words.skip(":"):
             raise words.error(f"expected a colon after '{key}'")
@@ -302,7 +432,7 @@ class Parser:
             raise self.words.error(f"{key} needs more than the limit of {MAX_NUMBERS:,} numbers")
         return shape
 
-    def _entry(self, key: str) -> Entry:
+    def _entry(self, key: str) -> TableEntry:
         """Read one number, a row or a matrix, according to how many places the entry names."""
         places = self._places(AXES[key])
         entry = self._rewards(places) if key == "R" else self._chances(key, places)
@@ -330,21 +460,21 @@ class Parser:
             places.append(self._place(words.take(), axis))
         return tuple(places)
 
-    def _chances(self, key: str, places: tuple[Place, ...]) -> Entry:
+    def _chances(self, key: str, places: tuple[Place, ...]) -> TableEntry:
         words, shape = self.words, self.shapes[key][len(places) :]
         if shape and words.skip("uniform"):
-            return Entry(places, 1 / shape[-1], words.line)
+            return TableEntry(places, 1 / shape[-1], words.line)
         if len(shape) == 2 and shape[0] == shape[1] and words.skip("identity"):
-            return Entry(places, None, words.line)
+            return TableEntry(places, None, words.line)
         if shape and key == "T" and words.skip("reset"):
             self.given.add("reset")
-            return Entry(places, self.start, words.line)
+            return TableEntry(places, self.start, words.line)
         values, lines = words.numbers(shape, 0, 1 + ROUNDING)
-        return Entry(
+        return TableEntry(
             places, values if shape else float(values), lines if len(shape) == 2 else lines[0]
         )
 
-    def _rewards(self, places: tuple[Place, ...]) -> Entry:
+    def _rewards(self, places: tuple[Place, ...]) -> TableEntry:
         """Rewards get an axis only once an entry tells its places apart. Most never need all."""
         if len(places) < 2:
             raise self.words.error("R takes an action and a state at least")
@@ -355,128 +485,4 @@ class Parser:
             for axis, size in enumerate(full)
         )
         self.shapes["R"] = self._within_limit("R", shape)
-        return Entry(places, values if values.ndim else float(values), self.words.line)
-
-
-class Size(NamedTuple):
-    states: int
-    observations: int
-    entries: int
-    block: int  # the most numbers that are written out at once
-    numbers: int  # at most, in the model together with its fully observed twin
-
-
-class Problem(NamedTuple):
-    pomdp: Pomdp
-    names: dict[str, tuple[str, ...]]  # of the states, actions and observations
-    in_costs: bool  # the file gave costs, and the rewards are their negatives
-
-
-def read(path: Path) -> Data:
-    """The scene keeps the file's text, which is as compact and as readable as the model gets."""
-    text = read_text(path)
-    tables = _Tables(text)
-    tables.check()
-    states, discount = len(tables.parser.start), tables.parser.discount
-    return {
-        "kind": "pomdp",
-        "description": f"A POMDP with {states:,} hidden states.",
-        "model": text,
-        "discount": discount,
-        "step_limit": min(1000, max(100, round(5 / max(1 - discount, 1e-9)))),
-        "train": {"copies": 50, "belief": {"steps": 10_000, "copies": 10}, "psr": {"copies": 20}},
-    }
-
-
-@lru_cache(1)
-def size_of(text: str) -> Size:
-    """Find how large a model is, without keeping any of it."""
-    parser = Parser(text)
-    entries = sum(1 for _ in parser.entries())
-    shapes = parser.shapes
-    (actions, states, observations), columns = shapes["O"], shapes["R"][3]
-    block = max(math.prod(it) // it[1] * min(it[1], block_height(it)) for it in shapes.values())
-    moves = min(parser.moves, math.prod(shapes["T"]), MAX_OUTCOMES // columns)
-    numbers = moves * (8 + 2 * columns) + 2 * (actions + 1) * states * (observations + 1)
-    return Size(states, observations, entries, block, numbers)
-
-
-def parse(text: str) -> Problem:
-    tables = _Tables(text)
-    parser, (state, action, reached, chance) = tables.parser, tables.moves()
-    rewards, sights = tables.rewards(state, action, reached), tables.sights()
-    if parser.in_costs:
-        np.subtract(0.0, rewards, out=rewards)
-    # Nothing is observed before the first action. That nothing has the last number.
-    starts = np.zeros((sights.shape[2] + 1, len(parser.start)))
-    starts[-1] = parser.start
-    ends = np.zeros(len(state), bool)
-    pomdp = Pomdp(state, action, reached, chance, ends, rewards, sights, starts, parser.discount)
-    return Problem(pomdp, {key: tuple(it) for key, it in parser.numbering.items()}, parser.in_costs)
-
-
-class _Tables:
-    """A file's entries, from which the model's arrays are filled a block at a time."""
-
-    def __init__(self, text: str) -> None:
-        self.parser = Parser(text)
-        self.entries: dict[str, list[Entry]] = {key: [] for key in AXES}
-        for key, entry in self.parser.entries():
-            self.entries[key].append(entry)
-        self.shapes = self.parser.shapes
-
-    def check(self) -> None:
-        self._count_moves()
-        for _ in self._chances("O"):
-            pass
-
-    def moves(self) -> tuple[Ints, Ints, Ints, Floats]:
-        """Return the state, action, next state and chance of every move that can happen."""
-        count, done = self._count_moves(), 0
-        places, chances = np.empty((3, count), np.int64), np.empty(count)
-        for first, block in self._chances("T"):
-            state, action, reached = np.nonzero(block.transpose(1, 0, 2))
-            part = slice(done, done := done + len(state))
-            places[:, part] = first + state, action, reached
-            chances[part] = block[action, state, reached]
-        return places[0], places[1], places[2], chances
-
-    def rewards(self, state: Ints, action: Ints, reached: Ints) -> Floats:
-        """Return a row for each move. An axis of length 1 stands for all of its places."""
-        actions, states, targets, columns = shape = self.shapes["R"]
-        rewards = np.empty((len(state), columns))
-        for first, block in blocks(self.entries["R"], shape):
-            last = first + block.shape[1] if states > 1 else len(self.parser.start)
-            part = slice(*state.searchsorted([first, last]))
-            rewards[part] = block[
-                action[part] % actions, (state[part] - first) % states, reached[part] % targets
-            ]
-        return rewards
-
-    def sights(self) -> Floats:
-        sights = np.empty(self.shapes["O"])
-        for first, block in self._chances("O"):
-            sights[:, first : first + block.shape[1]] = block
-        return sights
-
-    def _count_moves(self) -> int:
-        count = sum(int(np.count_nonzero(block)) for _, block in self._chances("T"))
-        if count * self.shapes["R"][3] > MAX_OUTCOMES:
-            raise BadInput(f"T and R hold more than the limit of {MAX_OUTCOMES:,} outcomes")
-        return count
-
-    def _chances(self, key: str) -> Iterator[tuple[int, Floats]]:
-        """Yield the blocks of T or O, with each row scaled to add up to 1."""
-        for first, block in blocks(self.entries[key], self.shapes[key]):
-            totals = block.sum(axis=2, keepdims=True)
-            for action, row, _ in np.argwhere(abs(totals - 1) > ROUNDING)[:1].tolist():
-                raise self._bad_row(key, action, first + row, totals[action, row, 0])
-            block /= np.where(abs(totals - 1) > 1e-12, totals, 1)
-            yield first, block
-
-    def _bad_row(self, key: str, action: int, state: int, total: float) -> BadInput:
-        actions, states = (list(self.parser.numbering[axis]) for axis in AXES[key][:2])
-        row, error = f"{key}: {actions[action]} : {states[state]}", self.parser.words.error
-        if line := line_of(self.entries[key], action, state):
-            return error(f"the chances of '{row}' add up to {total:g}, not 1", line)
-        return error(f"the file ends with no chances given for '{row}'")
+        return TableEntry(places, values if values.ndim else float(values), self.words.line)

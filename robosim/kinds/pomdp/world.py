@@ -7,8 +7,8 @@ import numpy as np
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.errors import about
+from robosim.kinds.pomdp import PomdpScene
 from robosim.kinds.pomdp.cassandra import parse
-from robosim.kinds.pomdp.scene import PomdpScene
 from robosim.planning.pomdp import drawn
 from robosim.world.looks import PlainLooks
 from robosim.world.world import Advance, Traits, World
@@ -85,9 +85,8 @@ class PomdpWorld(World):
         }
 
 
-# JOINED: A belief's columns carry the names of the hidden states.
-
-
 class PomdpLooks(PlainLooks):
+    """Plain looks, in which a belief's columns carry the names of the hidden states."""
+
     def hidden_states(self) -> list[str]:
         return self.scenery["hidden_states"]

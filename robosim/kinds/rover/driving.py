@@ -19,6 +19,8 @@ from robosim.world.timing import steps_in
 
 
 class Driver(Protocol):
+    """Turns numbered actions into commands."""
+
     names: tuple[str, ...]
     mirror: tuple[int, ...] | None
     ticks: int  # commands to the motors in one step
@@ -124,10 +126,8 @@ def _spin(command: Floats) -> Floats:
     return np.sign(command[..., 1]) * (command[..., 0] == 0)
 
 
-# JOINED: What an exported policy must know to drive a rover.
-
-
 def deployment(scene: RoverScene, spec: Spec) -> Deployment:
+    """Return what an exported policy must know to drive this rover."""
     if scene.cell_moves:  # these steer by a pose, and not by a scan
         return Deployment()
     spins = plugins.load("robot", scene.robot.drive).spins

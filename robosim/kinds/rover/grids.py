@@ -38,11 +38,8 @@ def blocked_cells(scene: RoverScene) -> Flags:
         (0, -1, np.s_[:-1], np.s_[1:]),
     ):
         for offset in offsets:
-            cut = (
-                (gaps_at(east * offset, north * offset)[here] < room)
-                & ~blocked[here]
-                & ~blocked[there]
-            )
+            narrow = gaps_at(east * offset, north * offset)[here] < room
+            cut = narrow & ~blocked[here] & ~blocked[there]
             blocked[here] |= cut & (gaps[here] <= gaps[there])
             blocked[there] |= cut & (gaps[here] > gaps[there])
     return blocked
@@ -73,8 +70,7 @@ def as_rover(scene: GridScene) -> Data:
         plan = plan_of(scene)
     rows, columns = plan.letters.shape
     floor = FloorGrid((0.0, 0.0, columns * CELL, rows * CELL), CELL)
-    pits = [letter for letter, mark in scene.marks.items() if mark.then != "stay"]
-    solid = plan.walls | np.isin(plan.letters, pits)
+    solid = plan.walls | np.isin(plan.letters, scene.pits)
     start, goal = (
         floor.centre(*np.argwhere(cells)[0]).tolist() for cells in (plan.starts, plan.goals)
     )

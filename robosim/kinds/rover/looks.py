@@ -1,5 +1,6 @@
-"""A rover among its obstacles, with what it senses and what it makes of that."""
+"""How a rover is shown: its body, what it senses, the panels of `show`, and its signals."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -38,7 +39,26 @@ from robosim.world.floor_looks import ObstacleLooks, disc, round_robot, ruling, 
 from robosim.world.looks import Editable, Panel, Snapshot
 from robosim.world.telemetry import Telemetry
 
-# JOINED: A rover's own body: its URDF's meshes, a simple shell over its footprint, or a disc.
+WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
+FILM_DISTANCE = 17  # in body sizes
+SENSOR = (230, 90, 170)
+NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
+MAP_LEGEND = "The floor is the robot's own map: yellow is near the goal, and slate is blocked."
+TABLE_LEGEND = (
+    "The floor shows the table: each cell's values, from purple (worst) to yellow (best)."
+)
+AT_REST = {"steering": 0.0, "pitch": 0.0, "wheels": (0.0, 0.0)}
+EDITABLE = (
+    Editable("scatter", "Obstacles", 1, 200),
+    Editable("robot.speed", "Top speed, m/s", 0.1, 3),
+    Editable("robot.wheel_noise", "Wheel noise", 0.01, 1),
+    Editable("lidar.beams", "Lidar beams", 1, 1440),
+    Editable("lidar.noise", "Lidar noise, m", 0.01, 1),
+    Editable("time_limit", "Time limit, s", 1.0, 1e6),
+)
+MOST_GRID_LINES, MOST_BEAMS = 100, 90
+BLOCKED = (205, 207, 212)
+POSE = {"x": "m", "y": "m", "heading": "rad"}
 
 
 class Wheel(NamedTuple):
@@ -48,6 +68,8 @@ class Wheel(NamedTuple):
 
 
 class Appearance:
+    """A rover's body: its URDF's meshes, a simple shell over its footprint, or a disc."""
+
     def __init__(self, scenery: Data) -> None:
         robot, self._radius = scenery["robot"], scenery["radius"]
         self.shell: list[Solid] = []
@@ -62,7 +84,7 @@ class Appearance:
     def draw(self, look: Data) -> Drawing:
         parts: Drawing = {"shell": self.shell}
         for number, (shapes, centre, steers) in enumerate(self.wheels):
-            turn = rotation(steers * look["steering"], look["wheels"][int(centre[1] < 0)])
+            turn = rotation(look["steering"] if steers else 0.0, look["wheels"][int(centre[1] < 0)])
             parts[f"wheel {number}"] = Group({"solids": shapes}, centre, turn)
         if not (self.shell or self.wheels):
             parts = round_robot(self._radius, look["wheels"])
@@ -72,8 +94,12 @@ class Appearance:
         self.description = robot = msgspec.convert(data, RobotDescription)
         self.shell = [_solid(part) for part in robot.parts]
         self.wheels = [
-            Wheel([_solid(part, it.centre) for part in it.parts], it.centre, it.steers)
-            for it in robot.wheels
+            Wheel(
+                [_solid(part, mounted.centre) for part in mounted.parts],
+                mounted.centre,
+                mounted.steers,
+            )
+            for mounted in robot.wheels
         ]
         self.lidar_height = robot.lidar.height if robot.lidar else robot.height
 
@@ -88,7 +114,9 @@ class Appearance:
         def layer(colour: palette.Colour, *rings: tuple[float, float, float]) -> Solid:
             """Each ring is the outline's scale along and across, and its height."""
             closed = [(0, 0, rings[0][2]), *rings, (0, 0, rings[-1][2])]
-            loops = [np.insert(middle + (outline - middle) * it[:2], 2, it[2], 1) for it in closed]
+            loops = [
+                np.insert(middle + (outline - middle) * ring[:2], 2, ring[2], 1) for ring in closed
+            ]
             return Solid(loft(np.array(loops)), (1, 1, 1), colour)
 
         roof, cap, puck = (deck + top) / 2, top + radius / 2, 0.25 * track
@@ -101,7 +129,7 @@ class Appearance:
             Solid("box", (0.1 * track, 0.55 * track, 0.15 * radius), palette.LIGHT, nose),
             Solid("cylinder", (puck, puck, cap - roof), palette.DARK, (*mount, (cap + roof) / 2)),
         ]
-        apart = np.ptp(outline[:, 0]) / 4 * (robot["drive"] == "skid")
+        apart = np.ptp(outline[:, 0]) / 4 if robot["drive"] == "skid" else 0.0
         axles = {0.0, base} if base else {-apart, apart}
         self.wheels = [
             Wheel(wheel(radius, 0.18 * track), (x, y, radius), 0 < x == base)
@@ -112,14 +140,111 @@ class Appearance:
 
 def _solid(part: Part, origin: Vector = (0.0, 0.0, 0.0)) -> Solid:
     vertices, faces = part.triangles()
-    red, green, blue = (round(30 + 225 * it) for it in part.colour)  # black would hide its form
+    red, green, blue = (
+        round(30 + 225 * share) for share in part.colour
+    )  # black would hide its form
     return Solid(Mesh(vertices - origin, faces), (1, 1, 1), (red, green, blue))
 
 
-# JOINED: What `show` draws of a rover: its floor grid, its lidar's sectors, and what its URDF says.
+class RoverLooks(ObstacleLooks):
+    """A rover among its obstacles, with what it senses and what it makes of that."""
 
-MOST_GRID_LINES, MOST_BEAMS = 100, 90
-BLOCKED = (205, 207, 212)
+    def __init__(self, spec: Spec, scenery: Data) -> None:
+        self.body, radius = Appearance(scenery), scenery["radius"]
+        super().__init__(spec, scenery, self.body.lidar_height)
+        if self.span > 1.2 * WIDEST_VIEW * radius:
+            self.wide, self.close_up = True, WIDEST_VIEW * radius
+        self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
+
+    @cached_property
+    def film_zoom(self) -> float:  # type: ignore[override]
+        """A car is much smaller than the circle that its radius gives."""
+        body = [
+            part.vertices() for part in parts_of(self.body.draw(AT_REST)) if isinstance(part, Solid)
+        ]
+        length, width, height = np.ptp(np.concatenate(body), axis=0)
+        return self.close_up / (FILM_DISTANCE * max((length * width) ** 0.5, height / 2))
+
+    def draw(self, now: Snapshot) -> Drawing:
+        self.key = " ".join(self.legend(now))
+        look = now.look
+        parts = self.body.draw(look) | self._senses(look) | self._sectors(now)
+        floor: Drawing = {"paint": self._painted(now.telemetry) or self.ruling}
+        return self.robot(now, look["pose"][2], parts) | floor | self.layout(look)
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        yield from super().legend(now)
+        if len(now.look["sensors"]):
+            yield "Pink lines are its other sensors."
+        lit = {part.colour for part in self._sectors(now).values() if isinstance(part, Patch)}
+        if lit - {palette.GOAL}:
+            yield (
+                "Each lit sector is one part of the state: green is clear, yellow near and red "
+                "nearest."
+            )
+        if palette.GOAL in lit:
+            yield "The orange arc is the state's bin for the goal's direction."
+        if self._painted(now.telemetry):
+            yield MAP_LEGEND if now.telemetry and now.telemetry.floor else TABLE_LEGEND
+        yield from self.robot_legend(now)
+
+    def panels(self, scene: Any, look: Data) -> list[Panel]:
+        return [
+            grid_panel(scene, self.plan(look)),
+            *robot_panels(self.body, self.scenery),
+            *sector_panels(self.spec.abstraction_named(), self.scenery),
+        ]
+
+    def _senses(self, look: Data) -> Drawing:
+        lines = np.reshape(look["sensors"], (-1, 2, 2))
+        sensors = np.insert(lines, 2, self.body.lidar_height, axis=2)
+        width = min(self.radius, self.span / 40) / 7
+        return self.rays(look) | {"sensors": Lines(sensors, SENSOR, width)}
+
+    def _sectors(self, now: Snapshot) -> Drawing:
+        return {
+            f"sector {number}": self._sector(bins, index, self.lift * (2.5 + number / 10))
+            for number, (bins, index) in enumerate(now.bins)
+        }
+
+    def _sector(self, bins: Bins, index: int, height: float) -> Patch | None:
+        """Return what shows one bin of an axis, if anything does."""
+        (low, high), radius, feature = bins.interval(index), self.radius, bins.axis.feature
+        if feature in ("goal_bearing", "coming_bearing"):
+            radii, colour = (4.4 * radius, 4.9 * radius), palette.GOAL
+            start, end = max(low, -np.pi), min(high, np.pi)
+        elif sector := sector_of(bins, self.scenery):
+            start, end, body = sector
+            colour = CLEAR if index == bins.count - 1 else MIDDLING if index else NEAR
+            radii = 1.1 * radius, max(1.5 * radius, body + (low if colour == CLEAR else high))
+            start, end = start + 0.025, end - 0.025
+        else:
+            return None
+        return Patch(np.add([arc(edge, start, end, 17) for edge in radii], (0, 0, height)), colour)
+
+    def _painted(self, telemetry: Telemetry | None) -> FloorImage | None:
+        """Return the latest values on the floor, which are worked out once for each version."""
+        if telemetry and telemetry.version != self._paint[0]:
+            self._paint = telemetry.version, self._values(telemetry)
+        return self._paint[1]
+
+    def _values(self, table: Telemetry) -> FloorImage | None:
+        """Return a navigator's grid, or a table that has a row for each cell, if there is one."""
+        if noted := table.floor:
+            return self._cells(noted.bounds, noted.values, noted.blocked)
+        axes = table.abstraction.axes
+        features = [bins.one_per_value and bins.axis.feature for bins in axes]
+        if table.q is None or features != ["floor_cell"]:
+            return None
+        floor = FloorGrid(self.bounds, axes[0].axis.cell)
+        q = np.where(table.visited[:, None], table.q, np.nan)[: floor.rows * floor.columns]
+        q = q.reshape(*floor.shape, -1)
+        values = q if table.choices == MOVE_NAMES else q.max(axis=2)
+        return self._cells(extent(floor), values, np.zeros(floor.shape, bool))
+
+    def _cells(self, bounds: Bounds, values: Floats, blocked: Flags) -> FloorImage:
+        colours = np.where(blocked[..., None], palette.WALL, palette.FLOOR).astype(np.uint8)
+        return FloorImage(colours, bounds, -self.lift / 2, np.where(blocked.T, np.nan, values.T).T)
 
 
 def extent(floor: FloorGrid) -> Bounds:
@@ -127,7 +252,7 @@ def extent(floor: FloorGrid) -> Bounds:
     return floor.left, floor.top - depth, floor.left + width, floor.top
 
 
-def floor_grid(scene: RoverScene, plan: Drawing) -> Panel:
+def grid_panel(scene: RoverScene, plan: Drawing) -> Panel:
     floor = FloorGrid(scene.bounds, scene.cell)
     cells = np.where(blocked_cells(scene)[..., None], BLOCKED, palette.LIGHT).astype(np.uint8)
     grid: Drawing = {"cells": FloorImage(cells, extent(floor))}
@@ -150,11 +275,16 @@ def sector_of(bins: Bins, scenery: Data) -> tuple[float, float, float] | None:
     return start, end, scenery["radius"] + abs(axis.speed) * scenery["dt"]
 
 
-def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
-    axes = {it: sector for it in abstraction.axes if (sector := sector_of(it, scenery))}
+def sector_panels(abstraction: Abstraction, scenery: Data) -> list[Panel]:
+    axes = {bins: sector for bins in abstraction.axes if (sector := sector_of(bins, scenery))}
+    if not axes:
+        return []
     radius, angles = scenery["radius"], scenery["angles"]
-    reach = 1.35 * max([2 * radius, *(it.edges.max() + axes[it][2] for it in axes)])
-    beams = [arc(reach, it, it, 2) * [[0], [1]] for it in angles[:: 1 + len(angles) // MOST_BEAMS]]
+    reach = 1.35 * max([2 * radius, *(bins.edges.max() + axes[bins][2] for bins in axes)])
+    beams = [
+        arc(reach, angle, angle, 2) * [[0], [1]]
+        for angle in angles[:: 1 + len(angles) // MOST_BEAMS]
+    ]
     parts: Drawing = {
         "beams": Lines(np.add(beams, (*scenery["mount"], 0)), palette.RAY),
         "the robot": disc((0, 0), radius, palette.ROBOT, radius),
@@ -162,19 +292,17 @@ def sectors(abstraction: Abstraction, scenery: Data) -> list[Panel]:
     for number, (bins, (start, end, body)) in enumerate(axes.items()):
         colour, rim = palette.OPTIONS[number % len(palette.OPTIONS)], arc(1, start, end)
         ends = bins.edges + body
-        wedges = {str(it): Patch(np.array([0 * rim, it * rim]), colour, 0.3) for it in ends}
+        wedges = {str(end): Patch(np.array([0 * rim, end * rim]), colour, 0.3) for end in ends}
         parts[bins.axis.label] = Group(dict(wedges))
     upright: Drawing = {
         name: Group({name: part}, rotation=solids.rotation(np.pi / 2))
         for name, part in parts.items()
     }
     legend = [bins.axis.label for bins in axes]
-    return [Panel("Lidar beams and sectors; the robot faces up", upright, None, legend)] * bool(
-        axes
-    )
+    return [Panel("Lidar beams and sectors; the robot faces up", upright, None, legend)]
 
 
-def robot(body: Appearance, scenery: Data) -> list[Panel]:
+def robot_panels(body: Appearance, scenery: Data) -> list[Panel]:
     if not (found := body.description):
         return []
     radius, angles, mount = scenery["radius"], scenery["angles"], (*scenery["mount"], 0)
@@ -183,142 +311,38 @@ def robot(body: Appearance, scenery: Data) -> list[Panel]:
     z, away = found.height / 2, 2.4 * np.hypot(np.ptp(outline, axis=0).max(), found.height)
     close = Viewpoint((x + 0.7 * away, y - 0.55 * away, z + 0.45 * away), (x, y, z))
     rim, half = arc(1.4 * radius, angles.min(), angles.max(), 61), found.track / 4
-    wheels = [part._replace(position=it.centre) for it in body.wheels for part in it.solids]
-    supports = [[(it, -half, z), (it, half, z)] for it in found.supports if it is not None]
+    wheels = [
+        part._replace(position=mounted.centre) for mounted in body.wheels for part in mounted.solids
+    ]
+    supports = [
+        [(support, -half, z), (support, half, z)]
+        for support in found.supports
+        if support is not None
+    ]
     plan: Drawing = {
         "field of view": Patch(np.add([0 * rim, rim], mount), palette.RAY, 0.2),
         "footprint": Lines(solids.segments(outline), palette.ROBOT, radius / 30),
-        "wheels": [it._replace(colour=palette.DARK) for it in wheels],
+        "wheels": [part._replace(colour=palette.DARK) for part in wheels],
         "supports": Lines(np.reshape(supports, (-1, 2, 3)), palette.GOAL, radius / 30),
         "lidar": disc(mount, radius / 11, palette.RAY, 4 * z),
         "centre of mass": disc(found.centre_of_mass, radius / 18, palette.OBSTACLE, 5 * z),
     }
     return [
-        Panel(
-            f"The robot: {found.name}",
-            body.draw({"wheels": (0, 0), "pitch": 0, "steering": 0}),
-            close,
-        ),
+        Panel(f"The robot: {found.name}", body.draw(AT_REST), close),
         Panel("From above; it faces right", plan, None, list(plan)),
     ]
 
 
-WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
-FILM_DISTANCE = 17  # in body sizes
-SENSOR = (230, 90, 170)
-NEAR, MIDDLING, CLEAR = (225, 20, 30), (245, 190, 0), (30, 175, 95)  # a sector's bins
-SECTORS_KEY = (
-    "Each lit sector is one part of the state: green is clear, yellow near and red nearest."
-)
-BEARING_KEY = "The orange arc is the state's bin for the goal's direction."
-SENSORS_KEY = "Pink lines are its other sensors."
-CHART_KEY = "The floor is the robot's own map: yellow is near the goal, and slate is blocked."
-CELLS_KEY = "The floor shows the table: each cell's values, from purple (worst) to yellow (best)."
-EDITABLE = (
-    Editable("scatter", "Obstacles", 1, 200),
-    Editable("robot.speed", "Top speed, m/s", 0.1, 3),
-    Editable("robot.wheel_noise", "Wheel noise", 0.01, 1),
-    Editable("lidar.beams", "Lidar beams", 1, 1440),
-    Editable("lidar.noise", "Lidar noise, m", 0.01, 1),
-    Editable("time_limit", "Time limit, s", 1.0, 1e6),
-)
-
-
-class RoverLooks(ObstacleLooks):
-    def __init__(self, spec: Spec, scenery: Data) -> None:
-        self.body, radius = Appearance(scenery), scenery["radius"]
-        super().__init__(spec, scenery, self.body.lidar_height)
-        if self.span > 1.2 * WIDEST_VIEW * radius:
-            self.wide, self.close_up = True, WIDEST_VIEW * radius
-        self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
-
-    @cached_property
-    def film_zoom(self) -> float:  # type: ignore[override]
-        """A car is much smaller than the circle that its radius gives."""
-        at_rest = {"steering": 0.0, "pitch": 0.0, "wheels": (0.0, 0.0)}
-        body = [it.vertices() for it in parts_of(self.body.draw(at_rest)) if isinstance(it, Solid)]
-        length, width, height = np.ptp(np.concatenate(body), axis=0)
-        return self.close_up / (FILM_DISTANCE * max((length * width) ** 0.5, height / 2))
-
-    def draw(self, now: Snapshot) -> Drawing:
-        look = now.look
-        parts = self.body.draw(look) | self._senses(look)
-        for number, (bins, index) in enumerate(now.bins):
-            parts[f"sector {number}"] = self._sector(bins, index, self.lift * (2.5 + number / 10))
-        if now.telemetry and now.telemetry.version != self._paint[0]:
-            self._paint = now.telemetry.version, self._values(now.telemetry)
-        lit = {it.colour for it in parts.values() if isinstance(it, Patch)}
-        self.key = self.key_to(
-            now,
-            SENSORS_KEY * bool(len(look["sensors"])),
-            SECTORS_KEY * bool(lit - {palette.GOAL}),
-            BEARING_KEY * (palette.GOAL in lit),
-            (CHART_KEY if now.telemetry and now.telemetry.floor else CELLS_KEY)
-            * bool(self._paint[1]),
-        )
-        paint: Drawing = {"paint": self._paint[1] or self.ruling}
-        return self.robot(now, look["pose"][2], parts) | paint | self.layout(look)
-
-    def panels(self, scene: Any, look: Data) -> list[Panel]:
-        return [
-            floor_grid(scene, self.plan(look)),
-            *robot(self.body, self.scenery),
-            *sectors(self.spec.abstraction_named(), self.scenery),
-        ]
-
-    def _senses(self, look: Data) -> Drawing:
-        lines = np.reshape(look["sensors"], (-1, 2, 2))
-        sensors = np.insert(lines, 2, self.body.lidar_height, axis=2)
-        width = min(self.radius, self.span / 40) / 7
-        return self.rays(look) | {"sensors": Lines(sensors, SENSOR, width)}
-
-    def _sector(self, bins: Bins, index: int, height: float) -> Patch | None:
-        """Return what shows one bin of an axis, if anything does."""
-        (low, high), radius, feature = bins.interval(index), self.radius, bins.axis.feature
-        if feature in ("goal_bearing", "coming_bearing"):
-            radii, colour = (4.4 * radius, 4.9 * radius), palette.GOAL
-            start, end = max(low, -np.pi), min(high, np.pi)
-        elif sector := sector_of(bins, self.scenery):
-            start, end, body = sector
-            colour = CLEAR if index == bins.count - 1 else MIDDLING if index else NEAR
-            radii = 1.1 * radius, max(1.5 * radius, body + (low if colour == CLEAR else high))
-            start, end = start + 0.025, end - 0.025
-        else:
-            return None
-        return Patch(np.add([arc(it, start, end, 17) for it in radii], (0, 0, height)), colour)
-
-    def _values(self, table: Telemetry) -> FloorImage | None:
-        """Return a navigator's grid, or a table that has a row for each cell, if there is one."""
-        if noted := table.floor:
-            return self._cells(noted.bounds, noted.values, noted.blocked)
-        axes = table.abstraction.axes
-        features = [it.one_per_value and it.axis.feature for it in axes]
-        if table.q is None or features != ["floor_cell"]:
-            return None
-        floor = FloorGrid(self.bounds, axes[0].axis.cell)
-        q = np.where(table.visited[:, None], table.q, np.nan)[: floor.rows * floor.columns]
-        q = q.reshape(*floor.shape, -1)
-        values = q if table.choices == MOVE_NAMES else q.max(axis=2)
-        return self._cells(extent(floor), values, np.zeros(floor.shape, bool))
-
-    def _cells(self, bounds: Bounds, values: Floats, blocked: Flags) -> FloorImage:
-        colours = np.where(blocked[..., None], palette.WALL, palette.FLOOR).astype(np.uint8)
-        return FloorImage(colours, bounds, -self.lift / 2, np.where(blocked.T, np.nan, values.T).T)
-
-
-# JOINED: A rover's episode, with where it truly was.
-
-POSE = {"x": "m", "y": "m", "heading": "rad"}
-
-
 class RoverEpisode(Episode):
+    """A rover's episode, with where it truly was."""
+
     def hidden(self) -> list[Signal]:
         poses = np.array([look["pose"] for look in self.looks]).T
-        return [
-            Signal(f"true_{name}", POSE[name], it) for name, it in zip(POSE, poses, strict=True)
-        ]
+        return [Signal(f"true_{name}", POSE[name], poses[n]) for n, name in enumerate(POSE)]
 
     def plotted(self) -> list[Signal]:
         """A path is better seen in a report or a film, and commands say what actions mean."""
-        left_out = {*POSE, "movers", "reward", *["action"] * (self.commands() is not None)}
-        return [it for it in super().plotted() if it.name not in left_out]
+        left_out = {*POSE, "movers", "reward"}
+        if self.commands() is not None:
+            left_out.add("action")
+        return [signal for signal in super().plotted() if signal.name not in left_out]

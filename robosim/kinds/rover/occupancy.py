@@ -14,47 +14,19 @@ from robosim.checking import Count, Real, Record
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 
-# JOINED: Tells a map's floor from the specks and stray rays that mapping leaves around it.
-
+FREE, OCCUPIED, UNKNOWN = 0, 1, 2
+MAX_PIXELS = 16_000_000
+MAX_WALLS = 20_000  # boxes, after merging
 NARROWEST = 0.1  # metres across the smallest robot
 SMALLEST_SHARE = 0.05  # a region counts as floor from this share of the largest one's area
 
 Window = tuple[slice, slice]  # rows and columns
-
-
-def wide_enough(free: Flags, resolution: float) -> Flags:
-    """Return the free pixels without those in gaps that no robot could enter."""
-    side = math.ceil(NARROWEST / resolution - 1e-6)
-    return ndimage.grey_opening(free, size=(side, side), mode="constant")
-
-
-def window_around(flags: Flags) -> Window:
-    rows, columns = (np.flatnonzero(flags.any(axis=axis)).tolist() for axis in (1, 0))
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-
-
-def floor_window(free: Flags, resolution: float) -> Window:
-    """Return the window around the sizeable regions that a robot could drive in."""
-    # One empty row or column parts regions as well as a thousand do.
-    used = (free.any(axis=axis) for axis in (1, 0))
-    rows, columns = (np.flatnonzero(it | np.roll(it, 1)) for it in used)
-    regions, count = ndimage.label(wide_enough(free[np.ix_(rows, columns)], resolution))
-    if not count:
-        return window_around(free)
-    areas = np.bincount(regions[regions > 0])
-    down, across = window_around((areas >= SMALLEST_SHARE * areas.max())[regions])
-    (top, bottom), (left, right) = rows[down][[0, -1]].tolist(), columns[across][[0, -1]].tolist()
-    return slice(top, bottom + 1), slice(left, right + 1)
-
-
-FREE, OCCUPIED, UNKNOWN = 0, 1, 2
-MAX_PIXELS = 16_000_000
-MAX_WALLS = 20_000  # boxes, after merging
-
 Side = Annotated[int, Meta(ge=1, le=MAX_PIXELS)]
 
 
 class OccupancyMap(Record, frozen=True, omit_defaults=True):
+    """Free, occupied and unknown pixels, and where they lie."""
+
     made_by_the_loader: ClassVar[bool] = True  # so `explain` leaves these keys out
 
     width: Side
@@ -135,8 +107,10 @@ class OccupancyMap(Record, frozen=True, omit_defaults=True):
         """Return which pixels are free: all, or those among some corners in the map's frame."""
         free = self.cells() == FREE
         if corners is not None:
-            left, bottom = (max(0, math.floor(it)) for it in corners.min(axis=0) / self.resolution)
-            right, top = (max(0, math.ceil(it)) for it in corners.max(axis=0) / self.resolution)
+            left, bottom = (
+                max(0, math.floor(edge)) for edge in corners.min(axis=0) / self.resolution
+            )
+            right, top = (max(0, math.ceil(edge)) for edge in corners.max(axis=0) / self.resolution)
             free[:, :left] = free[:, right:] = free[::-1][:bottom] = free[::-1][top:] = False
         if not free.any():
             raise BadInput("map: it has no free pixel within the bounds")
@@ -159,3 +133,28 @@ def _corners(bounds: shapes.Bounds) -> Floats:
 
 def _tally(cells: Image) -> list[int]:
     return [int(np.count_nonzero(cells == kind)) for kind in (FREE, OCCUPIED, UNKNOWN)]
+
+
+def floor_window(free: Flags, resolution: float) -> Window:
+    """Return the window around the floor, without the specks and stray rays that mapping leaves."""
+    # One empty row or column parts regions as well as a thousand do.
+    used = (free.any(axis=axis) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(flags | np.roll(flags, 1)) for flags in used)
+    regions, count = ndimage.label(wide_enough(free[np.ix_(rows, columns)], resolution))
+    if not count:
+        return window_around(free)
+    areas = np.bincount(regions[regions > 0])
+    down, across = window_around((areas >= SMALLEST_SHARE * areas.max())[regions])
+    (top, bottom), (left, right) = rows[down][[0, -1]].tolist(), columns[across][[0, -1]].tolist()
+    return slice(top, bottom + 1), slice(left, right + 1)
+
+
+def wide_enough(free: Flags, resolution: float) -> Flags:
+    """Return the free pixels without those in gaps that no robot could enter."""
+    side = math.ceil(NARROWEST / resolution - 1e-6)
+    return ndimage.grey_opening(free, size=(side, side), mode="constant")
+
+
+def window_around(flags: Flags) -> Window:
+    rows, columns = (np.flatnonzero(flags.any(axis=axis)).tolist() for axis in (1, 0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)

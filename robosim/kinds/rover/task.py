@@ -27,7 +27,7 @@ class Measurements(NamedTuple):
 
 
 class Task(ABC):
-    """Name a subclass under the entry points `robosim.tasks`. `task = NAME` then chooses it."""
+    """Rewards and endings. Name a subclass under `robosim.tasks`, and `task = NAME` chooses it."""
 
     Keys: ClassVar[type[Record]] = Record  # those of `[task]`, beside its `name`
     successes: tuple[str, ...] = ("goal",)  # the outcomes that count
@@ -73,6 +73,6 @@ class Navigate(Task):
 def judged_alike(one: "RoverScene", other: "RoverScene") -> bool:
     """Tell whether one verdict serves two scenes. A plug-in's task might read any key."""
     if one.task == other.task == "navigate":
-        ours, theirs = ((it.reward, it.solid, it.braking) for it in (one, other))
+        ours, theirs = ((scene.reward, scene.solid, scene.braking) for scene in (one, other))
         return ours == theirs
     return one == other

@@ -19,7 +19,7 @@ NO_COVARIANCE = [0.0] * 36
 
 
 class RoverTopics:
-    """Frames and signs are those of REP 103 and 105. A `stamp` is in nanoseconds."""
+    """A rover's messages, with the frames and signs of REP 103 and 105. Stamps are nanoseconds."""
 
     def __init__(self, scene: RoverScene, spec: Spec) -> None:
         self.lidar, self.dt, self.fields = scene.lidar, spec.dt, Fields(spec.observation)
@@ -35,7 +35,7 @@ class RoverTopics:
         dt = 1 / rate if rate else scene.dt / steps_in(scene.dt, SCAN_PERIOD)
         delay, finer = scene.delay, scene.dt / dt
         if isinstance(delay, Uniform):
-            delay = replace(delay, uniform=tuple(round(it * finer) for it in delay.uniform))
+            delay = replace(delay, uniform=tuple(round(steps * finer) for steps in delay.uniform))
         else:
             delay = round(delay * finer)
         plain: Data = {"abstraction": Declaration(), "abstractions": {}, "train": {}}

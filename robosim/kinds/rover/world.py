@@ -10,55 +10,259 @@ from robosim.abstraction import Field
 from robosim.abstraction.lidar import centred, sighting
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.compiling import compiled
-from robosim.geometry.obstacles import Obstacles
+from robosim.geometry import shapes
+from robosim.geometry.obstacles import Footprint, gap
 from robosim.kinds.rover.driving import CellMoves, Driver, SteadyMotions
-from robosim.kinds.rover.movers import MovingObstacles
 from robosim.kinds.rover.robots.chassis import Chassis
 from robosim.kinds.rover.robots.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors import GroundTruth
 from robosim.kinds.rover.task import Measurements, judged_alike
-from robosim.world.floor.editing import edit_floor
-from robosim.world.floor.layouts import Layout, Layouts
-from robosim.world.floor.trips import STOPPED, UNITS, Trips
+from robosim.world.floor.layouts import FloorLayout
+from robosim.world.floor.world import FloorWorld
 from robosim.world.randomisation import highest
 from robosim.world.timing import Delay, pending_fields, steps_in
-from robosim.world.world import GOAL, Advance, Traits, World
+from robosim.world.world import Advance, Traits
 
-# JOINED: A goal is reached from any point of the way that is near it, with nothing between.
+BUMPER_TRAVEL = 0.002  # metres from a solid obstacle at which the robot counts as touching it
+STOPPED = 0.1  # of top speed
+
+# For the obstacles that move.
+TRIES = 12  # directions, or first places, tried at once
+HEAD_START = 1.0  # metres between a mover and the robot as an episode begins
+LEG = np.linspace(0, 3.0, 31)[1:]  # metres along a leg at which to look for things in the way
 
 
-def arrivals(paths: Floats, goals: Floats, radius: float, obstacles: Obstacles) -> Flags:
-    """Tell which copies' paths reach their goals."""
-    reached = np.zeros(len(paths), bool)
-    for number, x, y in _near_points(paths, goals, radius).tolist():
-        if not reached[copy := int(number)]:
-            reached[copy] = obstacles.in_sight(copy, complex(x, y), complex(*goals[copy]))
-    return reached
+class RoverWorld(FloorWorld):
+    """Wheeled robots. A step drives each, reads its sensors, and has the task judge it."""
+
+    def __init__(self, scene: RoverScene, test: RoverScene, copies: int) -> None:
+        body: type[Robot] = plugins.load("robot", scene.robot.drive, Robot)
+        self.scene = scene
+        self.driver: Driver = (CellMoves if scene.cell_moves else SteadyMotions)(scene, body.spins)
+        self.tasks = []  # as played and, where that differs, as written
+        for judged in [scene] if judged_alike(scene, test) else [scene, test]:
+            task, keys = judged.chosen_task()
+            self.tasks.append(task(keys, judged, copies))
+        super().__init__(scene, copies, self._traits(), scene.movers.count)
+        self.movers = MovingObstacles(self)
+        self.robot = body(scene, copies, self.obstacles, self.streams)
+        self.truth = GroundTruth(
+            scene,
+            self.streams,
+            self.robot,
+            self.obstacles,
+            self.goals,
+            mover_velocities=self.movers.velocities,
+            ranges=np.zeros((copies, scene.lidar.beams)),
+            touched=np.zeros(copies, bool),
+        )
+        self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
+        self._delay = Delay(scene.delay, copies, 2)
+        self._stops = np.zeros(copies)  # steps of this episode that ended at a standstill
+
+    def _traits(self) -> Traits:
+        scene, driver = self.scene, self.driver
+        dt, (speed, turn_rate) = scene.dt * driver.ticks, scene.limits.tolist()
+        command = (
+            Field("speed", "m/s", -speed, speed),
+            Field("turn_rate", "rad/s", -turn_rate, turn_rate, odd=True),
+        )
+        sensed = (field for sensor, keys in scene.fitted() for field in sensor.fields(keys, scene))
+        return Traits(
+            observation=(*sensed, *pending_fields(command, scene.delay)),
+            action_names=driver.names,
+            action_mirror=driver.mirror,
+            command=command,
+            dt=dt,
+            step_limit=steps_in(scene.time_limit, dt),
+            successes=self.tasks[0].successes,
+            details={"engine": scene.engine, "goal_radius": scene.goal_radius}
+            | {"drift": highest(scene.odometry.drift), "start_known": scene.odometry.start_known}
+            | driver.details,
+            figures={"mean_speed": "m/s", "stopped_share": "share", "path_ratio": ""},
+        )
+
+    def begin(self, copies: Ints) -> Floats:
+        starts = []
+        for copy in copies.tolist():
+            rng = self.streams.generator(copy)
+            starts.append(self.lay_out(copy, rng).start)
+            self.movers.begin(copy, rng)
+        self.truth.touched[copies], self._stops[copies] = False, 0
+        self._delay.reset(self.streams, copies)
+        self.robot.reset(copies, np.array(starts))
+        for sensor in self.sensors:
+            sensor.reset(copies)
+        for task in self.tasks:
+            task.reset(copies)
+        return self._observe(copies)
+
+    def advance(self, control: Array) -> Advance:
+        driver, truth, motion = self.driver, self.truth, self.robot.motion
+        before = motion.copy()
+        intention = driver.intend(control, motion) if control.ndim == 1 else None
+        truth.touched, arrived = np.zeros(self.copies, bool), np.zeros(self.copies, bool)
+        for _ in range(driver.ticks):
+            command = control if intention is None else driver.command(intention, motion)
+            paths = self.robot.drive(self._delay(command))
+            truth.touched |= self._touches(paths)
+            arrived |= self.arrivals(paths)
+            self.record(paths)
+            self.movers.advance()
+            for sensor in self.sensors:
+                sensor.advance()
+
+        observation = self._observe(np.arange(self.copies))
+        moved, off_course = sighting(before, motion)
+        hits = centred(truth.ranges, self.spec.observation[0])
+        step = Measurements(
+            motion=motion,
+            progress=self.progress(before, motion),
+            travel=moved * np.cos(off_course),
+            gap=hits.min(axis=1) - self.scene.robot.radius,
+            touched=truth.touched,
+            arrived=arrived,
+            stopped=np.abs(motion[:, 3]) < STOPPED * self.spec.command[0].high,
+            swerve=np.abs(motion[:, 4] - before[:, 4]),
+        )
+        if self.measuring:
+            self._stops += step.stopped
+        verdicts = [task.judge(step) for task in self.tasks]
+        (reward, outcome), (test_reward, _) = verdicts[0], verdicts[-1]
+        return Advance(observation, reward, test_reward, outcome)
+
+    def _touches(self, paths: Floats) -> Flags:
+        skin = BUMPER_TRAVEL if self.scene.solid else 0.0
+        shifts = self.scene.dt * self.movers.velocities
+        return self.obstacles.first_touches(paths, self.robot.footprint, skin, shifts) < np.inf
+
+    def _observe(self, copies: Ints) -> Floats:
+        sensed = np.concatenate([sensor.read(copies) for sensor in self.sensors], axis=1)
+        return self._delay.appended_to(sensed, copies)
+
+    def pose(self, copy: int) -> Floats:
+        return self.robot.motion[copy, :3]
+
+    def allowed(self) -> Flags | None:
+        return self.driver.allowed(self._delay.latest)
+
+    def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
+        stopped = self._stops[copy], self.lengths[copy]
+        return super().figures(copy, outcome) | {"stopped_share": stopped}
+
+    def facts(self) -> Data:
+        return _facts(self.scene, Chassis.of(self.scene.robot, not self.robot.spins))
+
+    def scenery(self) -> Data:
+        scene, keys = self.scene, self.scene.robot
+        robot = Chassis.of(keys, not self.robot.spins)._asdict()
+        robot |= {"drive": keys.drive, "footprint": keys.footprint, "urdf": to_builtins(keys.urdf)}
+        return super().scenery() | {
+            "robot": robot,
+            "angles": scene.lidar.angles(),
+            "range": scene.lidar.range,
+            "mount": scene.lidar.mount[:2],
+            "cell": scene.cell,
+            "dt": scene.dt,
+            "movers": scene.movers.count,  # they are the last of a look's pieces
+        }
+
+    def look(self, copy: int) -> Data:
+        return super().look(copy) | {
+            **self.robot.look(copy),
+            "ranges": self.truth.ranges[copy].copy(),
+            "sensors": np.concatenate([sensor.lines(copy) for sensor in self.sensors]),
+        }
+
+    def edit(self, copy: int, change: Data) -> Floats:
+        self.rearrange(copy, change)
+        return self._observe(np.array([copy]))[0]
+
+    def forget(self) -> None:
+        self.robot.forget()
+
+    def close(self) -> None:
+        self.robot.close()
+
+
+class MovingObstacles:
+    """Obstacles that glide in straight legs between random points, heedless of the robot.
+
+    They go round what stands still, and pass through each other.
+    """
+
+    def __init__(self, world: RoverWorld) -> None:
+        scene, obstacles = world.scene, world.obstacles
+        self._world, self._movers, self._dt = world, scene.movers, scene.dt
+        self._room = Footprint(np.empty((0, 2)), scene.movers.radius + 0.02)
+        obstacles.movers[..., shapes.RADIUS] = scene.movers.radius
+        self.velocities = np.zeros_like(self.positions)
+        self._steps_left = np.zeros(self.positions.shape[:2], np.int64)
+        self._generators: dict[int, np.random.Generator] = {}
+
+    @property
+    def positions(self) -> Floats:
+        return self._world.obstacles.movers[..., :2]
+
+    def begin(self, copy: int, rng: np.random.Generator) -> None:
+        if not self._movers.count:
+            return
+        self._generators[copy] = rng
+        layout, places = self._world.laid[copy], self._world.layouts.places
+        for mover in range(self._movers.count):
+            spots = places[rng.integers(len(places), size=4 * TRIES)]
+            distance = np.linalg.norm(spots - layout.start[:2], axis=1)
+            far_enough = np.minimum(distance / HEAD_START, 1)
+            merit = self._count_clear(spots[None], layout) + 2 * far_enough
+            self.positions[copy, mover] = spots[merit.argmax()]
+            self._turn(copy, mover)
+
+    def advance(self) -> None:
+        if not self._movers.count:
+            return
+        self.positions[:] += self._dt * self.velocities
+        self._steps_left -= 1
+        for copy, mover in np.argwhere(self._steps_left <= 0).tolist():
+            self._turn(copy, mover)
+
+    def _turn(self, copy: int, mover: int) -> None:
+        """Pick a new leg, favouring directions with room."""
+        layout, rng = self._world.laid[copy], self._generators[copy]
+        headings, speed = rng.uniform(0, 2 * np.pi, TRIES), rng.uniform(*self._movers.speed)
+        ways = np.column_stack([np.cos(headings), np.sin(headings)])
+        points = self.positions[copy, mover] + LEG[:, None, None] * ways
+        lengths = self._count_clear(points, layout) * LEG[0]
+        lengths *= rng.uniform(0.3, 1, TRIES)
+        steps = int(lengths.max() / (speed * self._dt))
+        self.velocities[copy, mover] = speed * ways[lengths.argmax()] if steps else 0
+        self._steps_left[copy, mover] = steps
+
+    def _count_clear(self, points: Floats, layout: FloorLayout) -> Ints:
+        """Return how far down each column of points a mover fits, before it first does not."""
+        layouts = self._world.layouts
+        fixed = layouts.gaps[layouts.floor.locate(points)]
+        return _count_clear(points, fixed > self._room.radius, self._room, layout.shapes)
 
 
 @compiled
-def _near_points(paths: Floats, goals: Floats, radius: float) -> Floats:
-    """Return the copy, x and y of each straight piece's nearest point, if that is near enough."""
-    points, count = np.empty((paths.shape[0] * paths.shape[1], 3)), 0
-    for copy in range(len(paths)):
-        for n in range(1, paths.shape[1]):
-            x, y = paths[copy, n - 1, 0] - goals[copy, 0], paths[copy, n - 1, 1] - goals[copy, 1]
-            dx, dy = paths[copy, n, 0] - goals[copy, 0] - x, paths[copy, n, 1] - goals[copy, 1] - y
-            share = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, 1e-18), 0.0), 1.0)
-            x, y = x + share * dx, y + share * dy
-            if x * x + y * y <= radius * radius:
-                points[count, 0] = copy
-                points[count, 1], points[count, 2] = goals[copy, 0] + x, goals[copy, 1] + y
-                count += 1
-    return points[:count]
+def _count_clear(points: Floats, free: Flags, room: Footprint, pieces: Floats) -> Ints:
+    counts = np.zeros(points.shape[1], np.int64)
+    for column in range(len(counts)):
+        for row in range(len(points)):
+            x, y, clear = points[row, column, 0], points[row, column, 1], free[row, column]
+            for piece in pieces:
+                reach = piece[shapes.HALF_X] + piece[shapes.HALF_Y] + piece[shapes.RADIUS]
+                if max(abs(piece[shapes.X] - x), abs(piece[shapes.Y] - y)) <= reach + room.radius:
+                    clear &= gap(room, x, y, 0.0, piece) > 0
+            if not clear:
+                break
+            counts[column] += 1
+    return counts
 
 
-# JOINED: What `show` says of a rover's robot and map.
-
-
-def facts_of(scene: RoverScene, chassis: Chassis) -> Data:
-    """A number that is drawn for each episode is given at its highest."""
+def _facts(scene: RoverScene, chassis: Chassis) -> Data:
+    """Return what `show` says of the robot and the map. A drawn number is given at its highest."""
     robot, lidar = scene.robot, scene.lidar
     numbers = {
         "wheel_radius": chassis.wheel_radius,
@@ -92,182 +296,3 @@ def facts_of(scene: RoverScene, chassis: Chassis) -> Data:
             facts["front"] = round(robot.urdf.front, 6)
         facts["notes"] = list(robot.urdf.notes)
     return facts | (scene.map.counts() if scene.map else {})
-
-
-BUMPER_TRAVEL = 0.002  # metres from a solid obstacle at which the robot counts as touching it
-
-
-def command_fields(scene: RoverScene) -> tuple[Field, ...]:
-    speed, turn_rate = scene.limits.tolist()
-    return (
-        Field("speed", "m/s", -speed, speed),
-        Field("turn_rate", "rad/s", -turn_rate, turn_rate, odd=True),
-    )
-
-
-def observation_fields(scene: RoverScene) -> tuple[Field, ...]:
-    sensed = (field for sensor, keys in scene.fitted() for field in sensor.fields(keys, scene))
-    return (*sensed, *pending_fields(command_fields(scene), scene.delay))
-
-
-class RoverWorld(World):
-    def __init__(self, scene: RoverScene, test: RoverScene, copies: int) -> None:
-        body: type[Robot] = plugins.load("robot", scene.robot.drive, Robot)
-        self.driver: Driver = (CellMoves if scene.cell_moves else SteadyMotions)(scene, body.spins)
-        self._tasks = [
-            task(keys, it, copies) for it in (scene, test) for task, keys in [it.chosen_task()]
-        ][: 1 if judged_alike(scene, test) else 2]
-        dt = scene.dt * self.driver.ticks
-        traits = Traits(
-            observation=observation_fields(scene),
-            action_names=self.driver.names,
-            action_mirror=self.driver.mirror,
-            command=command_fields(scene),
-            dt=dt,
-            step_limit=steps_in(scene.time_limit, dt),
-            successes=self._tasks[0].successes,
-            details={"engine": scene.engine, "goal_radius": scene.goal_radius}
-            | {"drift": highest(scene.odometry.drift), "start_known": scene.odometry.start_known}
-            | self.driver.details,
-            figures=UNITS,
-        )
-        super().__init__(scene, copies, traits)
-        self.scene, self.layouts = scene, Layouts(scene)
-        self.laid: dict[int, Layout] = {}
-        obstacles = Obstacles(self.layouts.fixed, copies, scene.movers.count)
-        self.movers = MovingObstacles(scene, self.layouts, obstacles)
-        self.robot = body(scene, copies, obstacles, self.streams)
-        self.truth = GroundTruth(
-            scene,
-            self.streams,
-            self.robot,
-            obstacles,
-            goals=np.zeros((copies, 2)),
-            mover_velocities=self.movers.velocities,
-            ranges=np.zeros((copies, scene.lidar.beams)),
-            touched=np.zeros(copies, bool),
-        )
-        self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
-        self._has_goal, self._goal_radius = scene.goal != "none", float(scene.goal_radius)
-        self._delay = Delay(scene.delay, copies, 2)
-        self._trips = Trips(copies, dt)
-
-    def begin(self, copies: Ints) -> Floats:
-        for copy in copies.tolist():
-            rng = self.streams.generator(copy)
-            self.laid[copy] = layout = self.layouts.draw(rng)
-            self.truth.obstacles.lay_out(copy, layout.shapes)
-            self.truth.goals[copy] = layout.goal
-            self.movers.begin(copy, layout, rng)
-            if self.scene.time_per_metre:
-                self.step_limits[copy] = steps_in(self.layouts.time_allowed(layout), self.spec.dt)
-        self.truth.touched[copies] = False
-        self._delay.reset(self.streams, copies)
-        self._trips.reset(copies)
-        self.robot.reset(copies, np.array([self.laid[copy].start for copy in copies.tolist()]))
-        for sensor in self.sensors:
-            sensor.reset(copies)
-        for task in self._tasks:
-            task.reset(copies)
-        return self._observe(copies)
-
-    def advance(self, control: Array) -> Advance:
-        driver, truth, motion = self.driver, self.truth, self.robot.motion
-        before = motion.copy()
-        intention = driver.intend(control, motion) if control.ndim == 1 else None
-        truth.touched, arrived = np.zeros(self.copies, bool), np.zeros(self.copies, bool)
-        for _ in range(driver.ticks):
-            command = control if intention is None else driver.command(intention, motion)
-            path = self.robot.drive(self._delay(command))
-            truth.touched |= self._touches(path)
-            if self._has_goal:
-                arrived |= arrivals(path, truth.goals, self._goal_radius, truth.obstacles)
-            if self.measuring:
-                self._trips.add_path(path)
-            self.movers.advance()
-            for sensor in self.sensors:
-                sensor.advance()
-
-        observation = self._observe(np.arange(self.copies))
-        nearer = self._to_goals(before) - self._to_goals(motion)
-        moved, off_course = sighting(before, motion)
-        hits = centred(truth.ranges, self.spec.observation[0])
-        step = Measurements(
-            motion=motion,
-            progress=nearer * self._has_goal,
-            travel=moved * np.cos(off_course),
-            gap=hits.min(axis=1) - self.scene.robot.radius,
-            touched=truth.touched,
-            arrived=arrived,
-            stopped=np.abs(motion[:, 3]) < STOPPED * self.spec.command[0].high,
-            swerve=np.abs(motion[:, 4] - before[:, 4]),
-        )
-        if self.measuring:
-            self._trips.add_step(step.stopped)
-        verdicts = [task.judge(step) for task in self._tasks]  # as played, and as written
-        return Advance(observation, verdicts[0][0], verdicts[-1][0], verdicts[0][1])
-
-    def _to_goals(self, motion: Floats) -> Floats:
-        goals = self.truth.goals
-        return np.hypot(goals[:, 0] - motion[:, 0], goals[:, 1] - motion[:, 1])
-
-    def _touches(self, path: Floats) -> Flags:
-        skin, shifts = BUMPER_TRAVEL * self.scene.solid, self.scene.dt * self.movers.velocities
-        return self.truth.obstacles.first_touches(path, self.robot.footprint, skin, shifts) < np.inf
-
-    def _observe(self, copies: Ints) -> Floats:
-        sensed = np.concatenate([sensor.read(copies) for sensor in self.sensors], axis=1)
-        return self._delay.appended_to(sensed, copies)
-
-    def allowed(self) -> Flags | None:
-        return self.driver.allowed(self._delay.latest)
-
-    def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
-        end = self.robot.motion[copy, :2]
-        return self._trips.figures(copy, end, self.layouts, self.laid[copy], outcome == GOAL)
-
-    def forget(self) -> None:
-        self.robot.forget()
-
-    def facts(self) -> Data:
-        return facts_of(self.scene, Chassis.of(self.scene.robot, not self.robot.spins))
-
-    def map(self) -> Data:
-        return {"bounds": self.scene.bounds, "walls": self.layouts.walls}
-
-    def scenery(self) -> Data:
-        scene, keys = self.scene, self.scene.robot
-        robot = Chassis.of(keys, not self.robot.spins)._asdict()
-        robot |= {"drive": keys.drive, "footprint": keys.footprint, "urdf": to_builtins(keys.urdf)}
-        return {
-            **self.map(),
-            "obstacles": self.layouts.obstacles,
-            "radius": keys.radius,
-            "robot": robot,
-            "goal_radius": scene.goal_radius,
-            "angles": scene.lidar.angles(),
-            "range": scene.lidar.range,
-            "mount": scene.lidar.mount[:2],
-            "cell": scene.cell,
-            "dt": scene.dt,
-            "movers": scene.movers.count,  # they are the last of a look's pieces
-        }
-
-    def look(self, copy: int) -> Data:
-        truth = self.truth
-        return {
-            "pose": self.robot.motion[copy, :3].tolist(),
-            **self.robot.look(copy),
-            "ranges": truth.ranges[copy].copy(),
-            "sensors": np.concatenate([sensor.lines(copy) for sensor in self.sensors]),
-            "start": self.laid[copy].start.tolist(),
-            "goal": truth.goals[copy].tolist() if self._has_goal else None,
-            "pieces": np.concatenate([self.laid[copy].shapes, truth.obstacles.movers[copy]]),
-        }
-
-    def edit(self, copy: int, change: Data) -> Floats:
-        edit_floor(self, self.truth.obstacles, self.truth.goals, copy, change)
-        return self._observe(np.array([copy]))[0]
-
-    def close(self) -> None:
-        self.robot.close()

@@ -1,1 +1,1 @@
-"""What all robots among obstacles share: the floor's keys, its layouts, and moving them by hand."""
+"""What all robots among obstacles share: the floor's keys, its layouts, and its world."""

@@ -13,127 +13,13 @@ from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.obstacles import distance
 from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
-from robosim.planning.navigation import spread_values
+from robosim.planning.navigation import shortest_length, spread_values
 from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene, Trap
-
-# JOINED: The boxes and cylinders that each episode scatters over its floor.
-
-SPOTS = 64  # places that are drawn for each piece
-
-
-class Scattering:
-    """Places pieces on a floor, whose `gaps` say how far each cell is from what is fixed."""
-
-    def __init__(self, scene: FloorScene, floor: FloorGrid, gaps: Floats, berth: float) -> None:
-        """`berth` is how far every piece must be from the start and the goal."""
-        self._zones = np.array(scene.clutter.zones or [scene.bounds], float)
-        self._grid = gaps, float(floor.left), float(floor.top), floor.cell
-        self._gap, self._berth = float(scene.clutter.gap), berth
-
-    def place(
-        self, pieces: Floats, placed: Floats, start: Floats, goal: Floats, rng: np.random.Generator
-    ) -> bool:
-        """Turn each piece and move it clear of those `placed`. Tell whether all found room."""
-        zone = rng.integers(len(self._zones)) if len(self._zones) > 1 else 0
-        shares, turns = rng.random((len(pieces), SPOTS, 2)), rng.random(len(pieces))
-        around = placed, start, goal, self._gap, self._berth
-        return _place(pieces, shares, turns, self._zones, zone, *self._grid, *around)
-
-
-@compiled
-def _place(
-    pieces: Floats,
-    shares: Floats,
-    turns: Floats,
-    zones: Floats,
-    first_zone: int,
-    gaps: Floats,
-    left: float,
-    top: float,
-    cell: float,
-    placed: Floats,
-    start: Floats,
-    goal: Floats,
-    gap: float,
-    berth: float,
-) -> bool:
-    """Put each piece at the first of its spots with room. A spot is two shares of its zone."""
-    radii = np.empty(len(pieces))
-    for n in range(len(pieces)):
-        radii[n] = radius = math.hypot(pieces[n, HALF_X], pieces[n, HALF_Y]) + pieces[n, RADIUS]
-        pieces[n, YAW] = math.pi * turns[n]
-        zone, fits = (first_zone + n) % len(zones), False
-        for spot in range(SPOTS):
-            pieces[n, X] = x = (
-                zones[zone, 0] + (zones[zone, 2] - zones[zone, 0]) * shares[n, spot, 0]
-            )
-            pieces[n, Y] = y = (
-                zones[zone, 1] + (zones[zone, 3] - zones[zone, 1]) * shares[n, spot, 1]
-            )
-            row = min(max(int((top - y) / cell), 0), gaps.shape[0] - 1)
-            column = min(max(int((x - left) / cell), 0), gaps.shape[1] - 1)
-            fits = gaps[row, column] >= radius + gap + cell * 0.71  # anywhere in the cell
-            fits &= _apart(x - start[0], y - start[1], radius + berth)
-            fits &= _apart(x - goal[0], y - goal[1], radius + berth)
-            for k in range(n):
-                fits &= _apart(x - pieces[k, X], y - pieces[k, Y], radius + radii[k] + gap)
-            for k in range(len(placed)):
-                fits &= distance(x, y, placed[k]) >= radius + gap
-            if fits:
-                break
-        if not fits:
-            return False
-    return True
-
-
-@compiled
-def _apart(east: float, north: float, least: float) -> bool:
-    return east * east + north * north >= least * least
-
-
-def clutter_pieces(scene: FloorScene) -> Floats:
-    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
-    count = math.ceil(1.5 * scene.scatter_range[1])
-    smallest, largest = scene.clutter.size
-    pieces = []
-    for number, across in enumerate(np.linspace(largest, smallest, count)):
-        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
-            pieces.append(shapes.cylinder(0, 0, across / 2))
-        else:
-            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
-            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
-    return np.array(pieces).reshape(-1, 6)
-
-
-# JOINED: A U-shaped trap of any size, built from overlapping lengths of wall of one size.
-
-
-def trap_pieces(trap: Trap, thickness: float) -> Floats:
-    """Return enough lengths of wall for the back and both arms."""
-    shortest, longest = trap.size
-    return np.tile(shapes.box(0, 0, shortest, thickness), (3 * math.ceil(longest / shortest), 1))
-
-
-def trap_poses(
-    trap: Trap, pieces: Floats, start: Floats, goal: Floats, rng: np.random.Generator
-) -> Floats:
-    """Lay the pieces out as a U, half-way to the goal and open towards the start."""
-    width, depth = rng.uniform(*trap.size, 2)
-    walls = pieces.copy().reshape(3, -1, 6)
-    along = np.linspace(-0.5, 0.5, walls.shape[1])
-    back, arms = walls[0], walls[1:]
-    back[:, shapes.X], back[:, shapes.YAW] = depth / 2, np.pi / 2
-    back[:, shapes.Y] = along * (width - trap.size[0])
-    arms[..., shapes.X] = along * (depth - trap.size[0])
-    arms[..., shapes.Y] = [[-width / 2], [width / 2]]
-    (x, y), (east, north) = (start[:2] + goal) / 2, goal - start[:2]
-    yaw = math.atan2(north, east) + rng.uniform(-trap.skew, trap.skew)
-    return shapes.moved(walls.reshape(-1, 6), x, y, yaw)
-
 
 SHORTEST_ALLOWANCE = 30.0  # seconds
 ATTEMPTS = 200
 CANDIDATES = 64  # starts and goals that are drawn at once
+SPOTS = 64  # places that are drawn for each scattered piece
 PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
 STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
 FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
@@ -142,7 +28,9 @@ _ALL = np.ones(CANDIDATES, bool)
 
 
 @dataclass
-class Layout:
+class FloorLayout:
+    """One episode's floor."""
+
     start: Floats  # x, y, heading
     goal: Floats
     shapes: Floats  # the trap's and the scattered pieces
@@ -165,12 +53,12 @@ class Layouts:
         reach = max(self.radius + STANDING_ROOM, widest + scene.clutter.gap, scene.mover_radius)
         reach += 2 * self.floor.cell
         self.gaps = self.floor.clearance(self.fixed, reach)
-        self._scattering = Scattering(scene, self.floor, self.gaps, self.radius + STANDING_ROOM)
+        self._zones = np.array(scene.clutter.zones or [scene.bounds], float)
         self.places = self._places()
         self.goal_distance = self._goal_distance()
         self.draw(np.random.default_rng(0))  # an impossible scene fails now, and not mid-run
 
-    def draw(self, rng: np.random.Generator) -> Layout:
+    def draw(self, rng: np.random.Generator) -> FloorLayout:
         lacking = ""
         for _ in range(ATTEMPTS):
             try:
@@ -179,7 +67,7 @@ class Layouts:
                 lacking = str(error)
         raise BadInput(f"no layout found in {ATTEMPTS} tries: {lacking}")
 
-    def time_allowed(self, layout: Layout) -> float:
+    def time_allowed(self, layout: FloorLayout) -> float:
         """Return an episode's seconds: more for a longer way, up to the scene's limit."""
         scene, floor = self.scene, self.floor
         costs = np.where(self.gaps > self.radius, np.float32(1), np.float32(np.inf))
@@ -189,17 +77,24 @@ class Layouts:
         metres = float(values[start]) * floor.cell
         return min(scene.time_limit, SHORTEST_ALLOWANCE + scene.time_per_metre * metres)
 
-    def _attempt(self, rng: np.random.Generator) -> Layout:
+    def shortest_way(self, layout: FloorLayout) -> float:
+        """Return the metres from the start to the goal's rim, for a disc that grazes corners."""
+        floor, radius = self.floor, self.radius
+        free = (self.gaps > radius) & (floor.clearance(layout.shapes, 2 * radius) > radius)
+        start, goal = floor.cell_of(layout.start), floor.cell_of(layout.goal)
+        return floor.cell * shortest_length(free, start, goal) - self.scene.goal_radius
+
+    def _attempt(self, rng: np.random.Generator) -> FloorLayout:
         start, goal = self._ends(rng)
         placed = shapes.NO_SHAPES
         if self.trap:
-            placed = trap_poses(self.trap, trap_pieces(self.trap, WALL_THICKNESS), start, goal, rng)
+            placed = trap_walls(self.trap, start, goal, rng)
             self._check_trap(placed, start, goal)
         fewest, most = self.scene.scatter_range
         chosen = rng.permutation(len(self._clutter))[: rng.integers(fewest, most + 1)]
         chosen.sort()
         pieces = self._clutter.take(chosen, axis=0)
-        if not self._scattering.place(pieces, placed, start, goal, rng):
+        if not self._scatter(pieces, placed, start, goal, rng):
             raise _NoRoom(
                 f"{len(pieces)} scattered obstacles do not fit; lower scatter (0 for none), "
                 "clutter.size or clutter.gap"
@@ -209,7 +104,17 @@ class Layouts:
         roomy = self.scene.clutter.gap >= 2 * (self.radius + PASSING_ROOM)
         if len(placed) and not roomy and not self._passable(placed, start, goal):
             raise _NoRoom("obstacles cut the goal off; lower scatter or clutter.size")
-        return Layout(start, goal, placed)
+        return FloorLayout(start, goal, placed)
+
+    def _scatter(
+        self, pieces: Floats, placed: Floats, start: Floats, goal: Floats, rng: np.random.Generator
+    ) -> bool:
+        """Turn each piece and move it clear of those `placed`. Tell whether all found room."""
+        zone = rng.integers(len(self._zones)) if len(self._zones) > 1 else 0
+        shares, turns = rng.random((len(pieces), SPOTS, 2)), rng.random(len(pieces))
+        grid = self.gaps, float(self.floor.left), float(self.floor.top), self.floor.cell
+        room = float(self.scene.clutter.gap), self.radius + STANDING_ROOM
+        return _place(pieces, shares, turns, self._zones, zone, *grid, placed, start, goal, *room)
 
     def _places(self) -> Floats:
         """Return where starts and goals may be drawn: roomy spots in one connected region."""
@@ -304,7 +209,7 @@ class Layouts:
 
     def _zone_of(self, points: Floats) -> Ints:
         """Return the zone that each point is in, or is nearest to."""
-        zones = np.array(self.scene.clutter.zones)
+        zones = self._zones
         beyond = np.maximum(zones[:, :2] - points[:, None], points[:, None] - zones[:, 2:])
         return beyond.max(axis=2).argmin(axis=1)
 
@@ -327,3 +232,81 @@ class Layouts:
 
 class _NoRoom(Exception):
     """This try at a layout has failed; the message says what to change if all do."""
+
+
+def trap_walls(trap: Trap, start: Floats, goal: Floats, rng: np.random.Generator) -> Floats:
+    """Return a U of overlapping boxes, half-way to the goal and open towards the start."""
+    (shortest, longest), (width, depth) = trap.size, rng.uniform(*trap.size, 2)
+    along = np.linspace(-0.5, 0.5, math.ceil(longest / shortest))
+    walls = np.tile(shapes.box(0, 0, shortest, WALL_THICKNESS), (3, len(along), 1))
+    back, arms = walls[0], walls[1:]
+    back[:, X], back[:, Y], back[:, YAW] = depth / 2, along * (width - shortest), np.pi / 2
+    arms[..., X], arms[..., Y] = along * (depth - shortest), [[-width / 2], [width / 2]]
+    (x, y), (east, north) = (start[:2] + goal) / 2, goal - start[:2]
+    yaw = math.atan2(north, east) + rng.uniform(-trap.skew, trap.skew)
+    return shapes.moved(walls.reshape(-1, 6), x, y, yaw)
+
+
+def clutter_pieces(scene: FloorScene) -> Floats:
+    """Return half as many pieces again as an episode can use, from the largest to the smallest."""
+    count = math.ceil(1.5 * scene.scatter_range[1])
+    smallest, largest = scene.clutter.size
+    pieces = []
+    for number, across in enumerate(np.linspace(largest, smallest, count)):
+        if scene.clutter.shapes[number % len(scene.clutter.shapes)] == "cylinder":
+            pieces.append(shapes.cylinder(0, 0, across / 2))
+        else:
+            slant = (0.79, 0.5, 0.65)[number % 3]  # of the diagonal: a square, and two oblongs
+            pieces.append(shapes.box(0, 0, across * math.cos(slant), across * math.sin(slant)))
+    return np.array(pieces).reshape(-1, 6)
+
+
+@compiled
+def _place(
+    pieces: Floats,
+    shares: Floats,
+    turns: Floats,
+    zones: Floats,
+    first_zone: int,
+    gaps: Floats,
+    left: float,
+    top: float,
+    cell: float,
+    placed: Floats,
+    start: Floats,
+    goal: Floats,
+    gap: float,
+    standing_room: float,
+) -> bool:
+    """Put each piece at the first of its spots with room. A spot is two shares of its zone.
+
+    A piece keeps `gap` from all other shapes, and `standing_room` from the start and the goal.
+    """
+    radii = np.empty(len(pieces))
+    for n in range(len(pieces)):
+        radii[n] = radius = math.hypot(pieces[n, HALF_X], pieces[n, HALF_Y]) + pieces[n, RADIUS]
+        pieces[n, YAW] = math.pi * turns[n]
+        zone, fits = (first_zone + n) % len(zones), False
+        for spot in range(SPOTS):
+            x = zones[zone, 0] + (zones[zone, 2] - zones[zone, 0]) * shares[n, spot, 0]
+            y = zones[zone, 1] + (zones[zone, 3] - zones[zone, 1]) * shares[n, spot, 1]
+            pieces[n, X], pieces[n, Y] = x, y
+            row = min(max(int((top - y) / cell), 0), gaps.shape[0] - 1)
+            column = min(max(int((x - left) / cell), 0), gaps.shape[1] - 1)
+            fits = gaps[row, column] >= radius + gap + cell * 0.71  # anywhere in the cell
+            fits &= _apart(x - start[0], y - start[1], radius + standing_room)
+            fits &= _apart(x - goal[0], y - goal[1], radius + standing_room)
+            for k in range(n):
+                fits &= _apart(x - pieces[k, X], y - pieces[k, Y], radius + radii[k] + gap)
+            for k in range(len(placed)):
+                fits &= distance(x, y, placed[k]) >= radius + gap
+            if fits:
+                break
+        if not fits:
+            return False
+    return True
+
+
+@compiled
+def _apart(east: float, north: float, least: float) -> bool:
+    return east * east + north * north >= least * least

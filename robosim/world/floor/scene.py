@@ -83,7 +83,7 @@ class Trap(Record, frozen=True):
 
 
 class FloorScene(Scene, frozen=True, kw_only=True):
-    """A subclass adds the robot, and says how wide it is."""
+    """A floor with obstacles. A subclass adds the robot, and says how wide it is."""
 
     # The outer walls: x min, y min, x max and y max, in metres.
     bounds: Rectangle = (-3.0, -3.0, 3.0, 3.0)

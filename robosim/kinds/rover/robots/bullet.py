@@ -13,21 +13,20 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
+from robosim.geometry.solids import UNTURNED, rotation
 from robosim.kinds.rover.robots.chassis import FASTEST_WHEEL, ROTOR, Chassis
 from robosim.kinds.rover.robots.robot import Differential, Dynamics
 from robosim.kinds.rover.scene import SHARD
-from robosim.world.bullet import Engine
+from robosim.world.bullet import NO_SHAPE, ZERO, Engine, Link
 from robosim.world.randomisation import highest
 
 SOLVER_ITERATIONS = 30  # with half as many, a robot at rest creeps by 2 cm a minute
-FLOOR, TYRES = 1, 2  # collision groups. Robots share a floor, and pass through each other
 WHEELS, KNUCKLES, FRONT_WHEELS = (0, 1), (2, 4), (3, 5)  # links, and the joints that move them
 LINK_MASS = 0.1  # the share of each wheel, and of each knuckle that steers one
 SAG = 1.5e-3  # metres by which a tyre gives under its load
 # Bullet looks for a shape's contacts as far ahead as a millionth of its size. A ball on a mast
 # this tall lets a caster that has lifted find the floor before it sinks in.
 MAST = 50_000.0
-LEVEL, HERE = (0, 0, 0, 1), (0, 0, 0)
 FIRST_GROUP = 4  # each copy's hull and obstacles have a collision group of their own
 STORE = (0.0, 0.0, -100.0)
 
@@ -60,11 +59,11 @@ class Bullet(Dynamics):
             targets = np.concatenate([targets, angles], axis=2)
         # A motor keeps its target, so it is told only of a new one.
         before = np.concatenate([self._held[None], targets[:-1]])
-        news, self._held = (targets != before).any(axis=2), targets[-1].copy()
-        torques, poses = self.robot.torque.values, np.empty((*news.shape, 7))
+        changed, self._held = (targets != before).any(axis=2), targets[-1].copy()
+        torques, poses = self.robot.torque.values, np.empty((*changed.shape, 7))
         for shard in self._shards:
             own = slice(shard.copies.start, shard.copies.stop)
-            poses[:, own] = shard.run(targets[:, own], news[:, own], torques[own])
+            poses[:, own] = shard.run(targets[:, own], changed[:, own], torques[own])
         return _paths(self.robot.motion, poses, self._axle)
 
     def rolled(self, copies: Ints) -> Floats:
@@ -91,14 +90,7 @@ class Shard:
         """Start from nothing, so that what follows does not depend on what went before."""
         engine, robot, scene = self.engine, self.robot, self.robot.scene
         engine.clear(scene.dt / scene.substeps, scene.gravity, SOLVER_ITERATIONS)
-        plane = engine.createCollisionShape(engine.GEOM_PLANE)
-        floor = engine.createMultiBody(
-            baseCollisionShapeIndex=plane,
-            baseVisualShapeIndex=engine.plain_look(),
-            useMaximalCoordinates=True,
-        )
-        engine.setCollisionFilterGroupMask(floor, -1, FLOOR, TYRES)
-        engine.changeDynamics(floor, -1, lateralFriction=1)  # Bullet multiplies the two
+        engine.add_floor()
         self.builder = Builder(engine, robot.chassis, scene.gravity)
         self._solid = SolidObstacles(engine, robot) if scene.solid else None
         hull = self._solid.hull if self._solid else None
@@ -116,14 +108,14 @@ class Shard:
             self._weighed[copy] = numbers
         self.builder.place(body, *robot.motion[copy, :3].tolist())
 
-    def run(self, targets: Floats, news: Flags, torques: Floats) -> Floats:
+    def run(self, targets: Floats, changed: Flags, torques: Floats) -> Floats:
         """Return each frame's position and quaternion after each substep."""
         engine, bodies, poses = self.engine, list(self._bodies.values()), list[tuple]()
         motors, pose_of = engine.setJointMotorControlArray, engine.getBasePositionAndOrientation
         pairs = [(torque, torque) for torque in torques.tolist()]
         if self._solid:
             self._solid.follow(self.copies)
-        for rows, new in zip(targets.tolist(), news.tolist(), strict=True):
+        for rows, new in zip(targets.tolist(), changed.tolist(), strict=True):
             for body, row, torque in compress(zip(bodies, rows, pairs, strict=True), new):
                 motors(body, WHEELS, engine.VELOCITY_CONTROL, (0, 0), row[:2], torque)
                 if len(row) > 2:
@@ -144,7 +136,7 @@ class Shard:
         )
 
     def wheel_angles(self, copy: int) -> list[float]:
-        return [joint[0] for joint in self.engine.getJointStates(self._bodies[copy], WHEELS)]
+        return self.engine.angles(self._bodies[copy], WHEELS)
 
 
 @compiled
@@ -173,18 +165,17 @@ class Builder:
     def __init__(self, engine: Engine, chassis: Chassis, gravity: float) -> None:
         self.engine, self.chassis, self.gravity = engine, chassis, gravity
         wheel, half = chassis.wheel_radius, chassis.track / 2
-        # Each link's place on its parent, its parent's number from 1, and its joint's axis.
-        self._links: list[tuple] = [((0, side, wheel), 0, (0, 1, 0)) for side in (half, -half)]
-        for side in (half, -half) if chassis.wheelbase else ():
-            self._links.append(((chassis.wheelbase, side, wheel), 0, (0, 0, 1)))
-            self._links.append((HERE, len(self._links), (0, 1, 0)))
+        tyre, axle = engine.createCollisionShape(engine.GEOM_SPHERE, wheel), (0, 1, 0)
+        self._links = [Link((0, side, wheel), axle, tyre, mass=0) for side in (half, -half)]
+        for side in (half, -half) if chassis.wheelbase else ():  # a knuckle, and a wheel on it
+            self._links.append(Link((chassis.wheelbase, side, wheel), (0, 0, 1), mass=0))
+            self._links.append(Link(ZERO, axle, tyre, parent=len(self._links), mass=0))
         self._frame_share = 1 - LINK_MASS * len(self._links)
         links = np.array([chassis.wheelbase * 4, 0, wheel * len(self._links)]) * LINK_MASS
         x, z = chassis.centre_of_mass
         self.centre = ((x, 0, z) - links) / self._frame_share  # of the frame alone
 
-        self._tyre = engine.createCollisionShape(engine.GEOM_SPHERE, wheel)
-        self._casters, self._look = -1, engine.plain_look()
+        self._casters, self._look = NO_SHAPE, engine.plain_look()
         # A caster would give this far under the whole weight: soft, yet able to hold it upright.
         arm = min(-chassis.supports[0], chassis.supports[1])
         self._give = min(0.2 * arm, 0.25 * arm**2 / z)
@@ -199,51 +190,22 @@ class Builder:
             )
 
     def build(self, hull: int | None) -> int:
-        """`hull` is a shape for obstacles to push on. It becomes the last link."""
-        engine, links = self.engine, list(self._links)
-        solids = [-1 if n in KNUCKLES else self._tyre for n in range(len(links))]
-        joints = [engine.JOINT_REVOLUTE] * len(links)
+        """Add a robot. Any `hull`, a shape for obstacles to push on, becomes its last link."""
+        links = list(self._links)
         if hull is not None:
-            links.append(((0, 0, self.chassis.wheel_radius), 0, (0, 0, 1)))
-            solids, joints = [*solids, hull], [*joints, engine.JOINT_FIXED]
-        places, parents, axes = zip(*links, strict=True)
-        body = engine.createMultiBody(
-            baseMass=1,
-            baseCollisionShapeIndex=self._casters,
-            baseVisualShapeIndex=self._look,
-            baseInertialFramePosition=self.centre,
-            linkMasses=[0] * len(links),
-            linkCollisionShapeIndices=solids,
-            linkVisualShapeIndices=[self._look] * len(links),
-            linkPositions=places,
-            linkOrientations=[LEVEL] * len(links),
-            linkInertialFramePositions=[HERE] * len(links),
-            linkInertialFrameOrientations=[LEVEL] * len(links),
-            linkParentIndices=parents,
-            linkJointTypes=joints,
-            linkJointAxis=axes,
-        )
-        # Bullet starts with damping, and with a motor that holds each joint still.
-        engine.changeDynamics(
-            body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=2 * FASTEST_WHEEL
-        )
-        turning = range(len(self._links))
-        engine.setJointMotorControlArray(
-            body, turning, engine.VELOCITY_CONTROL, forces=[0] * len(turning)
-        )
-        for link in (-1, *turning):
-            engine.setCollisionFilterGroupMask(body, link, TYRES, FLOOR)
-        return body
+            links.append(Link((0, 0, self.chassis.wheel_radius), None, hull, mass=0))
+        fastest = 2 * FASTEST_WHEEL
+        return self.engine.add_robot(links, self._casters, self.centre, self._look, fastest)
 
     def weigh(self, body: int, mass: float, friction: float) -> None:
-        """Set all that follows from a mass. Bullet forgets an inertia whenever its mass is set."""
+        """Set all that follows from a mass."""
         engine, chassis, weight = self.engine, self.chassis, mass * self.gravity
         spring = weight / self._give
-        engine.changeDynamics(body, -1, mass=self._frame_share * mass)
-        engine.changeDynamics(
+        engine.set_mass(
             body,
             -1,
-            localInertiaDiagonal=mass * self._frame_gyration(),
+            self._frame_share * mass,
+            mass * self._frame_gyration(),
             lateralFriction=0,
             contactStiffness=spring,
             contactDamping=math.sqrt(spring * mass * self._rocking),
@@ -251,11 +213,11 @@ class Builder:
         for link in range(len(self._links)):
             load = chassis.traction if link in WHEELS else 1 - chassis.traction
             inertia = mass * chassis.wheel_radius**2 * (ROTOR if link in WHEELS else ROTOR / 4)
-            engine.changeDynamics(body, link, mass=LINK_MASS * mass)
-            engine.changeDynamics(
+            engine.set_mass(
                 body,
                 link,
-                localInertiaDiagonal=[inertia] * 3,
+                LINK_MASS * mass,
+                [inertia] * 3,
                 lateralFriction=friction,
                 contactStiffness=weight * load / 2 / SAG,
                 contactDamping=0,
@@ -265,24 +227,15 @@ class Builder:
         """Set a body down at rest, sunk on its springs."""
         ahead, _, up = self.centre.tolist()
         centre = x + ahead * math.cos(heading), y + ahead * math.sin(heading), up - SAG
-        self.engine.resetBasePositionAndOrientation(body, centre, turned(heading))
-        self.engine.resetBaseVelocity(body, HERE, HERE)
-        for joint in range(len(self._links)):
-            self.engine.resetJointState(body, joint, 0.0, 0.0)
+        self.engine.set_down(body, centre, rotation(heading), [0.0] * len(self._links))
 
     def _frame_gyration(self) -> Floats:
         """Return the whole robot's, less what the wheels account for."""
         chassis = self.chassis
         aside = (1 - self._frame_share) * (chassis.track / 2) ** 2
         whole = np.array(chassis.gyration)
-        wheels = np.array([aside, 0, aside]) + 2 * ROTOR * chassis.wheel_radius**2 * np.array(
-            [1, 0, 1]
-        )
+        wheels = (aside + 2 * ROTOR * chassis.wheel_radius**2) * np.array([1, 0, 1])
         return np.maximum(whole - wheels, 0.3 * whole)
-
-
-def turned(yaw: float) -> tuple[float, float, float, float]:
-    return 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 class SolidObstacles:
@@ -318,25 +271,23 @@ class SolidObstacles:
             near = shapes.distances(self._robot.motion[copy, :2], standing) < self._reach
             wanted = [*map(tuple, standing[near].tolist())]
             for shape in [shape for shape in placed if shape not in wanted]:
-                move(placed[shape], STORE, turned(0))
+                move(placed[shape], STORE, UNTURNED)
                 self._spare[copy, shape[3:]].append(placed.pop(shape))
             for shape in wanted:
                 if shape not in placed:
                     spare = self._spare[copy, shape[3:]]
                     placed[shape] = spare.pop() if spare else self._build(copy, shape[3:])
-                    move(placed[shape], (*shape[:2], 0.0), turned(shape[2]))
+                    move(placed[shape], (*shape[:2], 0.0), rotation(shape[2]))
 
     def _build(self, copy: int, size: Size) -> int:
         engine, (half_x, half_y, radius) = self._engine, size
         tall = 3 * self._robot.footprint.radius
         if size not in self._shapes:
-            self._shapes[size] = (
-                engine.createCollisionShape(engine.GEOM_CAPSULE, radius, height=2 * tall)
-                if radius
-                else engine.createCollisionShape(
-                    engine.GEOM_BOX, halfExtents=(half_x, half_y, tall)
-                )
-            )
+            create = engine.createCollisionShape
+            if radius:
+                self._shapes[size] = create(engine.GEOM_CAPSULE, radius, height=2 * tall)
+            else:
+                self._shapes[size] = create(engine.GEOM_BOX, halfExtents=(half_x, half_y, tall))
         body = engine.createMultiBody(
             baseCollisionShapeIndex=self._shapes[size],
             basePosition=STORE,

@@ -120,30 +120,21 @@ class Chassis(NamedTuple):
     def of(cls, keys: RobotKeys, steers: bool = False) -> "Chassis":
         radius, urdf = keys.radius, keys.urdf
         height = keys.height or 1.25 * radius
-        wheelbase = (keys.wheelbase or 0.75 * radius) * steers
+        wheelbase = (keys.wheelbase or 0.75 * radius) if steers else 0.0
         rear, front = keys.supports or (-radius * 5 / 6, radius * 5 / 6)
         x, z = keys.centre_of_mass or (wheelbase / 2, height / 3)
         # The driven wheels must bear enough of the weight to drive by.
-        x = min(max(x, 0.2 * wheelbase), 0.7 * wheelbase) if steers else _within(x, rear, front)
-        gyration = np.array([0.3, 0.3, 0.4]) * (radius - x * steers) ** 2
+        least, most = (0.2 * wheelbase, 0.7 * wheelbase) if steers else (0.4 * rear, 0.4 * front)
+        x = min(max(x, least), most)
+        gyration = np.array([0.3, 0.3, 0.4]) * (radius - x if steers else radius) ** 2
         if urdf:
             gyration = np.array(urdf.inertia) / urdf.mass
         mass = urdf.mass if urdf else 2 * (radius / 0.12) ** 3
         if keys.inertia:
             gyration = np.array(keys.inertia) / highest(keys.mass or mass)
-        wheel_radius, track = keys.sizes
         xx, yy, zz = gyration.tolist()
-        return cls(
-            radius,
-            height,
-            wheel_radius,
-            track,
-            wheelbase,
-            (rear, front),
-            (x, z),
-            (xx, yy, zz),
-            mass,
-        )
+        sizes = radius, height, *keys.sizes, wheelbase
+        return cls(*sizes, (rear, front), (x, z), (xx, yy, zz), mass)
 
     @property
     def caster_loads(self) -> tuple[float, float]:
@@ -176,7 +167,3 @@ class Chassis(NamedTuple):
 
     def tightest_curvature(self, steering: float) -> float:
         return math.tan(steering) / self.wheelbase
-
-
-def _within(x: float, rear: float, front: float) -> float:
-    return min(max(x, 0.4 * rear), 0.4 * front)

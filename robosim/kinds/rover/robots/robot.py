@@ -1,8 +1,8 @@
-"""What a rover's world asks of its robot."""
+"""A rover's body: what the world asks of any robot, and the motors of those on wheels."""
 
 import math
 from abc import ABC, abstractmethod
-from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from robosim.compiling import compiled
 from robosim.geometry.obstacles import Footprint, Obstacles
 from robosim.kinds.rover.robots.chassis import ROTOR, Chassis
 from robosim.kinds.rover.scene import RoverScene
+from robosim.plugins import lazy
 from robosim.world.randomisation import Randomised
 from robosim.world.streams import Streams
+
+Bullet = lazy("robosim.kinds.rover.robots.bullet:Bullet")
 
 
 class Robot(ABC):
@@ -60,41 +63,6 @@ class Robot(ABC):
         """Free what garbage collection would not."""
 
 
-# JOINED: Robots on two driven wheels: their motor controllers, over the dynamics of either engine.
-
-ENGINES = {
-    "bullet": "robosim.kinds.rover.robots.bullet:Bullet",
-    "equations": "robosim.kinds.rover.robots.robot:Equations",
-}
-
-
-class Dynamics(ABC):
-    """Turns the speeds that are asked of the wheels into the motion of the bodies."""
-
-    def __init__(self, robot: "Differential") -> None:
-        self.robot, self.scene, self.chassis = robot, robot.scene, robot.chassis
-
-    @abstractmethod
-    def reset(self, copies: Ints) -> None:
-        """Give some bodies the poses of `robot.motion`, and the numbers just drawn for them."""
-
-    @abstractmethod
-    def run(self, rims: Floats, curvature: Floats) -> tuple[Floats, Floats]:
-        """Take one step. Return the paths, and each body's last pitch.
-
-        `rims` is (substeps, copies, 2) in m/s, left then right. `curvature` is what a car steers.
-        """
-
-    @abstractmethod
-    def rolled(self, copies: Ints) -> Floats: ...
-
-    def forget(self) -> None:  # noqa: B027
-        """Lose every trace of earlier episodes."""
-
-    def close(self) -> None:  # noqa: B027
-        """Free what garbage collection would not."""
-
-
 class Differential(Robot):
     """Two driven wheels on one axle, and a caster before and behind."""
 
@@ -104,20 +72,22 @@ class Differential(Robot):
         super().__init__(scene, copies, obstacles, streams)
         keys = scene.robot
         self.chassis = chassis = Chassis.of(keys, steers=not self.spins)
-        settings = [keys.mass or chassis.mass, keys.torque or chassis.default_torque(keys)]
-        settings += [scene.friction, keys.wheel_noise]
-        settings += [keys.speed, keys.turn_rate, keys.acceleration, keys.turn_acceleration]
-        self._numbers = [Randomised(setting, copies) for setting in settings]
-        self.mass, self.torque, self.friction, self._noise = self._numbers[:4]
-        self._top_speed, self._top_turn_rate = self._numbers[4:6]
-        self._acceleration, self._turn_acceleration = self._numbers[6:]
-        self._braking = self._acceleration
-        if keys.braking:
-            self._braking = Randomised(keys.braking, copies)
-            self._numbers.append(self._braking)
+        self._numbers: list[Randomised] = []
+
+        def drawn(setting: Any) -> Randomised:
+            self._numbers.append(Randomised(setting, copies))
+            return self._numbers[-1]
+
+        self.mass = drawn(keys.mass or chassis.mass)
+        self.torque = drawn(keys.torque or chassis.default_torque(keys))
+        self.friction, self._noise = drawn(scene.friction), drawn(keys.wheel_noise)
+        self._top_speed, self._top_turn_rate = drawn(keys.speed), drawn(keys.turn_rate)
+        self._acceleration = drawn(keys.acceleration)
+        self._turn_acceleration = drawn(keys.turn_acceleration)
+        self._braking = drawn(keys.braking) if keys.braking else self._acceleration
         self._times = np.arange(1, scene.substeps + 1) * scene.dt / scene.substeps
         self._speed, self._turn = np.zeros((2, copies))  # the set-points
-        self._dynamics: Dynamics = resolve_name(ENGINES[scene.engine])(self)
+        self._dynamics: Dynamics = (Bullet if scene.engine == "bullet" else Equations)(self)
 
     def reset(self, copies: Ints, poses: Floats) -> None:
         super().reset(copies, poses)
@@ -215,11 +185,38 @@ def _finish(motion: Floats, paths: Floats, substep: float) -> None:
         motion[copy, 4] = (heading - course) / substep
 
 
-# JOINED: A wheeled body by equations: it stays level, and its wheels slip along but never sideways.
+class Dynamics(ABC):
+    """Turns the speeds that are asked of the wheels into the motion of the bodies."""
+
+    def __init__(self, robot: Differential) -> None:
+        self.robot, self.scene, self.chassis = robot, robot.scene, robot.chassis
+
+    @abstractmethod
+    def reset(self, copies: Ints) -> None:
+        """Give some bodies the poses of `robot.motion`, and the numbers just drawn for them."""
+
+    @abstractmethod
+    def run(self, rims: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+        """Take one step. Return the paths, and each body's last pitch.
+
+        `rims` is (substeps, copies, 2) in m/s, left then right. `curvature` is what a car steers.
+        """
+
+    @abstractmethod
+    def rolled(self, copies: Ints) -> Floats: ...
+
+    def forget(self) -> None:  # noqa: B027
+        """Lose every trace of earlier episodes."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what garbage collection would not."""
 
 
 class Equations(Dynamics):
-    """The robots' dynamics, from the force that each motor and each tyre can give."""
+    """Dynamics from the force that each motor and each tyre can give.
+
+    The body stays level, and its wheels slip along but never sideways.
+    """
 
     def __init__(self, robot: Differential) -> None:
         super().__init__(robot)
@@ -277,7 +274,7 @@ def integrate(
             # What each tyre and each motor must give, for the wheels to be up to speed by the end.
             left, right = rims[n, copy, 0], rims[n, copy, 1]
             ahead = ((left + right) / 2 - speed) / substep
-            around = ((right - left) / track - turn_rate) / substep * spins
+            around = ((right - left) / track - turn_rate) / substep if spins else 0.0
             push, twist = ahead / 2, around * turning / track
             needed = abs(push + ROTOR * ahead) + abs(twist + ROTOR * around * track / 2)
             given = min(1.0, motor[copy] / needed)

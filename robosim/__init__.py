@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from robosim.abstraction.features import Feature as Feature
     from robosim.abstraction.fields import Field as Field
     from robosim.api.bridging import bridge as bridge
+    from robosim.api.bridging import write_node as node  # noqa: F401
     from robosim.api.checking import check as check
     from robosim.api.console import Interrupted as Interrupted
     from robosim.api.explaining import explain as explain
@@ -24,7 +25,12 @@ if TYPE_CHECKING:
     from robosim.api.run import train as train
     from robosim.api.scenes import show as show
     from robosim.api.scenes import solve as solve
+    from robosim.api.serving import Server as Server
+    from robosim.api.serving import keygen as keygen
+    from robosim.api.serving import serve as serve
     from robosim.api.studying import study as study
+    from robosim.api.watching import Watch as Watch
+    from robosim.api.watching import watch as watch
     from robosim.checking import NonNegative as NonNegative
     from robosim.checking import Positive as Positive
     from robosim.checking import Real as Real

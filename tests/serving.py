@@ -22,10 +22,12 @@ class Served:
 
 @contextmanager
 def serving(*flags, bind="tcp://127.0.0.1:0", prefix=(), **options):
-    command = [*prefix, *ROBOSIM, "serve", "--until-eof", "--bind", bind, *map(str, flags)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, **pipes, **options) as process:
-        yield Served(process.stdout.readline().split()[-1], psutil.Process(process.pid))
+    command = [*prefix, *ROBOSIM, "serve", "--bind", bind, *map(str, flags)]
+    with subprocess.Popen(command, text=True, stdout=subprocess.PIPE, **options) as process:
+        try:
+            yield Served(process.stdout.readline().split()[-1], psutil.Process(process.pid))
+        finally:
+            process.terminate()
 
 
 def workers_of(service):

@@ -23,6 +23,8 @@ OWNERS = {
     "typer": ("robosim/cli/",),
 }
 EXPORTS = [f"robosim/{name}.py" for name in ("__init__", "__main__", "registration", "testing")]
+# A client starts its private service in another process, and never imports it.
+STARTED = {("robosim/client/private.py", "robosim.service.main.serve")}
 BY_NAME = {"resolve_name", "lazy", "import_module", "__import__", "Child"}
 POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
 KINDS = {name: home.partition(":")[0] for name, home in POINTS["robosim.kinds"].items()}
@@ -94,7 +96,7 @@ def test_every_package_has_its_place():
 def test_a_package_imports_only_those_below_it():
     imports = [(place, name) for place, name in imports_of("robosim") if place not in EXPORTS]
 
-    assert [(place, name) for place, name in imports if layer_of(name) > layer_of(place)] == []
+    assert {(place, name) for place, name in imports if layer_of(name) > layer_of(place)} == STARTED
 
 
 def test_controllers_have_no_back_door():

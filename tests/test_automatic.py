@@ -11,9 +11,9 @@ from robosim.abstraction import Field
 from robosim.abstraction.automatic import SURVEY_STEPS, TILES, TILINGS, Automatic
 from robosim.errors import BadInput
 from robosim.learning.survey import Wandering, _hashed
-from robosim.training.broadcast import Broadcast
 from robosim.training.loop import TEST, Setup, open_batches
 from robosim.training.plan import make_plan
+from robosim.views.live.broadcast import Broadcast
 from robosim.views.narration import narrator_for
 from robosim.world.telemetry import Telemetry
 
@@ -196,7 +196,7 @@ def test_views_get_slices_in_physical_units(pole, client):
     with open_batches(client, setup) as (batch,):
         batch.send()
         rows = batch.controller.states(batch.receive().before)[0]
-        broadcast = Broadcast(stored.progress, narrator_for)
+        broadcast = Broadcast(stored.progress)
         broadcast._watch(batch)
         insight, telemetry = broadcast._insight(batch), Telemetry(batch.world.spec)
         views = narrator_for(batch.controller).table_views()

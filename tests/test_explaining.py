@@ -10,9 +10,9 @@ import robosim
 from robosim.learning.explaining import Account
 from robosim.learning.one_at_a_time import OneAtATime, controller_for
 from robosim.runs.starting import learns
-from robosim.training.broadcast import tunable
 from robosim.training.loop import TEST, TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan, retuned
+from robosim.views.live.broadcast import tunable
 from robosim.views.live.player import Feed
 from robosim.views.narration import NARRATORS, narrator_for
 from robosim.world.schemas import changed

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from visiting import Visitor
 from websockets.exceptions import InvalidStatus
 
-from robosim.cli.browser import open_in_browser
+from robosim.api.watching import open_in_browser
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.views.live.display_tab import FULL
@@ -97,7 +97,8 @@ def test_the_secret_is_left_in_no_cookie_and_passed_on_to_no_other_site(page):
 
 def test_the_browser_is_given_a_private_file_in_place_of_the_secret(page, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr("robosim.cli.browser.KEPT_SECONDS", 0)
+    monkeypatch.setattr("robosim.api.watching.KEPT_SECONDS", 0)
+    monkeypatch.setenv("BROWSER", "true")
     opened = []
 
     def browser(given):

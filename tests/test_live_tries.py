@@ -13,15 +13,14 @@ from driving import wait_for
 from test_live_watching import learn_watched, tick_until, viewer  # noqa: F401
 from visiting import Visitor, at_a_terminal
 
-from robosim.cli.controller_process import facts_of
-from robosim.cli.reporter import marks_of
-from robosim.cli.trial import Trial
+from robosim.api.controller_process import marks_of, started
 from robosim.client.connection import Client
 from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.training.progress import EPISODE, History, Progress
 from robosim.views.live.convergence_tab import chart, limits, main_measure
 from robosim.views.live.display_tab import FULL
+from robosim.views.live.messages import Trial
 from robosim.views.live.scene_editor import fields_of
 from robosim.views.live.tries import Try, differences, settings_of
 from robosim.world.loader import load_scene
@@ -36,7 +35,7 @@ def run_of(scene, controller=None, keys=None):
 
 def facts(scene, controller=None, keys=None):
     run = run_of(scene, controller, keys)
-    return facts_of(Trial(scene, keys=undotted(keys or {})), run, run.plan.scene)
+    return started(Trial(scene, keys=undotted(keys or {})), run, run.plan.scene, True)
 
 
 def names(*tries):

@@ -4,6 +4,7 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,17 +15,16 @@ from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent
 from robosim.service import viewers as viewers
-from robosim.training.broadcast import Broadcast
 from robosim.training.plan import make_plan
 from robosim.training.training import Progress, Training
 from robosim.views.live import painting
+from robosim.views.live.broadcast import Broadcast
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.page import open_page
 from robosim.views.live.player import Feed
-from robosim.views.live.scene_editor import SceneKeys
+from robosim.views.live.scene_editor import SceneForm
 from robosim.views.live.tries import Try
 from robosim.views.live.viewer import Viewer
-from robosim.views.narration import narrator_for
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.looks import Snapshot, looks_of
 
@@ -64,7 +64,7 @@ def learn_watched(address, viewer, pool, *plan):
         with Client(address, timeout=120) as client:
             training, broadcast = (
                 Training(client, plan, progress),
-                Broadcast(progress, narrator_for),
+                Broadcast(progress),
             )
             training.listeners += [hand_over, broadcast]
             client.while_waiting.append(broadcast.publish)
@@ -241,8 +241,8 @@ def test_a_kinds_own_buttons_and_keys_reach_its_world_and_scene(client, viewer):
     world, restarts = client.open(load_scene("arena", BARE)), []
     world.reset()
     viewer.show(world.token)
-    keys = SceneKeys(viewer.page.gui, viewer.controls, restarts.append)
-    keys.show({"scene": viewer.feed.scene, "table": "train", "parameters": {}, "budget": {}}, {})
+    keys = SceneForm(viewer.page.gui, viewer.controls, restarts.append)
+    keys.show(SimpleNamespace(scene=viewer.feed.scene, table="train", parameters={}, budget={}), {})
     with Visitor(viewer.page.url) as visitor:
         tick_until(viewer, lambda: viewer.playback.past)
         visitor.set("Add an obstacle")

@@ -12,10 +12,8 @@ from serving import ask, plain
 
 from robosim.client.connection import Client
 from robosim.client.introduction import Attendance
-from robosim.client.private import Access
-from robosim.service.admission import Limits, Offer
-from robosim.service.port import ServicePort
-from robosim.service.server import Service
+from robosim.client.private import Access, ServiceOptions
+from robosim.service.main import open_service
 
 CORRIDOR = {"kind": "grid", "layout": "S.G", "name": "corridor", "step_limit": 3}
 UP, RIGHT = 0, 1
@@ -44,7 +42,7 @@ class Teacher:
 @pytest.fixture(scope="module")
 def teacher():
     """The service runs in this process, so that its waits can be shortened."""
-    service = Service(ServicePort("tcp://127.0.0.1:0"), Offer(), Limits(workers=1), "key")
+    service = open_service(ServiceOptions("tcp://127.0.0.1:0", workers=1, operator_key="key"))
     stopped = threading.Event()
     (thread := threading.Thread(target=service.run, args=(stopped.is_set,))).start()
     try:

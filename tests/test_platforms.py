@@ -1,8 +1,6 @@
 """Other languages' JSON, and other systems' limits and faults."""
 
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from driving import robosim
 from serving import ask, plain, serving
 
 from robosim.client.connection import Client
+from robosim.client.processes import Child
 from robosim.world.bullet import pybullet
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -63,14 +62,12 @@ def test_a_scan_of_more_rays_than_a_batch_holds(monkeypatch):
     np.testing.assert_array_equal(build_world(scene, 16).reset(0)["observation"], expected)
 
 
-def test_children_do_not_inherit_the_pipe_that_a_service_waits_on():
-    script = """
-import os, threading
-from robosim.client.private import when_input_ends
-when_input_ends((stopped := threading.Event()).set)
-assert os.path.samestat(os.fstat(0), os.stat(os.devnull)) and stopped.wait(30)
-"""
-    subprocess.run([sys.executable, "-c", script], input=b"", check=True)
+def test_children_do_not_inherit_the_pipe_that_a_service_waits_on(tmp_path):
+    (tmp_path / "asked.py").write_text(
+        "import os\ndef ask(link): link.send(os.path.samestat(os.fstat(0), os.stat(os.devnull)))"
+    )
+    with Child("asked:ask", PYTHONPATH=str(tmp_path)) as child:
+        assert child.expect(bool)
 
 
 @pytest.mark.parametrize(

@@ -90,8 +90,11 @@ def _scene_of(source: str | Scene, settings: Settings) -> Scene:
     return load_scene(source, keys) if isinstance(source, str) else with_keys(source, keys)
 
 
-def write_node(out: Place) -> Path:
-    """Copy the node's one file, but never over another, which a user may have adapted."""
+def write_node(out: Place = "policy_node.py") -> Result:
+    """Write the ROS 2 node that drives a robot by an exported policy.
+
+    It never replaces a different file, which a user may have adapted.
+    """
     path, source = path_of(out), Path(node.__file__).read_bytes()
     if path.suffix != ".py":
         raise BadInput(f"--out {path}: its name must end in .py")
@@ -100,4 +103,5 @@ def write_node(out: Place) -> Path:
     with replacing(path) as draft:
         draft.write_bytes(source)
         draft.chmod(0o755)
-    return path
+    words = f"The node is in {path}. Run it with ROS's Python: python3 {path} policy.py"
+    return Result({"node": str(path)}, words)

@@ -245,7 +245,7 @@ def train(
     each of `features` is a function of a view that axes may name. Both take batches.
     With `report=None`, the report is drawn unless the run was finished already.
     """
-    source, choice, functions = typed(scene), choice_of(controller), _functions(reward, features)
+    source, choice, functions = typed(scene), choice_of(controller), functions_of(reward, features)
     given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
     seed = None if seed is None else whole("seed", seed)
     folder, earlier = (path_of(it) if it else None for it in (out, reuse))
@@ -277,7 +277,7 @@ def load(
 
     Its reward is needed only to resume it.
     """
-    functions = _functions(reward, features)
+    functions = functions_of(reward, features)
     stored = StoredRun.open(path_of(folder), choice_of(controller), functions=functions)
     if functions.names:
         with reach(connect, keys) as access:
@@ -307,7 +307,7 @@ def evaluate(
         run = load(path, controller=choice, features=features, connect=connect, keys=keys)
         return run.evaluate(**test)
     with reach(connect, keys) as access:
-        stored = baseline(access.client, path, manifest, choice, _functions(None, features))
+        stored = baseline(access.client, path, manifest, choice, functions_of(None, features))
     result = Run(stored, connect, keys).evaluate(**test)
     result.words = in_place(name, manifest.controller) + result.words
     return result
@@ -325,7 +325,7 @@ def plot(*runs: Run | Mapping[str, Run], column: str = "return") -> "Figure":
     return comparison_figure([(name, run.curves()) for name, run in named], column)
 
 
-def _functions(reward: Any, features: Any) -> Functions:
+def functions_of(reward: Any, features: Any) -> Functions:
     if not (reward is None or callable(reward)):
         raise BadInput("reward: give a function of a step; a scene's own numbers go in settings")
     features = {} if features is None else features

@@ -17,13 +17,12 @@ from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import dry_run
-from robosim.training.broadcast import Broadcast
 from robosim.training.catalogue import is_file
 from robosim.training.evaluation import PeriodicTests, practice_phases
 from robosim.training.loop import EnvBatch
 from robosim.training.progress import History
 from robosim.training.training import Training
-from robosim.views.narration import narrator_for
+from robosim.views.live.broadcast import Broadcast
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
 
@@ -57,7 +56,7 @@ def learn(client: Client, run: StoredRun, *listeners: Callable[[EnvBatch, Step],
         say(f"{run.folder} is finished, and stays as it is. A larger --steps goes on with it.")
         return True
     training, progress = Training(client, run.plan, run.progress), run.progress
-    broadcast, reporting = Broadcast(progress, narrator_for), Reporting(client, run)
+    broadcast, reporting = Broadcast(progress), Reporting(client, run)
     practice = practice_phases(run.plan)
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 

@@ -13,7 +13,7 @@ from robosim.errors import BadInput, Failure
 COMMANDS = {
     "train": "robosim.cli.commands:train",
     "eval": "robosim.cli.commands:evaluate",
-    "watch": "robosim.cli.watch:watch",
+    "watch": "robosim.cli.commands:watch",
     "film": "robosim.cli.commands:film",
     "export": "robosim.cli.commands:export",
     "record": "robosim.cli.commands:record",
@@ -24,8 +24,8 @@ COMMANDS = {
     "play": "robosim.cli.commands:play",
     "node": "robosim.cli.commands:node",
     "bridge": "robosim.cli.commands:bridge",
-    "keygen": "robosim.cli.service:keygen",
-    "serve": "robosim.cli.service:serve",
+    "keygen": "robosim.cli.commands:keygen",
+    "serve": "robosim.cli.commands:serve",
     "explain": "robosim.cli.commands:explain",
     "list": "robosim.cli.commands:listing",
 }

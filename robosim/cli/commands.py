@@ -1,5 +1,7 @@
 """The commands that train a run, and those that take one."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +10,10 @@ from typer import Argument, Exit, Option
 
 import robosim
 from robosim.api.arguments import reach, refuse
-from robosim.api.console import Interrupted
+from robosim.api.console import Interrupted, on_stop
 from robosim.cli import options
-from robosim.cli.output import INTERRUPTED, only_json, report, say, tell
+from robosim.cli.output import INTERRUPTED, announce, only_json, report, say, tell
+from robosim.client.private import ServiceOptions
 
 
 def train(
@@ -312,11 +315,7 @@ def node(
     as_json: options.Json = False,
 ) -> None:
     """Write the ROS 2 node that drives a robot by an exported policy."""
-    from robosim.api.bridging import write_node
-
-    path = write_node(out)
-    words = f"The node is in {path}. Run it with ROS's Python: python3 {path} policy.py"
-    report({"node": str(path)}, words, as_json)
+    tell(robosim.node(out), as_json)
 
 
 def bridge(
@@ -370,3 +369,118 @@ def bridge(
         keys=keys,
     )
     tell(result, as_json)
+
+
+def watch(
+    source: Annotated[
+        str, Argument(metavar="[SCENE or RUN]", help="A scene to learn, or a run to play.")
+    ] = "arena",
+    controller: options.ControllerName = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    copies: options.Copies = None,
+    seed: options.SeedIfGiven = None,
+    settings: options.Settings = None,
+    out: options.OutFolder = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    resume: options.Resume = False,
+    reuse: options.Reuse = None,
+    draw: Annotated[
+        bool | None, Option("--report/--no-report", help="Make the report and film [default: yes].")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="The page's; 0 picks a free one.")] = 8080,
+    browser: Annotated[
+        bool | None, Option(help="Open the page in the browser [default: if possible].")
+    ] = None,
+    gui: Annotated[bool, Option("--gui", help="Also open PyBullet's own window.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a scene, or play a run, with a live 3-D view in the browser."""
+    with on_stop(_interrupt), suppress(KeyboardInterrupt):
+        live = robosim.watch(
+            source,
+            controller,
+            steps=steps,
+            episodes=episodes,
+            copies=copies,
+            seed=seed,
+            settings=settings,
+            out=out,
+            resume=resume,
+            reuse=reuse,
+            report=draw,
+            port=port,
+            browser=browser,
+            gui=gui,
+            connect=connect,
+            keys=keys,
+            on_result=partial(tell, as_json=as_json),
+        )
+        with suppress(KeyboardInterrupt), live:
+            (say if as_json else announce)(f"The live view is at {live.url}")
+            live.join()
+        if live.finished:
+            if as_json and not live.result:  # a run was only played
+                report({"run": source}, "", as_json)
+            return
+    raise Exit(INTERRUPTED)
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
+def serve(
+    bind: Annotated[
+        str, Option(metavar="ADDRESS", help="Where to listen; port 0 picks a free one.")
+    ] = ServiceOptions.bind,
+    scenes: Annotated[
+        Path | None, Option(help="A folder of scenes to add to the catalogue.")
+    ] = None,
+    gym: Annotated[
+        list[str] | None,
+        Option(metavar="[MODULE:]ID", help="Offer this Gymnasium environment. May repeat."),
+    ] = None,
+    keys: options.Keys = None,
+    workers: Annotated[
+        int, Option(min=1, help="Past this many, light worlds share workers.")
+    ] = ServiceOptions.workers,
+    max_worlds: Annotated[
+        int, Option(min=1, help="The most worlds open at once.")
+    ] = ServiceOptions.max_worlds,
+    max_memory: Annotated[
+        int, Option(min=1, metavar="MB", help="For all worlds together.")
+    ] = ServiceOptions.max_memory,
+    patience: Annotated[
+        int, Option(min=1, metavar="SECONDS", help="Kill a worker that takes longer on a request.")
+    ] = ServiceOptions.patience,
+    grace: Annotated[
+        int, Option(min=1, metavar="SECONDS", help="Keep a world this long after its client goes.")
+    ] = ServiceOptions.grace,
+    watch: Annotated[bool, Option("--watch", help="Show the open worlds in a browser.")] = False,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="The page's port, with --watch [default: 8080].")
+    ] = None,
+    browser: Annotated[
+        bool | None, Option(help="Open the page, with --watch [default: if possible].")
+    ] = None,
+) -> None:
+    """Serve worlds to controllers in other processes."""
+    from robosim.api.serving import serve_here
+
+    limits = workers, max_worlds, max_memory, patience, grace
+    service = ServiceOptions(bind, scenes, tuple(gym or ()), keys, *limits)
+    serve_here(service, watch, port, browser, announce)
+
+
+def keygen(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The service's folder.")] = Path("keys"),
+    clients: Annotated[
+        list[str] | None,
+        Option("--client", metavar="NAME", help="Add a client [default: guest]. May repeat."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make keys for serving across machines, or add clients to them."""
+    tell(robosim.keygen(folder, clients or ()), as_json)

@@ -1,13 +1,9 @@
 """Arguments and flags that several commands share."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
-
-from robosim.errors import BadInput
 
 
 def filled(text: str | None) -> str | None:
@@ -71,18 +67,3 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the file, even if it is not as robosim wrote it.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-
-
-# JOINED: Checks the flags that only a command has.
-
-
-def has_screen() -> bool:
-    """Without one, Python would fall back on a text browser that takes over the terminal."""
-    return sys.platform != "linux" or any(
-        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
-    )
-
-
-def check_browser(wanted: bool | None) -> None:
-    if wanted and not has_screen():
-        raise BadInput("--browser: there is no display to open it on")

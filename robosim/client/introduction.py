@@ -8,10 +8,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from robosim.arrays import Data
 from robosim.errors import BadInput
 from robosim.text import one_line
+
+Data = dict[str, Any]  # as in robosim.arrays, which would have every child load numpy
 
 NAME_VARIABLE = "ROBOSIM_NAME"
 LONGEST = 64  # characters
@@ -23,6 +25,8 @@ main_process: int | None = None  # to be set in a process that works for another
 
 
 class Attendance:
+    """A client's place in a service's lobby."""
+
     def __init__(self, address: str) -> None:
         self._address = address
         self.in_lobby = False  # someone may be watching how this client's run is going

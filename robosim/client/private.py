@@ -1,86 +1,64 @@
-"""A service that belongs to this process, and ends when it does."""
+"""Services that belong to this process, and end when it does."""
 
 import atexit
 import os
-import subprocess
-import sys
+import secrets
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from robosim.client.processes import Child
 from robosim.errors import BadInput, Failure
 
-OPERATOR_KEY_VARIABLE = "ROBOSIM_OPERATOR_KEY"
+if TYPE_CHECKING:
+    from robosim.client.connection import Client
 
 
-def when_input_ends(stop: Callable[[], None]) -> None:
-    """Call `stop` once the owner writes to standard input, or closes it.
+@dataclass(frozen=True)
+class ServiceOptions:
+    """The flags of `robosim serve`, with their defaults."""
 
-    Children get the null device in its place: on Windows, a Python that inherits a pipe hangs as
-    it starts if another process is blocked reading that pipe.
-    """
-    pipe = os.dup(0)
-    with Path(os.devnull).open() as nothing:
-        os.dup2(nothing.fileno(), 0)
-
-    def wait() -> None:
-        os.read(pipe, 1)
-        stop()
-
-    threading.Thread(target=wait, daemon=True).start()
+    bind: str = "tcp://127.0.0.1:5555"
+    scenes: Path | None = None
+    gym: tuple[str, ...] = ()
+    keys: Path | None = None
+    workers: int = 100
+    max_worlds: int = 256
+    max_memory: int = 4096
+    patience: int = 120
+    grace: int = 60
+    operator_key: str = field(default_factory=lambda: secrets.token_hex(16))  # to list the worlds
 
 
-class PrivateService:
-    """Runs `robosim serve` on a free loopback port, in the background from the moment it is made.
+class ServiceProcess(Child):
+    """A service in a child process. It starts up in the background, from the moment it is made."""
 
-    The service stops when its standard input closes, which happens however its owner ends.
-    It offers the environments that Gymnasium itself registers.
-    """
-
-    def __init__(self, arguments: Sequence[str] = (), operator_key: str = "") -> None:
-        command = ["serve", "--bind", "tcp://127.0.0.1:0", "--until-eof", "--gym=*"]
-        self._reading, self._first_line = threading.Lock(), ""
-        self._owner = os.getpid()  # a forked child must not stop its parent's service
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robosim", *command, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env={**os.environ, OPERATOR_KEY_VARIABLE: operator_key, "OPENBLAS_NUM_THREADS": "1"},
-            process_group=0,  # Ctrl-C must reach the owner first, which saves its run
-        )
+    def __init__(self, options: ServiceOptions) -> None:
+        super().__init__("robosim.service.main:serve", options)
+        self._reading, self._address = threading.Lock(), ""
 
     @property
     def address(self) -> str:
-        assert self.process.stdout
+        """Where it listens. This waits until it does."""
         with self._reading:
-            line = self._first_line = self._first_line or self.process.stdout.readline()
-        if "tcp://" not in line:
-            raise Failure("the service did not start")
-        return line.split()[-1]
+            self._address = self._address or self.expect(str)
+        return self._address
 
     def check(self) -> None:
         if self.process.poll() is not None:
             raise Failure(f"the service at {self.address} has died")
 
-    def close(self) -> None:
-        """Stop the service. Its workers hold its output open, so this waits for them too."""
-        if self._owner == os.getpid() and self.process.stdout and not self.process.stdout.closed:
-            try:
-                self.process.communicate("\n", timeout=5)  # a fork may hold its input open too
-            except subprocess.TimeoutExpired:
-                self.process.kill()
-                self.process.wait()
 
-    def __enter__(self) -> Self:
-        return self
+class PrivateService(ServiceProcess):
+    """A service on a free loopback port, which offers all that Gymnasium itself registers."""
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __init__(self, **options: Any) -> None:
+        super().__init__(ServiceOptions("tcp://127.0.0.1:0", gym=("*",), **options))
 
 
 class _Shared:
@@ -102,7 +80,7 @@ class _Shared:
 
     @contextmanager
     def __call__(self) -> Iterator[PrivateService]:
-        names = sorted(it for it in os.environ if it.startswith(("ROBOSIM_", "PYTHONPATH")))
+        names = sorted(name for name in os.environ if name.startswith(("ROBOSIM_", "PYTHONPATH")))
         setting = [(name, os.environ[name]) for name in names]
         if any(":" in value for name, value in setting if name != "PYTHONPATH"):
             setting.append(("", str(Path.cwd())))  # where a MODULE:NAME is looked for
@@ -119,28 +97,30 @@ class _Shared:
                 self._close_unused(keep=self._current and self._current[0])
 
     def _close_unused(self, keep: PrivateService | None = None) -> None:
-        for service in [it for it, users in self._users.items() if not users and it is not keep]:
-            del self._users[service]
-            service.close()
+        for service, users in list(self._users.items()):
+            if not users and service is not keep:
+                del self._users[service]
+                service.close()
 
 
 shared_service = _Shared()
 
 
-# JOINED: Reaches a service: the one at an address, or else this process's private one.
-
-if TYPE_CHECKING:
-    from robosim.client.connection import Client
-
-
 class Access:
-    """Make this early: a private service then starts up while the caller loads its own parts."""
+    """The way to a service: the one at an address, or else this process's private one.
+
+    Make this early. A private service then starts up while the caller loads its own parts.
+    """
 
     def __init__(self, address: str | None = None, keys: str | Path | None = None) -> None:
         if keys and not address:
             raise BadInput("--keys is for a service elsewhere; add --connect ADDRESS")
         self._stack, self._keys = ExitStack(), keys
         self._service = address or self._stack.enter_context(shared_service())
+
+    @property
+    def address(self) -> str:
+        return self._service if isinstance(self._service, str) else self._service.address
 
     @cached_property
     def client(self) -> "Client":

@@ -1,10 +1,8 @@
 """The service's worker processes, and the queue in front of each."""
 
 import multiprocessing
-import multiprocessing.util
 import os
 import socket
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from typing import Any
 
 import zmq
 
-from robosim.client.pipe import CLOSED, WorkerPipe
+from robosim.client.processes import CLOSED, WorkerPipe
 from robosim.client.protocol import RequestId
 from robosim.service.admission import HEAVY_MEGABYTES
 from robosim.service.port import Port
@@ -22,7 +20,6 @@ from robosim.world.scene import BULLET_MEGABYTES
 
 SPARE_WORKERS = 2
 SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
-LONGEST_FOLDER = 64  # bytes. A socket's path has at most 103, and the fork server adds 32
 
 
 @dataclass(slots=True)
@@ -39,11 +36,11 @@ class Worker:
     So a worker goes straight from one to the next, and the service never blocks on a busy one.
     """
 
-    def __init__(self, context: Any, port: Port) -> None:
+    def __init__(self, port: Port) -> None:
         ours, theirs = socket.socketpair()
         self.pipe, self.fd = WorkerPipe(ours), ours.fileno()
-        self.process = context.Process(
-            target=work, args=(theirs, port.address, port.keys), daemon=True
+        self.process = multiprocessing.Process(
+            target=work, args=(theirs, port.address, port.keys, dict(os.environ)), daemon=True
         )
         self.process.start()
         theirs.close()
@@ -97,15 +94,6 @@ class Pool:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
         self._poller, self._port, self._shared_workers = poller, port, shared_workers
         self._checker: Worker | None = None
-        # Workers need no threads, and must not import from the folder that the user is in.
-        os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
-        forks = "forkserver" in multiprocessing.get_all_start_methods()
-        self._context = multiprocessing.get_context("forkserver" if forks else "spawn")
-        self._context.set_forkserver_preload(["robosim.service.preload"])
-        if forks and len(os.fsencode(usual := tempfile.gettempdir())) > LONGEST_FOLDER:
-            tempfile.tempdir = "/tmp"
-            multiprocessing.util.get_temp_dir()  # made once, for this user alone, and remembered
-            tempfile.tempdir = usual
 
     def checker(self) -> Worker:
         """Return the worker that checks scenes. It holds no worlds, so it delays no step."""
@@ -155,7 +143,7 @@ class Pool:
         return [worker for worker in self.workers.values() if worker is not self._checker]
 
     def _start(self) -> Worker:
-        worker = Worker(self._context, self._port)
+        worker = Worker(self._port)
         self.workers[worker.fd] = worker
         self._poller.register(worker.fd, zmq.POLLIN)
         return worker

@@ -1,6 +1,8 @@
 """Imported once by the process that forks the workers, so that each starts at once."""
 
+import atexit
 import gc
+import os
 from contextlib import suppress
 
 from numba.core.registry import cpu_target
@@ -17,3 +19,5 @@ cpu_target.target_context.refresh()  # 50 MB that every worker with compiled cod
 # Bullet answers in thousands of short-lived tuples, which would keep setting the collector off.
 gc.freeze()
 gc.set_threshold(20_000)
+
+atexit.register(os._exit, 0)  # there is nothing to save, and unloading all this would be slow

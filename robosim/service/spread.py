@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import structs
 
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
-from robosim.client.pipe import CLOSED, WorkerPipe
+from robosim.client.processes import CLOSED, WorkerPipe
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
 from robosim.world.scene import Scene

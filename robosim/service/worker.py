@@ -24,7 +24,7 @@ from msgspec import structs
 from robosim.arrays import Data
 from robosim.client import codec, protocol
 from robosim.client.codec import as_meant
-from robosim.client.pipe import CLOSED, WorkerPipe
+from robosim.client.processes import CLOSED, WorkerPipe
 from robosim.client.protocol import DIRECT_SECONDS, Refusal, RequestId
 from robosim.client.sockets import Waiter
 from robosim.errors import BadInput
@@ -69,8 +69,9 @@ class Divert(NamedTuple):
 Task = Check | Build | Relayed | Divert
 
 
-def work(end: socket.socket, address: str, keys: Path | None) -> None:
+def work(end: socket.socket, address: str, keys: Path | None, environment: dict[str, str]) -> None:
     """Answer the service at an address until it goes, however that comes about."""
+    os.environ.update(environment)  # the fork server started before the service was set up
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     threading.Thread(target=_end_with_the_service, daemon=True).start()

@@ -1,27 +1,20 @@
 """Spreads a study's batches over this machine's cores, or over a Dask cluster."""
 
-import os
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
+from robosim.client.processes import Child, Ended, Link
 from robosim.errors import BadInput, Failure
-from robosim.training.child import Child, Link
-
-if TYPE_CHECKING:  # a worker loads this module before numpy
-    from robosim.studies.batches import Result, Work
+from robosim.studies.batches import Result, Work, attempt
 
 CONNECT_SECONDS = 10
 
-Arrivals = Generator[tuple["Work", "Result"], None, None]
+Arrivals = Generator[tuple[Work, Result], None, None]
 
 
-def run_locally(batches: list["Work"], workers: int) -> Arrivals:
-    """Yield results as they come. A worker has one batch at a time, so a crash loses only that.
-
-    Workers do not come from multiprocessing, whose children would run the user's script again.
-    """
+def run_locally(batches: list[Work], workers: int) -> Arrivals:
+    """Yield results as they come. A worker has one batch at a time, so a crash loses only that."""
     waiting = batches[::-1]
     busy: dict[Future, tuple[Work, Child]] = {}
     idle: list[Child] = []
@@ -29,9 +22,7 @@ def run_locally(batches: list["Work"], workers: int) -> Arrivals:
         try:
             while waiting or busy:
                 while waiting and len(busy) < workers:
-                    child = (
-                        idle.pop() if idle else children.enter_context(Child(f"{__name__}:serve"))
-                    )
+                    child = idle.pop() if idle else children.enter_context(_start_worker())
                     work = waiting.pop()
                     busy[threads.submit(_result_of, work, child)] = work, child
                 for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -44,29 +35,25 @@ def run_locally(batches: list["Work"], workers: int) -> Arrivals:
                 child.process.terminate()
 
 
-def _result_of(work: "Work", child: Child) -> "Result | None":
-    if child.receive() == ("ready",):
-        child.send("work", work)
-        if (message := child.receive())[0] == "result":
-            return message[1]
-    return None
+def _start_worker() -> Child:
+    return Child(f"{__name__}:serve", OPENBLAS_NUM_THREADS="1")
+
+
+def _result_of(work: Work, child: Child) -> Result | None:
+    """Return None if the worker has died."""
+    child.send(work)
+    reply = child.receive()
+    return None if isinstance(reply, Ended | Failure) else reply
 
 
 def serve(link: Link) -> None:
-    """Be a worker. Idle linear-algebra threads would spin on the other workers' cores."""
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from robosim.studies.batches import attempt
-
-    link.send("ready")
-    while (message := link.receive())[0] == "work":
-        link.send("result", attempt(message[1]))
-        link.send("ready")
+    """Be a worker: answer each batch with its result."""
+    while not isinstance(work := link.receive(), Ended):
+        link.send(attempt(work))
 
 
-def run_on_cluster(batches: list["Work"], address: str, say: Callable[[str], None]) -> Arrivals:
+def run_on_cluster(batches: list[Work], address: str, say: Callable[[str], None]) -> Arrivals:
     """Yield results as they come. Dask gives a dead worker's batch to another."""
-    from robosim.studies.batches import attempt
-
     try:
         import distributed
     except ImportError as error:
@@ -92,7 +79,9 @@ def run_on_cluster(batches: list["Work"], address: str, say: Callable[[str], Non
         if not client.nthreads():
             worker = f"dask worker {address} --nthreads 1 --dashboard-address 127.0.0.1:0"
             say(f"Waiting for a worker. To start one: {worker}")
-        futures = {client.submit(attempt, it, key=f"robosim-{it.key}"): it for it in batches}
+        futures = {
+            client.submit(attempt, work, key=f"robosim-{work.key}"): work for work in batches
+        }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 result = future.result()

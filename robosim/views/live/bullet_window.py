@@ -3,25 +3,33 @@
 import math
 import os
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data
+from robosim.client.processes import Child, Link
 from robosim.errors import Failure
 from robosim.geometry.solids import Lines, Solid, parts_of
-from robosim.training.child import Child, Link
+from robosim.spec import Spec
 from robosim.world.bullet import Engine, NoPhysics, pybullet
 from robosim.world.looks import Looks, Snapshot, looks_of
 
 MOST_LINES = 32  # PyBullet takes a frame's time over each
 
 
-class BulletWindow(Child):
-    """It is sent a look only once it has drawn the last, so it never holds up the page.
+class WindowFrame(NamedTuple):
+    """A look for the window to draw. It answers True once it is ready for another."""
 
-    Where no window can open PyBullet ends the process, so the window has one of its own.
+    look: Data
+    world: tuple[Spec, Data] | None  # the spec and the scenery, when they are new
+
+
+class BulletWindow(Child):
+    """The process that holds the window, since PyBullet ends any process in which none can open.
+
+    It is sent a look only once it has drawn the last, so it never holds up the page.
     """
 
     def __init__(self) -> None:
@@ -32,9 +40,9 @@ class BulletWindow(Child):
             raise Failure(f"{cause}; leave it out, and watch in the browser") from None
         super().__init__(f"{__name__}:keep_window")
         try:
-            self.expect("ready")
+            self.expect(bool)
         except Failure:
-            self.__exit__()
+            self.close()
             raise Failure(
                 "--gui: PyBullet could not open a window on this display; leave it out, and "
                 "watch in the browser"
@@ -42,19 +50,19 @@ class BulletWindow(Child):
         self._ready, self._scenery = True, dict[str, Any]()
 
     def show(self, looks: Looks, look: Data) -> None:
-        self._ready |= ("ready",) in list(self.arrived())
+        self._ready |= True in self.arrived()
         if self._ready:
             world = None if looks.scenery is self._scenery else (looks.spec, looks.scenery)
             self._ready, self._scenery = False, looks.scenery
-            self.send("look", world, look)
+            self.send(WindowFrame(look, world))
 
 
 def keep_window(link: Link) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # PyBullet reports on each of its threads
     window = Window(Engine("GUI"))
     while True:
-        link.send("ready")
-        _, world, look = link.receive()
+        link.send(True)
+        look, world = link.expect(WindowFrame)
         if world:
             looks = looks_of(*world)
             fixed = looks.fixed()
@@ -63,6 +71,8 @@ def keep_window(link: Link) -> None:
 
 
 class Window:
+    """Draws solids and lines with a PyBullet engine, reusing its bodies from frame to frame."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         engine.configureDebugVisualizer(engine.COV_ENABLE_GUI, 0)
@@ -71,7 +81,7 @@ class Window:
         self._lines: list[int] = []
 
     def aim(self, eye: Any, target: Any) -> None:
-        """This camera sees 90° from top to bottom, so it stands nearer than the others."""
+        """Place the camera. It sees 90° from top to bottom, so it stands nearer than the page's."""
         distance = math.dist(eye, target)
         pitch = -math.degrees(math.asin((eye[2] - target[2]) / distance))
         self._engine.resetDebugVisualizerCamera(0.4 * distance, 0, pitch, target)
@@ -79,7 +89,7 @@ class Window:
     def show(self, parts: list) -> None:
         engine, spare, self._bodies = self._engine, self._bodies, {}
         engine.configureDebugVisualizer(engine.COV_ENABLE_RENDERING, 0)
-        for solid in [it for it in parts if isinstance(it, Solid)]:
+        for solid in [part for part in parts if isinstance(part, Solid)]:
             body = spare[solid[:3]].pop() if spare.get(solid[:3]) else self._build(solid)
             engine.resetBasePositionAndOrientation(body, solid.position, solid.rotation)
             self._bodies.setdefault(solid[:3], []).append(body)
@@ -87,10 +97,10 @@ class Window:
             engine.removeBody(body)
         lines = [
             (*ends, colour / 255)
-            for it in parts
-            if isinstance(it, Lines) and it.width
+            for part in parts
+            if isinstance(part, Lines) and part.width
             for ends, colour in zip(
-                it.points, np.resize(it.colour, (len(it.points), 3)), strict=True
+                part.points, np.resize(part.colour, (len(part.points), 3)), strict=True
             )
         ]
         old_lines, self._lines = self._lines, []

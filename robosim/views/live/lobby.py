@@ -14,9 +14,9 @@ from robosim import palette
 from robosim.arrays import Data
 from robosim.client.introduction import own_name
 from robosim.client.private import Access
+from robosim.client.processes import Link
 from robosim.client.protocol import LONGEST_HOLD
 from robosim.text import one_line
-from robosim.training.child import Link
 from robosim.views.live.controls import Controls, Markup, Slot, css, hint, tag
 from robosim.views.live.display_tab import FOLLOW, FULL
 from robosim.views.live.page import open_page
@@ -259,6 +259,6 @@ def serve_page(link: Link, address: str, key: str, keys: Path | None, port: int)
     with open_page(port) as page, Access(address, keys) as access:
         access.client.timeout = 150  # a world's worker may be slow over someone else's request
         monitor = Monitor(Viewer(page, access.client, FULL), key)
-        link.send("serving", page.url)
+        link.send(page.url)
         while True:
             monitor.tick()

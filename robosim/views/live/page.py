@@ -112,6 +112,7 @@ class Delivery:
 
 LOOPBACK = "127.0.0.1"
 LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
+STOPPING_SECONDS = 15.0
 RELOAD_SECONDS = 10.0  # with no tab open for longer than this, the page has gone
 NO_SECRET = (
     "This address lacks the page's secret, or has one from an earlier run.\n"
@@ -173,8 +174,7 @@ def open_page(port: int) -> Iterator[Page]:
 
         return serve(*arguments, process_request=check, **options)
 
-    rich.reconfigure(quiet=True)  # viser prints its banners through rich's shared console
-    with patch.object(sockets, "serve", guarded_serve):
+    with _no_banners(), patch.object(sockets, "serve", guarded_serve):
         page = Page(LOOPBACK, port, label="robosim", verbose=False)
     page._websock_server.unregister_handler(_messages.ShareUrlRequest)
     page.secret = secret
@@ -187,4 +187,19 @@ def open_page(port: int) -> Iterator[Page]:
     try:
         yield page
     finally:
-        page.stop()
+        thread = page._websock_server._server_thread
+        with _no_banners():
+            page.stop()
+            assert thread
+            thread.join(STOPPING_SECONDS)  # it has the last word
+
+
+@contextmanager
+def _no_banners() -> Iterator[None]:
+    """viser prints through rich's shared console, which the user's program may want as well."""
+    console = rich.get_console()
+    console.quiet = True
+    try:
+        yield
+    finally:
+        console.quiet = False

@@ -11,6 +11,7 @@ import numpy as np
 from robosim import palette
 from robosim.arrays import Data, Floats
 from robosim.views.curves import Series
+from robosim.views.live.messages import News, Started
 from robosim.views.live.parameters_tab import LETTERS
 from robosim.world.formulas import VARIABLES, has_formula
 from robosim.world.kind import kind_named
@@ -33,20 +34,20 @@ class Setting(NamedTuple):
 Settings = dict[str, Setting]
 
 
-def settings_of(facts: Data) -> Settings:
-    """Take what a controller's process says of its run."""
-    scene, written, controller = facts["scene"], facts["written"], facts["controller"]
+def settings_of(started: Started) -> Settings:
+    """Return all that a try started from: its parameters, its budget and its scene's keys."""
+    scene, written = started.scene, started.written
     kind, settings = kind_named(scene["kind"]), Settings()
-    for key, value in dotted(_schedules_in_words(facts["parameters"])).items():
-        if key not in facts["unused"]:
-            settings[key] = Setting(label_of(key), value, controller)
-    general = dotted(facts["budget"]) | {"seed": facts["seed"], "tables": facts["reused"]}
+    for key, value in dotted(_schedules_in_words(started.parameters)).items():
+        if key not in started.unused:
+            settings[key] = Setting(label_of(key), value, started.controller)
+    general = dotted(started.budget) | {"seed": started.seed, "tables": started.reused}
     general |= dotted({VARIABLES: written.get(VARIABLES, {})})
     settings |= {key: Setting(key, value) for key, value in general.items()}
 
-    labels = {it.key: it.label[0].lower() + it.label[1:] for it in reversed(kind.editable)}
+    labels = {key.key: key.label[0].lower() + key.label[1:] for key in reversed(kind.editable)}
     train = written.get("train", {})
-    overlay = {key: it for key, it in train.items() if key in scene["train"]}
+    overlay = {key: value for key, value in train.items() if key in scene["train"]}
     for suffix, keys, formulas in (
         ("", merged(scene, scene["train"]), dotted(merged(written, overlay))),
         (TEST, scene, dotted(written)),
@@ -55,9 +56,8 @@ def settings_of(facts: Data) -> Settings:
             if key.partition(".")[0] not in UNSAID:
                 formula = formulas[key] if has_formula(formulas.get(key)) else None
                 name, comma, unit = labels.get(key, key).partition(", ")
-                settings[f"scene.{key}{suffix}"] = Setting(
-                    f"{name}{suffix}{comma}{unit}", value, formula=formula
-                )
+                label = f"{name}{suffix}{comma}{unit}"
+                settings[f"scene.{key}{suffix}"] = Setting(label, value, formula=formula)
     return settings
 
 
@@ -184,6 +184,11 @@ class Try:
             (letter, episode, "; ".join(_change(*it) for it in changes.items()))
             for letter, (episode, changes) in zip(ascii_lowercase, groups, strict=False)
         ]
+
+    def take(self, news: News) -> None:
+        self.add(news.rows)
+        self.steps, self.seconds, self.share = news.steps, news.seconds, news.share
+        self.marks, self.tests, self.practice = news.marks, news.tests, news.practice
 
     def add(self, rows: Floats) -> None:
         """Take a row of return, steps and success (NaN for practice) for each new episode."""

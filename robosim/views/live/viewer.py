@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
@@ -22,6 +23,9 @@ from robosim.views.live.values_tab import ValuesTab
 from robosim.views.live.viewport import ROOT, Viewport
 from robosim.world.looks import Looks, Snapshot, looks_of
 
+if TYPE_CHECKING:
+    from robosim.views.live.bullet_window import BulletWindow
+
 PANEL_WIDTH = 404  # pixels
 FOLLOW_SECONDS = 20.0  # of following, before learning goes to full speed
 WAIT_SECONDS = 10.0  # the longest that the first steps wait for someone to see them
@@ -30,7 +34,10 @@ LAST = 1e9  # an order in the panel
 
 
 class Viewer:
-    def __init__(self, page: Page, client: Client, pace: str) -> None:
+    def __init__(
+        self, page: Page, client: Client, pace: str, window: "BulletWindow | None" = None
+    ) -> None:
+        self._window = window
         self.page, self.client, gui = page, client, page.gui
         self.controls, self.player = Controls(), Player(client, pace != FULL)
         self.pace = self.player.pace
@@ -147,6 +154,8 @@ class Viewer:
                 self._draw_panel()
                 if snapshot and looks:
                     self._draw_timeline(looks, snapshot)
+        if snapshot and looks and self._window:
+            self._window.show(looks, self.playback.after.look)
         return snapshot
 
     def _display(self, feed: Feed) -> None:

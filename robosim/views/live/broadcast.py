@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -20,6 +19,7 @@ from robosim.learning.parameters import Parameters, Ramp
 from robosim.training.loop import EnvBatch
 from robosim.training.plan import retuned
 from robosim.training.progress import Progress
+from robosim.views.narration import narrator_for
 from robosim.world.overlay import nested
 
 INTERVAL = 0.3  # seconds between tables
@@ -29,27 +29,20 @@ MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
 MOST_NOTES = 500  # in one message
 # Notes that belong with the robot's every step. The rest are sent only as they now stand.
 FLEETING = (
-    "option",
-    "option_number",
-    "subgoal",
-    "belief",
-    "particles",
-    "state",
-    "values",
-    "choice",
-    "firing",
+    *("option", "option_number", "subgoal", "belief", "particles"),
+    *("state", "values", "choice", "firing"),
 )
 
 
 class Broadcast:
-    """A training listener. It sends nothing until a reply says that the world is watched.
+    """A training listener that publishes a controller's table and notes to the service.
 
-    While the viewer sets the pace, it sends each step explained, once the next has been chosen.
+    It sends nothing until a reply says that the world is watched. While the viewer sets the pace,
+    it sends each step explained, once the next has been chosen.
     """
 
-    def __init__(self, progress: Progress, narrator_for: Callable[[Controller], Any]) -> None:
-        """`narrator_for` is that of views/narration.py, which puts a controller into words."""
-        self._progress, self._narrator_for = progress, narrator_for
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
         self._narrator: Any = None  # of the watched batch's controller
         self._batch: EnvBatch | None = None
         self._due = 0.0
@@ -79,7 +72,7 @@ class Broadcast:
             self._notes.append((batch.reply["watched"], kept))
 
     def publish(self) -> None:
-        """Also call this while a step is held, so that a paused run can still be tuned."""
+        """Send what is known, and take any changes. Call this during a pause too, for tuning."""
         batch, progress = self._batch, self._progress
         if batch is None or self._sending or batch.world not in batch.world.client.worlds:
             return
@@ -96,7 +89,7 @@ class Broadcast:
 
     def _watch(self, batch: EnvBatch) -> None:
         self._explain(False)
-        self._batch, self._narrator = batch, self._narrator_for(batch.controller)
+        self._batch, self._narrator = batch, narrator_for(batch.controller)
 
     def _explain(self, wanted: bool) -> None:
         if self._account and not wanted:
@@ -109,7 +102,7 @@ class Broadcast:
         assert self._account
         if slices := self._slices_now():
             row = slices.state_of(slices.pairs[0], view.observation)
-            self._account.choices = [replace(it, row=row) for it in self._account.choices]
+            self._account.choices = [replace(choice, row=row) for choice in self._account.choices]
         self.publish()
 
     def _slices_now(self) -> Any:
@@ -122,7 +115,7 @@ class Broadcast:
     def _notes_now(self) -> Data:
         notes = self._narrator.notes()
         if slices := self._slices_now():  # the traces are on tiles, which are not drawn
-            notes = {key: it for key, it in notes.items() if key != "traces"}
+            notes = {key: value for key, value in notes.items() if key != "traces"}
             notes |= slices.notes(slices.pairs[0])
         return notes
 
@@ -143,9 +136,8 @@ class Broadcast:
         }
         for key, setting in settings.items():
             if key.endswith("epsilon"):
-                insight["epsilon"] = min(
-                    1.0, controller.now(msgspec.convert(setting, float | Ramp))
-                )
+                epsilon = controller.now(msgspec.convert(setting, float | Ramp))
+                insight["epsilon"] = min(1.0, epsilon)
         if self._errors and controller.learning:
             error = float(np.abs(np.concatenate(self._errors)).mean())
             self._has_errors |= error > 0
@@ -181,15 +173,18 @@ def _table_of(narrator: Any, slices: Any, masks: bool) -> Data:
         if visits is not None and visits.shape == q.shape:
             table["visited"] = visits[0] > 0 if masks else visits[0].any(axis=1)
         return table if q[0].size <= MAX_ENTRIES else {}
-    for title, abstraction, values, counts, choices in (
-        [shown] if shown else narrator.table_views()[:1]
-    ):
-        table = {"q": values, "visited": None if counts is None else counts.any(axis=1)}
-        own = abstraction.axes * (abstraction.declaration != controller.spec.abstraction)
-        if (
-            values.size <= MAX_ENTRIES
-            and max([len(choices), *(it.count for it in own)]) <= MOST_NAMES
-        ):
-            axes = [(it.axis.label, [it.words(n) for n in range(it.count)]) for it in own]
-            return {**table, "axes": axes, "choices": choices, "title": title}
-    return {}
+    if not (shown := shown or next(iter(narrator.table_views()), None)):
+        return {}
+    title, abstraction, values, counts, choices = shown
+    # The viewer already has the axes of the scene's own abstraction.
+    axes = () if abstraction.declaration == controller.spec.abstraction else abstraction.axes
+    most_names = max([len(choices), *(bins.count for bins in axes)])
+    if values.size > MAX_ENTRIES or most_names > MOST_NAMES:
+        return {}
+    return {
+        "q": values,
+        "visited": None if counts is None else counts.any(axis=1),
+        "axes": [(bins.axis.label, [*map(bins.words, range(bins.count))]) for bins in axes],
+        "choices": choices,
+        "title": title,
+    }

@@ -1,16 +1,18 @@
 """From what a person picks, types and clicks on the page, to the next try."""
 
-import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from viser import Icon
+
+from robosim import plugins
 from robosim.arrays import Data
-from robosim.cli.output import say
-from robosim.cli.trial import Trial
 from robosim.errors import BadInput
-from robosim.views.live.pickers import Pickers
-from robosim.views.live.scene_editor import SceneEditor, SceneKeys
+from robosim.text import printable
+from robosim.views.live.messages import Started, Trial
+from robosim.views.live.scene_editor import SceneEditor, SceneForm
 from robosim.views.live.viewer import Viewer
 from robosim.world.kind import kind_named
 from robosim.world.loader import catalogue, load_scene
@@ -20,8 +22,29 @@ KEPT_KEYS = ("steps", "episodes", "copies", "as", "variables")  # by another con
 CHANGING = "The scene is being changed. Try again in a moment."
 
 
-class Choosing:
-    """Choices add up until a try that has them all has started, or has been refused.
+class Picker:
+    """A list of scenes or of controllers. It gives only names, so the page never gives a path."""
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        label: str,
+        names: Iterable[str],
+        pick: Callable[[str], None],
+        order: int,
+    ) -> None:
+        self._names = {name: name for name in names}  # by what is shown
+        self._list: Any = viewer.page.gui.add_dropdown(label, list(self._names), order=order)
+        viewer.controls.on_value(self._list, str, lambda shown: pick(self._names[shown]))
+
+    def show(self, name: str) -> None:
+        """One that the command named stays on the list, so that a person can go back to it."""
+        self._names[printable(name)] = name
+        self._list.options, self._list.value = list(self._names), printable(name)
+
+
+class NextTry:
+    """A person's choices, which add up until a try that has them all has started or been refused.
 
     `ask` starts a try, and `put_off` stops any that is starting and returns whether one was.
     """
@@ -32,27 +55,35 @@ class Choosing:
         first: Trial,
         ask: Callable[[Trial], None],
         put_off: Callable[[], bool],
+        folder: Path,
+        say: Callable[[str], None],
     ) -> None:
         self._viewer, self._ask, self._put_off = viewer, ask, put_off
         self._first = self._running = self._picked = first.again()
-        self._facts: Data = {}
-        self._own_controller = ""  # the name of the first try's
+        self._first_name = self._running_name = ""  # of those tries' controllers
         self._fields: Data = {}  # as they were typed
         self._keys: Data = {}  # that they come to, and any others
-        self._pickers = Pickers(viewer, self._pick_scene, self._pick_controller, self.restart)
+        gui, controllers = viewer.page.gui, sorted(plugins.names("controller"))
+        with viewer.display_tab:
+            self._scenes = Picker(viewer, "Scene", catalogue(), self._pick_scene, -3)
+            self._controllers = Picker(viewer, "Controller", controllers, self._pick_controller, -2)
+            again = gui.add_button(
+                "Restart from scratch", icon=Icon.REFRESH, color="gray", order=-1
+            )
+        viewer.controls.on_click(again, self.restart)
         with viewer.parameters_tab:
-            self._form = SceneKeys(viewer.page.gui, viewer.controls, self._apply)
-        self._editor = SceneEditor(viewer, self._before_edit, _tell_of_file)
+            self._form = SceneForm(gui, viewer.controls, self._apply)
+        self._editor = SceneEditor(viewer, self._before_edit, folder, say)
 
-    def started(self, trial: Trial, facts: Data) -> None:
-        same = trial.source == self._running.source
-        if not (same and trial.controller == self._running.controller):
+    def started(self, trial: Trial, started: Started) -> None:
+        same_scene = trial.source == self._running.source
+        if not (same_scene and trial.controller == self._running.controller):
             self._viewer.tuned.clear()
         with self._viewer.parameters_tab:
-            self._form.show(facts, self._fields if same else None)
-        self._editor.show(facts, same and not self._fields)
-        self._running, self._facts = trial.again(), facts
-        self._own_controller = self._own_controller or facts["controller"]
+            self._form.show(started, self._fields if same_scene else None)
+        self._editor.show(started, same_scene and not self._fields)
+        self._running, self._running_name = trial.again(), started.controller
+        self._first_name = self._first_name or started.controller
         self._forget()
 
     def refused(self, reason: str) -> None:
@@ -66,18 +97,22 @@ class Choosing:
             self.restart()
 
     def restart(self, keys: Data | None = None, reuse: Path | None = None) -> None:
+        """Ask for a try with all the choices so far, and with these dotted keys too."""
         trial, running = self._picked, self._running
         self._keys |= keys or {}
         changes = self._editor.keys | self._keys if trial.source == running.source else {}
         if (trial.source, trial.controller) == (running.source, running.controller):
             changes |= self._viewer.tuned
-        kept = {key: it for key, it in trial.keys.items() if not (reuse and key == "initial_value")}
+        kept = dict(trial.keys)
+        if reuse:
+            kept.pop("initial_value", None)
         self._editor.sent()
         self._ask(replace(trial, keys=merged(kept, undotted(changes)), reuse=reuse))
 
     def _forget(self) -> None:
         self._picked, self._fields, self._keys = self._running, {}, {}
-        self._pickers.show(self._running.source, self._facts["controller"])
+        self._scenes.show(self._running.source)
+        self._controllers.show(self._running_name)
 
     def _apply(self, fields: Data) -> None:
         if self._picked.source != self._running.source:
@@ -92,7 +127,7 @@ class Choosing:
         self.restart(keys)
 
     def _before_edit(self) -> bool:
-        """The picture must be of the layout that is to come."""
+        """Refuse an edit unless the picture is of the layout that is to come."""
         scene = self._editor.scene
         reshaped = self._fields.keys() & kind_named(scene["kind"]).Editor.measured(scene)
         if self._picked.source != self._running.source or reshaped:
@@ -103,25 +138,23 @@ class Choosing:
         first = self._picked = self._first
         if name != first.source or name in catalogue():
             # The command's engine may be the only one that this machine has.
-            engine = "engine" in first.keys and hasattr(load_scene(name), "engine")
-            keys = {"engine": first.keys["engine"]} if engine else {}
-            self._picked = replace(first, source=name, controller=None, keys=keys)
+            has_engine = "engine" in first.keys and hasattr(load_scene(name), "engine")
+            keys = {"engine": first.keys["engine"]} if has_engine else {}
+            self._picked = replace(
+                first, source=name, controller=None, keys=keys, reward=None, features=None
+            )
         self._fields, self._keys = {}, {}
         self.restart()
 
     def _pick_controller(self, name: str) -> None:
-        trial, kept = self._picked, [*self._facts["scene"], *KEPT_KEYS]
-        choice: str | None = name
-        if name == self._own_controller and name.lower().endswith(".py"):
+        trial, kept = self._picked, [*self._editor.scene, *KEPT_KEYS]
+        choice: str | type | None = name
+        if name == self._first_name and name not in plugins.names("controller"):
             choice = self._first.controller
             if not choice and trial.source != self._first.source:
                 self.refused(f"{name} belongs to {self._first.source}; pick that scene first.")
                 return
         keys = {key: value for key, value in trial.keys.items() if key in kept}
         self._picked = replace(trial, controller=choice, keys=keys)
-        self._keys = {key: it for key, it in self._keys.items() if key.partition(".")[0] in kept}
+        self._keys = {key: value for key, value in self._keys.items() if key.split(".")[0] in kept}
         self.restart()
-
-
-def _tell_of_file(path: Path) -> None:
-    say(f"The scene is saved. To learn it: robosim watch {shlex.quote(str(path))}")

@@ -1,0 +1,157 @@
+"""`robosim.serve` and `robosim.keygen`: a service for other programs, and its keys."""
+
+import atexit
+import shlex
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from robosim.api.arguments import Place, path_of, refuse, whole
+from robosim.api.console import on_stop, say
+from robosim.api.results import Result
+from robosim.api.watching import PORT, check_browser, open_in_browser
+from robosim.client.private import ServiceOptions, ServiceProcess
+from robosim.client.processes import Child
+from robosim.errors import BadInput, Failure
+
+
+def serve(
+    bind: str = ServiceOptions.bind,
+    *,
+    scenes: Place | None = None,
+    gym: str | Iterable[str] = (),
+    keys: Place | None = None,
+    workers: int = ServiceOptions.workers,
+    max_worlds: int = ServiceOptions.max_worlds,
+    max_memory: int = ServiceOptions.max_memory,
+    patience: int = ServiceOptions.patience,
+    grace: int = ServiceOptions.grace,
+    watch: bool = False,
+    port: int | None = None,
+    browser: bool | None = None,
+) -> "Server":
+    """Serve worlds from a process of its own, and return as soon as it is listening.
+
+    The arguments are the flags of `robosim serve`.
+    """
+    _check_page(watch, port, browser)
+    options = ServiceOptions(
+        bind,
+        scenes=path_of(scenes) if scenes else None,
+        gym=(gym,) if isinstance(gym, str) else tuple(gym),
+        keys=path_of(keys) if keys else None,
+        workers=whole("workers", workers, 1),
+        max_worlds=whole("max_worlds", max_worlds, 1),
+        max_memory=whole("max_memory", max_memory, 1),
+        patience=whole("patience", patience, 1),
+        grace=whole("grace", grace, 1),
+    )
+    with ExitStack() as stack:
+        service = stack.enter_context(ServiceProcess(options))
+        address = service.address
+        url = _open_lobby(stack, address, options, port, browser) if watch else None
+        return Server(service, url, stack.pop_all())
+
+
+class Server:
+    """A service, which runs until it is stopped, its `with` block ends, or Python does."""
+
+    def __init__(self, service: ServiceProcess, url: str | None, stack: ExitStack) -> None:
+        self.address = service.address
+        self.url = url  # of the lobby's page, with `watch`
+        self._service, self._stack, self._stopped = service, stack, False
+        atexit.register(self.stop)
+
+    def wait(self) -> None:
+        """Wait until the service is stopped, as it is by Ctrl-C."""
+        try:
+            self._service.process.wait()
+            if not self._stopped:
+                self._service.check()
+        finally:
+            self.stop()
+
+    def stop(self) -> None:
+        """Close every world, and the port."""
+        self._stopped = True
+        self._stack.close()
+        atexit.unregister(self.stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        page = f", with its page at {self.url}" if self.url else ""
+        return "<Server stopped>" if self._stopped else f"<Server {self.address}{page}>"
+
+
+def serve_here(
+    options: ServiceOptions,
+    watch: bool,
+    port: int | None,
+    browser: bool | None,
+    announce: Callable[[str], None],
+) -> None:
+    """Be the service until Ctrl-C, as the command is, so that its process is the one to signal."""
+    from robosim.service.main import open_service
+
+    _check_page(watch, port, browser)
+    service, stopped = open_service(options), threading.Event()
+    with on_stop(stopped.set), ExitStack() as stack:
+        announce(f"robosim is serving at {service.port.address}")
+        if watch:
+            url = _open_lobby(stack, service.port.address, options, port, browser)
+            announce(f"The live view is at {url}")
+        service.run(stopped.is_set)
+
+
+def _check_page(watch: bool, port: int | None, browser: bool | None) -> None:
+    if not watch:
+        refuse("there is no page without --watch", port=port, browser=browser)
+    check_browser(browser)
+
+
+def _open_lobby(
+    stack: ExitStack, address: str, options: ServiceOptions, port: int | None, browser: bool | None
+) -> str:
+    """Show a service's worlds from a process that ends with the stack. Return the page's URL."""
+    port = PORT if port is None else whole("port", port, 0, 65535)
+    child = stack.enter_context(
+        Child(
+            "robosim.views.live.lobby:serve_page", address, options.operator_key, options.keys, port
+        )
+    )
+    url = child.expect(str)
+
+    def tell_of_failure() -> None:
+        if isinstance(last := child.receive(), Failure):
+            say(f"robosim: the page has failed, but the service goes on: {last}")
+
+    threading.Thread(target=tell_of_failure, daemon=True).start()
+    if browser is not False:
+        open_in_browser(url)
+    return url
+
+
+def keygen(folder: Place = "keys", clients: str | Iterable[str] = ()) -> Result:
+    """Make keys for serving across machines, or add clients to them. The first is `guest`."""
+    from robosim.client.keys import ALLOWED, SERVICE_SECRET, make_keys
+
+    path, names = path_of(folder), [clients] if isinstance(clients, str) else list(clients)
+    if not names and (path / SERVICE_SECRET).exists():
+        raise BadInput(f"{path} has keys already, which are kept; --client NAME adds a client")
+    homes = [str(home) for home in make_keys(path, names or ["guest"])]
+    listed = "".join(f"  {home}\n" for home in homes)
+    words = (
+        f"Keep {path} to yourself, and serve with it:\n"
+        f"  robosim serve --bind tcp://0.0.0.0:5555 --keys {shlex.quote(str(path))}\n"
+        f"Give each client its own folder, in private:\n{listed}"
+        f"  robosim train arena --connect tcp://HOST:5555 --keys {Path(homes[0]).name}\n"
+        f"To shut a client out, delete its file in {path / ALLOWED}."
+    )
+    return Result({"keys": str(path), "clients": homes}, words)

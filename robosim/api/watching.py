@@ -1,0 +1,290 @@
+"""`robosim.watch`: a scene is learned, or a run is played, on a page in the browser.
+
+This loads little, so that the service and the controller's process start while the page loads.
+"""
+
+import atexit
+import html
+import os
+import pickle
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
+
+from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, refuse, typed, whole
+from robosim.api.console import Interrupted, resume_command, say
+from robosim.api.results import Result
+from robosim.client.private import Access
+from robosim.client.processes import Child
+from robosim.errors import BadInput, Failure
+
+if TYPE_CHECKING:
+    from robosim.api.run import Run
+    from robosim.views.live.messages import Reached, Trial
+
+PORT = 8080
+KEPT_SECONDS = 60.0  # for the browser to start
+NO_DISPLAY = (
+    "--gui: there is no display to open a window on; leave it out, and watch in the browser"
+)
+
+
+def watch(
+    scene: Place = "arena",
+    controller: Place | type | None = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    copies: int | None = None,
+    seed: int | None = None,
+    settings: Settings = None,
+    reward: Callable | None = None,
+    features: Mapping[str, Any] | None = None,
+    out: Place | None = None,
+    resume: bool = False,
+    reuse: Place | None = None,
+    report: bool | None = None,
+    port: int = PORT,
+    browser: bool | None = None,
+    gui: bool = False,
+    connect: str | None = None,
+    keys: Place | None = None,
+    on_result: Callable[[Result], None] | None = None,
+) -> "Watch":
+    """Learn a scene, or play a run, on a live page. Return as soon as the page is open.
+
+    The arguments are the flags of `robosim watch`, and mean what they do for `train`. The
+    controller works in another process, so a class or function must be in a module that can be
+    imported. `on_result` is called, from another thread, with each try's result.
+    """
+    if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise BadInput(NO_DISPLAY)
+    check_browser(browser)
+    if not isinstance(source := typed(scene), str):
+        raise BadInput("scene: give a name, a file or a run's folder")
+    with ExitStack() as stack:
+        access = stack.enter_context(reach(connect, keys))
+        from robosim.views.live.messages import Trial
+        from robosim.world.stored import is_run
+
+        budget = {"steps": steps, "episodes": episodes, "copies": copies}
+        trial = Trial(
+            source,
+            os.fspath(controller) if isinstance(controller, os.PathLike) else controller,
+            keys_from(settings, **budget),
+            seed=None if seed is None else whole("seed", seed),
+            out=path_of(out) if out else None,
+            resume=resume,
+            report=report is not False,
+            reuse=path_of(reuse) if reuse else None,
+            reward=reward,
+            features=features,
+            connect=connect,
+            learning=resume or not is_run(Path(source)),
+        )
+        if not trial.learning:
+            reason = f"{source} is a run, which is only played; add --resume to go on learning"
+            refuse(reason, **budget, out=out, reuse=reuse, report=report or None)
+        port, key_folder = whole("port", port, 0, 65535), path_of(keys) if keys else None
+        live = Watch(stack, access, trial, key_folder, port, gui, on_result)
+    if live.attended if browser is None else browser:
+        open_in_browser(live.url)
+    return live
+
+
+class Watch:
+    """A live page, which stays open until it is stopped, its `with` block ends, or Python does."""
+
+    def __init__(
+        self,
+        stack: ExitStack,
+        access: Access,
+        trial: "Trial",
+        keys: Path | None,
+        port: int,
+        gui: bool,
+        on_result: Callable[[Result], None] | None,
+    ) -> None:
+        """Open the page, and leave it to a thread, which closes the `stack` when it ends."""
+        self.result: Result | None = None  # the latest that a try has given, as for --json
+        at_a_prompt = bool(sys.stdin and sys.stdin.isatty()) or "ipykernel" in sys.modules
+        self.attended = at_a_prompt or not trial.learning
+        self._folder, self._keys, self._on_result = Path.cwd(), keys, on_result
+        self._error: Exception | None = None
+        self._stopping, self._skipping, self._ended = (threading.Event() for _ in range(3))
+        variables = _variables_for_code(trial)
+
+        def start(trial: "Trial") -> Child:
+            arguments = "robosim.api.controller_process:main", access.address, keys, trial
+            return Child(*arguments, folder=self._folder, **variables)
+
+        window = None
+        if gui:
+            from robosim.views.live.bullet_window import BulletWindow
+
+            window = stack.enter_context(BulletWindow())
+        child = stack.enter_context(start(trial))
+        try:
+            from robosim.views.live.page import open_page
+        except ImportError as error:
+            raise Failure(f"the live view needs viser, which cannot be imported: {error}") from None
+        from robosim.views.live.display_tab import FOLLOW_FIRST, FULL
+        from robosim.views.live.messages import Started
+        from robosim.views.live.session import Owner, Session
+        from robosim.views.live.viewer import Viewer
+
+        started = child.expect(Started)
+        page = stack.enter_context(open_page(port))
+        self.url = page.url
+        viewer = Viewer(page, access.client, FOLLOW_FIRST if at_a_prompt else FULL, window)
+        to_resume = partial(resume_command, "watch", connect=trial.connect, keys=keys)
+        owner = Owner(start, say, self._take_result, to_resume, self._folder, self.attended)
+        self._session = Session(viewer, owner, child, trial, started)
+        self.finished = self._session.finished  # nothing learns, and each try has given its result
+        stack.callback(self._session.close)
+        threading.Thread(target=self._keep_open, args=(stack.pop_all(),), daemon=True).start()
+        atexit.register(self.stop)
+
+    @property
+    def run(self) -> "Run":
+        """The latest try, as it was last saved."""
+        from robosim.api.run import load
+
+        job = self._session.latest
+        assert job.started
+        trial, functions = job.trial, {"reward": job.trial.reward, "features": job.trial.features}
+        return load(
+            self._folder / job.started.folder,
+            controller=trial.controller if isinstance(trial.controller, type) else None,
+            connect=trial.connect,
+            keys=self._keys,
+            **functions,
+        )
+
+    def wait(self) -> "Run":
+        """Wait until the latest try has learned and been tested, and return its run.
+
+        The page stays open. Ctrl-C closes it, saves the run, and raises `Interrupted`.
+        """
+        try:
+            self._wait_until(lambda: self.finished or bool(self._session.failure))
+        except KeyboardInterrupt:
+            self.stop()
+            raise Interrupted((run := self.run).folder, run) from None
+        if self._session.failure:
+            raise self._session.failure
+        return self.run
+
+    def join(self) -> None:
+        """Wait as the command does: for Ctrl-C, or for the result if nobody is attending."""
+        while self.attended and not self._ended.is_set():
+            self._wait_until(lambda: not self.finished)
+            self._wait_until(lambda: self.finished)
+            if not self._ended.is_set():
+                say("The page goes on playing. Ctrl-C quits.")
+        self._wait_until(lambda: self.finished)
+
+    def stop(self) -> None:
+        """Close the page. A run that is learning is saved, and one that has learned is reported."""
+        self._stopping.set()
+        try:
+            self._ended.wait()
+        except KeyboardInterrupt:
+            self._skipping.set()
+            self._ended.wait()
+        atexit.unregister(self.stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<Watch {'closed' if self._ended.is_set() else self.url}>"
+
+    def _repr_html_(self) -> str:
+        return f'<a href="{self.url}" target="_blank">The live view</a>'
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not (condition() or self._ended.wait(0.05)):
+            pass
+        if self._error:
+            raise self._error
+
+    def _keep_open(self, stack: ExitStack) -> None:
+        session = self._session
+        try:
+            with stack:
+                while not self._stopping.is_set():
+                    session.tick()
+                    self.finished = session.finished
+                session.finish_reports(self._skipping.is_set)
+                self.finished = session.finished
+        except Exception as error:
+            self._error = error
+        finally:
+            self._ended.set()
+
+    def _take_result(self, reached: "Reached") -> None:
+        self.result = Result(reached.result, reached.words)
+        if self._on_result:
+            self._on_result(self.result)
+
+
+def _variables_for_code(trial: "Trial") -> dict[str, str]:
+    """Return the environment in which another process can import a trial's class and functions."""
+    given = {"controller": trial.controller, "reward": trial.reward, "features": trial.features}
+    code = {name: value for name, value in given.items() if not isinstance(value, str | None)}
+    for name, value in code.items():
+        try:
+            importable = b"__main__" not in pickle.dumps(value)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            importable = False
+        if not importable:
+            raise BadInput(
+                f"{name}: `watch` learns in another process, which cannot import a lambda or what "
+                "a script, a notebook or a function defines. Move it to the top level of a file "
+                "of its own, and import it from there; or use `train`, which takes it as it is"
+            )
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))} if code else {}
+
+
+def has_screen() -> bool:
+    """Without one, Python would fall back on a text browser that takes over the terminal."""
+    return sys.platform != "linux" or any(
+        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    )
+
+
+def check_browser(wanted: bool | None) -> None:
+    if wanted and not has_screen():
+        raise BadInput("--browser: there is no display to open it on")
+
+
+def open_in_browser(url: str) -> None:
+    """Open a page, if there is a screen, without showing its secret to the machine's other users.
+
+    Anyone can read a command line, so the browser is given a private file that leads on. That is
+    in the home folder, since a browser from a snap can read neither /tmp nor a hidden one.
+    """
+
+    def lead_on() -> None:
+        home = os.path.expanduser("~")
+        place = home if os.access(home, os.W_OK) else None
+        with TemporaryDirectory(prefix="robosim-opening-", dir=place) as folder:
+            page, link = Path(folder).resolve() / "open.html", html.escape(url)
+            refresh = f'<meta http-equiv="refresh" content="0;url={link}">'
+            page.write_text(f'{refresh}<a href="{link}">robosim</a>', "utf-8")
+            webbrowser.open(page.as_uri())
+            time.sleep(KEPT_SECONDS)
+
+    if has_screen():
+        threading.Thread(target=lead_on, daemon=True).start()

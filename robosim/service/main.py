@@ -1,0 +1,71 @@
+"""Starts a service. This loads little, so that the workers' libraries can begin to load at once."""
+
+import gc
+import multiprocessing
+import multiprocessing.forkserver
+import multiprocessing.util
+import os
+import signal
+import socket
+import tempfile
+from typing import TYPE_CHECKING
+
+import zmq
+
+from robosim.client.private import ServiceOptions
+from robosim.client.processes import Link
+
+if TYPE_CHECKING:
+    from robosim.service.server import Service
+
+LONGEST_FOLDER = 64  # bytes. A socket's path has at most 103, and the fork server adds 32
+
+
+def open_service(options: ServiceOptions) -> "Service":
+    """Return a service that is listening, and has yet to be run."""
+    _start_fork_server()
+    from robosim.service.admission import Limits, Offer
+    from robosim.service.port import ServicePort
+    from robosim.service.server import Service
+    from robosim.world.loader import note_typed
+
+    for name in options.gym:
+        note_typed(f"gym:{name}")
+    offer = Offer(options.scenes)
+    limits = Limits(
+        options.max_worlds, options.max_memory, options.workers, options.patience, options.grace
+    )
+    return Service(ServicePort(options.bind, options.keys), offer, limits, options.operator_key)
+
+
+def serve(link: Link, options: ServiceOptions) -> None:
+    """Be a `ServiceProcess`: tell the parent our address, and serve until we are interrupted."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # where Bullet writes its warnings
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    service = open_service(options)
+    # An interrupt writes to this socket, and so wakes the service from its poll.
+    alarm, woken = socket.socketpair()
+    alarm.setblocking(False)
+    signal.set_wakeup_fd(alarm.fileno(), warn_on_full_buffer=False)
+    service.poller.register(woken.fileno(), zmq.POLLIN)
+    link.send(service.port.address)
+    try:
+        service.run(lambda: False)
+    finally:
+        signal.set_wakeup_fd(-1)
+        gc.freeze()  # or Python would spend longer on leaving than the service does
+
+
+def _start_fork_server() -> None:
+    """Have workers forked from a process that has loaded preload.py, where the system can fork."""
+    # Workers need no threads, and must not import from the folder that the user is in.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PYTHONSAFEPATH="1")
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return
+    multiprocessing.set_start_method("forkserver", force=True)
+    multiprocessing.set_forkserver_preload(["robosim.service.preload"])
+    if len(os.fsencode(usual := tempfile.gettempdir())) > LONGEST_FOLDER:
+        tempfile.tempdir = "/tmp"
+        multiprocessing.util.get_temp_dir()  # made once, for this user alone, and remembered
+        tempfile.tempdir = usual
+    multiprocessing.forkserver.ensure_running()

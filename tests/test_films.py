@@ -133,7 +133,7 @@ def test_the_robot_is_large_and_stays_in_the_frame(client, scene, keys):
 def test_a_film_that_is_too_large_loses_frames_but_no_time(tmp_path, monkeypatch):
     monkeypatch.setattr(film, "MOST_BYTES", 40_000)
     noise = np.random.default_rng(0).integers(0, 256, (30, 50, 50, 3), np.uint8)
-    frames = [film.Frame(Image.fromarray(it), FRAME_SECONDS) for it in noise]
+    frames = [film.FilmFrame(Image.fromarray(it), FRAME_SECONDS) for it in noise]
     frames[10] = frames[10]._replace(seconds=PAUSE)
 
     film.write_frames(path := tmp_path / "film.gif", frames, [frames[0].picture])

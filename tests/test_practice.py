@@ -142,7 +142,7 @@ def test_a_resume_that_keeps_an_earlier_table_says_so_and_so_does_its_film(train
     run.resume(4000, settings={"gamma": 0.0, "alpha": 1.0})
     stages = []
     monkeypatch.setattr(film, "write_frames", lambda path, *_: path.write_bytes(b""))
-    monkeypatch.setattr(film, "Panel", spying(film.Panel, stages))
+    monkeypatch.setattr(film, "SidePanel", spying(film.SidePanel, stages))
     robosim.load(run.folder).film()
 
     assert f"keeps an earlier table, from step {learned:,}," in run.summary.words

@@ -19,11 +19,11 @@ from robosim.checking import checked
 from robosim.errors import BadInput
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.studies.answers import answers, exponent, growths
+from robosim.studies.answers import answers
 from robosim.studies.batches import _judge, batches_of, run_batch
 from robosim.studies.bootstrap import estimate
 from robosim.studies.cases import STUDIES, Study, cases_of, read_study
-from robosim.studies.findings import gather, judge
+from robosim.studies.findings import exponent, gather, growths, judge
 from robosim.studies.folder import StudyFolder
 from robosim.studies.measures import GreedyJudge
 from robosim.studies.workers import run_on_cluster

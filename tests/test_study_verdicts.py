@@ -121,6 +121,20 @@ def test_the_test_ranks_contenders_and_their_settings():
     assert last.startswith("Best training return: q-learning (epsilon 0.0).")
 
 
+def test_a_sweep_holds_the_other_parameters_where_the_test_found_them_best():
+    study, cases = design(vary={"epsilon": [0.0, 0.2], "alpha": [0.1, 0.5]}, points=1, seeds=5)
+    runs = []
+    for case in cases:
+        epsilon = np.full((5, 1), case.setting["epsilon"])
+        success = epsilon[:, 0] + case.setting["alpha"]
+        arrays = {f"curve/{name}": epsilon + 1 for name in ("steps", "episodes", "seconds")}
+        arrays |= {"curve/return": -epsilon, "test/0/success": success, "size": np.array(1)}
+        runs.append(gather(study, case, [(batches_of(study, case)[0], arrays)]))
+
+    said = {answer.name: answer for answer in answers(judge(study, runs))}
+    assert [table.rows[0][2].text for table in said["sensitivity"].tables] == ["70%", "70%"]
+
+
 def test_a_learner_that_arrives_once_and_late_is_not_the_steadiest():
     curves = {
         "sarsa": [[0] * 7 + [9] * 3] + [[0] * 10] * 4,

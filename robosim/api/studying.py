@@ -16,9 +16,8 @@ from robosim.arrays import Data
 from robosim.client.codec import plain
 from robosim.cores import cores
 from robosim.errors import BadInput, about
-from robosim.studies import batches as running
-from robosim.studies.answers import Table, answers
-from robosim.studies.batches import batches_of
+from robosim.studies.answers import Comparison, answers
+from robosim.studies.batches import Arrays, batches_of
 from robosim.studies.cases import Case, Study, cases_of, find_study, read_study, study_from
 from robosim.studies.findings import Runs, gather, judge
 from robosim.studies.folder import StudyFolder, write_sheets
@@ -70,20 +69,17 @@ def _interrupt() -> None:
 def _given_in_python(keys: Data) -> Study:
     """A person has written these keys, and may have put classes among them."""
     if isinstance(entries := keys.get("controllers"), list):
-        keys["controllers"] = [
-            it | {"controller": _findable(it.get("controller"))}
-            if isinstance(it, dict)
-            else _findable(it)
-            for it in entries
-        ]
+        keys["controllers"] = [*map(_findable, entries)]
     design = study_from(keys)
     for entry in design.scenes:
         typed(entry if isinstance(entry, str) else entry.scene)
     return design
 
 
-def _findable(controller: Any) -> str | None:
-    """Return the name or the file by which a worker, in another process, finds a controller."""
+def _findable(controller: Any) -> Any:
+    """Give a controller as the name or the file by which a worker, in another process, finds it."""
+    if isinstance(controller, dict):
+        return controller | {"controller": _findable(controller.get("controller"))}
     if not isinstance(choice := choice_of(controller), type):
         return choice
     if choice.__module__ != "__main__" and choice.__name__ == choice.__qualname__:
@@ -102,7 +98,7 @@ def run_all(
     """Return every case's runs, and how many of them the folder already had."""
     batches = {case: batches_of(study, case) for case in cases}
     distinct = {work.key: work for works in batches.values() for work in works}
-    results: dict[str, running.Result] = {
+    results: dict[str, Arrays | str] = {
         key: arrays for key, work in distinct.items() if (arrays := folder.load(work))
     }
     waiting = [work for key, work in distinct.items() if key not in results]
@@ -124,8 +120,8 @@ def run_all(
                 folder.save(work, result)
             finished += work.learners
             tell(finished / total, f"{finished:,} of {total:,} runs")
-    done = [gather(study, case, [(it, results[it.key]) for it in batches[case]]) for case in cases]
-    return done, reused
+    done = {case: [(work, results[work.key]) for work in batches[case]] for case in cases}
+    return [gather(study, case, done[case]) for case in cases], reused
 
 
 def conclude(study: Study, cases: list[Runs], folder: Path) -> tuple[Data, str]:
@@ -144,19 +140,19 @@ def conclude(study: Study, cases: list[Runs], folder: Path) -> tuple[Data, str]:
         "folder": str(folder),
         "cases": [_summary(runs) for runs in cases if runs.seeds],
     }
-    words = [part for it in said[:2] for part in (it.heading, *map(_in_text, it.tables))]
+    words = [part for each in said[:2] for part in (each.heading, *map(_in_text, each.tables))]
     return result, "\n\n".join([*words, *engines_in(findings), f"The report is in {page}"])
 
 
 def _summary(runs: Runs) -> Data:
     """JSON has no infinity, so a figure that is missing or never reached is null."""
     values = {figure: runs.estimate(figure).value for figure in runs.figures}
-    finite = {figure: it if math.isfinite(it) else None for figure, it in values.items()}
+    finite = {figure: value if math.isfinite(value) else None for figure, value in values.items()}
     case = runs.case
     return {"problem": case.problem, "contender": case.label, **case.engines, **finite}
 
 
-def _in_text(table: Table) -> str:
+def _in_text(table: Comparison) -> str:
     rows = [table.columns, *([cell.text for cell in row] for row in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [

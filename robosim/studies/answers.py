@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import combinations
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,224 +12,58 @@ import numpy as np
 from robosim.arrays import Data
 from robosim.learning.tabular import Tabular
 from robosim.studies.bootstrap import FEWEST_SEEDS, Estimate, band
-from robosim.studies.cases import Case, shown, titled
-from robosim.studies.findings import OF_TRAINING, Findings, Problem, Runs, best_of, ranking
+from robosim.studies.cases import Case, shown
+from robosim.studies.findings import (
+    OF_TRAINING,
+    Findings,
+    Line,
+    Problem,
+    Runs,
+    Trend,
+    best_of,
+    exponent,
+    growths,
+    ranking,
+    sweeps,
+)
 from robosim.studies.measures import CLOCKS, OF_EPISODES
 from robosim.world.schemas import data_of
 
-# JOINED: Estimates and comparisons in words.
-
+SHARES = ("success", "best_arm", "share")  # measures that are shown as percentages
+USUAL = (*OF_EPISODES, "reward", *CLOCKS)
 NOTHING = "–"
+CLOSE, BEHIND, NEVER = "Within the noise of it", "Clearly behind", "Never got there"
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     text: str
     interval: str = ""
 
 
-@dataclass(frozen=True)
-class Table:
+class Comparison(NamedTuple):
+    """A table with a row for each case, and what it shows."""
+
     title: str
     verdict: str
     columns: list[str]
     rows: list[list[Cell]]
 
 
-def number(value: float, share: bool = False) -> str:
-    if not math.isfinite(value):
-        return NOTHING if math.isnan(value) else "never" if value > 0 else "−∞"
-    if share:
-        return f"{value:.0%}" if value in (0, 1) or 0.1 <= value <= 0.9 else f"{value:.1%}"
-    text = f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{round(value, 9) + 0.0:.3g}"
-    return text.replace("-", "−")
+class Answer(NamedTuple):
+    """One section of the report."""
 
-
-def cell(estimate: Estimate, share: bool = False) -> Cell:
-    low, high = (number(end, share) for end in estimate.interval)
-    return Cell(number(estimate.value, share), f"{low} to {high}" if low != high else "")
-
-
-def count(runs: Runs, figure: str) -> Cell:
-    """Say how many runs a yes-or-no figure is false for."""
-    return Cell(f"{int((runs.figures[figure] == 0).sum()):,} of {len(runs.seeds):,}")
-
-
-def listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
-def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
-    """Name the best case, and say which others cannot be told from it."""
-    cases = [runs for runs in cases if runs.estimate(figure).runs]
-    if len(cases) < 2:
-        return ""
-    best = best_of(cases, figure, sign)
-    top, others = best.estimate(figure), [runs for runs in cases if runs is not best]
-    if math.isinf(top.value):
-        return "Most runs of every contender never got there."
-    if all(it.estimate(figure).value == top.value for it in others):
-        return f"{best_is}: all are equal."
-    never = [it.case.label for it in others if np.isinf(it.figures[figure]).all()]
-    others = [it for it in others if it.case.label not in never]
-    behind = [it.case.label for it in others if top.differs_from(it.estimate(figure))]
-    close = [it.case.label for it in others if it.case.label not in behind]
-    words = f"{best_is}: {best.case.label}."
-    if max(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
-        words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
-    groups = {"Within the noise of it": close, "Clearly behind": behind, "Never got there": never}
-    return words + "".join(f" {title}: {listed(it)}." for title, it in groups.items() if it)
-
-
-# JOINED: Variants of one scene: its entries in a study, and the values of its varied keys.
-
-
-def side_by_side(problems: list[Problem], tables: list[Table]) -> list[Table]:
-    """Given a table for each problem, return one for each scene."""
-    scenes = defaultdict(list)
-    for problem, table in zip(problems, tables, strict=True):
-        scenes[problem.cases[0].case.source].append((problem, table))
-    return [_joined(variants) for variants in scenes.values()]
-
-
-def own_worlds(problem: Problem) -> list[Data]:
-    """Return, for each contender on show, the scene keys in which they do not all agree."""
-    worlds = []
-    for runs in problem.shown:
-        keys = data_of(runs.case.plan.scene)
-        keys |= {f"train.{key}": it for key, it in keys.pop("train", {}).items() if key in keys}
-        worlds.append({key: it for key, it in keys.items() if "abstraction" not in key})
-    return [
-        {key: it for key, it in world.items() if any(other.get(key) != it for other in worlds)}
-        for world in worlds
-    ]
-
-
-def _joined(variants: list[tuple[Problem, Table]]) -> Table:
-    if len(variants) == 1:
-        return variants[0][1]
-    cases = [problem.cases[0].case for problem, _ in variants]
-    title, names = cases[0].plan.scene.name, [case.problem for case in cases]
-    if len({case.scene for case in cases}) == 1:
-        title, names = cases[0].scene, [shown(case.world)[1:-1] for case in cases]
-    columns = list(dict.fromkeys(column for _, table in variants for column in table.columns))
-    rows, verdicts = [], []
-    for name, (_, table) in zip(names, variants, strict=True):
-        verdicts += [f"{name}: {line}" for line in table.verdict.split("\n") if line]
-        for row in table.rows:
-            cells = dict(zip(table.columns, row, strict=True))
-            cells[""] = Cell(f"{name}: {row[0].text}")
-            rows.append([cells.get(column, Cell(NOTHING)) for column in columns])
-    return Table(title, "\n".join(verdicts), columns, rows)
-
-
-# JOINED: Cases that differ in one thing: a varied key, or the size of their problem.
-
-Line = list[tuple[Any, Runs]]  # each value of a key, and the case that has it
-
-
-@dataclass(frozen=True)
-class Trend:
-    title: str
-    key: str
-    lines: dict[str, Line]
-
-
-def sweeps(findings: Findings) -> list[Trend]:
-    """Vary one key at a time. A contender's other parameters stay at their best."""
-    trends: dict[tuple[str, str], dict[str, Line]] = defaultdict(lambda: defaultdict(list))
-    for problem in findings.problems:
-        for name in dict.fromkeys(runs.case.contender for runs in problem.cases):
-            own = [runs for runs in problem.cases if runs.case.contender == name]
-            best = best_of(own, "score", findings.sign()).case.setting
-            for key in best:
-                for runs in own:
-                    if _without(runs.case.setting, key) == _without(best, key):
-                        trends[problem.name, key][name].append((runs.case.setting[key], runs))
-        for runs in problem.shown:
-            case, name = runs.case, _name(runs, problem.shown is problem.cases)
-            for key, value in case.world.items():
-                title = titled(case.scene, _without(case.world, key))
-                trends[title, key][name].append((value, runs))
-    found = [Trend(title, key, dict(lines)) for (title, key), lines in trends.items()]
-    return [trend for trend in found if any(len(line) > 1 for line in trend.lines.values())]
-
-
-def growths(findings: Findings) -> list[Trend]:
-    """Line up problems of one kind by size, keeping apart those that differ in anything else."""
-    examples = [problem.cases[0] for problem in findings.problems]
-    sizing = {
-        key
-        for one, other in combinations(examples, 2)
-        if one.case.scene == other.case.scene and one.size != other.size
-        for key in one.case.world
-        if _without(one.case.world, key) == _without(other.case.world, key)
-    }
-    trends: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(list))
-    for problem in findings.problems:
-        for runs in problem.shown:
-            title = titled(runs.case.plan.scene.kind, _without(runs.case.world, *sizing))
-            trends[title][_name(runs, problem.shown is problem.cases)].append((runs.size, runs))
-    return [
-        Trend(title, "size", {name: sorted(it, key=lambda p: p[0]) for name, it in lines.items()})
-        for title, lines in trends.items()
-        if len({size for line in lines.values() for size, _ in line}) > 1
-    ]
-
-
-def exponent(line: Line, figure: str) -> Estimate:
-    """Fit cost = c × sizeᵏ and return k, from the sizes at which the cost is surely finite."""
-    pairs = [(size, runs.estimate(figure)) for size, runs in line]
-    pairs = [(size, it) for size, it in pairs if np.isfinite(it.samples).all() and it.samples.all()]
-    if len({size for size, _ in pairs}) < 2:
-        return Estimate(np.nan, np.empty(0), 0)
-    costs = np.log([[it.value, *it.samples] for _, it in pairs])
-    slopes = np.polyfit(np.log([size for size, _ in pairs]), costs, 1)[0]
-    return Estimate(float(slopes[0]), slopes[1:], min(it.runs for _, it in pairs))
-
-
-def _name(runs: Runs, with_setting: bool) -> str:
-    return runs.case.label if with_setting else runs.case.contender
-
-
-def _without(keys: Data, *left_out: str) -> Data:
-    return {key: value for key, value in keys.items() if key not in left_out}
-
-
-SHARES = ("success", "best_arm", "share")  # measures that are shown as percentages
-USUAL = (*OF_EPISODES, "reward", *CLOCKS)
-
-
-@dataclass(frozen=True)
-class Answer:
     name: str
     heading: str
     method: str
-    tables: list[Table] = field(default_factory=list)
+    tables: list[Comparison]
+
+
+Column = str | Callable[[Runs], Cell]  # the name of a figure, or what fills in a case's cell
 
 
 def answers(findings: Findings) -> list[Answer]:
     questions = results, speed, stability, scaling, adaptation, sensitivity, settings
     return [question(findings) for question in questions]
-
-
-def title_of(measure: str) -> str:
-    return "reward a step" if measure == "reward" else measure.replace("_", " ")
-
-
-def measure_title(findings: Findings, measure: str) -> str:
-    """Name a curve's measure, so that training's is not taken for the test's."""
-    if measure not in OF_TRAINING:
-        return title_of(measure)
-    return f"{'practice' if findings.practises else 'training'} {title_of(measure)}"
-
-
-def sweep_ranking(findings: Findings, trend: Trend) -> tuple[str, int, str]:
-    """Return the figure by which a key's values are compared, its sign and its name."""
-    study = findings.study
-    figure, sign = ranking(study, [runs for line in trend.lines.values() for _, runs in line])
-    name = measure_title(findings, study.measure) if figure == "score" else title_of(figure)
-    return figure, sign, name
 
 
 def results(findings: Findings) -> Answer:
@@ -243,23 +77,23 @@ def results(findings: Findings) -> Answer:
         for runs in problem.shown:
             extras = [name for name in runs.curves if name not in (*USUAL, *study.measures)]
             columns |= {f"final {title_of(name)}": f"final_{name}" for name in extras}
-        lines = [verdict(problem.shown, "score", findings.sign(), f"Best {measure}")]
+        lines = [verdict(problem.shown, "score", findings.sign, f"Best {measure}")]
         if study.test_episodes:
             names = "return", "success", "steps", *problem.shown[0].case.spec.figures
             columns |= {f"test {title_of(name)}": f"test_{name}" for name in names}
             figures = ["test_return"]
             if ranking(study, problem.shown)[0] == "test_success":
                 figures.insert(0, "test_success")
-            tested = [verdict(problem.shown, it, 1, f"Best {title_of(it)}") for it in figures]
+            tested = [verdict(problem.shown, each, 1, f"Best {title_of(each)}") for each in figures]
             lines = tested + lines if study.measure in OF_TRAINING else lines + tested
         if unlike := sorted(set().union(*own_worlds(problem))):
             lines.append(
                 f"Their worlds differ in {listed(unlike)}, which may explain a difference."
             )
-        tables.append(_table(problem, "\n".join(filter(None, lines)), columns))
+        tables.append(_table(problem, lines, columns))
     method = (
         f"A run's score is its mean {measure} over {span}; "
-        f"{'higher' if findings.sign() > 0 else 'lower'} is better."
+        f"{'higher' if findings.sign > 0 else 'lower'} is better."
     )
     if study.measure in OF_EPISODES:
         method += " A curve begins once every copy of the world has ended an episode."
@@ -275,15 +109,16 @@ def results(findings: Findings) -> Answer:
 def speed(findings: Findings) -> Answer:
     study, tables = findings.study, []
     for problem in findings.problems:
-        words = verdict(problem.shown, "steps_to_target", -1, "Fewest steps")
-        for cost in study.costs:
-            words += "\n" + verdict(problem.shown, f"{cost}_to_target", -1, f"Fewest {cost}")
-        columns = {title_of(it): f"{it}_to_target" for it in (*CLOCKS, *study.costs)}
-        table = _table(problem, words.strip(), columns, problem.target)
-        table.columns.extend(["never converged", "mean curve arrives"])
-        for row, runs in zip(table.rows, problem.shown, strict=True):
-            row += [count(runs, "converged"), _mean_arrival(findings, problem, runs)]
-        tables.append(table)
+        lines = [
+            verdict(problem.shown, f"{cost}_to_target", -1, f"Fewest {cost}")
+            for cost in ("steps", *study.costs)
+        ]
+        columns: dict[str, Column] = {
+            **{title_of(cost): f"{cost}_to_target" for cost in (*CLOCKS, *study.costs)},
+            "never converged": partial(_never, "converged"),
+            "mean curve arrives": partial(_mean_arrival, findings, problem),
+        }
+        tables.append(_table(problem, lines, columns, problem.target))
     method = (
         f"A run has converged at the first of {study.hold} points in a row that reach the target, "
         "if at least half of its points from there on do. "
@@ -300,19 +135,17 @@ def speed(findings: Findings) -> Answer:
 
 
 def stability(findings: Findings) -> Answer:
-    columns = {
+    columns: dict[str, Column] = {
         "at the target in the second half": "late_share",
         "at the target once converged": "held",
         "standard deviation": "wobble",
+        "runs that converged": lambda runs: Cell(f"{runs.estimate('held').runs:,}"),
     }
     best_is = f"Most often at the target of {measure_title(findings, findings.study.measure)}"
-    tables = []
-    for problem in findings.problems:
-        table = _table(problem, verdict(problem.shown, "late_share", 1, best_is), columns)
-        table.columns.append("runs that converged")
-        for row, runs in zip(table.rows, problem.shown, strict=True):
-            row.append(Cell(f"{runs.estimate('held').runs:,}"))
-        tables.append(table)
+    tables = [
+        _table(problem, [verdict(problem.shown, "late_share", 1, best_is)], columns)
+        for problem in findings.problems
+    ]
     method = (
         "The first figure is the share of points at the target, over the second half of every run "
         "up to any change. The others cover only the runs that converged, from then on."
@@ -336,7 +169,7 @@ def scaling(findings: Findings) -> Answer:
             words = f"Steps grow most slowly for: {best}. "
             words += f"Within the noise of it: {listed(close)}." if close else "That is clear."
         rows = [[Cell(name), *map(cell, fit)] for name, fit in fits.items()]
-        tables.append(Table(trend.title, words, ["", *(f"k for {it}" for it in costs)], rows))
+        tables.append(Comparison(trend.title, words, ["", *(f"k for {c}" for c in costs)], rows))
     method = (
         "The cost of converging is fitted as c × sizeᵏ, where size is states × actions. Sizes at "
         "which too many runs never converged are left out."
@@ -354,13 +187,11 @@ def adaptation(findings: Findings) -> Answer:
             f"{listed(list(study.change.set))}. Recovering is converging again."
         )
         stages = ("before_change", "just_after_change", "long_after_change", "steps_to_recover")
+        columns: dict[str, Column] = {title_of(stage): stage for stage in stages}
+        columns["never recovered"] = partial(_never, "recovered")
         for problem in findings.problems:
             words = verdict(problem.shown, "steps_to_recover", -1, "Quickest to recover")
-            columns = {title_of(stage): stage for stage in stages}
-            tables.append(table := _table(problem, words, columns, problem.target_after))
-            table.columns.append("never recovered")
-            for row, runs in zip(table.rows, problem.shown, strict=True):
-                row.append(count(runs, "recovered") if "recovered" in runs.figures else Cell(""))
+            tables.append(_table(problem, [words], columns, problem.target_after))
         tables = side_by_side(findings.problems, tables)
     if study.tests:
         methods.append("The learned policies are tested in worlds that they never trained in.")
@@ -369,8 +200,10 @@ def adaptation(findings: Findings) -> Answer:
             columns |= {f"return, {name}": f"{name}_return", f"success, {name}": f"{name}_success"}
         tested = []
         for problem in findings.problems:
-            said = [verdict(problem.shown, f"{it}_return", 1, f"Best, {it}") for it in study.tests]
-            tested.append(_table(problem, "\n".join(said).strip(), columns))
+            lines = [
+                verdict(problem.shown, f"{name}_return", 1, f"Best, {name}") for name in study.tests
+            ]
+            tested.append(_table(problem, lines, columns))
         tables += side_by_side(findings.problems, tested)
     method = " ".join(methods) or "This study does not say. Add [change] or [tests] to find out."
     return Answer("adaptation", "How does it adapt to another world?", method, tables)
@@ -382,7 +215,7 @@ def sensitivity(findings: Findings) -> Answer:
         figure, sign, title = sweep_ranking(findings, trend)
         columns = ["", "best value", title, "worst value", title, "as good as the best"]
         rows = [[Cell(name), *_extremes(line, figure, sign)] for name, line in trend.lines.items()]
-        tables.append(Table(f"{trend.title}: {trend.key}", "", columns, rows))
+        tables.append(Comparison(f"{trend.title}: {trend.key}", "", columns, rows))
     method = (
         "One key changes at a time, and a contender's other parameters stay at their best. A value "
         "is as good as the best if the difference is within the noise."
@@ -399,42 +232,57 @@ def settings(findings: Findings) -> Answer:
             [Cell(runs.case.label), Cell(shown(_settings_of(runs.case) | world)[1:-1])]
             for runs, world in zip(problem.shown, own_worlds(problem), strict=True)
         ]
-        tables.append(Table(problem.name, "", ["", "settings"], rows))
+        tables.append(Comparison(problem.name, "", ["", "settings"], rows))
     method = (
         "A controller takes from the scene only the keys that it has, so compare these before "
         "crediting a difference to the algorithm. A mirrored table learns each step for its mirror "
         "image too."
     )
-    return Answer(
-        "settings", "What was each given?", method, side_by_side(findings.problems, tables)
-    )
+    tables = side_by_side(findings.problems, tables)
+    return Answer("settings", "What was each given?", method, tables)
 
 
 def _settings_of(case: Case) -> Data:
     plan = case.plan
     keys = msgspec.to_builtins(plan.parameters) | {"copies": plan.budget.copies} | case.engines
-    keys |= {unit: it for unit in ("steps", "episodes") if (it := getattr(plan.budget, unit))}
+    keys[case.unit] = getattr(plan.budget, case.unit) or ""
     if plan.scene.abstraction.mirror and issubclass(plan.controller, Tabular):
         keys["mirrored"] = True
     return {key: value for key, value in keys.items() if value != ""}
 
 
+# Tables.
+
+
 def _table(
-    problem: Problem, words: str, columns: dict[str, str], target: float | None = None
-) -> Table:
-    columns = {title: figure for title, figure in columns.items() if problem.has(figure)}
+    problem: Problem, lines: list[str], columns: Mapping[str, Column], target: float | None = None
+) -> Comparison:
+    """Compare the cases on a problem, under the `lines` of a verdict."""
+
+    def fill(column: Column, runs: Runs) -> Cell:
+        if callable(column):
+            return column(runs)
+        return cell(runs.estimate(column), column.endswith((*SHARES, "held")))
+
+    kept = {title: each for title, each in columns.items() if callable(each) or problem.has(each)}
     aim = {} if target is None else {"target": Cell(number(target))}
     rows = [
-        [Cell(runs.case.label), *aim.values()]
-        + [cell(runs.estimate(it), it.endswith((*SHARES, "held"))) for it in columns.values()]
+        [Cell(runs.case.label), *aim.values(), *(fill(column, runs) for column in kept.values())]
         for runs in problem.shown
     ]
-    return Table(problem.name, words, ["", *aim, *columns], rows)
+    return Comparison(problem.name, "\n".join(filter(None, lines)), ["", *aim, *kept], rows)
+
+
+def _never(figure: str, runs: Runs) -> Cell:
+    """Say how many runs a yes-or-no figure is false for."""
+    if figure not in runs.figures:
+        return Cell("")
+    return Cell(f"{int((runs.figures[figure] == 0).sum()):,} of {len(runs.seeds):,}")
 
 
 def _mean_arrival(findings: Findings, problem: Problem, runs: Runs) -> Cell:
     mean = band(runs.curve(findings.study.measure)[:, : runs.before])[0]
-    reached = np.flatnonzero(findings.sign() * mean >= findings.sign() * problem.target)
+    reached = np.flatnonzero(findings.sign * mean >= findings.sign * problem.target)
     return Cell(f"{runs.marks[reached[0]]:,} {runs.case.unit}" if len(reached) else "never")
 
 
@@ -451,3 +299,104 @@ def _extremes(line: Line, figure: str, sign: int) -> list[Cell]:
     bottom = cell(worst.estimate(figure), share)
     ends = [Cell(values[best]), cell(top, share), Cell(values[worst]), bottom]
     return [*ends, Cell(", ".join(close) or NOTHING)]
+
+
+def side_by_side(problems: list[Problem], tables: list[Comparison]) -> list[Comparison]:
+    """Given a table for each problem, return one for each scene, with all its variants."""
+    scenes = defaultdict(list)
+    for problem, table in zip(problems, tables, strict=True):
+        scenes[problem.cases[0].case.source].append((problem, table))
+    return [_joined(variants) for variants in scenes.values()]
+
+
+def _joined(variants: list[tuple[Problem, Comparison]]) -> Comparison:
+    if len(variants) == 1:
+        return variants[0][1]
+    cases = [problem.cases[0].case for problem, _ in variants]
+    title, names = cases[0].plan.scene.name, [case.problem for case in cases]
+    if len({case.scene for case in cases}) == 1:
+        title, names = cases[0].scene, [shown(case.world)[1:-1] for case in cases]
+    columns = list(dict.fromkeys(column for _, table in variants for column in table.columns))
+    rows, verdicts = [], []
+    for name, (_, table) in zip(names, variants, strict=True):
+        verdicts += [f"{name}: {line}" for line in table.verdict.split("\n") if line]
+        for row in table.rows:
+            cells = dict(zip(table.columns, row, strict=True))
+            cells[""] = Cell(f"{name}: {row[0].text}")
+            rows.append([cells.get(column, Cell(NOTHING)) for column in columns])
+    return Comparison(title, "\n".join(verdicts), columns, rows)
+
+
+def own_worlds(problem: Problem) -> list[Data]:
+    """Return, for each contender on show, the scene keys in which they do not all agree."""
+    worlds = []
+    for runs in problem.shown:
+        keys = data_of(runs.case.plan.scene)
+        train = keys.pop("train", {})
+        keys |= {f"train.{key}": train[key] for key in train if key in keys}
+        worlds.append({key: keys[key] for key in keys if "abstraction" not in key})
+    return [
+        {key: world[key] for key in world if any(other.get(key) != world[key] for other in worlds)}
+        for world in worlds
+    ]
+
+
+# Words.
+
+
+def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
+    """Name the best case, and say which others cannot be told from it."""
+    cases = [runs for runs in cases if runs.estimate(figure).runs]
+    if len(cases) < 2:
+        return ""
+    best = best_of(cases, figure, sign)
+    top, others = best.estimate(figure), [runs for runs in cases if runs is not best]
+    if math.isinf(top.value):
+        return "Most runs of every contender never got there."
+    if all(runs.estimate(figure).value == top.value for runs in others):
+        return f"{best_is}: all are equal."
+    groups: dict[str, list[str]] = {CLOSE: [], BEHIND: [], NEVER: []}
+    for runs in others:
+        group = BEHIND if top.differs_from(runs.estimate(figure)) else CLOSE
+        groups[NEVER if np.isinf(runs.figures[figure]).all() else group].append(runs.case.label)
+    words = f"{best_is}: {best.case.label}."
+    if max(runs.estimate(figure).runs for runs in cases) < FEWEST_SEEDS:
+        words += f" Fewer than {FEWEST_SEEDS} runs are too few to tell a difference from noise."
+    return words + "".join(f" {key}: {listed(names)}." for key, names in groups.items() if names)
+
+
+def title_of(measure: str) -> str:
+    return "reward a step" if measure == "reward" else measure.replace("_", " ")
+
+
+def measure_title(findings: Findings, measure: str) -> str:
+    """Name a curve's measure, so that training's is not taken for the test's."""
+    if measure not in OF_TRAINING:
+        return title_of(measure)
+    return f"{'practice' if findings.practises else 'training'} {title_of(measure)}"
+
+
+def sweep_ranking(findings: Findings, trend: Trend) -> tuple[str, int, str]:
+    """Return the figure by which a key's values are compared, its sign and its name."""
+    study = findings.study
+    figure, sign = ranking(study, [runs for line in trend.lines.values() for _, runs in line])
+    name = measure_title(findings, study.measure) if figure == "score" else title_of(figure)
+    return figure, sign, name
+
+
+def number(value: float, share: bool = False) -> str:
+    if not math.isfinite(value):
+        return NOTHING if math.isnan(value) else "never" if value > 0 else "−∞"
+    if share:
+        return f"{value:.0%}" if value in (0, 1) or 0.1 <= value <= 0.9 else f"{value:.1%}"
+    text = f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{round(value, 9) + 0.0:.3g}"
+    return text.replace("-", "−")
+
+
+def cell(estimate: Estimate, share: bool = False) -> Cell:
+    low, high = (number(end, share) for end in estimate.interval)
+    return Cell(number(estimate.value, share), f"{low} to {high}" if low != high else "")
+
+
+def listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

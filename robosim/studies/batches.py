@@ -1,4 +1,4 @@
-"""The unit of work: some seeds of one case, as data that needs no file beside it."""
+"""A study's unit of work: some seeds of one case, as plain data that any worker can run."""
 
 import hashlib
 import importlib
@@ -19,9 +19,8 @@ from robosim.client.private import shared_service
 from robosim.errors import Failure
 from robosim.learning.controller import MAX_TABLE_BYTES, Agent
 from robosim.planning.model import Model
-from robosim.studies import measures
 from robosim.studies.cases import Case, Study
-from robosim.studies.measures import Recorder
+from robosim.studies.measures import OF_GREEDY_POLICY, CurveRecorder, GreedyJudge
 from robosim.training.bundle import Bundle, bundle_of, in_users_code
 from robosim.training.catalogue import controller_in, find_controller, is_file, sections_of
 from robosim.training.evaluation import evaluate
@@ -33,35 +32,14 @@ from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import changed, data_of, scene_from
 
-# JOINED: Tells one state of the installed code from another, which a version number does not.
-
-OURS = {"robosim", "robosim_controllers"}
+BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
+TIMEOUT = 120.0  # seconds, for a reply from the service
+PATIENCE = 600.0  # seconds, for one call of a user's controller; nobody may be there to stop it
+OUR_PACKAGES = {"robosim", "robosim_controllers"}
 FOR_SHOW = ("api", "cli", "views")  # parts of robosim on which no result depends
 
-
-def installed_digest(controller: type) -> str:
-    """Hash the source of robosim, and of any package that has a part in the controller's class."""
-    homes = {it.__module__.partition(".")[0] for it in controller.__mro__ if not bundle_of(it)}
-    packages = sorted(OURS | homes - sys.stdlib_module_names)
-    return hashlib.sha256(b"".join(map(_digest_of, packages))).hexdigest()
-
-
-@cache
-def _digest_of(package: str) -> bytes:
-    """It is read once in a process, as the code itself is."""
-    module, digest = importlib.import_module(package), hashlib.sha256()
-    files = {
-        path.relative_to(folder).as_posix(): path
-        for folder in getattr(module, "__path__", ())
-        for path in Path(folder).rglob("[!.]*.py")
-    }
-    for name, path in sorted((files or {package: Path(module.__file__ or "")}).items()):
-        if not (package == "robosim" and name.partition("/")[0] in FOR_SHOW):
-            digest.update(repr((name, path.read_bytes().splitlines())).encode())
-    return digest.digest()
-
-
-BATCH_MEGABYTES = 1000  # a rough limit, from what the scene says that one world takes
+Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
+Result = Arrays | str  # or why the batch failed
 
 
 @dataclass(frozen=True)
@@ -91,6 +69,7 @@ class Work:
 
 
 def marks_of(study: Study, case: Case) -> list[int]:
+    """Return the steps or episodes after which a run is measured."""
     length = case.plan.budget.episodes or case.plan.budget.most_steps or 0
     points = min(study.points, length)
     return [length * point // points for point in range(1, points + 1)]
@@ -106,9 +85,8 @@ def batch_size(case: Case) -> int:
     Physics and networks cost more than messages, so their seeds are better spread over the cores.
     """
     plan = case.plan
-    costly = kind_named(plan.scene.kind).physical or "dqn" in sections_of(
-        plan.name, plan.controller
-    )
+    network = "dqn" in sections_of(plan.name, plan.controller)
+    costly = kind_named(plan.scene.kind).physical or network
     if (costly or not plan.controller.independent_learners) and not case.batch:
         return 1
     wanted = case.batch or round(BATCH_MEGABYTES / plan.scene.megabytes(0))
@@ -142,7 +120,7 @@ def batches_of(study: Study, case: Case) -> list[Work]:
         "test_episodes": study.test_episodes,
         "marks": marks,
         "change_after": points_before_change(study, len(marks)),
-        "measure_greedy": any(name in measures.MEASURES for name in study.measures),
+        "measure_greedy": any(name in OF_GREEDY_POLICY for name in study.measures),
     }
     return [
         Work(**common, seed=study.seed + first, learners=min(size, study.seeds - first))
@@ -150,15 +128,33 @@ def batches_of(study: Study, case: Case) -> list[Work]:
     ]
 
 
-# JOINED: Carries out one batch, in whichever process it has been sent to.
+def installed_digest(controller: type) -> str:
+    """Hash the source of robosim, and of any package that has a part in the controller's class.
 
-Arrays = dict[str, Array]  # "size", "curve/NAME" and "test/NUMBER/NAME"
-Result = Arrays | str  # or why the batch failed
+    That tells one state of the installed code from another, which a version number does not.
+    """
+    installed = (kind for kind in controller.__mro__ if not bundle_of(kind))
+    homes = {kind.__module__.partition(".")[0] for kind in installed}
+    packages = sorted(OUR_PACKAGES | homes - sys.stdlib_module_names)
+    return hashlib.sha256(b"".join(map(_digest_of, packages))).hexdigest()
 
-TIMEOUT = 120.0
-PATIENCE = (
-    600.0  # seconds for one call of a user's controller, since nobody may be there to stop it
-)
+
+@cache
+def _digest_of(package: str) -> bytes:
+    """It is read once in a process, as the code itself is."""
+    module, digest = importlib.import_module(package), hashlib.sha256()
+    files = {
+        path.relative_to(folder).as_posix(): path
+        for folder in getattr(module, "__path__", ())
+        for path in Path(folder).rglob("[!.]*.py")
+    }
+    for name, path in sorted((files or {package: Path(module.__file__ or "")}).items()):
+        if not (package == "robosim" and name.partition("/")[0] in FOR_SHOW):
+            digest.update(repr((name, path.read_bytes().splitlines())).encode())
+    return digest.digest()
+
+
+# Running a batch, in whichever process it has been sent to.
 
 
 def attempt(work: Work) -> Result:
@@ -179,7 +175,7 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     plan = _plan(work, folder)
     progress = Progress(Agent(plan.parameters, learners=work.learners))
     unit = "episodes" if plan.budget.episodes else "steps"
-    recorder = Recorder(progress.agent, work.marks, unit)
+    recorder = CurveRecorder(progress.agent, work.marks, unit)
     parts = [(plan.scene, work.change_after)]
     if work.changed:
         parts.append((scene_from(work.changed), len(work.marks)))
@@ -201,12 +197,8 @@ def run_batch(client: Client, work: Work, folder: Path) -> Arrays:
     for number, test in enumerate(work.tests):
         episodes = work.test_episodes * work.learners
         results = evaluate(client, plan.controller, agent, scene_from(test), episodes, work.seed)
-        figures = {"return": results.score, "success": results.success, "steps": results.length}
-        for name, values in figures.items():
-            arrays[f"test/{number}/{name}"] = values.reshape(-1, work.learners).mean(axis=0)
-        pooled = [results.pooled(results.learner == it) for it in range(work.learners)]
-        for name in results.figures:
-            arrays[f"test/{number}/{name}"] = np.array([it[name] for it in pooled], float)
+        for name, values in results.measures(results.learner).items():
+            arrays[f"test/{number}/{name}"] = values
     return arrays
 
 
@@ -229,10 +221,10 @@ def _plan(work: Work, folder: Path) -> Plan:
     return Plan(scene_from(work.scene), name, controller, parameters, budget, work.seed)
 
 
-def _judge(client: Client, scene: Scene) -> measures.GreedyJudge | None:
+def _judge(client: Client, scene: Scene) -> GreedyJudge | None:
     if not scene.tabular:
         return None
     with client.open(changed(scene, scene.paying_for_falls())) as world:
         falls = world.model()["rewards"]
     with client.open(scene) as world:
-        return measures.GreedyJudge(Model.from_message(world.model()), world.spec.step_limit, falls)
+        return GreedyJudge(Model.from_message(world.model()), world.spec.step_limit, falls)

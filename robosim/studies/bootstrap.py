@@ -15,6 +15,8 @@ FEWEST_SEEDS = 5  # with fewer, there is no interval, and no difference is calle
 
 @dataclass(frozen=True)
 class Estimate:
+    """A statistic over some runs, with its bootstrap distribution."""
+
     value: float
     samples: Floats  # the same statistic of each resample
     runs: int
@@ -42,8 +44,8 @@ def estimate(values: Floats, median: bool = False) -> Estimate:
     if not len(values):
         return Estimate(math.nan, np.full(RESAMPLES, np.nan), 0)
     with np.errstate(all="ignore"):
-        samples = np.concatenate([statistic(values[it], axis=1) for it in _resamples(len(values))])
-        return Estimate(float(statistic(values)), samples, len(values))
+        samples = [statistic(values[picks], axis=1) for picks in _resamples(len(values))]
+        return Estimate(float(statistic(values)), np.concatenate(samples), len(values))
 
 
 def band(curves: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,7 @@
-"""The keys of a study file, and the cases that they spell out. Each is checked before any work is
-spent.
+"""The keys of a study file, and the cases that they spell out. All are checked before any is run.
+
+A problem is a scene with one value for each varied scene key. A case is a contender on a problem,
+with one value for each of its other varied keys. A run is one seed of a case.
 """
 
 import itertools
@@ -29,9 +31,9 @@ from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, for_training, scene_from
 from robosim.world.world import build_world
 
-# JOINED: The keys of a study file. docs/studies.md shows how to write one.
-
 STUDIES = BUNDLED / "studies"
+MAX_CASES = 2000
+MAX_POINTS = 10_000_000  # over all runs
 
 Keys = dict[str, Any]  # as for --set
 Seeds = Annotated[int, Meta(ge=1, le=100_000)]
@@ -151,17 +153,10 @@ def study_from(data: Keys) -> Study:
     return checked(data, Study)
 
 
-# JOINED: Spells a study out as cases, and checks every one before any work is spent.
-#
-# A problem is a scene with one value for each varied scene key. A case is a contender on a problem,
-# with one value for each of its other varied keys. A run is one seed of a case.
-
-MAX_CASES = 2000
-MAX_POINTS = 10_000_000  # over all runs
-
-
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One contender on one problem, with every varied key given a value."""
+
     scene: str  # the name of its entry in `scenes`
     world: Data  # the varied scene keys, by dotted name
     contender: str
@@ -182,7 +177,7 @@ class Case:
 
     @cached_property
     def spec(self) -> Spec:
-        return _spec(msgspec.msgpack.encode(data_of(self.plan.scene)))
+        return _spec_of(self.plan.scene)
 
     @property
     def successes(self) -> tuple[str, ...]:
@@ -195,8 +190,11 @@ class Case:
         if not (engine := getattr(for_training(self.plan.scene), "engine", None)):
             return {}
         later = self.tests | ({"changed": for_training(self.changed)} if self.changed else {})
-        others = {f"{name}_engine": getattr(it, "engine", engine) for name, it in later.items()}
-        return {"engine": engine} | {key: it for key, it in others.items() if it != engine}
+        engines = {"engine": engine}
+        for name, scene in later.items():
+            if (other := getattr(scene, "engine", engine)) != engine:
+                engines[f"{name}_engine"] = other
+        return engines
 
     @property
     def unit(self) -> str:
@@ -208,16 +206,18 @@ def titled(name: str, keys: Data) -> str:
 
 
 def shown(value: Any) -> str:
+    """Write a key's value on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} {shown(item)}" for key, item in value.items()) + "}"
     return str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
 
 
 def cases_of(study: Study, folder: Path) -> list[Case]:
-    """Paths in the study are relative to `folder`."""
-    entries = [SceneEntry(it) if isinstance(it, str) else it for it in study.scenes]
-    contenders = [Contender(it) if isinstance(it, str) else it for it in study.controllers]
-    sizes = [math.prod(map(len, _lists(merged(study.vary, it.vary)).values())) for it in contenders]
+    """Spell a study out. Paths in it are relative to `folder`."""
+    entries = [SceneEntry(each) if isinstance(each, str) else each for each in study.scenes]
+    contenders = [Contender(each) if isinstance(each, str) else each for each in study.controllers]
+    varied = (_lists(merged(study.vary, contender.vary)) for contender in contenders)
+    sizes = [math.prod(map(len, lists.values())) for lists in varied]
     if (count := len(entries) * sum(sizes)) > MAX_CASES:
         raise BadInput(f"vary: {count:,} combinations are past the limit of {MAX_CASES:,}")
     if count * study.seeds * study.points > MAX_POINTS:
@@ -238,11 +238,13 @@ def cases_of(study: Study, folder: Path) -> list[Case]:
     for table, given in (("set", study.set), ("vary", study.vary)):
         if strays := set(undotted(given)) - known:
             raise BadInput(f"{table}: {unknown('key', min(strays), known)}")
-    (problem, label), count = Counter((it.problem, it.label) for it in cases).most_common(1)[0]
+    names = Counter((case.problem, case.label) for case in cases)
+    (problem, label), count = names.most_common(1)[0]
     if count > 1:
         raise BadInput(f"{label} on {problem} comes twice; give each entry a name of its own")
-    if study.measure == "success" and (lacking := [it for it in cases if not it.successes]):
-        raise BadInput(f"measure: {lacking[0].problem} has no way to succeed; use return or reward")
+    for case in cases:
+        if study.measure == "success" and not case.successes:
+            raise BadInput(f"measure: {case.problem} has no way to succeed; use return or reward")
     return cases
 
 
@@ -252,8 +254,8 @@ def _spec(scene: bytes) -> Spec:
         return world.spec
 
 
-def _lacks_bins(scene: Scene) -> bool:
-    return _spec(msgspec.msgpack.encode(data_of(scene))).lacks_bins
+def _spec_of(scene: Scene) -> Spec:
+    return _spec(msgspec.msgpack.encode(data_of(scene)))
 
 
 def _pairing(
@@ -264,10 +266,10 @@ def _pairing(
     controller: str,
     known: set[str],
 ) -> Iterator[Case]:
-    """A key that the study gives to all is left out where it means nothing."""
+    """Yield a contender's cases on a scene. The study's keys that are not `known` are left out."""
     scene, entry_keys, written = taken
     own = _lists(contender.vary)
-    varied = {key: it for key, it in _lists(study.vary).items() if _root(key) in known} | own
+    varied = {k: v for k, v in _lists(study.vary).items() if _root(k) in known} | own
     of_world = set(keys_of(type(scene))) - {"train", "abstraction"}
     common = {k: v for k, v in undotted(study.set).items() if k in known and k not in entry.set}
     name = contender.name or Path(controller).stem
@@ -281,7 +283,7 @@ def _pairing(
             raise BadInput("validation: a study judges each run's last table; leave this out")
         if isinstance(given.get("steps"), list | tuple):
             raise BadInput("steps: a study gives every run the same budget; give one number")
-        plan = make_plan(written, controller, given, lacks_bins=_lacks_bins)
+        plan = make_plan(written, controller, given, lacks_bins=lambda s: _spec_of(s).lacks_bins)
         refuse_overridden(plan, given)
         plan = replace(plan, budget=plan.budget.fixed())
         if plan.budget.steps and plan.budget.episodes:
@@ -312,7 +314,8 @@ def _refuse_varied(keys: Data, varied: dict[str, list]) -> None:
 
 def _refuse_unused(contender: Contender, cases: list[Case]) -> None:
     """A key that is given to one contender must have an effect in some case of it."""
-    unused = set.intersection(*(it.plan.controller.unused(it.plan.parameters) for it in cases))
+    plans = [case.plan for case in cases]
+    unused = set.intersection(*(plan.controller.unused(plan.parameters) for plan in plans))
     if strays := unused & {*undotted(contender.set), *undotted(contender.vary)}:
         raise BadInput(f"{min(strays)}: {cases[0].contender} has no use for it with these settings")
 

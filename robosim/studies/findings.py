@@ -1,19 +1,23 @@
-"""From curves to figures for each run: its score, when it converged, and how well it held on."""
+"""What a study's curves show: each run's score, convergence and stability, and the trends."""
 
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
+from operator import itemgetter
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from robosim.arrays import Flags, Floats, Ints
+from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.errors import BadInput, unknown
 from robosim.studies.batches import Result, Work, marks_of, points_before_change
 from robosim.studies.bootstrap import Estimate, estimate
-from robosim.studies.cases import Case, Study
+from robosim.studies.cases import Case, Study, titled
 from robosim.studies.measures import CLOCKS, OF_EPISODES
 from robosim.training.evaluation import practice_phases
 
@@ -48,11 +52,17 @@ class Runs:
 
 @dataclass(frozen=True)
 class Problem:
+    """The cases in one world, which share a target."""
+
     name: str
     cases: list[Runs]
-    shown: list[Runs]
+    shown: list[Runs]  # all the cases, or if they are many, each contender's best
     target: float
     target_after: float  # the change
+
+    def name_of(self, runs: Runs) -> str:
+        """Name a case in a legend. Where only its best setting is shown, that is left out."""
+        return runs.case.label if self.shown is self.cases else runs.case.contender
 
     def has(self, figure: str) -> bool:
         """A scene with no way to succeed has no figures of success."""
@@ -63,12 +73,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Findings:
+    """A study's runs, judged."""
+
     study: Study
     cases: list[Runs]  # all, even those with no run that finished
     problems: list[Problem]
 
-    def sign(self, measure: str | None = None) -> int:
-        return sign_of(self.study, measure or self.study.measure)
+    @property
+    def sign(self) -> int:
+        return sign_of(self.study)
 
     @cached_property
     def practises(self) -> bool:
@@ -81,17 +94,18 @@ def is_median(figure: str) -> bool:
     return figure.endswith(("_to_target", "_to_recover"))
 
 
-def sign_of(study: Study, measure: str) -> int:
-    """Return 1 if more of a measure is better, and otherwise −1."""
-    if measure == study.measure and study.better:
+def sign_of(study: Study) -> int:
+    """Return 1 if more of a study's measure is better, and otherwise −1."""
+    if study.better:
         return 1 if study.better == "higher" else -1
-    return -1 if any(word in measure for word in LOWER_IS_BETTER) else 1
+    return -1 if any(word in study.measure for word in LOWER_IS_BETTER) else 1
 
 
 def gather(study: Study, case: Case, batches: Iterable[tuple[Work, Result]]) -> Runs:
+    """Put the results of a case's batches together."""
     marks = np.array(marks_of(study, case))
     runs = Runs(case, marks, points_before_change(study, len(marks)), [], {}, 0, {}, {})
-    done = []
+    done, practises = [], any(practice_phases(case.plan))
     for work, result in batches:
         seeds = range(work.seed, work.seed + work.learners)
         if isinstance(result, str):
@@ -104,13 +118,9 @@ def gather(study: Study, case: Case, batches: Iterable[tuple[Work, Result]]) -> 
         if key.endswith("/success") and not case.successes:
             continue
         # A measure is missing from a batch in which, say, no episode ended.
-        values = np.concatenate([it.get(key, it["curve/steps"] * np.nan) for it in done])
+        values = np.concatenate([batch.get(key, batch["curve/steps"] * np.nan) for batch in done])
         kind, _, name = key.partition("/")
-        if (
-            key == "curve/success"
-            and name not in study.measures
-            and any(practice_phases(case.plan))
-        ):
+        if key == "curve/success" and name not in study.measures and practises:
             values = values * np.nan  # as in episodes.csv, practice has no success
         if kind == "curve":
             runs.curves[name] = values
@@ -121,6 +131,7 @@ def gather(study: Study, case: Case, batches: Iterable[tuple[Work, Result]]) -> 
 
 
 def judge(study: Study, cases: list[Runs]) -> Findings:
+    """Set each problem's target, and work out the figures of each run."""
     by_problem: dict[str, list[Runs]] = {}
     for runs in cases:
         if runs.seeds:
@@ -135,7 +146,8 @@ def judge(study: Study, cases: list[Runs]) -> Findings:
 
 
 def best_of(cases: Iterable[Runs], figure: str, sign: int) -> Runs:
-    return max(cases, key=lambda it: np.nan_to_num(sign * it.estimate(figure).value, nan=-np.inf))
+    values = {runs: sign * runs.estimate(figure).value for runs in cases}
+    return max(values, key=lambda runs: np.nan_to_num(values[runs], nan=-np.inf))
 
 
 def ranking(study: Study, cases: list[Runs]) -> tuple[str, int]:
@@ -148,7 +160,7 @@ def ranking(study: Study, cases: list[Runs]) -> tuple[str, int]:
         values = np.array([runs.estimate(figure).value for runs in cases])
         if np.isfinite(values).all() and not np.allclose(values, values[0]):
             return figure, 1
-    return "score", sign_of(study, study.measure)
+    return "score", sign_of(study)
 
 
 def _with_better_length(study: Study, cases: list[Runs]) -> Study:
@@ -163,7 +175,7 @@ def _with_better_length(study: Study, cases: list[Runs]) -> Study:
 
 
 def _problem(study: Study, name: str, cases: list[Runs]) -> Problem:
-    sign, curves = sign_of(study, study.measure), [runs.curve(study.measure) for runs in cases]
+    sign, curves = sign_of(study), [runs.curve(study.measure) for runs in cases]
     parts = [np.hsplit(curve, [runs.before]) for curve, runs in zip(curves, cases, strict=True)]
     target, target_after = study.target, study.change.target if study.change else math.nan
     if target is None:
@@ -172,22 +184,22 @@ def _problem(study: Study, name: str, cases: list[Runs]) -> Problem:
         target_after = _natural_target([after for _, after in parts], sign)
 
     for runs, (before, after) in zip(cases, parts, strict=True):
-        runs.figures = {
-            **_levels(study, runs),
-            **_convergence(study, runs, before, sign * before >= sign * target),
-            **(
-                _recovery(study, runs, after, sign * after >= sign * target_after)
-                if after.size
-                else {}
-            ),
-            **runs.figures,
-        }
+        figures = _levels(study, runs)
+        figures |= _convergence(study, runs, before, sign * before >= sign * target)
+        if after.size:
+            figures |= _recovery(study, runs, after, sign * after >= sign * target_after)
+        runs.figures = figures | runs.figures
     shown = cases
     if len(cases) > MOST_SHOWN:
-        names = dict.fromkeys(runs.case.contender for runs in cases)
-        groups = [[runs for runs in cases if runs.case.contender == it] for it in names]
-        shown = [best_of(group, *ranking(study, group)) for group in groups]
+        shown = [best_of(own, *ranking(study, own)) for own in _by_contender(cases).values()]
     return Problem(name, cases, shown, target, target_after)
+
+
+def _by_contender(cases: list[Runs]) -> dict[str, list[Runs]]:
+    groups = defaultdict(list)
+    for runs in cases:
+        groups[runs.case.contender].append(runs)
+    return groups
 
 
 def _natural_target(curves: list[Floats], sign: int) -> float:
@@ -196,11 +208,11 @@ def _natural_target(curves: list[Floats], sign: int) -> float:
     One dreadful beginning would drag that down to where a poor learner levels off. So it stays
     within a tenth of the best ending, or else within that ending's own scatter.
     """
-    endings = [sign * it[:, -_fifth(it) :] for it in curves]
-    ending = max(endings, key=lambda it: np.nan_to_num(np.nanmean(it), nan=-np.inf))
+    endings = [sign * curve[:, -_fifth(curve) :] for curve in curves]
+    ending = max(endings, key=lambda points: np.nan_to_num(np.nanmean(points), nan=-np.inf))
     best, scatter = np.nanmean(ending), 2 * np.nanstd(ending)
-    begun = [it[:, ~np.isnan(it).all(axis=0)] for it in curves]
-    worst = np.nanmin([sign * np.nanmean(it[:, : _fifth(it)]) for it in begun])
+    begun = [curve[:, ~np.isnan(curve).all(axis=0)] for curve in curves]
+    worst = np.nanmin([sign * np.nanmean(curve[:, : _fifth(curve)]) for curve in begun])
     margin = np.minimum(0.1 * (best - worst), max(0.1 * abs(best), scatter))
     return float(sign * (best - np.fmax(margin, 0.02 * abs(best))))
 
@@ -264,3 +276,73 @@ def _arrival(good: Flags, hold: int) -> tuple[Flags, Ints]:
 
 def _fifth(curves: Floats) -> int:
     return max(1, curves.shape[1] // 5)
+
+
+# Trends across cases.
+
+Line = list[tuple[Any, Runs]]  # each value of a key, and the case that has it
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Cases that differ in one key, or in their problem's size: a line for each contender."""
+
+    title: str
+    key: str
+    lines: dict[str, Line]
+
+
+def sweeps(findings: Findings) -> list[Trend]:
+    """Vary one key at a time. A contender's other parameters stay at their best."""
+    trends: dict[tuple[str, str], dict[str, Line]] = defaultdict(lambda: defaultdict(list))
+    for problem in findings.problems:
+        for name, own in _by_contender(problem.cases).items():
+            best = best_of(own, *ranking(findings.study, own)).case.setting
+            for key in best:
+                for runs in own:
+                    if _without(runs.case.setting, key) == _without(best, key):
+                        trends[problem.name, key][name].append((runs.case.setting[key], runs))
+        for runs in problem.shown:
+            case, name = runs.case, problem.name_of(runs)
+            for key, value in case.world.items():
+                title = titled(case.scene, _without(case.world, key))
+                trends[title, key][name].append((value, runs))
+    found = [Trend(title, key, dict(lines)) for (title, key), lines in trends.items()]
+    return [trend for trend in found if any(len(line) > 1 for line in trend.lines.values())]
+
+
+def growths(findings: Findings) -> list[Trend]:
+    """Line up problems of one kind by size, keeping apart those that differ in anything else."""
+    examples = [problem.cases[0] for problem in findings.problems]
+    sizing = {
+        key
+        for one, other in combinations(examples, 2)
+        if one.case.scene == other.case.scene and one.size != other.size
+        for key in one.case.world
+        if _without(one.case.world, key) == _without(other.case.world, key)
+    }
+    trends: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(list))
+    for problem in findings.problems:
+        for runs in problem.shown:
+            title = titled(runs.case.plan.scene.kind, _without(runs.case.world, *sizing))
+            trends[title][problem.name_of(runs)].append((runs.size, runs))
+    return [
+        Trend(title, "size", {name: sorted(lines[name], key=itemgetter(0)) for name in lines})
+        for title, lines in trends.items()
+        if len({size for line in lines.values() for size, _ in line}) > 1
+    ]
+
+
+def exponent(line: Line, figure: str) -> Estimate:
+    """Fit cost = c × sizeᵏ and return k, from the sizes at which the cost is surely finite."""
+    costs = [(size, runs.estimate(figure)) for size, runs in line]
+    costs = [(size, c) for size, c in costs if np.isfinite(c.samples).all() and c.samples.all()]
+    if len({size for size, _ in costs}) < 2:
+        return Estimate(np.nan, np.empty(0), 0)
+    logs = np.log([[cost.value, *cost.samples] for _, cost in costs])
+    slopes = np.polyfit(np.log([size for size, _ in costs]), logs, 1)[0]
+    return Estimate(float(slopes[0]), slopes[1:], min(cost.runs for _, cost in costs))
+
+
+def _without(keys: Data, *left_out: str) -> Data:
+    return {key: value for key, value in keys.items() if key not in left_out}

@@ -1,11 +1,11 @@
-"""A study's folder. Each finished batch is a file named after its work, which is how it resumes."""
+"""A study's folder: its finished batches, and its CSV files."""
 
 import csv
 import json
 import math
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -22,8 +22,12 @@ from robosim.studies.cases import Study, shown
 from robosim.studies.findings import Findings, Runs, is_median
 from robosim.text import printable
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
 
 class StudyFolder:
+    """Keeps each finished batch in a file named after its work, which is how a study resumes."""
+
     def __init__(self, study: Study, path: Path | None) -> None:
         """Take a new or empty folder, or one that this study has used before, until closed."""
         self.path = path or RUNS / ("study-" + re.sub(r"[^\w-]+", "-", study.name)[:60])
@@ -76,28 +80,23 @@ class StudyFolder:
             return None
 
 
-# JOINED: A study's tidy CSV files: a row for each run, for each point of a run, and for each
-# estimate.
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
 def write_sheets(folder: Path, findings: Findings) -> None:
-    """Every row begins with its case. A cost is `inf` if the run never got there."""
+    """Write a row for each run, for each point of a run, and for each estimate.
+
+    Every row begins with its case. A cost is `inf` if the run never got there.
+    """
     cases = findings.cases
-    names = _union(_identity(runs) for runs in cases)
-    figures, curves = _union(it.figures for it in cases), _union(it.curves for it in cases)
-    sheets = {
-        "runs.csv": (["seed", "failure", *figures], lambda it: _run_rows(it, figures)),
-        "curves.csv": (["seed", "point", *curves], lambda it: _point_rows(it, curves)),
-        "summary.csv": (["figure", "statistic", "value", "low", "high", "runs"], _summary_rows),
-    }
-    for file, (columns, rows_of) in sheets.items():
-        starts = ([_identity(runs).get(name, "") for name in names] for runs in cases)
-        rows = (
-            [*start, *row] for start, it in zip(starts, cases, strict=True) for row in rows_of(it)
-        )
+    names = _union(map(_identity, cases))
+    figures, curves = _union(runs.figures for runs in cases), _union(runs.curves for runs in cases)
+
+    def write(file: str, columns: list[str], rows_of: Callable[[Runs], Iterable[list]]) -> None:
+        starts = {runs: [_identity(runs).get(name, "") for name in names] for runs in cases}
+        rows = ([*start, *row] for runs, start in starts.items() for row in rows_of(runs))
         write_sheet(folder / file, [*names, *columns], rows)
+
+    write("runs.csv", ["seed", "failure", *figures], lambda runs: _run_rows(runs, figures))
+    write("curves.csv", ["seed", "point", *curves], lambda runs: _point_rows(runs, curves))
+    write("summary.csv", ["figure", "statistic", "value", "low", "high", "runs"], _summary_rows)
 
 
 def write_sheet(path: Path, header: Iterable[str], rows: Iterable[Iterable]) -> None:
@@ -121,21 +120,23 @@ def _identity(runs: Runs) -> Data:
 
 def _run_rows(runs: Runs, figures: list[str]) -> Iterator[list]:
     for row, seed in enumerate(runs.seeds):
-        yield [seed, "", *(runs.figures[it][row] if it in runs.figures else "" for it in figures)]
+        values = (runs.figures[name][row] if name in runs.figures else "" for name in figures)
+        yield [seed, "", *values]
     for seed, failure in runs.failures.items():
         yield [seed, failure, *[""] * len(figures)]
 
 
 def _point_rows(runs: Runs, curves: list[str]) -> Iterator[list]:
-    for seed, *rows in zip(runs.seeds, *(runs.curve(it).tolist() for it in curves), strict=True):
+    columns = (runs.curve(name).tolist() for name in curves)
+    for seed, *rows in zip(runs.seeds, *columns, strict=True):
         for point, values in enumerate(zip(*rows, strict=True), 1):
             yield [seed, point, *values]
 
 
 def _summary_rows(runs: Runs) -> Iterator[list]:
     for figure in runs.figures:
-        it, statistic = runs.estimate(figure), "median" if is_median(figure) else "mean"
-        yield [figure, statistic, it.value, *it.interval, it.runs]
+        estimate, statistic = runs.estimate(figure), "median" if is_median(figure) else "mean"
+        yield [figure, statistic, estimate.value, *estimate.interval, estimate.runs]
 
 
 def _union(tables: Iterable[Data]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robosim.arrays import Data, Flags, Floats, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.parameters import Ramp
@@ -22,6 +22,26 @@ from robosim.training.progress import Progress, Score
 from robosim.world.scene import Scene
 from robosim.world.schemas import changed, for_training
 from robosim.world.world import TIME_OUT
+
+
+class Tally:
+    """Named measures of each learner, in a test or along a study's curves.
+
+    A measure is a ratio of sums, such as returns over episodes, or metres over seconds.
+    """
+
+    def __init__(self, learners: int) -> None:
+        self.sums: dict[str, Floats] = defaultdict(lambda: np.zeros((2, learners)))
+
+    def add(self, name: str, learners: Ints, values: Array, weights: Floats | None = None) -> None:
+        """Add to some learners' numerators, and to their denominators `weights` or else 1."""
+        numerators, denominators = self.sums[name]
+        numerators += np.bincount(learners, values, len(numerators))
+        denominators += np.bincount(learners, weights, len(denominators))
+
+    def means(self) -> dict[str, Floats]:
+        """Return each measure, with NaN for a learner that has nothing to count."""
+        return {name: total / np.where(n, n, np.nan) for name, (total, n) in self.sums.items()}
 
 
 @dataclass(frozen=True)
@@ -39,10 +59,19 @@ class Results:
     figures: dict[str, Floats]  # by name, a numerator and a denominator for each episode
     units: dict[str, str]  # of those
 
-    def pooled(self, episodes: Flags | slice = slice(None)) -> dict[str, float | None]:
-        """Return each figure over some episodes, or None where none of them has it."""
-        sums = {name: ratios[episodes].sum(axis=0) for name, ratios in self.figures.items()}
-        return {name: float(total / n) if n else None for name, (total, n) in sums.items()}
+    def measures(self, learners: Ints) -> dict[str, Floats]:
+        """Return each learner's mean return, success, steps and figures, given each episode's."""
+        tally = Tally(learners.max() + 1)
+        usual = {"return": self.score, "success": self.success, "steps": self.length}
+        for name, values in (usual | self.figures).items():
+            tally.add(name, learners, *values.reshape(len(learners), -1).T)
+        return tally.means()
+
+    def pooled(self) -> dict[str, float | None]:
+        """Return each figure over all the episodes, or None where none of them has it."""
+        means = self.measures(np.zeros_like(self.learner))
+        figures = {name: means[name].item() for name in self.figures}
+        return {name: None if math.isnan(value) else value for name, value in figures.items()}
 
     def score_at(self, step: int) -> Score:
         """Sum up a test that was played after so many steps of training."""

@@ -1,6 +1,6 @@
 """A film of one test episode, played at several stages of a run beside its learning curve.
 
-A frame has the `Footage` of a stage on the left, and the `Panel` on the right.
+A frame has the `Footage` of a stage on the left, and the `SidePanel` on the right.
 """
 
 import math
@@ -59,7 +59,7 @@ class Stage(NamedTuple):
     caption: str
 
 
-class Frame(NamedTuple):
+class FilmFrame(NamedTuple):
     picture: Image.Image
     seconds: float
 
@@ -76,7 +76,7 @@ def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: i
         stages.append(Stage(steps, replay, f"After {steps:,} steps"))
     stages.append(Stage(progress.policy_steps or progress.steps, last, captions(run)[1]))
 
-    panel, looks = Panel(run, curve, stages, seed), looks_of(last.spec, last.scenery)
+    panel, looks = SidePanel(run, curve, stages, seed), looks_of(last.spec, last.scenery)
     times = timings([len(stage.replay.steps) for stage in stages], looks)
     footage = [Footage(stages, number, timing) for number, timing in enumerate(times)]
     samples = [_beside(each.picture(len(each) * 2 // 3), panel.picture(0)) for each in footage]
@@ -84,17 +84,19 @@ def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: i
     write_frames(path, _frames(footage, panel), samples)
 
 
-def _frames(footage: list["Footage"], panel: "Panel") -> Iterator[Frame]:
+def _frames(footage: list["Footage"], panel: "SidePanel") -> Iterator[FilmFrame]:
     """The curve stands still while an episode plays, since nothing is learned in a test."""
     for number, episode in enumerate(footage):
         still = panel.picture(number)
         for frame in range(len(episode) - 1):
-            yield Frame(_beside(episode.picture(frame), still), FRAME_SECONDS)
+            yield FilmFrame(_beside(episode.picture(frame), still), FRAME_SECONDS)
         end, last = episode.picture(-1), episode is footage[-1]
-        yield Frame(_beside(end, panel.picture(number, ended=True)), LAST_PAUSE if last else PAUSE)
+        yield FilmFrame(
+            _beside(end, panel.picture(number, ended=True)), LAST_PAUSE if last else PAUSE
+        )
         if not last:
             for grown in np.linspace(0, 1, GROWING_FRAMES + 1)[1:]:
-                yield Frame(_beside(end, panel.picture(number, True, grown)), FRAME_SECONDS)
+                yield FilmFrame(_beside(end, panel.picture(number, True, grown)), FRAME_SECONDS)
 
 
 def _beside(view: Image.Image, panel: Image.Image) -> Image.Image:
@@ -499,7 +501,7 @@ FIRST_ROW, ROW = 276, 37
 BADGE, BADGES = 10, TOP - 17  # a marker's radius, and the height of their row
 
 
-class Panel:
+class SidePanel:
     """The curve, with a numbered badge for each stage, over a list of the stages."""
 
     def __init__(self, run: StoredRun, curve: Curve, stages: list[Stage], seed: int) -> None:
@@ -626,7 +628,7 @@ def check_film_path(path: Path) -> None:
         _ffmpeg()
 
 
-def write_frames(path: Path, frames: Iterable[Frame], samples: list[Image.Image]) -> None:
+def write_frames(path: Path, frames: Iterable[FilmFrame], samples: list[Image.Image]) -> None:
     """`samples` are a few pictures that between them have the film's colours."""
     with replacing(path) as draft:
         if path.suffix.lower() == ".mp4":
@@ -645,7 +647,7 @@ def _ffmpeg() -> Any:
     return imageio_ffmpeg
 
 
-def _write_video(path: Path, frames: Iterable[Frame], size: tuple[int, int]) -> None:
+def _write_video(path: Path, frames: Iterable[FilmFrame], size: tuple[int, int]) -> None:
     with closing(_ffmpeg().write_frames(str(path), size, fps=1 / FRAME_SECONDS)) as writer:
         writer.send(None)
         for picture, seconds in frames:
@@ -653,10 +655,10 @@ def _write_video(path: Path, frames: Iterable[Frame], size: tuple[int, int]) -> 
                 writer.send(picture.tobytes())
 
 
-def _write_gif(path: Path, frames: Iterable[Frame], inks: Image.Image) -> None:
+def _write_gif(path: Path, frames: Iterable[FilmFrame], inks: Image.Image) -> None:
     """A film that is too large loses frames, evenly, until it fits. Its pauses stay."""
     kept = [
-        Frame(picture.quantize(palette=inks, dither=Image.Dither.NONE), seconds)
+        FilmFrame(picture.quantize(palette=inks, dither=Image.Dither.NONE), seconds)
         for picture, seconds in frames
     ]
     pauses = [n for n, frame in enumerate(kept) if frame.seconds > FRAME_SECONDS]

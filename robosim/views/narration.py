@@ -165,7 +165,7 @@ def _lead(higher: float, lower: float) -> str:
     return f", by {higher - lower:.1g}".replace("-", "−") if figure(higher) == figure(lower) else ""
 
 
-class Entry:
+class TableEntry:
     """One value of a table, and the step size that it is due, just before an update.
 
     Under tile coding each is the mean over the tilings.
@@ -380,9 +380,9 @@ class TableNarrator(Narrator, of="Tabular"):
     def choice(self, view: View, **more: Any) -> Choice:
         return self.place(view).choice(self.spec.action_names, view.allowed[0], **more)
 
-    def entry(self, step: Step, name: str = "Q(s, a)") -> Entry:
+    def entry(self, step: Step, name: str = "Q(s, a)") -> TableEntry:
         rule = self.controller
-        return Entry(name, rule.q, rule.states(step.before)[0], step.action[0])
+        return TableEntry(name, rule.q, rule.states(step.before)[0], step.action[0])
 
     def explain_act(self, view: View) -> Explanation:
         return [self.chosen(self.choice(view), int((yield)[0]))]
@@ -396,7 +396,7 @@ class TableNarrator(Narrator, of="Tabular"):
         return choice
 
     def td_update(
-        self, step: Step, title: str, future: str, remark: str = "", entry: Entry | None = None
+        self, step: Step, title: str, future: str, remark: str = "", entry: TableEntry | None = None
     ) -> Explanation:
         """Explain a rule whose target is r + γ × `future`, by the error that it leaves."""
         entry, gamma = entry or self.entry(step), self.controller.gamma
@@ -483,7 +483,7 @@ class ActorCriticNarrator(TableNarrator, of="ActorCritic"):
         rule, place = self.controller, self.place(step.before)
         behind = place.values[step.before.allowed[0]] - place.values[step.action[0]]
         chance = np.exp(-np.logaddexp.reduce(behind / rule.temperature))
-        critic, actor = Entry("V(s)", rule.critic, place.rows, 0), self.entry(step, "H(s, a)")
+        critic, actor = TableEntry("V(s)", rule.critic, place.rows, 0), self.entry(step, "H(s, a)")
         own = "This α is critic_alpha; the slider's is the actor's."
         (first,) = yield from self.td_update(step, "The critic", "V(s′)", own, critic)
         numbers = filled("{} + {} × {} × (1 − {})", actor.old, actor.alpha, self.errors[0], chance)
@@ -534,7 +534,7 @@ class MonteCarloNarrator(TableNarrator, of="MonteCarlo"):
             np.concatenate([kept[:earlier, 0], last[:1]])
             for kept, last in zip(rule.episodes.steps, latest, strict=True)
         )
-        entry = Entry(name, rule.q, states[0], actions[0])
+        entry = TableEntry(name, rule.q, states[0], actions[0])
         earned = float(rewards @ gamma ** np.arange(len(rewards)))
         target = Line("target = G = r₁ + γ r₂ + …", "", earned)
         if not batch.terminated[0]:
@@ -566,7 +566,7 @@ class PredictionNarrator(MonteCarloNarrator, of="Prediction"):
         rule = self.controller
         if rule.parameters.method == "monte-carlo":
             return super().explain_learn(step, name)
-        entry = Entry("V(s)", rule.q, rule.states(step.before)[0], 0)
+        entry = TableEntry("V(s)", rule.q, rule.states(step.before)[0], 0)
         if rule.parameters.lambda_:
             return self.td_update(step, "TD(λ)", "V(s′)", self.along_traces(step.before, 0), entry)
         return self.td_update(step, "TD(0)", "V(s′)", "", entry)
@@ -844,7 +844,7 @@ class SkillNarrator:
     ) -> Explanation:
         if not copies[0]:
             return []
-        entry, over = Entry("Q(s, a)", q, steps.state[0], steps.action[0]), steps.terminated[0]
+        entry, over = TableEntry("Q(s, a)", q, steps.state[0], steps.action[0]), steps.terminated[0]
         yield
         discount = 0.0 if over else self.skill.settings.gamma
         target = implied_target(f"r + γ {MAX_Q}", steps.reward[0], discount, entry.old + errors[0])
@@ -953,7 +953,8 @@ class OptionsNarrator(Narrator, of="Options"):
     def _policy(self) -> TableView:
         rule = self.controller
         table = view_of("The policy over options", rule.abstraction, rule.q, self.options.names)
-        return table._replace(values=np.where(np.greater(table.visits, 0), table.values, -np.inf))
+        tried = rule.q.visits[: rule.abstraction.states] > 0
+        return table._replace(values=np.where(tried, table.values, -np.inf))
 
     def explain_act(self, view: View) -> Explanation:
         action, (skill, option) = (yield)[0], self.running_skill()
@@ -1006,7 +1007,10 @@ class OptionsNarrator(Narrator, of="Options"):
         if self.learning_skill or not copies[0]:
             return []
         rule, option, discount = self.controller, backup.option[0], backup.discount[0]
-        entry, name = Entry("Q(s, o)", rule.q, backup.state[0], option), self.options.names[option]
+        entry, name = (
+            TableEntry("Q(s, o)", rule.q, backup.state[0], option),
+            self.options.names[option],
+        )
         yield
         future = MAX_Q if backup.stopped[0] or not backup.next_available[0, option] else "Q(s′, o)"
         if self._intra_option:

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from PIL import Image as Pillow
 
 from robosim import palette
-from robosim.arrays import Floats, Image
+from robosim.arrays import Data, Floats, Image
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Patch, Solid, arc, parts_of
 from robosim.palette import Colour, shares
 from robosim.views.replay import Replay
@@ -61,7 +61,7 @@ def draw_path(
 ) -> None:
     """Draw an episode in one colour, or else in those of its options, with their sub-goals."""
     path = np.array([looks.place(look) for look in replay.looks], float)
-    notes = [{} if colour else look["notes"] for look in replay.looks[1:]]
+    notes: list[Data] = [{} if colour else look["notes"] for look in replay.looks[1:]]
     colours = [shares(colour or palette.of_notes(note)) for note in notes]
     width = 1.2 if colour else 2.2
     style = {"colors": colours, "linewidth": width, "capstyle": "round", "zorder": 3}

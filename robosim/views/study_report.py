@@ -1,11 +1,10 @@
-"""report.html: one page with no script, that needs no other file."""
+"""A study's report.html: one page with no script, that needs no other file."""
 
 import base64
 import html
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -26,224 +25,25 @@ from robosim.studies.answers import (
     SHARES,
     Answer,
     Cell,
-    Table,
-    Trend,
-    growths,
+    Comparison,
     measure_title,
     sweep_ranking,
-    sweeps,
     title_of,
 )
 from robosim.studies.bootstrap import FEWEST_SEEDS, Estimate, band
 from robosim.studies.cases import shown
-from robosim.studies.findings import Findings, Problem, Runs
+from robosim.studies.findings import Findings, Problem, Trend, growths, sweeps
 from robosim.text import one_line, printable
 from robosim.views.style import add_legend, figure_at, legend_label
-
-# JOINED: The figures of a study's report. A contender has the same colour in all of them.
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#242933")
 DASHES = ("-", "--", ":", "-.")
 GREY = palette.shares(palette.WALL)
 MOST_PANELS = 24
-TITLE_LETTERS = 32  # that fit over the narrowest panel
 WIDTH = 11.0  # inches
 
 Panel = Callable[[Axes], None]
-
-
-@dataclass
-class StudyFigures:
-    findings: Findings
-
-    def __post_init__(self) -> None:
-        self._names: list[str] = []
-        self._sign, self._measure = self.findings.sign(), self.findings.study.measure
-
-    def write(self, folder: Path, answer: str) -> Iterator[Path]:
-        """Draw the figures that go with one of the report's answers."""
-        for number, panels in enumerate(filter(None, self._panels(answer)), 1):
-            path, panels = folder / f"{answer}-{number}.svg", panels[:MOST_PANELS]
-            columns = 2 if len(panels) == 4 else min(3, len(panels))
-            rows = math.ceil(len(panels) / columns)
-            with figure_at(path, WIDTH, rows * (4.0 if columns == 1 else 3.3) + 0.4) as figure:
-                for place, draw in enumerate(panels, 1):
-                    draw(figure.add_subplot(rows, columns, place))
-                add_legend(figure, figure.axes, "outside lower center", 4, 60)
-            yield path
-
-    def _panels(self, answer: str) -> list[list[Panel]]:
-        findings, study, problems = self.findings, self.findings.study, self.findings.problems
-        costs = ("steps", "seconds", *study.costs)
-        match answer:
-            case "results":
-                return [
-                    [partial(self._curves, p, measure) for p in problems if p.has(measure)]
-                    for measure in study.measures
-                ]
-            case "speed":
-                if len(problems) == 1:
-                    return [[partial(self._arrivals, problems[0], cost) for cost in costs]]
-                return [[partial(self._arrivals, p, cost) for p in problems] for cost in costs]
-            case "stability":
-                return [[partial(self._at_target, problem) for problem in problems]]
-            case "scaling":
-                return [[partial(self._growth, t, c) for t in growths(findings) for c in costs]]
-            case "adaptation":
-                return [
-                    [
-                        partial(self._curves, p, self._measure, late=True)
-                        for p in problems
-                        if study.change
-                    ],
-                    [partial(self._tests, problem) for problem in problems if study.tests],
-                ]
-            case "sensitivity":
-                return [[partial(self._sweep, trend) for trend in sweeps(findings)]]
-        return []
-
-    def _style(self, name: str) -> dict:
-        if name not in self._names:
-            self._names.append(name)
-        dashes, colour = divmod(self._names.index(name), len(COLOURS))
-        return {"color": COLOURS[colour], "linestyle": DASHES[dashes % len(DASHES)]}
-
-    def _style_of(self, problem: Problem, runs: Runs) -> dict:
-        name = runs.case.label if problem.shown is problem.cases else runs.case.contender
-        return {**self._style(name), "label": legend_label(name)}
-
-    def _bands(self, axes: Axes, problem: Problem, curves: list[Array], first: int = 0) -> None:
-        """Plot against episodes if every run counts them, and otherwise against steps."""
-        episodic = all(runs.case.unit == "episodes" for runs in problem.shown)
-        for runs, curve in zip(problem.shown, curves, strict=True):
-            x = (runs.marks if episodic else runs.curves["steps"].mean(axis=0))[first:]
-            mean, low, high = band(curve[:, first:])
-            style = self._style_of(problem, runs)
-            axes.plot(x, mean, **style, marker="o" if len(x) <= 12 else "", markersize=4)
-            axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
-            if runs.before < len(runs.marks) and runs.before > first:
-                axes.axvline(x[runs.before - 1 - first], color=GREY, linewidth=0.8)
-        axes.set(
-            title=one_line(problem.name, TITLE_LETTERS), xlabel="episodes" if episodic else "steps"
-        )
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-
-    def _curves(self, problem: Problem, measure: str, axes: Axes, late: bool = False) -> None:
-        curves = [runs.curve(measure) for runs in problem.shown]
-        first = max(0, min(runs.before for runs in problem.shown) * 4 // 5 - 1) if late else 0
-        self._bands(axes, problem, curves, first)
-        if measure in SHARES:
-            _percentages(axes, measure_title(self.findings, measure))
-        else:
-            axes.set_ylabel(one_line(measure_title(self.findings, measure), 40))
-            _fit_scale(axes, np.concatenate([band(it[:, first:])[0] for it in curves]))
-        if measure == self._measure:
-            target = problem.target_after if late else problem.target
-            axes.axhline(target, color=GREY, linestyle=":", linewidth=1, label="target")
-
-    def _at_target(self, problem: Problem, axes: Axes) -> None:
-        curves = []
-        for runs in problem.shown:
-            later = np.arange(len(runs.marks)) >= runs.before
-            target = np.where(later, problem.target_after, problem.target)
-            curves.append(1.0 * (self._sign * runs.curve(self._measure) >= self._sign * target))
-        self._bands(axes, problem, curves)
-        _percentages(axes, "runs at the target")
-
-    def _arrivals(self, problem: Problem, cost: str, axes: Axes) -> None:
-        counting = [runs for runs in problem.shown if cost in runs.curves]
-        longest = max((runs.curves[cost][:, runs.before - 1].max() for runs in counting), default=1)
-        for runs in counting:
-            spent = np.sort(runs.figures[f"{cost}_to_target"])
-            arrived = spent[np.isfinite(spent)]
-            shares = np.arange(len(arrived) + 1) / len(spent)
-            x, y = [0, *arrived, longest], [*shares, shares[-1]]
-            axes.step(x, y, where="post", **self._style_of(problem, runs))
-        axes.set(title=one_line(problem.name, TITLE_LETTERS), xlabel=one_line(cost, TITLE_LETTERS))
-        axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost != "seconds" else "{x:g}")
-        _percentages(axes, "runs that have converged")
-
-    def _growth(self, trend: Trend, cost: str, axes: Axes) -> None:
-        axes.set(
-            xscale="log",
-            yscale="log",
-            xlim=_span(trend),
-            title=one_line(trend.title, TITLE_LETTERS),
-        )
-        for name, line in trend.lines.items():
-            estimates = [runs.estimate(f"{cost}_to_target") for _, runs in line]
-            _dots(
-                axes,
-                [size for size, _ in line],
-                estimates,
-                label=legend_label(name),
-                **self._style(name),
-            )
-        axes.set(xlabel="states × actions", ylabel=f"{one_line(title_of(cost), 28)} to converge")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
-
-    def _tests(self, problem: Problem, axes: Axes) -> None:
-        names = list(problem.shown[0].case.tests)
-        for place, runs in enumerate(problem.shown):
-            x = np.arange(len(names)) + 0.5 * ((place + 0.5) / len(problem.shown) - 0.5)
-            style = self._style_of(problem, runs) | {"linestyle": ""}
-            _dots(axes, x.tolist(), [runs.estimate(f"{name}_return") for name in names], **style)
-        axes.set_xticks(range(len(names)), ["as trained", *(one_line(it, 24) for it in names[1:])])
-        axes.set(title=one_line(problem.name, TITLE_LETTERS), ylabel="test return")
-
-    def _sweep(self, trend: Trend, axes: Axes) -> None:
-        values = [value for line in trend.lines.values() for value, _ in line]
-        figure, _, title = sweep_ranking(self.findings, trend)
-        names = list(dict.fromkeys(map(shown, values)))
-        numeric = all(type(value) in (int, float) for value in values)
-        for name, line in trend.lines.items():
-            places = [value if numeric else names.index(shown(value)) for value, _ in line]
-            order = np.argsort(places)
-            estimates = [line[index][1].estimate(figure) for index in order]
-            _dots(axes, sorted(places), estimates, label=legend_label(name), **self._style(name))
-        if not numeric:
-            axes.set_xticks(range(len(names)), [one_line(name, 24) for name in names])
-        elif min(values) > 0 and max(values) > 30 * min(values):
-            axes.set_xscale("log")
-            axes.xaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
-        axes.set(
-            title=one_line(trend.title, TITLE_LETTERS), xlabel=one_line(trend.key, TITLE_LETTERS)
-        )
-        axes.set_ylabel(one_line(title, 40))
-
-
-def _dots(axes: Axes, x: Sequence[float], estimates: list[Estimate], **style: object) -> None:
-    values, low, high = np.array([[it.value, *it.interval] for it in estimates]).T
-    values[~np.isfinite(values)] = np.nan
-    axes.plot(x, values, marker="o", markersize=4.5, **style)  # type: ignore[arg-type]
-    bounded = np.isfinite(low) & np.isfinite(high)
-    axes.vlines(np.array(x)[bounded], low[bounded], high[bounded], style["color"], linewidth=1.2)  # type: ignore[arg-type]
-
-
-def _fit_scale(axes: Axes, means: Floats) -> None:
-    """The first episodes can cost a hundred times the last, and would flatten all the rest."""
-    means = means[np.isfinite(means)]
-    one_sign = len(means) and ((means > 0).all() or (means < 0).all())
-    if one_sign and np.abs(means).max() > 8 * np.median(np.abs(means)):
-        axes.set_yscale("symlog", linthresh=np.abs(means).min() / 2)
-        axes.yaxis.set_major_locator(SymmetricalLogLocator(axes.yaxis.get_transform(), (1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:,g}")
-        axes.set_ylabel(f"{axes.get_ylabel()}, on a log scale")
-        axes.autoscale()
-
-
-def _percentages(axes: Axes, label: str) -> None:
-    axes.set(ylabel=label, ylim=(-0.03, 1.03))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-
-def _span(trend: Trend) -> tuple[float, float]:
-    sizes = [size for line in trend.lines.values() for size, _ in line]
-    return min(sizes) / 1.2, max(sizes) * 1.2
-
 
 INTERVALS = (
     "Bands, bars and small print are 95% bootstrap intervals over seeds. A difference is within "
@@ -287,7 +87,7 @@ def write_page(folder: Path, findings: Findings, answers: list[Answer]) -> Path:
         f'<p class="method">Runs: {finished:,}. Seeds for each case: {study.seeds:,}. '
         f"{INTERVALS if study.seeds >= FEWEST_SEEDS else NO_INTERVALS}</p>",
         *(f'<p class="method">{_text(line)}</p>' for line in engines_in(findings)),
-        "<nav>" + " ".join(f'<a href="#{it.name}">{it.name}</a>' for it in answers) + "</nav>",
+        "<nav>" + " ".join(f'<a href="#{name}">{name}</a>' for name, *_ in answers) + "</nav>",
         *(f'<p class="failed">{_text(line)}</p>' for line in failures(findings)),
     ]
     for answer in answers:
@@ -320,7 +120,7 @@ def _text(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _table(table: Table) -> str:
+def _table(table: Comparison) -> str:
     verdict = "".join(f"<p>{_text(line)}</p>" for line in table.verdict.split("\n") if line)
     head = "".join(f"<th>{_text(column)}</th>" for column in table.columns)
     body = "\n".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.rows)
@@ -333,3 +133,174 @@ def _table(table: Table) -> str:
 def _cell(cell: Cell) -> str:
     interval = f" <small>{_text(cell.interval)}</small>" if cell.interval else ""
     return f"<td>{_text(cell.text)}{interval}</td>"
+
+
+class StudyFigures:
+    """The figures of a study's report. A contender has the same colour in all of them."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings, self._sign, self._measure = findings, findings.sign, findings.study.measure
+        self._names: list[str] = []
+
+    def write(self, folder: Path, answer: str) -> Iterator[Path]:
+        """Draw the figures that go with one of the report's answers."""
+        for number, panels in enumerate(filter(None, self._panels(answer)), 1):
+            path, panels = folder / f"{answer}-{number}.svg", panels[:MOST_PANELS]
+            columns = 2 if len(panels) == 4 else min(3, len(panels))
+            rows = math.ceil(len(panels) / columns)
+            with figure_at(path, WIDTH, rows * (4.0 if columns == 1 else 3.3) + 0.4) as figure:
+                for place, draw in enumerate(panels, 1):
+                    draw(figure.add_subplot(rows, columns, place))
+                add_legend(figure, figure.axes, "outside lower center", 4, 60)
+            yield path
+
+    def _panels(self, answer: str) -> list[list[Panel]]:
+        findings, study, problems = self.findings, self.findings.study, self.findings.problems
+        costs = ("steps", "seconds", *study.costs)
+        match answer:
+            case "results":
+                return [
+                    [partial(self._curves, p, measure) for p in problems if p.has(measure)]
+                    for measure in study.measures
+                ]
+            case "speed":
+                if len(problems) == 1:
+                    return [[partial(self._arrivals, problems[0], cost) for cost in costs]]
+                return [[partial(self._arrivals, p, cost) for p in problems] for cost in costs]
+            case "stability":
+                return [[partial(self._at_target, problem) for problem in problems]]
+            case "scaling":
+                return [[partial(self._growth, t, c) for t in growths(findings) for c in costs]]
+            case "adaptation":
+                curves: list[Panel]
+                curves = [partial(self._curves, p, self._measure, late=True) for p in problems]
+                tests: list[Panel] = [partial(self._tests, problem) for problem in problems]
+                return [curves if study.change else [], tests if study.tests else []]
+            case "sensitivity":
+                return [[partial(self._sweep, trend) for trend in sweeps(findings)]]
+        return []
+
+    def _style(self, name: str) -> dict:
+        if name not in self._names:
+            self._names.append(name)
+        dashes, colour = divmod(self._names.index(name), len(COLOURS))
+        ink, line = COLOURS[colour], DASHES[dashes % len(DASHES)]
+        return {"color": ink, "linestyle": line, "label": legend_label(name)}
+
+    def _bands(self, axes: Axes, problem: Problem, curves: list[Array], first: int = 0) -> None:
+        """Plot against episodes if every run counts them, and otherwise against steps."""
+        episodic = all(runs.case.unit == "episodes" for runs in problem.shown)
+        for runs, curve in zip(problem.shown, curves, strict=True):
+            x = (runs.marks if episodic else runs.curves["steps"].mean(axis=0))[first:]
+            mean, low, high = band(curve[:, first:])
+            style = self._style(problem.name_of(runs))
+            axes.plot(x, mean, **style, marker="o" if len(x) <= 12 else "", markersize=4)
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            if runs.before < len(runs.marks) and runs.before > first:
+                axes.axvline(x[runs.before - 1 - first], color=GREY, linewidth=0.8)
+        axes.set(title=_title(problem.name), xlabel="episodes" if episodic else "steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+    def _curves(self, problem: Problem, measure: str, axes: Axes, late: bool = False) -> None:
+        curves = [runs.curve(measure) for runs in problem.shown]
+        first = max(0, min(runs.before for runs in problem.shown) * 4 // 5 - 1) if late else 0
+        self._bands(axes, problem, curves, first)
+        if measure in SHARES:
+            _percentages(axes, measure_title(self.findings, measure))
+        else:
+            axes.set_ylabel(one_line(measure_title(self.findings, measure), 40))
+            _fit_scale(axes, np.concatenate([band(curve[:, first:])[0] for curve in curves]))
+        if measure == self._measure:
+            target = problem.target_after if late else problem.target
+            axes.axhline(target, color=GREY, linestyle=":", linewidth=1, label="target")
+
+    def _at_target(self, problem: Problem, axes: Axes) -> None:
+        curves = []
+        for runs in problem.shown:
+            later = np.arange(len(runs.marks)) >= runs.before
+            target = np.where(later, problem.target_after, problem.target)
+            curves.append(1.0 * (self._sign * runs.curve(self._measure) >= self._sign * target))
+        self._bands(axes, problem, curves)
+        _percentages(axes, "runs at the target")
+
+    def _arrivals(self, problem: Problem, cost: str, axes: Axes) -> None:
+        counting = [runs for runs in problem.shown if cost in runs.curves]
+        longest = max((runs.curves[cost][:, runs.before - 1].max() for runs in counting), default=1)
+        for runs in counting:
+            spent = np.sort(runs.figures[f"{cost}_to_target"])
+            arrived = spent[np.isfinite(spent)]
+            shares = np.arange(len(arrived) + 1) / len(spent)
+            x, y = [0, *arrived, longest], [*shares, shares[-1]]
+            axes.step(x, y, where="post", **self._style(problem.name_of(runs)))
+        axes.set(title=_title(problem.name), xlabel=_title(cost))
+        axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost != "seconds" else "{x:g}")
+        _percentages(axes, "runs that have converged")
+
+    def _growth(self, trend: Trend, cost: str, axes: Axes) -> None:
+        sizes = [size for line in trend.lines.values() for size, _ in line]
+        axes.set(xscale="log", yscale="log", xlim=(min(sizes) / 1.2, max(sizes) * 1.2))
+        axes.set_title(_title(trend.title))
+        for name, line in trend.lines.items():
+            estimates = [runs.estimate(f"{cost}_to_target") for _, runs in line]
+            _dots(axes, [size for size, _ in line], estimates, self._style(name))
+        axes.set(xlabel="states × actions", ylabel=f"{one_line(title_of(cost), 28)} to converge")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
+
+    def _tests(self, problem: Problem, axes: Axes) -> None:
+        names = list(problem.shown[0].case.tests)
+        for place, runs in enumerate(problem.shown):
+            x = np.arange(len(names)) + 0.5 * ((place + 0.5) / len(problem.shown) - 0.5)
+            style = self._style(problem.name_of(runs)) | {"linestyle": ""}
+            _dots(axes, x.tolist(), [runs.estimate(f"{name}_return") for name in names], style)
+        labels = ["as trained", *(one_line(name, 24) for name in names[1:])]
+        axes.set_xticks(range(len(names)), labels)
+        axes.set(title=_title(problem.name), ylabel="test return")
+
+    def _sweep(self, trend: Trend, axes: Axes) -> None:
+        values = [value for line in trend.lines.values() for value, _ in line]
+        figure, _, title = sweep_ranking(self.findings, trend)
+        names = list(dict.fromkeys(map(shown, values)))
+        numeric = all(type(value) in (int, float) for value in values)
+        for name, line in trend.lines.items():
+            places = [value if numeric else names.index(shown(value)) for value, _ in line]
+            order = np.argsort(places)
+            estimates = [line[index][1].estimate(figure) for index in order]
+            _dots(axes, sorted(places), estimates, self._style(name))
+        if not numeric:
+            axes.set_xticks(range(len(names)), [one_line(name, 24) for name in names])
+        elif min(values) > 0 and max(values) > 30 * min(values):
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
+        axes.set(title=_title(trend.title), xlabel=_title(trend.key), ylabel=one_line(title, 40))
+
+
+def _dots(axes: Axes, x: Sequence[float], estimates: list[Estimate], style: dict) -> None:
+    values, low, high = np.array([[each.value, *each.interval] for each in estimates]).T
+    values[~np.isfinite(values)] = np.nan
+    axes.plot(x, values, marker="o", markersize=4.5, **style)
+    bounded = np.isfinite(low) & np.isfinite(high)
+    axes.vlines(np.array(x)[bounded], low[bounded], high[bounded], style["color"], linewidth=1.2)
+
+
+def _fit_scale(axes: Axes, means: Floats) -> None:
+    """The first episodes can cost a hundred times the last, and would flatten all the rest."""
+    means = means[np.isfinite(means)]
+    one_sign = len(means) and ((means > 0).all() or (means < 0).all())
+    if one_sign and np.abs(means).max() > 8 * np.median(np.abs(means)):
+        axes.set_yscale("symlog", linthresh=np.abs(means).min() / 2)
+        axes.yaxis.set_major_locator(SymmetricalLogLocator(axes.yaxis.get_transform(), (1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.set_ylabel(f"{axes.get_ylabel()}, on a log scale")
+        axes.autoscale()
+
+
+def _percentages(axes: Axes, label: str) -> None:
+    axes.set(ylabel=label, ylim=(-0.03, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _title(text: str) -> str:
+    """Shorten text to what fits over the narrowest panel."""
+    return one_line(text, 32)

@@ -94,11 +94,11 @@ class Side:
             return list(map(str, numbers)), edges
         return [self.axes[axis].words(n % self.axes[axis].count) for n in numbers], edges
 
-    def only(self, wanted: Flags) -> "Side":
-        """Leave out the other lines. The bins of a single axis keep their places."""
-        if len(self.axes) < 2 or not wanted.any():
+    def around(self, visited: Flags) -> "Side":
+        """Keep the lines with a `visited` cell. The bins of a single axis keep their places."""
+        if len(self.axes) < 2 or not visited.any():
             return self
-        return replace(self, shown=np.flatnonzero(wanted))
+        return replace(self, shown=np.flatnonzero(visited.any(axis=1)))
 
 
 class TableMap(NamedTuple):
@@ -126,7 +126,7 @@ class TableMap(NamedTuple):
     def around(self, visited: Flags) -> "TableMap":
         """Leave out rows and columns with no visit, as many combinations of bins never occur."""
         cells = visited.reshape(self.rows.count, self.columns.count)
-        return TableMap(self.rows.only(cells.any(axis=1)), self.columns.only(cells.any(axis=0)))
+        return TableMap(self.rows.around(cells), self.columns.around(cells.T))
 
     @property
     def states(self) -> Ints:

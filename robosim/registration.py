@@ -11,9 +11,11 @@ from types import ModuleType
 from typing import Any
 
 NAMESPACE = "robosim/"
-# A model that was saved on an id must still fit it, so other spaces mean a new version.
+# A model that was saved on an id must still fit it, so other spaces mean a new version. An
+# earlier version that is no bundled scene has a file of its name in scenes/gymnasium.
 _IDS = {
-    "arena": "Arena-v1",
+    "arena": "Arena-v2",
+    "kidnapped": "Kidnapped-v1",
     "stop-and-turn": "Arena-v0",
     "cartpole": "CartPole-v0",
     "swingup": "SwingUp-v0",
@@ -30,12 +32,18 @@ def register_when_imported() -> None:
 def _register(gymnasium: ModuleType) -> None:
     from importlib.resources import files
 
-    for file in sorted(path.name for path in files("robosim_scenes").iterdir()):
-        scene, _, suffix = file.rpartition(".")
-        name = NAMESPACE + _IDS.get(scene, f"{scene.title().replace('-', '')}-v0")
-        if suffix in ("toml", "pomdp") and name not in gymnasium.registry:
+    bundled = files("robosim_scenes")
+    scenes = {
+        file.name.removesuffix(".toml"): str(file) for file in (bundled / "gymnasium").iterdir()
+    }
+    for file in bundled.iterdir():
+        scene, _, suffix = file.name.rpartition(".")
+        if suffix in ("toml", "pomdp"):
+            scenes[_IDS.get(scene, f"{scene.title().replace('-', '')}-v0")] = scene
+    for name, scene in sorted(scenes.items()):
+        if NAMESPACE + name not in gymnasium.registry:
             gymnasium.register(
-                name,
+                NAMESPACE + name,
                 entry_point="robosim.gym:SceneEnv",
                 vector_entry_point="robosim.gym:SceneVectorEnv",
                 kwargs={"scene": scene},

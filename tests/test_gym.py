@@ -51,7 +51,7 @@ with gymnasium.make("robosim/Cliff-v0") as env:
         ("TicTacToe-v0", {}),
         ("Tiger-v0", {}),
         pytest.param("Cliff-v0", {"render_mode": "rgb_array"}, marks=pytest.mark.slow),
-        pytest.param("Arena-v1", {}, marks=pytest.mark.slow),
+        pytest.param("Arena-v2", {}, marks=pytest.mark.slow),
     ],
 )
 def test_episodes_in_this_process_are_those_on_a_service(address, name, options):
@@ -102,7 +102,7 @@ def test_a_world_with_a_clock_needs_no_address():
 
 def test_every_scene_is_registered():
     ours = {name for name in catalogue() if ":" not in name}  # a test may have named a gym: one
-    assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} == ours
+    assert {gymnasium.spec(name).kwargs["scene"] for name in IDS} >= ours
     assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
 
 
@@ -112,7 +112,7 @@ def test_check_env(name):
         check_env(env.unwrapped)
 
 
-@pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v1"])
+@pytest.mark.parametrize("name", ["robosim/CartPole-v0", "robosim/Arena-v2"])
 def test_check_env_with_table_states_and_commands(address, name):
     with gymnasium.make(name, address=address, observation="state", continuous=True) as env:
         assert isinstance(env.observation_space, spaces.Discrete)
@@ -193,9 +193,9 @@ def test_a_scene_file_with_settings(tmp_path):
     ],
 )
 def test_settings_are_the_keys_of_set(address, settings):
-    usual = gymnasium.make("robosim/Arena-v1", address=address, settings={"engine": "equations"})
-    single = gymnasium.make("robosim/Arena-v1", address=address, settings=settings)
-    vector = gymnasium.make_vec("robosim/Arena-v1", 2, address=address, settings=settings)
+    usual = gymnasium.make("robosim/Arena-v2", address=address, settings={"engine": "equations"})
+    single = gymnasium.make("robosim/Arena-v2", address=address, settings=settings)
+    vector = gymnasium.make_vec("robosim/Arena-v2", 2, address=address, settings=settings)
 
     width = usual.observation_space.shape[0] - 16 + 24
     assert single.reset()[0].shape == (width,) and vector.reset()[0].shape == (2, width)

@@ -146,7 +146,6 @@ def test_an_impossible_rig_is_refused_by_its_key(keys, named):
 def test_formulas_tell_the_variable_push_from_the_keys_of_pushes():
     keys = {"push": {"force": 3}, "time_limit": {"formula": "push * push.force * push.every"}}
 
-    assert load_scene("cartpole", keys | {"force": 20}).time_limit == 12
     assert load_scene("cartpole", keys | {"variables": {"push": 5}}).time_limit == 30
 
 

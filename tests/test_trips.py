@@ -65,7 +65,7 @@ def test_stopping_and_swerving_are_charged():
 
 
 def test_models_saved_on_the_first_version_still_fit(address):
-    with gymnasium.make("robosim/Arena-v1", address=address) as new:
+    with gymnasium.make("robosim/Arena-v2", address=address) as new:
         with pytest.warns(DeprecationWarning):
             old = gymnasium.make("robosim/Arena-v0", address=address, observation="state")
         assert (old.observation_space.n, old.action_space.n, new.action_space.n) == (288, 3, 6)

@@ -21,13 +21,15 @@ from robosim import plugins
 from robosim.api.arguments import Place, typed
 from robosim.api.console import columns, say
 from robosim.api.results import Result
+from robosim.arrays import Data
 from robosim.errors import BadInput, Failure, unknown
 from robosim.learning.controller import Controller
 from robosim.studies.cases import STUDIES, Study
 from robosim.text import read_toml
 from robosim.training.plan import Budget
-from robosim.world.kind import Kind
-from robosim.world.loader import catalogue, load_scene
+from robosim.world.formulas import FIT, Fit, fits_of
+from robosim.world.kind import Kind, kind_named
+from robosim.world.loader import catalogue, load_as_written, load_scene
 from robosim.world.randomisation import Uniform
 
 # JOINED: Lists a record's keys, each with the comment beside it in the source as its meaning.
@@ -151,15 +153,33 @@ def _subjects(name: str) -> Iterator[Subject]:
     if record := RECORDS.get(name):
         yield Subject("table", _docs_of(record), inspect.getfile(record), [*keys_in(record)])
     if is_scene := name in catalogue() or ":" in name or bool(Path(name).suffix):
-        scene = load_scene(name)
+        scene, written = load_as_written(name)
         about = f"{scene.description}\n\n{_docs_of(type(scene))}".strip()
         file = str(catalogue().get(name, name))
-        yield Subject("scene", about, file, [*keys_in(type(scene), scene)])
+        yield Subject("scene", about, file, [*keys_in(type(scene), scene), *_fit_keys(written)])
     for what in plugins.GROUPS:
         if name in plugins.names(what) and not (what == "kind" and is_scene):
             part = plugins.load(what, name)
             about = _docs_of(part, inspect.getmodule(part))
             yield Subject(what, about, inspect.getfile(part), _keys_of(part))
+
+
+def _fit_keys(written: Data) -> Iterator[Key]:
+    """Yield each formula of a scene's `[fit]`, and each function that none names by itself."""
+    functions = kind_named(written["kind"]).fitting
+    fits = {fit.formula: fit for fit in fits_of(written)}
+    for name in dict.fromkeys([*functions, *fits]) if fits else ():
+        words = [_docs_of(functions[name])] if name in functions else []
+        if name in written.get(FIT, {}):
+            words.append(f"This scene replaces it with {written[FIT][name]}.")
+        if fit := fits.get(name):
+            keys = (
+                key if old == new else f"{key} ({old} → {new})"
+                for key, (old, new) in fit.keys.items()
+            )
+            words.append(f"These keys follow it: {', '.join(keys)}")
+        value = fit.value if fit else msgspec.NODEFAULT
+        yield Key(f"{FIT}.{name}", value, " ".join(words), (Fit, name))
 
 
 def _docs_of(*things: Any) -> str:

@@ -35,7 +35,8 @@ from robosim.runs import checkpoint
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import writing_output
 from robosim.training.plan import AUTO_CONTROLLER, make_plan
-from robosim.world.loader import as_source, load_scene
+from robosim.world.formulas import Fit, fits_of
+from robosim.world.loader import as_source, load_as_written, load_scene
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
 from robosim.world.stored import is_run
@@ -78,6 +79,7 @@ def show(
     keys = keys_from(settings)
     refuse_keys(keys, ("train", "controller"), "show does not train")
     source, seed, found = typed(scene), whole("seed", seed), None
+    fits: list[Fit] = []
     name: str | None  # of the abstraction, if one is chosen
     source = as_source(source) if isinstance(source, str) else source
     # With keys, a run is only a scene: what it learned may not fit them.
@@ -87,7 +89,8 @@ def show(
         loaded, name, found = of_run(Path(source))
     else:
         name = keys.pop("abstraction") if isinstance(keys.get("abstraction"), str) else None
-        loaded = load_scene(source, keys)
+        loaded, written = load_as_written(source, keys)
+        fits = [fit for fit in fits_of(written) if fit.changes]
     with closing(build_world(loaded)) as world:
         spec, facts = world.spec, engine_of(loaded) | world.facts()
         name = AUTO * spec.lacks_bins if name is None else name
@@ -110,15 +113,29 @@ def show(
         *(row for key, value in facts.items() for row in _rows_of(key, value)),
         *([("abstraction", name or "the scene's main one")] if name or of_a_run else []),
         *(found.rows() if found else _states_of(abstraction, first, "states" in facts)),
+        *_rows_of("fitted", [*map(_words_of, fits)]),
         *([("picture", str(out))] if out else []),
     ]
     keys_of_spec = "scene", "kind", "states", "actions", "action_names", "dt", "step_limit"
     result = {key: getattr(spec, key) for key in keys_of_spec}
     result |= {"states": abstraction.states, "abstraction": name} | facts
+    result["fitted"] = {
+        key: {"written": old, "value": new, "follows": fit.formula}
+        for fit in fits
+        for key, (old, new) in fit.changes.items()
+    }
     if found:
         result |= {"states": TILES * TILINGS, "inputs": found.figures()}
     description = loaded.description or f"a {spec.kind} scene"
     return Result(result, f"{loaded.name}: {description}\n{columns(rows)}")
+
+
+def _words_of(fit: Fit) -> str:
+    """Say what a formula of `[fit]` has changed, with the first key as an example."""
+    (key, (old, new)), *others = fit.changes.items()
+    old, new = (", ".join(f"{number:.6g}" for number in np.ravel(value)) for value in (old, new))
+    more = f", and {len(others)} more" if others else ""
+    return f"to {fit.formula}: {key} ({old} → {new}){more}"
 
 
 def _rows_of(key: str, fact: object) -> list[tuple[str, str]]:

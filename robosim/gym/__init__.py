@@ -1,4 +1,4 @@
-"""Our scenes as Gymnasium environments, registered as robosim/Arena-v1 and so on."""
+"""Our scenes as Gymnasium environments, registered as robosim/Arena-v2 and so on."""
 
 from collections.abc import Sequence
 from pathlib import Path

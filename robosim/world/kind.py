@@ -23,6 +23,7 @@ class Kind:
     Topics: ClassVar[Any] = None  # its ROS 2 messages, if it has any
     editable: ClassVar[Any] = ()  # an `Editable` for each scene key that the page may change
     Editor: ClassVar[Any] = plugins.lazy("robosim.world.looks:Editor")  # turns edits into keys
+    fitting: ClassVar[Any] = {}  # the `FittingFunctions` that a scene's `[fit]` may name
     scenes: ClassVar[dict[str, Data]] = {}  # those that come with it, by name
     # By a file's suffix, what reads it and returns what a scene file would hold.
     readers: ClassVar[dict[str, Callable[[Path], Data]]] = {}

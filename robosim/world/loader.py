@@ -19,14 +19,19 @@ from robosim.arrays import Data
 from robosim.checking import keys_of
 from robosim.errors import BadInput, about, unknown
 from robosim.text import MAX_BYTES, read_text, read_toml
-from robosim.world.formulas import VARIABLES, check_variables, without_unread_variables
+from robosim.world.formulas import (
+    FIT,
+    VARIABLES,
+    check_variables,
+    with_proportions,
+    without_fit_lists,
+    without_unread_variables,
+)
 from robosim.world.kind import kind_named, kinds
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from, schema_of
 from robosim.world.stored import is_run, scene_of_run
-
-# JOINED: The one way from a name, a file or a run to a scene.
 
 BUNDLED = Path(str(files("robosim_scenes")))
 MAX_EXTENDS = 16
@@ -34,13 +39,17 @@ CONVERT = "as"
 
 
 def readers() -> dict[str, Callable[[Path], Data]]:
+    """Return what reads a file as a scene's keys, by the file's suffix."""
     return {".toml": read_toml} | {
         suffix: read for kind in kinds().values() for suffix, read in kind.readers.items()
     }
 
 
 def conversions() -> dict[tuple[str, str], Callable[[Scene], Data]]:
-    return {pair: it for kind in kinds().values() for pair, it in kind.conversions.items()}
+    """Return what turns a scene of one kind into the keys of another, by the two kinds."""
+    return {
+        pair: convert for kind in kinds().values() for pair, convert in kind.conversions.items()
+    }
 
 
 def catalogue(folder: Path | None = None) -> dict[str, Path | str]:
@@ -64,13 +73,23 @@ def load_scene(source: str | Path, keys: Data | None = None, files: bool = True)
 
     Without `files`, as for keys from the wire, no path among the keys is followed.
     """
+    return load_as_written(source, keys, files)[0]
+
+
+def load_as_written(
+    source: str | Path, keys: Data | None = None, files: bool = True
+) -> tuple[Scene, Data]:
+    """Load a scene as `load_scene` does, and also return its keys with their formulas."""
     keys, for_file = _handed_down(keys or {}, {}) if files else (keys or {}, {})
     data = written(source if isinstance(source, str) else as_source(str(source)), for_file)
     with about(Path(source).stem if Path(source).parent == BUNDLED else source):
-        return scene_from(_extended(data, keys, Path() if files else None))
+        data = _extended(data, keys, Path() if files else None)
+        return scene_from(data), data
 
 
 class Taken(NamedTuple):
+    """A scene under a user's keys."""
+
     scene: Scene
     others: Data  # the keys that are not the scene's
     written: Data  # the scene with its formulas, which later keys can still change
@@ -85,19 +104,21 @@ def take_scene_keys(source: str | Scene | Data, keys: Data) -> Taken:
         data = source if isinstance(source, dict) else data_of(source)
         subject = data["name"]
     with about(subject):
-        known = [CONVERT, VARIABLES, *keys_of(schema_of(data))]
+        known = [CONVERT, VARIABLES, FIT, *keys_of(schema_of(data))]
         if CONVERT in keys:
             known += keys_of(schema_of({"kind": keys[CONVERT]}))
         if isinstance(keys.get("abstraction"), str):  # a name is the controller's choice of one
             known.remove("abstraction")
-        data = _extended(data, {key: it for key, it in keys.items() if key in known}, Path())
-        return Taken(scene_from(data), {k: it for k, it in keys.items() if k not in known}, data)
+        data = _extended(data, {key: keys[key] for key in keys if key in known}, Path())
+        others = {key: keys[key] for key in keys if key not in known}
+        return Taken(scene_from(data), others, data)
 
 
 def with_keys(scene: Scene, keys: Data, files: bool = True) -> Scene:
+    """Lay keys over a scene that is loaded already, which is therefore not fitted again."""
     with about(scene.name):
-        if VARIABLES in keys:
-            raise BadInput(f"{VARIABLES}: this scene's formulas have been worked out already")
+        if late := keys.keys() & {VARIABLES, FIT}:
+            raise BadInput(f"{min(late)}: this scene's formulas have been worked out already")
         return scene_from(_extended(data_of(scene), keys, Path() if files else None))
 
 
@@ -110,7 +131,7 @@ def written(source: str, for_file: Data | None = None) -> Data:
 
 
 def is_bundled(source: str) -> bool:
-    """Such a name is never taken for a file or a folder."""
+    """Tell whether this names a bundled scene, and so is never taken for a file or a folder."""
     path = BUNDLED / f"{source}.toml"
     return source == path.stem and path in BUNDLED.iterdir()
 
@@ -178,7 +199,7 @@ def _without_robot_file(keys: Data, for_file: Data) -> Data:
 
 
 def _extended(base: Data, over: Data, folder: Path | None) -> Data:
-    """Lay one scene's keys over another's."""
+    """Lay one layer of keys over a scene's, and tie the numbers that its `[fit]` lists."""
     check_depth(over)
     if CONVERT in over:
         return _converted(base, over, folder)
@@ -186,7 +207,8 @@ def _extended(base: Data, over: Data, folder: Path | None) -> Data:
         if folder:
             base, over = kind_named(kind).embedded(base, over, folder)
         base, over = kind_named(kind).reconciled(base, over)
-    check_variables(base, over)
+    over, fit_lists = without_fit_lists(over)
+    check_variables(base, over, fit_lists)
     general = over.get("train")
     if isinstance(general, dict) and isinstance(base.get("train"), dict):
         # What the new `[train]` says for all controllers beats what the old one said for each.
@@ -195,7 +217,7 @@ def _extended(base: Data, over: Data, folder: Path | None) -> Data:
             if isinstance(train[name], dict):
                 train[name] = {k: v for k, v in train[name].items() if k not in general}
         base = {**base, "train": train}
-    return merged(base, over)
+    return with_proportions(merged(base, over), fit_lists)
 
 
 def _converted(base: Data, over: Data, folder: Path | None) -> Data:
@@ -219,7 +241,9 @@ def _converted(base: Data, over: Data, folder: Path | None) -> Data:
 def _find(source: str, folder: Path) -> Path:
     path = folder / expanduser(source)
     if not path.suffix and len(Path(source).parts) <= 1:
-        raise unknown("scene", source, [*catalogue(), *(it.name for it in folder.glob("*.toml"))])
+        raise unknown(
+            "scene", source, [*catalogue(), *(file.name for file in folder.glob("*.toml"))]
+        )
     return path
 
 
@@ -237,7 +261,7 @@ def _reader(path: Path) -> Callable[[Path], Data]:
     return readers()[suffix]
 
 
-# JOINED: Writes a scene as a file that stands alone.
+# Saving a scene as a file that stands alone
 
 
 def save_scene(written: Data, folder: Path) -> Path:
@@ -254,9 +278,9 @@ def save_scene(written: Data, folder: Path) -> Path:
 
 
 def _text_of(written: Data) -> str:
-    """The file's own name will be the scene's."""
+    """Return a scene as TOML, without its name, since the file's own name will serve."""
     data = _without_none(msgspec.to_builtins(without_unread_variables(written)))
-    keys = {"kind": data["kind"]} | {key: it for key, it in data.items() if key != "name"}
+    keys = {"kind": data["kind"]} | {key: data[key] for key in data if key != "name"}
     text = tomli_w.dumps(keys, multiline_strings=True, indent=2)
     read = tomllib.loads(text) | {"name": written["name"]}
     if _meaning(kind_named(read["kind"]).embedded({}, read, Path())[1]) != _meaning(written):
@@ -269,11 +293,11 @@ def _meaning(data: Data) -> bytes:
 
 
 def _without_none(value: Any) -> Any:
-    """TOML has no null, so such a key is left to its default. In a list it becomes "none"."""
+    """Drop the keys that are None, which TOML lacks. In a list, None becomes "none"."""
     if isinstance(value, dict):
-        return {key: _without_none(it) for key, it in value.items() if it is not None}
+        return {key: _without_none(part) for key, part in value.items() if part is not None}
     if isinstance(value, list | tuple):
-        return ["none" if it is None else _without_none(it) for it in value]
+        return ["none" if part is None else _without_none(part) for part in value]
     return value
 
 

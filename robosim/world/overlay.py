@@ -1,26 +1,65 @@
 """Lays keys over a scene: `extends`, `--set`, and the `[train]` tables."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 from robosim.arrays import Data
 from robosim.client.codec import plain
-from robosim.errors import BadInput, about
+from robosim.errors import BadInput, about, unknown
 
 MAX_DEPTH = 12
 NUMBERS = {"formula", "uniform"}  # a table with one of these keys stands for a number
 
 
 def merged(base: Data, over: Data) -> Data:
-    """Return `base` with the keys of `over`. Tables merge; anything else is replaced."""
+    """Return `base` with the keys of `over`. Tables merge; anything else is replaced.
+
+    A table that is laid on a list of axes or actions changes them by name.
+    """
     result = dict(base)
     for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merges = both_tables and NUMBERS.isdisjoint([*value, *base[key]])
-        result[key] = merged(base[key], value) if merges else value
+        old = base.get(key)
+        if _is_table(value) and _is_table(old):
+            result[key] = merged(base[key], value)
+        elif _is_table(value) and isinstance(old, list | tuple) and old and all(map(label_of, old)):
+            with about(key):
+                result[key] = _merged_by_name(old, value)
+        else:
+            result[key] = value
     return result
+
+
+def label_of(entry: object) -> str:
+    """Return what an axis, an action or the like is called, or "" if it has no name."""
+    if not isinstance(entry, dict):
+        return ""
+    return str(entry.get("name") or entry.get("feature", ""))
+
+
+def _merged_by_name(entries: Sequence[Data], changes: Data) -> list[Data]:
+    """Change some entries of a list. `false` drops one, and a new name with a feature adds one."""
+    result = list(entries)
+    for name, change in changes.items():
+        labels = [label_of(entry).replace("_", " ") for entry in result]
+        label = name.strip('"').replace("_", " ")
+        if change is not False and not isinstance(change, dict):
+            raise BadInput(f"{name}: expected a table of its keys, or false to leave it out")
+        if labels.count(label) > 1:
+            raise BadInput(f"several are called {name!r}; give the whole list")
+        if label in labels:
+            index = labels.index(label)
+            result[index : index + 1] = [] if change is False else [merged(result[index], change)]
+        elif change and "feature" in change:
+            result.append({"name": name.strip('"'), **change})
+        else:
+            raise unknown("name", name, labels)
+    return result
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, dict) and NUMBERS.isdisjoint(value)
 
 
 def overridden(base: Data, over: Data) -> list[str]:
@@ -61,8 +100,7 @@ def dotted(keys: Data, prefix: str = "") -> Data:
     """The opposite of `undotted`. A table that stands for a number stays whole."""
     flat: Data = {}
     for key, value in keys.items():
-        is_table = isinstance(value, dict) and NUMBERS.isdisjoint(value)
-        flat |= dotted(value, f"{prefix}{key}.") if is_table else {f"{prefix}{key}": value}
+        flat |= dotted(value, f"{prefix}{key}.") if _is_table(value) else {f"{prefix}{key}": value}
     return flat
 
 
@@ -74,6 +112,7 @@ def nested(dotted_key: str, value: Any) -> Data:
 
 
 def check_depth(value: Any, room: int = MAX_DEPTH) -> None:
+    """Refuse tables and lists that are nested more than `room` deep."""
     if isinstance(value, dict | list | tuple):
         if not room:
             raise BadInput(f"tables and lists are nested deeper than the limit of {MAX_DEPTH}")

@@ -10,7 +10,7 @@ from robosim.abstraction.declaration import Axis
 from robosim.arrays import Data
 from robosim.checking import Record, checked, keys_of
 from robosim.errors import BadInput, about, unknown
-from robosim.world.formulas import VARIABLES, evaluated, has_formula
+from robosim.world.formulas import FIT, VARIABLES, evaluated, has_formula
 from robosim.world.kind import kind_named
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
@@ -40,10 +40,10 @@ def scene_from(data: Data) -> Scene:
     check_depth(data)
     schema = schema_of(data)
     try:
-        scene = checked(evaluated(data, schema), schema)
+        scene = checked(evaluated(data), schema)
     except BadInput:  # where a wrong key has spoiled a formula, name that key
-        plain = {key: it for key, it in data.items() if key != VARIABLES and not has_formula(it)}
-        checked(plain, schema)
+        keys = [key for key in data if key not in (VARIABLES, FIT) and not has_formula(data[key])]
+        checked({key: data[key] for key in keys}, schema)
         raise
     for declaration in (scene.abstraction, *scene.abstractions.values()):
         for axis in declaration.axes:
@@ -72,7 +72,7 @@ def for_training(scene: Scene) -> Scene:
 
 
 def names_controller(schema: type[Scene], key: str) -> bool:
-    """A table in `[train]` may be for a user's controller, unless it looks like a misspelling."""
+    """Tell whether a table in `[train]` could be a controller's, and is no misspelt key."""
     installed = key in plugins.names("controller")
     return installed or not get_close_matches(key[:80], _training_keys(schema), cutoff=0.85)
 
@@ -82,7 +82,7 @@ def _training_keys(schema: type[Scene]) -> list[str]:
 
 
 def _check_feature_keys(axis: Axis) -> None:
-    """A plug-in's feature declares what it takes as its `Keys`. Any other takes none."""
+    """Check an axis's `keys` against its plug-in feature's `Keys`. Other features take none."""
     if axis.keys:
         installed = axis.feature in plugins.names("feature")
         feature = plugins.load("feature", axis.feature) if installed else None

@@ -14,4 +14,5 @@ class Balancer(Kind):
     Episode = lazy("robosim.kinds.balancer.looks:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
     Editor = lazy("robosim.world.floor.editing:FloorEditor")
+    fitting = lazy("robosim.kinds.balancer.fitting:functions")
     physical = True

@@ -13,4 +13,5 @@ class CartPole(Kind):
     Episode = lazy("robosim.kinds.cartpole.looks:CartPoleEpisode")
     editable = lazy("robosim.kinds.cartpole.looks:EDITABLE")
     deployment = lazy("robosim.kinds.cartpole.deployment:deployment")
+    fitting = lazy("robosim.kinds.cartpole.fitting:functions")
     physical = True

@@ -27,6 +27,7 @@ class Rover(Kind):
     }
     migrations = {1: lazy("robosim.kinds.rover.migration:from_format_1")}
     deployment = lazy("robosim.kinds.rover.driving:deployment")
+    fitting = lazy("robosim.kinds.rover.fitting:functions")
     physical = True
 
     @classmethod

@@ -53,6 +53,8 @@ class Movers(Record, frozen=True):
 
 
 class RoverReward(Record, frozen=True):
+    """What a step pays under the task `navigate`: the sum of these."""
+
     step: Real = 0.0  # for every step
     progress: Real = 10.0  # for each metre nearer the goal
     travel: Real = 0.0  # for each metre driven forwards
@@ -193,7 +195,7 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
 
     @property
     def start_cell(self) -> float:
-        return self.cell * self.cell_moves
+        return self.cell if self.cell_moves else 0.0
 
     def walls(self) -> Floats:
         """Return the shapes of the bounds and the map."""
@@ -205,8 +207,9 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
         return 2 * SHARD if self.engine == "bullet" else 256
 
     def megabytes(self, copies: int) -> float:
-        shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES - SHARED_MEGABYTES
-        shards *= self.engine == "bullet"
+        shards = 0
+        if self.engine == "bullet":
+            shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES - SHARED_MEGABYTES
         walls = 20 if self.map else 0
         each = 2 * self.lidar.beams * NUMBER_MEGABYTES + self.substeps * 3e-4
         return super().megabytes(copies) + shards + walls + copies * each

@@ -20,23 +20,6 @@ GRAVITY = 9.8
 SPARE = 0.35  # the share of its grip, or of what would tip it, that an assumed limit uses
 AHEAD = 1.0  # radians to each side that a lidar must cover to be steered by
 
-# They make the arena, and each step in it, look to this robot as they do to the bundled one.
-VARIABLES = {
-    "scale": "robot.radius / 0.12",
-    "step": "min(1, max(0.05, scale * 0.1 / robot.speed,"
-    " (scale * 0.08 / min(robot.acceleration, robot.braking)) ** 0.5,"
-    " (0.4 / robot.turn_acceleration) ** 0.5))",
-    "cruise": "min(1, scale * 0.1 / dt / robot.speed)",
-    "spin": "min(1, 0.4 / dt / robot.turn_rate)",
-}
-CAR_VARIABLES = {
-    "scale": "robot.radius / 0.177",
-    "step": "min(1, max(0.05, scale / 15 / robot.speed,"
-    " (scale / 18.75 / min(robot.acceleration, robot.braking)) ** 0.5,"
-    " tightest * robot.speed / robot.turn_acceleration))",
-    "cruise": "min(1, scale / 15 / dt / robot.speed)",
-}
-
 
 class RobotFile(Choices, frozen=True, kw_only=True):
     """The table `robot.urdf`, as a user writes it."""
@@ -68,19 +51,19 @@ def robot_keys(base: Data, given: Data, folder: Path) -> Data:
     keys = keys_for(robot)
     keys["robot"]["drive"] = choices.drive or robot.drive
     if robot.drive == "car" and base.get("robot", {}).get("drive") != "car":
-        return merged(_for_a_car(base), keys)
+        return merged(_for_a_car(), keys)
     return keys
 
 
-def _for_a_car(base: Data) -> Data:
-    """A scene that spins on the spot gives way to the way in which `car` drives and learns."""
+def _for_a_car() -> Data:
+    """Return how `car` drives and learns, to replace the keys of a scene whose robot spins."""
     car = written("car")
     keys = {key: car[key] for key in ("actions", "abstraction", "lidar", "reward", "train")}
-    sizing = {"variables": base.get("variables", {}) | car["variables"]}
-    return keys | sizing | {"controller": car.get("controller", "q-learning")}
+    return keys | {"controller": car.get("controller", "q-learning")}
 
 
 def keys_for(robot: RobotDescription) -> Data:
+    """Return a robot's scene keys, with a note of each thing that had to be assumed."""
     assumed: list[str] = []
     body = _body(robot, assumed)
     body |= _limits(robot, checked({**body, "urdf": robot}, RobotKeys), assumed)
@@ -90,7 +73,7 @@ def keys_for(robot: RobotDescription) -> Data:
         "robot": body | {"urdf": to_builtins(replace(robot, notes=notes))},
         "lidar": lidar,
         "sensors": {"imu": True} if robot.imu else {},
-        "variables": VARIABLES | (CAR_VARIABLES if robot.drive == "car" else {}),
+        "variables": {"scale": "robot_scale"},
     }
 
 
@@ -121,7 +104,7 @@ def _body(robot: RobotDescription, assumed: list[str]) -> Data:
 
 
 def _limits(robot: RobotDescription, body: RobotKeys, assumed: list[str]) -> Data:
-    """Accelerations are also kept to what the tyres, the casters and the motors can bear."""
+    """Return its speeds and accelerations, kept to what tyres, casters and motors can bear."""
     chassis, said, usual = Chassis.of(body, robot.drive == "car"), robot.limits, RobotKeys()
     size = math.sqrt(max(1, body.radius / usual.radius))  # a larger body is faster, turns slower
     grip = SPARE * GRAVITY * chassis.traction

@@ -15,6 +15,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 # A user's code is never cached: what runs need not be on disk, and a cache beside it is untrusted.
 CACHED_PACKAGES = ("robosim", "robosim_controllers")
@@ -51,12 +52,19 @@ class _Cache(FunctionCache):
         facts = repr([tuples, *_facts(self._dispatcher, (), set())])
         return *super()._index_key(signature, codegen), hashlib.sha256(facts.encode()).hexdigest()
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load machine code, which needs only numba's runtime.
+
+        numba's own method first imports its whole compiler, and scipy with it, which takes a third
+        of a short command's time. A compile still does that for itself.
+        """
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(signature, context)
         except (ImportError, AttributeError):  # the index names a type that has since moved
             self.flush()
-            return None
+        return None
 
     def _guard_against_spurious_io_errors(self) -> Any:
         return suppress(OSError)  # such as a full disk, which only costs a compile

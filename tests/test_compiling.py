@@ -109,3 +109,20 @@ def test_a_users_code_is_never_cached(tmp_path, on_disk):
         exec(compile(source, path, "exec"), names)
         assert names["f"]() == number
     assert not (tmp_path / "__pycache__").exists()
+
+
+@pytest.mark.slow
+def test_cached_code_runs_without_loading_the_compiler(tmp_path):
+    (tmp_path / "scratch_sums.py").write_text(
+        "import numpy as np\nfrom robosim.compiling import compiled\n\n"
+        "@compiled\ndef total(count):\n    return np.arange(count).sum()\n"
+    )
+    script = (
+        f"import sys, robosim; robosim.__path__.append({str(tmp_path)!r})\n"
+        "from robosim.scratch_sums import total\n"
+        "print(total(5), 'numba.np.arraymath' in sys.modules)"
+    )
+
+    said = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+
+    assert [line.split() for line in said] == [["10", "True"], ["10", "False"]]

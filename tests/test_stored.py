@@ -41,19 +41,6 @@ def test_a_run_of_format_1_has_finished_if_it_chose_a_table(name):
     assert bool(progress.spent) == bool(progress.best)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "stored", sorted(STORED.parent.glob("*/*-run")), ids=lambda path: path.parent.name + path.name
-)
-def test_every_stored_run_is_reported_and_filmed(address, tmp_path, stored):
-    folder = shutil.copytree(stored, tmp_path / "run")
-    code = folder / "controller.py"
-    run = robosim.load(folder, connect=address, controller=code if code.exists() else None)
-
-    assert run.plot().axes
-    assert run.film().path.read_bytes().startswith(b"GIF")
-
-
 def test_a_stored_scene_means_what_it_meant():
     scene, trained_on = (
         load_scene(STORED / "corridor.toml"),

@@ -6,8 +6,6 @@ import numpy as np
 
 from robosim.arrays import Floats
 from robosim.client.connection import Client
-from robosim.planning import dynamic
-from robosim.planning.model import Model
 from robosim.runs.folder import StoredRun
 from robosim.training.evaluation import play_test, practice_phases
 from robosim.training.progress import Score
@@ -60,6 +58,9 @@ def optimality(client: Client, run: StoredRun) -> Optimality | None:
     """Measure a run, if its table has a row for each state of a model and they are not too many."""
     if not 0 < _cells(run) <= MOST_CELLS:
         return None
+    from robosim.planning import dynamic  # scipy is slow to load, and most runs need none
+    from robosim.planning.model import Model
+
     with client.open(run.plan.scene) as world:
         model = Model.from_message(world.model())
     if (q := run.progress.policy["q"][0]).shape != model.rewards.shape:

@@ -12,8 +12,6 @@ import numpy as np
 from robosim.arrays import Flags, Floats, Ints
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step
-from robosim.planning import dynamic
-from robosim.planning.model import Model
 from robosim.spec import Spec
 from robosim.training.catalogue import find_controller
 from robosim.training.evaluation import LONGEST, Results, evaluate, final_epsilon, other_rules
@@ -166,6 +164,9 @@ class Inquiry:
 
     def _won_by_untried_actions(self, visits: Floats) -> Flags:
         """Play the model's optimal policy. Tell which episodes it wins by what training lacks."""
+        from robosim.planning import dynamic  # scipy is slow to load, and most runs need none
+        from robosim.planning.model import Model
+
         with self.client.open(self.plan.scene) as world:
             model = Model.from_message(world.model())
         q = model.action_values(dynamic.policy_iteration(model).values)

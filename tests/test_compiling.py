@@ -115,12 +115,12 @@ def test_a_users_code_is_never_cached(tmp_path, on_disk):
 def test_cached_code_runs_without_loading_the_compiler(tmp_path):
     (tmp_path / "scratch_sums.py").write_text(
         "import numpy as np\nfrom robosim.compiling import compiled\n\n"
-        "@compiled\ndef total(count):\n    return np.arange(count).sum()\n"
+        "@compiled\ndef total(count):\n    return len(np.zeros(2 * count))\n"
     )
     script = (
         f"import sys, robosim; robosim.__path__.append({str(tmp_path)!r})\n"
         "from robosim.scratch_sums import total\n"
-        "print(total(5), 'numba.np.arraymath' in sys.modules)"
+        "print(total(5), 'scipy.linalg' in sys.modules)"
     )
 
     said = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]

@@ -28,6 +28,7 @@ from robosim.world.kind import kind_named
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.scene import Scene
 from robosim.world.schemas import scene_from
+from robosim.world.stored import is_run
 
 
 def bridge(
@@ -50,7 +51,7 @@ def bridge(
     numbers = itertools.count() if episodes is None else range(whole("episodes", episodes, 1))
     if rate is not None and not 1 <= rate <= 200:
         raise BadInput(f"--rate: expected from 1 to 200 scans a second, not {rate:g}")
-    if wrong := [it for it in remap if ":=" not in it]:
+    if wrong := [rule for rule in remap if ":=" not in rule]:
         raise BadInput(f"--remap {wrong[0]}: expected FROM:=TO, as in scan:=/front/scan")
     loaded = _scene_of(typed(scene), settings)
     if not (topics := kind_named(loaded.kind).Topics):
@@ -73,7 +74,7 @@ def bridge(
                 words = world.spec.outcome_in_words(ending[0])
                 say(f"Episode {number + 1}: {words}, after {ending[1]:.1f} s.")
     counts = Counter(endings)
-    successes = sum(counts[it] for it in world.spec.successes)
+    successes = sum(counts[outcome] for outcome in world.spec.successes)
     result = {"episodes": len(endings), "successes": successes, "outcomes": dict(counts)}
     words = f"{successes} of {len(endings)} episodes succeeded."
     if robot.late:
@@ -85,7 +86,7 @@ def _scene_of(source: str | Scene, settings: Settings) -> Scene:
     keys = keys_from(settings)
     unread = "train", "controller", "abstraction", "abstractions", "actions", "reward"
     refuse_keys(keys, unread, "the bridge takes commands, and learns nothing")
-    if isinstance(source, str) and (Path(source) / "run.json").is_file():
+    if isinstance(source, str) and is_run(Path(source)):
         return with_keys(scene_from(Manifest.read(Path(source)).scene), keys)
     return load_scene(source, keys) if isinstance(source, str) else with_keys(source, keys)
 

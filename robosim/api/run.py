@@ -1,4 +1,4 @@
-"""A run, as Python sees it."""
+"""A run as Python sees it, and the calls that give one or take one."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,15 +9,23 @@ import numpy as np
 
 from robosim.abstraction.features import Feature
 from robosim.api import games, testing, training
-from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, typed, whole
+from robosim.api.arguments import (
+    Place,
+    Settings,
+    keys_from,
+    named_runs,
+    path_of,
+    reach,
+    typed,
+    whole,
+)
 from robosim.api.console import resume_command, say
 from robosim.api.results import Film, Result
-from robosim.api.testing import Evaluation, baseline, in_place, names_a_part
+from robosim.api.testing import Evaluation, baseline, in_place, is_baseline, names_a_part
 from robosim.arrays import Array, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.learning.controller import Functions
-from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import check_same_functions
 from robosim.runs.folder import StoredRun
@@ -26,7 +34,7 @@ from robosim.runs.starting import new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.runs.writing import writing_output
 from robosim.text import printable
-from robosim.training.catalogue import Choice, choice_of, is_class, name_of
+from robosim.training.catalogue import Choice, choice_of, is_class
 from robosim.world.scene import Scene
 from robosim.world.stored import is_run
 
@@ -167,10 +175,8 @@ class Run:
         report: bool = False,
     ) -> Self:
         """Go on learning, up to a total of `steps` or `episodes`. `controller` is mended code."""
-        plan, keys = (
-            self.stored.plan,
-            keys_from(settings, steps=steps, episodes=episodes, copies=copies),
-        )
+        plan = self.stored.plan
+        keys = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
         choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
         with self._client() as client:
             self.stored = resumed(client, str(self.folder), choice, keys, functions=plan.functions)
@@ -213,8 +219,6 @@ class Run:
             yield client, checked_scene_for(client, self.stored, other, keys)
 
 
-# JOINED: The calls that give a Run, and those that take one.
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -248,7 +252,7 @@ def train(
     source, choice, functions = typed(scene), choice_of(controller), functions_of(reward, features)
     given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
     seed = None if seed is None else whole("seed", seed)
-    folder, earlier = (path_of(it) if it else None for it in (out, reuse))
+    folder, earlier = path_of(out) if out else None, path_of(reuse) if reuse else None
     with reach(connect, keys) as access:
         if resume:
             stored = resumed(access.client, source, choice, given, folder, seed, earlier, functions)
@@ -299,17 +303,17 @@ def evaluate(
     PART=BASELINE swaps only that learned part. The other arguments are those of `Run.evaluate`.
     """
     path, choice = path_of(folder), choice_of(controller)
-    manifest, name = Manifest.read(path), name_of(choice)
     if names_a_part(choice):
         run = load(path, features=features, connect=connect, keys=keys)
         return run.evaluate(controller=choice, **test)
-    if not name or code.is_own(path, manifest, name):
+    if not is_baseline(path, choice):
         run = load(path, controller=choice, features=features, connect=connect, keys=keys)
         return run.evaluate(**test)
+    manifest = Manifest.read(path)  # the run is not opened, so its own code need not be approved
     with reach(connect, keys) as access:
         stored = baseline(access.client, path, manifest, choice, functions_of(None, features))
     result = Run(stored, connect, keys).evaluate(**test)
-    result.words = in_place(name, manifest.controller) + result.words
+    result.words = in_place(stored.plan.name, manifest.controller) + result.words
     return result
 
 
@@ -317,21 +321,18 @@ def plot(*runs: Run | Mapping[str, Run], column: str = "return") -> "Figure":
     """Draw the learning curves of several runs together. A dictionary gives them names."""
     from robosim.views.curves import comparison_figure
 
-    named = [
-        (str(name), run)
-        for it in runs
-        for name, run in (it.items() if isinstance(it, Mapping) else [(it.folder.name, it)])
-    ]
-    return comparison_figure([(name, run.curves()) for name, run in named], column)
+    curves = [(name or run.folder.name, run.curves()) for name, run in named_runs(runs)]
+    return comparison_figure(curves, column)
 
 
 def functions_of(reward: Any, features: Any) -> Functions:
+    """Check the reward and the features that were given in Python."""
     if not (reward is None or callable(reward)):
         raise BadInput("reward: give a function of a step; a scene's own numbers go in settings")
     features = {} if features is None else features
     if not isinstance(features, Mapping) or not all(
-        isinstance(name, str) and (callable(it) or isinstance(it, Feature))
-        for name, it in features.items()
+        isinstance(name, str) and (callable(feature) or isinstance(feature, Feature))
+        for name, feature in features.items()
     ):
         raise BadInput('features: give functions by name, as in {"pace": lambda view: …}')
     return Functions(reward, dict(features))

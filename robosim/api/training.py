@@ -1,7 +1,6 @@
 """Trains a run to its end, with progress and checkpoints, and then shows what it learned."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -12,14 +11,13 @@ from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.testing import report_of, verdict_on
 from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
-from robosim.learning.controller import Step
 from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import dry_run
 from robosim.training.catalogue import is_file
 from robosim.training.evaluation import PeriodicTests, practice_phases
-from robosim.training.loop import EnvBatch
+from robosim.training.loop import Listener
 from robosim.training.progress import History
 from robosim.training.training import Training
 from robosim.views.live.broadcast import Broadcast
@@ -47,7 +45,7 @@ def complete(
         return verdict
 
 
-def learn(client: Client, run: StoredRun, *listeners: Callable[[EnvBatch, Step], None]) -> bool:
+def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
     """Train with a progress bar and checkpoints. Return False if the user stopped it."""
     if not run.spec:  # it is being resumed
         check_same_functions(client, run.folder, run.needs, run.plan)
@@ -104,7 +102,7 @@ def learn(client: Client, run: StoredRun, *listeners: Callable[[EnvBatch, Step],
             stop()
         except Exception:
             run.save()
-            mended = " Add -c FILE to use a mended controller." * is_file(run.plan.name)
+            mended = " Add -c FILE to use a mended controller." if is_file(run.plan.name) else ""
             say(f"The run is saved in {run.folder}; --resume goes on with it.{mended}")
             raise
         finally:
@@ -151,9 +149,9 @@ def result_of(run: StoredRun, verdict: Result | None = None) -> Result:
         result["coverage"] = float(progress.policy["visits"].any(axis=-1).mean())
         words += f"\nIt visited {result['coverage']:.0%} of its table's states."
     words += f"\nThe run is in {run.folder}"
-    return (
-        Result(result | verdict, f"{words}\n{verdict.words}") if verdict else Result(result, words)
-    )
+    if verdict:
+        return Result(result | verdict, f"{words}\n{verdict.words}")
+    return Result(result, words)
 
 
 def _recent_success(run: StoredRun) -> float | None:

@@ -1,12 +1,15 @@
-"""The commands that train a run, and those that take one."""
+"""Every command, in the order of `robosim --help`.
+
+A command only parses and prints. To add one, write a function in `robosim/api/`, export it from
+`robosim/__init__.py`, and call it from a function here.
+"""
 
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 import robosim
 from robosim.api.arguments import reach, refuse
@@ -15,7 +18,17 @@ from robosim.cli import options
 from robosim.cli.output import INTERRUPTED, announce, only_json, report, say, tell
 from robosim.client.private import ServiceOptions
 
+app = Typer(
+    help="PyBullet worlds, served over ZeroMQ to controllers that learn by reward.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
+
+@app.command()
 def train(
     scene: options.SceneName,
     controller: options.ControllerName = None,
@@ -31,7 +44,7 @@ def train(
     reuse: options.Reuse = None,
     draw: Annotated[
         bool | None,
-        typer.Option("--report/--no-report", help="Draw report.png [default: if it learns]."),
+        Option("--report/--no-report", help="Draw report.png [default: if it learns]."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -56,10 +69,11 @@ def train(
     except Interrupted as stop:
         tell(stop.run.summary, as_json)
         say(f"To go on: {stop.run.resume_command}")
-        raise typer.Exit(INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
     tell(run.summary, as_json)
 
 
+@app.command("eval")
 def evaluate(
     folder: options.RunFolder,
     scene: options.OtherScene = None,
@@ -71,13 +85,10 @@ def evaluate(
     ] = False,
     controller: Annotated[
         str | None,
-        Option(
-            "--controller",
-            "-c",
-            help="A baseline to play in the run's place, such as random or straight, or in place "
-            "of one learned part, such as policy_over_options=random or follower=straight. Or the "
-            "Python file of the run's own controller.",
-            callback=options.filled,
+        options.controller_flag(
+            "A baseline to play in the run's place, such as random or straight, or in place of one "
+            "learned part, such as policy_over_options=random or follower=straight. Or the Python "
+            "file of the run's own controller."
         ),
     ] = None,
     connect: options.Connect = None,
@@ -100,277 +111,7 @@ def evaluate(
     tell(result, as_json)
 
 
-def film(
-    folder: options.RunFolder,
-    out: Annotated[Path | None, Option(help="A .gif or .mp4 [default: RUN/film.gif].")] = None,
-    scene: options.OtherScene = None,
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    controller: options.OwnController = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
-) -> None:
-    """Film a test episode, as played at several stages of learning."""
-    path = out or folder / "film.gif"
-    with reach(scene=scene), only_json(as_json):
-        run = robosim.load(folder, controller=controller)
-        run.film(path, seed, scene=scene, settings=settings, overwrite=overwrite)
-    report({"film": str(path)}, f"The film is in {path}", as_json)
-
-
-def export(
-    folder: options.RunFolder,
-    out: Annotated[Path | None, Option(help="A .py or .h file [default: RUN/policy.py].")] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace a file that is not an unchanged export.")
-    ] = False,
-    controller: options.OwnController = None,
-    as_json: options.Json = False,
-) -> None:
-    """Write a run's whole policy in one Python or C file, which needs no robosim."""
-    with only_json(as_json):
-        result = robosim.load(folder, controller=controller).export(out, overwrite=overwrite)
-    tell(result, as_json)
-
-
-def record(
-    folders: Annotated[
-        list[Path], Argument(metavar="RUN...", help="One or more folders that `train` wrote.")
-    ],
-    out: Annotated[
-        Path, Option(help="A table (.csv), a plot (.png, .svg or .pdf) or a ROS 2 bag (.mcap).")
-    ],
-    beside: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Add a controller that learns nothing, as lqr. May repeat."),
-    ] = None,
-    scene: options.OtherScene = None,
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    band: Annotated[
-        float | None,
-        Option(metavar="DEGREES", help="How near upright a pole has settled [default: 1]."),
-    ] = None,
-    controller: Annotated[
-        str | None,
-        Option(
-            "--controller",
-            "-c",
-            help="As for eval: the run's own Python file, or a baseline to play in its place.",
-            callback=options.filled,
-        ),
-    ] = None,
-    connect: options.Connect = None,
-    keys: options.Keys = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
-) -> None:
-    """Write one test episode step by step: as a table, a plot against time, or a ROS 2 bag."""
-    with reach(connect, keys, scene), only_json(as_json):
-        result = robosim.record(
-            *folders,
-            out=out,
-            seed=seed,
-            controller=controller,
-            beside=beside or (),
-            scene=scene,
-            settings=settings,
-            band=band,
-            overwrite=overwrite,
-            connect=connect,
-            keys=keys,
-        )
-    tell(result, as_json)
-
-
-def play(
-    folder: options.RunFolder,
-    side: Annotated[
-        str | None,
-        Option(help="Yours, such as x or o [default: the first].", callback=options.filled),
-    ] = None,
-    check: Annotated[
-        bool, Option("--check", help="Do not play: try every line of play against the run.")
-    ] = False,
-    seed: options.SeedIfGiven = None,
-    controller: options.OwnController = None,
-    as_json: options.Json = False,
-) -> None:
-    """Play a game against a run, in the terminal."""
-    if check:
-        refuse("--check tries every game on both sides", side=side, seed=seed)
-    with only_json(as_json):
-        run = robosim.load(folder, controller=controller)
-        result = run.play_every_game() if check else run.play(side, seed or 0)
-    tell(result, as_json)
-
-
-def check(
-    file: Annotated[str, Argument(help="A .py file with your learner. Its code is run.")],
-    rule: Annotated[
-        str, Option("--as", help="The rule that it should follow: q-learning, sarsa or td-lambda.")
-    ],
-    as_json: options.Json = False,
-) -> None:
-    """Feed your learner fixed transitions, and name its mistakes. If it has any, exit with 1."""
-    with only_json(as_json):
-        result = robosim.check(file, rule)
-    tell(result, as_json)
-    if not result.passed:
-        raise Exit(1)
-
-
-# JOINED: The commands that describe, solve and compare scenes.
-
-
-def show(
-    scene: options.SceneName,
-    out: Annotated[Path | None, Option(help="Also draw it, in this .png, .svg or .pdf.")] = None,
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
-) -> None:
-    """Describe and draw a scene, or a run's, and its abstraction."""
-    tell(robosim.show(scene, out, seed=seed, settings=settings, overwrite=overwrite), as_json)
-
-
-def solve(
-    scene: options.SceneName,
-    method: Annotated[
-        str | None,
-        Option(
-            help="value-iteration (the default), policy-iteration, random-policy, or options. "
-            "With a hidden state: point-based (the default), or qmdp.",
-            callback=options.filled,
-        ),
-    ] = None,
-    settings: options.Settings = None,
-    as_json: options.Json = False,
-) -> None:
-    """Plan on a scene's exact model."""
-    tell(robosim.solve(scene, method, settings=settings), as_json)
-
-
-def study(
-    source: Annotated[
-        str, typer.Argument(metavar="STUDY", help="A bundled study (see `robosim list`) or a file.")
-    ],
-    out: Annotated[
-        Path | None, typer.Option(help="The study's folder [default: runs/study-NAME].")
-    ] = None,
-    cluster: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS", help="Run on this Dask scheduler's workers.", callback=options.filled
-        ),
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Local processes [default: one for each core].")
-    ] = None,
-    seeds: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Seeds for each case.")
-    ] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Compare controllers over many runs, and write one report. Run it again to resume."""
-    try:
-        with only_json(True):
-            result = robosim.study(source, out, cluster=cluster, workers=workers, seeds=seeds)
-    except Interrupted:
-        raise typer.Exit(INTERRUPTED) from None
-    tell(result, as_json)
-    if result.failed:
-        raise typer.Exit(1)
-
-
-def explain(
-    name: Annotated[
-        str,
-        Argument(
-            metavar="NAME",
-            help="A scene, controller, kind, robot, sensor, task or feature (see `robosim list`); "
-            "or `train` for the keys of a budget, or `study` for those of a study's file.",
-        ),
-    ],
-    key: Annotated[
-        str, Argument(metavar="KEY", help="Only this key, such as lidar, and those within it.")
-    ] = "",
-    as_json: options.Json = False,
-) -> None:
-    """Give the value, unit and meaning of every key of a scene, a controller or another part."""
-    tell(robosim.explain(name, key), as_json)
-
-
-def listing(as_json: options.Json = False) -> None:
-    """List the scenes, controllers, studies and other installed parts."""
-    tell(robosim.list(), as_json)
-
-
-# JOINED: The commands for ROS 2.
-
-
-def node(
-    out: Annotated[Path, Option(help="The file to write.")] = Path("policy_node.py"),
-    as_json: options.Json = False,
-) -> None:
-    """Write the ROS 2 node that drives a robot by an exported policy."""
-    tell(robosim.node(out), as_json)
-
-
-def bridge(
-    scene: Annotated[
-        str, Argument(metavar="SCENE", help="A rover's scene, a robot's file or a run folder.")
-    ],
-    episodes: Annotated[
-        int | None, Option(min=1, help="Stop after this many [default: at Ctrl-C].")
-    ] = None,
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    rate: Annotated[
-        float | None, Option(metavar="HZ", help="Scans in a second [default: 10 or more].")
-    ] = None,
-    lockstep: Annotated[
-        bool,
-        Option("--lockstep", help="Publish /clock, and step as soon as each scan is answered."),
-    ] = False,
-    stamped: Annotated[
-        bool, Option("--stamped", help="Take only TwistStamped [default: either type].")
-    ] = False,
-    remap: Annotated[
-        list[str] | None, Option(metavar="FROM:=TO", help="Rename a topic. May repeat.")
-    ] = None,
-    network: Annotated[bool, Option("--network", help="Let ROS talk to other computers.")] = False,
-    python: Annotated[
-        str | None,
-        Option(
-            metavar="PROGRAM",
-            help="The Python that has rclpy [default: this one, or python3].",
-            callback=options.filled,
-        ),
-    ] = None,
-    connect: options.Connect = None,
-    keys: options.Keys = None,
-    as_json: options.Json = False,
-) -> None:
-    """Offer a scene as a robot on ROS 2 topics: scan, odom, goal_pose and cmd_vel."""
-    result = robosim.bridge(
-        scene,
-        episodes=episodes,
-        seed=seed,
-        settings=settings,
-        rate=rate,
-        lockstep=lockstep,
-        stamped=stamped,
-        remap=remap or (),
-        network=network,
-        python=python,
-        connect=connect,
-        keys=keys,
-    )
-    tell(result, as_json)
-
-
+@app.command()
 def watch(
     source: Annotated[
         str, Argument(metavar="[SCENE or RUN]", help="A scene to learn, or a run to play.")
@@ -427,10 +168,265 @@ def watch(
     raise Exit(INTERRUPTED)
 
 
-def _interrupt() -> None:
-    raise KeyboardInterrupt
+@app.command()
+def film(
+    folder: options.RunFolder,
+    out: Annotated[Path | None, Option(help="A .gif or .mp4 [default: RUN/film.gif].")] = None,
+    scene: options.OtherScene = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    controller: options.OwnController = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Film a test episode, as played at several stages of learning."""
+    path = out or folder / "film.gif"
+    with reach(scene=scene), only_json(as_json):
+        run = robosim.load(folder, controller=controller)
+        run.film(path, seed, scene=scene, settings=settings, overwrite=overwrite)
+    report({"film": str(path)}, f"The film is in {path}", as_json)
 
 
+@app.command()
+def export(
+    folder: options.RunFolder,
+    out: Annotated[Path | None, Option(help="A .py or .h file [default: RUN/policy.py].")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that is not an unchanged export.")
+    ] = False,
+    controller: options.OwnController = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a run's whole policy in one Python or C file, which needs no robosim."""
+    with only_json(as_json):
+        result = robosim.load(folder, controller=controller).export(out, overwrite=overwrite)
+    tell(result, as_json)
+
+
+@app.command()
+def record(
+    folders: Annotated[
+        list[Path], Argument(metavar="RUN...", help="One or more folders that `train` wrote.")
+    ],
+    out: Annotated[
+        Path, Option(help="A table (.csv), a plot (.png, .svg or .pdf) or a ROS 2 bag (.mcap).")
+    ],
+    beside: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Add a controller that learns nothing, as lqr. May repeat."),
+    ] = None,
+    scene: options.OtherScene = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    band: Annotated[
+        float | None,
+        Option(metavar="DEGREES", help="How near upright a pole has settled [default: 1]."),
+    ] = None,
+    controller: Annotated[
+        str | None,
+        options.controller_flag("The run's own Python file, or a baseline to play in its place."),
+    ] = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write one test episode step by step: as a table, a plot against time, or a ROS 2 bag."""
+    with reach(connect, keys, scene), only_json(as_json):
+        result = robosim.record(
+            *folders,
+            out=out,
+            seed=seed,
+            controller=controller,
+            beside=beside or (),
+            scene=scene,
+            settings=settings,
+            band=band,
+            overwrite=overwrite,
+            connect=connect,
+            keys=keys,
+        )
+    tell(result, as_json)
+
+
+@app.command()
+def check(
+    file: Annotated[str, Argument(help="A .py file with your learner. Its code is run.")],
+    rule: Annotated[
+        str, Option("--as", help="The rule that it should follow: q-learning, sarsa or td-lambda.")
+    ],
+    as_json: options.Json = False,
+) -> None:
+    """Feed your learner fixed transitions, and name its mistakes. If it has any, exit with 1."""
+    with only_json(as_json):
+        result = robosim.check(file, rule)
+    tell(result, as_json)
+    if not result.passed:
+        raise Exit(1)
+
+
+@app.command()
+def show(
+    scene: options.SceneName,
+    out: Annotated[Path | None, Option(help="Also draw it, in this .png, .svg or .pdf.")] = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Describe and draw a scene, or a run's, and its abstraction."""
+    tell(robosim.show(scene, out, seed=seed, settings=settings, overwrite=overwrite), as_json)
+
+
+@app.command()
+def solve(
+    scene: options.SceneName,
+    method: Annotated[
+        str | None,
+        Option(
+            help="value-iteration (the default), policy-iteration, random-policy, or options. "
+            "With a hidden state: point-based (the default), or qmdp.",
+            callback=options.filled,
+        ),
+    ] = None,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Plan on a scene's exact model."""
+    tell(robosim.solve(scene, method, settings=settings), as_json)
+
+
+@app.command()
+def study(
+    source: Annotated[
+        str, Argument(metavar="STUDY", help="A bundled study (see `robosim list`) or a file.")
+    ],
+    out: Annotated[
+        Path | None, Option(help="The study's folder [default: runs/study-NAME].")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS", help="Run on this Dask scheduler's workers.", callback=options.filled
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Local processes [default: one for each core].")
+    ] = None,
+    seeds: Annotated[int | None, Option(min=1, max=100_000, help="Seeds for each case.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare controllers over many runs, and write one report. Run it again to resume."""
+    try:
+        with only_json(True):
+            result = robosim.study(source, out, cluster=cluster, workers=workers, seeds=seeds)
+    except Interrupted:
+        raise Exit(INTERRUPTED) from None
+    tell(result, as_json)
+    if result.failed:
+        raise Exit(1)
+
+
+@app.command()
+def play(
+    folder: options.RunFolder,
+    side: Annotated[
+        str | None,
+        Option(help="Yours, such as x or o [default: the first].", callback=options.filled),
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Do not play: try every line of play against the run.")
+    ] = False,
+    seed: options.SeedIfGiven = None,
+    controller: options.OwnController = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play a game against a run, in the terminal."""
+    if check:
+        refuse("--check tries every game on both sides", side=side, seed=seed)
+    with only_json(as_json):
+        run = robosim.load(folder, controller=controller)
+        result = run.play_every_game() if check else run.play(side, seed or 0)
+    tell(result, as_json)
+
+
+@app.command()
+def node(
+    out: Annotated[Path, Option(help="The file to write.")] = Path("policy_node.py"),
+    as_json: options.Json = False,
+) -> None:
+    """Write the ROS 2 node that drives a robot by an exported policy."""
+    tell(robosim.node(out), as_json)
+
+
+@app.command()
+def bridge(
+    scene: Annotated[
+        str, Argument(metavar="SCENE", help="A rover's scene, a robot's file or a run folder.")
+    ],
+    episodes: Annotated[
+        int | None, Option(min=1, help="Stop after this many [default: at Ctrl-C].")
+    ] = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="Scans in a second [default: 10 or more].")
+    ] = None,
+    lockstep: Annotated[
+        bool,
+        Option("--lockstep", help="Publish /clock, and step as soon as each scan is answered."),
+    ] = False,
+    stamped: Annotated[
+        bool, Option("--stamped", help="Take only TwistStamped [default: either type].")
+    ] = False,
+    remap: Annotated[
+        list[str] | None, Option(metavar="FROM:=TO", help="Rename a topic. May repeat.")
+    ] = None,
+    network: Annotated[bool, Option("--network", help="Let ROS talk to other computers.")] = False,
+    python: Annotated[
+        str | None,
+        Option(
+            metavar="PROGRAM",
+            help="The Python that has rclpy [default: this one, or python3].",
+            callback=options.filled,
+        ),
+    ] = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    as_json: options.Json = False,
+) -> None:
+    """Offer a scene as a robot on ROS 2 topics: scan, odom, goal_pose and cmd_vel."""
+    result = robosim.bridge(
+        scene,
+        episodes=episodes,
+        seed=seed,
+        settings=settings,
+        rate=rate,
+        lockstep=lockstep,
+        stamped=stamped,
+        remap=remap or (),
+        network=network,
+        python=python,
+        connect=connect,
+        keys=keys,
+    )
+    tell(result, as_json)
+
+
+@app.command()
+def keygen(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The service's folder.")] = Path("keys"),
+    clients: Annotated[
+        list[str] | None,
+        Option("--client", metavar="NAME", help="Add a client [default: guest]. May repeat."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make keys for serving across machines, or add clients to them."""
+    tell(robosim.keygen(folder, clients or ()), as_json)
+
+
+@app.command()
 def serve(
     bind: Annotated[
         str, Option(metavar="ADDRESS", help="Where to listen; port 0 picks a free one.")
@@ -474,13 +470,30 @@ def serve(
     serve_here(service, watch, port, browser, announce)
 
 
-def keygen(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The service's folder.")] = Path("keys"),
-    clients: Annotated[
-        list[str] | None,
-        Option("--client", metavar="NAME", help="Add a client [default: guest]. May repeat."),
-    ] = None,
+@app.command()
+def explain(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="A scene, controller, kind, robot, sensor, task or feature (see `robosim list`); "
+            "or `train` for the keys of a budget, or `study` for those of a study's file.",
+        ),
+    ],
+    key: Annotated[
+        str, Argument(metavar="KEY", help="Only this key, such as lidar, and those within it.")
+    ] = "",
     as_json: options.Json = False,
 ) -> None:
-    """Make keys for serving across machines, or add clients to them."""
-    tell(robosim.keygen(folder, clients or ()), as_json)
+    """Give the value, unit and meaning of every key of a scene, a controller or another part."""
+    tell(robosim.explain(name, key), as_json)
+
+
+@app.command("list")
+def listing(as_json: options.Json = False) -> None:
+    """List the scenes, controllers, studies and other installed parts."""
+    tell(robosim.list(), as_json)
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt

@@ -1,7 +1,7 @@
 """Arguments and flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
@@ -13,27 +13,19 @@ def filled(text: str | None) -> str | None:
     return text
 
 
+def controller_flag(help: str) -> Any:
+    return Option("--controller", "-c", help=help, callback=filled)
+
+
 SceneName = Annotated[
     str, Argument(metavar="SCENE", help="A bundled scene (see `robosim list`), a file or a run.")
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
 ControllerName = Annotated[
-    str | None,
-    Option(
-        "--controller",
-        "-c",
-        help="A controller's name, or a Python file with your own.",
-        callback=filled,
-    ),
+    str | None, controller_flag("A controller's name, or a Python file with your own.")
 ]
 OwnController = Annotated[
-    str | None,
-    Option(
-        "--controller",
-        "-c",
-        help="The Python file of the run's controller, if it has one.",
-        callback=filled,
-    ),
+    str | None, controller_flag("The Python file of the run's controller, if it has one.")
 ]
 Steps = Annotated[int | None, Option(min=1, help="Stop after this many steps, over all copies.")]
 Episodes = Annotated[int | None, Option(min=1, help="Stop after this many episodes.")]

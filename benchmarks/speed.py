@@ -116,7 +116,7 @@ def make_cartpole():
 def make_arena():
     scene = load_scene("arena")
     theirs = peers.ir_sim_play(scene.lidar.beams, scene.lidar.field_of_view, scene.dt)
-    with gymnasium.make("robosim/Arena-v1") as ours:
+    with gymnasium.make("robosim/Arena-v2") as ours:
         return {"steps/s : ir-sim": in_turn(peers.random_play(ours), theirs)}
 
 

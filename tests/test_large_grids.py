@@ -59,3 +59,13 @@ def test_no_detour_is_given_where_the_limit_cuts_every_policy_short():
 
     assert measures["greedy_steps"] == pytest.approx([10])
     assert np.isnan(measures["detour"]).all()
+
+
+@pytest.mark.parametrize("keys", [{}, {"discount": 0.9}, {"reward": {"step": 0.0, "goal": 1.0}}])
+def test_a_very_large_grid_gets_the_same_values_without_a_linear_solve(keys, monkeypatch):
+    model = model_of("grid", rows=30, columns=30, obstacles=200, slip=0.2, **keys)
+    expected = dynamic.value_iteration(model).values
+    monkeypatch.setattr(dynamic, "VERY_MANY_STATES", 0)
+    monkeypatch.delattr(dynamic.linalg, "spsolve")
+
+    assert dynamic.value_iteration(model).values == pytest.approx(expected, 1e-7)

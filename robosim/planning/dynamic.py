@@ -17,6 +17,7 @@ SMALLEST = 1e-300  # a change below this is lost in rounding
 MAX_SWEEPS = 100_000
 ROUND = 100  # sweeps between two looks at the policy
 MANY_STATES = 5000  # from here on, solving for a policy's values costs more than a round
+VERY_MANY_STATES = 100_000  # and from here on, more than sweeping until they settle
 
 _UNBOUNDED = "some loop of moves pays for ever, so values have no limit; set a discount below 1"
 
@@ -62,7 +63,7 @@ def value_iteration(model: Model) -> Solution:
     would need one sweep for each step of its longest path.
     """
     policy = shortest_way_out(model)
-    values = policy_values(model, policy)
+    values = _first_values(model, policy)
     for done in range(0, MAX_SWEEPS, ROUND):
         values, policy, sweeps = _round_of_sweeps(model, values, policy)
         if sweeps < ROUND:
@@ -130,6 +131,24 @@ def likeliest_path(model: Model, policy: Ints) -> list[int] | None:
     return path
 
 
+def _first_values(model: Model, policy: Ints) -> Floats:
+    """Return a policy's values. On a very large model, solving for them would take gigabytes.
+
+    So try iterative policy evaluation (section 4.1), outwards from the endings.
+    """
+    if model.states >= VERY_MANY_STATES:
+        chain, rewards = model.under(policy)
+        following = Model(chain, rewards[:, None], model.start, model.discount)
+        values, most = np.zeros(model.states), 20 * ROUND
+        if model.discount == 1:
+            values[_never_ending(chain, rewards)[1]] = -np.inf
+        order = np.argsort(_steps_to(chain, following.endings[:, 0] > 0), kind="stable")
+        values, _, sweeps = _sweeps(following, values, np.zeros_like(policy), order, most)
+        if sweeps < most:
+            return values
+    return policy_values(model, policy)
+
+
 def _improved(policy: Ints, q: Floats) -> Ints:
     """Act greedily, but keep an action that is as good as any, so that ties cannot make loops."""
     kept = np.isclose(q[np.arange(len(q)), policy], q.max(axis=1), rtol=TOLERANCE, atol=0)
@@ -137,18 +156,23 @@ def _improved(policy: Ints, q: Floats) -> Ints:
 
 
 def _round_of_sweeps(model: Model, values: Floats, policy: Ints) -> tuple[Floats, Ints, int]:
+    """Sweep from the best state to the worst, so that one sweep carries news along a whole path."""
+    return _sweeps(model, values, policy, np.argsort(-values, kind="stable"), ROUND)
+
+
+def _sweeps(
+    model: Model, values: Floats, policy: Ints, order: Ints, most: int
+) -> tuple[Floats, Ints, int]:
     """Sweep in place (section 4.5). Return the values, their policy, and the sweeps that changed.
 
-    States take their turns from the best to the worst, so one sweep carries news along a whole
-    path. They are renumbered in that order, which keeps neighbours close in memory.
+    States are renumbered in the order of their turns, which keeps neighbours close in memory.
     """
-    order = np.argsort(-values, kind="stable")
     place = np.argsort(order)
     rows = model.transitions[(order[:, None] * model.actions + np.arange(model.actions)).ravel()]
     values, policy = values[order], policy[order]
     entries = rows.indptr.astype(np.uint32), place.astype(np.uint32)[rows.indices], rows.data
     rewards, discount = model.rewards[order], float(model.discount)
-    sweeps = _sweep(*entries, rewards, discount, values, policy)
+    sweeps = _sweep(*entries, rewards, discount, values, policy, most)
     return values[place], policy[place], sweeps
 
 
@@ -161,10 +185,11 @@ def _sweep(
     discount: float,
     values: Floats,
     policy: Ints,
+    most: int,
 ) -> int:
     """V(s) ← max Q(s, a), on a CSR matrix. As in `_improved`, a tie keeps the old action."""
     states, actions = rewards.shape
-    for sweeps in range(ROUND):
+    for sweeps in range(most):
         changed = False
         for state in range(states):
             best, best_action, kept = -np.inf, 0, -np.inf
@@ -184,7 +209,7 @@ def _sweep(
             values[state] = best
         if not changed:
             return sweeps
-    return ROUND
+    return most
 
 
 def _refuse_paying_loops(model: Model, before: Floats, improved: Ints) -> None:

@@ -208,3 +208,17 @@ def test_passing_allows_for_the_time_to_change_speed(speed, turn_rate, mover, ne
 
     assert passing(axis, fields).measure(observation) == pytest.approx(abs(nearest))
     assert passing_side(axis, fields).measure(observation) == pytest.approx(nearest.imag)
+
+
+def test_movers_go_round_an_obstacle_that_a_person_has_dragged():
+    post = {"shape": "cylinder", "at": [2.0, 2.0], "radius": 0.8}
+    keys = {"engine": "equations", "obstacles": [post], "scatter": 0, "start": [-2.5, -2.5, 0.0]}
+    world = build_world(load_scene("crossing", keys))
+    world.reset(0)
+    world.edit(0, {"move": "obstacle", "to": [0.0, 0.0]})
+
+    for episode in range(3):
+        world.reset(episode)
+        for _ in range(50):
+            world.step(np.zeros((1, 2)))
+            assert np.hypot(*world.look(0)["pieces"][:, :2].T).min() > 0.8

@@ -93,7 +93,7 @@ class BanditLooks(PlainLooks):
         return [truth, *estimates] if len(means) <= MOST_COLUMNS else []
 
 
-class Bandit(Kind):
+class MultiArmedBandit(Kind):
     """A row of arms, each with a noisy reward."""
 
     Scene, World, Looks = BanditScene, BanditWorld, BanditLooks

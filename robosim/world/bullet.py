@@ -32,7 +32,7 @@ NO_SHAPE = -1
 ZERO, LEVEL = (0, 0, 0), (0, 0, 0, 1)  # a vector, and a quaternion
 
 
-class Link(NamedTuple):
+class BodyLink(NamedTuple):
     """A part of a robot, and the joint by which it hangs on its parent."""
 
     place: Sequence[float]  # of the joint, in the parent's frame
@@ -138,7 +138,7 @@ class Engine:
 
     def add_robot(
         self,
-        links: Sequence[Link],
+        links: Sequence[BodyLink],
         shape: int = NO_SHAPE,
         centre: Any = ZERO,
         look: int = NO_SHAPE,

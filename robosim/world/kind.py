@@ -11,9 +11,10 @@ from robosim.world.scene import Scene
 
 
 class Kind:
-    """Name a subclass under the entry points `robosim.kinds`. It needs a `Scene` and a `World`.
+    """The parts of one kind of world. Only `Scene` and `World` are needed.
 
-    Anything that is slow to import may be given as `plugins.lazy("module:name")`.
+    Name a subclass under the entry points `robosim.kinds`. Anything that is slow to import may be
+    given as `plugins.lazy("module:name")`.
     """
 
     Scene: ClassVar[type[Scene]]  # its keys

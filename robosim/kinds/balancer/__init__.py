@@ -11,8 +11,7 @@ class Balancer(Kind):
     World = lazy("robosim.kinds.balancer.world:BalancerWorld")
     Looks = lazy("robosim.kinds.balancer.looks:BalancerLooks")
     Episode = lazy("robosim.kinds.balancer.looks:BalancerEpisode")
-    Episode = lazy("robosim.kinds.balancer.looks:BalancerEpisode")
     editable = lazy("robosim.kinds.balancer.looks:EDITABLE")
-    Editor = lazy("robosim.world.floor.editing:FloorEditor")
+    Editor = lazy("robosim.world.floor_looks:FloorEditor")
     fitting = lazy("robosim.kinds.balancer.fitting:functions")
     physical = True

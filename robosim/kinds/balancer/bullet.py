@@ -13,7 +13,7 @@ import numpy as np
 from robosim.arrays import Floats, Ints
 from robosim.geometry.solids import rotation
 from robosim.kinds.balancer.scene import SHARD, WHEEL_SHARE, BalancerScene
-from robosim.world.bullet import Engine, Link
+from robosim.world.bullet import BodyLink, Engine
 
 WHEELS = (0, 1)  # the left and the right
 SAG = 1.5e-3  # metres, roughly, by which a tyre gives under its load
@@ -52,7 +52,7 @@ class Bodies:
             engine.add_floor()
             tyre = engine.createCollisionShape(engine.GEOM_SPHERE, robot.wheel_radius)
             hubs = [(0, side * robot.track / 2, -robot.height / 2) for side in (1, -1)]
-            wheels = [Link(hub, (0, 1, 0), tyre) for hub in hubs]
+            wheels = [BodyLink(hub, (0, 1, 0), tyre) for hub in hubs]
             for _ in range(min(SHARD, self._copies - len(self._bodies))):
                 self._bodies.append((engine, engine.add_robot(wheels, fastest=NO_LIMIT)))
 

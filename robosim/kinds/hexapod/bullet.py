@@ -12,7 +12,7 @@ from robosim.arrays import Flags, Floats
 from robosim.geometry.solids import ORIGIN, rotation
 from robosim.kinds.hexapod.legs import DROP, FOOT_RADIUS, HEIGHT, HIPS, LEGS, REACH, SIDES, TRUNK
 from robosim.kinds.hexapod.scene import HexapodScene
-from robosim.world.bullet import Engine, Link
+from robosim.world.bullet import BodyLink, Engine
 
 JOINTS = list(range(2 * LEGS))  # each leg's hip, and then its lift
 BODY, FORCE = 2, 9  # places in Bullet's account of a contact
@@ -55,8 +55,8 @@ class Walkers:
         links = []
         for hip, side, foot in zip(HIPS.tolist(), SIDES.tolist(), feet, strict=True):
             middle = (0, side * REACH / 2, -DROP / 2)
-            links.append(Link(hip, axis=(0, 0, -side)))
-            links.append(Link(ORIGIN, (side, 0, 0), foot, parent=len(links), centre=middle))
+            links.append(BodyLink(hip, axis=(0, 0, -side)))
+            links.append(BodyLink(ORIGIN, (side, 0, 0), foot, parent=len(links), centre=middle))
         self.bodies = [engine.add_robot(links, trunk) for _ in range(self._copies)]
         with engine.foreseeing_contacts(CONTACT_REACH):
             engine.performCollisionDetection()  # each shape keeps the reach with which it first met

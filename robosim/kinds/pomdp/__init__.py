@@ -31,7 +31,7 @@ class PomdpScene(Scene, frozen=True, kw_only=True):
         return super().megabytes(copies) + reading + drawing + size.numbers * NUMBER_MEGABYTES
 
 
-class Pomdp(Kind):
+class CassandraPomdp(Kind):
     """A finite world whose state is hidden."""
 
     Scene = PomdpScene

@@ -93,7 +93,7 @@ Place = int | slice
 EVERY = slice(None)
 
 
-class TableEntry(NamedTuple):
+class FileEntry(NamedTuple):
     """Numbers for the places that the entry names: an action, and perhaps a state and more."""
 
     places: tuple[Place, ...]
@@ -110,14 +110,14 @@ def block_height(shape: tuple[int, ...]) -> int:
     return max(1, BLOCK * shape[1] // math.prod(shape))
 
 
-def blocks(entries: list[TableEntry], shape: tuple[int, ...]) -> Iterator[tuple[int, Floats]]:
+def blocks(entries: list[FileEntry], shape: tuple[int, ...]) -> Iterator[tuple[int, Floats]]:
     """Yield a table a few states at a time, each block after the number of its first state.
 
     Later entries overwrite earlier ones, and whatever is never set is 0.
     """
     actions, states, *rest = shape
     height = block_height(shape)
-    batches: list[list[TableEntry]] = [[] for _ in range(0, states, height)]
+    batches: list[list[FileEntry]] = [[] for _ in range(0, states, height)]
     for entry in entries:
         state = entry.state
         for batch in [batches[state // height]] if isinstance(state, int) else batches:
@@ -136,7 +136,7 @@ def blocks(entries: list[TableEntry], shape: tuple[int, ...]) -> Iterator[tuple[
         yield first, block
 
 
-def line_of(entries: list[TableEntry], action: int, state: int) -> int | None:
+def line_of(entries: list[FileEntry], action: int, state: int) -> int | None:
     """Return the line where a row was last written."""
     for entry in reversed(entries):
         if entry.places[0] in (action, EVERY) and entry.state in (state, EVERY):
@@ -149,7 +149,7 @@ class _Tables:
 
     def __init__(self, text: str) -> None:
         self.parser = Parser(text)
-        self.entries: dict[str, list[TableEntry]] = {key: [] for key in AXES}
+        self.entries: dict[str, list[FileEntry]] = {key: [] for key in AXES}
         for key, entry in self.parser.entries():
             self.entries[key].append(entry)
         self.shapes = self.parser.shapes
@@ -319,7 +319,7 @@ class Parser:
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.moves = 0  # chances above 0 that T's entries give, some perhaps overwritten
 
-    def entries(self) -> Iterator[tuple[str, TableEntry]]:
+    def entries(self) -> Iterator[tuple[str, FileEntry]]:
         """Read the file, and yield each entry of T, O or R after its letter."""
         while self.words.peek():
             if (key := self._key()) in AXES:
@@ -432,7 +432,7 @@ class Parser:
             raise self.words.error(f"{key} needs more than the limit of {MAX_NUMBERS:,} numbers")
         return shape
 
-    def _entry(self, key: str) -> TableEntry:
+    def _entry(self, key: str) -> FileEntry:
         """Read one number, a row or a matrix, according to how many places the entry names."""
         places = self._places(AXES[key])
         entry = self._rewards(places) if key == "R" else self._chances(key, places)
@@ -460,21 +460,21 @@ class Parser:
             places.append(self._place(words.take(), axis))
         return tuple(places)
 
-    def _chances(self, key: str, places: tuple[Place, ...]) -> TableEntry:
+    def _chances(self, key: str, places: tuple[Place, ...]) -> FileEntry:
         words, shape = self.words, self.shapes[key][len(places) :]
         if shape and words.skip("uniform"):
-            return TableEntry(places, 1 / shape[-1], words.line)
+            return FileEntry(places, 1 / shape[-1], words.line)
         if len(shape) == 2 and shape[0] == shape[1] and words.skip("identity"):
-            return TableEntry(places, None, words.line)
+            return FileEntry(places, None, words.line)
         if shape and key == "T" and words.skip("reset"):
             self.given.add("reset")
-            return TableEntry(places, self.start, words.line)
+            return FileEntry(places, self.start, words.line)
         values, lines = words.numbers(shape, 0, 1 + ROUNDING)
-        return TableEntry(
+        return FileEntry(
             places, values if shape else float(values), lines if len(shape) == 2 else lines[0]
         )
 
-    def _rewards(self, places: tuple[Place, ...]) -> TableEntry:
+    def _rewards(self, places: tuple[Place, ...]) -> FileEntry:
         """Rewards get an axis only once an entry tells its places apart. Most never need all."""
         if len(places) < 2:
             raise self.words.error("R takes an action and a state at least")
@@ -485,4 +485,4 @@ class Parser:
             for axis, size in enumerate(full)
         )
         self.shapes["R"] = self._within_limit("R", shape)
-        return TableEntry(places, values if values.ndim else float(values), self.words.line)
+        return FileEntry(places, values if values.ndim else float(values), self.words.line)

@@ -18,7 +18,7 @@ class Rover(Kind):
     Episode = lazy("robosim.kinds.rover.looks:RoverEpisode")
     Topics = lazy("robosim.kinds.rover.topics:RoverTopics")
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
-    Editor = lazy("robosim.world.floor.editing:FloorEditor")
+    Editor = lazy("robosim.world.floor_looks:FloorEditor")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps:read"))
     readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.robots.fitting:read"))
     conversions = {

@@ -371,7 +371,7 @@ class Imu(Sensor):
         return true + self._bias[copies] + self.keys.noise * truth.streams.normal(4, copies)
 
 
-class Tracker(Sensor):
+class MoverTracker(Sensor):
     """A perfect tracker, which is told each mover's place and velocity in the robot's frame.
 
     One that the lidar cannot see reads as standing still, at the lidar's range behind the robot.

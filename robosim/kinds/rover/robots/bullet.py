@@ -17,7 +17,7 @@ from robosim.geometry.solids import UNTURNED, rotation
 from robosim.kinds.rover.robots.chassis import FASTEST_WHEEL, ROTOR, Chassis
 from robosim.kinds.rover.robots.robot import Differential, Dynamics
 from robosim.kinds.rover.scene import SHARD
-from robosim.world.bullet import NO_SHAPE, ZERO, Engine, Link
+from robosim.world.bullet import NO_SHAPE, ZERO, BodyLink, Engine
 from robosim.world.randomisation import highest
 
 SOLVER_ITERATIONS = 30  # with half as many, a robot at rest creeps by 2 cm a minute
@@ -166,10 +166,10 @@ class Builder:
         self.engine, self.chassis, self.gravity = engine, chassis, gravity
         wheel, half = chassis.wheel_radius, chassis.track / 2
         tyre, axle = engine.createCollisionShape(engine.GEOM_SPHERE, wheel), (0, 1, 0)
-        self._links = [Link((0, side, wheel), axle, tyre, mass=0) for side in (half, -half)]
+        self._links = [BodyLink((0, side, wheel), axle, tyre, mass=0) for side in (half, -half)]
         for side in (half, -half) if chassis.wheelbase else ():  # a knuckle, and a wheel on it
-            self._links.append(Link((chassis.wheelbase, side, wheel), (0, 0, 1), mass=0))
-            self._links.append(Link(ZERO, axle, tyre, parent=len(self._links), mass=0))
+            self._links.append(BodyLink((chassis.wheelbase, side, wheel), (0, 0, 1), mass=0))
+            self._links.append(BodyLink(ZERO, axle, tyre, parent=len(self._links), mass=0))
         self._frame_share = 1 - LINK_MASS * len(self._links)
         links = np.array([chassis.wheelbase * 4, 0, wheel * len(self._links)]) * LINK_MASS
         x, z = chassis.centre_of_mass
@@ -193,7 +193,7 @@ class Builder:
         """Add a robot. Any `hull`, a shape for obstacles to push on, becomes its last link."""
         links = list(self._links)
         if hull is not None:
-            links.append(Link((0, 0, self.chassis.wheel_radius), None, hull, mass=0))
+            links.append(BodyLink((0, 0, self.chassis.wheel_radius), None, hull, mass=0))
         fastest = 2 * FASTEST_WHEEL
         return self.engine.add_robot(links, self._casters, self.centre, self._look, fastest)
 

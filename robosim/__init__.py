@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from robosim.geometry.solids import Viewpoint as Viewpoint
     from robosim.geometry.solids import rotation as rotation
     from robosim.geometry.solids import segments as segments
-    from robosim.kinds.rover.robots.robot import Robot as Robot
+    from robosim.kinds.rover.robot import Robot as Robot
     from robosim.kinds.rover.sensors import Sensor as Sensor
     from robosim.kinds.rover.task import Task as Task
     from robosim.learning.controller import Controller as Controller

@@ -21,7 +21,7 @@ from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import checked
 from robosim.client import codec
 from robosim.geometry.solids import Drawing, Part, parts_of
-from robosim.kinds.rover.robots.robot import Robot
+from robosim.kinds.rover.robot import Robot
 from robosim.kinds.rover.sensors import Sensor
 from robosim.kinds.rover.task import Measurements, Task
 from robosim.kinds.rover.world import RoverWorld

@@ -13,7 +13,7 @@ from test_dynamics import drive, floor, highest_wheel
 
 import robosim
 from robosim.errors import BadInput
-from robosim.kinds.rover.robots.chassis import Chassis
+from robosim.kinds.rover.chassis import Chassis
 from robosim.world.loader import load_scene, take_scene_keys, with_keys
 
 CART = """<robot name="cart" xmlns:xacro="http://www.ros.org/wiki/xacro">

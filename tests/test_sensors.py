@@ -11,7 +11,7 @@ from test_dynamics import both_engines, drive, floor
 from robosim.abstraction import Abstraction, Axis, Declaration, Fields
 from robosim.geometry import shapes
 from robosim.geometry.obstacles import Footprint, gap
-from robosim.kinds.rover.robots.bullet import turned
+from robosim.kinds.rover.bullet import turned
 from robosim.world.bullet import Engine
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world

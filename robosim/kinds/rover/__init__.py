@@ -20,7 +20,7 @@ class Rover(Kind):
     editable = lazy("robosim.kinds.rover.looks:EDITABLE")
     Editor = lazy("robosim.world.floor_looks:FloorEditor")
     readers = dict.fromkeys((".yaml", ".yml"), lazy("robosim.kinds.rover.maps:read"))
-    readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.robots.fitting:read"))
+    readers |= dict.fromkeys((".urdf", ".xacro"), lazy("robosim.kinds.rover.robot_file:read"))
     conversions = {
         ("grid", "rover"): lazy("robosim.kinds.rover.grids:as_rover"),
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
@@ -37,11 +37,11 @@ class Rover(Kind):
 
             base, over = {**base, "map": None}, with_map_embedded(over, folder)
         if isinstance(robot := over.get("robot"), dict):
-            from robosim.kinds.rover.robots.chassis import with_outline_matched
+            from robosim.kinds.rover.chassis import with_outline_matched
 
             urdf, beneath = robot.get("urdf"), base.get("robot") or {}
             if isinstance(urdf, str) or (isinstance(urdf, dict) and "parts" not in urdf):
-                from robosim.kinds.rover.robots.fitting import robot_keys
+                from robosim.kinds.rover.robot_file import robot_keys
 
                 base = merged(base, robot_keys(base, robot, folder))
                 robot, beneath = {key: robot[key] for key in robot if key != "urdf"}, base["robot"]

@@ -10,8 +10,8 @@ from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.checking import Name, NonNegative, Real, Record, checked
 from robosim.errors import about
+from robosim.kinds.rover.chassis import RobotKeys
 from robosim.kinds.rover.occupancy import OccupancyMap
-from robosim.kinds.rover.robots.chassis import RobotKeys
 from robosim.kinds.rover.sensors import LidarKeys, OdometryKeys, Sensor
 from robosim.kinds.rover.task import Task
 from robosim.world.bullet import EngineName

@@ -17,14 +17,14 @@ from robosim.abstraction import Field
 from robosim.abstraction.lidar import point_at, sighting, wrapped
 from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import NonNegative, Record, Share
-from robosim.kinds.rover.robots.chassis import Chassis
+from robosim.kinds.rover.chassis import Chassis
 from robosim.urdf.description import MAX_BEAMS, Coordinate
 from robosim.world.randomisation import Randomised, Uniform, highest
 from robosim.world.streams import Streams
 
 if TYPE_CHECKING:
     from robosim.geometry.obstacles import Obstacles
-    from robosim.kinds.rover.robots.robot import Robot
+    from robosim.kinds.rover.robot import Robot
     from robosim.kinds.rover.scene import RoverScene
 
 

@@ -12,9 +12,9 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
 from robosim.geometry.obstacles import Footprint, gap
+from robosim.kinds.rover.chassis import Chassis
 from robosim.kinds.rover.driving import CellMoves, Driver, SteadyMotions
-from robosim.kinds.rover.robots.chassis import Chassis
-from robosim.kinds.rover.robots.robot import Robot
+from robosim.kinds.rover.robot import Robot
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.sensors import GroundTruth
 from robosim.kinds.rover.task import Measurements, judged_alike

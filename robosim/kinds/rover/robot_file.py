@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from robosim.arrays import Data
 from robosim.checking import checked
 from robosim.errors import BadInput, about
-from robosim.kinds.rover.robots.chassis import Chassis, RobotKeys
+from robosim.kinds.rover.chassis import Chassis, RobotKeys
 from robosim.urdf.description import MAX_NOTES, Choices, RobotDescription
 from robosim.urdf.reader import read_robot
 from robosim.world.loader import written

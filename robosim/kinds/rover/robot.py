@@ -9,13 +9,13 @@ import numpy as np
 from robosim.arrays import Data, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry.obstacles import Footprint, Obstacles
-from robosim.kinds.rover.robots.chassis import ROTOR, Chassis
+from robosim.kinds.rover.chassis import ROTOR, Chassis
 from robosim.kinds.rover.scene import RoverScene
 from robosim.plugins import lazy
 from robosim.world.randomisation import Randomised
 from robosim.world.streams import Streams
 
-Bullet = lazy("robosim.kinds.rover.robots.bullet:Bullet")
+Bullet = lazy("robosim.kinds.rover.bullet:Bullet")
 
 
 class Robot(ABC):

@@ -14,8 +14,8 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.geometry import shapes
 from robosim.geometry.solids import UNTURNED, rotation
-from robosim.kinds.rover.robots.chassis import FASTEST_WHEEL, ROTOR, Chassis
-from robosim.kinds.rover.robots.robot import Differential, Dynamics
+from robosim.kinds.rover.chassis import FASTEST_WHEEL, ROTOR, Chassis
+from robosim.kinds.rover.robot import Differential, Dynamics
 from robosim.kinds.rover.scene import SHARD
 from robosim.world.bullet import NO_SHAPE, ZERO, BodyLink, Engine
 from robosim.world.randomisation import highest

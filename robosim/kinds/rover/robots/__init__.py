@@ -1,1 +1,0 @@
-"""Bodies: how a command becomes motion, in Bullet or by equations."""

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from robosim.api.run import plot as plot
     from robosim.api.run import train as train
     from robosim.api.scenes import show as show
-    from robosim.api.scenes import solve as solve
     from robosim.api.serving import Server as Server
     from robosim.api.serving import keygen as keygen
     from robosim.api.serving import serve as serve
+    from robosim.api.solving import solve as solve
     from robosim.api.studying import study as study
     from robosim.api.watching import Watch as Watch
     from robosim.api.watching import watch as watch

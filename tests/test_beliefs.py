@@ -8,7 +8,7 @@ from driving import played, robosim_json, train
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robosim.api.scenes import solver_for
+from robosim.api.solving import solver_for
 from robosim.client.connection import Client
 from robosim.errors import BadInput
 from robosim.kinds.pomdp.cassandra import parse

@@ -74,6 +74,16 @@ def test_a_key_narrows_the_list_to_itself_and_those_within_it():
     assert keys_of(here("explain", "bandit", "ucb"), "controller")["ucb"]["value"] == 0
 
 
+def test_the_keys_that_the_loader_uses_up_are_explained_too(tmp_path):
+    scene = tmp_path / "wide.toml"
+    scene.write_text('extends = "maze"\nvariables.wet = 0.2\nslip.formula = "wet"')
+
+    assert robosim.explain(scene, "variables.wet").words.startswith("variables.wet = 0.2\n")
+    assert '"rover"' in robosim.explain(scene, "as").words
+    assert "start from" in robosim.explain(scene, "extends").words
+    assert "as" not in keys_of(robosim.explain("cartpole"), "scene")
+
+
 @pytest.mark.parametrize(
     ("words", "cure"), [(["sarza"], "'sarsa'"), (["arena", "lidar.beems"], "'lidar.beams'")]
 )

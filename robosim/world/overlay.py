@@ -104,6 +104,16 @@ def dotted(keys: Data, prefix: str = "") -> Data:
     return flat
 
 
+def value_at(keys: Data, dotted_key: str) -> Any:
+    """Return what nested tables hold at a key such as `robot.radius`, or raise KeyError."""
+    value: Any = keys
+    for key in dotted_key.split("."):
+        if not isinstance(value, dict):
+            raise KeyError(dotted_key)
+        value = value[key]
+    return value
+
+
 def nested(dotted_key: str, value: Any) -> Data:
     """Return `{"robot": {"radius": value}}` for `robot.radius`."""
     for key in reversed(dotted_key.split(".")):

@@ -30,8 +30,6 @@ class Kind:
     readers: ClassVar[dict[str, Callable[[Path], Data]]] = {}
     # By the names of two kinds, what turns a scene of the first into the keys of the second.
     conversions: ClassVar[dict[tuple[str, str], Callable[[Any], Data]]] = {}
-    # By a run format, what brings the stored keys of a scene from it to the next.
-    migrations: ClassVar[dict[int, Callable[[Data], Data]]] = {}
     physical: ClassVar[bool] = False  # it has bodies, which are worth loading ahead of need
     game: ClassVar[Any] = None  # if a person can play it against a run, the module of its rules
     # What takes a scene and its spec, and returns the `Deployment` for an exported policy.

@@ -25,7 +25,6 @@ class Rover(Kind):
         ("grid", "rover"): lazy("robosim.kinds.rover.grids:as_rover"),
         ("rover", "grid"): lazy("robosim.kinds.rover.grids:as_grid"),
     }
-    migrations = {1: lazy("robosim.kinds.rover.migration:from_format_1")}
     deployment = lazy("robosim.kinds.rover.driving:deployment")
     fitting = lazy("robosim.kinds.rover.fitting:functions")
     physical = True

@@ -60,6 +60,7 @@ class Notes:
     @classmethod
     def of(cls, said: Data) -> "Notes":
         numbered = isinstance(said.get("option_number"), int | np.integer)
+        after = said.get("next")
         return cls(
             option=one_line(str(said.get("option", "")), 60),
             colour=palette.of_notes(said if numbered else {}),
@@ -71,7 +72,7 @@ class Notes:
             particles=finite(said.get("particles"), -1, 3),
             traces=finite(said.get("traces"), -1, 3),
             firing=finite(said.get("firing"), -1, 3),
-            next=cls.of(it | {"next": None}) if isinstance(it := said.get("next"), dict) else None,
+            next=cls.of(after | {"next": None}) if isinstance(after, dict) else None,
         )
 
 
@@ -98,6 +99,8 @@ class FloorValues:
 
 
 class Telemetry:
+    """A controller's table, notes and explanations, gathered from the insights it publishes."""
+
     def __init__(self, spec: Spec) -> None:
         self.spec, self.abstraction = spec, spec.abstraction_named()
         self.choices = spec.action_names  # the table's columns
@@ -193,7 +196,9 @@ class Telemetry:
 
 def _described(axes: list[tuple[str, list[str]]]) -> Abstraction:
     """Return an abstraction that has these axes' names and words, though it cannot measure them."""
-    fields = [Field(str(n), "", 0, len(it[1]) - 1, discrete=True) for n, it in enumerate(axes)]
+    fields = [
+        Field(str(n), "", 0, len(words) - 1, discrete=True) for n, (_, words) in enumerate(axes)
+    ]
     declared = tuple(Axis(str(n), name) for n, (name, _) in enumerate(axes))
     abstraction = Abstraction(Declaration(declared), fields)
     for bins, (_, words) in zip(abstraction.axes, axes, strict=True):

@@ -17,6 +17,8 @@ NOTICE_SECONDS = 7.0
 
 
 class Card:
+    """A title, what the try is doing, its progress and figures, and a line for notices."""
+
     def __init__(self, gui: GuiApi) -> None:
         Slot(gui, STYLE)
         self._slot = Slot(gui)
@@ -36,22 +38,20 @@ class Card:
         figures = {
             "training": clock(run.seconds),
             "steps": f"{run.steps:,}",
-            "episode" + "s" * (run.episodes != 1): f"{run.episodes:,}",
+            "episode" if run.episodes == 1 else "episodes": f"{run.episodes:,}",
         }
         if run.scored:
             figures[source] = "–" if success is None else f"{success:.0%}"
-        pill = tag("span.pill" + ".driving" * driving, doing, style=f"background: {colour}")
+        pill = tag(
+            "span.pill.driving" if driving else "span.pill", doing, style=f"background: {colour}"
+        )
+        bar = tag("div", style=f"width: {min(run.share, 1):.1%}; background: {colour}")
+        cells = [tag("div", tag("b", value), tag("small", name)) for name, value in figures.items()]
         parts = [
             tag("div.title", tag("b", self.title), tag("span.engine", engine), pill),
             tag("div.hint", self.task),
-            tag(
-                "div.track",
-                tag("div", style=f"width: {min(run.share, 1):.1%}; background: {colour}"),
-            ),
-            tag(
-                "div.figures",
-                *(tag("div", tag("b", v), tag("small", k)) for k, v in figures.items()),
-            ),
+            tag("div.track", bar),
+            tag("div.figures", *cells),
         ]
         if run.folder:
             parts.append(tag("div.fact", f"Try {run.number} is in {run.folder}"))
@@ -63,15 +63,17 @@ class Card:
         self._slot.show(*parts, tag("div.notice", self.remark) if self.remark else "")
 
     def _doing(self, player: Player, learning: bool, driving: bool) -> str:
-        if driving or player.pace.paused:
-            return "Paused" if player.pace.paused else "Driving by hand"
+        if player.pace.paused:
+            return "Paused"
+        if driving:
+            return "Driving by hand"
         if player.feed and learning:
             return "Following" if player.pace.following else "Full speed"
         return self.doing
 
 
 def _phase(insight: Data, run: Try) -> str:
-    """A skill may practise in a scene that is not like the task's."""
+    """Return words for the phase of learning, whose scene may be unlike the task's."""
     if (phase := insight.get("phase", "")) in ("", "main"):
         return "These episodes are practice. Tests measure the task." if run.practice else ""
     if any(key.startswith(f"skills.{phase}.") for key in insight["parameters"]):

@@ -1,6 +1,4 @@
-"""The panel's HTML, in which all text is escaped, and the controls that carry a person's actions
-back.
-"""
+"""What the panel is made of: controls that carry actions back, and HTML with its text escaped."""
 
 import base64
 import io
@@ -19,13 +17,14 @@ from robosim.errors import about, unknown
 from robosim.palette import Colour
 from robosim.text import printable
 
-# JOINED: Carries what people do on the page to the viewer's own thread, checked on the way.
-
 MOST_WAITING = 200
 
 
 class Controls:
-    """viser enforces none of a control's limits, and calls back from a thread of its own."""
+    """Carries what people do on the page to the viewer's own thread, and checks it on the way.
+
+    viser enforces none of a control's limits, and calls back from a thread of its own.
+    """
 
     def __init__(self) -> None:
         self._waiting: deque[Callable[[], object]] = deque(maxlen=MOST_WAITING)
@@ -61,23 +60,24 @@ class Controls:
         return [self._waiting.popleft() for _ in range(len(self._waiting))]
 
 
-# JOINED: Builds the panel's HTML. Names come from other people, so all text is escaped on its way
-# in.
-
-
 class Markup(str):
     """HTML that `tag` has made. Any other string is only text."""
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
-    """`name` may end in classes, as in "div.card.wide". In attributes, _ stands for -."""
+    """Return an HTML element. Names come from other people, so all text is escaped here.
+
+    `name` may end in classes, as in "div.card.wide". In attributes, _ stands for -.
+    """
     name, *classes = name.split(".")
     if name == "svg" and "width" in attributes:  # so that it can shrink to fit a phone
         attributes.setdefault("viewBox", f"0 0 {attributes['width']} {attributes['height']}")
     if classes:
-        attributes["class"] = " ".join(f"rs-{it}" for it in classes)
-    pairs = "".join(f' {k.replace("_", "-")}="{_text(v)}"' for k, v in attributes.items())
-    inner = "".join(it if isinstance(it, Markup) else _text(it) for it in children)
+        attributes["class"] = " ".join(f"rs-{style}" for style in classes)
+    pairs = "".join(
+        f' {key.replace("_", "-")}="{_text(value)}"' for key, value in attributes.items()
+    )
+    inner = "".join(child if isinstance(child, Markup) else _text(child) for child in children)
     return Markup(f"<{name}{pairs}>{inner}</{name}>")
 
 

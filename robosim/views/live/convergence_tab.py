@@ -13,13 +13,19 @@ from robosim.palette import TRIES
 from robosim.views.live.controls import Markup, Slot, css, heading, tag
 from robosim.views.live.tries import MEASURES, Try, differences
 
-# JOINED: One measure's curves, for several tries, with marks where something changed.
-
 WIDTH, LEFT, TOP = 376, 36, 6  # pixels
 MAIN_HEIGHT, HEIGHT = 120, 52
 ROUNDING = 1e-5  # a share of a range, below which a difference is only rounding error
 _TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
 _EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
+MOST_TRIES = 50
+MOST_CURVES = len(TRIES)
+TITLES = {
+    "return": ("Return", "{:z.4g}"),
+    "steps": ("Steps in an episode", "{:,.0f}"),
+    "success": ("Success", "{:.0%}"),
+    "error": ("TD error, mean size", "{:.3g}"),
+}
 
 
 def limits(curves: Sequence[Floats]) -> tuple[float, float]:
@@ -27,10 +33,10 @@ def limits(curves: Sequence[Floats]) -> tuple[float, float]:
 
     Where they settle is the second half of each, unless it is short beside the longest.
     """
-    curves = [it for it in curves if len(it)]
-    values, longest = np.concatenate(curves)[:, 1], max(it[-1, 0] for it in curves)
-    late = [it[it[:, 0] >= it[-1, 0] / 2, 1] for it in curves if it[-1, 0] >= longest / 10]
-    settled = np.concatenate(late)
+    curves = [curve for curve in curves if len(curve)]
+    values, longest = np.concatenate(curves)[:, 1], max(curve[-1, 0] for curve in curves)
+    long = [curve for curve in curves if curve[-1, 0] >= longest / 10]
+    settled = np.concatenate([curve[curve[:, 0] >= curve[-1, 0] / 2, 1] for curve in long])
     room = max(np.ptp(settled) / 4, abs(np.median(settled)))
     low, high = max(values.min(), settled.min() - room), min(values.max(), settled.max() + room)
     cut = ROUNDING * np.ptp(values) < high - low < np.ptp(values) / 3
@@ -38,24 +44,20 @@ def limits(curves: Sequence[Floats]) -> tuple[float, float]:
 
 
 def main_measure(tries: Sequence[Try]) -> str:
-    """Where every episode earns the same, as in a maze, learning shows only in the steps."""
-    returns = np.concatenate([it.curves["return"].curve() for it in tries])[:, 1]
+    """Return the measure that shows learning best: steps, where every episode earns the same."""
+    returns = np.concatenate([run.curves["return"].curve() for run in tries])[:, 1]
     return "steps" if len(returns) > 1 and np.allclose(returns, returns[0]) else "return"
 
 
 def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Markup:
-    """The first try is on top. The main chart is taller, and the lowest labels the episodes."""
-    curves = [it.curves[measure].curve() for it in tries]
-    tests = [it.tested(measure) for it in tries]
-    values, levels = np.concatenate(curves + tests)[:, 1], np.array([0, 0.5, 1])
-    if measure != "success" and len(values):
-        # One test in which a policy circles would flatten all the returns, so only the best counts.
-        best = [rows[[rows[:, 1].argmax()]] for rows in tests if len(rows)]
-        fitted = best if measure == "return" else tests
-        low, high = (0.0, values.max()) if measure == "error" else limits(curves + fitted)
-        low = low if measure == "return" else 0.0
-        levels = np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
-    last, height = max(10, *(it.episodes for it in tries)), MAIN_HEIGHT if main else HEIGHT
+    """Draw one measure's curves, with the first try's on top, and marks where something changed.
+
+    The main chart is taller, and the lowest labels the episodes.
+    """
+    curves = [run.curves[measure].curve() for run in tries]
+    tests = [run.tested(measure) for run in tries]
+    levels = _levels(measure, curves, tests)
+    last, height = max(10, *(run.episodes for run in tries)), MAIN_HEIGHT if main else HEIGHT
     scale = np.array([(WIDTH - LEFT - 3) / last, -height / (levels[-1] - levels[0])])
     origin = np.array([LEFT, TOP - levels[-1] * scale[1]])
 
@@ -64,42 +66,55 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
         words = f"{level:.0%}" if measure == "success" else _short(level)
         parts.append(tag("text", words, x=LEFT - 5, y=f"{y + 3:.1f}", text_anchor="end"))
         rules += f"M{LEFT} {y:.1f}H{WIDTH}"
-    for episode in [it for it in _EPISODE_TICKS.tick_values(0, last) if 0 <= it <= last]:
+    for episode in [tick for tick in _EPISODE_TICKS.tick_values(0, last) if 0 <= tick <= last]:
         x = f"{LEFT + episode * scale[0]:.1f}"
         rules += f"M{x} {TOP}v{height}"
         if lowest:
             parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
     if lowest:
-        words = "episodes of all copies, exploration included; dots are tests"
-        if tries[0].practice:
-            words = "episodes of all copies, in practice (faint); dots are tests"
+        manner = "in practice (faint)" if tries[0].practice else "exploration included"
+        words = f"episodes of all copies, {manner}; dots are tests"
         parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
     parts.append(tag("path", d=rules, stroke="#e6e9ee"))
 
     lines, marks = [], []
-    for it, curve, tested in reversed([*zip(tries, curves, tests, strict=True)]):
+    for run, curve, tested in reversed([*zip(tries, curves, tests, strict=True)]):
         points, dots = origin + curve * scale, origin + tested * scale
-        width = 2 if it is tries[0] else 1.3
-        if it.practice and measure != "error":
-            lines += [_line(it, points, 1.2, opacity=0.4), _line(it, dots, width)]
+        width = 2 if run is tries[0] else 1.3
+        if run.practice and measure != "error":
+            lines += [_line(run, points, 1.2, opacity=0.4), _line(run, dots, width)]
             points = dots if len(dots) else points
         else:
-            lines.append(_line(it, points, width))
+            lines.append(_line(run, points, width))
         for x, y in dots.round(1).tolist():
-            lines.append(tag("circle", cx=x, cy=y, r=1.4 * width, fill=css(it.colour)))
-        for letter, episode, _ in it.marked() if len(points) else ():
+            lines.append(tag("circle", cx=x, cy=y, r=1.4 * width, fill=css(run.colour)))
+        for letter, episode, _ in run.marked() if len(points) else ():
             at = LEFT + episode * scale[0]
             y = np.clip(np.interp(at, *points.T), TOP, TOP + height)
-            marks.append(_mark(it, letter if main else "", at, y))
+            marks.append(_mark(run, letter if main else "", at, y))
     box = {"y": TOP - 3, "width": WIDTH, "height": height + 6}
     parts.append(tag("svg.clipped", *lines, **box, viewBox=f"0 {TOP - 3} {WIDTH} {height + 6}"))
-    slack = ROUNDING * np.ptp(levels)
+
+    values, slack = np.concatenate(curves + tests)[:, 1], ROUNDING * np.ptp(levels)
     if len(values) and values.min() < levels[0] - slack:
         parts.append(_beyond(f"▼ down to {_short(values.min())}", TOP + height - 3))
     if len(values) and values.max() > levels[-1] + slack:
         parts.append(_beyond(f"▲ up to {_short(values.max())}", TOP + 10))
-    size = {"width": WIDTH, "height": TOP + height + 4 + 28 * lowest}
+    size = {"width": WIDTH, "height": TOP + height + (32 if lowest else 4)}
     return tag("svg", *parts, *marks, **size, text_anchor="middle")
+
+
+def _levels(measure: str, curves: list[Floats], tests: list[Floats]) -> Floats:
+    """Return the values at which a chart is ruled, from its foot to its top."""
+    values = np.concatenate(curves + tests)[:, 1]
+    if measure == "success" or not len(values):
+        return np.array([0, 0.5, 1])
+    if measure == "return":
+        # One test in which a policy circles would flatten all the returns, so only the best counts.
+        low, high = limits(curves + [rows[[rows[:, 1].argmax()]] for rows in tests if len(rows)])
+    else:
+        low, high = 0.0, values.max() if measure == "error" else limits(curves + tests)[1]
+    return np.asarray(_TICKS.tick_values(low, max(high, low + 0.05 * abs(low) + 1e-3)))
 
 
 def _line(run: Try, points: Floats, width: float, opacity: float = 1) -> Markup:
@@ -123,21 +138,13 @@ def _short(number: float) -> str:
     return EngFormatter(sep="")(rounded) if abs(rounded) >= 1000 else f"{rounded:z.3g}"
 
 
-MOST_TRIES = 50
-MOST_CURVES = len(TRIES)
-TITLES = {
-    "return": ("Return", "{:z.4g}"),
-    "steps": ("Steps in an episode", "{:,.0f}"),
-    "success": ("Success", "{:.0%}"),
-    "error": ("TD error, mean size", "{:.3g}"),
-}
-
-
 def clock(seconds: float) -> str:
     return f"{int(seconds // 60)}:{int(seconds % 60):02}"
 
 
 class ConvergenceTab:
+    """A chart for each measure, and under them an entry for each try."""
+
     def __init__(self, gui: GuiApi) -> None:
         self.tries = deque([Try("")], maxlen=MOST_TRIES)  # newest first
         self._numbers = itertools.count(1)
@@ -158,31 +165,32 @@ class ConvergenceTab:
 
     def draw(self) -> None:
         now, *earlier = self.tries
-        states = [it.state() for it in self.tries]
+        states = [run.state() for run in self.tries]
         if states == self._drawn:
             return
-        recent = [it for it in self.tries if it.number > now.number - MOST_CURVES]
-        curves, parts = [it for it in recent if it.scene == now.scene], []
-        known = {"success": now.scored, "error": any(it.error is not None for it in curves)}
+        recent = [run for run in self.tries if run.number > now.number - MOST_CURVES]
+        curves, parts = [run for run in recent if run.scene == now.scene], []
+        known = {"success": now.scored, "error": any(run.error is not None for run in curves)}
         main = main_measure(curves)
-        for name in (names := [it for it in MEASURES if known.get(it, True)]):
+        names = [name for name in MEASURES if known.get(name, True)]
+        for name in names:
             parts.append(heading(TITLES[name][0], _remark(now, name)))
             parts.append(chart(name, curves, name == main, name == names[-1]))
         self._charts.show(*parts)
         self._present.show(self._entry(now, True))
         if states[1:] != self._drawn[1:]:
-            self._earlier.show(*(self._entry(it, it in curves) for it in earlier))
+            self._earlier.show(*(self._entry(run, run in curves) for run in earlier))
         self._drawn = states
 
     def _entry(self, run: Try, has_curve: bool) -> Markup:
-        title = run.name + f" on {run.scene}" * (run.scene != self.now.scene)
+        title = run.name if run.scene == self.now.scene else f"{run.name} on {run.scene}"
         swatch = tag("span.swatch", style=f"background: {css(run.colour)}") if has_curve else ""
-        lines = [tag("div", swatch, tag("b", title), *(f", {it}" for it in self._apart(run)))]
+        lines = [tag("div", swatch, tag("b", title), *(f", {words}" for words in self._apart(run)))]
         for letter, episode, words in run.marked():
             mark = tag("b", letter, style=f"color: {css(run.colour)}")
             lines.append(tag("div", mark, f" at episode {episode:,}: {words}"))
         facts = [_figures(run), run.test, run.folder]
-        lines += [tag("div.fact", it) for it in facts if it]
+        lines += [tag("div.fact", fact) for fact in facts if fact]
         path = ""
         if run.path:
             picture = tag("img", src=run.path[0], alt=f"The path of try {run.number}")
@@ -190,10 +198,13 @@ class ConvergenceTab:
         return tag("div.try", tag("div", *lines), path)
 
     def _apart(self, run: Try) -> list[str]:
+        """Return words for what sets a try apart from the others in its scene."""
         if self._names is None:
             self._names = {}
-            for scene in {it.scene for it in self.tries}:
-                group = [(it.number, it.settings) for it in self.tries if it.scene == scene]
+            for scene in {other.scene for other in self.tries}:
+                group = [
+                    (other.number, other.settings) for other in self.tries if other.scene == scene
+                ]
                 self._names |= zip(dict(group), differences(group), strict=True)
         return self._names.get(run.number, [])
 

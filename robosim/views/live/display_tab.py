@@ -1,4 +1,4 @@
-"""The Display tab's pace and camera."""
+"""The Display tab's own parts: the pace, the camera, and a kind's timelines."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +14,15 @@ from robosim.world.looks import Timeline
 
 PACES = FOLLOW_FIRST, FOLLOW, FULL = "Follow, then full speed", "Follow", "Full speed"
 SPEEDS = {f"{speed:g}×": speed for speed in (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)}
+WIDTH, NAMES = 376, 84  # pixels: of the panel, and of the rows' names
+ROW, SMALL_ROW = 12, 5
+MOST_KEPT = 4
+GROWTH = 1.5  # of the steps learned from, between two that are kept
 
 
 class DisplayTab:
+    """The lists from which a person chooses the pace and the camera."""
+
     def __init__(
         self,
         gui: GuiApi,
@@ -35,19 +41,13 @@ class DisplayTab:
         controls.on_value(self.camera, str, aim)
 
     def set_speed(self, speed: float) -> None:
-        name = min(SPEEDS, key=lambda it: abs(SPEEDS[it] - speed))
+        name = min(SPEEDS, key=lambda name: abs(SPEEDS[name] - speed))
         self._speed.value, self._pace.speed = name, SPEEDS[name]
 
 
-# JOINED: A kind's timeline for the episode on show, above some from earlier in learning.
-
-WIDTH, NAMES = 376, 84  # pixels: of the panel, and of the rows' names
-ROW, SMALL_ROW = 12, 5
-MOST_KEPT = 4
-GROWTH = 1.5  # of the steps learned from, between two that are kept
-
-
 class Timelines:
+    """A kind's timeline of the episode on show, such as a gait, above some earlier ones."""
+
     def __init__(self, gui: GuiApi) -> None:
         self._now, self._earlier = Slot(gui), Slot(gui)
         self._kept: list[tuple[int, Timeline]] = []  # each after so many steps
@@ -56,7 +56,7 @@ class Timelines:
         self._kept = []
 
     def draw(self, timeline: Timeline | None, steps: int | None) -> None:
-        """`steps` is None while nothing is learning."""
+        """Draw the timeline after so many steps of learning, or None while nothing is learning."""
         if timeline is None:
             self._now.show()
             self._earlier.show()
@@ -75,7 +75,7 @@ class Timelines:
         )
         # The row is there from the start, so that no button moves from under the pointer.
         style = f"display: flex; gap: 8px; height: {SMALL_ROW * len(names) + 24}px; margin-top: 6px"
-        self._earlier.show(tag("div", *(_small(*it) for it in self._kept), style=style))
+        self._earlier.show(tag("div", *(_small(*kept) for kept in self._kept), style=style))
 
 
 def _small(steps: int, timeline: Timeline) -> Markup:

@@ -20,8 +20,6 @@ from robosim.views.live.viewport import Viewport
 from robosim.views.tables import glyph
 from robosim.world.looks import Draggable, Looks
 
-# JOINED: The controls with which a person interferes, and the world in which they drive by hand.
-
 MOST_BUTTONS = 64
 STOP = "stop"
 KEYS: dict[Any, str] = {"I": "↑", "J": "←↶↖", "K": "↓", "L": "→↷↗"}  # W, A, S, D move the camera
@@ -37,6 +35,7 @@ if (!window.passesKeysOn) addEventListener("keydown", window.passesKeysOn = (eve
   }
 }, true);
 """
+LONGEST_DRAG = 60.0  # seconds
 
 
 class Teleoperation:
@@ -60,6 +59,8 @@ class Teleoperation:
 
 
 class InteractionPanel:
+    """The Display tab's buttons for the kind on show, and those for driving by hand."""
+
     def __init__(
         self,
         gui: GuiApi,
@@ -92,7 +93,7 @@ class InteractionPanel:
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
         self._title.show(heading("Hands on", looks.hint))
-        for name in [it for it in looks.buttons if it not in self._own]:
+        for name in [name for name in looks.buttons if name not in self._own]:
             self._own[name] = self._gui.add_button(name, order=self._title.order + 0.5)
             self._controls.on_click(self._own[name], partial(self._on_press, name))
         for name, button in self._own.items():
@@ -101,8 +102,8 @@ class InteractionPanel:
         self._driving.value = self._folder.visible = driving
         self._keys = _keys_of(spec)
         said = (
-            f"{key} {STOP if it is None else spec.action_names[it]}"
-            for key, it in self._keys.items()
+            f"{key} {STOP if action is None else spec.action_names[action]}"
+            for key, action in self._keys.items()
         )
         self._hint.show(hint(f"Keys: {' · '.join(said)}") if self._keys else "")
         if driving and spec.action_names != self._names:
@@ -110,7 +111,8 @@ class InteractionPanel:
             if self._buttons:
                 self._buttons.remove()
             names = [*map(printable, self._names[:MOST_BUTTONS])]
-            names += [STOP] * _time_flows(spec)
+            if _time_flows(spec):
+                names.append(STOP)
             with self._folder:
                 self._buttons = self._gui.add_button_group("Action", list(dict.fromkeys(names)))
             self._controls.on_value(self._buttons, str, self._press)
@@ -126,9 +128,11 @@ class InteractionPanel:
 
 def _keys_of(spec: Spec) -> dict[str, int | None]:
     """Return each key's action: by its name, or from the `arrows` among the world's details."""
-    arrows = {glyph(spec.action_names, it): it for it in reversed(range(spec.actions))}
+    arrows = {glyph(spec.action_names, action): action for action in reversed(range(spec.actions))}
     arrows |= spec.details.get("arrows", {})
-    found = {key: [arrows[it] for it in glyphs if it in arrows] for key, glyphs in KEYS.items()}
+    found = {
+        key: [arrows[arrow] for arrow in glyphs if arrow in arrows] for key, glyphs in KEYS.items()
+    }
     keys: dict[str, int | None] = {key: actions[0] for key, actions in found.items() if actions}
     return keys | {"K": keys.get("K")} if _time_flows(spec) else keys
 
@@ -137,11 +141,11 @@ def _time_flows(spec: Spec) -> bool:
     return 0 < spec.dt < LONGEST_STEP
 
 
-LONGEST_DRAG = 60.0  # seconds
-
-
 class Hands:
-    """`take_hold` makes the page follow the robot, and returns how to undo that."""
+    """Carries out a person's drags, presses and driving.
+
+    `take_hold` makes the page follow the robot, and returns how to undo that.
+    """
 
     def __init__(
         self,
@@ -177,17 +181,17 @@ class Hands:
             self.on_edit(change, self._player.playback.after.look)
 
     def drag(self, phase: str, change: Data, held: Draggable) -> None:
-        """The world waits while something is being dragged, or the episode might end under it."""
+        """Move something. The world waits meanwhile, or the episode might end under the hand."""
         if phase == "start":
             # What a replay shows may not be in the episode that is under way.
             present = self._player.pace.following or held.lasting
-            self._dragged_until = time.monotonic() + LONGEST_DRAG * present
+            self._dragged_until = time.monotonic() + LONGEST_DRAG if present else 0.0
             self._take_hold()
         dragging = self.dragging
         if phase == "end":
             self._dragged_until = 0.0
         if dragging and change:
-            self.edit(change, f"moved {held.words}" * (phase == "end"))
+            self.edit(change, f"moved {held.words}" if phase == "end" else "")
 
     def press(self, button: str) -> None:
         let_go, playback = self._take_hold(), self._player.playback
@@ -200,7 +204,7 @@ class Hands:
                 self.on_lasting(keys)
 
     def drive(self, by_hand: bool) -> None:
-        """The controller's world waits meanwhile, and comes back as it was left."""
+        """Start or stop driving. The controller's world waits, and comes back as it was left."""
         player, pace = self._player, self._player.pace
         if by_hand and player.shown and not self.teleop:
             self.teleop = Teleoperation(player.client, player.shown.scene)
@@ -221,7 +225,5 @@ class Hands:
         """Take the steps of the world that is driven by hand, if one is."""
         if self.teleop:
             pace, playback, feed = self._player.pace, self._player.playback, self.teleop.feed
-            self.teleop.drive(
-                max(pace.wanted(feed.spec, playback), playback.finished > pace.paused)
-            )
+            self.teleop.drive(pace.wanted(feed.spec, playback))
             playback.add(feed.frames())

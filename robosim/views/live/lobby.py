@@ -50,6 +50,11 @@ STYLE = """
 .rs-lobby .rs-absent { color: #6b7482 }
 .rs-lobby .rs-paused td:nth-child(3) { color: #b3261e; font-weight: 600 }
 """
+LIST_SECONDS = 0.5
+MOST_COMPARED = 3
+OWN_PAGE = "They have a page of their own on this world, so it is not shown here."
+NO_WORLD = "They have no world open. The Convergence tab has their curves."
+CANNOT_WAIT = f"Their client would give up waiting, so it gets one step every {LONGEST_HOLD:g} s."
 
 
 @dataclass
@@ -68,7 +73,7 @@ class Row:
     @property
     def title(self) -> str:
         parts = self.facts["run"]["controller"] or "unnamed", self.facts["scene"]
-        return " on ".join(one_line(it, 64) for it in parts if it)
+        return " on ".join(one_line(part, 64) for part in parts if part)
 
     @property
     def stage(self) -> str:
@@ -76,7 +81,7 @@ class Row:
         return stage if self.facts["present"] or stage == "finished" else "left"
 
     def take(self, facts: Data, worlds: list[Data], seconds: float) -> None:
-        """`seconds` have gone by since the last listing, outside of any pause."""
+        """Take a new listing. `seconds` have gone by since the last, outside of any pause."""
         now = facts["run"]
         if not self.facts or self.facts["run"]["number"] != now["number"]:
             self.run, self._last_test = Try(""), ()
@@ -84,7 +89,7 @@ class Row:
         run.name = ": ".join(filter(None, [self.name, one_line(now["controller"], 64)]))
         run.scene, run.scored = one_line(facts["scene"], 64), facts["scored"]
         run.steps, run.share = now["steps"], now["share"] or 0.0
-        run.seconds = now["seconds"] or run.seconds + seconds * bool(worlds)
+        run.seconds = now["seconds"] or run.seconds + (seconds if worlds else 0.0)
         if now["latest"]:
             run.episodes = max(0, now["episodes"] - len(now["latest"]))  # some may be left out
             run.add(np.array(now["latest"], float))
@@ -95,6 +100,8 @@ class Row:
 
 
 class Lobby:
+    """The panel that lists the students."""
+
     def __init__(self, page: ViserServer, controls: Controls, pick: Callable[[str], None]) -> None:
         panel = page.gui.add_panel()
         with panel.add_tab("Lobby"):
@@ -123,7 +130,7 @@ class Lobby:
         if not rows:
             self._slot.show(hint("Each student who connects to this service gets a row here."))
             return
-        head = (tag("th", it, style=f"width: {share}%") for it, share in COLUMNS.items())
+        head = (tag("th", name, style=f"width: {share}%") for name, share in COLUMNS.items())
         body = (_row(row, row is shown, row.facts["number"] in paused) for row in rows)
         self._slot.show(
             tag("table.lobby", tag("tr", *head), *body),
@@ -145,8 +152,9 @@ def _row(row: Row, shown: bool, paused: bool) -> Markup:
     rate = "–" if success is None else f"{success:.0%}"
     colour = css(palette.TRAIL)
     bar = f"background-image: linear-gradient({colour}, {colour}); "
+    styles = {"shown": shown, "paused": paused, "absent": not row.facts["present"]}
     return tag(
-        "tr" + ".shown" * shown + ".paused" * paused + ".absent" * (not row.facts["present"]),
+        ".".join(["tr", *(style for style, applies in styles.items() if applies)]),
         tag("td", row.name),
         tag("td", row.title, title=row.title),
         tag("td", progress, style=f"{bar}background-size: {run.share:.1%} 2px"),
@@ -156,16 +164,9 @@ def _row(row: Row, shown: bool, paused: bool) -> Markup:
     )
 
 
-# JOINED: The view of `robosim serve --watch`: a lobby of students, and the world of one of them.
-
-LIST_SECONDS = 0.5
-MOST_COMPARED = 3
-OWN_PAGE = "They have a page of their own on this world, so it is not shown here."
-NO_WORLD = "They have no world open. The Convergence tab has their curves."
-CANNOT_WAIT = f"Their client would give up waiting, so it gets one step every {LONGEST_HOLD:g} s."
-
-
 class Monitor:
+    """Keeps the lobby up to date, and shows the world of the student who was picked."""
+
     def __init__(self, viewer: Viewer, key: str) -> None:
         self._viewer, self._key, self._name = viewer, key, own_name()
         self._lobby = Lobby(viewer.page, viewer.controls, self._pick)
@@ -204,16 +205,17 @@ class Monitor:
         old, self._rows = self._rows, {}
         for facts in reply["students"]:
             number = facts["number"]
-            worlds = [it for it in reply["worlds"] if it["student"] == number]
+            worlds = [world for world in reply["worlds"] if world["student"] == number]
             self._rows[number] = old.get(number) or Row()
-            self._rows[number].take(facts, worlds, seconds * (number not in self._paused))
-        self._paused &= {it["number"] for it in reply["students"] if it["present"]}
+            self._rows[number].take(facts, worlds, 0.0 if number in self._paused else seconds)
+        self._paused &= {student["number"] for student in reply["students"] if student["present"]}
         if self._rows and not (self._shown and self._shown.facts["number"] in self._rows):
             self._pick(next(iter(self._rows.values())).name)
 
     def _pick(self, name: str) -> None:
-        """A student is slowed only on purpose, so the pace does not pass on to the next."""
-        for row in [it for it in self._rows.values() if it.name == name and it is not self._shown]:
+        """Turn to a student, at full speed: a student is only ever slowed on purpose."""
+        row = next((row for row in self._rows.values() if row.name == name), None)
+        if row and row is not self._shown:
             self._viewer.clear()
             self._note_pause()
             self._shown, self._listed = row, self._listed - LIST_SECONDS
@@ -225,11 +227,12 @@ class Monitor:
         if viewer.convergence.now is not row.run:
             viewer.clear()
             self._compare(row.run)
-        own_page = any(it["own_page"] for it in row.worlds)
-        crawls = paused and not all(it["waits"] for it in row.worlds)
+        own_page = any(world["own_page"] for world in row.worlds)
+        crawls = paused and not all(world["waits"] for world in row.worlds)
         gone = not row.facts["present"]
         card.title, card.doing = f"{row.name}: {row.title}", row.stage.capitalize()
-        card.remark = OWN_PAGE * own_page or CANNOT_WAIT * crawls or NO_WORLD * gone
+        remarks = {OWN_PAGE: own_page, CANNOT_WAIT: crawls, NO_WORLD: gone}
+        card.remark = next((words for words, applies in remarks.items() if applies), "")
         if own_page and viewer.player.shown:
             viewer.clear()
         elif gone and viewer.feed:  # a crashed client's world stays open for a while
@@ -240,22 +243,22 @@ class Monitor:
     def _follow(self, row: Row) -> None:
         """Show a student's oldest world, but not one that they have left idle for another."""
         viewer = self._viewer
-        tokens = [it["world"] for it in row.worlds if it["started"]]
+        tokens = [world["world"] for world in row.worlds if world["started"]]
         if row.stage == "running" and not (viewer.pace.paused and viewer.feed):
-            tokens = [it["world"] for it in row.worlds if it["active"]] or tokens
+            tokens = [world["world"] for world in row.worlds if world["active"]] or tokens
         if tokens and not (viewer.feed and viewer.feed.token in tokens):
             viewer.show(tokens[0])
 
     def _compare(self, run: Try) -> None:
         """Put a student's curves over those of the last few who were looked at."""
         tries, run.number = self._viewer.convergence.tries, next(self._numbers)
-        kept = [it for it in tries if it is not run and it.episodes][:MOST_COMPARED]
+        kept = [other for other in tries if other is not run and other.episodes][:MOST_COMPARED]
         tries.clear()
         tries.extend([run, *kept])
 
 
 def serve_page(link: Link, address: str, key: str, keys: Path | None, port: int) -> None:
-    """Run in a child of the service, so that drawing never holds up its routing."""
+    """Keep the page open. This has a process of its own, so that it never holds up the service."""
     with open_page(port) as page, Access(address, keys) as access:
         access.client.timeout = 150  # a world's worker may be slow over someone else's request
         monitor = Monitor(Viewer(page, access.client, FULL), key)

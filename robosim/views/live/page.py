@@ -17,14 +17,16 @@ from viser import ViserServer, _messages
 from websockets.asyncio import server as sockets
 from websockets.datastructures import Headers
 
-# JOINED: Sends each tab whole pictures, and no faster than it shows them.
-#
-# viser's page takes in all that is sent, in a thread of its own, and queues it for drawing. So a
-# slow
-# tab would fall ever further behind. Here a tab says when it has drawn what it got, and is sent
-# nothing more until then. Meanwhile viser keeps only the newest value of everything, so the tab
-# skips
-# the pictures that it has missed.
+LOOPBACK = "127.0.0.1"
+LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
+STOPPING_SECONDS = 15.0
+RELOAD_SECONDS = 10.0  # with no tab open for longer than this, the page has gone
+NO_SECRET = (
+    "This address lacks the page's secret, or has one from an earlier run.\n"
+    "Open the whole address that robosim printed when it started. Through a tunnel, change only "
+    "its port.\n"
+)
+
 
 AHEAD = 2  # pictures on their way to a tab; with one, a tunnel's delay would set the frame rate
 GAP_SECONDS = 1 / 60
@@ -55,7 +57,12 @@ history.replaceState = () => {{}};
 
 
 class Delivery:
-    """Takes the place of viser's own way of emptying its buffer of messages."""
+    """Sends each tab whole pictures, and no faster than it shows them, in place of viser's way.
+
+    viser's page queues all that is sent, so a slow tab would fall ever further behind. Here a tab
+    says when it has drawn what it got, and is sent nothing more until then. Meanwhile viser keeps
+    only the newest value of everything, so the tab skips the pictures that it has missed.
+    """
 
     def __init__(self, page: ViserServer) -> None:
         self._server = server = page._websock_server
@@ -101,24 +108,15 @@ class Delivery:
                     sent = buffer.generator_cursors.get(tab, -1)
                     newest_first = reversed(buffer.message_from_id.items())
                     new = takewhile(lambda item, sent=sent: item[0] > sent, newest_first)  # type: ignore[misc]
-                    messages = [it for _, it in new if it.excluded_self_client != tab]
+                    messages = [
+                        message for _, message in new if message.excluded_self_client != tab
+                    ]
                     buffer.generator_cursors[tab] = buffer.message_counter - 1
                     if messages:
                         return messages[::-1]
             buffer.message_event.clear()
             await buffer.message_event.wait()
         return []
-
-
-LOOPBACK = "127.0.0.1"
-LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
-STOPPING_SECONDS = 15.0
-RELOAD_SECONDS = 10.0  # with no tab open for longer than this, the page has gone
-NO_SECRET = (
-    "This address lacks the page's secret, or has one from an earlier run.\n"
-    "Open the whole address that robosim printed when it started. Through a tunnel, change only "
-    "its port.\n"
-)
 
 
 def is_local(headers: Headers) -> bool:
@@ -135,7 +133,7 @@ def is_local(headers: Headers) -> bool:
 
 
 class Page(viser.ViserServer):
-    """The secret is in the path. A cookie would be sent to other users' ports as well."""
+    """The page's server. Its secret is in the path, since a cookie goes to other ports too."""
 
     secret: str
     left_at: float | None = None  # when a tab last closed

@@ -34,7 +34,7 @@ def span_of(values: Floats) -> tuple[float, float]:
 def coloured(values: Floats, span: tuple[float, float], paleness: float = 0.0) -> Image:
     """Colour values from purple to yellow. NaN is bare floor."""
     low, high = span
-    shares = np.nan_to_num((values - low) / (high - low)) if high > low else 0.5 + 0 * values
+    shares = (values - low) / (high - low) if high > low else np.full(values.shape, 0.5)
     ramp = (_RAMP + paleness * (255 - _RAMP)).astype(np.uint8)
     colours = ramp[(255 * np.nan_to_num(shares).clip(0, 1)).astype(int)]
     colours[np.isnan(values)] = palette.FLOOR
@@ -83,12 +83,14 @@ def action_values(q: Floats, plain: Image, numbers: bool = True) -> Image:
         for move in best:
             down, across = MOVES[move] * spread * scale + (row + 0.5, column + 0.5)
             write("⬆", size * scale, down, across, move)
-        for value, (down, across) in zip(values, MOVES.tolist() * numbered, strict=False):
-            write(short(value), 0.14, row + 0.5 + 0.35 * down, column + 0.5 + 0.3 * across)
+        if numbered:
+            for value, (down, across) in zip(values, MOVES.tolist(), strict=False):
+                write(short(value), 0.14, row + 0.5 + 0.35 * down, column + 0.5 + 0.3 * across)
     return np.asarray(picture)
 
 
 def short(value: float) -> str:
+    """Return a value in as few characters as will do: .25, 2.5 or 25."""
     digits = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
     return f"{value:z.{digits}f}".replace("0.", "." if digits == 2 else "0.")
 

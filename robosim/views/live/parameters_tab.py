@@ -25,6 +25,8 @@ SETTLING = 1.5  # seconds for which a slider stays where it was put, until the c
 
 
 class ParametersTab:
+    """A slider for each of α, γ, λ and ε that the controller has."""
+
     def __init__(
         self, gui: GuiApi, controls: Controls, change: Callable[[str, float], None]
     ) -> None:
@@ -61,14 +63,14 @@ class ParametersTab:
             if time.monotonic() > self._touched.get(key, 0) + SETTLING:
                 slider.value = round(float(value), 3)
         said = f"In the controller: {', '.join(words)}."
-        if any(isinstance(it, dict) for it in parameters.values()):
+        if any(isinstance(setting, dict) for setting in parameters.values()):
             said += " A slider replaces a schedule with its value."
         self._in_force.show(hint(said if words else NONE))
-        self._title.show(heading(whose, "changes at once" * bool(words)))
+        self._title.show(heading(whose, "changes at once" if words else ""))
 
     def show_idle(self) -> None:
         """Learning is over, and the sliders that it left are for the next try."""
-        if any(it.visible for it in self._sliders.values()):
+        if any(slider.visible for slider in self._sliders.values()):
             self._title.show(heading("Learning", "for the next restart"))
             self._in_force.show(hint(IDLE))
 

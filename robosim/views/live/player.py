@@ -17,10 +17,21 @@ from robosim.spec import Spec
 from robosim.world.looks import Looks, Snapshot, ending_of
 from robosim.world.telemetry import Notes, Telemetry, numbers
 
-# JOINED: The viewer's line to one world in the service.
+TRAIL_STEPS = 600
+NO_NOTES = Notes()
+TICK = 1 / 25  # seconds between pictures
+STEP_SECONDS = 0.3  # at 1×, for a world without a clock
+LONGEST_STEP = 1.0
+REST_SECONDS = 0.9  # at 1×, for which an episode's end stays in view
+BEHIND_SECONDS, BEHIND_STEPS = 3.0, 8  # past both, the screen skips to the present
+CLIP_SECONDS = 7.0  # at full speed, the most that is shown of one episode
+LEAD_SECONDS = 2.0  # before a clip ends, the next one is being recorded
+MOST_UNEXPLAINED = 4  # steps that a pause lets by, while the controller hears that it is followed
 
 
 class Feed:
+    """The viewer's line to one world in the service."""
+
     def __init__(self, client: Client, token: str, hold: bool) -> None:
         self._client, self.token = client, token
         self.released = 0  # steps that the service has let through
@@ -62,19 +73,17 @@ class Feed:
         return self._client.request({"op": op, "world": self.token, **fields})
 
 
-# JOINED: Plays recorded frames at a steady pace, gliding from each to the next.
-
-TRAIL_STEPS = 600
-NO_NOTES = Notes()
-
-
 @dataclass(eq=False)
 class NotedFrame:
+    """A frame, with what the controller had in mind then, once that has arrived."""
+
     frame: Frame
     notes: Notes | None = None
 
 
 class Playback:
+    """Recorded frames, played at a steady pace by gliding from each to the next."""
+
     def __init__(self) -> None:
         self.coming: deque[NotedFrame] = deque(maxlen=KEPT_FRAMES)
         self.past: deque[NotedFrame] = deque(maxlen=TRAIL_STEPS)  # this episode's, up to `after`
@@ -97,7 +106,7 @@ class Playback:
 
     @property
     def notes(self) -> Notes:
-        """Notes come a moment after their frame, and an episode's last frame has none."""
+        """The newest notes. They come a moment after their frame, and an ending has none."""
         newest = [self.past[-n] for n in range(1, min(3, len(self.past)) + 1)]
         return next((step.notes for step in newest if step.notes), NO_NOTES)
 
@@ -112,24 +121,22 @@ class Playback:
     @property
     def deciding(self) -> int:
         """The number of the step under way, or else of the one that the robot is about to take."""
-        return self.after.number + (self.share >= 1 and not self.outcome)
+        between_steps = self.share >= 1 and not self.outcome
+        return self.after.number + 1 if between_steps else self.after.number
 
     def snapshot(self, looks: Looks, telemetry: Telemetry, choice: Choice | None) -> Snapshot:
-        """With the controller's own `choice`, the state and values are those that it chose from."""
+        """Return what to draw now. A controller's own `choice` gives the state and the values."""
         after, notes, spec = self.after, self.notes, looks.spec
         rows = telemetry.rows(self.present.observation, notes)
         state = None if rows is None else int(rows[0])
         values = telemetry.values(rows, self.present.allowed, notes.values)
         if choice:
             names = telemetry.choices
-            notes = replace(
-                notes, choice=names.index(choice.action) if choice.action in names else -1
-            )
+            column = names.index(choice.action) if choice.action in names else -1
+            notes = replace(notes, choice=column)
             state = choice.row if 0 <= choice.row < telemetry.abstraction.states else None
             said = dict(zip(choice.names, choice.values, strict=False))
-            values = (
-                numbers([said.get(it, np.nan) for it in telemetry.choices], 1) if said else None
-            )
+            values = numbers([said.get(name, np.nan) for name in names], 1) if said else None
         return Snapshot(
             looks.glide(self.before.look, after.look, self.share) if self.share < 1 else after.look,
             [(step.frame.look, step.notes or notes) for step in self.past][:-1],
@@ -163,7 +170,8 @@ class Playback:
             if self.outcome and self.rested < 1:
                 self.rested += rest
                 return
-            if steps <= 0 or len(self.coming) <= (stay and bool(self.outcome)):
+            held_back = 1 if stay and self.outcome else 0  # the next episode's first frame
+            if steps <= 0 or len(self.coming) <= held_back:
                 return
             self.begin_next()
 
@@ -191,26 +199,16 @@ class Playback:
             self.past[-1] = NotedFrame(frame, self.past[-1].notes)
 
 
-# JOINED: How fast a watched world may go, and how its frames reach the screen.
-
-TICK = 1 / 25  # seconds between pictures
-STEP_SECONDS = 0.3  # at 1×, for a world without a clock
-LONGEST_STEP = 1.0
-REST_SECONDS = 0.9  # at 1×, for which an episode's end stays in view
-BEHIND_SECONDS, BEHIND_STEPS = 3.0, 8  # past both, the screen skips to the present
-CLIP_SECONDS = 7.0  # at full speed, the most that is shown of one episode
-LEAD_SECONDS = 2.0  # before a clip ends, the next one is being recorded
-
-
 def step_seconds(spec: Spec) -> float:
     return min(spec.dt, LONGEST_STEP) or STEP_SECONDS
 
 
 class Pace:
-    """When following, a world takes a step only once the screen is ready to show it.
+    """How fast a watched world may go, and how its frames reach the screen.
 
-    At full speed it runs freely, and the screen replays its latest finished episode. A replay
-    has no explanations, so a paused world is always followed.
+    When following, a world takes a step only once the screen is ready to show it. At full speed it
+    runs freely, and the screen replays its latest finished episode. A replay has no explanations,
+    so a paused world is always followed.
     """
 
     def __init__(self, following: bool) -> None:
@@ -218,14 +216,17 @@ class Pace:
 
     def wanted(self, spec: Spec, playback: Playback) -> int:
         """Return how many more steps would keep the screen busy for the next two ticks."""
-        if self.paused or any(step.frame.outcome for step in playback.coming) or playback.outcome:
+        if self.paused:
             return 0
+        least = 1 if playback.finished else 0
+        if playback.outcome or any(step.frame.outcome for step in playback.coming):
+            return least
         ahead = 2 * TICK * self.speed / step_seconds(spec) - (1 - playback.share)
-        return max(0, math.ceil(ahead) - len(playback.coming))
+        return max(least, math.ceil(ahead) - len(playback.coming))
 
     def permit(self, feed: Feed, playback: Playback) -> None:
         if self.following:
-            feed.allow(max(self.wanted(feed.spec, playback), playback.finished and not self.paused))
+            feed.allow(self.wanted(feed.spec, playback))
         else:
             feed.until = None
 
@@ -247,16 +248,15 @@ class Pace:
         playback.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS, stay=self.paused)
 
 
-MOST_UNEXPLAINED = 4  # steps that a pause lets by, while the controller hears that it is followed
-
-
 class Player:
+    """The world on show, with its feed, its playback and its controller's telemetry."""
+
     def __init__(self, client: Client, following: bool) -> None:
         self.client, self.pace, self.playback = client, Pace(following), Playback()
         self.feed: Feed | None = None  # the controller's world, until it closes
         self.shown: Feed | None = None  # that, or a world that a person drives
         self.telemetry: Telemetry | None = None
-        self._passed: set[int] = set()  # those steps, in this pause
+        self._passed: set[int] = set()  # the unexplained steps that this pause has let by
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -360,15 +360,13 @@ class Player:
             telemetry.chosen.pop(self.playback.deciding, None)
 
     def _reach_an_explained_step(self, feed: Feed, telemetry: Telemetry) -> None:
-        """A controller explains nothing at full speed, so a pause from there goes on a little."""
+        """Let a pause from full speed go on a little, since nothing was being explained."""
         playback = self.playback
         if not self.pace.paused:
             self._passed.clear()
         elif telemetry.acts_again and playback.last_step and not all(self.explanation):
-            number, waiting = (
-                playback.last_step[1].number,
-                any(it.frame.length for it in playback.coming),
-            )
+            number = playback.last_step[1].number
+            waiting = any(step.frame.length for step in playback.coming)
             new = number in telemetry.notes and number not in self._passed and not waiting
             if new and len(self._passed) < MOST_UNEXPLAINED:
                 self._passed.add(number)

@@ -12,15 +12,17 @@ from robosim.views.live.player import Player
 from robosim.views.tables import glyph
 from robosim.world.telemetry import LARGEST
 
-# JOINED: Draws a choice: its state in words, a bar for each value, and why one was taken.
-
 MOST_BARS = 10
 MOST_RULES = 3
 PALE = (176, 184, 198)
+PAUSE, RESUME, STEP = "Pause", "Resume", "Step"
+MOST_PARTS = 4
+DRIVEN = Update("No update", remark="You are driving.")
+UNEXPLAINED = Update("Update", remark="This controller has not explained the step.")
 
 
 def state_of(choice: Choice) -> list[Markup]:
-    """Each rule has the same room, so that what is below holds still."""
+    """Draw a choice's state, or its rules. Each has the same room, so what is below holds still."""
     rules = [
         tag(
             "div", tag("b", f"{strength:.0%}"), words, style=f"background-size: {strength:.0%} 100%"
@@ -32,11 +34,13 @@ def state_of(choice: Choice) -> list[Markup]:
 
 
 def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
-    """Bars start from a line at 0. What was barred is left out; of many, so are the worst."""
+    """Draw a bar from 0 for each value. What was barred is left out; of many, so are the worst."""
     values, names, cells = np.array(choice.values), choice.names, []
     if len(values) != len(names) or not (offered := np.flatnonzero(np.abs(values) < LARGEST)).size:
         return []
-    shown = sorted(offered.tolist(), key=lambda it: (it != choice.taken, -values[it]))[:most]
+    shown = sorted(offered.tolist(), key=lambda column: (column != choice.taken, -values[column]))[
+        :most
+    ]
     low, best = min(values[shown].min(), 0), values[shown].max()
     scale = 100 / max(max(best, 0) - low, 1e-300)
     for number in sorted(shown):
@@ -44,19 +48,18 @@ def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
         label = name if (mark := glyph(names, number)).isdigit() else f"{mark} {name}"
         colour = css(palette.ROBOT if value == best else PALE)
         place = f"left: {(min(value, 0) - low) * scale:.1f}%; width: {abs(value) * scale:.1f}%"
+        bar = tag("div", style=f"{place}; min-width: 4px; background: {colour}")
         zero = tag("div.zero", style=f"left: {-low * scale:.1f}%")
         cells += [
             tag("div.line.taken" if number == choice.taken else "div.line", label, title=name),
-            tag(
-                "div.track",
-                tag("div", style=f"{place}; min-width: 4px; background: {colour}"),
-                zero,
-            ),
+            tag("div.track", bar, zero),
             tag("div.number", figure(value)),
         ]
-    key = ["green: highest"] * (len(names) > 1)
-    key += [f"{len(offered) - most} not shown"] * (len(offered) > most)
-    key += [f"{len(names) - len(offered)} not allowed"] * (len(offered) < len(names))
+    key = ["green: highest"] if len(names) > 1 else []
+    if len(offered) > most:
+        key.append(f"{len(offered) - most} not shown")
+    if len(offered) < len(names):
+        key.append(f"{len(names) - len(offered)} not allowed")
     return [heading(choice.meaning, "; ".join(key)), tag("div.bars", *cells)]
 
 
@@ -66,11 +69,9 @@ def verdict_on(choice: Choice) -> Markup:
     return tag("div.why", tag("b.taken", choice.action), " ", pill, " ", choice.why)
 
 
-PAUSE, RESUME, STEP = "Pause", "Resume", "Step"
-MOST_PARTS = 4
-
-
 class StepPanel:
+    """The Pause and Step buttons, and the explanation under them."""
+
     def __init__(self, gui: GuiApi, controls: Controls, player: Player) -> None:
         self._player = player
         self._pause = gui.add_button(PAUSE, icon=Icon.PLAYER_PAUSE)
@@ -96,13 +97,7 @@ class StepPanel:
         else:
             spec, (before, after) = player.shown.spec, step
             if not (choices or updates):
-                driven = player.shown is not player.feed
-                silent = "This controller has not explained the step."
-                updates = (
-                    Update("No update", remark="You are driving.")
-                    if driven
-                    else Update("Update", remark=silent),
-                )
+                updates = (UNEXPLAINED if player.shown is player.feed else DRIVEN,)
             parts = _explained(spec, step, choices or (_as_seen(spec, before, after),), updates)
             self._slot.show(tag("div.step", *parts))
 
@@ -122,10 +117,9 @@ def _as_seen(spec: Spec, before: Frame, after: Frame) -> Choice:
 def _explained(
     spec: Spec, step: tuple[Frame, Frame], choices: tuple[Choice, ...], updates: tuple[Update, ...]
 ) -> list[Markup]:
-    parts, (before, after) = [], step
-    for number, choice in enumerate(choices[:MOST_PARTS]):
-        if not number:
-            parts.append(heading("The last step", f"step {after.length:,} of its episode"))
+    before, after = step
+    parts = [heading("The last step", f"step {after.length:,} of its episode")]
+    for choice in choices[:MOST_PARTS]:
         if choice.state or choice.rules:
             parts += [heading("Rules that fired" if choice.rules else "State s"), *state_of(choice)]
         parts += [
@@ -141,11 +135,11 @@ def _explained(
         parts.append(
             hint(f"That is training's reward. The return adds the test's, which is {scored}.")
         )
-    for update in [it for it in updates if not it.minor][:MOST_PARTS]:
+    for update in [update for update in updates if not update.minor][:MOST_PARTS]:
         parts.append(heading(update.title))
         parts += map(_worked, update.lines)
         parts.append(hint(update.remark))
-    for update in [it for it in updates if it.minor and it.lines][:MOST_PARTS]:
+    for update in [update for update in updates if update.minor and update.lines][:MOST_PARTS]:
         line = update.lines[-1]
         parts.append(hint(f"{update.title}, too: {line.filled} = {figure(line.value)}"))
     return parts

@@ -17,14 +17,16 @@ from robosim.world.formulas import VARIABLES, has_formula
 from robosim.world.kind import kind_named
 from robosim.world.overlay import dotted, merged
 
-# JOINED: What each try started from, and words for all in which it differs from the others.
-
 UNSAID = ("name", "description", "controller", "train")
 TEST = " (test)"
 LONGEST_VALUE = 60  # letters; a longer one goes by the first try that had it
+NEAR = 0.04  # the share of a try's episodes within which changes have one mark
+MEASURES = ("return", "steps", "success", "error")
 
 
 class Setting(NamedTuple):
+    """One thing that a try started from."""
+
     label: str  # as in "Time limit, s"
     value: Any
     controller: str = ""  # whose parameter it is
@@ -34,115 +36,9 @@ class Setting(NamedTuple):
 Settings = dict[str, Setting]
 
 
-def settings_of(started: Started) -> Settings:
-    """Return all that a try started from: its parameters, its budget and its scene's keys."""
-    scene, written = started.scene, started.written
-    kind, settings = kind_named(scene["kind"]), Settings()
-    for key, value in dotted(_schedules_in_words(started.parameters)).items():
-        if key not in started.unused:
-            settings[key] = Setting(label_of(key), value, started.controller)
-    general = dotted(started.budget) | {"seed": started.seed, "tables": started.reused}
-    general |= dotted({VARIABLES: written.get(VARIABLES, {})})
-    settings |= {key: Setting(key, value) for key, value in general.items()}
-
-    labels = {key.key: key.label[0].lower() + key.label[1:] for key in reversed(kind.editable)}
-    train = written.get("train", {})
-    overlay = {key: value for key, value in train.items() if key in scene["train"]}
-    for suffix, keys, formulas in (
-        ("", merged(scene, scene["train"]), dotted(merged(written, overlay))),
-        (TEST, scene, dotted(written)),
-    ):
-        for key, value in dotted(keys | kind.Editor.measured(keys)).items():
-            if key.partition(".")[0] not in UNSAID:
-                formula = formulas[key] if has_formula(formulas.get(key)) else None
-                name, comma, unit = labels.get(key, key).partition(", ")
-                label = f"{name}{suffix}{comma}{unit}"
-                settings[f"scene.{key}{suffix}"] = Setting(label, value, formula=formula)
-    return settings
-
-
-def differences(tries: Sequence[tuple[int, Settings]]) -> list[list[str]]:
-    """For each numbered try, return its value of every setting that is not the same in all."""
-    keys = dict.fromkeys(key for _, settings in tries for key in settings)
-    differing = [key for key in keys if _differs(key, [settings for _, settings in tries])]
-    return [
-        [_words(key, settings[key], tries) for key in differing if key in settings]
-        for _, settings in tries
-    ]
-
-
-def _differs(key: str, tries: list[Settings]) -> bool:
-    """A formula's value, or a key that only one controller has, is no difference of its own."""
-
-    def value(settings: Settings, key: str) -> Any:
-        return settings[key].value if key in settings else None
-
-    held = [it[key] for it in tries if key in it]
-    if owners := {it.controller for it in held} - {""}:
-        tries = [it for it in tries if owners & {setting.controller for setting in it.values()}]
-    if len(held) == len(tries) and held[0].formula and _same([it.formula for it in held]):
-        return False
-    trained = key.removesuffix(TEST)
-    if trained != key and all(value(it, key) == value(it, trained) for it in tries):
-        return False
-    return not _same([value(it, key) for it in tries])
-
-
-def _same(values: list[Any]) -> bool:
-    return all(it == values[0] for it in values)
-
-
-def _words(key: str, setting: Setting, tries: Sequence[tuple[int, Settings]]) -> str:
-    name, _, unit = setting.label.partition(", ")
-    words = in_words(setting.value)
-    if len(words) > LONGEST_VALUE or "\n" in words:
-        first = min(n for n, it in tries if key in it and it[key].value == setting.value)
-        return f"{name} of try {first}"
-    return f"{name} {words} {unit}".strip()
-
-
-def label_of(key: str) -> str:
-    """Name a parameter: `skills.seek.alpha` is "seek α"."""
-    *owners, last = key.split(".")
-    return " ".join([*owners[-1:], LETTERS[last]]) if last in LETTERS else key
-
-
-def in_words(value: Any) -> str:
-    match value:
-        case bool():
-            return "on" if value else "off"
-        case None | "":
-            return "unset"
-        case int():
-            return f"{value:,}"
-        case float():
-            return f"{value:.6g}"
-        case dict():
-            said = (f"{key} {in_words(it)}" for key, it in value.items() if it is not None)
-            return f"({', '.join(said)})"
-        case list() | tuple():
-            return f"[{', '.join(map(in_words, value))}]"
-    return str(value)
-
-
-def _schedules_in_words(parameters: Data) -> Data:
-    """A schedule is one setting, as the number is that may take its place."""
-    tables = {key: it for key, it in parameters.items() if isinstance(it, dict)}
-    return parameters | {
-        key: in_words(it) if key in LETTERS else _schedules_in_words(it)
-        for key, it in tables.items()
-    }
-
-
-# JOINED: A try: one run as the live view knows it.
-
-NEAR = 0.04  # the share of a try's episodes within which changes have one mark
-MEASURES = ("return", "steps", "success", "error")
-
-
 @dataclass(eq=False)
 class Try:
-    """One run, as far as it has come."""
+    """One run as the page knows it: how far it has come, its curves and its results."""
 
     name: str
     number: int = 1
@@ -150,7 +46,7 @@ class Try:
     steps: int = 0
     seconds: float = 0.0
     share: float = 0.0  # of its budget
-    curves: dict[str, Series] = field(default_factory=lambda: {it: Series() for it in MEASURES})
+    curves: dict[str, Series] = field(default_factory=lambda: {name: Series() for name in MEASURES})
     recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
     error: float | None = None
     scored: bool = True  # False where no ending counts as success
@@ -181,7 +77,7 @@ class Try:
                 groups.append((episode, {}))
             groups[-1][1].setdefault(str(change.get("key")), []).append(change.get("value"))
         return [
-            (letter, episode, "; ".join(_change(*it) for it in changes.items()))
+            (letter, episode, "; ".join(_change(*change) for change in changes.items()))
             for letter, (episode, changes) in zip(ascii_lowercase, groups, strict=False)
         ]
 
@@ -232,6 +128,112 @@ class Try:
             return float(tests[-1, 1]), "test success"
         rate = self.latest("success")
         return rate, "success" if rate is None else "success, exploring"
+
+
+# What sets a try apart
+
+
+def settings_of(started: Started) -> Settings:
+    """Return all that a try started from: its parameters, its budget and its scene's keys."""
+    scene, written = started.scene, started.written
+    kind, settings = kind_named(scene["kind"]), Settings()
+    for key, value in dotted(_schedules_in_words(started.parameters)).items():
+        if key not in started.unused:
+            settings[key] = Setting(label_of(key), value, started.controller)
+    general = dotted(started.budget) | {"seed": started.seed, "tables": started.reused}
+    general |= dotted({VARIABLES: written.get(VARIABLES, {})})
+    settings |= {key: Setting(key, value) for key, value in general.items()}
+
+    labels = {box.key: box.label[0].lower() + box.label[1:] for box in reversed(kind.editable)}
+    train = written.get("train", {})
+    overlay = {key: value for key, value in train.items() if key in scene["train"]}
+    for suffix, keys, formulas in (
+        ("", merged(scene, scene["train"]), dotted(merged(written, overlay))),
+        (TEST, scene, dotted(written)),
+    ):
+        for key, value in dotted(keys | kind.Editor.measured(keys)).items():
+            if key.partition(".")[0] not in UNSAID:
+                formula = formulas[key] if has_formula(formulas.get(key)) else None
+                name, comma, unit = labels.get(key, key).partition(", ")
+                label = f"{name}{suffix}{comma}{unit}"
+                settings[f"scene.{key}{suffix}"] = Setting(label, value, formula=formula)
+    return settings
+
+
+def differences(tries: Sequence[tuple[int, Settings]]) -> list[list[str]]:
+    """For each numbered try, return its value of every setting that is not the same in all."""
+    keys = dict.fromkeys(key for _, settings in tries for key in settings)
+    differing = [key for key in keys if _differs(key, [settings for _, settings in tries])]
+    return [
+        [_words(key, settings[key], tries) for key in differing if key in settings]
+        for _, settings in tries
+    ]
+
+
+def _differs(key: str, tries: list[Settings]) -> bool:
+    """Say whether tries differ in a setting.
+
+    A formula's value, or a key that only one controller has, is no difference of its own.
+    """
+
+    def value(settings: Settings, key: str) -> Any:
+        return settings[key].value if key in settings else None
+
+    held = [settings[key] for settings in tries if key in settings]
+    if owners := {setting.controller for setting in held} - {""}:
+        tries = [one for one in tries if owners & {setting.controller for setting in one.values()}]
+    if len(held) == len(tries) and held[0].formula and _same([setting.formula for setting in held]):
+        return False
+    trained = key.removesuffix(TEST)
+    if trained != key and all(value(one, key) == value(one, trained) for one in tries):
+        return False
+    return not _same([value(settings, key) for settings in tries])
+
+
+def _same(values: list[Any]) -> bool:
+    return all(value == values[0] for value in values)
+
+
+def _words(key: str, setting: Setting, tries: Sequence[tuple[int, Settings]]) -> str:
+    name, _, unit = setting.label.partition(", ")
+    words = in_words(setting.value)
+    if len(words) > LONGEST_VALUE or "\n" in words:
+        first = min(n for n, other in tries if key in other and other[key].value == setting.value)
+        return f"{name} of try {first}"
+    return f"{name} {words} {unit}".strip()
+
+
+def label_of(key: str) -> str:
+    """Name a parameter: `skills.seek.alpha` is "seek α"."""
+    *owners, last = key.split(".")
+    return " ".join([*owners[-1:], LETTERS[last]]) if last in LETTERS else key
+
+
+def in_words(value: Any) -> str:
+    match value:
+        case bool():
+            return "on" if value else "off"
+        case None | "":
+            return "unset"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.6g}"
+        case dict():
+            said = (f"{key} {in_words(part)}" for key, part in value.items() if part is not None)
+            return f"({', '.join(said)})"
+        case list() | tuple():
+            return f"[{', '.join(map(in_words, value))}]"
+    return str(value)
+
+
+def _schedules_in_words(parameters: Data) -> Data:
+    """Put each schedule into words, so that it is one setting, as a number in its place is."""
+    tables = {key: value for key, value in parameters.items() if isinstance(value, dict)}
+    return parameters | {
+        key: in_words(table) if key in LETTERS else _schedules_in_words(table)
+        for key, table in tables.items()
+    }
 
 
 def _change(key: str, values: list) -> str:

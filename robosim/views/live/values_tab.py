@@ -19,8 +19,6 @@ from robosim.views.tables import Side, TableMap, best_values, glyph
 from robosim.world.looks import Snapshot
 from robosim.world.telemetry import Telemetry
 
-# JOINED: The whole table as a heat map with its policy, and the marks that move over it.
-
 WIDTH, LEFT, TOP, TALLEST, LARGEST_CELL = 376, 76, 38, 216, 40  # pixels
 SMALLEST_MARKED_CELL, COMFORTABLE_CELL = 8, 12
 MOST_TIPS = 1500
@@ -28,9 +26,15 @@ NUMBER_ROOM, GLYPH_ROOM = 26, 12
 MOST_TRACES = 60
 MOST_KEYS = 8
 MARK = (255, 40, 110)
+MAP_SECONDS = 0.7
+AS_CHOSEN = "The values are those that it chose from."
+AS_NOW = "The values may be later than this step. Pause to see a choice as it was made."
+NEXT = "This is the choice for the next step, which it has already made."
 
 
 class HeatMap:
+    """The whole table as a heat map with its policy, and the marks that move over it."""
+
     def __init__(self, abstraction: Abstraction, names: tuple[str, ...]) -> None:
         self.abstraction, self.names = abstraction, names
         self._whole = TableMap.of(abstraction)
@@ -61,43 +65,43 @@ class HeatMap:
             for ink, inked in (("#14181f", colours[:, 1] > 150), ("white", colours[:, 1] <= 150)):
                 marks = self._policy(q, np.flatnonzero(inked & visited))
                 parts.append(tag("g", *marks, fill=ink, font_size=min(13, side + 1)))
-        tipped = np.flatnonzero(visited).tolist() if visited.sum() <= MOST_TIPS else []
-        parts += [self._tip(it, q[it]) for it in tipped * tips]
+        has_tips = 0 < visited.sum() <= MOST_TIPS
+        if has_tips and tips:
+            parts += [self._tip(state, q[state]) for state in np.flatnonzero(visited).tolist()]
         ramp = painting.coloured(np.linspace(0, 1, 32)[None], (0, 1))
         base = TOP + height + 7
-        meaning = "best value" + " of those tried" * (tried is not None)
+        meaning = "best value" if tried is None else "best value of those tried"
         meaning = meaning if len(self.names) > 1 else self.names[0]
-        low, high = (figure(float(f"{it:.3g}")) for it in span)
-        low = "≤ " * bool((best < span[0]).any()) + low
+        low, high = (figure(float(f"{end:.3g}")) for end in span)
+        if (best < span[0]).any():
+            low = f"≤ {low}"
         parts += [
             *self._labels(),
             _image(ramp, LEFT + 140, base, 110, 8),
             _text(f"{meaning}: {low}", LEFT + 135, base + 8, "end"),
             _text(high, LEFT + 255, base + 8, "start"),
         ]
-        key = ", ".join(f"{glyph(self.names, n)} {it}" for n, it in enumerate(self.names))
-        key = key if len(self.names) <= MOST_KEYS else "Each cell has its best action's number"
-        key = f"{key}, = a tie. " * (side >= SMALLEST_MARKED_CELL and len(self.names) > 1)
-        left_out = "Rows and columns with no visit are left out. " * (cells.size < colours.size)
-        pointing = " While paused, point at a cell to read it." * bool(tipped)
-        return [
-            tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle"),
-            hint(f"{key}{left_out}Grey: never visited. Pink box: now.{pointing}"),
-        ]
+        key = []
+        if side >= SMALLEST_MARKED_CELL and len(self.names) > MOST_KEYS:
+            key.append("Each cell has its best action's number, = a tie.")
+        elif side >= SMALLEST_MARKED_CELL and len(self.names) > 1:
+            glyphs = (f"{glyph(self.names, n)} {name}" for n, name in enumerate(self.names))
+            key.append(f"{', '.join(glyphs)}, = a tie.")
+        if cells.size < colours.size:
+            key.append("Rows and columns with no visit are left out.")
+        key.append("Grey: never visited. Pink box: now.")
+        if has_tips:
+            key.append("While paused, point at a cell to read it.")
+        svg = tag("svg", *parts, width=WIDTH, height=base + 12, text_anchor="middle")
+        return [svg, hint(" ".join(key))]
 
     def marks(self, state: int | None, traces: Floats | None) -> Markup:
-        """These lie over the picture that follows them, and change far more often than it."""
-        parts = []
+        """Draw the present state and the traces. They lie over the picture, and change more."""
+        parts, states = [], self.abstraction.states
         for row, _, weight in [] if traces is None else traces[-MOST_TRACES:].tolist():
-            if (
-                0 <= row < self.abstraction.states
-                and weight > 0.01
-                and (at := self._centre(int(row)))
-            ):
-                (x, y), radius = at, 1.5 + 3.5 * min(weight, 1)
-                parts.append(
-                    tag("circle", cx=x, cy=y, r=f"{radius:.1f}", fill=css(MARK), stroke="white")
-                )
+            if 0 <= row < states and weight > 0.01 and (at := self._centre(int(row))):
+                place = {"cx": at[0], "cy": at[1], "r": f"{1.5 + 3.5 * min(weight, 1):.1f}"}
+                parts.append(tag("circle", **place, fill=css(MARK), stroke="white"))
         if state is not None and (at := self._centre(state)):
             box = self._box(*at, least=5)
             for colour, stroke in ((palette.LIGHT, 4.5), (MARK, 2.5)):
@@ -116,11 +120,13 @@ class HeatMap:
     def _box(self, x: float, y: float, least: float = 0.0) -> dict[str, float]:
         wide, high = max(self._wide, least), max(self._high, least)
         box = {"x": x - wide / 2, "y": y - high / 2, "width": wide, "height": high}
-        return {key: round(it, 1) for key, it in box.items()}
+        return {key: round(value, 1) for key, value in box.items()}
 
     def _tip(self, state: int, values: Floats) -> Markup:
         """Return what says, under the pointer, what a cell is and holds."""
-        best = [self.names[it] for it in np.flatnonzero(values == values.max())[:3].tolist()]
+        best = [
+            self.names[action] for action in np.flatnonzero(values == values.max())[:3].tolist()
+        ]
         words = f"{self.abstraction.describe(state)}\n{' or '.join(best)}: {figure(values.max())}"
         box = self._box(*self._centre(state) or (0, 0))
         return tag("rect", tag("title", words), **box, fill="transparent")
@@ -137,7 +143,7 @@ class HeatMap:
                 if max(self._wide, self._high) >= NUMBER_ROOM:
                     marks.append(tag("g", _text(mark, x, y + 3.5), font_size=10, **turn))
             else:
-                tied = [glyph(self.names, n) for n, it in enumerate(values) if it == best]
+                tied = [glyph(self.names, n) for n, value in enumerate(values) if value == best]
                 fit = len(tied) * GLYPH_ROOM <= self._wide and not any(map(str.isdigit, tied))
                 marks.append(_text("".join(tied) if fit or not tied[1:] else "=", x, y + 3.5))
         return marks
@@ -152,7 +158,7 @@ class HeatMap:
         for start, words in _ticks(self._map.columns, self._wide, _room(self._map.columns)):
             parts.append(_text(words, LEFT + start[1], TOP - 4))
             parts.append(tag("path", d=f"M{LEFT + start[0]} {TOP}v{height}", stroke="white"))
-        rows, columns = (it.title.replace("  |  ", " › ") for it in self._map)
+        rows, columns = (side.title.replace("  |  ", " › ") for side in self._map)
         titles = [_text(f"↓ {rows}" if rows else "", 0, 9, "start")]
         titles.append(_text(f"→ {columns}" if columns else "", WIDTH, 21, "end"))
         size = min(10, 1.8 * WIDTH / (max(len(rows), len(columns)) + 4))
@@ -171,9 +177,8 @@ def _ticks(side: Side, step: float, room: float) -> list[tuple[tuple[float, floa
 
 
 def _text(words: str, x: float, y: float, anchor: str = "") -> Markup:
-    return tag(
-        "text", words, x=f"{x:.1f}", y=f"{y:.1f}", **({"text_anchor": anchor} if anchor else {})
-    )
+    anchored = {"text_anchor": anchor} if anchor else {}
+    return tag("text", words, x=f"{x:.1f}", y=f"{y:.1f}", **anchored)
 
 
 def _image(pixels: np.ndarray, x: float, y: float, width: float, height: float) -> Markup:
@@ -190,13 +195,9 @@ def _room(side: Side) -> float:
     return max(20, 4.8 * longest)
 
 
-MAP_SECONDS = 0.7
-AS_CHOSEN = "The values are those that it chose from."
-AS_NOW = "The values may be later than this step. Pause to see a choice as it was made."
-NEXT = "This is the choice for the next step, which it has already made."
-
-
 class ValuesTab:
+    """Draws the tab, and each of its parts only when that has changed."""
+
     def __init__(self, gui: GuiApi) -> None:
         self._state, self._marks, self._table = Slot(gui), Slot(gui), Slot(gui)
         self._map: HeatMap | None = None
@@ -214,11 +215,9 @@ class ValuesTab:
         telemetry, playback, following = now.telemetry, player.playback, player.pace.following
         assert telemetry
         abstraction, q, paused = telemetry.abstraction, telemetry.q, player.pace.paused
-        if not self._map or (self._map.abstraction, self._map.names) != (
-            abstraction,
-            telemetry.choices,
-        ):
-            self._map, self._mapped = HeatMap(abstraction, telemetry.choices), None
+        meaning = abstraction, telemetry.choices
+        if not self._map or (self._map.abstraction, self._map.names) != meaning:
+            self._map, self._mapped = HeatMap(*meaning), None
         if telemetry is not self._telemetry:
             self._telemetry, self._mapped, self._drawn = telemetry, None, None
         if q is None:
@@ -226,10 +225,8 @@ class ValuesTab:
         elif abstraction.states == 1:  # the bars are the whole table
             self._table.show()
         elif (telemetry.version, paused) != self._mapped and time.monotonic() > self._map_due:
-            self._mapped, self._map_due = (
-                (telemetry.version, paused),
-                time.monotonic() + MAP_SECONDS,
-            )
+            self._mapped = telemetry.version, paused
+            self._map_due = time.monotonic() + MAP_SECONDS
             self._table.show(*self._map.picture(q, telemetry.visited, telemetry.tried, paused))
             self._drawn = None  # its cells may have moved
         notes = playback.notes if following else telemetry.latest
@@ -237,9 +234,8 @@ class ValuesTab:
         choices, moving = player.choices, playback.share < 1
         when = NEXT if now.ahead else AS_CHOSEN if choices else AS_NOW
         noted = id(traces), id(now.notes.firing), now.notes.choice, str(now.values), str(choices)
-        if (
-            drawn := (now.state, now.action, moving, when, telemetry.version, *noted)
-        ) == self._drawn:
+        drawn = now.state, now.action, moving, when, telemetry.version, *noted
+        if drawn == self._drawn:
             return
         self._drawn = drawn
         choice = choices[0] if choices else _from_table(now, telemetry, moving)
@@ -281,8 +277,9 @@ def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -
         parts = []
     bars = bars_of(choice)
     marked = choice.taken >= 0 and not others  # an option's title says when it was chosen
-    taken = [f"{it.title}: {it.action}" for it in (choice, *others)[marked:] if it.action]
-    parts += [*state_of(choice), *bars, *(tag("div.line", it) for it in taken[:3])]
+    unmarked = others if marked else (choice, *others)
+    taken = [f"{other.title}: {other.action}" for other in unmarked if other.action]
+    parts += [*state_of(choice), *bars, *(tag("div.line", line) for line in taken[:3])]
     return [*parts, hint(when)] if bars or when == NEXT else parts
 
 
@@ -290,6 +287,6 @@ def _title(telemetry: Telemetry, traces: Floats | None) -> Markup:
     if telemetry.sliced:
         return heading("A slice of the values", "any other inputs are at their medians")
     visited = telemetry.visited[: telemetry.abstraction.states].sum()
-    traced = "; dots show traces" * (traces is not None)
+    traced = "" if traces is None else "; dots show traces"
     title = telemetry.title or "Table and policy"
     return heading(title, f"{counted(visited, 'state')} visited{traced}")

@@ -34,6 +34,8 @@ LAST = 1e9  # an order in the panel
 
 
 class Viewer:
+    """The whole page: its picture, its card and its tabs, and the player that feeds them."""
+
     def __init__(
         self, page: Page, client: Client, pace: str, window: "BulletWindow | None" = None
     ) -> None:
@@ -45,14 +47,16 @@ class Viewer:
         self.tuned: dict[str, float] = {}  # what the sliders were set to
         self._ticked = self._slow_due = self._try_began = time.monotonic()
         self._visited, self._chosen_pace = False, pace
-        self._waits_until = self._ticked + WAIT_SECONDS * (pace == FOLLOW_FIRST)
+        self._waits_until = self._ticked + WAIT_SECONDS if pace == FOLLOW_FIRST else 0.0
 
         gui.configure_theme(show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
         gui.main_panel.set_width(PANEL_WIDTH)
         self.card, self.steps = Card(gui), StepPanel(gui, self.controls, self.player)
         tabs = gui.add_tab_group()
-        self.viewport: Viewport = Viewport(page, self.controls, lambda *it: self.hands.drag(*it))
+        self.viewport: Viewport = Viewport(
+            page, self.controls, lambda *drag: self.hands.drag(*drag)
+        )
         hands = self.hands = Hands(
             self.player, self.viewport, self.card, self._display, self._take_hold
         )
@@ -60,11 +64,7 @@ class Viewer:
         with self.display_tab:
             self.timelines = Timelines(gui)
             self.display = DisplayTab(
-                gui,
-                self.controls,
-                self.pace,
-                self.choose_pace,
-                self.viewport.aim,
+                gui, self.controls, self.pace, self.choose_pace, self.viewport.aim
             )
             self.interaction = InteractionPanel(
                 gui, self.controls, hands.press, hands.drive, hands.steer
@@ -128,8 +128,11 @@ class Viewer:
         time.sleep(max(0.0, self._ticked + interval - time.monotonic()))
         now, watched = time.monotonic(), bool(self.page.get_clients())
         seconds, self._ticked, slow = min(now - self._ticked, 0.5), now, now > self._slow_due
-        if (watched and not self._visited) or self.pace.paused:
-            self._try_began = self._try_began + seconds if self._visited else now
+        # The time for which a try is followed starts with the first visit, and stops in a pause.
+        if not self._visited and (watched or self.pace.paused):
+            self._try_began = now
+        elif self.pace.paused:
+            self._try_began += seconds
         if watched:
             self._visited, self._waits_until = True, 0.0
         if self.page.gone:
@@ -215,7 +218,7 @@ class Viewer:
 
     @contextmanager
     def _unless_closed(self) -> Iterator[None]:
-        """A world may close at any moment, and what a person asks for may be refused."""
+        """Carry on if the world has closed, and show why if what a person asked for is refused."""
         try:
             yield
         except BadInput as error:

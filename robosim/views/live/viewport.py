@@ -28,13 +28,17 @@ from robosim.views.live.controls import Controls
 from robosim.world.looks import Draggable, Looks, Snapshot
 from robosim.world.telemetry import finite
 
-# JOINED: Keeps the page's 3-D nodes in step with a drawing. A name keeps its node, so none pile up.
-
 PAINT_SECONDS = 0.4  # between pictures of values
 WXYZ = [3, 0, 1, 2]
+ROOT = "/world"
+SKY = (20, 26, 40), (58, 72, 100)  # from the top of the page to the bottom
+ASPECT = 1.15  # the narrowest picture in which a viewpoint shows its whole scene
+CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot"
 
 
 class SceneGraph:
+    """Keeps the page's 3-D nodes in step with a drawing. A name keeps its node, so none pile up."""
+
     def __init__(self, scene: SceneApi, bind: Callable[[Any, str, list[int]], None]) -> None:
         """`bind` is given each new batch of solids, its name and their places in its list."""
         self._scene, self._bind = scene, bind
@@ -54,7 +58,9 @@ class SceneGraph:
         if isinstance(part, Group):
             pose = {"position": part.position, "wxyz": np.take(part.rotation, WXYZ)}
             used = self._node(path, "frame", pose, show_axes=False)
-            return used.union(*(self._show(f"{path}/{k}", v) for k, v in part.parts.items()))
+            return used.union(
+                *(self._show(f"{path}/{name}", member) for name, member in part.parts.items())
+            )
         if part is old or (isinstance(part, list) and part == old):
             return used
         if isinstance(part, FloorImage) and part.values is not None:
@@ -126,17 +132,13 @@ class SceneGraph:
 
 
 def _linear(colours: Array) -> Array:
-    """viser takes the colours of batches and lines as amounts of light, and not as a screen's."""
+    """Return colours as amounts of light, which is how viser takes those of batches and lines."""
     return (255 * (colours / 255) ** 2.2).round().astype(np.uint8)
 
 
-ROOT = "/world"
-SKY = (20, 26, 40), (58, 72, 100)  # from the top of the page to the bottom
-ASPECT = 1.15  # the narrowest picture in which a viewpoint shows its whole scene
-CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot"
-
-
 class Viewport:
+    """The 3-D picture of one world's looks."""
+
     def __init__(
         self, page: ViserServer, controls: Controls, drag: Callable[[str, Data, Draggable], None]
     ) -> None:
@@ -182,7 +184,7 @@ class Viewport:
         drawing = self._fixed[1] | (looks.draw(now) if now else {})
         self._graph.show(ROOT, Group(drawing, self._shift))
         # A shadow would blank a picture on the floor, so it falls below any.
-        below = [1.5 * it.height for it in drawing.values() if isinstance(it, FloorImage)]
+        below = [1.5 * part.height for part in drawing.values() if isinstance(part, FloorImage)]
         self._shadows.position = np.append(self._shadows.position[:2], min([0.0, *below]))
 
     def aim(self, name: str) -> None:
@@ -229,7 +231,7 @@ class Viewport:
 
 
 async def _keep_wide_enough(client: ClientHandle) -> None:
-    """Between two panels the picture is narrow, and would lose the scene's sides."""
+    """Widen a tab's camera where its picture is narrow, as it is between two panels."""
 
     async def widen(camera: CameraHandle) -> None:
         narrowness = min(max(ASPECT * camera.image_height / max(camera.image_width, 1), 1), 4)

@@ -135,6 +135,19 @@ def test_a_sweep_holds_the_other_parameters_where_the_test_found_them_best():
     assert [table.rows[0][2].text for table in said["sensitivity"].tables] == ["70%", "70%"]
 
 
+def test_the_tests_return_breaks_a_tie_and_three_seeds_call_no_value_as_good():
+    study, cases = design(vary={"epsilon": [0.0, 0.1, 0.4]}, points=1, seeds=3)
+    runs, ones = [], np.ones((3, 1))
+    for case, success, earned in zip(cases, (1, 1, 0), (-17, -13, -100), strict=True):
+        arrays = {f"curve/{name}": ones for name in ("steps", "episodes", "seconds", "return")}
+        arrays |= {"test/0/success": success * ones[:, 0], "test/0/return": earned * ones[:, 0]}
+        runs.append(gather(study, case, [(batches_of(study, case)[0], arrays | {"size": 1})]))
+
+    said = {answer.name: answer for answer in answers(judge(study, runs))}
+    row = [cell.text for cell in said["sensitivity"].tables[0].rows[0]]
+    assert row == ["q-learning", "0.1", "100%", "0.4", "0%", "too few runs to tell"]
+
+
 def test_a_learner_that_arrives_once_and_late_is_not_the_steadiest():
     curves = {
         "sarsa": [[0] * 7 + [9] * 3] + [[0] * 10] * 4,

@@ -100,7 +100,7 @@ def results(findings: Findings) -> Answer:
     if study.measure in OF_TRAINING and findings.practises:
         method += " Practice has other rules than the test, or mostly explores."
     if study.test_episodes:
-        method += " Then it is tested on new episodes, without exploring."
+        method += " After training, each run is tested on new episodes, without exploring."
     if any(problem.shown is not problem.cases for problem in findings.problems):
         method += " Each contender is shown at its best setting, chosen on these same seeds."
     return Answer("results", "Results", method, side_by_side(findings.problems, tables))
@@ -298,6 +298,8 @@ def _extremes(line: Line, figure: str, sign: int) -> list[Cell]:
     ]
     bottom = cell(worst.estimate(figure), share)
     ends = [Cell(values[best]), cell(top, share), Cell(values[worst]), bottom]
+    if top.runs < FEWEST_SEEDS:
+        return [*ends, Cell("too few runs to tell")]
     return [*ends, Cell(", ".join(close) or NOTHING)]
 
 
@@ -352,7 +354,7 @@ def verdict(cases: list[Runs], figure: str, sign: int, best_is: str) -> str:
     best = best_of(cases, figure, sign)
     top, others = best.estimate(figure), [runs for runs in cases if runs is not best]
     if math.isinf(top.value):
-        return "Most runs of every contender never got there."
+        return f"{best_is}: none, since half or more of each one's runs never got there."
     if all(runs.estimate(figure).value == top.value for runs in others):
         return f"{best_is}: all are equal."
     groups: dict[str, list[str]] = {CLOSE: [], BEHIND: [], NEVER: []}

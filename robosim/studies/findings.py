@@ -146,8 +146,14 @@ def judge(study: Study, cases: list[Runs]) -> Findings:
 
 
 def best_of(cases: Iterable[Runs], figure: str, sign: int) -> Runs:
-    values = {runs: sign * runs.estimate(figure).value for runs in cases}
-    return max(values, key=lambda runs: np.nan_to_num(values[runs], nan=-np.inf))
+    """Return the case that is best by a figure. The test's return breaks a tie in its success."""
+    figures = [figure, "test_return"] if figure == "test_success" else [figure]
+
+    def merit(runs: Runs) -> list[float]:
+        values = sign * np.array([runs.estimate(name).value for name in figures])
+        return np.where(np.isnan(values), -np.inf, values.round(12)).tolist()
+
+    return max(cases, key=merit)
 
 
 def ranking(study: Study, cases: list[Runs]) -> tuple[str, int]:

@@ -32,7 +32,7 @@ INK, FAINT, DARK = (palette.shares(ink) for ink in (palette.TRAIL, palette.EARLY
 MOST_TABLES, MOST_RULES, MOST_POINTS = 3, 12, 3000
 MOST_TICKS, MOST_KEYS, MOST_MARKED_CELLS = 36, 16, 1200  # of a table
 MOST_UPRIGHT_LABELS, MOST_IN_TIERS = 12, 24  # columns of a table
-TABLE_LETTERS, RULE_LETTERS = 170, 90  # that fit across a table, and on a line of a rule
+TITLE_LETTERS, TABLE_LETTERS, RULE_LETTERS = 130, 170, 90  # that fit on a line of each
 
 Episodes = list[tuple[Replay, Replay]]  # some test episodes, each as played early and late
 
@@ -78,7 +78,8 @@ def _headline(run: StoredRun, engine: str, remark: str) -> str:
     rate = f"{progress.steps / max(progress.seconds, 1e-9):,.0f} steps a second"
     how = f"{rate}; {engine}" if engine else rate
     remark = ". ".join(filter(None, [remark.rstrip("."), progress.kept_in_words()]))
-    return f"{who}: {progress.words()} ({how})\n{one_line(remark, 170)}".strip()
+    remark = textwrap.fill(one_line(remark, 2 * TITLE_LETTERS), TITLE_LETTERS)
+    return f"{who}: {progress.words()} ({how})\n{remark}".strip()
 
 
 # How it learned.

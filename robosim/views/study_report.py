@@ -274,6 +274,8 @@ class StudyFigures:
             axes.set_xscale("log")
             axes.xaxis.set(major_formatter="{x:,g}", minor_formatter=NullFormatter())
         axes.set(title=_title(trend.title), xlabel=_title(trend.key), ylabel=one_line(title, 40))
+        if figure.endswith(SHARES):
+            _percentages(axes, title)
 
 
 def _dots(axes: Axes, x: Sequence[float], estimates: list[Estimate], style: dict) -> None:

@@ -9,6 +9,7 @@ from warnings import catch_warnings
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure, SubFigure
 
 from robosim import palette
@@ -53,7 +54,10 @@ class StyledFigure(Figure):
     @styled()
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
-            self.savefig(draft)
+            if path.suffix.lower() == ".png":  # `savefig` would draw it twice
+                FigureCanvasAgg(self).print_png(draft)
+            else:
+                self.savefig(draft)
 
     def _repr_png_(self) -> bytes:
         self.savefig(file := BytesIO(), format="png")

@@ -8,7 +8,7 @@ Nothing is learned: the vectors are planned before the first step.
 
 import zlib
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import numpy as np
 from msgspec import Meta
@@ -81,6 +81,12 @@ class Belief(Controller):
         first = self._number(view.observation[self._starting])
         self.beliefs[self._starting] = self.model.first(first)
         return self.policy.act(self.beliefs)
+
+    def as_policy(self) -> NoReturn:
+        raise BadInput(
+            "belief tracks a hidden state with its scene's model; only a table of what is "
+            "observed, as q-learning has, can be exported"
+        )
 
     def observe(self, step: Step) -> None:
         observation = self._number(step.after.observation)

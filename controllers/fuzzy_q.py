@@ -23,6 +23,7 @@ from robosim.compiling import compiled
 from robosim.errors import BadInput, about
 from robosim.learning import parameters
 from robosim.learning.controller import Context, Controller, Layout, Step, View
+from robosim.learning.policy import FuzzyPolicy, blend
 from robosim.learning.table import (
     FAINT,
     Table,
@@ -91,7 +92,7 @@ class FuzzyQ(Controller):
         drawn = self.rng.integers(len(self.names), size=(copies, 1))
         self.strengths = self.rules.strengths(view.observation)
         self.conclusions = np.where(exploring, drawn, self.values.argmax(axis=2)[self.learner])
-        return (self.strengths[:, :, None] * self.commands[self.conclusions]).sum(axis=1)
+        return blend(self.strengths, self.commands[self.conclusions])
 
     def learn(self, step: Step) -> None:
         keys, mirror = self.parameters, self.rules.mirror
@@ -119,6 +120,9 @@ class FuzzyQ(Controller):
             "values": strengths @ self.values[0],
             "firing": np.column_stack([firing, self.conclusions[0, firing], strengths[firing]]),
         }
+
+    def as_policy(self) -> FuzzyPolicy:
+        return FuzzyPolicy(self.rules, self.values[0].argmax(axis=1), self.commands)
 
     def layouts(self) -> dict[str, Layout]:
         return {

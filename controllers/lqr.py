@@ -13,11 +13,13 @@ import numpy as np
 from msgspec import Meta
 from scipy.linalg import solve_discrete_are
 
+from robosim.abstraction import Fields
 from robosim.arrays import Floats
 from robosim.checking import NonNegative, Positive
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, View
 from robosim.learning.parameters import Parameters
+from robosim.learning.policy import LinearPolicy
 
 
 class LqrParameters(Parameters, frozen=True, kw_only=True):
@@ -51,8 +53,10 @@ class Lqr(Controller):
     def act(self, view: View) -> Floats:
         if self.parameters is not self._designed_for:
             self._design()
-        command = -np.vecdot(self.foreseen(view)[:, None], self.gain)
-        return np.copysign(self.most, command) if self.parameters.bang_bang else command
+        return self.policy.choose(view, self.rng.random)
+
+    def as_policy(self) -> LinearPolicy:
+        return self.policy
 
     def _design(self) -> None:
         self._designed_for = parameters = self.parameters
@@ -66,15 +70,20 @@ class Lqr(Controller):
             raise BadInput(
                 f"lqr finds no gains that steady {self.spec.scene}; check gravity and state_costs"
             ) from None
-        self.gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
+        gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
+        self.policy = LinearPolicy(gain @ self._foresight(), self.most, parameters.bang_bang)
 
-    def foreseen(self, view: View) -> Floats:
-        """Return the state that this command will meet, after those still on their way."""
-        state = view.observation[:, : len(self.a)]
+    def _foresight(self) -> Floats:
+        """Return the matrix that takes an observation to the state that a command will meet.
+
+        Under a delay, that is the state after the commands that are still on their way.
+        """
+        fields = Fields(self.spec.observation)
+        units = np.eye(fields.width)
+        state = units[: len(self.a)]
         names = [f"pending_{field.name}" for field in self.spec.command]
-        if names[0] in view.fields:
-            fields = [view.fields.read(view.observation, name) for name in names]
-            pending = np.dstack([values.reshape(len(state), -1) for values in fields])
-            for command in pending.swapaxes(0, 1)[::-1]:  # the earliest arrives first
-                state = np.vecdot(state[:, None], self.a) + np.vecdot(command[:, None], self.b)
+        if names[0] in fields:
+            pending = [np.atleast_2d(units[fields.column(name)]) for name in names]
+            for command in np.stack(pending, axis=1)[::-1]:  # the earliest arrives first
+                state = self.a @ state + self.b @ command
         return state

@@ -8,7 +8,7 @@ updates are those of monte_carlo.py and td_lambda.py.
 """
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from robosim_controllers import monte_carlo, td_lambda
@@ -76,6 +76,9 @@ class Prediction(Tabular):
         self._barred |= bool(np.count_nonzero(view.allowed) < view.allowed.size)
         speeds = (self.weights + 1e-300) / self.rng.exponential(size=view.allowed.shape)
         return (speeds * view.allowed).argmax(axis=1)
+
+    def as_policy(self) -> NoReturn:
+        raise BadInput("prediction learns the values of a policy that it is given, and no policy")
 
     def learn(self, step: Step) -> None:
         settings, batch = self.parameters, self.batch(step)

@@ -14,8 +14,8 @@ from scipy import sparse, stats
 
 from robosim.abstraction import Field
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import feature_of
 from robosim.abstraction.lidar import wrapped
+from robosim.abstraction.states import function_of
 from robosim.api.arguments import Place, Settings, keys_from, typed
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import checked
@@ -86,7 +86,8 @@ def check_feature(
     _loaded(scene, settings, abstractions={name: {"axes": [declared]}})  # as a scene checks it
     with closing(build_world(_loaded(scene, settings), COPIES)) as world:
         fields, played = world.abstraction.fields, play(world).values()
-    feature = feature_of(checked(declared, Axis), fields)
+    declaration = checked(declared, Axis)
+    feature = function_of(declaration, fields)(declaration, fields)
     seen = fields.mended(np.array([row[: fields.width] for rows in played for row in rows]))
     given = seen.copy()
     values = feature.measure(given)

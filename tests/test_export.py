@@ -15,10 +15,11 @@ from driving import ROOT, here
 from exported import in_c, in_python
 
 import robosim
+from robosim import plugins
 from robosim.errors import BadInput
 from robosim.export.agreement import acted, differences, recorded
-from robosim.export.c import library
-from robosim.export.rules import shortened
+from robosim.export.header import Library
+from robosim.export.python import rounded_in_order, source_of
 from robosim.learning.tabular import Tabular
 
 STORED = ROOT / "tests/stored/format-1"
@@ -82,6 +83,19 @@ def cliff(address, tmp_path_factory):
     return robosim.train("cliff", steps=2000, out=tmp_path_factory.mktemp("cliff"), connect=address)
 
 
+def check_stands_alone(text):
+    """The modules that a file holds share one namespace, and import nothing but numpy."""
+    tree = ast.parse(text, feature_version=(3, 10))
+    modules = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    modules |= {node.names[0].name for node in ast.walk(tree) if isinstance(node, ast.Import)}
+    names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [node.targets[0] for node in tree.body if isinstance(node, ast.Assign)]
+    names += [node.id for target in targets for node in ast.walk(target) if hasattr(node, "id")]
+
+    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {"numpy"}
+    assert [name for name in names if names.count(name) > 1] == []
+
+
 def check_on_an_uno(name, policy, choices, folder):
     """There `int` has 16 bits, `double` has 32, and a table is misread unless through flash."""
     flags = ["-x", "c++", "-DSTEADY=0", *uno.WARNINGS]
@@ -107,6 +121,7 @@ def test_a_file_chooses_as_its_run_does_on_10000_steps(name, train, client, tmp_
 
     assert len(choices) == 10_000 and len({it.action.tobytes() for it in choices}) > 1
     policy = in_python(run, tmp_path)
+    check_stands_alone((tmp_path / "policy.py").read_text("utf-8"))
     assert differences(policy, choices) == 0
     if has_c:
         assert differences(in_c(run, tmp_path), choices) == 0
@@ -150,14 +165,21 @@ def test_gymnasiums_own_observations_and_actions_will_do(name, train, tmp_path):
         assert environment.action_space.contains(taken)
 
 
-def test_the_file_needs_only_numpy_and_holds_only_what_it_uses(cliff):
+def test_the_file_needs_only_numpy_and_holds_only_the_modules_that_it_uses(cliff):
     text = Path(cliff.export().file).read_text("utf-8")
-    tree = ast.parse(text, feature_version=(3, 10))
-    modules = {it.module for it in tree.body if isinstance(it, ast.ImportFrom)}
-    modules |= {it.names[0].name for it in tree.body if isinstance(it, ast.Import)}
 
-    assert {it.partition(".")[0] for it in modules} - sys.stdlib_module_names == {"numpy"}
-    assert "def drive" not in text and "def room" not in text and "def mirrored" not in text
+    check_stands_alone(text)
+    assert "def drive" not in text and "def room" not in text
+
+
+def test_all_the_modules_that_files_may_hold_can_share_one():
+    points = plugins.installed()["feature"]
+    modules = [point.module for point in points if point.module.startswith("robosim.")]
+    modules += ["robosim_controllers.options.policy", "robosim_controllers.dqn.network"]
+    text = source_of([*modules, "robosim.world.deployment", "robosim.export.driving"])
+
+    check_stands_alone(text)
+    exec(text, {"__name__": __name__})
 
 
 def test_export_says_whether_it_could_check_the_c(cliff, tmp_path, monkeypatch):
@@ -179,12 +201,12 @@ def test_export_says_whether_it_could_check_the_c(cliff, tmp_path, monkeypatch):
     ],
 )
 def test_c_with_a_fault_is_not_written(cliff, right, wrong, reason, tmp_path, monkeypatch):
-    add = library.Library.add
+    add = Library.add
 
     def add_with_a_fault(self, paragraph, *names):
         add(self, paragraph.replace(right, wrong), *names)
 
-    monkeypatch.setattr(library.Library, "add", add_with_a_fault)
+    monkeypatch.setattr(Library, "add", add_with_a_fault)
 
     with pytest.raises(BadInput, match=reason):
         cliff.export(tmp_path / "policy.h")
@@ -203,8 +225,9 @@ def test_a_wrong_observation_is_refused(cliff, tmp_path):
 
 def test_shorter_values_keep_their_order_and_their_ties():
     values = np.array([[1.23456789, 2.0, 2.0], [1.00001, 1.00002, -3.14159], [0.0, 1e-300, 0.0]])
+    rounded = rounded_in_order(values).tolist()
 
-    assert shortened(values).tolist() == [[1.235, 2, 2], values[1].tolist(), values[2].tolist()]
+    assert rounded == [[1.235, 2, 2], values[1].tolist(), values[2].tolist()]
 
 
 def test_only_an_unchanged_export_is_replaced_unasked(cliff, tmp_path):

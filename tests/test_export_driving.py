@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 import robosim
 from robosim.abstraction import Field, Fields
-from robosim.export.portable.scans import Scan, within_body
+from robosim.export.driving import Scan, within_body
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.world import build_world
 

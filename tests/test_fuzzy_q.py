@@ -9,7 +9,8 @@ from robosim_controllers.fuzzy_q import FuzzyQ, update
 from test_rules import frozen, table
 
 from robosim.abstraction import Field
-from robosim.abstraction.fuzzy import FuzzyInput, Rules, memberships, rule_in_words
+from robosim.abstraction.coding import memberships
+from robosim.abstraction.fuzzy import FuzzyInput, Rules, rule_in_words
 from robosim.errors import BadInput
 from robosim.learning.controller import Agent, View
 from robosim.training.loop import TEST, Setup, open_batches

@@ -28,7 +28,7 @@ from robosim.learning.controller import Context, Controller, Layout, Step, View
 from robosim.learning.parameters import Ramp
 from robosim.learning.survey import Wandering
 
-from .network import Layers, adam, backward, forward, initialise
+from .network import Layers, NetworkPolicy, adam, backward, best_of, forward, initialise
 from .replay import Experience, ReplayBuffer, mirror_half, n_step_experience
 
 RANDOM_STEPS = 2000  # before the first update
@@ -59,7 +59,7 @@ def errors_and_gradient(
     return td_error, backward(network, activations, slopes)
 
 
-class Dqn(Controller):
+class Dqn(NetworkPolicy, Controller):
     """Q-learning by a small neural network, on the raw observation."""
 
     independent_learners = True
@@ -88,7 +88,7 @@ class Dqn(Controller):
         return {"alpha", "spin_mask", "hold"}
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        Controller.__init__(self, context)
         keys, spec, known = self.parameters, self.spec, self.agent.tables.get(INPUT_SCALES)
         most = None if known is None else known.shape[-1]
         self.inputs = NetworkInputs(spec.observation, keys.ignore, most)
@@ -110,48 +110,40 @@ class Dqn(Controller):
             for network in self.networks:
                 initialise(network, self.rng)
 
-        self._copies = {n: np.flatnonzero(self.learner == n) for n in np.unique(self.learner)}
+        masked = not spec.command
+        NetworkPolicy.__init__(
+            self, self.inputs, self.scales, self.networks, self.learner, keys.frames, masked
+        )
         self._wander = Wandering(spec.copies, self.rng)
-        self.frames = np.zeros((spec.copies, *seen), np.float32)  # the latest frame first
-        self._starting = np.ones(spec.copies, bool)
         self._recent: deque[tuple[Experience, Flags]] = deque(maxlen=keys.n_step)
-        self.values = np.zeros((spec.copies, spec.actions))
 
     def act(self, view: View) -> Ints:
-        self.frames, allowed = self._frames_with(view, self._starting), self.allowed(view)
-        for learner, copies in self._copies.items():
-            self.values[copies] = self.action_values(learner, self.frames[copies])
+        best = self.choose(view, self.rng.random)
         if not self.learning:
-            return best_of(self.values, allowed)
+            return best
+        allowed = self.allowed(view)
         exploring = self.rng.random((self.spec.copies, 1)) < self.epsilon
         actions = best_of(np.where(exploring, self.rng.random(allowed.shape), self.values), allowed)
         untrained = self.updates[self.learner] == 0
         return np.where(untrained, self._wander(allowed), actions) if untrained.any() else actions
-
-    def action_values(self, learner: int, frames: Floats) -> Floats:
-        """Return Q(s, ·) for each row of frames, in units of the scaled reward."""
-        return forward(self.networks[learner], self._encoded(learner, frames))[-1]
 
     def act_again(self, view: View, changed: Flags, action: Array) -> Array:
         self.frames = np.roll(self.frames, -1, axis=1)  # so that the view replaces the latest frame
         return self.act(view)
 
     def learn(self, step: Step) -> None:
-        after, discount = self._frames_with(step.after), np.where(step.terminated, 0.0, self.gamma)
+        after, discount = self.frames_with(step.after), np.where(step.terminated, 0.0, self.gamma)
         allowed = self.allowed(step.after)
         latest = Experience(self.frames, step.action, step.reward, discount, after, allowed)
         self._recent.append((latest, step.ended))
         if len(self._recent) < self.parameters.n_step:
             return
         experience, every = n_step_experience(self._recent), self.parameters.update_every
-        for learner, copies in self._copies.items():
+        for learner, copies in self.copies_of.items():
             earlier = max(self.replay.added[learner], RANDOM_STEPS)
             self.replay.add(learner, experience, copies)
             for _ in range(earlier // every, self.replay.added[learner] // every):
                 self.errors[copies] = self._update(learner)
-
-    def observe(self, step: Step) -> None:
-        self._starting = step.ended
 
     def _update(self, learner: int) -> float:
         """Learn from one batch. Return the mean size of its errors, in the reward's own units."""
@@ -178,9 +170,9 @@ class Dqn(Controller):
         if self._mirror:
             mirror_half(batch, *self._mirror)
         return batch._replace(
-            state=self._encoded(learner, batch.state),
+            state=self.encoded(learner, batch.state),
             reward=batch.reward * self.reward_scale[learner],
-            next_state=self._encoded(learner, batch.next_state),
+            next_state=self.encoded(learner, batch.next_state),
         )
 
     def _find_scales(self, learner: int) -> None:
@@ -188,19 +180,6 @@ class Dqn(Controller):
         self.scales[learner] = self.inputs.scales_of(held.next_state[:, 0])
         size = np.sqrt(np.mean(np.square(held.reward, dtype=float)) / self.parameters.n_step)
         self.reward_scale[learner] = REWARD_SIZE / size if size else 1.0
-
-    def _frames_with(self, view: View, starting: Flags | None = None) -> Floats:
-        """Return the frames once a view has joined them. An episode's first fills them all."""
-        frame = self.inputs.measure(view.observation)[:, None]
-        frames = np.concatenate([frame, self.frames[:, :-1]], axis=1)
-        return frames if starting is None else np.where(starting[:, None, None], frame, frames)
-
-    def _encoded(self, learner: int, frames: Floats) -> Floats:
-        return self.inputs.encode(frames, self.scales[learner]).reshape(len(frames), -1)
-
-    def allowed(self, view: View) -> Flags:
-        """Return the allowed actions. In a world that takes any command, that is all of them."""
-        return view.allowed | bool(self.spec.command)
 
     def _images(self) -> tuple[Ints, Floats, Ints]:
         self.require_mirrored_actions()
@@ -217,11 +196,10 @@ class Dqn(Controller):
     def notes(self) -> Data:
         return {"values": self.values[0] / self.reward_scale[0]}
 
+    def as_policy(self) -> NetworkPolicy:
+        return self.afresh()
+
     def layouts(self) -> dict[str, Layout]:
         names, values = self.inputs.names, self.inputs.values
         inputs = [(name, [*values.get(place, ())]) for place, name in enumerate(names)]
         return {"network": Layout(inputs, self.spec.action_names)}
-
-
-def best_of(values: Floats, allowed: Flags) -> Ints:
-    return np.where(allowed, values, -np.inf).argmax(axis=1)

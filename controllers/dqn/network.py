@@ -1,11 +1,16 @@
-"""The network of `dqn`: layers of rectified linear units, their gradient, and Adam.
+"""The network of `dqn`: layers of rectified linear units, their gradient, Adam, and its policy.
 
-A layer is one matrix, with a row of weights for each input and a last row of biases.
+A layer is one matrix, with a row of weights for each input and a last row of biases. Exports
+hold a copy of this module, so it needs only numpy.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from robosim.arrays import Floats
+from robosim.abstraction.network_inputs import NetworkInputs
+from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.learning.policy import BatchPolicy, Step, Uniform, View
 
 Layers = list[Floats]
 
@@ -59,3 +64,58 @@ def adam(
     m += (1 - beta1) * (gradient - m)
     v += (1 - beta2) * (gradient * gradient - v)
     theta -= alpha / (1 - beta1**t) * m / (np.sqrt(v / (1 - beta2**t)) + epsilon)
+
+
+@dataclass(eq=False)
+class NetworkPolicy(BatchPolicy):
+    """Takes the action that a network values most, given the latest few observations."""
+
+    inputs: NetworkInputs
+    scales: Floats  # for each learner, as `NetworkInputs.encode` takes them
+    networks: list[Layers]  # each learner's
+    learner: Ints  # which one each copy belongs to
+    depth: int  # how many observations it sees
+    masked: bool
+
+    def __post_init__(self) -> None:
+        copies, actions = len(self.learner), self.networks[0][-1].shape[1]
+        self.copies_of = {n: np.flatnonzero(self.learner == n) for n in np.unique(self.learner)}
+        self.frames: Array = np.zeros((copies, self.depth, len(self.inputs.names)), np.float32)
+        self.values, self.starting = np.zeros((copies, actions)), np.ones(copies, bool)
+
+    def choose(self, view: View, uniform: Uniform) -> Ints:
+        self.frames = self.frames_with(view, self.starting)
+        for learner, copies in self.copies_of.items():
+            self.values[copies] = self.action_values(learner, self.frames[copies])
+        return best_of(self.values, self.allowed(view))
+
+    def observe(self, step: Step) -> None:
+        self.starting = step.ended
+
+    def frames_with(self, view: View, starting: Flags | None = None) -> Floats:
+        """Return the frames with a view as the first. An episode's first view fills them all."""
+        frame = self.inputs.measure(view.observation)[:, None]
+        frames = np.concatenate([frame, self.frames[:, :-1]], axis=1)
+        return frames if starting is None else np.where(starting[:, None, None], frame, frames)
+
+    def action_values(self, learner: int, frames: Floats) -> Floats:
+        """Return Q(s, ·) for each row of frames, in units of the scaled reward."""
+        return forward(self.networks[learner], self.encoded(learner, frames))[-1]
+
+    def encoded(self, learner: int, frames: Floats) -> Floats:
+        return self.inputs.encode(frames, self.scales[learner]).reshape(len(frames), -1)
+
+    def allowed(self, view: View) -> Flags:
+        return view.allowed if self.masked else np.ones_like(view.allowed)
+
+    def afresh(self) -> "NetworkPolicy":
+        return NetworkPolicy(
+            self.inputs, self.scales, self.networks, self.learner, self.depth, self.masked
+        )
+
+    def features(self, observation: Floats) -> Floats:
+        return self.inputs.measure(observation)
+
+
+def best_of(values: Floats, allowed: Flags) -> Ints:
+    return np.where(allowed, values, -np.inf).argmax(axis=1)

@@ -5,7 +5,7 @@ in q_learning.py learns to drive there, seeing the waypoint where it would other
 Where odometry is not exact, a particle filter says where on the grid the robot is.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from robosim_controllers.q_learning import QLearning
@@ -82,6 +82,12 @@ class Navigator(QLearning):
             return steer(self.fields.read(self.seen.observation, "goal_bearing"), self.spec)
         actions = super().act(self.seen)
         return actions if self.learning or self.epsilon else self.where_trusted(actions)
+
+    def as_policy(self) -> NoReturn:
+        raise BadInput(
+            "navigator plans on a map, from its pose; export a run of q-learning, td-lambda or "
+            "options, which drive by the scan and the goal alone"
+        )
 
     def act_again(self, view: View, changed: Flags, action: Array) -> Array:
         self.waypoints, self.new_episode = self.plan(view, changed), np.zeros_like(changed)

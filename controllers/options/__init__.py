@@ -36,15 +36,19 @@ from robosim.learning.table import (
     value,
 )
 
+from .doorways import Doorways
+from .driving import FollowWall, Seek
 from .option_set import (
     Declared,
-    OptionSet,
+    SkillSet,
     SkillTypes,
     mirrored_states,
     skill_types,
 )
+from .policy import PolicyOverOptions
 
-# option_set.py runs the options. The other files here are the skills that a scene can declare.
+# policy.py runs the options, and option_set.py passes each step to their skills. The other files
+# here are the skills that a scene can declare.
 
 POLICY = "policy_over_options"  # as users name it
 TABLE = "chooser"  # and as runs store it
@@ -81,9 +85,11 @@ def update(q: Table, backup: Backup, copies: Flags, td_errors: Floats) -> None:
         copy_to_mirror(q, row, option)
 
 
-class Options(Controller):
+class Options(PolicyOverOptions, Controller):
     """Learns skills, and then when to use each."""
 
+    options: SkillSet
+    abstraction: Abstraction
     independent_learners = True
     own_skills: ClassVar[SkillTypes] = {}  # a subclass's, beside those that the scene declares
 
@@ -113,9 +119,9 @@ class Options(Controller):
                 force_setattr(self, "chooser", None)
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        Controller.__init__(self, context)
         settings, copies = self.parameters, self.spec.copies
-        self.options = OptionSet(self, self.skills_of(settings), settings.primitives)
+        self.options = SkillSet(self, self.skills_of(settings), settings.primitives)
         with about(POLICY):
             declared = settings.policy_over_options
             fields = [*self.spec.observation, *(self.options.context_fields() if declared else ())]
@@ -129,27 +135,24 @@ class Options(Controller):
         if settings.closer:
             self.require("goal_distance")
 
-        # Each copy's option, where it began, and its steps k, its reward and γᵏ since then.
-        self.running, self.age = np.zeros((2, copies), np.int64)
+        PolicyOverOptions.__init__(
+            self,
+            self.options,
+            self.abstraction,
+            self.q.values,
+            self.learner,
+            settings.interruption and not self.at_random,
+        )
+        # Where each copy's option began, and its reward and γᵏ since then.
         self.began_in = np.zeros((copies, 1), np.int64)
         self.earned, self.discount = np.zeros((2, copies))
-        self.greedy = np.ones(copies, bool)  # the option was not picked to explore
-        self.choosing, self.new_episode = np.ones((2, copies), bool)
         self.view: View | None = None  # the latest that it acted on
         self._tuned = settings
 
-    # Acting: a copy whose option has stopped chooses another, and every copy's option acts.
+    # Acting: `PolicyOverOptions` runs the options, and this adds what learning needs.
 
     def act(self, view: View) -> Array:
-        if self.new_episode.any():  # otherwise this is the view that `follow` has just had
-            self.options.reset(view, self.new_episode)
-            self.next_state, self.next_available = self.states(view), self.options.can_start(view)
-        self.state, self.available = self.next_state, self.next_available
-        if self.choosing.any():
-            draws = self.rng.random(self.spec.copies)
-            self.start(choose(self.q, self.state, self.candidates(), self.epsilon, 0.0, draws))
-        self.view = view
-        actions = self.options.act(view, self.running)
+        self.view, actions = view, self.choose(view, self.rng.random)
         if "straight" in self.agent.swapped.values():
             return self._steered_straight(view, actions)
         return actions
@@ -162,45 +165,21 @@ class Options(Controller):
         self.choosing, self.new_episode = changed, np.zeros_like(changed)
         return self.act(view)
 
-    def states(self, view: View) -> Ints:
-        """Return each copy's row in the table of the policy over options."""
-        declared = self.parameters.policy_over_options
-        seen = self.options.with_context(view) if declared else view.observation
-        return (self.learner * self.abstraction.states + self.abstraction(seen))[:, None]
+    def pick(self, draws: Floats) -> Ints:
+        """Choose ε-greedily."""
+        if self.learning or self.epsilon:
+            return choose(self.q, self.state, self.candidates(), self.epsilon, 0.0, draws)
+        return super().pick(draws)
 
     def start(self, chosen: Ints) -> None:
+        super().start(chosen)
         copies = self.choosing
-        self.running[copies], self.began_in[copies] = chosen[copies], self.state[copies]
-        self.age[copies], self.earned[copies], self.discount[copies] = 0, 0.0, 1.0
-        self.options.begin(self.running, copies)
-        self.greedy[copies] = ~self.outclassed(self.state, self.available)[copies]
-
-    def follow(self, step: Step) -> None:
-        """See where a step has led, and which options stop there."""
-        self.options.advance(step.after)
-        self.age += 1
-        self.next_state = self.states(step.after)
-        self.next_available = self.options.can_start(step.after)
-        self.stopped = self.stops(step)
-        self.choosing, self.new_episode = self.stopped | step.ended, step.ended
+        self.began_in[copies] = self.state[copies]
+        self.earned[copies], self.discount[copies] = 0.0, 1.0
 
     def observe(self, step: Step) -> None:
         if not self.learning:  # `learn` follows the step itself
             self.follow(step)
-
-    def stops(self, step: Step) -> Flags:
-        stopped = self.options.stops(step, self.running)
-        stopped |= self.age >= self.options.timeouts[self.running]
-        if self.parameters.interruption and not self.at_random:
-            # An option that was picked to explore would be dropped at once, so it is spared.
-            stopped |= self.greedy & self.outclassed(self.next_state, self.next_available)
-        return stopped
-
-    def outclassed(self, state: Ints, available: Flags) -> Flags:
-        """Return where another option looks better than the running one."""
-        values = self.q.values[state[:, 0]]
-        best = np.where(available, values, -np.inf).max(axis=1)
-        return values[np.arange(len(values)), self.running] < best
 
     # Learning.
 
@@ -333,6 +312,15 @@ class Options(Controller):
         """In place of the policy over options, a skill's name means that skill wherever it can."""
         skills = {name: kind.baselines for name, (kind, _) in cls.skills_of(parameters).items()}
         return {POLICY: ("random", *skills), **skills}
+
+    def as_policy(self) -> PolicyOverOptions:
+        for skill in self.options.skills:
+            if type(skill) not in (Seek, FollowWall, Doorways):
+                raise BadInput(
+                    f"its skill '{skill.name}' acts by code that the file does not hold; only "
+                    "skills of the kinds seek, follow-wall and doorways can be exported"
+                )
+        return self.afresh()
 
     def layouts(self) -> dict[str, Layout]:
         skills = {

@@ -14,6 +14,7 @@ from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import Name, NonNegative, Real, Record
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller, Layout, Step, View
+from robosim.learning.policy import Uniform
 from robosim.learning.skills.skill import Settings, Skill, SkillSteps
 from robosim.learning.table import choose, make_table
 
@@ -124,13 +125,16 @@ class Balance(Skill):
     def states(self, view: View, option: Ints) -> Ints:
         return self.abstraction(self.seen(view, option))
 
-    def act(self, view: View, option: Ints, epsilon: float) -> Ints:
+    def act(self, view: View, option: Ints, uniform: Uniform) -> Ints:
+        return self._action(view, option, self.epsilon)
+
+    def _action(self, view: View, option: Ints, epsilon: float) -> Ints:
         seen = self.seen(view, option)
         drive, steer = self.drive.choose(seen, epsilon), self.steer.choose(seen, epsilon)
         return drive * len(self.steer.levels) + steer
 
     def agrees(self, step: Step, option: Ints) -> Flags:
-        return self.act(step.before, option, 0.0) == step.action
+        return self._action(step.before, option, 0.0) == step.action
 
     def reward(self, step: Step, option: Ints) -> Floats:
         """Return what the drive is paid for its balance, beside the cost of its error."""
@@ -139,9 +143,6 @@ class Balance(Skill):
 
     def is_over(self, step: Step, option: Ints) -> Flags:
         return step.outcome == self.spec.outcomes.index("fall")
-
-    def stops(self, step: Step, option: Ints) -> Flags:
-        return np.zeros(len(option), bool)
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         seen = np.stack([self.seen(step.before, option), self.seen(step.after, option)])

@@ -10,16 +10,15 @@ from robosim.checking import PositiveCount
 from robosim.errors import BadInput
 from robosim.learning.controller import Step, View
 from robosim.learning.skills import skill
-from robosim.learning.table import (
-    Table,
-    make_table,
-)
+from robosim.learning.table import Table, make_table
 from robosim.planning.rooms import find_rooms
+
+from .policy import DoorwayPolicy
 
 MAX_ROWS = 5_000_000  # doorways × cells
 
 
-class Doorways(skill.Skill):
+class Doorways(skill.Skill, DoorwayPolicy):
     """An option for each doorway. Each has rows of its own, and is paid 1 for arriving."""
 
     learns_by_watching = True
@@ -46,7 +45,7 @@ class Doorways(skill.Skill):
                 f"{MAX_ROWS:,}; use a smaller map"
             )
         shape = (len(doorways), blocked.size)
-        self._doorway = rooms.doorway.ravel()
+        self._doorway, self.columns = rooms.doorway.ravel(), self.spec.details["columns"]
         self.inside = np.array([rooms.around(door) for door in doorways], bool).reshape(shape)
         self.starts = np.array([rooms.approaches(door) for door in doorways], bool).reshape(shape).T
         self._pairs = self.starts.nonzero()
@@ -56,21 +55,12 @@ class Doorways(skill.Skill):
     def row_count(self) -> int:
         return len(self.names) * self.cells
 
-    def states(self, view: View, option: Ints) -> Ints:
-        return option * self.cells + self._cell(view)
-
-    def can_start(self, view: View) -> Flags:
-        return self.starts[self._cell(view)]
-
     def reward(self, step: Step, option: Ints) -> Floats:
-        return np.where(self._doorway[self._cell(step.after)] == option, 1.0, 0.0)
-
-    def stops(self, step: Step, option: Ints) -> Flags:
-        return ~self.inside[option, self._cell(step.after)]
+        return np.where(self._doorway[self.cell(step.after)] == option, 1.0, 0.0)
 
     def is_over(self, step: Step, option: Ints) -> Flags:
         """Slipping about in the doorway where it began is no failure; leaving its rooms is."""
-        return ~self.starts[self._cell(step.after), option]
+        return ~self.starts[self.cell(step.after), option]
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """No step is ever taken from the task's goal, so its rows are no guide to what follows."""
@@ -122,7 +112,3 @@ class Doorways(skill.Skill):
 
     def subgoal(self, view: View, option: Ints) -> Floats:
         return self._centres[option]
-
-    def _cell(self, view: View) -> Ints:
-        row, column = (self.fields.read(view.observation, name) for name in ("row", "column"))
-        return (row * self.spec.details["columns"] + column).astype(np.int64)

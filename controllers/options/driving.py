@@ -9,7 +9,7 @@ from robosim_controllers.waypoints import COLLISION, PER_METRE, risk, waypoint_r
 from scipy import ndimage
 
 from robosim.abstraction import Field
-from robosim.abstraction.lidar import clearance, goal_of, pose_of, retargeted, travel_to_goal
+from robosim.abstraction.lidar import clearance, goal_of, pose_of, retargeted
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import NonNegative, Positive, Real
 from robosim.errors import BadInput
@@ -17,6 +17,8 @@ from robosim.geometry.floor import FloorGrid
 from robosim.learning.controller import Step, View
 from robosim.learning.skills.skill import Settings, Skill, Termination
 from robosim.planning.rooms import find_rooms
+
+from .policy import WallPolicy
 
 
 class DrivingSettings(Settings, frozen=True, kw_only=True):
@@ -48,10 +50,6 @@ class Pursuing(Driving):
     @abstractmethod
     def subgoal(self, view: View, option: Ints) -> Floats: ...
 
-    def states(self, view: View, option: Ints) -> Ints:
-        point = self.subgoal(view, option)
-        return self.abstraction(retargeted(view.observation, self.fields, point))
-
     def reward(self, step: Step, option: Ints) -> Floats:
         point = self.subgoal(step.before, option)
         near_gap, progress = self.settings.near_gap, self.settings.progress
@@ -75,12 +73,6 @@ class Seek(Pursuing):
     def subgoal(self, view: View, option: Ints) -> Floats:
         return goal_of(view.observation, self.fields)
 
-    def stops(self, step: Step, option: Ints) -> Flags:
-        return np.zeros(len(option), bool)
-
-
-LOST_STEPS = 10  # with no wall within twice its reach, after which the Bug rule gives up
-
 
 class WallTermination(Termination, frozen=True):
     # Giving it adds the Bug rule: leave the wall once the goal is this many metres nearer than
@@ -88,11 +80,8 @@ class WallTermination(Termination, frozen=True):
     gain: NonNegative | None = None
 
 
-class FollowWall(Driving):
-    """Two options: keep a wall on the left, or on the right, even if that leads from the goal.
-
-    The table learns the left. For the right it sees and acts in a mirror.
-    """
+class FollowWall(Driving, WallPolicy):
+    """Learns to keep a wall on the left. In a mirror, that also keeps one on the right."""
 
     remembers = True
 
@@ -115,54 +104,24 @@ class FollowWall(Driving):
             raise BadInput("following a wall on either side needs a mirror image of each action")
         if self.abstraction.declaration.mirror:
             raise BadInput("the table is for a wall on the left only; set mirror = false")
-        self._orders = np.array([range(self.spec.actions), self.spec.action_mirror])
+        self.orders = np.array([range(self.spec.actions), self.spec.action_mirror])
         speeds = [speed for speed, _ in self.spec.details.get("motions", ()) if speed > 0]
         self._pace = max(speeds) if speeds else self.spec.command[0].high
         self._left = np.array(self.fields["ranges"].angles) > 0
-        self._closest, self._lost = np.zeros((2, self.spec.copies))
+        keys = self.settings
+        self.reach, self.gain, self.margin = keys.reach, keys.termination.gain, keys.near_gap
         return ["wall on the left", "wall on the right"]
 
     def images(self) -> tuple[int, ...]:
         return 1, 0
 
-    def can_start(self, view: View) -> Flags:
-        near = clearance(view.observation, self.fields) < self.settings.reach
-        return np.column_stack([near, near])
-
-    def begin(self, copies: Flags, closest: Floats) -> None:
-        self._closest[copies] = closest[copies]
-        self._lost[copies] = 0
-
-    def states(self, view: View, option: Ints) -> Ints:
-        return self.abstraction(self._seen(view, option))
-
-    def action_order(self, option: Ints) -> Ints:
-        return self._orders[option]
-
     def reward(self, step: Step, option: Ints) -> Floats:
         """Pay for speed along the wall at the right gap, and charge a little for standing."""
-        gap = clearance(self._seen(step.after, option), self.fields, self._left)
+        gap = clearance(self.seen(step.after, option), self.fields, self._left)
         speed = self.fields.read(step.after.observation, "speed") / self._pace
         aim = np.maximum(-1, 1 - np.abs(gap - self.settings.gap) / self.settings.gap)
         penalty = risk(step, self.fields, self.settings.near_gap, self.crash(step))
         return speed * aim - np.where(speed < 0.1, 0.1, 0.0) + penalty
-
-    def stops(self, step: Step, option: Ints) -> Flags:
-        """The Bug rule leaves a wall once the goal is nearer than ever, or in plain view.
-
-        It is after Lumelsky & Stepanov (1987). Without it, the policy over options must learn when.
-        """
-        if (gain := self.settings.termination.gain) is None:
-            return np.zeros(len(option), bool)
-        seen = step.after.observation
-        distance = self.fields.read(seen, "goal_distance")
-        no_wall = clearance(seen, self.fields) > 2 * self.settings.reach
-        self._lost = np.where(no_wall, self._lost + 1, 0)
-        clear_run = travel_to_goal(seen, self.fields, self.settings.near_gap) >= distance
-        return (distance < self._closest - gain) | clear_run | (self._lost > LOST_STEPS)
-
-    def _seen(self, view: View, option: Ints) -> Floats:
-        return np.where(option[:, None], self.fields.mirrored(view.observation), view.observation)
 
 
 CELL = 0.1  # metres
@@ -250,6 +209,10 @@ class Passages(Pursuing):
         places = pose_of(view.observation, self.fields)[passing, :2]
         points[passing] = self.building.waypoint(places, option[passing] - 1)
         return points
+
+    def states(self, view: View, option: Ints) -> Ints:
+        point = self.subgoal(view, option)
+        return self.abstraction(retargeted(view.observation, self.fields, point))
 
     def stops(self, step: Step, option: Ints) -> Flags:
         stops, passing = np.not_equal(*self.rooms(step.after)), option > 0

@@ -10,7 +10,7 @@ ended, a larger budget gathers no more. It does not use an episode's first obser
 a scene that bars any action.
 """
 
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, get_args
 
 import numpy as np
 from msgspec import Meta
@@ -138,6 +138,12 @@ class Psr(Controller):
         if self.fit:
             return self.fit.act(self.states)
         return self.rng.integers(self.spec.actions, size=self.spec.copies)
+
+    def as_policy(self) -> NoReturn:
+        raise BadInput(
+            "psr tracks a hidden state with a model; only a table of what is observed, as "
+            "q-learning has, can be exported"
+        )
 
     def learn(self, step: Step) -> None:
         if self.gathering:

@@ -13,18 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robosim.abstraction.declaration import Axis, Declaration
-from robosim.abstraction.features import feature_of
-from robosim.abstraction.fields import TOUCHING, Field, Fields
+from robosim.abstraction.coding import TILES, Measure, TileInputs
+from robosim.abstraction.declaration import Axis, Declaration, Field
+from robosim.abstraction.features import nearest
+from robosim.abstraction.fields import PLACES, Fields
 from robosim.abstraction.lidar import wrapped
-from robosim.abstraction.states import PLACES, Abstraction
+from robosim.abstraction.states import Abstraction
 from robosim.arrays import Data, Floats
 from robosim.errors import BadInput
 
 AUTO = "auto"
 SURVEY_STEPS = 5000  # of random actions, from which the scales are taken
 TILINGS = 32
-TILES = 4096  # rows of the table for each tiling; its tiles are hashed into them
 INPUTS_PER_TILING = 4
 WIDTHS = (0.6, 1.2)  # of the tiles, in deviations near the median; tilings take them in turn
 MAX_INPUTS = 64
@@ -56,16 +56,15 @@ class Automatic(Abstraction):
         """`most` leaves out later inputs, such as a delay's, which a run did not learn with."""
         self.declaration, self.fields = Declaration(), Fields(fields)
         self.axes, self.shape, self.states, self.tilings = [], (), TILES, TILINGS
-        self.sectors = sectors = _sectors(self.fields["ranges"]) if _has_lidar(self.fields) else []
-        self._nearest = [feature_of(axis, self.fields).measure for axis in sectors]
+        sectors = _sectors(self.fields["ranges"]) if _has_lidar(self.fields) else []
         self.inputs = [Input(axis.name, "m", logarithmic=True) for axis in sectors]
-        self.columns: list[int] = []
-        columns = np.arange(self.fields.width)
+        columns: list[int] = []
+        every = np.arange(self.fields.width)
         for name, field in self.fields.by_name.items():
             if not (sectors and name in ("ranges", *PLACES)):
                 names = [f"{name} {n}" for n in range(field.size)] if field.size > 1 else [name]
-                self.inputs += [Input(it, field.unit, field.discrete) for it in names]
-                self.columns += np.ravel(columns[self.fields.column(name)]).tolist()
+                self.inputs += [Input(each, field.unit, field.discrete) for each in names]
+                columns += np.ravel(every[self.fields.column(name)]).tolist()
         self.inputs = self.inputs[:most]
         limit = MAX_WHOLE_INPUTS if all(one.whole for one in self.inputs) else MAX_INPUTS
         if not 0 < len(self.inputs) <= limit:
@@ -74,19 +73,8 @@ class Automatic(Abstraction):
                 f"{len(self.inputs):,}; train a network with `-c dqn`, or declare bins for those "
                 "that matter, in abstraction.axes"
             )
-
-    def measure(self, observation: Floats) -> Floats:
-        """Return a row of inputs for each observation."""
-        observation = self.fields.mended(observation)
-        values = observation[:, self.columns]
-        if self._nearest:  # a centimetre matters more beside a wall than far from it
-            ranges = np.array([measure(observation) for measure in self._nearest]).T
-            values = np.hstack([np.log(np.maximum(ranges, TOUCHING)), values])
-        values = np.ascontiguousarray(values[:, : len(self.inputs)], float)
-        if not np.isfinite(values).all():
-            name = self.inputs[np.argwhere(~np.isfinite(values))[0, 1]].name
-            raise BadInput(f"'{name}' is NaN or infinite, which belongs in no tile")
-        return values
+        measures = [Measure(nearest, axis, self.fields) for axis in sectors]
+        self.measure = TileInputs(self.fields, measures, columns, [one.name for one in self.inputs])
 
     def scales_of(self, samples: Floats) -> Floats:
         """Return each input's median and deviation, as two rows. One that never varied gets 1."""
@@ -116,14 +104,14 @@ def _sectors(lidar: Field) -> list[Axis]:
     """Return an axis for each sector that has a beam, with a beam on an edge in the inner one."""
     angles, axes = np.degrees(wrapped(np.array(lidar.angles))).round(3), []
     for low, high in pairwise(SECTORS):
-        bounds = np.array([low + 0.01 * (low > 0), high - 0.01 * (high < 0)])
+        bounds = np.array([low + 0.01 if low > 0 else low, high - 0.01 if high < 0 else high])
         if ((bounds[0] <= angles) & (angles <= bounds[1])).any():
             sector = tuple(np.radians(bounds + np.array([-0.001, 0.001])).tolist())
             axes.append(Axis("nearest", f"nearest at {low}° to {high}°", sector=sector))
     return axes
 
 
-# JOINED: What the abstraction `auto` has found, in the inputs' own units.
+# What a survey has found, in the inputs' own units.
 
 
 def rounded(value: float, spread: float) -> str:
@@ -142,9 +130,9 @@ class Found(NamedTuple):
     def figures(self) -> Data:
         """Return each input's median and the values a deviation either side, in its own unit."""
         return {
-            it.name: {"unit": it.unit, "whole": it.whole}
-            | dict(zip(("low", "median", "high"), it.natural(marks).tolist(), strict=True))
-            for it, marks in zip(self.inputs, self.scales.T @ [(1, 1, 1), (-1, 0, 1)], strict=True)
+            one.name: {"unit": one.unit, "whole": one.whole}
+            | dict(zip(("low", "median", "high"), one.natural(marks).tolist(), strict=True))
+            for one, marks in zip(self.inputs, self.scales.T @ [(1, 1, 1), (-1, 0, 1)], strict=True)
         }
 
     def rows(self) -> list[tuple[str, str]]:
@@ -162,15 +150,16 @@ class Found(NamedTuple):
             ("tilings", f"{TILINGS}, each over {each} of these inputs"),
             ("found", f"in {SURVEY_STEPS:,} random steps: the median (a deviation either side)"),
         ]
-        for (name, it), seen in zip(self.figures().items(), self.samples.T, strict=True):
-            unit = f" {it['unit']}".rstrip()
+        for (name, found), seen in zip(self.figures().items(), self.samples.T, strict=True):
+            unit = f" {found['unit']}".rstrip()
             low, median, high = (
-                rounded(it[key], it["high"] - it["low"]) for key in ("low", "median", "high")
+                rounded(found[key], found["high"] - found["low"])
+                for key in ("low", "median", "high")
             )
             words = f"{median}{unit} ({low} to {high})"
-            if it["whole"]:
+            if found["whole"]:
                 words = "whole numbers, each with tiles of its own"
             elif not np.ptp(seen):
-                words = f"always {it['median']:z.4g}{unit}, so its scale is a guess"
+                words = f"always {found['median']:z.4g}{unit}, so its scale is a guess"
             rows.append((f"  {name.replace('_', ' ')}", words))
         return rows

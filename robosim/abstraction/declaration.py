@@ -1,11 +1,34 @@
-"""How a scene file says which observations count as the same table state."""
+"""What a world says that it observes, and which observations a scene counts as the same state."""
 
 from itertools import pairwise
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from robosim.checking import Name, NonNegative, Positive, Real, Record
+
+
+class Field(Struct, frozen=True):
+    """One measured quantity. It fills `size` neighbouring columns of an observation."""
+
+    name: str
+    unit: str
+    low: float
+    high: float
+    size: int = 1
+    discrete: bool = False  # it takes only the whole numbers from low to high
+    odd: bool = False  # it changes sign in the world's mirror image
+    angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
+    radius: float = 0.0  # lidar: that of the circle around the body that carries it; movers: theirs
+    mount: tuple[float, float] = (0.0, 0.0)  # lidar: its place, ahead and left of that one's centre
+    drops: bool = False  # lidar: it loses readings at random, whatever is there
+    footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
+    wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
+    acceleration: float = 0.0  # a speed or a rate: the most by which it changes in a second
+    braking: float = 0.0  # a speed: the same while it slows down; 0 if that is `acceleration`
+    dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
+    twin: str = ""  # the field with which it changes places in the mirror image
+    words: tuple[str, ...] = ()  # discrete: a name for each of its values, from the lowest
 
 
 class Axis(Record, frozen=True, omit_defaults=True):

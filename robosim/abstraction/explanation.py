@@ -59,7 +59,7 @@ def figure(number: float) -> str:
 def filled(form: str, *numbers: float) -> str:
     """Put numbers in the braces of a formula. A negative one after the first gets brackets."""
     first, *rest = map(figure, numbers)
-    return form.format(first, *(f"({it})" if it.startswith("−") else it for it in rest))
+    return form.format(first, *(f"({word})" if word.startswith("−") else word for word in rest))
 
 
 def state_in_words(abstraction: Abstraction, state: int) -> Words:

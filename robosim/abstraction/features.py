@@ -1,63 +1,23 @@
-"""The quantities that an axis can cut into bins."""
+"""The quantities that an axis can cut into bins. Exports hold a copy, so it needs only numpy."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import cast
+import math
 
 import numpy as np
 
-from robosim import plugins
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.fields import Fields
+from robosim.abstraction.fields import Feature, Fields
 from robosim.abstraction.lidar import (
     centred,
     free_travel,
     hits_of,
-    pose_of,
     travel_to_goal,
     wrapped,
 )
-from robosim.arrays import Array, Floats
+from robosim.arrays import Array, Floats, Ints
 from robosim.errors import BadInput
-from robosim.geometry.floor import FloorGrid
 
 
-@dataclass(frozen=True)
-class Feature:
-    """One number for each observation of a batch."""
-
-    measure: Callable[[Floats], Array]
-    unit: str
-    low: float
-    high: float
-    discrete: bool = False
-    odd: bool = False  # it changes sign in the mirror image
-    words: Callable[[int], str] = str  # names a value of a discrete feature
-    column: int | None = None  # of the observation, if the feature is that column as it stands
-
-
-def feature_of(axis: Axis, fields: Fields) -> Feature:
-    """Return the feature that an axis names."""
-    scalars = [name for name in fields.by_name if isinstance(fields.column(name), int)]
-    if axis.feature not in scalars:
-        if axis.feature not in plugins.names("feature"):
-            raise plugins.absent("feature", axis.feature, scalars)
-        return plugins.load("feature", axis.feature)(axis, fields)
-    field, column = fields[axis.feature], fields.column(axis.feature)
-    words = dict(enumerate(field.words, int(field.low))) if field.words else {}
-    return Feature(
-        lambda observation: observation[:, column],
-        field.unit,
-        field.low,
-        field.high,
-        field.discrete,
-        field.odd,
-        lambda value: words.get(value, str(value)),
-        cast(int, column),
-    )
-
-
-def _beams_in(axis: Axis, fields: Fields) -> Array:
+def beams_in(axis: Axis, fields: Fields) -> Array:
     """Return which of the lidar's beams point into the axis's sector."""
     angles = wrapped(np.array(fields["ranges"].angles))
     low, high = axis.sector or (-np.pi, np.pi)
@@ -69,7 +29,7 @@ def _beams_in(axis: Axis, fields: Fields) -> Array:
 
 def nearest(axis: Axis, fields: Fields) -> Feature:
     """The shortest range in a sector, from the robot's centre."""
-    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), beams_in(axis, fields)
     return Feature(
         lambda observation: centred(observation[:, ranges][:, beams], lidar, beams).min(axis=1),
         "m",
@@ -83,7 +43,7 @@ def travel(axis: Axis, fields: Fields) -> Feature:
 
     Only the sector's own beams count, so two sectors can tell which shoulder would hit.
     """
-    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), beams_in(axis, fields)
     angles = np.array(lidar.angles)[beams] - axis.towards
     mount = complex(*lidar.mount) * np.exp(-1j * axis.towards)
     return Feature(
@@ -108,7 +68,7 @@ def goal_travel(axis: Axis, fields: Fields) -> Feature:
 
 def nearest_bearing(axis: Axis, fields: Fields) -> Feature:
     """The direction of the nearest hit in a sector, from the robot's centre."""
-    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), _beams_in(axis, fields)
+    lidar, ranges, beams = fields["ranges"], fields.column("ranges"), beams_in(axis, fields)
     angles = np.array(lidar.angles)[beams]
 
     def measure(observation: Floats) -> Floats:
@@ -153,12 +113,20 @@ def closest_approach(observation: Floats, fields: Fields, axis: Axis) -> Array:
 def floor_cell(axis: Axis, fields: Fields) -> Feature:
     """The cell of the floor grid that the robot's centre is in, numbered as a grid world's."""
     x, y = fields["x"], fields["y"]
-    floor = FloorGrid((x.low, y.low, x.high, y.high), axis.cell)
+    spans = (y.high - y.low) / axis.cell, (x.high - x.low) / axis.cell
+    rows, columns = (max(1, math.ceil(span - 1e-6)) for span in spans)
+
+    def measure(observation: Floats) -> Ints:
+        row = ((y.high - fields.read(observation, "y")) / axis.cell).clip(0, rows - 1)
+        column = ((fields.read(observation, "x") - x.low) / axis.cell).clip(0, columns - 1)
+        return row.astype(np.int64) * columns + column.astype(np.int64)
+
     return Feature(
-        lambda observation: floor.number(pose_of(observation, fields)),
+        measure,
         "",
         0,
-        floor.rows * floor.columns - 1,
+        rows * columns - 1,
         discrete=True,
-        words=lambda cell: "at row {}, column {}".format(*divmod(cell, floor.columns)),
+        words=lambda cell: "at row {}, column {}".format(*divmod(cell, columns)),
+        constants={"left": x.low, "top": y.high, "rows": rows, "columns": columns},
     )

@@ -1,38 +1,18 @@
-"""The names and units of an observation's columns."""
+"""Finds an observation's quantities by name. Exports hold a copy of it, so it needs only numpy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
 
-import msgspec
 import numpy as np
 
-from robosim.arrays import Floats
+from robosim.abstraction.declaration import Axis, Field
+from robosim.arrays import Array, Floats
 from robosim.errors import unknown
 
 NEIGHBOURLY = 0.06  # radians within which a beam may stand in for one that was lost
 TOUCHING = 0.001  # metres
-
-
-class Field(msgspec.Struct, frozen=True):
-    """One measured quantity. It fills `size` neighbouring columns of an observation."""
-
-    name: str
-    unit: str
-    low: float
-    high: float
-    size: int = 1
-    discrete: bool = False  # it takes only the whole numbers from low to high
-    odd: bool = False  # it changes sign in the world's mirror image
-    angles: tuple[float, ...] = ()  # lidar: each beam's direction, anticlockwise from ahead
-    radius: float = 0.0  # lidar: that of the circle around the body that carries it; movers: theirs
-    mount: tuple[float, float] = (0.0, 0.0)  # lidar: its place, ahead and left of that one's centre
-    drops: bool = False  # lidar: it loses readings at random, whatever is there
-    footprint: tuple[tuple[float, float], ...] = ()  # lidar: the body's corners; none for a disc
-    wheelbase: float = 0.0  # lidar: from the body's centre to the wheels that steer, if any do
-    acceleration: float = 0.0  # a speed or a rate: the most by which it changes in a second
-    braking: float = 0.0  # a speed: the same while it slows down; 0 if that is `acceleration`
-    dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
-    twin: str = ""  # the field with which it changes places in the mirror image
-    words: tuple[str, ...] = ()  # discrete: a name for each of its values, from the lowest
+PLACES = ("floor_cell", "x", "y", "heading")  # a floor need not look the same in a mirror
 
 
 class Fields:
@@ -101,3 +81,38 @@ def _filled_in(ranges: Floats, lidar: Field) -> Floats:
     nearest = known[rows[:, None], neighbours].min(axis=1)
     known[lost] = np.where(nearest < np.inf, nearest, touching)
     return known
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number for each observation of a batch."""
+
+    measure: Callable[[Floats], Array]
+    unit: str
+    low: float
+    high: float
+    discrete: bool = False
+    odd: bool = False  # it changes sign in the mirror image
+    words: Callable[[int], str] = str  # names a value of a discrete feature
+    column: int | None = None  # of the observation, if the feature is that column as it stands
+    constants: Mapping[str, Any] | None = None  # what it has worked out, for its twin in C
+
+
+def observed(axis: Axis, fields: Fields) -> Feature:
+    """The field that an axis names, as it is."""
+    return as_it_is(fields[axis.feature], fields)
+
+
+def as_it_is(field: Field, fields: Fields) -> Feature:
+    column = fields.column(field.name)
+    words = dict(enumerate(field.words, int(field.low))) if field.words else {}
+    return Feature(
+        lambda observation: observation[:, column],
+        field.unit,
+        field.low,
+        field.high,
+        field.discrete,
+        field.odd,
+        lambda value: words.get(value, str(value)),
+        cast(int, column),
+    )

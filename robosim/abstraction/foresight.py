@@ -1,21 +1,20 @@
-"""Features that look ahead with a model of the rover, whose commands take time to take effect."""
+"""Features that look ahead with a model of the rover, whose commands take time to take effect.
+
+Each is measured from where the commands that are on their way will leave the robot, so a state
+means the same at any speed and delay. Exports hold a copy of this module, so it needs only numpy.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import Feature, _beams_in
-from robosim.abstraction.fields import Field, Fields
+from robosim.abstraction.declaration import Axis, Field
+from robosim.abstraction.features import beams_in
+from robosim.abstraction.fields import Feature, Fields
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Array, Floats, Ints
 from robosim.errors import BadInput
-
-# JOINED: Features of a rover whose commands take time to arrive, and to take effect.
-#
-# Each is measured from where the commands that are on their way will leave the robot. So a state
-# means the same at any speed and delay.
 
 FINEST = 0.06  # radians, within which only the nearest of a dense lidar's hits counts
 SWERVE = 0.1  # of the way to a stop, for each radian that the turn rate's bound gives meanwhile
@@ -48,7 +47,7 @@ class Outlook(NamedTuple):
 
 def groups_in(axis: Axis, fields: Fields) -> Ints:
     """Return the beams of an axis's sector, with a row for each hit that they give."""
-    angles, beams = fields["ranges"].angles, _beams_in(axis, fields)
+    angles, beams = fields["ranges"].angles, beams_in(axis, fields)
     size = max(1, int(min(len(angles), FINEST / (angles[1] - angles[0]))))
     firsts = np.linspace(0, max(0, len(beams) - size), -(-len(beams) // size)).round()
     return beams.take(firsts.astype(np.int64)[:, None] + np.arange(size), mode="clip")
@@ -100,7 +99,9 @@ def braking(speed: Floats, field: Field) -> Floats:
 def coming_speed(axis: Axis, fields: Fields) -> Feature:
     """The speed, once the commands on their way have arrived."""
     speed = fields["speed"]
-    return Feature(lambda it: Outlook.of(it, fields).speed, "m/s", speed.low, speed.high)
+    return Feature(
+        lambda observation: Outlook.of(observation, fields).speed, "m/s", speed.low, speed.high
+    )
 
 
 def coming_bearing(axis: Axis, fields: Fields) -> Feature:
@@ -121,18 +122,31 @@ def room(axis: Axis, fields: Fields) -> Feature:
     It brakes by choosing a spin, which makes it swerve, so the faster it is the wider its way.
     """
     measure = rooms([axis], fields)
-    return Feature(lambda observation: measure(observation)[:, 0], "m", 0.0, fields["ranges"].high)
+    return Feature(
+        lambda observation: measure(observation)[:, 0],
+        "m",
+        0.0,
+        fields["ranges"].high,
+        constants={"swerve": _swerve(fields)},
+    )
+
+
+def _swerve(fields: Fields) -> float:
+    """Return the share of its way to a stop by which the robot may swerve, for each m/s."""
+    ahead = fields["speed"]
+    return SWERVE * fields["turn_rate"].high / (ahead.braking or ahead.acceleration)
 
 
 def rooms(axes: list[Axis], fields: Fields) -> Callable[[Floats], Floats]:
     """Return what measures `room` for several axes at once, with a column for each."""
     lidar, ahead, around = fields["ranges"], fields["speed"], fields["turn_rate"]
-    towards, wanted, margins = np.array([(it.towards, it.speed, it.margin) for it in axes]).T
-    widths = lidar.radius + margins
-    swerve = SWERVE * around.high / (ahead.braking or ahead.acceleration)
+    towards, wanted, margins = np.array(
+        [(axis.towards, axis.speed, axis.margin) for axis in axes]
+    ).T
+    widths, swerve = lidar.radius + margins, _swerve(fields)
     # The axes' hits lie side by side. One that several share is found once.
     groups = [groups_in(axis, fields) for axis in axes]
-    counts = np.array([len(it) for it in groups])
+    counts = np.array([len(group) for group in groups])
     distinct, which = np.unique(np.concatenate(groups), axis=0, return_inverse=True)
     seen, which, firsts = hits_in(distinct, fields), which.ravel(), counts.cumsum() - counts
 
@@ -152,7 +166,7 @@ def rooms(axes: list[Axis], fields: Fields) -> Callable[[Floats], Floats]:
     return measure
 
 
-# JOINED: How a mover will pass a rover that takes time to change its speed.
+# How a mover will pass a rover that takes time to change its speed.
 
 MOMENTS = np.linspace(0.1, 1, 13)  # the shares of the horizon at which to look
 
@@ -160,14 +174,20 @@ MOMENTS = np.linspace(0.1, 1, 13)  # the shares of the horizon at which to look
 def passing(axis: Axis, fields: Fields) -> Feature:
     """How near a mover's centre will come, if the robot stops turning and changes to `speed`."""
     movers = fields["movers"]
-    return Feature(lambda it: np.abs(nearest_pass(it, fields, axis)), "m", 0.0, movers.high)
+    return Feature(
+        lambda observation: np.abs(nearest_pass(observation, fields, axis)), "m", 0.0, movers.high
+    )
 
 
 def passing_side(axis: Axis, fields: Fields) -> Feature:
     """Where that mover will be then: to the left if positive."""
     movers = fields["movers"]
     return Feature(
-        lambda it: nearest_pass(it, fields, axis).imag, "m", movers.low, movers.high, odd=True
+        lambda observation: nearest_pass(observation, fields, axis).imag,
+        "m",
+        movers.low,
+        movers.high,
+        odd=True,
     )
 
 
@@ -183,7 +203,7 @@ def nearest_pass(observation: Floats, fields: Fields, axis: Axis) -> Array:
     return places[np.arange(len(places)), np.abs(places).argmin(axis=1)]
 
 
-# JOINED: How far a body that cannot turn on the spot can drive along an arc.
+# How far a body that cannot turn on the spot can drive along an arc.
 
 STRAIGHT = 1e-5  # a steering angle that stands for none
 LANES = 48  # across the ground that the body sweeps
@@ -228,7 +248,9 @@ def arc(axis: Axis, fields: Fields) -> Feature:
         free = np.where(along > middle[lane], along - front[lane], lidar.high).min(axis=1)
         return free - braking(np.maximum(sense * then.speed, 0), fields["speed"])
 
-    return Feature(measure, "m", 0.0, lidar.high)
+    circle = {"sense": sense, "side": side, "radius": radius}
+    lanes = {"inmost": inmost - radius, "width": width, "lanes": np.column_stack([front, middle])}
+    return Feature(measure, "m", 0.0, lidar.high, constants=circle | lanes)
 
 
 def _outline(lidar: Field, margin: float) -> Array:

@@ -14,10 +14,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, structs
 
-from robosim.abstraction.declaration import Axis, Declaration
-from robosim.abstraction.fields import Field
+from robosim.abstraction.coding import FuzzySets
+from robosim.abstraction.declaration import Axis, Declaration, Field
 from robosim.abstraction.states import Abstraction
-from robosim.arrays import Floats
 from robosim.checking import Name, Real
 from robosim.errors import BadInput
 
@@ -47,41 +46,29 @@ class FuzzyInput(Axis, frozen=True, omit_defaults=True):
         return structs.replace(Axis(**keys), edges=edges)
 
 
-class Rules(Abstraction):
+class Rules(Abstraction, FuzzySets):
     """Every combination of sets. As an abstraction, it gives an observation's strongest rule."""
 
     def __init__(self, inputs: Sequence[FuzzyInput], fields: Iterable[Field], mirror: bool) -> None:
-        if (count := math.prod(len(it.peaks) for it in inputs)) > MAX_RULES:
+        if (count := math.prod(len(each.peaks) for each in inputs)) > MAX_RULES:
             raise BadInput(
                 f"{count:,} rules are more than the limit of {MAX_RULES:,}; use fewer inputs or "
                 "peaks"
             )
-        super().__init__(Declaration(tuple(it.crisp() for it in inputs), mirror), fields)
-        self.peaks = [np.array(it.peaks) for it in inputs]
+        super().__init__(Declaration(tuple(each.crisp() for each in inputs), mirror), fields)
+        self.peaks = [np.array(each.peaks) for each in inputs]
         for bins, peaks, image in zip(self.axes, self.peaks, self._images, strict=False):
             if not np.allclose(-peaks[::-1] if bins.feature.odd else peaks, self.peaks[image]):
                 raise BadInput(
                     f"mirror is true, but the peaks of '{bins.axis.label}' are not those of its "
                     "mirror image"
                 )
-        for bins, it in zip(self.axes, inputs, strict=True):
-            words = it.sets or [f"about {at:z.3g} {bins.feature.unit}".strip() for at in it.peaks]
+        for bins, each in zip(self.axes, inputs, strict=True):
+            words = each.sets or [
+                f"about {at:z.3g} {bins.feature.unit}".strip() for at in each.peaks
+            ]
             bins.feature = replace(bins.feature, words=words.__getitem__, low=0)
             bins.one_per_value = True  # so that views name each set, and not its crisp bin
-
-    def strengths(self, observation: Floats) -> Floats:
-        """Return how strongly each rule fires, with a row for each observation."""
-        observation, strengths = self._checked(observation), np.ones((len(observation), 1))
-        for bins, peaks in zip(self.axes, self.peaks, strict=True):
-            degrees = memberships(bins.feature.measure(observation), peaks)
-            strengths = (strengths[:, :, None] * degrees[:, None]).reshape(len(observation), -1)
-        return strengths
-
-
-def memberships(values: Floats, peaks: Floats) -> Floats:
-    """Return each value's degree of membership in each set."""
-    sets = np.arange(len(peaks))
-    return np.maximum(0, 1 - np.abs(np.interp(values, peaks, sets)[:, None] - sets))
 
 
 def rule_in_words(rules: Abstraction, rule: int, conclusion: str) -> str:

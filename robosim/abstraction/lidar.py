@@ -1,11 +1,12 @@
-"""What a rover can work out from its own observation."""
+"""What a rover can work out from its own observation. It needs only numpy, for exports."""
 
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from robosim.abstraction.fields import Field, Fields
+from robosim.abstraction.declaration import Field
+from robosim.abstraction.fields import Fields
 from robosim.arrays import Array, Flags, Floats, Ints
 
 
@@ -57,7 +58,7 @@ def travel_to_goal(observation: Floats, fields: Fields, margin: float) -> Floats
     ranges = fields.read(fields.mended(observation), "ranges")
     mount = complex(*lidar.mount) * np.exp(-1j * bearing[:, None])
     travel = free_travel(ranges, angles, lidar.radius + margin, lidar.high, mount)
-    return travel * (np.abs(bearing) < lidar.angles[-1] - 0.3)
+    return np.where(np.abs(bearing) < lidar.angles[-1] - 0.3, travel, 0.0)
 
 
 def pose_of(observation: Floats, fields: Fields) -> Floats:
@@ -80,7 +81,9 @@ def point_at(pose: Floats, distance: Floats, bearing: Floats) -> Floats:
 
 def goal_of(observation: Floats, fields: Fields) -> Floats:
     """Return the goal's x and y."""
-    distance, bearing = (fields.read(observation, f"goal_{it}") for it in ("distance", "bearing"))
+    distance, bearing = (
+        fields.read(observation, f"goal_{part}") for part in ("distance", "bearing")
+    )
     return point_at(pose_of(observation, fields), distance, bearing)
 
 

@@ -1,11 +1,15 @@
-"""The observation as a neural network takes it: every number, at a size of about 1."""
+"""The observation as a neural network takes it: every number, at a size of about 1.
+
+Exports hold a copy of this module, so it needs only numpy.
+"""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from robosim.abstraction.fields import Field, Fields
-from robosim.abstraction.states import PLACES
+from robosim.abstraction.declaration import Field
+from robosim.abstraction.fields import PLACES, Fields
 from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput, unknown
 
@@ -15,6 +19,7 @@ MAX_INPUTS = 4096
 INPUT_SCALES = "input scales"  # the table in which a run keeps what `scales_of` found
 
 
+@dataclass(eq=False)
 class NetworkInputs:
     """`measure` picks a row of numbers from each observation, and `encode` makes inputs of rows.
 
@@ -22,34 +27,37 @@ class NetworkInputs:
     robot's place is left out, since a floor need not be the same next time.
     """
 
-    def __init__(
-        self, fields: Iterable[Field], ignore: Sequence[str] = (), most: int | None = None
-    ) -> None:
-        """`most` leaves out later numbers, such as a delay's, which a run did not learn with."""
-        self.fields = Fields(fields)
-        used = [it for it in self.fields.by_name.values() if it.name not in ignore]
-        self.lidar = next((it for it in used if it.angles), None)
+    observation: Iterable[Field]
+    ignore: Sequence[str] = ()
+    most: int | None = None  # leaves out later numbers, such as a delay's, that a run never had
+
+    def __post_init__(self) -> None:
+        self.fields, ignore, most = Fields(self.observation), self.ignore, self.most
+        used = [field for field in self.fields.by_name.values() if field.name not in ignore]
+        self.lidar = next((field for field in used if field.angles), None)
         self.names: list[str] = []
         if self.lidar:
             groups = np.array_split(np.arange(self.lidar.size), min(self.lidar.size, MOST_BEAMS))
-            self.first_beams = np.array([it[0] for it in groups])  # of each input's neighbours
+            self.first_beams = np.array([group[0] for group in groups])  # of each input
             degrees = np.degrees(self.lidar.angles)
-            self.names += [f"range at {degrees[it].mean():z.0f}°" for it in groups]
-            used = [it for it in used if it is not self.lidar and it.name not in PLACES]
+            self.names += [f"range at {round(degrees[group].mean())}°" for group in groups]
+            used = [field for field in used if field is not self.lidar and field.name not in PLACES]
         every = np.arange(self.fields.width)
-        others = [(it, n) for it in used for n in range(it.size)]
+        others = [(field, n) for field in used for n in range(field.size)]
         others = others[: None if most is None else max(0, most - len(self.names))]
-        self.columns = [int(np.ravel(every[self.fields.column(it.name)])[n]) for it, n in others]
+        self.columns = [
+            int(np.ravel(every[self.fields.column(field.name)])[n]) for field, n in others
+        ]
         # A whole number becomes an input for each of its values, of which one is 1.
         self.values = {
-            place: np.arange(it.low, it.high + 1)
-            for place, (it, _) in enumerate(others, len(self.names))
-            if it.discrete and it.high - it.low < MOST_VALUES
+            place: np.arange(field.low, field.high + 1)
+            for place, (field, _) in enumerate(others, len(self.names))
+            if field.discrete and field.high - field.low < MOST_VALUES
         }
         if sum(len(values) - 1 for values in self.values.values()) + len(others) > MAX_INPUTS:
             self.values = {}  # with so many, as in a picture, all are scaled instead
-        self._others = [it for it, _ in others]
-        self.names += [f"{it.name} {n}" if it.size > 1 else it.name for it, n in others]
+        self._others = [field for field, _ in others]
+        self.names += [f"{field.name} {n}" if field.size > 1 else field.name for field, n in others]
         self.real = [place for place in range(len(self.names)) if place not in self.values]
         self.width = len(self.real) + sum(map(len, self.values.values()))
         if not 0 < self.width <= MAX_INPUTS:
@@ -60,7 +68,7 @@ class NetworkInputs:
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that is not a field's."""
-        if strays := [it for it in names if it not in self.fields]:
+        if strays := [name for name in names if name not in self.fields]:
             raise unknown("observation field", strays[0], self.fields.by_name)
 
     def measure(self, observation: Floats) -> Floats:
@@ -77,9 +85,11 @@ class NetworkInputs:
 
     def mirror(self) -> tuple[Ints, Floats]:
         """Return where each number of a row's mirror image comes from, and its sign."""
-        for it in self._others:
-            if it.name in PLACES or (it.size > 1 and not (it.odd or it.name.startswith("pending"))):
-                raise BadInput(f"mirror is true, but '{it.name}' has no known mirror image")
+        for field in self._others:
+            if field.name in PLACES or (
+                field.size > 1 and not (field.odd or field.name.startswith("pending"))
+            ):
+                raise BadInput(f"mirror is true, but '{field.name}' has no known mirror image")
         beams = len(self.names) - len(self.columns)
         if (lidar := self.lidar) and (lidar.mount[1] or abs(sum(lidar.angles)) > 1e-6):
             raise BadInput("mirror is true, but the lidar does not see both sides alike")

@@ -1,60 +1,61 @@
-"""From observations to table states: each axis is cut into bins, and their combinations are
-numbered.
+"""An abstraction as a scene declares it: checked, mirrored, and put in words.
+
+coding.py has the numbering of its states.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
-from robosim.abstraction.declaration import Axis, Declaration
-from robosim.abstraction.features import Feature, feature_of
-from robosim.abstraction.fields import Field, Fields
+from robosim import plugins
+from robosim.abstraction.coding import Cut, States
+from robosim.abstraction.declaration import Axis, Declaration, Field
+from robosim.abstraction.fields import PLACES, Feature, Fields, observed
 from robosim.abstraction.foresight import rooms
 from robosim.arrays import Floats, Ints
 from robosim.errors import BadInput
 
-# JOINED: One axis of an abstraction, bound to the observations that it reads.
-
+MAX_STATES = 5_000_000
 # In a scene for the service, this stands for a feature that only the controller can measure.
 LEFT_TO_CONTROLLER = "(the controller's)"
-_BLANK = Feature(lambda observation: np.zeros(len(observation)), "", 0.0, 1.0)
 
 
-class Bins:
-    """A feature and the edges that cut it. The outer bins are open-ended."""
+def function_of(axis: Axis, fields: Fields) -> Callable[[Axis, Fields], Feature]:
+    """Return the function that makes the feature which an axis names."""
+    if axis.feature == LEFT_TO_CONTROLLER:
+        return lambda *_: Feature(lambda observation: np.zeros(len(observation)), "", 0.0, 1.0)
+    scalars = [name for name in fields.by_name if isinstance(fields.column(name), int)]
+    if axis.feature in scalars:
+        return observed
+    if axis.feature not in plugins.names("feature"):
+        raise plugins.absent("feature", axis.feature, scalars)
+    return plugins.load("feature", axis.feature)
+
+
+class Bins(Cut):
+    """One axis of an abstraction, with the edges that its keys ask for."""
 
     def __init__(self, axis: Axis, fields: Fields) -> None:
-        self.axis = axis
-        self.feature = _BLANK if axis.feature == LEFT_TO_CONTROLLER else feature_of(axis, fields)
+        super().__init__(function_of(axis, fields), axis, fields, np.array(axis.edges))
         self._twin = fields[axis.feature].twin if axis.feature in fields else ""
         self.one_per_value = self.feature.discrete and not (axis.edges or axis.bins)
         low, high = axis.span or (self.feature.low, self.feature.high)
-        if axis.edges:
-            self.edges = np.array(axis.edges)
-        elif axis.bins:
+        if axis.bins:
             if not np.isfinite([low, high]).all():
                 raise BadInput(f"'{axis.label}' has no bounds; give its bins a span")
             self.edges = np.linspace(low, high, axis.bins + 1)[1:-1]
         elif self.one_per_value:
+            if self.feature.high - self.feature.low >= MAX_STATES:
+                raise BadInput(
+                    f"'{axis.label}' has more values than the limit of {MAX_STATES:,} states; use "
+                    "larger cells, or give it edges"
+                )
             self.edges = np.arange(self.feature.low, self.feature.high) + 0.5
-        else:
+        elif not axis.edges:
             raise BadInput(f"'{axis.label}' is continuous: give it edges or a number of bins")
-        self.count = len(self.edges) + 1
-
-    def __call__(self, observation: Floats) -> Ints:
-        return self.edges.searchsorted(self.feature.measure(observation), "right")
-
-    def shifted(self, observation: Floats, shares: Floats) -> Ints:
-        """Return a column of bins for each share of a bin's width by which edges move down."""
-        if self.one_per_value or self.count < 3:
-            return np.repeat(self(observation)[:, None], len(shares), axis=1)
-        below, above = 2 * self.edges[0] - self.edges[1], 2 * self.edges[-1] - self.edges[-2]
-        knots = np.concatenate([[below], self.edges, [above]])
-        position = np.interp(self.feature.measure(observation), knots, np.arange(self.count + 1))
-        return np.minimum((position[:, None] + shares).astype(np.int64), self.count - 1)
 
     def interval(self, index: int) -> tuple[float, float]:
         """Return the lowest value in a bin, and the lowest above it."""
@@ -97,18 +98,20 @@ def _uncut(axis: Axis) -> Axis:
     return replace(axis, name="", edges=(), bins=0, span=None)
 
 
-# JOINED: Measures all of an abstraction's axes, sharing the work that several have in common.
-
-
 class Measuring:
-    """A call to numpy costs more than a small batch's arithmetic, so all `room` axes go as one."""
+    """Measures all the axes of an abstraction.
+
+    A call to numpy costs more than a small batch's arithmetic, so all `room` axes go as one.
+    """
 
     def __init__(self, axes: list[Bins], fields: Fields) -> None:
         self._count = len(axes)
         self._rooms = [
-            n for n, it in enumerate(axes) if it.axis.feature == "room" and "room" not in fields
+            n for n, bins in enumerate(axes) if bins.axis.feature == "room" and "room" not in fields
         ]
-        self._alone = {n: it.feature.measure for n, it in enumerate(axes) if n not in self._rooms}
+        self._alone = {
+            n: bins.feature.measure for n, bins in enumerate(axes) if n not in self._rooms
+        }
         if self._rooms:
             self._together = rooms([axes[n].axis for n in self._rooms], fields)
 
@@ -122,20 +125,16 @@ class Measuring:
         return values
 
 
-# JOINED: Numbers the combinations of bins, and explains the numbers.
-
-MAX_STATES = 5_000_000
-PLACES = ("floor_cell", "x", "y", "heading")  # a floor need not look the same in a mirror
-
-
 def countable(fields: Iterable[Field]) -> bool:
     """Tell whether a table can have a state for each combination of the whole-numbered fields."""
     counts = (field.high - field.low + 1 for field in fields if field.discrete)
     return math.prod(counts) <= MAX_STATES
 
 
-class Abstraction:
+class Abstraction(States):
     """Turns observations into table states. The last axis counts fastest."""
+
+    axes: list[Bins]
 
     def __init__(self, declaration: Declaration, fields: Iterable[Field]) -> None:
         self.declaration = declaration
@@ -144,11 +143,10 @@ class Abstraction:
         if not countable(discrete):  # as in a picture; `auto` hashes those that occur
             discrete = []
         axes = declaration.axes or [Axis(feature=field.name) for field in discrete]
-        self.axes = [Bins(axis, self.fields) for axis in axes]
+        States.__init__(
+            self, self.fields, [Bins(axis, self.fields) for axis in axes], declaration.tilings
+        )
         self._measuring = Measuring(self.axes, self.fields)
-        self.shape = tuple(axis.count for axis in self.axes)
-        self.states = math.prod(self.shape)
-        self.tilings = declaration.tilings
         if (rows := self.states * self.tilings) > MAX_STATES:
             count = f"{rows:,}" if rows < 10**12 else f"about 10^{math.log10(rows):.0f}"
             raise BadInput(
@@ -158,28 +156,9 @@ class Abstraction:
             raise BadInput("shifted tilings have no mirror image: set mirror = false")
         self._images = [self._image_of(axis) for axis in self.axes] if declaration.mirror else []
 
-    def __call__(self, observation: Floats) -> Ints:
-        """Return the state of each observation in a batch."""
-        if not self.axes:
-            return np.zeros(len(observation), np.int64)
-        observation = self._checked(observation)
-        return np.ravel_multi_index([axis(observation) for axis in self.axes], self.shape)
-
     def measures(self, observation: Floats) -> Floats:
         """Return a row for each axis, of what it measures in each observation."""
         return self._measuring(self.fields.mended(observation))
-
-    def tiles(self, observation: Floats) -> Ints:
-        """Return each observation's tile in every tiling, numbered through all the tilings.
-
-        Tilings are displaced by 1, 3, 5… steps along successive axes (Sutton & Barto, 9.5.4).
-        """
-        tiling, observation = np.arange(self.tilings), self._checked(observation)
-        tile = np.tile(tiling, (len(observation), 1))
-        for number, axis in enumerate(self.axes):
-            shares = tiling * (2 * number + 1) % self.tilings / self.tilings
-            tile = tile * axis.count + axis.shifted(observation, shares)
-        return tile
 
     def bins(self, state: int) -> tuple[int, ...]:
         """Return a state's bin on each axis."""
@@ -205,8 +184,8 @@ class Abstraction:
         odd = tuple(number for number, axis in enumerate(self.axes) if axis.feature.odd)
         return np.flip(numbers, odd).transpose(self._images).ravel()
 
-    def _checked(self, observation: Floats) -> Floats:
-        """NaN would sort into the last bin of any axis."""
+    def checked(self, observation: Floats) -> Floats:
+        """Also refuse NaN, which would sort into the last bin of any axis."""
         observation = self.fields.mended(observation)
         if math.isnan(observation.min(initial=0)):
             for axis in self.axes:

@@ -7,10 +7,10 @@ from robosim.api.results import Result
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about
 from robosim.export import agreement
-from robosim.export.c.header import header_of
-from robosim.export.policies import policy_of
-from robosim.export.portable.tables import Tried, Unknown
+from robosim.export.header import header_of
+from robosim.export.policy import policy_of
 from robosim.export.python import module_of
+from robosim.export.standalone import Tried, Unknown
 from robosim.runs.folder import StoredRun
 from robosim.runs.writing import replacing
 from robosim.text import one_line

@@ -5,7 +5,6 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from robosim.arrays import Array, Flags, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.export.header import c_source
 from robosim.learning.controller import Step
 from robosim.runs.folder import StoredRun
 from robosim.text import one_line
@@ -27,7 +27,9 @@ COMPILERS = ("cc", "gcc", "clang")
 TRIAL = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
+    """What a run saw at one step, and what it chose."""
+
     first: bool  # of its episode
     observation: Floats
     allowed: Flags
@@ -35,6 +37,8 @@ class Choice(NamedTuple):
 
 
 class _Steady:
+    """Stands in for a random generator, and always draws DRAW."""
+
     def random(self, size: Any) -> Floats:
         return np.full(size, DRAW)
 
@@ -42,21 +46,18 @@ class _Steady:
         return np.full(size, int(DRAW * count))
 
 
-def recorded(client: Client, run: StoredRun, steps: int) -> list[Choice]:
+def recorded(client: Client, run: StoredRun, steps: int) -> list[Decision]:
     """Return some steps of test episodes, with each copy's in turn."""
     plan, copies = run.plan, copies_for(run.plan.scene, 25 if steps > 1000 else 5)
-    logs: list[list[Choice]] = [[] for _ in range(copies)]
+    logs: list[list[Decision]] = [[] for _ in range(copies)]
     first = np.ones(copies, bool)
 
     def record(batch: EnvBatch, step: Step) -> None:
-        if step.action.ndim > 1:  # the world keeps a command within its limits
-            low, high = np.array([(it.low, it.high) for it in batch.world.spec.command]).T
-            step = step._replace(action=step.action.clip(low, high))
         rows = zip(
             first.tolist(), step.before.observation, step.before.allowed, step.action, strict=True
         )
         for log, row in zip(logs, rows, strict=True):
-            log.append(Choice(*row))
+            log.append(Decision(*row))
         first[:] = step.ended
 
     setup = Setup(plan.controller, run.agent(), plan.scene, copies, TEST, (0,))
@@ -66,7 +67,7 @@ def recorded(client: Client, run: StoredRun, steps: int) -> list[Choice]:
     return [choice for log in logs for choice in log]
 
 
-def differences(make: Callable[[], Any], choices: list[Choice], masked: bool = False) -> int:
+def differences(make: Callable[[], Any], choices: list[Decision], masked: bool = False) -> int:
     """With `masked` the policy is given the world's mask, and otherwise must make its own."""
     policy, count = make(), 0
     policy.draw = lambda: DRAW
@@ -90,13 +91,13 @@ def working_compiler() -> list[str] | None:
     return None
 
 
-def differences_in_c(compiler: list[str], header: str, policy: Any, choices: list[Choice]) -> int:
+def differences_in_c(compiler: list[str], header: str, policy: Any, choices: list[Decision]) -> int:
     """Count the steps at which a header's `policy_act` chooses otherwise than the run."""
     given = np.array([choice.observation for choice in choices])
     return _mismatches(compiler, header, choices, given, acted(policy, choices))
 
 
-def acted(policy: Any, choices: list[Choice]) -> Floats:
+def acted(policy: Any, choices: list[Decision]) -> Floats:
     """Return a row for each step of a run: the action as C numbers it, and the command."""
     actions = np.array([choice.action for choice in choices])
     if not policy.actions:
@@ -106,7 +107,7 @@ def acted(policy: Any, choices: list[Choice]) -> Floats:
 
 
 def driving_differences_in_c(
-    compiler: list[str], header: str, policy: Any, choices: list[Choice]
+    compiler: list[str], header: str, policy: Any, choices: list[Decision]
 ) -> int:
     """Count the steps at which `policy_drive` differs from Python's `drive`, on a run's scans."""
     given = scans_in(policy, choices)
@@ -114,7 +115,7 @@ def driving_differences_in_c(
     return _mismatches([*compiler, "-DDRIVING"], header, choices, given, expected)
 
 
-def scans_in(policy: Any, choices: list[Choice]) -> Floats:
+def scans_in(policy: Any, choices: list[Decision]) -> Floats:
     """Return a row for each step: the scan's two angles, the goal, both speeds, and the ranges."""
     fields, observations = policy.fields, np.array([choice.observation for choice in choices])
     goal = np.zeros(len(choices), complex)
@@ -128,7 +129,7 @@ def scans_in(policy: Any, choices: list[Choice]) -> Floats:
     return np.column_stack([angles, goal.real, goal.imag, *speeds, ranges])
 
 
-def driven(make: Callable[[], Any], choices: list[Choice], scans: Floats) -> Floats:
+def driven(make: Callable[[], Any], choices: list[Decision], scans: Floats) -> Floats:
     """Return a row for each step: whether `drive` stopped the robot, and its command."""
     policy, results = make(), []
     policy.draw = lambda: DRAW
@@ -141,10 +142,10 @@ def driven(make: Callable[[], Any], choices: list[Choice], scans: Floats) -> Flo
 
 
 def _mismatches(
-    compiler: list[str], header: str, choices: list[Choice], given: Floats, expected: Floats
+    compiler: list[str], header: str, choices: list[Decision], given: Floats, expected: Floats
 ) -> int:
     """Run replay.c on a row of numbers for each step, and count its unexpected lines."""
-    program = (files("robosim.export.c") / "replay.c").read_text("utf-8")
+    program = c_source("replay.c")
     flags = [f"-DGIVEN={given.shape[1]}", f"-DSTEADY={STEADY}UL"]
     rows = np.column_stack([[choice.first for choice in choices], given])
     lines = "\n".join(" ".join(map(repr, row)) for row in rows.tolist())

@@ -1,1 +1,1 @@
-"""The one training loop, and the parts that controllers are made of."""
+"""The parts that controllers are made of."""

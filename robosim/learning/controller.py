@@ -8,42 +8,17 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from robosim.abstraction import Abstraction, Fields
+from robosim.abstraction import Abstraction
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import RemoteWorld
 from robosim.errors import BadInput
 from robosim.learning.parameters import Parameters, Ramp, step_size, value_at
+from robosim.learning.policy import BatchPolicy, Step, View
 
 Tables = dict[str, Array]
 
 TUNABLE = ("alpha", "gamma", "lambda", "epsilon")
 MAX_TABLE_BYTES = 10**9  # of all an agent's tables; a run also keeps its early and its best ones
-
-
-class View(NamedTuple):
-    """What every copy faces now. `view["speed"]` is a field of the observation, by its name."""
-
-    observation: Floats
-    state: Ints
-    allowed: Flags  # (copies, actions)
-    fields: Fields = Fields(())
-
-    def __getitem__(self, name: Any) -> Any:
-        if isinstance(name, str):
-            return self.fields.read(self.observation, name)
-        return tuple.__getitem__(self, name)
-
-
-class Step(NamedTuple):
-    """One transition of every copy. `after` is where it ended, never a new episode's start."""
-
-    before: View
-    action: Array
-    reward: Floats
-    after: View
-    terminated: Flags  # the task ended, so nothing more can be earned
-    ended: Flags  # terminated, or out of time
-    outcome: Ints
 
 
 class Layout(NamedTuple):
@@ -149,6 +124,10 @@ class Controller(ABC):
 
     def observe(self, step: Step) -> None:  # noqa: B027
         """Update what is remembered within an episode. This follows `learn`, and always runs."""
+
+    def as_policy(self) -> BatchPolicy | None:
+        """Return what `act` does in a test as plain data, for an export. It has one copy then."""
+        return None
 
     def layouts(self) -> dict[str, Layout]:
         """Return the layout of each table, by name. With none, they are the scene's own."""

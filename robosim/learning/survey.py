@@ -6,15 +6,18 @@ Until then every observation falls in the first row of each tiling, which is aft
 
 import numpy as np
 
-from robosim.abstraction.automatic import SURVEY_STEPS, TILES, Automatic
+from robosim.abstraction.automatic import SURVEY_STEPS, Automatic
+from robosim.abstraction.coding import HashedTiles, hashed
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
+from robosim.errors import BadInput
 from robosim.learning.controller import Controller, Step, Tables
 
 MOST_COPIES = 16  # that a batch adds to a survey; with many more it would see only their starts
 LONGEST_HOLD = 20  # steps
 GOOD_STEP = 0.9  # the quantile of the survey's rewards that an optimistic start expects for ever
 SAMPLES, SCALES = "survey", "scales"  # tables; a run that has them is one of `auto`
+_hashed = compiled(hashed)
 
 
 def inputs_in(tables: Tables) -> int | None:
@@ -98,28 +101,8 @@ class Survey:
     def tiles_at(self, inputs: Floats, learners: Ints) -> Ints:
         return _hashed(inputs, learners, self.scales, self._layouts, self._whole)
 
-
-@compiled
-def _hashed(inputs: Floats, learners: Ints, scales: Floats, layouts: Floats, whole: Flags) -> Ints:
-    """Return a row of the table for each tiling. `Automatic.layout` says what a layout holds."""
-    tilings, each = layouts.shape[1:3]
-    rows, scaled = np.empty((len(inputs), tilings), np.int64), np.empty(inputs.shape[1])
-    for copy, learner in enumerate(learners):
-        median, deviation, layout = scales[learner, 0], scales[learner, 1], layouts[learner]
-        if not deviation[0]:
-            rows[copy] = np.arange(tilings) * TILES
-            continue
-        for number, value in enumerate(inputs[copy]):
-            scaled[number] = np.arcsinh((value - median[number]) / deviation[number])
-        for tiling in range(tilings):
-            code = np.int64(0)
-            for place in range(each):
-                number = int(layout[tiling, place, 0])
-                position = scaled[number] / layout[tiling, place, 1] + layout[tiling, place, 2]
-                if whole[number]:
-                    position = inputs[copy, number]
-                # Knuth's multiplicative hash, whose high bits are the well mixed ones.
-                mixed = np.uint64(code + int(np.floor(position))) * np.uint64(2654435761)
-                code = np.int64(np.uint32(mixed))
-            rows[copy, tiling] = tiling * TILES + 1 + (code * (TILES - 1) >> 32)
-    return rows
+    def found(self) -> HashedTiles:
+        """Return the first learner's tiles."""
+        if not self.scales[0].any():
+            raise BadInput("abstraction=auto has not yet found its scales; train it for longer")
+        return HashedTiles(self.abstraction.measure, self.scales, self._layouts, self._whole)

@@ -166,7 +166,9 @@ def nudge(q: Table, state: Ints, action: int, td_error: float, alpha: float = np
         copy_to_mirror(q, row, action)
 
 
-# The policy: greedy, ε-greedy and softmax are one formula with two settings.
+# The policy while it learns: greedy, ε-greedy and softmax are one formula with two settings.
+# Compiled rules such as Expected Sarsa need π within their loops, where they cannot call the
+# `greedy` of policy.py that tests and exports use. With no exploring, the two choose alike.
 
 
 @inlined

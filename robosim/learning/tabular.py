@@ -10,6 +10,7 @@ from robosim.arrays import Array, Data, Flags, Ints
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Controller, Layout, Step, View
 from robosim.learning.parameters import TableParameters, TraceParameters
+from robosim.learning.policy import TablePolicy, greedy
 from robosim.learning.survey import Survey, inputs_in
 from robosim.learning.table import Batch, Table, choose, empty_traces, make_table
 
@@ -97,10 +98,16 @@ class Tabular(Controller):
 
     def act(self, view: View) -> Ints:
         states, draws = self.states(view), self.rng.random(self.spec.copies)
-        actions = choose(self._q, states, view.allowed, self.epsilon, self.temperature, draws)
+        epsilon = self.epsilon
+        if not (self.learning or epsilon):
+            return greedy(self._q.values, states, view.allowed, draws)
+        actions = choose(self._q, states, view.allowed, epsilon, self.temperature, draws)
         if self.survey and self.learning and (surveying := self.survey.under_way) is not None:
             return np.where(surveying, self.survey.wander(view.allowed), actions)
         return actions
+
+    def as_policy(self) -> TablePolicy:
+        return TablePolicy(self.survey.found() if self.survey else self.abstraction, self.q.values)
 
     def layouts(self) -> dict[str, Layout]:
         return {"q": Layout(self.abstraction, self.spec.action_names)}
@@ -127,6 +134,10 @@ class OnPolicy(Tabular):
     def act_again(self, view: View, changed: Flags, action: Array) -> Array:
         self.promised = np.where(changed, -1, action)
         return self.act(view)
+
+    def as_policy(self) -> TablePolicy:
+        """In a test it promises nothing, and so acts as any table does."""
+        return super().as_policy()
 
 
 class Traced(Tabular):

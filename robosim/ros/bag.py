@@ -78,4 +78,4 @@ def _field(form: Any, value: Any) -> Any:
             return _built(name, value)
         case _, ((Nodetype.BASE, (number, _)), _):
             return np.array(value, number)
-    return [_field(form[1][0], it) for it in value]
+    return [_field(form[1][0], item) for item in value]

@@ -34,7 +34,7 @@ class Bridge:
     def play(self, seed: int, episode: int) -> tuple[str, float] | None:
         """Return an episode's outcome and its seconds, or None if the bridge is stopped first."""
         world, spec = self.world, self.world.spec
-        low, high = np.array([(it.low, it.high) for it in spec.command]).T
+        low, high = np.array([(field.low, field.high) for field in spec.command]).T
         reply = world.reset(seed, first=episode, look=True)
         observation, look, command = reply["observation"][0], reply["look"], None
         self.link.command()  # any that is left was meant for the last episode

@@ -23,7 +23,7 @@ PATIENCE = 60  # seconds for ROS to start
 def ros_python(given: str | None) -> str:
     """ROS is built for one Python, which is seldom the one that robosim is installed in."""
     pythons = [given] if given else [sys.executable, "python3", "/usr/bin/python3"]
-    found = dict.fromkeys(path for it in pythons if (path := shutil.which(it)))
+    found = dict.fromkeys(path for python in pythons if (path := shutil.which(python)))
     for python in found:
         trial = subprocess.run([python, "-c", "import rclpy.node"], capture_output=True)
         if not trial.returncode:

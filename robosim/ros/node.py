@@ -161,9 +161,9 @@ class Pilot:
     def _transform(self, parent: str, child: str) -> Pose | None:
         if parent == child:
             return Pose()
-        if not (parent and child) or (it := self.lookup(parent, child)) is None:
+        if not (parent and child) or (found := self.lookup(parent, child)) is None:
             return None
-        return pose_of(it.transform.translation, it.transform.rotation, seconds(it.header))
+        return pose_of(found.transform.translation, found.transform.rotation, seconds(found.header))
 
     def _axle_pose(self) -> Pose:
         body = pose_of(self.odometry.pose.pose.position, self.odometry.pose.pose.orientation)
@@ -276,9 +276,11 @@ class Topics:
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         pilot, now = self.pilot, time.monotonic
         node.create_subscription(PoseStamped, "goal_pose", pilot.on_goal, 1)
-        node.create_subscription(Odometry, "odom", lambda it: pilot.on_odometry(it, now()), latest)
         node.create_subscription(
-            LaserScan, "scan", lambda it: self.send(pilot.on_scan(it, now())), latest
+            Odometry, "odom", lambda odometry: pilot.on_odometry(odometry, now()), latest
+        )
+        node.create_subscription(
+            LaserScan, "scan", lambda scan: self.send(pilot.on_scan(scan, now())), latest
         )
 
     def tick(self) -> None:
@@ -288,7 +290,7 @@ class Topics:
         self.send(self.pilot.on_tick(now))
         if not self._stamped:
             listeners = self.node.get_subscriptions_info_by_topic(self._publisher.topic_name)
-            if any(it.topic_type.endswith("/TwistStamped") for it in listeners):
+            if any(listener.topic_type.endswith("/TwistStamped") for listener in listeners):
                 self._advertise(stamped=True)
 
     def send(self, command: Command | None) -> None:

@@ -42,7 +42,7 @@ class Relay:
     def look_around(self) -> None:
         """Take the type that cmd_vel's publishers use, and tell newcomers the goal."""
         speakers = self.node.get_publishers_info_by_topic(self.commands.topic_name)
-        types = {it.topic_type for it in speakers} & {TWIST, STAMPED}
+        types = {speaker.topic_type for speaker in speakers} & {TWIST, STAMPED}
         with self.lock:
             if types and self.type not in types and not self.insists:
                 self.node.destroy_subscription(self.commands)
@@ -92,7 +92,7 @@ def filled(message: Any, data: dict) -> Any:
             blank.extend(value)
         elif isinstance(blank, list):  # of messages, with a type such as sequence<package/Name>
             name = message.get_fields_and_field_types()[key][len("sequence<") : -1]
-            blank.extend(filled(type_named(name.replace("/", "/msg/"))(), it) for it in value)
+            blank.extend(filled(type_named(name.replace("/", "/msg/"))(), item) for item in value)
         else:
             setattr(message, key, value)
     return message
@@ -103,7 +103,7 @@ def main() -> None:
     os.dup2(2, 1)  # what DDS prints must not pass for a command
     stamped, *remaps = json.loads(sys.argv[1])
     try:
-        rclpy.init(args=["--ros-args", *(word for it in remaps for word in ("-r", it))])
+        rclpy.init(args=["--ros-args", *(word for remap in remaps for word in ("-r", remap))])
         node = rclpy.create_node("robosim_bridge")
     except RuntimeError as error:
         sys.exit(str(error))

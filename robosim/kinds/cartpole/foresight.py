@@ -1,15 +1,14 @@
 """Features of a cart-pole whose pushes take time to arrive.
 
 Each is what a field will read when the next push does, so a state means the same under any delay.
-Over so few steps the pushes outweigh gravity, which is left out.
+Over so few steps the pushes outweigh gravity, which is left out. Exports hold a copy of this
+module, so it needs only numpy.
 """
 
 import numpy as np
-from msgspec.structs import replace
 
 from robosim.abstraction.declaration import Axis
-from robosim.abstraction.features import Feature, feature_of
-from robosim.abstraction.fields import Fields
+from robosim.abstraction.fields import Feature, Fields, as_it_is
 from robosim.arrays import Floats
 
 RATES = {"position": "velocity", "angle": "angular_velocity"}
@@ -21,7 +20,7 @@ def coming(axis: Axis, fields: Fields) -> Feature:
     field = fields[axis.feature.removeprefix(PREFIX)]
     rate, column = fields[RATES.get(field.name, field.name)], fields.column(field.name)
     if "pending_force" not in fields:
-        return feature_of(replace(axis, feature=field.name), fields)
+        return as_it_is(field, fields)
     pending = fields["pending_force"]
     way = 1 if rate.name == "velocity" else -1  # a push to the right tips the pole to the left
     kick = way * rate.acceleration * rate.dt / pending.high  # for each newton

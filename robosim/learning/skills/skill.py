@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from robosim.abstraction import Abstraction, Declaration, Field, Fields
-from robosim.arrays import Array, Flags, Floats, Ints
+from robosim.arrays import Flags, Floats, Ints
 from robosim.checking import Name, Positive, PositiveCount, Real, Record, Share
 from robosim.compiling import compiled
 from robosim.errors import BadInput, unknown
 from robosim.learning.controller import Controller, Layout, Step, View
 from robosim.learning.parameters import Decay, Ramp
+from robosim.learning.policy import SkillPolicy
 from robosim.learning.table import (
     Table,
     best_value,
@@ -82,12 +83,14 @@ def q_learning(q: Table, steps: SkillSteps, copies: Flags, gamma: float, td_erro
             copy_to_mirror(q, row, action)
 
 
-class Skill(ABC):
+class Skill(SkillPolicy, ABC):
     """A table that learns from a reward of its own, and the options that act by it.
 
-    Methods work on a whole batch. `option` gives each copy's index into `names`.
+    `SkillPolicy` has the methods that say where they start, how they act and when they stop. All
+    work on a whole batch, and `option` gives each copy's index into `names`.
     """
 
+    abstraction: Abstraction
     Settings: ClassVar[type[Settings]] = Settings
     remembers: ClassVar[bool] = False  # stopping depends on more than the last step
     learns_by_watching: ClassVar[bool] = False  # from every step, whichever option took it
@@ -107,12 +110,11 @@ class Skill(ABC):
         mirror, images = owner.mirror_of(self.abstraction), list(spec.action_mirror or ())
         if mirror is not None and (self.usable[images] != self.usable).any():
             raise BadInput("mirror is true, so actions must name each one's mirror image too")
-        self._first_row = owner.learner * self.row_count()
+        self.first_rows = owner.learner * self.row_count()
         values = owner.table(name, self.row_count(), spec.actions, fill=settings.initial_value)
         visits = owner.table(f"{name} visits", self.row_count(), spec.actions)
         self.q = make_table(values, visits, settings.alpha, mirror, images)
-        self.errors = np.zeros(spec.copies)
-        self._same_order = np.tile(np.arange(spec.actions), (spec.copies, 1))
+        self.values, self.errors = self.q.values, np.zeros(spec.copies)
 
     def retune(self, settings: Any) -> None:
         """Take up settings that the live view has changed."""
@@ -135,20 +137,9 @@ class Skill(ABC):
         """Work out whatever the options need from the world, and return their names."""
         return [self.name]
 
-    def can_start(self, view: View) -> Flags:
-        """Return the initiation sets: for each copy, which options it may start."""
-        return np.ones((self.spec.copies, len(self.names)), bool)
-
-    def begin(self, copies: Flags, closest: Floats) -> None:  # noqa: B027
-        """Note that some copies start an option, having been at best this close to the goal."""
-
     @abstractmethod
     def reward(self, step: Step, option: Ints) -> Floats:
         """Return the sub-reward, which is all that the table learns from."""
-
-    @abstractmethod
-    def stops(self, step: Step, option: Ints) -> Flags:
-        """Return the termination condition's verdict after a step."""
 
     def is_over(self, step: Step, option: Ints) -> Flags:
         """Return where the sub-task has no future. Merely stopping need not end it."""
@@ -158,7 +149,7 @@ class Skill(ABC):
         """Return the point that each copy is heading for, if the skill has such a thing."""
         return None
 
-    def plan(self, q: Floats, own: slice) -> None:  # noqa: B027
+    def plan(self, q: Floats, own: slice) -> None:
         """Use a model of the options, if there is one, on their `own` columns of Q(s, o)."""
 
     def images(self) -> tuple[int, ...] | None:
@@ -166,37 +157,27 @@ class Skill(ABC):
         return (0,) if self.abstraction.declaration.mirror and len(self.names) == 1 else None
 
     def context_fields(self) -> list[Field]:
-        """Name what the skill knows that the policy over options may want in its states."""
-        return []
-
-    def context(self, view: View) -> list[Array]:
-        """Return a column for each of those fields."""
+        """Name the columns of `context`, which the policy over options may want in its states."""
         return []
 
     def row_count(self) -> int:
         return self.abstraction.states
 
-    def states(self, view: View, option: Ints) -> Ints:
-        """Return the table's row for each copy, as its option sees things."""
-        return self.abstraction(view.observation)
-
-    def action_order(self, option: Ints) -> Ints:
-        """Return the world's action for each of the table's columns. It is its own inverse."""
-        return self._same_order
-
-    def act(self, view: View, option: Ints, epsilon: float) -> Ints:
-        order, draws = self.action_order(option), self.owner.rng.random(len(option))
-        rows, allowed = self._rows(view, option), self.allowed(view, order)
-        columns = choose(self.q, rows, allowed, epsilon, 0.0, draws)
+    def pick(self, rows: Ints, allowed: Flags, draws: Floats) -> Ints:
+        """Choose ε-greedily."""
+        if self.owner.learning or self.epsilon:
+            columns = choose(self.q, rows, allowed, self.epsilon, 0.0, draws)
+        else:
+            columns = super().pick(rows, allowed, draws)
         self.acted = rows, columns
-        return _pick(order, columns)
+        return columns
 
     def agrees(self, step: Step, option: Ints) -> Flags:
         """Return where the option, too, would have taken the step's action."""
         order = self.action_order(option)
-        values = self.q.values[self._rows(step.before, option)[:, 0]]
+        values = self.q.values[self.rows(step.before, option)[:, 0]]
         values[~self.allowed(step.before, order)] = -np.inf
-        return _pick(values, _pick(order, step.action)) == values.max(axis=1)
+        return _in_each_row(values, _in_each_row(order, step.action)) == values.max(axis=1)
 
     def learn(self, step: Step, option: Ints, copies: Flags) -> None:
         """Take one step of Q-learning on the sub-reward, in some of the copies."""
@@ -208,8 +189,8 @@ class Skill(ABC):
     def transitions(self, step: Step, option: Ints) -> SkillSteps:
         """Return a step as the skill's table sees it, for `update`."""
         order = self.action_order(option)
-        state, after = self._rows(step.before, option), self._rows(step.after, option)
-        action, allowed = _pick(order, step.action), self.allowed(step.after, order)
+        state, after = self.rows(step.before, option), self.rows(step.after, option)
+        action, allowed = _in_each_row(order, step.action), self.allowed(step.after, order)
         reward, over = self.reward(step, option), self.is_over(step, option)
         return SkillSteps(state, action, reward, over, after, allowed)
 
@@ -221,20 +202,11 @@ class Skill(ABC):
             return {}
         return {self.name: Layout(self.abstraction, self.spec.action_names)}
 
-    def _rows(self, view: View, option: Ints) -> Ints:
-        return (self._first_row + self.states(view, option))[:, None]
-
-    def allowed(self, view: View, order: Ints) -> Flags:
-        """Return the skill's own allowed columns, or where the world bars them all, the rest."""
-        allowed = view.allowed[np.arange(len(order))[:, None], order]
-        own = allowed & self.usable
-        return np.where(own.any(axis=1, keepdims=True), own, allowed)
-
 
 def require_plain(abstraction: Abstraction) -> None:
     if abstraction.tilings > 1:
         raise BadInput("options need plain states, not tile coding; set tilings = 1")
 
 
-def _pick(rows: Any, columns: Ints) -> Any:
+def _in_each_row(rows: Any, columns: Ints) -> Any:
     return rows[np.arange(len(columns)), columns]

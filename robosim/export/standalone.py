@@ -1,25 +1,31 @@
-"""Acting: from an observation to an action, with the memory that this needs."""
+"""Runs a policy for one robot, with no world to keep its mask or its pending commands.
 
-import copy
+Every exported Python file holds a copy of this module, so it needs only numpy.
+"""
+
+import base64
+import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
+from robosim.abstraction.coding import States
 from robosim.abstraction.fields import Fields
-from robosim.arrays import Flags, Floats
+from robosim.arrays import Array, Flags, Floats
+from robosim.learning.policy import BatchPolicy, Step, View
 
 
-class Acting:
+class StandalonePolicy:
     """One policy for one robot. Call `reset` before each episode, and `act` once every `dt`."""
 
     dt: float  # seconds; 0 where there is no clock
-    fields: Fields  # the observation's, and then any that the rule itself fills
-    width: int  # of an observation
+    fields: Fields  # of an observation
     needs: tuple[str, ...]  # the fields that it reads
-    rule: Any  # what was learned
+    rule: BatchPolicy  # what was learned
     actions: tuple[str, ...] = ()  # their names; none where the rule gives commands itself
     commands: Any = None  # what each action sends
     mask: Any = None
@@ -32,7 +38,8 @@ class Acting:
     def reset(self) -> None:
         """Forget the last episode."""
         delay = self.fields[self.pending[0]].size if self.pending else 0
-        self.rule = copy.copy(type(self).rule)
+        self.rule = type(self).rule.afresh()
+        self.latest: tuple[View, Array] | None = None  # what the rule last saw, and chose
         self.step, self.random = 0, 0
         self.taken = [-1] * max(1, delay)  # the latest actions, the latest first
         self.sent = np.zeros((delay, len(self.pending)))  # and their commands
@@ -48,21 +55,24 @@ class Acting:
         return action if self.actions else command
 
     def choose(self, row: Floats, allowed: Any = None) -> tuple[int, Any]:
+        """Take the rule through one step, as a test does. Return an action and its command."""
+        if allowed is None and self.mask:
+            allowed = self.mask(row[0], self.taken, self.step)
+        if allowed is None or not self.actions or not np.any(allowed):
+            allowed = np.ones(len(self.actions))
+        allowed = np.asarray(allowed, bool).reshape(1, len(self.actions))
+        zero, no = np.zeros(1, np.int64), np.zeros(1, bool)  # no rule reads a state or a reward
+        view = View(row, zero, allowed, self.fields)
+        if self.latest:
+            self.rule.observe(Step(*self.latest, np.zeros(1), view, no, no, zero))
+        chosen = self.rule.choose(view, lambda count: np.full(count, self.draw()))
+        self.latest = view, chosen
         if not self.actions:
-            return -1, self.rule(row)
-        if allowed is None:
-            everything = np.ones(len(self.actions))
-            allowed = self.mask(row[0], self.taken, self.step) if self.mask else everything
-        allowed = np.asarray(allowed, bool).reshape(len(self.actions))
-        action = self.rule(row, allowed | ~allowed.any(), self.best)
-        return action, None if self.commands is None else self.commands[action]
-
-    def best(self, values: Floats, allowed: Flags) -> int:
-        """Return the allowed choice that is worth most. Ties are broken at random."""
-        equals = np.flatnonzero(allowed & (values == values[allowed].max()))
-        return int(equals[int(self.draw() * len(equals))])
+            return -1, chosen[0]
+        return int(chosen[0]), None if self.commands is None else self.commands[chosen[0]]
 
     def draw(self) -> float:
+        """Return a number between 0 and 1 with which to break a tie, as the C file would."""
         self.random = (1664525 * self.random + 1013904223) % 2**32
         return self.random / 2**32
 
@@ -86,9 +96,9 @@ class Acting:
         else:
             nested = self.parts and isinstance(observation, Mapping | tuple)
             parts = [reduce(getitem, keys, observation) for keys in self.parts] if nested else []
-            numbers = np.hstack([np.ravel(it) for it in parts or [observation]])
-            if len(numbers) not in (self.width, self.width - self.sent.size):
-                raise ValueError(f"an observation has {self.width} numbers, not {len(numbers)}")
+            numbers = np.hstack([np.ravel(part) for part in parts or [observation]])
+            if len(numbers) not in (row.size, row.size - self.sent.size):
+                raise ValueError(f"an observation has {row.size} numbers, not {len(numbers)}")
             row[0, : len(numbers)] = numbers
         row = self.fields.mended(row)
         if not np.isfinite(row).all():
@@ -96,3 +106,27 @@ class Acting:
                 if not np.isfinite(self.fields.read(row, name)).all():
                     raise ValueError(f"the field {name!r} is NaN or infinite")
         return row
+
+
+@dataclass
+class Tried:
+    """Stands in for an environment's own mask: it allows what the run ever did in each state."""
+
+    abstraction: States
+    tried: Flags
+
+    def __call__(self, observation: Floats, taken: list[int], step: int) -> Flags:
+        return self.tried[self.abstraction(observation[None])[0]]
+
+
+@dataclass
+class Unknown:
+    """Stands in for a mask that only the environment knows."""
+
+    def __call__(self, observation: Floats, taken: list[int], step: int) -> Flags:
+        raise ValueError("this policy learned with a mask; give it, as act(observation, allowed)")
+
+
+def unpacked(kind: str, shape: tuple[int, ...], text: str) -> Array:
+    """Return an array that is too large to write in figures."""
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), kind).reshape(shape)

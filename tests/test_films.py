@@ -23,8 +23,8 @@ from robosim.views.film import (
     MOST_STAGES,
     PAUSE,
     Curve,
+    FilmStage,
     Footage,
-    Stage,
     Timing,
     stages_to_show,
     timings,
@@ -121,7 +121,7 @@ def test_the_robot_is_large_and_stays_in_the_frame(client, scene, keys):
     plan, progress = train(client, scene, "random", steps=1, copies=1, **keys)
     episode = replay(client, plan.controller, progress.agent, plan.scene, 0, 40)
     shot = np.linspace(0, len(episode.steps) - 1, 3)
-    footage = Footage([Stage(1, episode, "")], 0, Timing(1, [shot]))
+    footage = Footage([FilmStage(1, episode, "")], 0, Timing(1, [shot]))
 
     for frame in range(len(footage)):
         picture = np.asarray(footage.picture(frame)).astype(float)

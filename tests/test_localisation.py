@@ -8,8 +8,8 @@ import pytest
 from robosim_controllers.navigator.costmap import Costmap
 from robosim_controllers.navigator.likelihood_field import LikelihoodField, Scan, Search, matched
 from robosim_controllers.navigator.particle_filter import (
-    Estimate,
     ParticleFilter,
+    PoseEstimate,
     low_variance_sample,
     moved,
 )
@@ -168,7 +168,7 @@ def test_a_robot_that_was_told_the_wrong_start_recovers():
 
 def test_a_robot_that_finds_no_goal_where_it_expected_one_looks_beside_it():
     cloud = cloud_in(room(), np.array([1.0, 2, 0]), drift=0.15)
-    estimate, goal = Estimate(cloud, np.zeros(3)), np.array([3.0, 2])
+    estimate, goal = PoseEstimate(cloud, np.zeros(3)), np.array([3.0, 2])
 
     estimate.update(np.array([2.0, 0, 0]), Scan(0j, NONE, NONE), goal, 0.25)
 

@@ -119,7 +119,7 @@ LOYALTY = 4.0  # how much likelier another hypothesis must be, for the robot to 
 JUMP = 0.25  # metres or radians; a larger correction is a change of mind
 
 
-class Estimate:
+class PoseEstimate:
     """The one pose that a robot acts on: the mean of one cluster of its cloud.
 
     The mean of the whole cloud might be inside a wall. `pose` and `odometry` are those of the
@@ -187,7 +187,7 @@ class Localiser:
         self._fields, self._details, self._rng = Fields(spec.observation), spec.details, rng
         self._field = LikelihoodField(known)
         self._search = Search(self._field, self._fields["ranges"].radius)
-        self._estimates: dict[int, Estimate] = {}
+        self._estimates: dict[int, PoseEstimate] = {}
         self._odometry = self._poses = np.zeros((spec.copies, 3))  # at the latest step
 
     def begin(self, observation: Floats, copies: Flags) -> None:
@@ -195,7 +195,7 @@ class Localiser:
         for copy in np.flatnonzero(copies).tolist():
             start = odometry[copy] if details["start_known"] else None
             cloud = ParticleFilter(self._field, self._search, start, details["drift"], self._rng)
-            self._estimates[copy] = Estimate(cloud, odometry[copy])
+            self._estimates[copy] = PoseEstimate(cloud, odometry[copy])
 
     def update(self, observation: Floats, copies: Flags) -> tuple[Floats, Flags]:
         """Return observations with the poses corrected, and which copies changed their minds."""

@@ -51,7 +51,7 @@ MUTED: Colour = (154, 166, 186)
 ACCENT: Colour = (96, 165, 250)
 
 
-class Stage(NamedTuple):
+class FilmStage(NamedTuple):
     """The test episode, as played after so many steps of learning."""
 
     steps: int
@@ -73,8 +73,8 @@ def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: i
     stages = []
     for steps in stages_to_show(progress, curve):
         replay = replay_of(client, run, progress.stages[steps], scene, seed)
-        stages.append(Stage(steps, replay, f"After {steps:,} steps"))
-    stages.append(Stage(progress.policy_steps or progress.steps, last, captions(run)[1]))
+        stages.append(FilmStage(steps, replay, f"After {steps:,} steps"))
+    stages.append(FilmStage(progress.policy_steps or progress.steps, last, captions(run)[1]))
 
     panel, looks = SidePanel(run, curve, stages, seed), looks_of(last.spec, last.scenery)
     times = timings([len(stage.replay.steps) for stage in stages], looks)
@@ -277,7 +277,7 @@ SLACK = 0.11  # how far the robot may be from where the camera looks, over the c
 class Footage:
     """Pictures of one stage's episode, from a camera that follows the robot."""
 
-    def __init__(self, stages: list[Stage], number: int, timing: Timing) -> None:
+    def __init__(self, stages: list[FilmStage], number: int, timing: Timing) -> None:
         _, replay, self._caption = stages[number]
         self._replay = replay
         self._timing, self._instants = timing, np.concatenate(timing.shots).tolist()
@@ -504,7 +504,7 @@ BADGE, BADGES = 10, TOP - 17  # a marker's radius, and the height of their row
 class SidePanel:
     """The curve, with a numbered badge for each stage, over a list of the stages."""
 
-    def __init__(self, run: StoredRun, curve: Curve, stages: list[Stage], seed: int) -> None:
+    def __init__(self, run: StoredRun, curve: Curve, stages: list[FilmStage], seed: int) -> None:
         self._curve, self._stages = curve, stages
         self._results = [result_of(stage.replay) for stage in stages]
         self._places = [float(curve.across_at(stage.steps)) for stage in stages]

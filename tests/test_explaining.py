@@ -8,7 +8,7 @@ import pytest
 
 import robosim
 from robosim.learning.explaining import Account
-from robosim.learning.one_at_a_time import OneAtATime, controller_for
+from robosim.learning.learner import OneAtATime, controller_for
 from robosim.runs.starting import learns
 from robosim.training.loop import TEST, TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan, retuned

@@ -20,6 +20,8 @@ from robosim.errors import BadInput
 from robosim.export.agreement import acted, differences, recorded
 from robosim.export.header import Library
 from robosim.export.python import rounded_in_order, source_of
+from robosim.learning.policy import LinearPolicy, greedy
+from robosim.learning.table import choose, make_table
 from robosim.learning.tabular import Tabular
 
 STORED = ROOT / "tests/stored/format-1"
@@ -106,10 +108,7 @@ def check_on_an_uno(name, policy, choices, folder):
     assert built.returncode == 0, built.stderr
     firsts, observations, *_ = zip(*choices, strict=True)
     replay = uno.replay(folder, firsts, observations)
-    agreement = replay.agreement(acted(policy, choices))
-    if name == "a car's weak brakes" and agreement < 1:
-        pytest.xfail("at rest its speed is ±1e-15, on a bin's edge, and 32 bits lose the sign")
-    assert agreement == 1
+    assert replay.agreement(acted(policy, choices)) == 1
 
 
 @pytest.mark.slow
@@ -119,7 +118,7 @@ def test_a_file_chooses_as_its_run_does_on_10000_steps(name, train, client, tmp_
     run = train(*arguments)
     choices = recorded(client, run.stored, 10_000)
 
-    assert len(choices) == 10_000 and len({it.action.tobytes() for it in choices}) > 1
+    assert len(choices) == 10_000 and len({choice.action.tobytes() for choice in choices}) > 1
     policy = in_python(run, tmp_path)
     check_stands_alone((tmp_path / "policy.py").read_text("utf-8"))
     assert differences(policy, choices) == 0
@@ -143,10 +142,11 @@ def test_stored_options_keep_the_bug_rule(address, client, tmp_path):
 def test_a_rollouts_rows_will_do_and_pending_commands_are_remembered(train, tmp_path):
     run = train("cartpole", "lqr", QUICK | {"delay": 2, "time_limit": 1})
     policy, rollout = in_python(run, tmp_path)(), run.rollout()
-    sensed = {name: it for name, it in rollout.items() if not name.startswith("pending")}
+    sensed = {name: values for name, values in rollout.items() if not name.startswith("pending")}
 
     for step, command in enumerate(rollout["action"]):
-        assert policy.act({name: it[step] for name, it in sensed.items()}) == pytest.approx(command)
+        now = {name: values[step] for name, values in sensed.items()}
+        assert policy.act(now) == pytest.approx(command)
     with pytest.raises(ValueError, match="needs the field 'velocity'"):
         policy.act({"position": 0.0})
 
@@ -307,6 +307,34 @@ def test_a_users_rule_is_exported_unless_it_chooses_in_its_own_way(train, tmp_pa
     Learner.act = lambda self, view: np.zeros(len(view.state), int)
     with pytest.raises(BadInput, match="code of its own"):
         run.export()
+
+
+@pytest.mark.slow
+def test_a_users_controller_is_exported_by_the_policy_that_it_gives(train, tmp_path):
+    class Leaning(robosim.Controller):
+        def as_policy(self):
+            return LinearPolicy(np.array([[0.0, 0.0, -50.0, -5.0]]), np.array([10.0]))
+
+        def act(self, view):
+            return self.as_policy().choose(view, self.rng.random)
+
+    run = train("cartpole", Leaning, QUICK)
+
+    for make in (in_python, in_c):
+        assert make(run, tmp_path)().act([0.5, 0.5, 0.1, -0.2]) == pytest.approx([4.0])
+
+
+@pytest.mark.parametrize("tilings", [1, 3])
+def test_a_policy_chooses_as_a_learner_that_does_not_explore(tilings):
+    rng = np.random.default_rng(0)
+    values = rng.integers(3, size=(1, 20, 5)) / 10  # with many ties
+    rows, draws = rng.integers(20, size=(1000, tilings)), rng.random(1000)
+    allowed = rng.random((1000, 5)) < 0.6
+    learners = choose(
+        make_table(values, np.zeros_like(values), 0.1), rows, allowed, 0.0, 0.0, draws
+    )
+
+    assert np.array_equal(greedy(values[0], rows, allowed, draws), learners)
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ OPENING = '''"""A policy that robosim learned. It needs Python 3.10 and numpy, a
     policy.reset()  # before each episode
     action = policy.act(observation)  # once for each step{drive}
 
-First comes the code, and then what was learned. `Policy` is at the end.
+First come the modules that robosim runs it by, and then what was learned. `Policy` is at the end.
 """'''
 DRIVE = """
 

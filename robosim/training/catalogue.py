@@ -9,8 +9,7 @@ from typing import Any
 from robosim import plugins
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Controller
-from robosim.learning.learner import Learner
-from robosim.learning.one_at_a_time import controller_for
+from robosim.learning.learner import Learner, controller_for
 from robosim.training.bundle import Bundle, in_users_code, run_bundle
 from robosim.training.watchdog import Halted, watched
 

@@ -11,7 +11,7 @@ from test_dynamics import both_engines, drive, floor
 from robosim.abstraction import Abstraction, Axis, Declaration, Fields
 from robosim.geometry import shapes
 from robosim.geometry.obstacles import Footprint, gap
-from robosim.kinds.rover.bullet import turned
+from robosim.geometry.solids import rotation
 from robosim.world.bullet import Engine
 from robosim.world.loader import load_scene
 from robosim.world.world import build_world
@@ -27,7 +27,7 @@ def body_of(engine, shape):
         if radius
         else engine.createCollisionShape(engine.GEOM_BOX, halfExtents=(half_x, half_y, 1))
     )
-    return engine.createMultiBody(0, solid, -1, (x, y, 0), turned(yaw))
+    return engine.createMultiBody(0, solid, -1, (x, y, 0), rotation(yaw))
 
 
 def reading(world, name, command=(0, 0)):
@@ -74,7 +74,7 @@ def test_a_footprints_gap_agrees_with_bullets(engine, x, y, heading, yaw, round_
     engine.resetSimulation()
     corners = [(*it, z) for it in OBLONG for z in (-1, 1)]
     hull = engine.createCollisionShape(engine.GEOM_MESH, vertices=corners)
-    robot = engine.createMultiBody(0, hull, -1, (x, y, 0), turned(heading))
+    robot = engine.createMultiBody(0, hull, -1, (x, y, 0), rotation(heading))
     expected = min(it[8] for it in engine.getClosestPoints(robot, body_of(engine, shape), 9))
 
     found = gap(Footprint(np.array(OBLONG), 0.21), x, y, heading, shape)

@@ -39,6 +39,8 @@ class BanditScene(Scene, frozen=True, kw_only=True):
 
 
 class BanditWorld(World):
+    """Arms whose means are drawn for each episode, unless the scene fixes them."""
+
     def __init__(self, scene: BanditScene, test: BanditScene, copies: int) -> None:
         self.scene, self.arms = scene, len(scene.means) or scene.arms
         traits = Traits(
@@ -77,6 +79,8 @@ class BanditWorld(World):
 
 
 class BanditLooks(PlainLooks):
+    """The arms' true means, above the learner's estimates."""
+
     key = "Columns rise or hang from a line at 0. The green mean is the arm pulled last."
     values_title = "The learner's estimates"
 

@@ -107,6 +107,8 @@ def _pay(scene: ChainScene, left: Array, right: Array) -> Floats:
 
 
 class ChainLooks(PlainLooks):
+    """Plain looks, with the present state marked."""
+
     key = "Columns rise or hang from a line at 0. Of the states, the present one is green."
 
     def charts(self, now: Snapshot) -> list[Chart]:

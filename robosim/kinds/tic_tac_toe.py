@@ -206,8 +206,6 @@ def deployment(scene: TicTacToeScene, spec: Spec) -> Deployment:
     return Deployment(mask=Vacancies())
 
 
-# The board is drawn upright, with the controller's value for each square that it may take.
-
 MIDDLE = 2.0  # the centre square's height. Each square's side is 1.
 CENTRES = [(column - 1.0, 0.0, MIDDLE + 1 - row) for row in range(3) for column in range(3)]
 CROSS = 0.28 * np.array([[(-1, 0, -1), (1, 0, 1)], [(-1, 0, 1), (1, 0, -1)]])
@@ -216,6 +214,8 @@ CHOSEN = (150, 220, 205)
 
 
 class TicTacToeLooks(Looks):
+    """An upright board, with the controller's value for each square that it may take."""
+
     viewpoint, close_up = Viewpoint((0.0, -8.5, 2.6), (0.0, 0.0, MIDDLE + 0.2)), 8.0
     key = (
         "X moves first. While paused, each empty square shows its value to the player who is "

@@ -282,7 +282,6 @@ class PlainLooks(Looks):
     def draw(self, now: Snapshot) -> Drawing:
         text = "\n".join(one_line(line, 60) for line in "\n".join(self.words(now)).split("\n")[:20])
         charts = self.charts(now)
-        self.key = type(self).key if charts else ""
         if not charts:  # words alone stand in the middle, as large as fits
             below = text.count("\n")
             place, scale = (0.0, 0.0, MIDDLE - 0.24 * below), min(1.7, 13 / (below + 1))

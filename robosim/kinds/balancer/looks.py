@@ -63,7 +63,6 @@ class BalancerLooks(ObstacleLooks):
         return super().glide(before, after, share) | {"wanted": after["wanted"]}
 
     def draw(self, now: Snapshot) -> Drawing:
-        self.key = " ".join(self.legend(now))
         look = now.look
         lean = rotation(pitch=look["pitch"], roll=look["roll"])
         parts: Drawing = {

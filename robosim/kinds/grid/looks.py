@@ -39,6 +39,8 @@ MOVES_KEY = (
 
 
 class GridLooks(FloorLooks):
+    """A board with raised walls, which a person may edit by clicking."""
+
     tilt, longest_stride, tools = 0.38, 1.1, tuple(TOOLS)
     plan_axes, rows_run_down = ("column (x)", "row (y)"), True
 
@@ -70,7 +72,6 @@ class GridLooks(FloorLooks):
         return {"cell": before["cell"] + share * np.subtract(after["cell"], before["cell"])}
 
     def draw(self, now: Snapshot) -> Drawing:
-        self.key = " ".join(self.legend(now))
         cell = np.array(now.look["cell"])
         moves = (cell - look["cell"] for look, _ in reversed(now.past))
         move = next(filter(np.any, moves), MOVES[1]) if now.action is None else MOVES[now.action]
@@ -174,6 +175,8 @@ EDITABLE = (
 
 
 class GridEditor(Editor):
+    """Turns the page's fields into a layout."""
+
     @staticmethod
     def measured(scene: Data) -> Data:
         if not scene["layout"].strip():

@@ -37,6 +37,8 @@ SUCCESSES = {"reward": ("goal",), "goal": ("goal",), "fall": ("time-out",), "non
 
 
 class GymnasiumWorld(World):
+    """Steps one environment for each copy, and checks what each returns."""
+
     def __init__(self, scene: GymnasiumScene, test: GymnasiumScene, copies: int) -> None:
         self.scene, registered = scene, _registered(scene.environment)
         self.environments = [_made(scene) for _ in range(copies)]

@@ -28,6 +28,8 @@ EDITABLE = (
 
 
 class HexapodLooks(FloorLooks):
+    """A walker on a ruled floor, which the camera follows."""
+
     wide, speed, fastest = True, 1.0, 1
     hint = "Break a leg, and it learns another gait."
     buttons = (*BREAK, "Mend every leg")
@@ -58,7 +60,6 @@ class HexapodLooks(FloorLooks):
         return after | {key: after[key][:count] for key in THROUGH_A_STEP}
 
     def draw(self, now: Snapshot) -> Drawing:
-        self.key = " ".join(self.legend(now))
         look, (x, y) = now.look, self.place(now.look)
         drawing = self.robot(now._replace(ending=None), 0.0, {})
         drawing["walker"] = _walker(look)

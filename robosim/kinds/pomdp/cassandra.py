@@ -22,6 +22,8 @@ from robosim.text import read_text
 
 
 class ModelSize(NamedTuple):
+    """What decides how much memory a model takes."""
+
     states: int
     observations: int
     entries: int

@@ -17,6 +17,8 @@ NOTHING_YET = "nothing yet"  # what is observed before the first action; it has 
 
 
 class PomdpWorld(World):
+    """Draws each move and each observation from the file's chances."""
+
     def __init__(self, scene: PomdpScene, test: PomdpScene, copies: int) -> None:
         with about("model"):
             pomdp, self.names, self.in_costs = parse(scene.model)

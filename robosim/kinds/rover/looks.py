@@ -62,6 +62,8 @@ POSE = {"x": "m", "y": "m", "heading": "rad"}
 
 
 class Wheel(NamedTuple):
+    """One wheel of a body, as it is drawn."""
+
     solids: list[Solid]  # about its centre
     centre: Vector
     steers: bool
@@ -166,7 +168,6 @@ class RoverLooks(ObstacleLooks):
         return self.close_up / (FILM_DISTANCE * max((length * width) ** 0.5, height / 2))
 
     def draw(self, now: Snapshot) -> Drawing:
-        self.key = " ".join(self.legend(now))
         look = now.look
         parts = self.body.draw(look) | self._senses(look) | self._sectors(now)
         floor: Drawing = {"paint": self._painted(now.telemetry) or self.ruling}

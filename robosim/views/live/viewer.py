@@ -154,7 +154,7 @@ class Viewer:
             if slow:
                 self._slow_due = now + SLOW_TICK * (1 if self.pace.following else 2)
                 self.choose_pace(self._chosen_pace)
-                self._draw_panel()
+                self._draw_panel(snapshot)
                 if snapshot and looks:
                     self._draw_timeline(looks, snapshot)
         if snapshot and looks and self._window:
@@ -183,7 +183,7 @@ class Viewer:
             if insight["error"] is not None:
                 run.add_error(insight["error"])
 
-    def _draw_panel(self) -> None:
+    def _draw_panel(self, now: Snapshot | None) -> None:
         player, looks, run = self.player, self.viewport.looks, self.convergence.now
         if player.telemetry and (insight := player.telemetry.insight) and self.learning:
             self.parameters.show(insight["parameters"], insight["epsilon"])
@@ -191,7 +191,7 @@ class Viewer:
             self.parameters.show_idle()
         run.scored = not player.shown or bool(player.shown.spec.successes)
         self.card.draw(run, player, self.learning, bool(self.hands.teleop))
-        self._key.show(hint(looks.key if looks else ""))
+        self._key.show(hint(" ".join(looks.legend(now)) if looks and now else ""))
         self.convergence.draw()
 
     def _draw_timeline(self, looks: Looks, now: Snapshot) -> None:

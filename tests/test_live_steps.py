@@ -101,7 +101,6 @@ def test_a_paused_picture_names_the_option_whose_values_are_on_show(address, cli
 def test_the_key_names_only_what_is_drawn(client, scene, said, unsaid):
     world = client.open(load_scene(scene, {} if scene == "cliff" else {"engine": "equations"}))
     now, looks = Snapshot(world.reset(look=True)["look"]), looks_of(world.spec, world.scenery())
-    looks.draw(now)
     key = " ".join(looks.legend(now))
     assert said in key and not re.search(unsaid, key)
 

@@ -1,6 +1,7 @@
 """How a cart-pole is shown: drawn as it moves, and plotted and measured over an episode."""
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -19,8 +20,6 @@ SHOVE = 0.6  # rad/s
 STAY = 0.5  # seconds within the band, without which a pole is only passing through it
 PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
 LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
-ARROWS_KEY = "The blue arrow is the motor's force, and a red one is a push from outside."
-BINS_KEY = " Green marks the state's bins for the cart's position and the pole's angle."
 EDITABLE = (
     Editable("pole_length", "Pole length, m", 0.1, 20),
     Editable("pole_mass", "Pole mass, kg", 0.01, 1000),
@@ -87,10 +86,7 @@ class CartPoleLooks(Looks):
             "label": Label(now.ending[0], (0, 0, 1.3 * length)) if now.ending else None,
         }
         drawing: Drawing = {"cart": Group(cart, (*self.place(now.look), self._level))}
-        self.key = ARROWS_KEY
         if tilt < np.pi:
-            when = ", once it is up" if swings else ""
-            self.key += f" The pole must stay between the red lines{when}."
             limits = _fan(1.2 * length, -tilt, tilt)[:, [0, -1]].swapaxes(0, 1)
             cart["limits"] = Lines(limits, LIMIT, 0.012)
         if share := now.look["force"] / self.scenery["force"]:
@@ -111,9 +107,15 @@ class CartPoleLooks(Looks):
                 edges = _across([-self._limit, *bins.edges, self._limit])
                 drawing["position bin"] = Patch(_across(ends.tolist()), LIT, 0.55)
                 drawing["edges"] = Lines(edges, palette.WALL, 0.012)
-        if "angle bin" in cart:
-            self.key += BINS_KEY
         return drawing
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        yield "The blue arrow is the motor's force, and a red one is a push from outside."
+        if self.scenery["angle_limit"] < np.pi:
+            when = ", once it is up" if self.scenery["swings"] else ""
+            yield f"The pole must stay between the red lines{when}."
+        if any(bins.axis.feature.removeprefix("coming_") == "angle" for bins, _ in now.bins):
+            yield "Green marks the state's bins for the cart's position and the pole's angle."
 
     def _recent_push(self, now: Snapshot) -> float:
         recent = now.past[-math.ceil(PUSH_SHOWN / self.spec.dt) :]

@@ -38,7 +38,6 @@ class Navigator(QLearning):
         # In a test, an action that was tried less often than this gives way to the one most like
         # the baseline's.
         trusted_visits: Count = 10
-        formerly = {"localisation": "odometry", "forgets": False, "trusted_visits": 0}
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:

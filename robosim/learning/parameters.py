@@ -55,8 +55,6 @@ def value_at(setting: float | Ramp, steps: int) -> float:
 class Parameters(Record, frozen=True, kw_only=True):
     """What any controller may read. A controller with more settings subclasses this."""
 
-    # For a stored run that is older than one of these keys: the value that plays as it did then.
-    formerly: ClassVar[dict[str, Any]] = {}
     fixed: ClassVar[tuple[str, ...]] = ()  # keys that shape the tables, so a resumed run keeps them
 
     alpha: Share | Decay = 0.1  # the step size α: a number, or a decay

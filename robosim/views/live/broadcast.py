@@ -3,8 +3,6 @@
 import time
 from collections import deque
 from contextlib import suppress
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import msgspec
@@ -20,7 +18,7 @@ from robosim.training.loop import EnvBatch
 from robosim.training.plan import retuned
 from robosim.training.progress import Progress
 from robosim.views.narration import narrator_for
-from robosim.world.overlay import nested
+from robosim.world.overlay import nested, value_at
 
 INTERVAL = 0.3  # seconds between tables
 ERROR_STEPS = 32  # of each interval, over which the TD error is averaged
@@ -159,7 +157,7 @@ def tunable(kind: type[Controller], parameters: Parameters, phase: str) -> Data:
     settings, found = msgspec.to_builtins(parameters), {}
     for key in kind.tunable(parameters, phase):
         with suppress(KeyError):
-            found[key] = reduce(getitem, key.split("."), settings)
+            found[key] = value_at(settings, key)
     return found
 
 

@@ -136,7 +136,7 @@ def test_a_pause_is_no_time_learning(address, viewer, monkeypatch):  # noqa: F81
     with ThreadPoolExecutor() as pool:
         viewer.pace.paused = True
         progress, done = learn_watched(address, viewer, pool, "maze", None, {"steps": 300})
-        tick_until(viewer, lambda: clients[0]._held)
+        tick_until(viewer, lambda: any(asked.held for asked in [*clients[0]._pending.values()]))
         clock.gone = 3600.0
         viewer.leave()
         done.result()

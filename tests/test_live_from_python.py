@@ -144,3 +144,25 @@ print(*(child.pid for child in psutil.Process().children(recursive=True)))
 
 def _alive(pid):
     return psutil.pid_exists(pid) and alive(psutil.Process(pid))
+
+
+@pytest.mark.slow
+def test_a_notebook_gets_a_link_and_the_page_stays_between_cells(address):
+    import nbclient
+    from nbformat.v4 import new_code_cell, new_notebook
+
+    sources = [
+        f"import robosim; (live := robosim.watch('cliff', connect={address!r}, **{QUIET}))",
+        "from urllib.request import build_opener, ProxyHandler\n"
+        "build_opener(ProxyHandler({})).open(live.url).status",
+        "live.stop(); live",
+    ]
+    notebook = new_notebook(cells=[*map(new_code_cell, sources)])
+    nbclient.NotebookClient(notebook, timeout=600).execute()
+
+    link, status, closed = (
+        next(output["data"] for output in cell.outputs if "data" in output)
+        for cell in notebook.cells
+    )
+    assert '<a href="http://127.0.0.1:' in link["text/html"]
+    assert (status["text/plain"], closed["text/plain"]) == ("200", "<Watch closed>")

@@ -91,6 +91,14 @@ def test_a_terrible_start_is_cut_off_and_an_ordinary_one_is_not():
     assert not {"▼", "▲"} & set(chart("return", [flat], main=False, lowest=True))
 
 
+def test_no_line_joins_tests_that_are_far_apart():
+    tests = [(episode, -13, 13, 1.0) for episode in (0, 400, 450, 500)]
+    (run := Try("", practice=True, tests=tests)).add(np.tile([-50.0, 20, np.nan], (500, 1)))
+    lines = re.findall(r'points="([^"]*)"[^>]*opacity="1"', chart("return", [run], True, True))
+
+    assert [len(line.split()) for line in lines] == [1, 3]
+
+
 def test_the_main_chart_and_the_latest_figures_show_what_has_been_learned():
     maze, cliff, lengths = Try(""), Try(""), np.repeat([1000.0, 20.0], 30)
     maze.add(np.column_stack([np.ones(60), lengths, np.ones(60)]))

@@ -46,7 +46,7 @@ def test_sarsa_and_q_learning_are_told_apart_on_the_cliff(browse, tmp_path, addr
         assert first.startswith("1: q-learning\n") and second.startswith("2: sarsa\n")
         assert "A test: 13 steps" in first and "runs/cliff-q-learning-1" in first
         assert "mean return of -13 " in first and "500 episodes" in second
-        returns = page.locator("svg.rs-clipped").first.locator("[stroke-opacity='0.4']").all()
+        returns = page.locator("svg.rs-clipped").first.locator("[stroke-opacity='0.65']").all()
         late = [it.get_attribute("points").split()[100:] for it in returns]
         q, sarsa = (median(float(it.split(",")[1]) for it in points) for points in late)
         assert q - sarsa > 10  # pixels, downwards

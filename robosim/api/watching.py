@@ -210,8 +210,9 @@ class Watch:
     def __repr__(self) -> str:
         return f"<Watch {'closed' if self._ended.is_set() else self.url}>"
 
-    def _repr_html_(self) -> str:
-        return f'<a href="{self.url}" target="_blank">The live view</a>'
+    def _repr_html_(self) -> str | None:
+        link = f'<a href="{self.url}" target="_blank">The live view</a>'
+        return None if self._ended.is_set() else link
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not (condition() or self._ended.wait(0.05)):

@@ -16,6 +16,7 @@ from robosim.views.live.tries import MEASURES, Try, differences
 WIDTH, LEFT, TOP = 376, 36, 6  # pixels
 MAIN_HEIGHT, HEIGHT = 120, 52
 ROUNDING = 1e-5  # a share of a range, below which a difference is only rounding error
+WIDEST_GAP = 0.2  # of a chart. A line between tests further apart would show what nobody measured
 _TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
 _EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
 MOST_TRIES = 50
@@ -82,8 +83,9 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
         points, dots = origin + curve * scale, origin + tested * scale
         width = 2 if run is tries[0] else 1.3
         if run.practice and measure != "error":
-            lines += [_line(run, points, 1.2, opacity=0.4), _line(run, dots, width)]
-            points = dots if len(dots) else points
+            lines.append(_line(run, points, 1.2, opacity=0.65))
+            gaps = np.flatnonzero(np.diff(tested[:, 0]) > WIDEST_GAP * last) + 1
+            lines += [_line(run, stretch, width) for stretch in np.split(dots, gaps)]
         else:
             lines.append(_line(run, points, width))
         for x, y in dots.round(1).tolist():

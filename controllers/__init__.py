@@ -1,1 +1,4 @@
-"""The bundled controllers, one file for each algorithm."""
+"""The bundled controllers, with a file or a folder for each algorithm.
+
+Start at q_learning.py. Sarsa(λ) is in td_lambda.py.
+"""

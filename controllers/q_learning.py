@@ -4,7 +4,7 @@
 Q(s, a) ← Q(s, a) + α δ
 
 Many copies of the world take each step at once, and the table learns from each in turn. `Tabular`
-chooses their actions, ε-greedily.
+chooses their actions, ε-greedily. The other tabular rules have this same shape.
 """
 
 from robosim.arrays import Floats
@@ -39,8 +39,8 @@ def update(q: Table, batch: Batch, gamma: float, td_errors: Floats) -> None:
         target = step.reward + gamma * future
         td_error = td_errors[copy] = target - value(q, step.state, step.action)
 
-        count_visit(q, step.state, step.action)
+        count_visit(q, step.state, step.action)  # α may fall with the number of visits
         for row in step.state:  # a state is one row, or under tile coding one in each tiling
             alpha = step_size(q, row, step.action)
             q.values[row, step.action] += alpha * td_error
-            copy_to_mirror(q, row, step.action)
+            copy_to_mirror(q, row, step.action)  # if left and right are alike, it learns both

@@ -4,7 +4,8 @@
 z(s, a) ← 1, or z(s, a) + 1 with accumulating traces
 Q ← Q + α δ z;  z ← γ λ z,  for every state and action that has a trace
 
-Each copy of the world has traces of its own, and all of them update one table.
+Each copy of the world has traces of its own, and all of them update one table. `OnPolicy` chooses
+a' ε-greedily before the update, and then takes it.
 """
 
 from robosim.arrays import Floats, Ints
@@ -53,7 +54,7 @@ def update(
 
         count_visit(q, step.state, step.action)
         set_trace(traces, copy, step.state, step.action, 1.0, accumulating)
-        for slot in range(traces.counts[copy]):
+        for slot in range(traces.counts[copy]):  # only the pairs that have a trace are listed
             row, action = traces.rows[copy, slot], traces.actions[copy, slot]
             alpha = step_size(q, row, action)
             q.values[row, action] += alpha * td_error * z[slot]

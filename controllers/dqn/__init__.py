@@ -5,8 +5,8 @@ replayed transitions, by going down the gradient of Huber's loss of the error
 
     r₁ + γ r₂ + … + γⁿ Q⁻(s', argmax Q(s', ·)) − Q(s, a)
 
-where Q⁻ is an older copy of Q, which holds the target still. A run begins with random actions, from
-which the scales of the inputs and of the reward are taken, so that their units do not matter.
+where s' is n steps after s, and Q⁻, the target network, is an older copy of Q. A run begins with
+random actions, which set the scales of the inputs and the reward, so that units do not matter.
 
 Every observed number is an input, but with a lidar the robot's place is left out. In a world that
 takes commands, a mask such as `spin_mask` is only advice for tables, and is not followed.
@@ -49,7 +49,7 @@ def errors_and_gradient(
     # Double Q: the network picks the next action, and its older copy says what that is worth.
     next_action = best_of(forward(network, batch.next_state)[-1], batch.next_allowed)
     future = forward(target_network, batch.next_state)[-1][rows, next_action]
-    target = batch.reward + batch.discount * future
+    target = batch.reward + batch.discount * future  # the discount is γⁿ, or 0 if the task ended
 
     activations = forward(network, batch.state)
     q = activations[-1]
@@ -132,6 +132,7 @@ class Dqn(NetworkPolicy, Controller):
         return self.act(view)
 
     def learn(self, step: Step) -> None:
+        """Keep the last n steps as one transition, and update once in `update_every` of those."""
         after, discount = self.frames_with(step.after), np.where(step.terminated, 0.0, self.gamma)
         allowed = self.allowed(step.after)
         latest = Experience(self.frames, step.action, step.reward, discount, after, allowed)

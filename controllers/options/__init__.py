@@ -48,7 +48,8 @@ from .option_set import (
 from .policy import PolicyOverOptions
 
 # policy.py runs the options, and option_set.py passes each step to their skills. The other files
-# here are the skills that a scene can declare.
+# here are the skills that a scene can declare, each with its `reward`. The Q-learning that they
+# share is in `robosim.learning.skills.skill`.
 
 POLICY = "policy_over_options"  # as users name it
 TABLE = "chooser"  # and as runs store it
@@ -63,7 +64,7 @@ class Backup(NamedTuple):
     discount: Floats  # γᵏ, or 0 if the task has ended
     next_state: Ints
     next_available: Flags  # the options that may start there
-    stopped: Flags
+    stopped: Flags  # the option stops there
 
 
 @compiled
@@ -185,13 +186,14 @@ class Options(PolicyOverOptions, Controller):
 
     def learn(self, step: Step) -> None:
         self._retune()
-        self.follow(step)
+        self.follow(step)  # finds s', and the copies whose options stop there
         self.earned += self.discount * self.reward(step)
         self.discount *= np.where(step.terminated, 0.0, self.gamma)
 
         finished = self.choosing
         if self.parameters.intra_option:
             self.learn_intra_option(step)
+            # A Markov option that took just this step has now had its update.
             finished = finished & ((self.age > 1) | ~self.options.markov[self.running])
         if not self.pretraining:
             end = self.next_state, self.next_available, self.stopped
@@ -200,7 +202,7 @@ class Options(PolicyOverOptions, Controller):
             )
             if self.parameters.planning:
                 self.options.plan(self.agent.tables[TABLE])
-        # Last, since whether an option agreed with a step must not depend on how the step went.
+        # The skills learn last: whether one agreed with a step must not depend on how it went.
         self.options.learn(step, self.running)
 
     def learn_intra_option(self, step: Step) -> None:

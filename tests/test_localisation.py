@@ -6,7 +6,12 @@ import math
 import numpy as np
 import pytest
 from robosim_controllers.navigator.costmap import Costmap
-from robosim_controllers.navigator.likelihood_field import LikelihoodField, Scan, Search, matched
+from robosim_controllers.navigator.likelihood_field import (
+    LikelihoodField,
+    ScanPoints,
+    Search,
+    matched,
+)
 from robosim_controllers.navigator.particle_filter import (
     ParticleFilter,
     PoseEstimate,
@@ -58,7 +63,7 @@ def drive(cloud, known, start, steps, sensor=None):
     for _ in range(steps):
         before, pose = pose, pose + 0.1 * np.array([math.cos(pose[2]), math.sin(pose[2]), 0])
         cloud.predict(before, pose)
-        cloud.correct(Scan.of(ranges_from(pose, known["walls"], sensor), sensor))
+        cloud.correct(ScanPoints.of(ranges_from(pose, known["walls"], sensor), sensor))
     return pose
 
 
@@ -112,7 +117,7 @@ def test_resampling_gives_each_particle_its_share():
     ],
 )
 def test_a_beams_likelihood_on_paper(hits, misses, likelihood):
-    scan = Scan(0j, np.array(hits, complex), np.array(misses, complex))
+    scan = ScanPoints(0j, np.array(hits, complex), np.array(misses, complex))
 
     found = LikelihoodField(room(PILLAR)).likelihood(np.array([[3.0, 1.01, 0.0]]), scan)
 
@@ -129,7 +134,7 @@ def test_the_cloud_agrees_with_bayes_rule_by_quadrature():
     mean = np.average(x, weights=posterior)
 
     cloud.predict(np.zeros(3), np.array([1.0, 0, 0]))
-    cloud.correct(Scan(0j, np.full(20, 0.85 + 0j), NONE))
+    cloud.correct(ScanPoints(0j, np.full(20, 0.85 + 0j), NONE))
 
     guesses = cloud.particles[:, 0]
     assert cloud.weights @ guesses == pytest.approx(mean, abs=0.01)
@@ -139,7 +144,7 @@ def test_the_cloud_agrees_with_bayes_rule_by_quadrature():
 
 def test_scan_matching_finds_the_pose_that_a_scan_was_taken_from():
     known, pose = room(PILLAR), np.array([2.0, 1.5, 0.7])
-    hits = Scan.of(ranges_from(pose, known["walls"], lidar()), lidar()).hits
+    hits = ScanPoints.of(ranges_from(pose, known["walls"], lidar()), lidar()).hits
 
     found = matched(pose + np.array([[0.3, -0.2, 0.1]]), hits, LikelihoodField(known))
 
@@ -170,7 +175,7 @@ def test_a_robot_that_finds_no_goal_where_it_expected_one_looks_beside_it():
     cloud = cloud_in(room(), np.array([1.0, 2, 0]), drift=0.15)
     estimate, goal = PoseEstimate(cloud, np.zeros(3)), np.array([3.0, 2])
 
-    estimate.update(np.array([2.0, 0, 0]), Scan(0j, NONE, NONE), goal, 0.25)
+    estimate.update(np.array([2.0, 0, 0]), ScanPoints(0j, NONE, NONE), goal, 0.25)
 
     assert weight_near(cloud, *goal) < 0.001
     assert 0.2 < math.dist(estimate.pose[:2], goal) < 0.8

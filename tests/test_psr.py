@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 from driving import played, train
-from robosim_controllers.psr import Fit
-from robosim_controllers.psr.record import Record
+from robosim_controllers.psr import FittedPsr
+from robosim_controllers.psr.record import StepRecord
 from robosim_controllers.psr.refinement import Counts
 
 from robosim.client.connection import RemoteWorld
@@ -48,7 +48,7 @@ def test_forward_backward_agrees_with_adding_up_every_path():
         np.add.at(expected, steps, psr.start[path[0]] * psr.operators[steps].prod())
     chance = expected.sum() / 4
 
-    twice = Record(np.tile(action, 2), np.tile(signal, 2), np.arange(8) % 4 == 0, 2, signals)
+    twice = StepRecord(np.tile(action, 2), np.tile(signal, 2), np.arange(8) % 4 == 0, 2, signals)
     posterior = counts.posterior(twice)
 
     assert posterior.likelihood == pytest.approx(2 * np.log(chance))
@@ -73,7 +73,7 @@ def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back
         progress.agent.parameters = retuned(plan.parameters, {"method": method})
         results = evaluate(client, plan.controller, progress.agent, plan.scene, 200)
         assert results.score.mean() > 70  # listening for ever: −100
-        found = Fit.from_tables(progress.policy)
+        found = FittedPsr.from_tables(progress.policy)
         errors.append(prediction_error(found.psr, found.signals, truth))
 
     assert found.psr.rank == 2 and 0.015 > errors[0] > errors[1] > errors[2]
@@ -84,7 +84,7 @@ def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back
 @pytest.mark.parametrize("method", ["normalised", "refined"])
 def test_it_learns_where_episodes_end(client, method):
     run = train(client, "grid", "psr", steps=20_000, copies=30, method=method, **CORRIDOR)
-    found = Fit.from_tables(run[1].policy)
+    found = FittedPsr.from_tables(run[1].policy)
 
     assert prediction_error(found.psr, found.signals, build_world(run[0].scene).pomdp) < 0.05
     assert played(client, *run, 100).length.mean() < 3.6  # the best is 2.5 / 0.8

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from robosim_controllers.psr import Fit
+from robosim_controllers.psr import FittedPsr
 from trials import designed, public_data, show, show_baselines, trained
 
 from robosim.learning.controller import Agent
@@ -40,7 +40,7 @@ def psr(client):
             for method in METHODS:
                 agent = replace(agent, parameters=retuned(plan.parameters, {"method": method}))
                 share = earned(client, plan, agent, seed) / best
-                found = Fit.from_tables(agent.tables)
+                found = FittedPsr.from_tables(agent.tables)
                 error = prediction_error(found.psr, found.signals, truth, seed)
                 print(f"    {method}: {share:.1%} of that, with a prediction error of {error:.4f}")
             share = earned(client, memoryless.stored.plan, memoryless.stored.agent(), seed) / best

@@ -26,7 +26,7 @@ THROUGH_A_WALL = 0.3  # a factor for a beam that a wall should have stopped; it 
 INDEPENDENCE = 0.3
 
 
-class Scan(NamedTuple):
+class ScanPoints(NamedTuple):
     """Points in the robot's frame, as ahead + i × left."""
 
     mount: complex
@@ -34,12 +34,12 @@ class Scan(NamedTuple):
     misses: Array  # the ends of the beams that met nothing
 
     @classmethod
-    def of(cls, ranges: Floats, lidar: Field) -> "Scan":
+    def of(cls, ranges: Floats, lidar: Field) -> "ScanPoints":
         """A lost reading says nothing, and is left out."""
         ends, missed = hits_of(ranges, lidar), ranges >= lidar.high
         return cls(complex(*lidar.mount), ends[(ranges > 0) & ~missed], ends[missed])
 
-    def thinned(self, rng: np.random.Generator) -> "Scan":
+    def thinned(self, rng: np.random.Generator) -> "ScanPoints":
         """Return a few of the beams, evenly spaced from a random first one."""
 
         def some(ends: Array, most: int) -> Array:
@@ -47,7 +47,7 @@ class Scan(NamedTuple):
                 return ends
             return ends[((np.arange(most) + rng.random()) * len(ends) / most).astype(int)]
 
-        return Scan(self.mount, some(self.hits, MOST_HITS), some(self.misses, MOST_MISSES))
+        return ScanPoints(self.mount, some(self.hits, MOST_HITS), some(self.misses, MOST_MISSES))
 
 
 class LikelihoodField:
@@ -80,7 +80,7 @@ class LikelihoodField:
         x, y = np.nonzero(self._gaps >= min(least_gap / self.cell, self._gaps.max()))
         return self._corner + self.cell * (x + 0.5 + 1j * (y + 0.5))
 
-    def likelihood(self, poses: Floats, scan: Scan) -> Floats:
+    def likelihood(self, poses: Floats, scan: ScanPoints) -> Floats:
         """Return p(scan | pose) for each pose, scaled so that a perfect fit has 1."""
         beams = (points / self.cell for points in scan)
         return _likelihood(self._gaps, *self._in_cells(poses), *beams) ** INDEPENDENCE
@@ -174,7 +174,7 @@ class Search:
         places = self._drawn(count, least_gap, np.inf, rng)
         return _poses(places, rng.uniform(-np.pi, np.pi, count))
 
-    def fitting(self, scan: Scan, rng: np.random.Generator) -> Floats:
+    def fitting(self, scan: ScanPoints, rng: np.random.Generator) -> Floats:
         """Return some of the poses from which this scan could have been taken."""
         field, hits = self._field, scan.thinned(rng).hits
         if not len(hits):

@@ -14,7 +14,7 @@ from robosim.abstraction.lidar import goal_of, point_at, pose_of, retargeted, si
 from robosim.arrays import Data, Flags, Floats, Ints
 from robosim.spec import Spec
 
-from .likelihood_field import LikelihoodField, Scan, Search
+from .likelihood_field import LikelihoodField, ScanPoints, Search
 
 FEWEST, MOST = 150, 600  # particles
 BIN = np.array([0.3, 0.3, 0.2])  # metres, metres and radians
@@ -84,7 +84,7 @@ class ParticleFilter:
         self._resample()
         self.particles = sample_motion(self.particles, before, after, self._drift, self._rng)
 
-    def correct(self, scan: Scan, ruled_out: Flags | bool = False) -> None:
+    def correct(self, scan: ScanPoints, ruled_out: Flags | bool = False) -> None:
         """Apply Bayes' rule. Poses drawn from the scan join the cloud, if they could matter."""
         beams, doubt = scan.thinned(self._rng), self._doubt
         likelihood = self._field.likelihood(self.particles, beams)
@@ -134,7 +134,7 @@ class PoseEstimate:
         turn = abs(math.remainder(odometry[2] - self.odometry[2], math.tau))
         return turn > TURN or math.dist(odometry[:2], self.odometry[:2]) > STRIDE
 
-    def update(self, odometry: Floats, scan: Scan, goal: Floats, reach: float) -> bool:
+    def update(self, odometry: Floats, scan: ScanPoints, goal: Floats, reach: float) -> bool:
         """Update the cloud and the pose, and tell whether the robot has changed its mind.
 
         Within `reach` of the goal the episode would have ended, so the robot cannot be there.
@@ -206,7 +206,7 @@ class Localiser:
         jumped = np.zeros(len(copies), bool)
         for copy in np.flatnonzero(copies).tolist():
             if (estimate := estimates[copy]).is_due(odometry[copy]):
-                scan = Scan.of(fields.read(observation[copy], "ranges"), fields["ranges"])
+                scan = ScanPoints.of(fields.read(observation[copy], "ranges"), fields["ranges"])
                 jumped[copy] = estimate.update(odometry[copy], scan, goals[copy], reach[copy])
 
         # Between updates, a pose goes on by dead reckoning.

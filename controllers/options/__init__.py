@@ -55,7 +55,7 @@ POLICY = "policy_over_options"  # as users name it
 TABLE = "chooser"  # and as runs store it
 
 
-class Backup(NamedTuple):
+class OptionBackup(NamedTuple):
     """What k steps of an option came to. Every field has a row for each copy."""
 
     state: Ints  # where it began
@@ -68,7 +68,7 @@ class Backup(NamedTuple):
 
 
 @compiled
-def update(q: Table, backup: Backup, copies: Flags, td_errors: Floats) -> None:
+def update(q: Table, backup: OptionBackup, copies: Flags, td_errors: Floats) -> None:
     for copy in np.flatnonzero(copies):
         state, option = backup.state[copy], backup.option[copy]
         next_state, available = backup.next_state[copy], backup.next_available[copy]
@@ -197,9 +197,8 @@ class Options(PolicyOverOptions, Controller):
             finished = finished & ((self.age > 1) | ~self.options.markov[self.running])
         if not self.pretraining:
             end = self.next_state, self.next_available, self.stopped
-            self.back_up(
-                Backup(self.began_in, self.running, self.earned, self.discount, *end), finished
-            )
+            backup = OptionBackup(self.began_in, self.running, self.earned, self.discount, *end)
+            self.back_up(backup, finished)
             if self.parameters.planning:
                 self.options.plan(self.agent.tables[TABLE])
         # The skills learn last: whether one agreed with a step must not depend on how it went.
@@ -212,9 +211,9 @@ class Options(PolicyOverOptions, Controller):
             option = np.full(self.spec.copies, number)
             end = self.next_state, self.next_available, self.options.stops(step, option)
             agreeing = self.available[:, number] & self.options.agrees(step, option)
-            self.back_up(Backup(self.state, option, reward, discount, *end), agreeing)
+            self.back_up(OptionBackup(self.state, option, reward, discount, *end), agreeing)
 
-    def back_up(self, backup: Backup, copies: Flags) -> None:
+    def back_up(self, backup: OptionBackup, copies: Flags) -> None:
         update(self.q, backup, copies, self.errors)
 
     def reward(self, step: Step) -> Floats:

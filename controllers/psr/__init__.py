@@ -22,9 +22,9 @@ from robosim.learning.controller import Context, Controller, Phase, Step, Tables
 from robosim.learning.parameters import Parameters
 from robosim.planning.point_based import Policy, below_one, point_based
 from robosim.planning.pomdp import BeliefModel, Signals
-from robosim.planning.psr import Psr as PredictiveModel
+from robosim.planning.psr import LinearPsr
 
-from .record import MAX_SYMBOLS, Record, Recorder, recorded
+from .record import MAX_SYMBOLS, Recorder, StepRecord, recorded
 from .refinement import refine
 from .spectral import (
     MAX_RANK,
@@ -40,11 +40,11 @@ PLANNING_EFFORT = 0.1
 NEGLIGIBLE = 1e-6  # planning leaves out smaller chances, which are most of them
 
 
-class Fit(NamedTuple):
+class FittedPsr(NamedTuple):
     """A learned PSR and a policy on it, as a run's tables hold them."""
 
     signals: Signals
-    psr: PredictiveModel
+    psr: LinearPsr
     choices: Floats  # value vectors for a refined model, and landmarks for a pure PSR
     actions: Ints  # one for each
     refined: bool
@@ -63,24 +63,24 @@ class Fit(NamedTuple):
         return {"signals": self.signals.rows, **self.psr._asdict(), **policy}
 
     @classmethod
-    def from_tables(cls, tables: Tables) -> "Fit":
-        psr = PredictiveModel(*(tables[name] for name in PredictiveModel._fields))
+    def from_tables(cls, tables: Tables) -> "FittedPsr":
+        psr = LinearPsr(*(tables[name] for name in LinearPsr._fields))
         policy = tables["choices"], tables["actions"], bool(tables["refined"])
         return cls(Signals(tables["signals"]), psr, *policy)
 
 
-def fit(record: Record, method: Method, rank: int | None, discount: float) -> Fit:
+def fit(record: StepRecord, method: Method, rank: int | None, discount: float) -> FittedPsr:
     """Learn a PSR from a record, and plan on it. The same record always gives the same result."""
     rng = np.random.default_rng(0)
     psr = learn_psr(record, rank, scaled=method != "spectral", trimmed=method != "spectral")
     if method != "refined":
-        return Fit(record.signals, psr, *plan_on_landmarks(psr, record, discount, rng), False)
+        return FittedPsr(record.signals, psr, *plan_on_landmarks(psr, record, discount, rng), False)
     psr = refine(psr, record, rng)
     policy = point_based(_as_beliefs(psr, record.signals), discount, PLANNING_EFFORT)
-    return Fit(record.signals, psr, *policy, True)
+    return FittedPsr(record.signals, psr, *policy, True)
 
 
-def _as_beliefs(psr: PredictiveModel, signals: Signals) -> BeliefModel:
+def _as_beliefs(psr: LinearPsr, signals: Signals) -> BeliefModel:
     operators = np.where(psr.operators > NEGLIGIBLE, psr.operators, 0)
     operators /= operators.sum(axis=(1, 3), keepdims=True)
     rewards = np.einsum("akst,k->as", operators, signals.rewards)
@@ -155,7 +155,7 @@ class Psr(Controller):
             self.states = self.fit.psr.update(self.states, step.action, signal)
             self.states[step.ended] = self.fit.psr.start
 
-    def _fitted(self) -> Fit | None:
+    def _fitted(self) -> FittedPsr | None:
         """Return the saved fit, or a new one if the record or the settings have changed since."""
         tables, settings = self.agent.tables, self.parameters
         if not self.recorder.steps:
@@ -171,4 +171,4 @@ class Psr(Controller):
             tables |= found.to_tables() | {"fitted_for": np.array(purpose)}
         if len(tables["operators"]) != self.spec.actions:
             raise BadInput(f"the run learned other actions than those of {self.spec.scene}")
-        return Fit.from_tables(tables)
+        return FittedPsr.from_tables(tables)

@@ -12,7 +12,7 @@ from robosim.planning.pomdp import Signals
 MAX_SYMBOLS = 1024  # pairs of an action and a signal
 
 
-class Record(NamedTuple):
+class StepRecord(NamedTuple):
     """Unbroken trajectories of steps, one after another.
 
     One runs on through an episode that terminates, since the restart is one more thing that
@@ -33,12 +33,12 @@ class Record(NamedTuple):
     def symbol(self) -> Ints:
         return self.action * len(self.signals) + self.signal
 
-    def part(self, steps: slice) -> "Record":
+    def part(self, steps: slice) -> "StepRecord":
         first = self.first[steps].copy()
         first[:1] = True
         return self._replace(action=self.action[steps], signal=self.signal[steps], first=first)
 
-    def split(self, share: float = 0.8) -> tuple["Record", "Record"]:
+    def split(self, share: float = 0.8) -> tuple["StepRecord", "StepRecord"]:
         """Return steps to learn from, and others to hold out. Cut where a trajectory begins."""
         later = np.flatnonzero(self.first[round(share * self.steps) :])
         cut = round(share * self.steps) + (int(later[0]) if len(later) else 0)
@@ -68,7 +68,7 @@ class Recorder:
         self._trajectories = np.where(step.ended & ~step.terminated, -1, trajectories)
 
 
-def recorded(tables: Tables, actions: int) -> Record:
+def recorded(tables: Tables, actions: int) -> StepRecord:
     """Return what recorders have written, trajectory by trajectory."""
     table = tables["record"][: int(tables["recorded"])]
     trajectory, action, *seen = table[table[:, 0].argsort(kind="stable")].T
@@ -79,4 +79,4 @@ def recorded(tables: Tables, actions: int) -> Record:
             f"{actions} actions its limit is {MAX_SYMBOLS // actions}; use a scene with fewer"
         )
     first = np.diff(trajectory, prepend=-1) != 0
-    return Record(action.astype(np.int64), signal, first, actions, signals)
+    return StepRecord(action.astype(np.int64), signal, first, actions, signals)

@@ -18,9 +18,9 @@ from scipy import special
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.planning.pomdp import Signals, normalised
-from robosim.planning.psr import Psr
+from robosim.planning.psr import LinearPsr
 
-from .record import Record
+from .record import StepRecord
 from .spectral import before_and_after, find_landmarks, nearest
 
 PRIOR = 0.01  # of a step, spread over each state and action, so that nothing is impossible
@@ -54,7 +54,7 @@ class Counts:
     def states(self) -> int:
         return len(self.starts)
 
-    def psr(self) -> Psr:
+    def psr(self) -> LinearPsr:
         """Return the likeliest model, with beliefs as its predictive states."""
         steps = self.steps + PRIOR / (len(self.signals) * self.states)
         if self.factored:
@@ -65,7 +65,7 @@ class Counts:
                 * (pay / np.einsum("aks,kl->als", pay, seen[:, None] == seen))[..., None]
             )
         start, usual = normalised(self.starts + PRIOR), normalised(steps.sum(axis=(0, 1, 2)))
-        return Psr(
+        return LinearPsr(
             steps / steps.sum(axis=(1, 3), keepdims=True), np.ones(self.states), start, usual
         )
 
@@ -85,7 +85,7 @@ class Counts:
             moves, sights = _pooled(moves), _pooled(sights)
         return moves, sights, steps.sum(axis=3), seen
 
-    def posterior(self, record: Record) -> Posterior:
+    def posterior(self, record: StepRecord) -> Posterior:
         psr = self.psr()
         operators = psr.operators.reshape(-1, self.states, self.states)
         pairs, chances, forward, backward = _forward_backward(
@@ -95,7 +95,7 @@ class Counts:
         counts = replace(self, steps=(pairs * operators).reshape(self.steps.shape), starts=starts)
         return Posterior(counts, float(np.log(chances).sum()), forward, backward)
 
-    def quick_passes(self, record: Record, passes: int) -> "Counts":
+    def quick_passes(self, record: StepRecord, passes: int) -> "Counts":
         """Update after each batch of steps, which gets near a peak far sooner (stepwise EM)."""
         counts, batches = self, np.array_split(np.arange(record.steps), 1 + record.steps // BATCH)
         for batch in batches * passes:
@@ -106,7 +106,7 @@ class Counts:
             counts = replace(counts, steps=steps + 1e-3 * self.steps + 0.3 / steps[0, :, 0].size)
         return counts
 
-    def climbed(self, record: Record, iterations: int) -> tuple["Counts", float]:
+    def climbed(self, record: StepRecord, iterations: int) -> tuple["Counts", float]:
         """Return better counts, and a likelihood that they reach at least.
 
         Steps are over-relaxed for as long as that helps (Salakhutdinov & Roweis, 2003).
@@ -173,7 +173,7 @@ SLACK = 60.0  # the score that merges may lose on the way to a better model
 ROUNDS = 3
 
 
-def refine(psr: Psr, record: Record, rng: np.random.Generator) -> Psr:
+def refine(psr: LinearPsr, record: StepRecord, rng: np.random.Generator) -> LinearPsr:
     counts = _clustered(psr, record, rng).quick_passes(record, 1)
     found = []
     for round_ in range(ROUNDS):  # the first assumes nothing; the rest try the usual factors
@@ -185,12 +185,12 @@ def refine(psr: Psr, record: Record, rng: np.random.Generator) -> Psr:
     return replace(best, pooled=True).climbed(record, 12)[0].psr()
 
 
-def _scored(counts: Counts, record: Record, iterations: int) -> tuple[Counts, float]:
+def _scored(counts: Counts, record: StepRecord, iterations: int) -> tuple[Counts, float]:
     counts, likelihood = counts.climbed(record, iterations)
     return counts, likelihood - (counts.unknowns() + counts.states) * np.log(record.steps) / 2
 
 
-def _clustered(psr: Psr, record: Record, rng: np.random.Generator) -> Counts:
+def _clustered(psr: LinearPsr, record: StepRecord, rng: np.random.Generator) -> Counts:
     """Count the record's steps as if the nearest typical state were the hidden one."""
     before, after = before_and_after(psr, record)
     landmarks = find_landmarks(before, psr.rank + SPARE_STATES, rng)
@@ -214,7 +214,7 @@ def _split(counts: Counts, rng: np.random.Generator) -> Counts:
     return replace(counts, steps=steps, starts=counts.starts[parent] * share + 1)
 
 
-def _pruned(counts: Counts, record: Record) -> tuple[Counts, float]:
+def _pruned(counts: Counts, record: StepRecord) -> tuple[Counts, float]:
     """Merge states for as long as the score holds up. A merge that loses gets time to recover."""
     best = latest = _scored(counts, record, 1)
     while latest[0].states > 1 and latest[1] > best[1] - SLACK:
@@ -225,7 +225,7 @@ def _pruned(counts: Counts, record: Record) -> tuple[Counts, float]:
     return _scored(best[0], record, 6)
 
 
-def _merged(counts: Counts, record: Record) -> Counts:
+def _merged(counts: Counts, record: StepRecord) -> Counts:
     """Join the two states that it costs the least likelihood to confuse, a step at a time."""
     _, _, forward, backward = counts.posterior(record.part(slice(MERGE_SAMPLE)))
     visits = counts.steps.sum(axis=(0, 1, 3)) + 1e-9

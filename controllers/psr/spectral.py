@@ -22,9 +22,9 @@ from scipy import sparse
 from robosim.arrays import Flags, Floats, Ints
 from robosim.planning import dynamic
 from robosim.planning.model import Model
-from robosim.planning.psr import Psr
+from robosim.planning.psr import LinearPsr
 
-from .record import Record
+from .record import StepRecord
 
 LENGTH = 2  # the most steps in a history or a test
 MOST_SEQUENCES = 400  # of each length, the commonest
@@ -36,7 +36,7 @@ PATIENCE = 4  # ranks that do no better, after which the search ends
 class Hankel:
     """The counts of a record, factored once for PSRs of any rank."""
 
-    def __init__(self, record: Record, scaled: bool, trimmed: bool) -> None:
+    def __init__(self, record: StepRecord, scaled: bool, trimmed: bool) -> None:
         self._shape, self._trimmed = (record.actions, len(record.signals)), trimmed
         past, future, lengths, room = _windows(record)
         now = np.flatnonzero(room > LENGTH)  # steps with a whole test after them
@@ -64,22 +64,24 @@ class Hankel:
         self._start = after[now[record.first[now]]].mean(axis=0)
         self._usual = after[now].mean(axis=0)
 
-    def psr(self, rank: int) -> Psr:
+    def psr(self, rank: int) -> LinearPsr:
         rank = min(rank, self.max_rank)
         joint, histories, tests = self._moments[..., :rank, :rank]
         if self._trimmed:
             joint = _above_chance(joint, histories, tests, self._counts)
         operators = self._shape[0] * joint.reshape(*self._shape, rank, rank)
         total, start, usual = (vector[:rank] for vector in (self._total, self._start, self._usual))
-        return Psr(operators, total, start / (start @ total), usual / (usual @ total))
+        return LinearPsr(operators, total, start / (start @ total), usual / (usual @ total))
 
 
-def can_learn_from(record: Record) -> bool:
+def can_learn_from(record: StepRecord) -> bool:
     """Tell whether some trajectory is long enough to hold a step and a test."""
     return bool((_room(record.split()[0].first) > LENGTH).any()) and record.steps >= 20
 
 
-def learn_psr(record: Record, rank: int | None = None, *, scaled: bool, trimmed: bool) -> Psr:
+def learn_psr(
+    record: StepRecord, rank: int | None = None, *, scaled: bool, trimmed: bool
+) -> LinearPsr:
     """With no rank given, take the one that best predicts steps that were held out."""
     if rank is None:
         learned_from, held_out = record.split()
@@ -92,7 +94,7 @@ def learn_psr(record: Record, rank: int | None = None, *, scaled: bool, trimmed:
     return Hankel(record, scaled, trimmed).psr(rank)
 
 
-def brier_score(psr: Psr, record: Record) -> float:
+def brier_score(psr: LinearPsr, record: StepRecord) -> float:
     """Return the mean squared error of one-step predictions. Unlike likelihood, it is bounded."""
     states, total = psr.track(*record[:3])[:-1], 0.0
     for action in range(record.actions):
@@ -118,7 +120,7 @@ def _above_chance(joint: Floats, histories: Floats, tests: Floats, counts: Ints)
     return left @ (before * correlations[:, None]) @ after @ right.mT
 
 
-def _windows(record: Record) -> tuple[sparse.csr_array, sparse.csr_array, Floats, Ints]:
+def _windows(record: StepRecord) -> tuple[sparse.csr_array, sparse.csr_array, Floats, Ints]:
     """Mark which sequences end just before each step, and which begin with it.
 
     Also return each sequence's length, and the steps that each step's trajectory has left.
@@ -172,7 +174,7 @@ def nearest(landmarks: Floats, states: Floats) -> Ints:
     return (states @ landmarks.T - np.square(landmarks).sum(axis=1) / 2).argmax(axis=1)
 
 
-def before_and_after(psr: Psr, record: Record) -> tuple[Floats, Floats]:
+def before_and_after(psr: LinearPsr, record: StepRecord) -> tuple[Floats, Floats]:
     """Return the predictive state on each side of every step."""
     states = psr.track(*record[:3])
     before, after = states[:-1], states[1:].copy()
@@ -182,7 +184,7 @@ def before_and_after(psr: Psr, record: Record) -> tuple[Floats, Floats]:
 
 
 def plan_on_landmarks(
-    psr: Psr, record: Record, discount: float, rng: np.random.Generator
+    psr: LinearPsr, record: StepRecord, discount: float, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
     """Return landmarks, which are a few typical predictive states, and the best action at each.
 

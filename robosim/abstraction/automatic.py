@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robosim.abstraction.coding import TILES, Measure, TileInputs
+from robosim.abstraction.coding import TILES, AxisFeature, TileInputs
 from robosim.abstraction.declaration import Axis, Declaration, Field
 from robosim.abstraction.features import nearest
 from robosim.abstraction.fields import PLACES, Fields
@@ -73,7 +73,7 @@ class Automatic(Abstraction):
                 f"{len(self.inputs):,}; train a network with `-c dqn`, or declare bins for those "
                 "that matter, in abstraction.axes"
             )
-        measures = [Measure(nearest, axis, self.fields) for axis in sectors]
+        measures = [AxisFeature(nearest, axis, self.fields) for axis in sectors]
         self.measure = TileInputs(self.fields, measures, columns, [one.name for one in self.inputs])
 
     def scales_of(self, samples: Floats) -> Floats:

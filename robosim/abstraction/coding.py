@@ -18,7 +18,7 @@ from robosim.errors import BadInput
 
 
 @dataclass(eq=False)
-class Measure:
+class AxisFeature:
     """The feature that a function makes of an axis's keys."""
 
     function: Callable[[Axis, Fields], Feature]
@@ -30,7 +30,7 @@ class Measure:
 
 
 @dataclass(eq=False)
-class Cut(Measure):
+class Cut(AxisFeature):
     """A feature and the edges that cut it into bins. A value on an edge goes to the upper bin."""
 
     edges: Floats
@@ -136,7 +136,7 @@ class TileInputs:
     """The logarithm of the nearest hit in each of a lidar's sectors, and then plain columns."""
 
     fields: Fields
-    sectors: list[Measure]
+    sectors: list[AxisFeature]
     columns: list[int]
     names: list[str]
 

@@ -21,7 +21,7 @@ from robosim.api.results import Result
 from robosim.errors import BadInput
 from robosim.ros import node
 from robosim.ros.bridge import Bridge
-from robosim.ros.link import Link, ros_python
+from robosim.ros.link import RosLink, ros_python
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import replacing
 from robosim.world.kind import kind_named
@@ -59,7 +59,7 @@ def bridge(
     played, endings = topics.bridged(loaded, rate), []
     with (
         reach(connect, keys) as access,
-        closing(Link(ros_python(python), network, stamped, remap)) as link,
+        closing(RosLink(ros_python(python), network, stamped, remap)) as link,
         access.client.open(played) as world,
     ):
         link.wait_until_ready()

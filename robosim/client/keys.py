@@ -57,7 +57,7 @@ def secret_key(path: Path) -> bytes:
 
 
 class AllowList:
-    """Is asked about each new connection, so keys come and go without a restart."""
+    """The keys that may connect. Each connection is checked, so changes need no restart."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / ALLOWED

@@ -70,7 +70,7 @@ class DrivingPolicy(StandalonePolicy):
         self.expected: dict[str, Any] = {"speed": 0.0, "turn_rate": 0.0}  # from the commands
         self.motion = dict(self.expected)  # at the last scan
         if self.pose is None:  # it may since have been anywhere
-            self.surroundings = Surroundings()
+            self.surroundings = ScanMemory()
         things = self.surroundings.things
         self.surroundings.things = things[np.abs(things) < self.fields["ranges"].radius + NEARBY]
 
@@ -261,7 +261,7 @@ class Scan:
         return stretches & wide & (np.minimum(before, after) > int(NEIGHBOURLY / self.step))
 
 
-class Surroundings:
+class ScanMemory:
     """What the lidar saw last, by which to tell open space from a thing that it has lost."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from robosim.arrays import Array, Data, Flags, Ints
 from robosim.errors import BadInput, unknown
-from robosim.gym.bridge import CLOCKLESS_FPS, RENDER_MODES, Bridge
+from robosim.gym.bridge import CLOCKLESS_FPS, RENDER_MODES, EnvBridge
 
 __all__ = ["SceneEnv", "SceneVectorEnv"]
 
@@ -26,7 +26,7 @@ class SceneEnv(gymnasium.Env):
     metadata: Data = {"render_modes": RENDER_MODES, "render_fps": CLOCKLESS_FPS}
 
     def __init__(self, scene: str | Path, render_mode: str | None = None, **options: Any) -> None:
-        self.bridge = bridge = Bridge(1, scene, render_mode=render_mode, **options)
+        self.bridge = bridge = EnvBridge(1, scene, render_mode=render_mode, **options)
         self.observation_space, self.action_space = bridge.observation_space, bridge.action_space
         self.render_mode, self.metadata = render_mode, self.metadata | bridge.metadata
         self._ended = False  # in the last step, so the world has begun the next episode by itself
@@ -85,7 +85,7 @@ class SceneVectorEnv(VectorEnv):
     ) -> None:
         if autoreset_mode not in MODES:
             raise unknown("autoreset_mode", str(autoreset_mode), AutoresetMode.__members__)
-        self.bridge = bridge = Bridge(num_envs, scene, render_mode=render_mode, **options)
+        self.bridge = bridge = EnvBridge(num_envs, scene, render_mode=render_mode, **options)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.autoreset_mode = MODES[autoreset_mode]
         self.metadata = self.metadata | bridge.metadata | {"autoreset_mode": self.autoreset_mode}

@@ -28,7 +28,7 @@ RENDER_MODES = ["rgb_array"]
 CLOCKLESS_FPS = 4
 
 
-class Bridge:
+class EnvBridge:
     """The part that the single and the vector environment share. Arrays have a row for each copy.
 
     docs/gymnasium.md describes the arguments. With `final`, a method tells of where the last step

@@ -49,7 +49,7 @@ class Transition:
 
 
 @dataclass
-class Link:
+class RunLink:
     """What ties a learner to its run."""
 
     controller: Controller
@@ -61,10 +61,10 @@ class Link:
     used_a_table: bool = False
 
 
-class Setting:
+class RunSetting:
     """A number that belongs to the run. If a learner set it, `--set` would do nothing."""
 
-    def __init__(self, read: Callable[[Link], float]) -> None:
+    def __init__(self, read: Callable[[RunLink], float]) -> None:
         self._read = read
 
     def __set_name__(self, _: type, name: str) -> None:
@@ -91,17 +91,17 @@ class Learner(ABC):
         lambda_: Share = msgspec.field(default=0.8, name="lambda")
         initial_value: Real = 0.0
 
-    alpha = Setting(lambda link: link.alpha)
-    gamma = Setting(lambda link: link.controller.gamma)
-    epsilon = Setting(lambda link: link.controller.epsilon)
-    lambda_ = Setting(lambda link: link.controller.parameters.lambda_)
+    alpha = RunSetting(lambda link: link.alpha)
+    gamma = RunSetting(lambda link: link.controller.gamma)
+    epsilon = RunSetting(lambda link: link.controller.epsilon)
+    lambda_ = RunSetting(lambda link: link.controller.parameters.lambda_)
 
-    _link: Link
+    _link: RunLink
     _Q_IS_GIVEN: ClassVar[str] = "self.q is made for you, and saved with the run; do not replace it"
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls):
-            if isinstance(setting := vars(Learner).get(name), Setting):
+            if isinstance(setting := vars(Learner).get(name), RunSetting):
                 raise TypeError(setting.refusal)
         if "q" in vars(cls):
             raise TypeError(cls._Q_IS_GIVEN)
@@ -175,7 +175,7 @@ class OneAtATime(Controller):
         self._visits = self.table("visits", *shape)
         random = Random(int(self.rng.integers(2**63)))
         self.links = [
-            Link(self, number, random, self._q[number]) for number in self.learner.tolist()
+            RunLink(self, number, random, self._q[number]) for number in self.learner.tolist()
         ]
         self._learners = [self._new_learner(link) for link in self.links]
         self._promised: dict[int, tuple[int, int]] = {}  # a state and its action, by copy
@@ -212,7 +212,7 @@ class OneAtATime(Controller):
         entries = np.nonzero(np.abs(traces) >= FAINT)
         return {"traces": np.column_stack([*entries, traces[entries]])[:MOST_TRACES]}
 
-    def _new_learner(self, link: Link) -> Learner:
+    def _new_learner(self, link: RunLink) -> Learner:
         """Make a learner. It is linked first, so that its own `__init__` can use `q`."""
         learner: Any = self.kind.__new__(self.kind)
         learner._link, link.alpha = link, float(step_size(self.parameters.alpha, 0))

@@ -22,7 +22,7 @@ IMPOSSIBLE = 1e-14  # no chance this small can be divided by
 INDEPENDENT = 1e-10  # what a new test must add to those already chosen
 
 
-class Psr(NamedTuple):
+class LinearPsr(NamedTuple):
     """A linear PSR."""
 
     operators: Floats  # (actions, signals, rank, rank)
@@ -57,7 +57,7 @@ class Psr(NamedTuple):
 
 
 @compiled(fastmath=True)
-def _track(psr: Psr, action: Ints, signal: Ints, first: Flags) -> Floats:
+def _track(psr: LinearPsr, action: Ints, signal: Ints, first: Flags) -> Floats:
     operators, total, start, fallback = psr
     rank = len(start)
     states = np.zeros((len(action) + 1, rank))
@@ -75,7 +75,7 @@ def _track(psr: Psr, action: Ints, signal: Ints, first: Flags) -> Floats:
     return states
 
 
-def exact_psr(model: BeliefModel) -> Psr:
+def exact_psr(model: BeliefModel) -> LinearPsr:
     """Return the PSR that predicts just what a POMDP's Bayes filter does.
 
     A test's outcome vector holds its chance from each hidden state. Starting from the empty test,
@@ -94,7 +94,7 @@ def exact_psr(model: BeliefModel) -> Psr:
         basis = linalg.qr(np.hstack([basis, new]), mode="economic")[0]
         newest = basis[:, known:]
     start = model.starts.sum(axis=0) @ basis
-    return Psr(basis.T @ steps @ basis, basis.sum(axis=0), start, start)
+    return LinearPsr(basis.T @ steps @ basis, basis.sum(axis=0), start, start)
 
 
 # The dimension of a POMDP's linear predictive state representation, exactly.

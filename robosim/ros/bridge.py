@@ -7,7 +7,7 @@ import numpy as np
 
 from robosim.arrays import Data
 from robosim.client.connection import RemoteWorld
-from robosim.ros.link import Link
+from robosim.ros.link import RosLink
 from robosim.ros.node import STOP, Command
 
 PATIENCE = 2.0  # seconds that a lockstep waits for a driver that answered the last scan
@@ -19,7 +19,7 @@ class Bridge:
     That command holds until another comes, as on most bases, so stopping is the driver's job.
     """
 
-    def __init__(self, world: RemoteWorld, topics: Any, link: Link, lockstep: bool) -> None:
+    def __init__(self, world: RemoteWorld, topics: Any, link: RosLink, lockstep: bool) -> None:
         self.world, self.topics, self.link, self.lockstep = world, topics, link, lockstep
         self.stopped = False
         self.late = 0  # ticks for which the world was too slow

@@ -36,7 +36,7 @@ def ros_python(given: str | None) -> str:
     )
 
 
-class Link:
+class RosLink:
     def __init__(self, python: str, network: bool, stamped: bool, remaps: Sequence[str]) -> None:
         environment = dict(os.environ)
         if not network:

@@ -65,9 +65,10 @@ class Relay:
 
     def _publish(self, topic: str, name: str, data: dict) -> None:
         if topic not in self.publishers:
+            path = f"/{topic}" if topic in GLOBAL else topic
             try:
                 self.publishers[topic] = self.node.create_publisher(
-                    type_named(name), "/" * (topic in GLOBAL) + topic, QOS.get(topic, 10)
+                    type_named(name), path, QOS.get(topic, 10)
                 )
             except ModuleNotFoundError as error:  # a bare ROS has no tf2_msgs
                 self.publishers[topic] = None

@@ -11,7 +11,7 @@ from robosim.client import codec, protocol
 from robosim.client.protocol import Reset
 from robosim.compiling import compiled
 from robosim.errors import BadInput
-from robosim.service.recording import Edit, Follow, Recorder
+from robosim.service.recording import Edit, Follow, FrameRecorder
 from robosim.spec import Spec
 from robosim.world.world import World
 
@@ -34,7 +34,7 @@ class Host:
 
     def __init__(self, world: World) -> None:
         self.world = world
-        self.recorder = Recorder(world)
+        self.recorder = FrameRecorder(world)
         self.located = False  # its client knows the worker's port
         self.direct_until = 0.0  # until then, steps are taken at that port
         self.last_id: protocol.RequestId = None  # of its client's latest request, by either port

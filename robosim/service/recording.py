@@ -46,7 +46,7 @@ class Edit(WorldRequest, frozen=True):
     again: bool = False  # its controller can be asked to choose its next step again
 
 
-class Recorder:
+class FrameRecorder:
     """Records the first copy's frames."""
 
     def __init__(self, world: World) -> None:

@@ -41,7 +41,7 @@ class Report(Request, frozen=True):
 
 
 @dataclass
-class Tally:
+class StudentTally:
     """How one student's run is going: as they report it, or else as their steps' replies show."""
 
     reporter: bytes | None = None  # the connection that reports; with none, replies are counted
@@ -125,7 +125,7 @@ class Student:
     identity: Identity
     connections: set[bytes] = field(default_factory=set)
     worlds: dict[str, list[bool]] = field(default_factory=dict)  # with their outcomes' successes
-    tally: Tally = field(default_factory=Tally)
+    tally: StudentTally = field(default_factory=StudentTally)
     scene: str = ""
     scored: bool = False  # some ending of the scene counts as success
 
@@ -154,7 +154,7 @@ class Students:
         same_run = said.reports if reporter else self._present(student)
         goes_on = same_run and student.scene == lease.scene.name
         if not (goes_on or reporter in self._port.connections):
-            student.tally = Tally(controller=said.controller)
+            student.tally = StudentTally(controller=said.controller)
         if student.tally.reporter in (None, lease.connection):
             student.scene, student.scored = lease.scene.name, bool(spec["successes"])
         student.connections.add(lease.connection)
@@ -170,7 +170,9 @@ class Students:
             tally.reporter not in self._port.connections
             or tally.stage == "finished" != report.stage
         ):
-            student.tally = Tally(connection, controller=self.introduction(connection).controller)
+            student.tally = StudentTally(
+                connection, controller=self.introduction(connection).controller
+            )
             for lease in [
                 lease for lease in self.leases_of(student) if lease.connection == connection
             ]:

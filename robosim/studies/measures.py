@@ -11,7 +11,7 @@ from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.planning.dynamic import policy_iteration
 from robosim.planning.model import Model
 from robosim.planning.pomdp import UNKNOWN, BeliefModel, Pomdp, Signals, drawn, normalised
-from robosim.planning.psr import Psr
+from robosim.planning.psr import LinearPsr
 from robosim.training.evaluation import Tally
 from robosim.training.loop import EnvBatch
 
@@ -194,12 +194,13 @@ def _psr_measures(controller: Controller) -> dict[str, Floats]:
     tables = controller.agent.tables
     if "fitted_for" not in tables or not controller.spec.details.get("hidden"):
         return {}
-    psr, truth = Psr(*map(tables.__getitem__, Psr._fields)), controller.world.model()["pomdp"]
+    psr = LinearPsr(*(tables[name] for name in LinearPsr._fields))
+    truth = controller.world.model()["pomdp"]
     error = prediction_error(psr, Signals(tables["signals"]), Pomdp.from_message(truth))
     return {"prediction_error": np.array([error])}
 
 
-def prediction_error(psr: Psr, signals: Signals, truth: Pomdp, seed: int = 0) -> float:
+def prediction_error(psr: LinearPsr, signals: Signals, truth: Pomdp, seed: int = 0) -> float:
     """Return the mean total variation between its one-step predictions and the Bayes filter's.
 
     Both predict the next observation and reward, from the same new episodes of random actions.

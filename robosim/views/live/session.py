@@ -43,7 +43,7 @@ class Owner:
 
 
 @dataclass(eq=False)
-class Job:
+class ControllerJob:
     """A controller's process, and what it has said so far."""
 
     child: Child
@@ -72,11 +72,11 @@ class Session:
         self, viewer: Viewer, owner: Owner, child: Child, trial: Trial, started: Started
     ) -> None:
         self.viewer, self._owner = viewer, owner
-        self.latest = Job(child, trial, started)  # the newest try's
+        self.latest = ControllerJob(child, trial, started)  # the newest try's
         self.failure: Failure | None = None  # of that try
         self._jobs = [self.latest]  # whose processes have not ended
-        self._on_show: Job | None = None
-        self._next: Job | None = None  # takes over if it manages to start
+        self._on_show: ControllerJob | None = None
+        self._next: ControllerJob | None = None  # takes over if it manages to start
         self._to_play: Trial | None = None  # a learned policy, until somebody is there to see it
         self._lasting: Data = {}  # learning goes on with these keys, once its tables are saved
         self._next_try = NextTry(viewer, trial, self._ask, self._put_off, owner.folder, owner.say)
@@ -127,8 +127,8 @@ class Session:
 
     # Starting and replacing tries
 
-    def _start(self, trial: Trial) -> Job:
-        self._jobs.append(job := Job(self._owner.start(trial), trial))
+    def _start(self, trial: Trial) -> ControllerJob:
+        self._jobs.append(job := ControllerJob(self._owner.start(trial), trial))
         return job
 
     def _ask(self, trial: Trial) -> None:
@@ -145,7 +145,7 @@ class Session:
             job.dismiss()
         return bool(job)
 
-    def _begin(self, job: Job, started: Started) -> None:
+    def _begin(self, job: ControllerJob, started: Started) -> None:
         """Put a try that has started on show, in place of the one before."""
         viewer, card, learning = self.viewer, self.viewer.card, job.trial.learning
         viewer.leave()
@@ -166,7 +166,7 @@ class Session:
         self._next_try.started(job.trial, started)
         job.child.send(Proceed())
 
-    def _replace(self, job: Job) -> None:
+    def _replace(self, job: ControllerJob) -> None:
         job.child.send(Replaced())
         job.dismiss()
 
@@ -189,7 +189,7 @@ class Session:
                 self._record(job, message)
                 self._act_on(job, message)
 
-    def _record(self, job: Job, message: object) -> None:
+    def _record(self, job: ControllerJob, message: object) -> None:
         """Keep what a process says of its run, whether or not that is still on show."""
         record = job.record
         match message:
@@ -206,7 +206,7 @@ class Session:
                 if stage is Stage.DONE:
                     self._owner.take_result(message)
 
-    def _act_on(self, job: Job, message: object) -> None:
+    def _act_on(self, job: ControllerJob, message: object) -> None:
         viewer, card, on_show = self.viewer, self.viewer.card, job is self._on_show
         match message:
             case Started() if job is self._next:
@@ -233,7 +233,7 @@ class Session:
             case Ended() if job in self._jobs:
                 self._ended(job)
 
-    def _failed(self, job: Job, failure: Failure) -> None:
+    def _failed(self, job: ControllerJob, failure: Failure) -> None:
         job.dismissed, job.reached = True, None
         if not self._owner.attended:
             raise failure
@@ -245,7 +245,7 @@ class Session:
             self._on_show = None
         self._owner.say(f"robosim: {failure}")
 
-    def _ended(self, job: Job) -> None:
+    def _ended(self, job: ControllerJob) -> None:
         self._jobs.remove(job)
         job.child.close()
         self._tidy(job)
@@ -257,7 +257,7 @@ class Session:
                 raise failure
             self._failed(job, failure)
 
-    def _tidy(self, job: Job) -> None:
+    def _tidy(self, job: ControllerJob) -> None:
         """Say what became of a run, now that its process has ended."""
         owner, reached, trial = self._owner, job.reached, job.trial
         if job.started and not (job.record or trial.typed):  # it was put off before its first step

@@ -287,8 +287,9 @@ def test_what_runs_under_ros_suits_humbles_python_and_needs_no_robosim(name):
 
 
 def test_an_adapted_node_is_not_written_over(tmp_path):
-    path = write_node(tmp_path / "node.py")
-    write_node(path).write_text("# mine")
+    write_node(path := tmp_path / "node.py")
+    write_node(path)
+    path.write_text("# mine")
 
     with pytest.raises(robosim.BadInput, match="differs"):
         write_node(path)

@@ -23,7 +23,11 @@ PLAIN_STATES = {  # the 36 of docs/abstraction.md
 VARIANTS = {
     "usual rover": ("arena", {}, {"36 plain states": PLAIN_STATES}),
     "delayed rover": ("arena", DELAY, {"36 plain states": PLAIN_STATES}),
-    "tiny rover": ("arena", {"robot.radius": 0.04}, {"no safe_radius": {"fit.safe_radius": 0.04}}),
+    "tiny, fast, delayed": (
+        "arena",
+        {"robot.radius": 0.04} | FAST | DELAY,
+        {"no safe_radius": {"fit.safe_radius": 0.04}},
+    ),
     "short steps": ("arena", {"dt": 0.05}, {"no steps_per_move": {"fit.steps_per_move": 1}}),
     "fast rover": (
         "arena",

@@ -139,7 +139,9 @@ def test_the_api_page_names_all_that_is_public_and_nothing_else():
 def test_the_architecture_names_files_that_exist():
     names = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", prose_of("docs/architecture.md"))
 
-    assert names and [it for it in names if not (ROOT / "robosim" / it).exists()] == []
+    homes = ROOT / "robosim", ROOT
+    assert names
+    assert [name for name in names if not any((home / name).exists() for home in homes)] == []
 
 
 @pytest.mark.slow

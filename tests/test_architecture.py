@@ -25,6 +25,7 @@ OWNERS = {
 EXPORTS = [f"robosim/{name}.py" for name in ("__init__", "__main__", "registration", "testing")]
 # A client starts its private service in another process, and never imports it.
 STARTED = {("robosim/client/private.py", "robosim.service.main.serve")}
+MIGRATIONS = "robosim/world/migrations.py"  # it knows what each kind once stored
 BY_NAME = {"resolve_name", "lazy", "import_module", "__import__", "Child"}
 POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
 KINDS = {name: home.partition(":")[0] for name, home in POINTS["robosim.kinds"].items()}
@@ -130,7 +131,7 @@ def test_no_code_outside_a_kind_names_it(kind):
     named = []
     for place, tree in (trees("robosim") | trees("controllers")).items():
         module = place.removesuffix(".py").replace("/", ".")
-        if place not in EXPORTS and not any(within(module, home) for home in homes):
+        if place not in (*EXPORTS, MIGRATIONS) and not any(within(module, home) for home in homes):
             named += [(place, name) for name in imported_by(tree) if within(name, KINDS[kind])]
             named += [(place, text) for text in texts_in(tree) if text in {kind} - WIRE_KEYS]
 

@@ -150,8 +150,8 @@ def test_a_saved_scene_is_still_fitted(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('reward.near_gap.formula = "2 * berth"', "'berth'.*no variable but scale"),
-        ("variables.step = 0.1", "'step'.*no variable but scale"),
+        ('reward.near_gap.formula = "2 * leeway"', "'leeway'.*no variable but scale"),
+        ("variables.blind = 1", "'blind'.*no variable but scale"),
         ("variables.stride = 0.1", "'stride'.*no variable but scale"),
         ('fit.stride = ["reward.gaol"]', "did you mean 'reward.goal'"),
         ('fit.strid = ["reward.goal"]', "did you mean 'stride'"),

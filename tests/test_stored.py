@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from operator import attrgetter
 
 import pytest
 from driving import ROOT, played, robosim_json
@@ -112,3 +113,23 @@ def test_a_stored_study_runs_again_in_its_folder_and_gives_the_same_tests(tmp_pa
 
     assert test_returns(folder) == test_returns(FORMAT_3 / "slips-study")
     assert len(test_returns(folder)) == 12
+
+
+@pytest.mark.parametrize(
+    ("keys", "key", "then"),  # by format 3's formulas, on paper
+    [
+        ('extends = "arena"\nreward.near_gap.formula = "2 * berth"', "reward.near_gap", 0.1),
+        (
+            'extends = "arena"\ntime_limit.formula = "10 / pace"\nrobot.speed = 0.25',
+            "time_limit",
+            40,
+        ),
+        ('extends = "arena"\nvariables = { step = 0.1, blind = 0 }', "dt", 0.1),
+        ('extends = "arena"\nvariables.step = 7\ntime_limit.formula = "step"', "dt", 0.2),
+        ('extends = "cartpole"\ntime_limit.formula = "8 * kick"\nforce = 20', "time_limit", 16),
+    ],
+)
+def test_a_scene_file_keeps_the_variables_that_it_once_inherited(tmp_path, keys, key, then):
+    (tmp_path / "old.toml").write_text(keys)
+
+    assert attrgetter(key)(load_scene(tmp_path / "old.toml")) == pytest.approx(then)

@@ -189,6 +189,16 @@ def _names_read(*layers: Data) -> set[str]:
     return names
 
 
+def names_in(layer: Data) -> set[str]:
+    """Return the undotted names that one layer's own formulas and variables read."""
+    texts = [
+        leaf["formula"] if is_formula(leaf) else str(leaf)
+        for key, leaf in _leaves(layer)
+        if is_formula(leaf) or (key.startswith((f"{VARIABLES}.", f"{FIT}.")) and type(leaf) is str)
+    ]
+    return set(re.findall(r"(?<![\w.])[^\W\d]\w*(?![\w.])", " ".join(texts)))
+
+
 def _words(text: object) -> set[str]:
     return set(re.findall(r"\w+", str(text)))
 

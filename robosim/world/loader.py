@@ -28,6 +28,7 @@ from robosim.world.formulas import (
     without_unread_variables,
 )
 from robosim.world.kind import kind_named, kinds
+from robosim.world.migrations import with_earlier_variables
 from robosim.world.overlay import check_depth, merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from, schema_of
@@ -170,6 +171,8 @@ def _resolved(source: str, folder: Path, for_file: Data, children: tuple[Path, .
         if path.resolve() in children or len(children) >= MAX_EXTENDS:
             raise BadInput(f"extends goes round in a circle, or past {MAX_EXTENDS} scenes")
         base = _resolved(parent, path.parent, for_file, (*children, path.resolve()))
+        if path.parent != BUNDLED:
+            data = with_earlier_variables(base, data)
         return _extended({**base, "description": ""}, data, path.parent)
 
 

@@ -22,7 +22,7 @@ import psutil
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from serving import serving
+from serving import ask, plain, serving
 
 from robosim import connect
 from robosim.world.loader import load_scene
@@ -64,16 +64,39 @@ def against_ir_sim(source, copies, steps, *arguments):
     return result["simulated_seconds"] / result["seconds"], peer
 
 
-def cartpole_equations():
-    job = "cartpole", 1024, 20_000_000, *EQUATIONS
-    ours, vector = steps_a_second(*job), peers.gymnasium_vector(1024)
+def connected_cartpoles(steps):
     with serving() as service:
-        remote = steps_a_second(*job, "--connect", service.address)
+        return steps_a_second("cartpole", 1024, steps, *EQUATIONS, "--connect", service.address)
+
+
+def cartpole_equations():
+    ours = connected_cartpoles(20_000_000)
     return {
-        "steps/s : Gymnasium's vector": (ours, vector),
+        "steps/s : Gymnasium's vector": (ours, peers.gymnasium_vector(1024)),
         "steps/s : EnvPool": (ours, peers.env_pool(1024)),
-        "steps/s by ZeroMQ : Gymnasium's vector": (remote, vector),
     }
+
+
+def busy_machine():
+    """The same, while two other processes compute without pause."""
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        rates = connected_cartpoles(8_000_000), peers.gymnasium_vector(1024)
+    finally:
+        for process in others:
+            process.kill()
+    return {"steps/s : Gymnasium's vector": rates}
+
+
+def plain_client():
+    """One copy of `cliff` by a REQ socket and JSON, which the port relays, and by our client."""
+    with serving() as service, plain(service.address) as socket, connect(service.address) as client:
+        token = ask(socket, {"op": "open", "scene": "cliff"})["world"]
+        ask(socket, {"op": "reset", "world": token})
+        (world := client.open("cliff")).reset()
+        step = {"op": "step", "world": token, "action": [0]}
+        rates = in_turn(lambda: ask(socket, step), lambda: world.step([0]))
+    return {"steps/s by JSON : by robosim.connect": rates}
 
 
 def cartpole_bullet():
@@ -163,7 +186,8 @@ def scaling():
     }
 
 
-PARTS = (cartpole_equations, cartpole_bullet, arena_equations, arena_bullet, turtlebot)
+PARTS = (cartpole_equations, busy_machine, plain_client, cartpole_bullet)
+PARTS += (arena_equations, arena_bullet, turtlebot)
 PARTS += (make_vec, make_cartpole, make_arena, one_world, launch, scaling)
 
 

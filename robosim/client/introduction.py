@@ -44,7 +44,7 @@ class Attendance:
     def tell_of_pause(self, by: str) -> None:
         if not self.paused:
             self.paused, who = True, f"{one_line(by, LONGEST)}, who is watching at {self._address}"
-            print(f"Paused by {who}. It goes on when they resume it.", file=sys.stderr, flush=True)
+            sys.stderr.write(f"Paused by {who}. It goes on when they resume it.\n")
 
     def tell_if_resumed(self, request: Callable[[Data], Data]) -> None:
         """Ask, since a reply may be no more than a single step of the pause."""
@@ -56,7 +56,7 @@ class Attendance:
         finally:
             self._asking = False
         if not self.paused:
-            print("Resumed.", file=sys.stderr, flush=True)
+            sys.stderr.write("Resumed.\n")
 
 
 def own_name() -> str:

@@ -63,7 +63,7 @@ def _has_validated(folder: Path) -> bool:
 
 # The variables that the bundled scenes had until format 3, which a user's scene may have inherited.
 # Where one is a single word, that fitting function has taken its place.
-_EARLIER_VARIABLES = {
+_EARLIER_VARIABLES: dict[str, Data] = {
     "rover": {
         "step": "step_time",
         "cruise": "speed_share",
@@ -106,7 +106,7 @@ def with_earlier_variables(base: Data, layer: Data) -> Data:
     One that the file sets and never reads was meant for the inherited formulas. It now replaces
     the fitting function, if there is one.
     """
-    earlier: Data = _EARLIER_VARIABLES.get(base.get("kind", ""), {})
+    earlier = _EARLIER_VARIABLES.get(base.get("kind", ""), {})
     variables, fit = layer.get(VARIABLES, {}), layer.get(FIT, {})
     if not (earlier and isinstance(variables, dict) and isinstance(fit, dict)):
         return layer

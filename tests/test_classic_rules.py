@@ -239,6 +239,7 @@ def test_a_careless_person_loses_and_a_wrong_key_is_asked_again(
 TILES = {"axes": [{"feature": "position", "bins": 5}], "tilings": 8}
 
 
+@pytest.mark.slow
 def test_tile_coding_resolves_what_one_coarse_table_cannot(client):
     scene = load_scene(
         "random-walk", {"abstractions": {"tiles": TILES, "coarse": {**TILES, "tilings": 1}}}

@@ -37,6 +37,7 @@ def test_the_regulator_brings_the_pole_to_rest(address, capsys):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not (shutil.which("node") and (EXAMPLES / "javascript" / "node_modules").is_dir()),
     reason="needs Node.js, and `npm ci` in examples/javascript",

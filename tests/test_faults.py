@@ -39,6 +39,7 @@ def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
     wait_for(lambda: not any(map(alive, family)))
 
 
+@pytest.mark.slow
 def test_only_a_clients_own_pair_of_brisk_worlds_shares_a_worker():
     with serving() as service, Client(service.address) as one, Client(service.address) as other:
         worlds = [client.open("cartpole", 16) for client in (one, other, one)]
@@ -82,6 +83,7 @@ def test_lost_replies_and_broken_connections_change_nothing(client, address):
     assert len(cuts) >= 2
 
 
+@pytest.mark.slow
 def test_on_a_slow_link_a_large_request_and_a_large_reply_each_cross_once(address):
     table = np.zeros((20_000, 4))
     with slow_link(address, 500_000) as (detour, carried), Client(detour, 60) as client:
@@ -120,6 +122,7 @@ def training(folder, controller):
     wait_for(lambda: not any(map(alive, family)))
 
 
+@pytest.mark.slow
 def test_when_the_service_dies_the_run_is_saved(tmp_path):
     with training(tmp_path / "run", "random") as trainer:
         (service,) = trainer.children()

@@ -33,6 +33,7 @@ def killed_afterwards(*arguments):
             process.kill()
 
 
+@pytest.mark.slow
 def test_one_process_trains_a_run_and_a_killed_one_leaves_no_lock(train, address, tmp_path):
     run = tmp_path / "run"
     run.mkdir()
@@ -66,6 +67,7 @@ def test_a_folder_goes_to_one_study(tmp_path):
         assert (tmp_path / "study.json").read_bytes() != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", [VALIDATED, ["maze"]])
 def test_resuming_a_finished_run_changes_nothing(train, address, tmp_path, capsys, scene):
     command = [*scene, "--steps", 3000, "--copies", 16, "--out", "run"]
@@ -80,6 +82,7 @@ def test_resuming_a_finished_run_changes_nothing(train, address, tmp_path, capsy
     assert capsys.readouterr().err.count("is finished") == 3
 
 
+@pytest.mark.slow
 def test_the_chosen_table_outlasts_a_budget_too_small_to_choose_again(train, tmp_path):
     steps = train(*VALIDATED, "--steps", 3000, "--out", "run")["steps"]
     chosen = StoredRun.open(tmp_path / "run").progress.best["q"]

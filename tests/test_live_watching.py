@@ -132,6 +132,7 @@ def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer
     assert later_objects <= objects + 300
 
 
+@pytest.mark.slow
 def test_every_bundled_scene_is_drawn(client, viewer):
     def step(world, reply):
         return world.step([reply["allowed"][0].argmax() if "allowed" in reply else 0])

@@ -81,6 +81,7 @@ def test_each_method_learns_the_tiger_and_refining_predicts_best(client, no_back
     assert found.psr.operators.sum(axis=(1, 3)) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["normalised", "refined"])
 def test_it_learns_where_episodes_end(client, method):
     run = train(client, "grid", "psr", steps=20_000, copies=30, method=method, **CORRIDOR)

@@ -54,6 +54,7 @@ def test_a_stored_scene_means_what_it_meant():
         assert getattr(scene.robot, key) == getattr(trained_on.robot, key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "episodes", "then"),
     [("corridor-run", 16, (1.0, 43.6875, 30.6230)), ("arena-run", 64, (0.90625, 157.016, 36.5457))],

@@ -159,6 +159,7 @@ def test_a_learner_that_arrives_once_and_late_is_not_the_steadiest():
     assert answers(findings)[2].tables[0].verdict.endswith(": q-learning. Clearly behind: sarsa.")
 
 
+@pytest.mark.slow
 def test_the_success_of_practice_is_left_out_or_called_practice(client, tmp_path):
     keys = {"scenes": ["cliff"], "set": {"episodes": 4}, "seeds": 1, "points": 2}
     plain, asked = (findings_of(client, tmp_path, **keys, also=it) for it in ([], ["success"]))

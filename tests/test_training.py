@@ -83,6 +83,7 @@ def test_a_chosen_table_survives_an_interrupt_and_beats_worse_ones(client):
     assert (progress.policy["q"] == chosen).all() and 15_000 < progress.steps <= 20_000
 
 
+@pytest.mark.slow
 def test_tables_played_one_by_one_have_the_same_winner(client, monkeypatch):
     _, together = train(client, "cartpole", **VALIDATED)
     monkeypatch.setattr("robosim.training.training.GROUP_BYTES", 1)

@@ -56,7 +56,7 @@ class CartPoleWorld(World):
             step_limit=steps_in(scene.time_limit, scene.dt),
             successes=("time-out",),
             details=_constants(scene, "engine", "gravity", *SIZES, "track_limit")
-            | {"linear_model": linear_model(scene)},
+            | {"linear_model": linear_model(scene), "mechanism": _mechanism(scene)},
         )
         super().__init__(scene, copies, traits)
         self.scene = scene
@@ -156,6 +156,13 @@ def _accelerations(scene: CartPoleScene) -> tuple[float, float]:
     cart, pole, length = (highest(getattr(scene, key)) for key in SIZES)
     sliding = highest(scene.force) / (cart + pole / 4)
     return sliding, 1.5 * sliding / length
+
+
+def _mechanism(scene: CartPoleScene) -> Data:
+    """Return all that a learner is told of the rig: its fields and limits, and no physics."""
+    cart = {"position": "position", "speed": "velocity", "limit": scene.track_limit}
+    pole = {"position": "angle", "speed": "angular_velocity", "limit": scene.angle_limit}
+    return {"coordinates": [cart, pole | {"periodic": True}], "rise_time": scene.rise_time}
 
 
 def _constants(scene: CartPoleScene, *keys: str) -> Data:

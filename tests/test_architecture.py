@@ -10,9 +10,9 @@ from driving import ROOT
 
 # A package may import those before it. Modules at the top of robosim/ have their own places.
 LAYERS = [
-    *("geometry", "planning", "abstraction", "spec", "client", "world", "urdf", "kinds", "service"),
-    *("learning", "training", "runs", "classroom", "gym", "studies", "ros", "views", "export"),
-    *("api", "cli"),
+    *("geometry", "planning", "abstraction", "spec", "client", "world", "urdf", "device", "kinds"),
+    *("service", "learning", "training", "runs", "classroom", "gym", "studies", "ros", "views"),
+    *("export", "api", "cli"),
 ]
 OWNERS = {
     "pybullet": ("robosim/world/bullet.py",),
@@ -20,6 +20,7 @@ OWNERS = {
     "viser": ("robosim/views/live/",),
     "rclpy": ("robosim/ros/",),
     "rosbags": ("robosim/ros/bag.py",),
+    "serial": ("robosim/device/",),
     "typer": ("robosim/cli/",),
 }
 EXPORTS = [f"robosim/{name}.py" for name in ("__init__", "__main__", "registration", "testing")]

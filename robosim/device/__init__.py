@@ -1,0 +1,1 @@
+"""A real rig at the end of a serial line."""

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from dataclasses import replace
 
@@ -110,12 +111,15 @@ def fine_bins(*counts):
 
 
 def peak_bytes(call):
+    """Return the peak with no collection of cycles, which may or may not come in time."""
+    gc.disable()
     tracemalloc.start()
     try:
         call()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+        gc.enable()
 
 
 def test_validation_takes_a_small_multiple_of_the_tables_memory(client):

@@ -64,7 +64,7 @@ def watched(patience: float = float("inf")) -> Iterator[None]:
     finally:
         _watchdog.reset(token)
         if not outer:
-            watchdog.finished.set()
+            watchdog.finish()
 
 
 @dataclass
@@ -80,11 +80,16 @@ class _Watchdog:
     """Watches the thread that makes it. Counting samples leaves out time spent suspended."""
 
     def __init__(self, patience: float) -> None:
-        self.finished, self.verdict = threading.Event(), ""
+        self._finished, self.verdict = threading.Event(), ""
         self._patience, self._thread = patience, threading.get_ident()
         self._callers = set(self._stack())
         self._calls: dict[FrameType, _Call] = {}
         threading.Thread(target=self._run, daemon=True).start()
+
+    def finish(self) -> None:
+        """Stop, and let go of the frames. They refer back to this, and keep their tables alive."""
+        self._finished.set()
+        self._callers, self._calls = set(), {}
 
     def _stack(self) -> list[FrameType]:
         """Return the watched thread's frames, the innermost first."""
@@ -93,7 +98,7 @@ class _Watchdog:
 
     def _run(self) -> None:
         before = time.process_time()
-        while not self.finished.wait(INTERVAL):
+        while not self._finished.wait(INTERVAL):
             busy = time.process_time() - before > INTERVAL / 20  # not at a prompt, or asleep
             if verdict := self._sample(busy):
                 self.verdict = verdict

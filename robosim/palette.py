@@ -30,6 +30,26 @@ OPTIONS: tuple[Colour, ...] = (
 # For the live view's tries, in turn.
 TRIES: tuple[Colour, ...] = (TRAIL, (230, 120, 20), *OPTIONS[1:5])
 
+# For the robots of a crowd, in turn. Neighbours in the list differ most.
+CROWD: tuple[Colour, ...] = (
+    ROBOT,
+    (255, 152, 20),
+    (47, 111, 222),
+    (230, 90, 170),
+    (120, 190, 40),
+    (156, 66, 200),
+    (60, 190, 235),
+    (235, 200, 20),
+    (140, 100, 40),
+    (30, 60, 140),
+    (250, 140, 120),
+    (20, 115, 55),
+    (175, 150, 240),
+    (150, 25, 90),
+    (110, 220, 175),
+    (90, 100, 115),
+)
+
 
 def of_try(number: int) -> Colour:
     return TRIES[(number - 1) % len(TRIES)]

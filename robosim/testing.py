@@ -225,12 +225,13 @@ def play(
     others: int = 0,
     between: Callable[[], object] = lambda: None,
 ) -> Episodes:
-    """An episode's number sets its actions. `others` changes them in all copies but the first."""
+    """An episode's number sets its actions. `others` changes them in all arenas but the first."""
     spec, copies = world.spec, np.arange(world.copies)
-    numbers, reply = first + copies, world.reset(SEED, first, COPIES)
+    robots = spec.details.get("robots", 1)
+    numbers, reply = first + copies, world.reset(SEED, first, COPIES * robots)
     episodes: Episodes = defaultdict(list)
     for _ in range(steps):
-        keys = np.column_stack([numbers, world.lengths, others * copies])
+        keys = np.column_stack([numbers, world.lengths, others * (copies // robots)])
         draws = np.array([np.random.default_rng(key).random(spec.actions) for key in keys])
         draws[:, 0] += 0.3  # leaning to one action gets further than dithering
         for copy in np.flatnonzero(world.lengths == 0):
@@ -250,13 +251,14 @@ def play(
             and np.array_equal(reply["state"], spec.abstraction_named()(reply["observation"])),
             "step() must restart just the copies that end; leave it and `lengths` to robosim.World",
         )
-        numbers = numbers + COPIES * ended
+        numbers = numbers + COPIES * robots * ended
     return episodes
 
 
 def check_episodes(build: Callable[[int], World], neighbour: World) -> None:
-    """`build` makes a new world with a number of copies."""
-    world, twin = build(COPIES), build(COPIES)
+    """`build` makes a new world with a number of copies. In a crowd, arenas stand for copies."""
+    robots = neighbour.spec.details.get("robots", 1)
+    world, twin = build(COPIES * robots), build(COPIES * robots)
     expected = play(world)
     names = [field.name for field in world.spec.observation for _ in range(field.size)]
     names += ["reward", "outcome"]
@@ -273,13 +275,15 @@ def check_episodes(build: Callable[[int], World], neighbour: World) -> None:
 
     same(play(twin), f"two new worlds differ under the same seed and actions; {STREAMS}")
     same(play(world), LEFT_OVER)
+    among_others = play(world, others=1).items()
     same(
-        {number: rows for number, rows in play(world, others=1).items() if number % COPIES == 0},
+        {number: rows for number, rows in among_others if number // robots % COPIES == 0},
         f"what one copy does depends on the other copies; change only those given, and {STREAMS}",
     )
-    same(play(twin, COPIES, LONGEST), LEFT_OVER, ROUNDING)
+    if robots == 1:  # in a crowd, a later episode begins among robots that are under way
+        same(play(twin, COPIES, LONGEST), LEFT_OVER, ROUNDING)
     same(
-        play(build(1), COPIES - 1, LONGEST),
+        play(build(robots), (COPIES - 1) * robots, LONGEST),
         "an episode depends on which copy plays it, or on how many copies there are",
         ROUNDING,
     )

@@ -106,7 +106,7 @@ def test_every_scene_is_registered():
     assert {"robosim/CartPole-v0", "robosim/Arena-v0", "robosim/Grid-v0"} <= set(IDS)
 
 
-@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize("name", sorted({*IDS} - {"robosim/Crowd-v0"}))  # it has no single one
 def test_check_env(name):
     with gymnasium.make(name) as env:
         check_env(env.unwrapped)

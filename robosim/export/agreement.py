@@ -49,6 +49,8 @@ class _Steady:
 def recorded(client: Client, run: StoredRun, steps: int) -> list[Decision]:
     """Return some steps of test episodes, with each copy's in turn."""
     plan, copies = run.plan, copies_for(run.plan.scene, 25 if steps > 1000 else 5)
+    if plan.scene.copies_together > 1:
+        copies = plan.scene.copies_together
     logs: list[list[Decision]] = [[] for _ in range(copies)]
     first = np.ones(copies, bool)
 

@@ -1,13 +1,14 @@
 """All that stands on each copy's floor, and where rays and moving footprints meet it."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from robosim.arrays import Floats, Ints
 from robosim.compiling import compiled, inlined
-from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y, box, cylinder
 
 SLACK = 1e-6  # metres around a shape, so that rounding hides it from no beam
 FINEST = 5e-4  # metres between two tests along a path, however close the footprint comes
@@ -18,6 +19,15 @@ class Footprint(NamedTuple):
 
     corners: Floats
     radius: float  # of the circle around it, about the robot's origin
+
+    def outline(self) -> Floats:
+        """Return it as shapes in the robot's frame: a cylinder, or a flat box for each side."""
+        if not len(self.corners):
+            return cylinder(0, 0, self.radius)[None]
+        corners = self.corners @ (1, 1j)
+        sides = np.roll(corners, -1) - corners
+        pairs = zip(corners + sides / 2, sides, strict=True)
+        return np.array([box(at.real, at.imag, abs(side), 0, np.angle(side)) for at, side in pairs])
 
 
 class Obstacles:
@@ -73,6 +83,113 @@ class Obstacles:
         return first_touches(paths, footprint, skin, self.fixed, own, counts, shifts)
 
 
+class SharedObstacles(Obstacles):
+    """Obstacles on floors that groups of `robots` copies share. Each robot is one for the others.
+
+    `poses` gives each robot's present x, y and heading, as the first columns of a row.
+    """
+
+    def __init__(
+        self,
+        fixed: Floats,
+        copies: int,
+        robots: int,
+        footprint: Footprint,
+        poses: Callable[[], Floats],
+    ) -> None:
+        super().__init__(fixed, copies, 0)
+        self._robots, self._outline, self._poses = robots, footprint.outline(), poses
+
+    def cast(self, copies: Ints, origins: Floats, angles: Floats, reach: float) -> Floats:
+        ranges = super().cast(copies, origins, angles, reach)
+        bodies = _placed(self._outline, self._poses())
+        _cast_at_others(ranges, copies, origins, angles, reach, bodies, self._robots)
+        return ranges
+
+    def first_touches(
+        self, paths: Floats, footprint: Footprint, skin: float, shifts: Floats | None
+    ) -> Floats:
+        times = super().first_touches(paths, footprint, skin, shifts)
+        _touch_each_other(times, paths, footprint, skin, self._outline, self._robots)
+        return times
+
+
+@compiled
+def _placed(outline: Floats, poses: Floats) -> Floats:
+    """Return an outline's shapes as they stand at each pose: (poses, shapes, 6)."""
+    bodies = np.empty((len(poses), len(outline), 6))
+    for copy in range(len(poses)):
+        cos, sin = math.cos(poses[copy, 2]), math.sin(poses[copy, 2])
+        for n in range(len(outline)):
+            bodies[copy, n, X] = poses[copy, 0] + cos * outline[n, X] - sin * outline[n, Y]
+            bodies[copy, n, Y] = poses[copy, 1] + sin * outline[n, X] + cos * outline[n, Y]
+            bodies[copy, n, YAW] = poses[copy, 2] + outline[n, YAW]
+            for size in (HALF_X, HALF_Y, RADIUS):
+                bodies[copy, n, size] = outline[n, size]
+    return bodies
+
+
+@compiled
+def _cast_at_others(
+    ranges: Floats,
+    copies: Ints,
+    origins: Floats,
+    angles: Floats,
+    reach: float,
+    bodies: Floats,
+    robots: int,
+) -> None:
+    """Shorten the ranges of some copies, wherever a beam meets another body in the same arena."""
+    directions = _directions(angles)
+    for n, copy in enumerate(copies):
+        first = copy - copy % robots
+        for other in range(first, min(first + robots, len(bodies))):
+            if other != copy:
+                _scan(ranges[n], origins[n], angles, directions, reach, bodies[other])
+
+
+@compiled
+def _touch_each_other(
+    times: Floats, paths: Floats, footprint: Footprint, skin: float, outline: Floats, robots: int
+) -> None:
+    """Bring forward the times of first touch, for each pair of robots that meet in an arena.
+
+    Seen from one of the two, the other drives past an outline that stands still.
+    """
+    relative, no_shifts = np.empty(paths.shape[1:]), np.empty((0, 2))
+    lengths = np.zeros(len(paths))
+    for copy in range(len(paths)):
+        for n in range(1, paths.shape[1]):
+            east, north = paths[copy, n, 0], paths[copy, n, 1]
+            lengths[copy] += math.hypot(east - paths[copy, n - 1, 0], north - paths[copy, n - 1, 1])
+    for one in range(len(paths)):
+        for other in range(one - one % robots, one):
+            reach = 2 * footprint.radius + skin + lengths[one] + lengths[other] + FINEST
+            east, north = (
+                paths[one, 0, 0] - paths[other, 0, 0],
+                paths[one, 0, 1] - paths[other, 0, 1],
+            )
+            if east * east + north * north > reach * reach:
+                continue
+            for n in range(len(relative)):
+                east = paths[one, n, 0] - paths[other, n, 0]
+                north = paths[one, n, 1] - paths[other, n, 1]
+                heading = paths[other, n, 2] if len(footprint.corners) else 0.0
+                relative[n, 0] = math.cos(heading) * east + math.sin(heading) * north
+                relative[n, 1] = math.cos(heading) * north - math.sin(heading) * east
+                relative[n, 2] = paths[one, n, 2] - heading
+            time = _first_touch(relative, footprint, skin, math.inf, outline, no_shifts)
+            times[one], times[other] = min(times[one], time), min(times[other], time)
+
+
+@inlined
+def _directions(angles: Floats) -> Floats:
+    directions = np.empty((2, len(angles)))
+    for beam in range(len(angles)):
+        directions[0, beam], directions[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
+    return directions
+
+
 @compiled
 def cast(
     origins: Floats, angles: Floats, reach: float, shared: Floats, own: Floats, counts: Ints
@@ -81,9 +198,7 @@ def cast(
 
     Every origin sees the `shared` shapes, and the first `counts` of its `own`.
     """
-    ranges, directions = np.empty((len(origins), len(angles))), np.empty((2, len(angles)))
-    for beam in range(len(angles)):
-        directions[0, beam], directions[1, beam] = math.cos(angles[beam]), math.sin(angles[beam])
+    ranges, directions = np.empty((len(origins), len(angles))), _directions(angles)
     for n in range(len(origins)):
         for beam in range(len(angles)):
             ranges[n, beam] = reach

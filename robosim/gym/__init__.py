@@ -86,6 +86,9 @@ class SceneVectorEnv(VectorEnv):
         if autoreset_mode not in MODES:
             raise unknown("autoreset_mode", str(autoreset_mode), AutoresetMode.__members__)
         self.bridge = bridge = EnvBridge(num_envs, scene, render_mode=render_mode, **options)
+        if "robots" in bridge.spec.details and MODES[autoreset_mode] != AutoresetMode.SAME_STEP:
+            bridge.close()
+            raise BadInput("autoreset_mode: a crowd's robots cannot wait, so it must be SameStep")
         self.num_envs, self.render_mode = num_envs, render_mode
         self.autoreset_mode = MODES[autoreset_mode]
         self.metadata = self.metadata | bridge.metadata | {"autoreset_mode": self.autoreset_mode}

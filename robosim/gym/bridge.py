@@ -70,6 +70,13 @@ class EnvBridge:
             self.close()
             raise BadInput(f"continuous: a {spec.kind} scene has only numbered actions")
 
+        if copies % (robots := spec.details.get("robots", 1)):
+            self.close()
+            raise BadInput(
+                f"{spec.scene} has {robots} robots in each arena, and each is one environment. Use "
+                f"make_vec with a multiple of {robots} as num_envs, or robosim.gym.parallel_env"
+            )
+
         # Each copy's present episode: its seed, its number and its controls decide all the rest.
         self._seeds, self._episodes, self.lengths = (np.zeros(copies, np.int64) for _ in range(3))
         self._controls: deque[Array] = deque()  # back to the start of the longest episode

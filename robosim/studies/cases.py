@@ -290,6 +290,9 @@ def _pairing(
             raise BadInput("set: give steps or episodes, not both")
         if plan.budget.copies > plan.scene.max_copies:
             raise BadInput(f"copies: the limit for a {scene.kind} is {scene.max_copies}")
+        batch = contender.batch or study.batch
+        if (batch or 1) > 1 and for_training(plan.scene).copies_together > 1:
+            raise BadInput("batch: in a crowd it must be 1, or different seeds' robots would meet")
         with about("change"):
             changed = with_keys(plan.scene, undotted(study.change.set)) if study.change else None
         tests = {"test": changed or plan.scene} if study.test_episodes else {}
@@ -297,7 +300,6 @@ def _pairing(
             with about(f"tests.{test}"):
                 tests[test] = with_keys(changed or plan.scene, undotted(keys))
         setting = {key: value for key, value in choice.items() if key not in world}
-        batch = contender.batch or study.batch
         yield Case(
             entry.name or scene.name, world, name, setting, plan, changed, tests, batch, entry.scene
         )

@@ -104,8 +104,16 @@ def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[f
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
+MOST_ARENAS = 16  # in a test of a crowd
+
+
 def copies_for(scene: Scene, episodes: int, learners: int = 1) -> int:
-    """Return a batch size that is a multiple of the learners, so episode i is learner i's."""
+    """Return a batch size that is a multiple of the learners, so episode i is learner i's.
+
+    A crowd has one learner. Each arena keeps its layout, so a test has many arenas.
+    """
+    if scene.copies_together > 1:
+        return scene.whole_arenas(min(episodes, MOST_ARENAS * scene.copies_together))
     return max(1, min(episodes, scene.max_copies // 16) // learners) * learners
 
 
@@ -125,7 +133,7 @@ def evaluate(
     Taking the first ones to end instead would favour crashes, which come soonest. An episode that
     reaches `longest` steps is taken as a time-out, and must be the last that its copy has to play.
     """
-    copies = copies_for(scene, episodes, agent.learners)
+    copies = copies_for(scene if purpose == TEST else for_training(scene), episodes, agent.learners)
     playing = np.arange(copies)  # the number of each copy's episode
     earned = np.zeros(copies)
     table = np.zeros((4, episodes))

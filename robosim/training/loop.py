@@ -6,7 +6,7 @@ is the first half of that, and `EnvBatch.receive` the second.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from robosim.learning.controller import Agent, Context, Controller, Step, View
 from robosim.training.functions import Observer, called, open_world
 from robosim.training.watchdog import watched
 from robosim.world.scene import Scene
+from robosim.world.schemas import for_training
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
@@ -131,8 +132,16 @@ def play(
 
 @contextmanager
 def open_batches(client: Client, setup: Setup) -> Iterator[list[EnvBatch]]:
-    """Open the worlds for a setup. How they split depends only on the number of copies."""
-    half = setup.copies // 2 if setup.copies >= SPLIT_FROM else 0
+    """Open the worlds for a setup. How they split depends only on the number of copies.
+
+    In a crowd that number is rounded up to fill every arena, and no arena is split.
+    """
+    played = setup.scene if setup.purpose == TEST else for_training(setup.scene)
+    setup, together = (
+        replace(setup, copies=played.whole_arenas(setup.copies)),
+        played.copies_together,
+    )
+    half = setup.copies // (2 * together) * together if setup.copies >= SPLIT_FROM else 0
     parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
     with ExitStack() as worlds, watched():
         batches, functions, train = [], setup.agent.functions, setup.purpose != TEST

@@ -62,7 +62,7 @@ class Budget(Record, frozen=True):
     # earn another round. With no budget at all, it is [100_000, 1_600_000].
     steps: PositiveCount | Annotated[tuple[PositiveCount, ...], PAIR] | None = None
     episodes: PositiveCount | None = None  # in place of steps; counted for each learner
-    copies: PositiveCount = 16  # copies of the world that feed one table
+    copies: PositiveCount = 16  # of the world, that feed one table; a crowd fills its last arena
     # True, or a table: keep the best of some tables from the last two thirds of learning. They all
     # play the same episodes, and are ranked by success, then the test's return, then that of the
     # scene that they played in. This takes at most half of the steps, and needs a budget in steps.

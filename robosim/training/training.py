@@ -40,7 +40,7 @@ from robosim.training.progress import (
     returns_are_rising,
     worth_going_on,
 )
-from robosim.world.schemas import changed
+from robosim.world.schemas import changed, for_training
 
 FIRST_EPISODES = 32  # of a round's test. If none of them fails, it needs no more
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
@@ -242,6 +242,9 @@ class Validator:
         self._group = max(
             1, GROUP_BYTES // (1 + sum(table.nbytes for table in agent.tables.values()))
         )
+        self._played = for_training(self._scene)
+        if self._played.copies_together > 1:  # candidates in one arena would hinder each other
+            self._group = 1
         self._episodes = int(np.max(validation.episodes))
         self._waiting: list[Tables] = []
         self._steps: list[int | None] = []  # after which each of those was learned
@@ -255,7 +258,7 @@ class Validator:
         for first in range(0, candidates, self._group):
             count = min(self._group, candidates - first)
             episodes = count * self._episodes
-            copies = copies_for(self._scene, episodes, count)
+            copies = copies_for(self._played, episodes, count)
             steps += math.ceil(episodes / copies) * copies * self._step_limit
         return steps
 

@@ -84,7 +84,7 @@ def draw_episodes(axes: Axes, early: Replay, late: Replay, labels: tuple[str, st
     """Draw one episode as played early and late in learning."""
     looks = looks_of(late.spec, late.scenery)
     if plan := looks.plan(late.looks[0]):
-        draw_plan(axes, looks, plan)
+        draw_plan(axes, looks, looks.traces(late.looks) | plan)
         draw_path(axes, looks, early, labels[0], palette.DARK)
         draw_path(axes, looks, late, labels[1])
         return

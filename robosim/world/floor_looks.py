@@ -162,6 +162,10 @@ class ObstacleLooks(FloorLooks):
             ]
         return drawing
 
+    def standing(self, look: Data) -> Floats:
+        """Return the shapes that the lidar can hit."""
+        return np.concatenate([self.scenery["walls"], self.scenery["obstacles"], look["pieces"]])
+
     def rays(self, look: Data) -> Drawing:
         """Return the lidar's rays and hits, in the robot's frame."""
         scenery, width = self.scenery, min(self.radius, self.span / 40)
@@ -169,7 +173,7 @@ class ObstacleLooks(FloorLooks):
         angles, reach, (x, y, heading) = scenery["angles"][beams], scenery["range"], look["pose"]
         if look["ranges"] is None:
             mount = complex(x, y) + complex(*self._mount) * np.exp(1j * heading)
-            shapes = np.concatenate([scenery["walls"], scenery["obstacles"], look["pieces"]])
+            shapes = self.standing(look)
             origin, none = np.array([[mount.real, mount.imag, heading]]), np.zeros(1, np.int64)
             ranges = cast(origin, angles.copy(), reach, shapes, np.zeros((1, 0, 6)), none)[0]
         else:
@@ -264,16 +268,22 @@ class FloorEditor(Editor):
 
     @staticmethod
     def fixed(scene: Data, look: Data) -> Data:
-        """The robot starts where it now is, if something has been put on its start."""
+        """The robot starts where it now is, if something has been put on its start.
+
+        A crowd keeps only its obstacles, since its robots cannot share a start.
+        """
         floor, pieces = scene_from(scene), np.reshape(look["pieces"], (-1, 6))
         assert isinstance(floor, FloorScene)
+        obstacles = [*scene["obstacles"], *(_obstacle(*shape) for shape in pieces.tolist())]
+        if floor.copies_together > 1:
+            return {"obstacles": obstacles, "scatter": 0}
         standing = np.concatenate([floor.walls(), floor.fixed_obstacles(), pieces])
         clear = clearance(np.array(look["start"][:2]), standing) > floor.radius
         x, y, heading = map(float, look["start" if clear else "pose"][:3])
         return {
             "start": [x, y, math.remainder(heading, math.tau)],
             "goal": "none" if look["goal"] is None else [*map(float, look["goal"])],
-            "obstacles": [*scene["obstacles"], *(_obstacle(*shape) for shape in pieces.tolist())],
+            "obstacles": obstacles,
             "scatter": 0,
             "trap": False,
         }

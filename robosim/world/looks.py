@@ -156,6 +156,10 @@ class Looks:
         """Return what a report draws from above, under an episode's path."""
         return None
 
+    def traces(self, looks: list[Data]) -> Drawing:
+        """Return what else moved in an episode, such as other robots, to lie on its plan."""
+        return {}
+
     def curve(self, looks: list[Data]) -> tuple[str, Floats] | None:
         """Return a name and a number for each look, which a report plots if there is no plan."""
         return None

@@ -43,6 +43,15 @@ class Scene(Record, frozen=True, kw_only=True):
         """Whether its exact model has a state for each row of a plain table."""
         return False
 
+    @property
+    def copies_together(self) -> int:
+        """How many consecutive copies share an arena, and so can affect each other."""
+        return 1
+
+    def whole_arenas(self, copies: int) -> int:
+        """Return a number of copies, rounded up so that it fills every arena."""
+        return math.ceil(copies / self.copies_together) * self.copies_together
+
     def paying_for_falls(self) -> Data:
         """Return the keys under which a tabular scene pays 1 for a fall, and nothing else."""
         raise NotImplementedError

@@ -13,7 +13,7 @@ class Rover(Kind):
     """A wheeled robot with a lidar, among obstacles."""
 
     Scene = lazy("robosim.kinds.rover.scene:RoverScene")
-    World = lazy("robosim.kinds.rover.world:RoverWorld")
+    World = lazy("robosim.kinds.rover.crowd:world_for")
     Looks = lazy("robosim.kinds.rover.looks:RoverLooks")
     Episode = lazy("robosim.kinds.rover.looks:RoverEpisode")
     Topics = lazy("robosim.kinds.rover.topics:RoverTopics")

@@ -16,7 +16,7 @@ from robosim.geometry import shapes
 from robosim.geometry.solids import UNTURNED, rotation
 from robosim.kinds.rover.chassis import FASTEST_WHEEL, ROTOR, Chassis
 from robosim.kinds.rover.robot import Differential, Dynamics
-from robosim.kinds.rover.scene import SHARD
+from robosim.kinds.rover.scene import RoverScene
 from robosim.world.bullet import NO_SHAPE, ZERO, BodyLink, Engine
 from robosim.world.randomisation import highest
 
@@ -27,7 +27,7 @@ SAG = 1.5e-3  # metres by which a tyre gives under its load
 # Bullet looks for a shape's contacts as far ahead as a millionth of its size. A ball on a mast
 # this tall lets a caster that has lifted find the floor before it sinks in.
 MAST = 50_000.0
-FIRST_GROUP = 4  # each copy's hull and obstacles have a collision group of their own
+FIRST_GROUP = 4  # each arena's hulls and obstacles have a collision group of their own
 STORE = (0.0, 0.0, -100.0)
 
 Size = tuple[float, ...]  # a shape's half length, half width and radius
@@ -38,9 +38,10 @@ class Bullet(Dynamics):
 
     def __init__(self, robot: Differential) -> None:
         super().__init__(robot)
+        self._size = size = robot.scene.shard
         self._shards = [
-            Shard(robot, range(first, min(first + SHARD, robot.copies)))
-            for first in range(0, robot.copies, SHARD)
+            Shard(robot, range(first, min(first + size, robot.copies)))
+            for first in range(0, robot.copies, size)
         ]
         self._axle = np.array([0, 0, self.chassis.wheel_radius]) - self._shards[0].builder.centre
         self._held = np.full((robot.copies, 4 if self.chassis.wheelbase else 2), np.nan)
@@ -48,7 +49,7 @@ class Bullet(Dynamics):
     def reset(self, copies: Ints) -> None:
         self._held[copies] = np.nan
         for copy in copies.tolist():
-            self._shards[copy // SHARD].reset(copy)
+            self._shards[copy // self._size].reset(copy)
 
     def run(self, rims: Floats, curvature: Floats) -> tuple[Floats, Floats]:
         chassis = self.chassis
@@ -67,7 +68,7 @@ class Bullet(Dynamics):
         return _paths(self.robot.motion, poses, self._axle)
 
     def rolled(self, copies: Ints) -> Floats:
-        angles = [self._shards[copy // SHARD].wheel_angles(copy) for copy in copies.tolist()]
+        angles = [self._shards[copy // self._size].wheel_angles(copy) for copy in copies.tolist()]
         return np.array(angles) * self.chassis.wheel_radius
 
     def forget(self) -> None:
@@ -80,7 +81,7 @@ class Bullet(Dynamics):
 
 
 class Shard:
-    """Some copies in one client. None can touch another, and the solver never stops early."""
+    """Some arenas in one client. None can touch another, and the solver never stops early."""
 
     def __init__(self, robot: Differential, copies: range) -> None:
         self.robot, self.copies, self.engine = robot, copies, Engine()
@@ -93,12 +94,14 @@ class Shard:
         engine.add_floor()
         self.builder = Builder(engine, robot.chassis, scene.gravity)
         self._solid = SolidObstacles(engine, robot) if scene.solid else None
-        hull = self._solid.hull if self._solid else None
+        hull = _hull(engine, robot) if scene.solid or scene.robots > 1 else None
         self._bodies = {copy: self.builder.build(hull) for copy in self.copies}
         self._weighed: dict[int, tuple[float, float]] = {}
-        if self._solid:
+        if hull is not None:
             for copy, body in self._bodies.items():
-                self._solid.enrol(copy, body)
+                link, group = engine.getNumJoints(body) - 1, _group(scene, copy)
+                engine.setCollisionFilterGroupMask(body, link, group, group)
+                engine.changeDynamics(body, link, lateralFriction=0)
 
     def reset(self, copy: int) -> None:
         robot, body = self.robot, self._bodies[copy]
@@ -190,7 +193,7 @@ class Builder:
             )
 
     def build(self, hull: int | None) -> int:
-        """Add a robot. Any `hull`, a shape for obstacles to push on, becomes its last link."""
+        """Add a robot. Any `hull`, a shape for others to push on, becomes its last link."""
         links = list(self._links)
         if hull is not None:
             links.append(BodyLink((0, 0, self.chassis.wheel_radius), None, hull, mass=0))
@@ -247,22 +250,11 @@ class SolidObstacles:
 
     def __init__(self, engine: Engine, robot: Differential) -> None:
         self._engine, self._robot = engine, robot
-        corners, radius = robot.footprint
-        half = robot.chassis.wheel_radius / 4
-        if len(corners):
-            points = [(x, y, z) for x, y in corners.tolist() for z in (-half, half)]
-            self.hull = engine.createCollisionShape(engine.GEOM_MESH, vertices=points)
-        else:  # against upright obstacles a ball is a disc, and it passes through the floor
-            self.hull = engine.createCollisionShape(engine.GEOM_SPHERE, radius)
+        radius = robot.footprint.radius
         self._reach = 1.1 * (radius + highest(robot.scene.robot.speed) * robot.scene.dt)
         self._shapes: dict[Size, int] = {}
         self._placed: dict[int, dict[tuple[float, ...], int]] = defaultdict(dict)
         self._spare: dict[tuple[int, Size], list[int]] = defaultdict(list)
-
-    def enrol(self, copy: int, body: int) -> None:
-        link = self._engine.getNumJoints(body) - 1
-        self._engine.setCollisionFilterGroupMask(body, link, _group(copy), _group(copy))
-        self._engine.changeDynamics(body, link, lateralFriction=0)
 
     def follow(self, copies: range) -> None:
         move = self._engine.resetBasePositionAndOrientation
@@ -293,9 +285,21 @@ class SolidObstacles:
             basePosition=STORE,
             useMaximalCoordinates=True,
         )
-        engine.setCollisionFilterGroupMask(body, -1, _group(copy), _group(copy))
+        group = _group(self._robot.scene, copy)
+        engine.setCollisionFilterGroupMask(body, -1, group, group)
         return body
 
 
-def _group(copy: int) -> int:
-    return FIRST_GROUP << copy % SHARD
+def _hull(engine: Engine, robot: Differential) -> int:
+    """Return the shape on which obstacles and other robots push. It passes through the floor."""
+    corners, radius = robot.footprint
+    if not len(corners):  # against upright obstacles, and other balls, a ball is a disc
+        return engine.createCollisionShape(engine.GEOM_SPHERE, radius)
+    # One thin hull would ride up over another.
+    half = radius if robot.scene.robots > 1 else robot.chassis.wheel_radius / 4
+    points = [(x, y, z) for x, y in corners.tolist() for z in (-half, half)]
+    return engine.createCollisionShape(engine.GEOM_MESH, vertices=points)
+
+
+def _group(scene: RoverScene, copy: int) -> int:
+    return FIRST_GROUP << copy % scene.shard // scene.robots

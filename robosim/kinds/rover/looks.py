@@ -1,6 +1,6 @@
 """How a rover is shown: its body, what it senses, the panels of `show`, and its signals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,15 +9,18 @@ import numpy as np
 
 from robosim import palette
 from robosim.abstraction import Abstraction
+from robosim.abstraction.lidar import wrapped
 from robosim.abstraction.states import Bins
 from robosim.arrays import Data, Flags, Floats
-from robosim.geometry import solids
+from robosim.geometry import shapes, solids
 from robosim.geometry.floor import FloorGrid
+from robosim.geometry.obstacles import Footprint
 from robosim.geometry.shapes import Bounds
 from robosim.geometry.solids import (
     Drawing,
     FloorImage,
     Group,
+    Label,
     Lines,
     Mesh,
     Patch,
@@ -36,7 +39,7 @@ from robosim.spec import Spec
 from robosim.urdf.description import Part, RobotDescription
 from robosim.world.episode import Episode, Signal
 from robosim.world.floor_looks import ObstacleLooks, disc, round_robot, ruling, wheel
-from robosim.world.looks import Editable, Panel, Snapshot
+from robosim.world.looks import Editable, Panel, Snapshot, ending_of
 from robosim.world.telemetry import Telemetry
 
 WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
@@ -85,9 +88,9 @@ class Appearance:
 
     def draw(self, look: Data) -> Drawing:
         parts: Drawing = {"shell": self.shell}
-        for number, (shapes, centre, steers) in enumerate(self.wheels):
+        for number, (tyre, centre, steers) in enumerate(self.wheels):
             turn = rotation(look["steering"] if steers else 0.0, look["wheels"][int(centre[1] < 0)])
-            parts[f"wheel {number}"] = Group({"solids": shapes}, centre, turn)
+            parts[f"wheel {number}"] = Group({"solids": tyre}, centre, turn)
         if not (self.shell or self.wheels):
             parts = round_robot(self._radius, look["wheels"])
         return {"body": Group(parts, rotation=rotation(pitch=look["pitch"]))}
@@ -148,6 +151,112 @@ def _solid(part: Part, origin: Vector = (0.0, 0.0, 0.0)) -> Solid:
     return Solid(Mesh(vertices - origin, faces), (1, 1, 1), (red, green, blue))
 
 
+class CrowdPicture:
+    """All the robots of an arena, each in a colour of its own, with its goal and its trail.
+
+    A look may also hold `colours` and `names`, with one for each robot.
+    """
+
+    TRAIL_SECONDS, ENDING_STEPS = 3.0, 3
+
+    def __init__(self, looks: "RoverLooks") -> None:
+        self._spec, self._radius, self._lift = looks.spec, looks.radius, looks.lift
+        self._reach, self._height = looks.scenery["goal_radius"], looks.label_height
+        self._body = [
+            part for part in parts_of(looks.body.draw(AT_REST)) if isinstance(part, Solid)
+        ]
+        self._bodies: dict[palette.Colour, list[Solid]] = {}
+        corners = np.reshape(looks.scenery["robot"]["footprint"], (-1, 2))
+        self._outline = Footprint(corners, looks.radius).outline()
+
+    @staticmethod
+    def colours(look: Data) -> list[palette.Colour]:
+        if "colours" in look:
+            return [(red, green, blue) for red, green, blue in np.asarray(look["colours"]).tolist()]
+        return [palette.CROWD[n % len(palette.CROWD)] for n in range(len(look["poses"]))]
+
+    def draw(self, now: Snapshot) -> Drawing:
+        look, colours = now.look, self.colours(now.look)
+        looks = [*(earlier for earlier, _ in now.past), look]
+        drawing: Drawing = {
+            "trails": self.trails(looks[-2 - round(self.TRAIL_SECONDS / self._spec.dt) :]),
+            "endings": [*self._endings(looks[-1 - self.ENDING_STEPS :])],
+        }
+        names = look.get("names", [""] * len(colours))
+        for n, (x, y, heading) in enumerate(look["poses"].tolist()):
+            label = Label(names[n], (0.0, 0.0, 0.6 * self._height), 0.6) if names[n] else None
+            parts: Drawing = {"body": self._coloured(colours[n]), "name": label}
+            drawing[f"robot {n}"] = Group(parts, (x, y, 0.0), rotation(heading))
+        return drawing | self.goals(look)
+
+    def goals(self, look: Data) -> Drawing:
+        """Return a ring for each goal, with a pin in it."""
+        if look["goals"] is None:
+            return {}
+        colours, radius = self.colours(look), self._radius
+        ring = solids.segments(arc(self._reach))
+        centres = np.insert(look["goals"], 2, 2 * self._lift, axis=1)
+        rings = np.concatenate([ring + centre for centre in centres])
+        pins, top, head = [], 1.8 * radius, 0.65 * radius
+        for (x, y), colour in zip(look["goals"].tolist(), colours, strict=True):
+            pins.append(disc((x, y), radius / 14, colour, top))
+            pins.append(Solid("sphere", (head, head, head), colour, (x, y, top)))
+        return {"rings": Lines(rings, np.repeat(colours, len(ring), 0), radius / 7), "pins": pins}
+
+    def trails(self, looks: Sequence[Data], paleness: float = 0.35) -> Lines | None:
+        """Return the robots' paths through some looks, with no line to where one starts again."""
+        if len(looks) < 2:
+            return None
+        points = np.array([look["poses"] for look in looks])
+        points[..., 2] = 2.5 * self._lift
+        steps, robots = np.nonzero(np.diff([look["trips"] for look in looks], axis=0) == 0)
+        ends = np.stack([points[steps, robots], points[steps + 1, robots]], axis=1)
+        colours = np.array(self.colours(looks[-1]))[robots]
+        return Lines(ends, (colours + paleness * (255 - colours)).round(), self._radius / 4)
+
+    def plan(self, look: Data) -> Drawing:
+        pairs = zip(look["poses"].tolist(), self.colours(look), strict=True)
+        robots = [disc(pose, self._radius, colour, self._radius) for pose, colour in pairs]
+        return self.goals(look) | {"robots": robots}
+
+    def others(self, look: Data) -> Floats:
+        """Return the shapes of the robots that the look's own can see."""
+        poses = np.delete(look["poses"], look["own"], axis=0).tolist()
+        return np.concatenate(
+            [shapes.NO_SHAPES, *(shapes.moved(self._outline, *at) for at in poses)]
+        )
+
+    @staticmethod
+    def glide(before: Data, after: Data, share: float) -> Data:
+        """A robot that has started again appears at once, and does not slide across the floor."""
+        change = after["poses"] - before["poses"]
+        change[:, 2] = wrapped(change[:, 2])
+        change[after["trips"] != before["trips"]] = 0
+        poses, running = after["poses"] - (1 - share) * change, np.zeros_like(after["outcomes"])
+        return {"poses": poses, "goals": after["goals"], "outcomes": running}
+
+    def _endings(self, looks: Sequence[Data]) -> Iterator[Solid]:
+        """Yield a bubble where another robot's episode has just ended. It grows for a moment."""
+        for age, look in enumerate(reversed(looks)):
+            for n in np.flatnonzero(look["outcomes"]).tolist():
+                ending = ending_of(self._spec, self._spec.outcomes[look["outcomes"][n]])
+                if ending and n != look["own"]:
+                    size, (x, y, _) = self._radius * (2.6 + 0.5 * age), look["poses"][n].tolist()
+                    yield Solid("sphere", (size, size, size), ending[1], (x, y, 0.0), opacity=0.4)
+
+    def _coloured(self, colour: palette.Colour) -> list[Solid]:
+        """Return the body in a colour. One from a robot's file keeps its own, on a coloured mat."""
+        if colour not in self._bodies:
+            body = [
+                part._replace(colour=colour) if part.colour == palette.ROBOT else part
+                for part in self._body
+            ]
+            if all(part.colour != palette.ROBOT for part in self._body):
+                body.append(disc((0, 0), self._radius, colour, self._lift))
+            self._bodies[colour] = body
+        return self._bodies[colour]
+
+
 class RoverLooks(ObstacleLooks):
     """A rover among its obstacles, with what it senses and what it makes of that."""
 
@@ -157,6 +266,9 @@ class RoverLooks(ObstacleLooks):
         if self.span > 1.2 * WIDEST_VIEW * radius:
             self.wide, self.close_up = True, WIDEST_VIEW * radius
         self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
+        self.crowd = CrowdPicture(self) if "robots" in scenery else None
+        if self.crowd and not self.wide:
+            self.film_zoom = 0.72 * self.close_up / (2 * self.span)  # a film shows the whole arena
 
     @cached_property
     def film_zoom(self) -> float:  # type: ignore[override]
@@ -169,12 +281,48 @@ class RoverLooks(ObstacleLooks):
 
     def draw(self, now: Snapshot) -> Drawing:
         look = now.look
-        parts = self.body.draw(look) | self._senses(look) | self._sectors(now)
+        parts = self._senses(look) | self._sectors(now)
         floor: Drawing = {"paint": self._painted(now.telemetry) or self.ruling}
+        if self.crowd:
+            own = self.robot(now._replace(past=()), look["pose"][2], parts)
+            return own | floor | self.layout(look) | self.crowd.draw(now)
+        parts = self.body.draw(look) | parts
         return self.robot(now, look["pose"][2], parts) | floor | self.layout(look)
 
+    def layout(self, look: Data) -> Drawing:
+        """In a crowd only the followed robot's goal is filled in, in that robot's colour."""
+        drawing = super().layout(look)
+        if self.crowd:
+            colour, reach = self.crowd.colours(look)[look["own"]], self.scenery["goal_radius"]
+            goal = look["goal"]
+            drawing["goal"] = None if goal is None else [disc(goal, reach, colour, self.lift)]
+            del drawing["start"]
+        return drawing
+
+    def standing(self, look: Data) -> Floats:
+        standing = super().standing(look)
+        return np.concatenate([standing, self.crowd.others(look)]) if self.crowd else standing
+
+    def glide(self, before: Data, after: Data, share: float) -> Data:
+        look = super().glide(before, after, share)
+        return look | self.crowd.glide(before, after, share) if self.crowd else look
+
+    def plan(self, look: Data) -> Drawing:
+        if self.crowd:
+            return super().plan(look) | self.layout(look) | {"start": None} | self.crowd.plan(look)
+        return super().plan(look)
+
+    def traces(self, looks: list[Data]) -> Drawing:
+        return {"trails": self.crowd.trails(looks, paleness=0.6)} if self.crowd else {}
+
     def legend(self, now: Snapshot) -> Iterator[str]:
-        yield from super().legend(now)
+        if self.crowd:
+            yield (
+                "Each robot drives to the ring of its own colour. A green bubble is an arrival, "
+                "and a red one a collision. Green rays are the lidar of the robot that is followed."
+            )
+        else:
+            yield from super().legend(now)
         if len(now.look["sensors"]):
             yield "Pink lines are its other sensors."
         lit = {part.colour for part in self._sectors(now).values() if isinstance(part, Patch)}
@@ -187,7 +335,8 @@ class RoverLooks(ObstacleLooks):
             yield "The orange arc is the state's bin for the goal's direction."
         if self._painted(now.telemetry):
             yield MAP_LEGEND if now.telemetry and now.telemetry.floor else TABLE_LEGEND
-        yield from self.robot_legend(now)
+        if not self.crowd:
+            yield from self.robot_legend(now)
 
     def panels(self, scene: Any, look: Data) -> list[Panel]:
         return [

@@ -239,13 +239,25 @@ class Equations(Dynamics):
             robot.spins,
             curvature,
         )
-        if scene.solid:  # a body stops dead where it meets something that stands
-            times = robot.obstacles.first_touches(paths, robot.footprint, 0.0, None)
-            for copy in np.flatnonzero(times < np.inf):
-                later = np.arange(len(rims) + 1)
-                for column in paths[copy].T:
-                    column[:] = np.interp(np.minimum(later, times[copy]), later, column)
+        if scene.solid:
+            self._stop_at_touches(paths)
         return paths, np.zeros(robot.copies)
+
+    def _stop_at_touches(self, paths: Floats) -> None:
+        """Stop each body dead where it meets another robot, or something that stands.
+
+        In a crowd it may then be in the way of one behind. Both then stay where they began.
+        """
+        robot, later = self.robot, np.arange(paths.shape[1])
+        times = robot.obstacles.first_touches(paths, robot.footprint, 0.0, None)
+        for copy in np.flatnonzero(times < np.inf):
+            for column in paths[copy].T:
+                column[:] = np.interp(np.minimum(later, times[copy]), later, column)
+        for _ in range(self.scene.robots - 1):
+            touching = robot.obstacles.first_touches(paths, robot.footprint, 0.0, None) < np.inf
+            if not touching.any():
+                break
+            paths[touching] = paths[touching, :1]
 
     def rolled(self, copies: Ints) -> Floats:
         return self._rolled[copies]

@@ -20,7 +20,8 @@ from robosim.world.randomisation import Uniform, highest
 from robosim.world.scene import BULLET_MEGABYTES, NUMBER_MEGABYTES, Scene
 from robosim.world.timing import Steps, steps_in
 
-SHARD = 16  # copies in one Bullet client
+MAX_ROBOTS = 32
+SHARD = 16  # copies in one Bullet client, or as many more as fill its last arena
 SHARED_MEGABYTES = 20  # of a worker's first client, which it shares with the other workers
 SOLID_STRIDE = 0.05  # radii in a substep, where obstacles push back
 BULLET_SUBSTEP = 0.05  # seconds; with longer ones a free body hops
@@ -92,6 +93,8 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
     # `layout` of # and . as text, its `resolution` in metres, and perhaps an `origin` [x, y, yaw].
     map: OccupancyMap | None = None
     movers: Movers = Movers()  # cylinders that glide between random points, heedless of the robot
+    # How many robots share an arena, each with its own goal. Each is one copy of the world.
+    robots: Annotated[int, Meta(ge=1, le=MAX_ROBOTS)] = 1
     # Its body, with x ahead and y left from under the middle of the driven axle.
     robot: RobotKeys = RobotKeys()
     # The planar scanner, whose field `ranges` runs from right to left.
@@ -125,11 +128,24 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
             )
         if self.substeps > MAX_SUBSTEPS:
             raise ValueError(f"dt needs more than the limit of {MAX_SUBSTEPS:,} substeps; lower it")
-        if own := self.sensors.keys() & {"lidar", "odometry", "tracker"}:
+        if own := self.sensors.keys() & {"lidar", "odometry"}:
             raise ValueError(f"sensors: {min(own)} is fitted already, and has no keys here")
+        if self.robots > 1:
+            self._check_crowd()
         with about("robot.drive"):
             plugins.load("robot", self.robot.drive)
         self.fitted(), self.chosen_task()
+
+    def _check_crowd(self) -> None:
+        only_alone = {
+            "a fixed start": self.start != "random",
+            "a trap": self.trap,
+            "movers": self.movers.count,
+            "cell_moves": self.cell_moves,
+        }
+        for what, given in only_alone.items():
+            if given:
+                raise ValueError(f"robots: a crowd cannot have {what}, which needs robots = 1")
 
     def fitted(self) -> list[tuple[type[Sensor], Record]]:
         """Return each sensor and its keys, in the order of their columns."""
@@ -203,13 +219,22 @@ class RoverScene(FloorScene, frozen=True, kw_only=True):
         return np.concatenate([around, self.map.walls(self.bounds)]) if self.map else around
 
     @property
+    def copies_together(self) -> int:
+        return self.robots
+
+    @property
+    def shard(self) -> int:
+        """The copies in one Bullet client."""
+        return self.whole_arenas(SHARD)
+
+    @property
     def copies_worth_a_core(self) -> int:
-        return 2 * SHARD if self.engine == "bullet" else 256
+        return 2 * self.shard if self.engine == "bullet" else self.whole_arenas(256)
 
     def megabytes(self, copies: int) -> float:
         shards = 0
         if self.engine == "bullet":
-            shards = math.ceil(copies / SHARD) * BULLET_MEGABYTES - SHARED_MEGABYTES
+            shards = math.ceil(copies / self.shard) * BULLET_MEGABYTES - SHARED_MEGABYTES
         walls = 20 if self.map else 0
         each = 2 * self.lidar.beams * NUMBER_MEGABYTES + self.substeps * 3e-4
         return super().megabytes(copies) + shards + walls + copies * each

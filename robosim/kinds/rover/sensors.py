@@ -15,7 +15,7 @@ from msgspec import Meta
 from robosim import plugins
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import point_at, sighting, wrapped
-from robosim.arrays import Flags, Floats, Ints
+from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.checking import NonNegative, Record, Share
 from robosim.kinds.rover.chassis import Chassis
 from robosim.urdf.description import MAX_BEAMS, Coordinate
@@ -371,31 +371,63 @@ class Imu(Sensor):
         return true + self._bias[copies] + self.keys.noise * truth.streams.normal(4, copies)
 
 
+TRACKED_ROBOTS = 8
+
+
 class MoverTracker(Sensor):
     """A perfect tracker, which is told each mover's place and velocity in the robot's frame.
 
-    One that the lidar cannot see reads as standing still, at the lidar's range behind the robot.
+    With no movers it follows the nearest eight of the other robots that the lidar can see. What the
+    lidar cannot see reads as standing still, at the lidar's range behind the robot.
     """
+
+    def __init__(self, keys: Any, truth: GroundTruth) -> None:
+        super().__init__(keys, truth)
+        self._angles = truth.scene.lidar.angles()
 
     @classmethod
     def fields(cls, keys: Any, scene: Any) -> list[Field]:
-        most = max(scene.lidar.range, scene.movers.speed[1])
-        count, radius = scene.movers.count, scene.movers.radius
+        count, radius, speed = scene.movers.count, scene.movers.radius, scene.movers.speed[1]
+        if not count:
+            count, radius, speed = TRACKED_ROBOTS, scene.robot.radius, 2 * scene.limits[0].item()
+        most = max(scene.lidar.range, speed)
         return [Field("movers", "m and m/s", -most, most, size=4 * count, radius=radius)]
 
     def read(self, copies: Ints) -> Floats:
-        truth, lidar = self.truth, self.truth.scene.lidar
-        poses, angles = truth.robot.motion[copies], lidar.angles()
+        truth, scene = self.truth, self.truth.scene
+        poses = truth.robot.motion[copies]
         turn = np.exp(-1j * poses[:, 2:3])
-        place = ((truth.obstacles.movers[copies, :, :2] - poses[:, None, :2]) @ (1, 1j)) * turn
-        velocity = (truth.mover_velocities[copies] @ (1, 1j)) * turn
+        if scene.movers.count:
+            place = ((truth.obstacles.movers[copies, :, :2] - poses[:, None, :2]) @ (1, 1j)) * turn
+            velocity = (truth.mover_velocities[copies] @ (1, 1j)) * turn
+            seen = self._sees(copies, place, scene.movers.radius)
+        else:
+            place, velocity, seen = self._nearest_robots(copies, turn)
+        tracks = np.stack([np.where(seen, place, -scene.lidar.range), velocity * seen], axis=2)
+        return tracks.view(float).reshape(len(copies), -1)
 
+    def _nearest_robots(self, copies: Ints, turn: Array) -> tuple[Array, Array, Flags]:
+        """Return their places and velocities, with those that are seen first, nearest first."""
+        motion, scene, own = self.truth.robot.motion, self.truth.scene, copies[:, None]
+        numbers = np.arange(max(scene.robots, TRACKED_ROBOTS))
+        others = own - own % scene.robots + numbers
+        there = (numbers < scene.robots) & (others < len(motion)) & (others != own)
+        others = np.where(there, others, own)
+        places = motion[:, 0] + 1j * motion[:, 1]
+        velocities = motion[:, 3] * np.exp(1j * motion[:, 2])
+        place = (places[others] - places[own]) * turn
+        seen = there & self._sees(copies, place, scene.robot.radius)
+        order = np.where(seen, np.abs(place), np.inf).argsort(axis=1, kind="stable")
+        nearest = np.arange(len(copies))[:, None], order[:, :TRACKED_ROBOTS]
+        return place[nearest], velocities[others[nearest]] * turn, seen[nearest]
+
+    def _sees(self, copies: Ints, place: Array, radius: float) -> Flags:
+        """Tell which discs of a radius, at places in the robot's frame, the lidar can see."""
+        truth, lidar, angles = self.truth, self.truth.scene.lidar, self._angles
         sighted, spacing = place - complex(*lidar.mount[:2]), angles[1] - angles[0]
         middle = (angles[0] + angles[-1]) / 2
         beam = (np.angle(sighted * np.exp(-1j * middle)) + middle - angles[0]) / spacing
         nearest = beam.round().clip(0, len(angles) - 1).astype(np.int64)
         clear = np.take_along_axis(truth.ranges[copies], nearest, axis=1)
-        clear = np.minimum(clear + 1.1 * truth.scene.movers.radius, lidar.range)
-        seen = (np.abs(sighted) < clear) & (np.abs(beam - nearest) <= 1)
-        tracks = np.stack([np.where(seen, place, -lidar.range), velocity * seen], axis=2)
-        return tracks.view(float).reshape(len(copies), -1)
+        clear = np.minimum(clear + 1.1 * radius, lidar.range)
+        return (np.abs(sighted) < clear) & (np.abs(beam - nearest) <= 1)

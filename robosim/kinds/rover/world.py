@@ -79,6 +79,7 @@ class RoverWorld(FloorWorld):
             successes=self.tasks[0].successes,
             details={"engine": scene.engine, "goal_radius": scene.goal_radius}
             | {"drift": highest(scene.odometry.drift), "start_known": scene.odometry.start_known}
+            | ({"robots": scene.robots} if scene.robots > 1 else {})
             | driver.details,
             figures={"mean_speed": "m/s", "stopped_share": "share", "path_ratio": ""},
         )
@@ -280,6 +281,8 @@ def _facts(scene: RoverScene, chassis: Chassis) -> Data:
         tightest = 1 / chassis.tightest_curvature(robot.steering)
         numbers |= {"wheelbase": chassis.wheelbase, "turning_radius": tightest}
     facts: Data = {"engine": scene.engine, "drive": robot.drive}
+    if scene.robots > 1:
+        facts["robots"] = scene.robots
     facts |= {key: float(f"{highest(number):.4g}") for key, number in numbers.items()}
     facts["footprint"] = f"{len(robot.footprint)} corners" if robot.footprint else "a disc"
     facts["lidar"] = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from robosim.arrays import Floats, Ints
+from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.geometry import shapes
@@ -22,6 +22,7 @@ CANDIDATES = 64  # starts and goals that are drawn at once
 SPOTS = 64  # places that are drawn for each scattered piece
 PASSING_ROOM = 0.05  # beside the robot, along some way from the start to the goal
 STANDING_ROOM = 0.2  # around the robot, where a start or a goal is drawn
+MOST_PLACES = 20_000  # for starts and goals, that an arena of many robots keeps
 FEWEST_PAIRS = 0.05  # the share of starts and goals that a default goal_distance must allow
 
 _ALL = np.ones(CANDIDATES, bool)
@@ -66,6 +67,40 @@ class Layouts:
             except _NoRoom as error:
                 lacking = str(error)
         raise BadInput(f"no layout found in {ATTEMPTS} tries: {lacking}")
+
+    def open_cells(self, layout: FloorLayout) -> Flags:
+        """Tell which of the `places` stay roomy among a layout's pieces, and joined to most."""
+        room = self.radius + STANDING_ROOM
+        gaps = self.floor.clearance(layout.shapes, 2 * room)
+        regions, _ = ndimage.label(np.minimum(self.gaps, gaps) > self.radius + PASSING_ROOM)
+        cells = self.floor.locate(self.places)
+        regions, gaps = regions[cells], gaps[cells]
+        joined = regions == np.bincount(regions[regions > 0], minlength=1).argmax()
+        return joined & (gaps >= min(room, gaps[joined].max()))
+
+    def places_in(self, layout: FloorLayout) -> Floats:
+        """Return where other robots' starts and goals may be drawn, among a layout's pieces."""
+        places = self.places[self.open_cells(layout)]
+        return places[:: math.ceil(len(places) / MOST_PLACES)].copy()
+
+    def trip(
+        self, rng: np.random.Generator, places: Floats, others: Floats, spacing: float
+    ) -> tuple[Floats, Floats]:
+        """Draw a start and a goal from some places, with the start `spacing` from other robots.
+
+        Where a crowd leaves no such start, it is the farthest from them that was drawn.
+        """
+        best, heading = (-math.inf, places[0], places[0]), rng.uniform(-np.pi, np.pi)
+        for attempt in range(ATTEMPTS):
+            starts, goals = self._pairs(rng, CANDIDATES, places)
+            room = np.minimum(_nearest(starts, others), spacing)
+            # A start that touches nobody comes first, then a goal that is far enough, then room.
+            merit = room + spacing * (self._far_enough(starts, goals) & (room > 2 * self.radius))
+            if merit[first := merit.argmax()] > best[0]:
+                best = merit[first], starts[first], goals[first]
+            if best[0] >= 2 * spacing or (attempt >= 3 and best[0] > spacing):
+                break
+        return np.append(best[1], heading), best[2]
 
     def time_allowed(self, layout: FloorLayout) -> float:
         """Return an episode's seconds: more for a longer way, up to the scene's limit."""
@@ -146,7 +181,7 @@ class Layouts:
             return scene.goal_distance
         if "random" not in (scene.start, scene.goal) or scene.goal == "none":
             return 0.0
-        starts, goals = self._pairs(np.random.default_rng(0), 4096)
+        starts, goals = self._pairs(np.random.default_rng(0), 4096, self.places)
         distances = np.linalg.norm(goals - starts, axis=1)
         if (distances >= GOAL_DISTANCE).mean() >= FEWEST_PAIRS:
             return GOAL_DISTANCE
@@ -173,10 +208,10 @@ class Layouts:
             raise BadInput(f"{key} {point.tolist()} is in a gap too narrow for the robot")
         return regions[rows[nearest], columns[nearest]]
 
-    def _pairs(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+    def _pairs(self, rng: np.random.Generator, count: int, places: Floats) -> tuple[Floats, Floats]:
         """Draw places for starts and for goals, where the scene does not fix them."""
         scene = self.scene
-        places = self.places.take(rng.integers(len(self.places), size=2 * count), axis=0)
+        places = places.take(rng.integers(len(places), size=2 * count), axis=0)
         starts, goals = places[:count], places[count:]
         if scene.start_cell:
             cells = FloorGrid(scene.bounds, scene.start_cell)
@@ -189,16 +224,11 @@ class Layouts:
 
     def _ends(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         scene = self.scene
-        starts, goals = self._pairs(rng, CANDIDATES)
+        starts, goals = self._pairs(rng, CANDIDATES, self.places)
         heading = rng.uniform(-np.pi, np.pi)
         if scene.start != "random":
             heading = scene.start[2]
-        good = _ALL
-        if "random" in (scene.start, scene.goal) and scene.goal != "none":
-            squares = np.square(goals - starts)
-            good = np.sqrt(squares[:, 0] + squares[:, 1]) >= self.goal_distance
-            if len(scene.clutter.zones) > 1:
-                good &= self._zone_of(starts) != self._zone_of(goals)
+        good = self._far_enough(starts, goals)
         if scene.start_cell:
             good = good & (shapes.clearance(starts, self.fixed) > self.radius)
         if not good[first := good.argmax()]:
@@ -206,6 +236,17 @@ class Layouts:
                 f"no start and goal are {self.goal_distance:g} m apart; lower goal_distance"
             )
         return np.array([*starts[first].tolist(), heading]), goals[first]
+
+    def _far_enough(self, starts: Floats, goals: Floats) -> Flags:
+        """Tell which starts are far enough from their goals, and in other zones."""
+        scene = self.scene
+        if "random" not in (scene.start, scene.goal) or scene.goal == "none":
+            return _ALL
+        squares = np.square(goals - starts)
+        good = np.sqrt(squares[:, 0] + squares[:, 1]) >= self.goal_distance
+        if len(scene.clutter.zones) > 1:
+            good &= self._zone_of(starts) != self._zone_of(goals)
+        return good
 
     def _zone_of(self, points: Floats) -> Ints:
         """Return the zone that each point is in, or is nearest to."""
@@ -228,6 +269,12 @@ class Layouts:
         )
         here, there = regions[self.floor.locate(np.array([start[:2], goal]))]
         return bool(here) and here == there
+
+
+def _nearest(points: Floats, others: Floats) -> Floats:
+    """Return the distance from each point to the nearest of some others."""
+    east, north = points[:, :1] - others[:, 0], points[:, 1:] - others[:, 1]
+    return np.sqrt((east * east + north * north).min(axis=1))
 
 
 class _NoRoom(Exception):

@@ -37,7 +37,7 @@ class FloorWorld(World):
         super().__init__(scene, copies, traits)
         self.layouts = Layouts(scene)
         self.laid: dict[int, FloorLayout] = {}  # each copy's episode
-        self.obstacles = Obstacles(self.layouts.fixed, copies, movers)
+        self.obstacles = self.new_obstacles(movers)
         self.goals, self.has_goal = np.zeros((copies, 2)), scene.goal != "none"
         self._driven = np.zeros(copies)  # metres in this episode
 
@@ -45,9 +45,16 @@ class FloorWorld(World):
     def pose(self, copy: int) -> Floats:
         """Return a robot's true x, y and heading."""
 
-    def lay_out(self, copy: int, rng: np.random.Generator) -> FloorLayout:
+    def new_obstacles(self, movers: int) -> Obstacles:
+        return Obstacles(self.layouts.fixed, self.copies, movers)
+
+    def draw_layout(self, copy: int, rng: np.random.Generator) -> FloorLayout:
         """Draw the start, goal and obstacles of a copy's next episode."""
-        self.laid[copy] = layout = self.layouts.draw(rng)
+        return self.layouts.draw(rng)
+
+    def lay_out(self, copy: int, rng: np.random.Generator) -> FloorLayout:
+        """Give a copy the floor of its next episode."""
+        self.laid[copy] = layout = self.draw_layout(copy, rng)
         self.obstacles.lay_out(copy, layout.shapes)
         self.goals[copy], self._driven[copy] = layout.goal, 0
         if self.layouts.scene.time_per_metre:
@@ -103,6 +110,10 @@ class FloorWorld(World):
             "pieces": np.concatenate([self.laid[copy].shapes, self.obstacles.movers[copy]]),
         }
 
+    def in_the_way(self, copy: int, shape: Floats) -> bool:
+        """Tell whether a shape, put on a copy's floor, would stand on a robot."""
+        return bool(shapes.clearance(self.pose(copy), shape[None]) <= self.layouts.radius)
+
     def rearrange(self, copy: int, change: Data) -> None:
         """Make a person's `Move` while the robot drives."""
         move, scene, layout = checked(change, Move), self.layouts.scene, self.laid[copy]
@@ -110,7 +121,7 @@ class FloorWorld(World):
 
         def moved(shape: Floats) -> Floats:
             shape = np.concatenate([point, shape[2:]])
-            if shapes.clearance(self.pose(copy), shape[None]) <= scene.radius:
+            if self.in_the_way(copy, shape):
                 raise BadInput("the robot is in the way")
             return shape
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import robosim
 from robosim.errors import BadInput
-from robosim.kinds.cartpole import fitting as pole
+from robosim.kinds.pendulum import fitting as pole
 from robosim.kinds.rover import fitting as rover
 from robosim.world.formulas import fits_of, has_formula
 from robosim.world.kind import kinds

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 import robosim
 from robosim.api.arguments import keys_from
-from robosim.kinds.cartpole.looks import CartPoleEpisode, settling_time
+from robosim.kinds.pendulum.looks import CartPoleEpisode, settling_time
 from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress

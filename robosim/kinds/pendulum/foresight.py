@@ -19,11 +19,11 @@ def coming(axis: Axis, fields: Fields) -> Feature:
     """That reading of a cart-pole, as it will be once any delayed pushes have acted."""
     field = fields[axis.feature.removeprefix(PREFIX)]
     rate, column = fields[RATES.get(field.name, field.name)], fields.column(field.name)
-    if "pending_force" not in fields:
+    pending = fields.by_name.get("pending_force") or fields.by_name.get("pending_voltage")
+    if pending is None:
         return as_it_is(field, fields)
-    pending = fields["pending_force"]
     way = 1 if rate.name == "velocity" else -1  # a push to the right tips the pole to the left
-    kick = way * rate.acceleration * rate.dt / pending.high  # for each newton
+    kick = way * rate.acceleration * rate.dt / pending.high  # for each newton or volt
     weights = np.zeros(fields.width)
     weights[column] = 1
     if field is rate:

@@ -1,4 +1,4 @@
-"""Cart-poles in Bullet.
+"""Pendulums in Bullet.
 
 Several share one body with a fixed base, so that one call pushes them all and one reads them.
 Nothing passes through a fixed base, so they cannot affect each other. They stand well apart, since
@@ -12,38 +12,50 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from robosim.arrays import Floats, Ints
-from robosim.kinds.cartpole.scene import CartPoleScene
+from robosim.kinds.pendulum.scene import ARM, CART, RigScene
 from robosim.world.bullet import Engine
 
 PER_BODY = 32
 
 _CART_POLE = """
-<link name="cart{n}"><inertial><mass value="{cart_mass}"/>
+<link name="cart{n}"><inertial><mass value="{base}"/>
   <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial></link>
-<link name="pole{n}"><inertial><origin xyz="0 0 {half_length}"/><mass value="{pole_mass}"/>
+<link name="pole{n}"><inertial><origin xyz="0 0 {centre}"/><mass value="{mass}"/>
   <inertia ixx="{rod}" iyy="{rod}" izz="{rod}" ixy="0" ixz="0" iyz="0"/></inertial></link>
-<joint name="slide{n}" type="prismatic"><parent link="track"/><child link="cart{n}"/>
+<joint name="slide{n}" type="prismatic"><parent link="ground"/><child link="cart{n}"/>
   <origin xyz="0 {aside} 0"/><axis xyz="1 0 0"/>
   <limit lower="1" upper="-1" effort="0" velocity="0"/></joint>
 <joint name="hinge{n}" type="continuous"><parent link="cart{n}"/><child link="pole{n}"/>
   <axis xyz="0 1 0"/></joint>
 """  # a lower limit above the upper one means that there is no limit
 
-_TRACK = """<robot name="cartpoles"><link name="track"><inertial><mass value="0"/>
+_FURUTA = """
+<link name="arm{n}"><inertial><mass value="1"/>
+  <inertia ixx="{base}" iyy="{base}" izz="{base}" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<link name="pole{n}"><inertial><origin xyz="0 0 {centre}"/><mass value="{mass}"/>
+  <inertia ixx="{rod}" iyy="{rod}" izz="0" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<joint name="shaft{n}" type="continuous"><parent link="ground"/><child link="arm{n}"/>
+  <origin xyz="0 {aside} 0"/><axis xyz="0 0 1"/></joint>
+<joint name="hinge{n}" type="continuous"><parent link="arm{n}"/><child link="pole{n}"/>
+  <origin xyz="{lever} 0 0"/><axis xyz="-1 0 0"/></joint>
+"""  # the arm's mass is on the shaft, so only its inertia counts
+
+_GROUND = """<robot name="pendulums"><link name="ground"><inertial><mass value="0"/>
   <inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/></inertial></link>{}</robot>"""
 
 
-class CartPoles:
-    """States are x, velocity, angle and angular velocity. A positive angle leans towards +x."""
+class BulletPendulums:
+    """The engine that moves pendulums by Bullet's joints."""
 
-    def __init__(self, scene: CartPoleScene, sizes: Floats, varying: bool) -> None:
-        """`sizes` has each cart's mass, and its pole's mass and length. It changes if `varying`."""
-        self.copies, self._sizes = len(sizes), sizes
+    def __init__(self, scene: RigScene, masses: Floats, varying: bool) -> None:
+        """`masses` is from `masses_of`. If `varying`, it changes between episodes."""
+        self.copies, self._masses = masses.shape[1], masses
+        self._links, self._lever = {CART: _CART_POLE, ARM: _FURUTA}[scene.base], scene.lever
         self._per_body, self._varying = 1 if varying else PER_BODY, varying
         self._pack = Struct(f"{4 * self.copies}d").pack  # several times as fast as np.array
         self.engine = Engine()
-        self.engine.clear(scene.dt, scene.gravity, solver_iterations=1)
-        # Each body, its slice of the copies, and its joints: a slide and a hinge by turns.
+        self.engine.clear(scene.substep, scene.gravity, solver_iterations=1)
+        # Each body, its slice of the copies, and its joints: a base's and a hinge by turns.
         self.bodies = [self._build(first) for first in range(0, self.copies, self._per_body)]
 
     def begin(self, copies: Ints, states: Floats) -> None:
@@ -57,14 +69,14 @@ class CartPoles:
         self.engine.close()
 
     def place(self, copy: int, state: Floats) -> None:
-        body, slide = self.bodies[copy // self._per_body][0], 2 * (copy % self._per_body)
+        body, joint = self.bodies[copy // self._per_body][0], 2 * (copy % self._per_body)
         places, speeds = state.reshape(2, 2, 1).swapaxes(0, 1).tolist()
-        self.engine.resetJointStatesMultiDof(body, [slide, slide + 1], places, speeds)
+        self.engine.resetJointStatesMultiDof(body, [joint, joint + 1], places, speeds)
 
     def step(self, forces: Floats, friction: Floats | None) -> Floats:
-        """Push each cart for one time step, and return the states that follow.
+        """Push each base for one substep, and return the states that follow.
 
-        Friction is a motor that tries to hold the cart still, with at most so many newtons.
+        Friction is a motor that tries to hold the base still, with at most so much force.
         """
         engine, pushes = self.engine, forces.tolist()
         for body, copies, joints in self.bodies:
@@ -86,20 +98,15 @@ class CartPoles:
     def _build(self, first: int) -> tuple[int, slice, list[int]]:
         engine, copies = self.engine, slice(first, first + self._per_body)
         parts = [
-            _CART_POLE.format(
-                n=n,
-                aside=10 * n,
-                cart_mass=cart,
-                pole_mass=pole,
-                half_length=length / 2,
-                rod=pole * length**2 / 12,
+            self._links.format(
+                n=n, aside=10 * n, lever=self._lever, base=base, mass=mass, centre=centre, rod=rod
             )
-            for n, (cart, pole, length) in enumerate(self._sizes[copies].tolist(), first)
+            for n, (base, mass, centre, _, rod) in enumerate(self._masses.T[copies].tolist(), first)
         ]
         joints = list(range(2 * len(parts)))
         with TemporaryDirectory() as folder:
-            path = Path(folder, "cartpoles.urdf")
-            path.write_text(_TRACK.format("".join(parts)))
+            path = Path(folder, "pendulums.urdf")
+            path.write_text(_GROUND.format("".join(parts)))
             body = engine.loadURDF(
                 str(path), useFixedBase=True, flags=engine.URDF_USE_INERTIA_FROM_FILE
             )

@@ -38,6 +38,7 @@ class Spec(msgspec.Struct, frozen=True):
     symmetry: Symmetry | None
     details: dict[str, Any]  # what is particular to the kind of scene
     figures: dict[str, str] = {}  # the figures that it can give of an episode, and their units
+    one_body: bool = False  # it is something real, and each episode begins only at a reset
 
     @property
     def lacks_bins(self) -> bool:

@@ -61,7 +61,8 @@ class Link:
     ) -> None:
         self.port = port
         self.driving = False  # a step has been sent, and no `stop` or `reset` since
-        self._step_time, self._hold_time, self._on_comment = step_time, hold_time, on_comment
+        self.step_time, self.hold_time, self._on_comment = step_time, hold_time, on_comment
+        self.comments = 0  # that the device has sent
         self._received = b""  # what has come since the last whole line
         self._read_at = 0.0  # when the last step's reading came
         self._talking = threading.RLock()
@@ -148,22 +149,22 @@ class Link:
 
     def _try_to_stop(self) -> None:
         with suppress(Failure):
-            self.stop(self._step_time)
+            self.stop(self.step_time)
 
     def _cut_when_abandoned(self) -> None:
         while not self._closed.wait(_POLL):
-            if self.driving and time.monotonic() - self._read_at > self._hold_time:
+            if self.driving and time.monotonic() - self._read_at > self.hold_time:
                 with self._talking:  # a step may have been under way, so look again
-                    if self.driving and time.monotonic() - self._read_at > self._hold_time:
+                    if self.driving and time.monotonic() - self._read_at > self.hold_time:
                         self._try_to_stop()
 
     def _await_reading(self) -> Reading:
-        for line in self._lines(self._step_time):
+        for line in self._lines(self.step_time):
             if reading := self._reading_in(line):
                 return reading
             if line != "ok":  # which is the late answer to a `stop` that was sent twice
                 raise Fault(f"{self.port} sent {line[:60]!r} in place of a count and two positions")
-        raise Fault(f"{self.port} sent no reading within {self._step_time:g} s")
+        raise Fault(f"{self.port} sent no reading within {self.step_time:g} s")
 
     def _reading_in(self, line: str) -> Reading | None:
         word, _, words = line.partition(" ")
@@ -190,6 +191,7 @@ class Link:
                 text = raw.decode("ascii", "replace").replace("\t", " ")
                 line = "".join(filter(str.isprintable, text)).strip()
                 if line.startswith("#"):
+                    self.comments += 1
                     if self._on_comment:
                         self._on_comment(line.lstrip("# "))
                 elif line:

@@ -19,6 +19,7 @@ from robosim.service.worker import Relayed, Task, work
 from robosim.world.scene import BULLET_MEGABYTES
 
 SPARE_WORKERS = 2
+CLOSING_SECONDS = 5.0  # that a worker is given to cut a real body's motor, and close it
 SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
 
 
@@ -71,8 +72,9 @@ class Worker:
         job.done(succeeded, reply)
         return True
 
-    def stop(self) -> None:
+    def stop(self, patience: float = 0.0) -> None:
         self.pipe.close()
+        self.process.join(patience)
         self.process.kill()
 
     def _feed(self) -> None:
@@ -94,12 +96,22 @@ class Pool:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
         self._poller, self._port, self._shared_workers = poller, port, shared_workers
         self._checker: Worker | None = None
+        self._keeper: Worker | None = None
 
     def checker(self) -> Worker:
         """Return the worker that checks scenes. It holds no worlds, so it delays no step."""
         if self._checker is None:
             self._checker = self._start()
         return self._checker
+
+    def keeper(self) -> Worker:
+        """Return the worker that keeps a real body open from one of its worlds to the next."""
+        if self._keeper is None:
+            self._keeper = self._start()
+        return self._keeper
+
+    def keeps_body(self, worker: Worker) -> bool:
+        return worker is self._keeper
 
     def megabytes(self) -> list[float]:
         return [size for worker in self.workers.values() for size in worker.worlds.values()]
@@ -116,8 +128,10 @@ class Pool:
         may_start = megabytes >= HEAVY_MEGABYTES or len(shared) < self._shared_workers
         return self._start() if worker is None or (worker.worlds and may_start) else worker
 
-    def tidy(self, patience: float) -> None:
+    def tidy(self, patience: float, body_wanted: bool = False) -> None:
         """Kill workers that are stuck on a job, and let idle ones go."""
+        if (keeper := self._keeper) and not (body_wanted or keeper.worlds or keeper.jobs):
+            self.remove(keeper)
         now = time.monotonic()
         for worker in self.workers.values():
             if worker.jobs and now > worker.busy_since + patience:
@@ -133,14 +147,19 @@ class Pool:
         del self.workers[worker.fd]
         if worker is self._checker:
             self._checker = None
-        worker.stop()
+        if worker is self._keeper:
+            self._keeper = None
+            worker.stop(CLOSING_SECONDS)
+        else:
+            worker.stop()
 
     def close(self) -> None:
         for worker in list(self.workers.values()):
             self.remove(worker)
 
     def _hosts(self) -> list[Worker]:
-        return [worker for worker in self.workers.values() if worker is not self._checker]
+        others = self._checker, self._keeper
+        return [worker for worker in self.workers.values() if worker not in others]
 
     def _start(self) -> Worker:
         worker = Worker(self._port)

@@ -82,7 +82,7 @@ class FrameRecorder:
         length, *results = [reply[key].item(0) for key in ("length", "reward", "score", "outcome")]
         frame = Frame(self._steps, seen, *_faced(reply, "final_"), length, action, *results)
         self._frames.append(frame)
-        if frame.outcome:
+        if frame.outcome and not self.world.spec.one_body:
             self.began(reply)
 
     def _rest(self, wanted: bool) -> None:

@@ -19,6 +19,8 @@ class Kind:
 
     Scene: ClassVar[type[Scene]]  # its keys
     World: ClassVar[Any]  # is given the scene to play, the scene as written, and the copies
+    # For a scene that is one real body. In place of the copies, it is given the worker's `Body`.
+    BodyWorld: ClassVar[Any] = None
     Looks: ClassVar[Any] = plugins.lazy("robosim.world.looks:PlainLooks")  # how it is drawn
     Episode: ClassVar[Any] = plugins.lazy("robosim.world.episode:Episode")  # what `record` writes
     Topics: ClassVar[Any] = None  # its ROS 2 messages, if it has any

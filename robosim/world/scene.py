@@ -1,7 +1,7 @@
 """The keys that every kind of scene has."""
 
 import math
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Meta
 
@@ -9,6 +9,7 @@ from robosim.abstraction import Declaration
 from robosim.abstraction.states import MAX_STATES
 from robosim.arrays import Data
 from robosim.checking import Name, Record
+from robosim.errors import BadInput
 
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Delay = Annotated[int, Meta(ge=0, le=100)]
@@ -51,6 +52,19 @@ class Scene(Record, frozen=True, kw_only=True):
     def whole_arenas(self, copies: int) -> int:
         """Return a number of copies, rounded up so that it fills every arena."""
         return math.ceil(copies / self.copies_together) * self.copies_together
+
+    @property
+    def one_body(self) -> bool:
+        """Whether it is something real, which has one copy and moves only when a person asks."""
+        return False
+
+    def on_device(self) -> Self:
+        """Return the same task, with a real rig for its engine."""
+        raise BadInput(f"--device: {self.name} is no cart-pole or rotary pendulum")
+
+    def simulated(self) -> Self:
+        """Return a scene with the same observations and actions that moves nothing, if it can."""
+        return self
 
     def paying_for_falls(self) -> Data:
         """Return the keys under which a tabular scene pays 1 for a fall, and nothing else."""

@@ -51,7 +51,8 @@ def scene_from(data: Data) -> Scene:
     with about("[train]"):
         for key, value in scene.train.items():
             _check_training_key(scene, key, value)
-        for_training(scene)
+        if for_training(scene).one_body != scene.one_body:
+            raise BadInput("a scene is a real body both in training and in the test, or in neither")
     return scene
 
 

@@ -13,6 +13,7 @@ from robosim.compiling import compiled
 from robosim.errors import BadInput, about
 from robosim.spec import Spec, Symmetry
 from robosim.world.binning import Binning
+from robosim.world.body import Body
 from robosim.world.kind import kind_named
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
@@ -123,6 +124,13 @@ class World(ABC):
     def forget(self) -> None:  # noqa: B027
         """Lose every trace of earlier episodes."""
 
+    def rest(self) -> None:  # noqa: B027
+        """Cut a real body's motors."""
+
+    def catch_up(self) -> Floats | None:
+        """Return what a real body observes now, if it has moved on since it was last observed."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Free what garbage collection would not."""
 
@@ -170,6 +178,10 @@ class World(ABC):
         observation = self._restart(copies) if everyone else self._faced.copy()
         if len(copies) and not everyone:
             observation[copies] = self._restart(copies)
+        return self.facing(observation)
+
+    def facing(self, observation: Floats) -> Data:
+        """Take the next step from these observations. Return them, with their states and masks."""
         reply: Data = {"observation": observation, "state": self._states_of(observation)}
         if (allowed := self.allowed()) is not None:
             reply["allowed"] = allowed
@@ -183,7 +195,7 @@ class World(ABC):
         self._held = sorted(set(copies)) if copies else []
 
     def step(self, control: Array, look: bool = False) -> Data:
-        """Advance every copy. One whose episode ends starts its next in the same step.
+        """Advance every copy. One whose episode ends starts its next, unless it is a real body.
 
         With `look`, the reply also shows where the step ended for the first copy.
         """
@@ -224,6 +236,10 @@ class World(ABC):
         self._keep_endings(ended)
         if self.measuring:
             reply["figures"] = self._figures_of(ended, reply["outcome"])
+        if self.spec.one_body:  # nobody may want another episode, so that waits for a reset
+            self.rest()
+            reply["state"] = reply["final_state"] = self._states_of(reply["observation"])
+            return
         final, fresh = reply["final_observation"], self._restart(ended, self._stride)
         both = np.concatenate([final, fresh], dtype=final.dtype, casting="unsafe")
         states = self._states_of(both)  # in one call, which costs much the same whatever its size
@@ -338,10 +354,20 @@ def _spec_of(scene: Scene, copies: int, traits: Traits, abstraction: Abstraction
         symmetry=symmetry,
         details=traits.details,
         figures=traits.figures,
+        one_body=scene.one_body,
     )
 
 
-def build_world(scene: Scene, copies: int = 1, train: bool = False) -> World:
+def build_world(
+    scene: Scene, copies: int = 1, train: bool = False, body: Body | None = None
+) -> World:
+    """A scene that is one real body can be built only by the worker that keeps the `body`."""
     with about(scene.name):
-        played = for_training(scene) if train else scene
-        return kind_named(scene.kind).World(played, scene, copies)
+        played, kind = for_training(scene) if train else scene, kind_named(scene.kind)
+        if not scene.one_body:
+            return kind.World(played, scene, copies)
+        if body is None:
+            raise BadInput("it is one real body, which only train, eval, watch and record can open")
+        if copies > 1:
+            raise BadInput("copies: it is one real body, and has one copy")
+        return kind.BodyWorld(played, scene, body)

@@ -58,6 +58,8 @@ class GymnasiumScene(Scene, frozen=True, kw_only=True):
     # The most steps in an episode. If absent, the environment's own, or else 1,000.
     step_limit: PositiveCount | None = None
     discount: Share = 0.99  # for `solve`, and the learners' default gamma
+    # It is something real. It is then made once, has one copy, and is never probed or filmed.
+    one_body: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([\w-]+/)?[\w.-]+", self.environment):
@@ -89,6 +91,7 @@ class Gymnasium(Kind):
 
     Scene = GymnasiumScene
     World = lazy("robosim.kinds.gymnasium.world:GymnasiumWorld")
+    BodyWorld = lazy("robosim.kinds.gymnasium.world:GymnasiumBody")
     deployment = deployment
 
     @classmethod

@@ -28,6 +28,7 @@ from robosim.kinds.gymnasium.spaces import (
 )
 from robosim.planning.model import Model
 from robosim.registration import NAMESPACE
+from robosim.world.body import Body
 from robosim.world.world import FALL, GOAL, OUTCOMES, Advance, Traits, World
 
 DEFAULT_STEP_LIMIT = 1000
@@ -41,7 +42,7 @@ class GymnasiumWorld(World):
 
     def __init__(self, scene: GymnasiumScene, test: GymnasiumScene, copies: int) -> None:
         self.scene, registered = scene, _registered(scene.environment)
-        self.environments = [_made(scene) for _ in range(copies)]
+        self.environments = [self._new_environment() for _ in range(copies)]
         self._space = holdable(self.environments[0].observation_space)
         self._controls = ActionSet(self.environments[0].action_space, scene.levels)
         self._fields = fields = fields_of(self._space, scene.fields or _names(scene, self._space))
@@ -65,6 +66,9 @@ class GymnasiumWorld(World):
         ]
         self._low, self._high = np.array(bounds).T
         self._masks: Flags | None = None
+
+    def _new_environment(self) -> gymnasium.Env:
+        return _made(self.scene)
 
     def begin(self, copies: Ints) -> Floats:
         seeds = (self.streams.uniform(1, copies)[:, 0] * 2**32).astype(np.int64)
@@ -154,6 +158,29 @@ class GymnasiumWorld(World):
             ):
                 return "reward"
         return "none"
+
+
+class GymnasiumBody(GymnasiumWorld):
+    """An environment that is something real. All worlds share the one, and none plays at random."""
+
+    def __init__(self, scene: GymnasiumScene, test: GymnasiumScene, body: Body) -> None:
+        if scene.options != test.options:
+            raise BadInput("train.options: one body is made once, so move its options up")
+        self._body = body
+        super().__init__(scene, test, 1)
+
+    def _new_environment(self) -> gymnasium.Env:
+        name = self.scene.environment, repr(self.scene.options)
+        return self._body.opened(name, super()._new_environment)
+
+    def _ending_found(self) -> str:
+        return "none"
+
+    def model(self) -> Data:
+        raise BadInput(f"{self.scene.environment} is one real body, and has no finite model")
+
+    def close(self) -> None:
+        """Leave the environment open, for the next world."""
 
 
 def _names(scene: GymnasiumScene, space: gymnasium.Space) -> list[str]:

@@ -9,6 +9,7 @@ class Pendulum(Kind):
     """What the two rigs share."""
 
     World = lazy("robosim.kinds.pendulum.world:PendulumWorld")
+    BodyWorld = lazy("robosim.kinds.pendulum.device:DevicePendulum")
     deployment = lazy("robosim.kinds.pendulum.deployment:deployment")
     physical = True
 

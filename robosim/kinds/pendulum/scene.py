@@ -5,12 +5,12 @@ The base is a cart, in metres and newtons, or a rotary arm, in radians and newto
 """
 
 import math
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from robosim.checking import NonNegative, Positive, Real, Record
-from robosim.world.bullet import EngineName
 from robosim.world.pushes import Push
 from robosim.world.randomisation import Uniform
 from robosim.world.scene import BULLET_MEGABYTES, Scene, Seconds
@@ -100,7 +100,11 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
 
     base: ClassVar[Base]
 
-    engine: EngineName = "bullet"  # PyBullet's joints, or equations that give the same steps
+    # PyBullet's joints, equations that give the same steps, or the real rig that --device names.
+    engine: Literal["bullet", "equations", "device"] = "bullet"
+    baud: Annotated[int, Meta(ge=300, le=10**7)] = 115_200  # bits a second on a device's port
+    # The share of the motor's full drive that no command exceeds, in any engine.
+    max_drive: Annotated[float, Meta(gt=0, le=1)] = 1.0
     gravity: Annotated[float, Meta(ge=0, le=100)] = 9.8  # m/s²
     pole_mass: Mass | Uniform[Mass] = 0.1  # kg
     pole_length: Length | Uniform[Length] = 1.0  # metres of the whole pole, not its half
@@ -137,6 +141,17 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
     def substep(self) -> float:
         """The seconds in a step of the physics."""
         return self.dt / self.substeps
+
+    @property
+    def one_body(self) -> bool:
+        return self.engine == "device"
+
+    def on_device(self) -> Self:
+        train = {key: value for key, value in self.train.items() if key != "engine"}
+        return replace(self, engine="device", train=train)
+
+    def simulated(self) -> Self:
+        return replace(self, engine="equations") if self.one_body else self
 
     def brisk(self, copies: int) -> bool:
         return self.engine == "equations" or copies * self.substeps <= 128

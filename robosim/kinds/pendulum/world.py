@@ -188,9 +188,10 @@ class PendulumWorld(World):
 
 
 def traits_of(scene: RigScene) -> Traits:
-    base, strength = scene.base, highest(scene.strength)
+    base, strength = scene.base, scene.max_drive * highest(scene.strength)
     if scene.motor:
-        drive = Field("voltage", "V", -scene.motor.voltage, scene.motor.voltage, odd=True)
+        volts = scene.max_drive * scene.motor.voltage
+        drive = Field("voltage", "V", -volts, volts, odd=True)
     else:
         drive = Field(base.effort, base.effort_unit, -strength, strength, odd=True)
     reach, tilt = 2 * scene.limit, np.pi if scene.rise_time else 2 * scene.angle_limit

@@ -15,6 +15,9 @@ from robosim.client.connection import Client, DirectLine, Unreachable
 from robosim.client.keys import make_keys
 from robosim.client.protocol import DIRECT_SECONDS, Refusal
 from robosim.errors import BadInput
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
+from robosim.training.training import Training
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +112,38 @@ def test_a_reply_has_only_the_parts_that_were_asked_for(direct, relayed):
         assert set(world.step([0], parts=["state"], look=True)) == {"ok", "id", "state", "look"}
         with pytest.raises(BadInput, match="parts"):
             world.step([0], parts=["sate"])
+
+
+def test_ended_lists_what_a_whole_reply_says_of_the_episodes_that_end(direct):
+    brief, whole = (direct.open("cartpole", 8, settings={"engine": "equations"}) for _ in range(2))
+    brief.reset(), whole.reset()
+    rows = 0
+    for _ in range(12):
+        short, long = brief.step([0] * 8, parts=["state", "ended"]), whole.step([0] * 8)
+        copies = long["outcome"].nonzero()[0]
+        columns = ("outcome", "terminated", "final_state", "score", "length")
+        expected = np.column_stack([copies, *(long[column][copies] for column in columns)])
+
+        assert short["state"].tolist() == long["state"].tolist()
+        assert np.asarray(short.get("ended", [])).tolist() == expected.tolist()
+        rows += len(copies)
+    assert rows == 8
+
+
+@pytest.mark.parametrize("scene", ["grid", "tic-tac-toe"])
+def test_brief_replies_teach_what_whole_ones_do(direct, scene):
+    def trained(brief):
+        plan = make_plan(scene, keys={"steps": 6000, "copies": 40})
+        training = Training(direct, plan, Progress(plan.new_agent()))
+        training.brief = brief
+        training.run()
+        episodes = training.progress.history.episodes[["step", "length", "return", "outcome"]]
+        return training.progress.agent.tables["q"].tolist(), episodes.tolist()
+
+    table, episodes = trained(True)
+
+    assert episodes
+    assert (table, episodes) == trained(False)
 
 
 def test_a_step_is_taken_once_whichever_ports_its_copies_reach(direct, service):

@@ -58,7 +58,7 @@ class Navigator(QLearning):
         self.require("ranges", "goal_bearing")
         if self.agent.functions.reward:
             raise BadInput("reward: navigator does not learn from a scene's reward; leave it out")
-        self.fields = self.abstraction.fields
+        self.fields, self.reads_observations = self.abstraction.fields, True
         known, details, parameters = self.world.map(), self.spec.details, self.parameters
         exact = details.get("start_known", True) and not details.get("drift")
         method = self.agent.swapped.get("localisation", parameters.localisation)

@@ -83,6 +83,7 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
         if training.stopped:
             raise KeyboardInterrupt
 
+    training.brief = not listeners
     if practice[-1]:
         training.listeners.append(PeriodicTests(client, run.plan, progress))
     training.listeners += [*listeners, broadcast, tick]

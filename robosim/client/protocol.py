@@ -25,10 +25,11 @@ Pixels = Annotated[int, Meta(ge=16, le=1920)]
 # The arrays of a step's reply that a client may do without.
 Part = Literal[
     "observation", "state", "allowed", "final_observation", "final_state", "final_allowed",
-    "reward", "terminated", "truncated", "outcome", "score", "length",
+    "reward", "terminated", "truncated", "outcome", "score", "length", "ended",
 ]  # fmt: skip
 PARTS = frozenset(get_args(Part))
-COUNTED = frozenset({"outcome", "score", "length"})  # those that a lobby reads
+# The columns of "ended", which has a row for each copy whose episode has just ended.
+ENDED = ("copy", "outcome", "terminated", "final_state", "score", "length")
 
 
 class Refusal(Failure):
@@ -56,12 +57,6 @@ def with_id(reply: Data, request_id: RequestId) -> Data:
     if request_id is not None:
         reply["id"] = request_id
     return reply
-
-
-def only(reply: Data, parts: frozenset[str], counted: bool) -> Data:
-    """Return a step's reply without the parts that nobody reads. A lobby may count its episodes."""
-    unread = PARTS - parts - COUNTED if counted else PARTS - parts
-    return {key: value for key, value in reply.items() if key not in unread}
 
 
 class Header(msgspec.Struct):

@@ -83,6 +83,7 @@ class Controller(ABC):
     Parameters: ClassVar[type[Parameters]] = Parameters
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
+    reads_observations = True  # if not, training may ask the world for states alone
 
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context

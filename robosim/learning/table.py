@@ -7,6 +7,7 @@ Where a scene is symmetric, an entry and its left-right image are kept equal, so
 learned on one side is known on the other.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,13 +32,20 @@ class Table(NamedTuple):
     alpha: float
     alpha_visits: float = 0.0  # as in a Decay, or 0 for a constant step size
     alpha_power: float = 1.0
+    alphas: Floats = np.empty(0)  # a decay's step size by the number of visits; 0 until it is known
 
     def with_alpha(self, alpha: float | Decay) -> "Table":
         """Return the same entries with another step size."""
         arrays = self.values, self.visits, self.mirror_rows, self.mirror_actions
         if isinstance(alpha, Decay):
-            return Table(*arrays, alpha.start, alpha.visits, alpha.power)
+            return Table(*arrays, alpha.start, alpha.visits, alpha.power, _memo(alpha))
         return Table(*arrays, float(alpha), 0.0, 1.0)
+
+
+@lru_cache(4)
+def _memo(alpha: Decay) -> Floats:
+    """Return room to remember step sizes, since a power costs as much as the rest of an update."""
+    return np.zeros(0 if alpha.power == 1 else 2**20)
 
 
 def make_table(
@@ -99,6 +107,8 @@ def transition(batch: Batch, copy: int) -> Transition:
 @inlined
 def value(q: Table, state: Ints, action: int) -> float:
     """Return Q(s, a)."""
+    if len(state) == 1:
+        return q.values[state[0], action]
     total = 0.0
     for tiling in range(len(state)):
         total += q.values[state[tiling], action]
@@ -110,8 +120,7 @@ def best_value(q: Table, state: Ints, allowed: Flags) -> float:
     """Return max Q(s, ·), over the allowed actions."""
     best = -np.inf
     for action in range(len(allowed)):
-        if allowed[action]:
-            best = max(best, value(q, state, action))
+        best = max(best, value(q, state, action) if allowed[action] else -np.inf)
     return best
 
 
@@ -129,7 +138,12 @@ def count_visit(q: Table, state: Ints, action: int) -> None:
 def step_size(q: Table, row: int, action: int) -> float:
     """Return α for an entry's latest visit."""
     earlier = max(0.0, q.visits[row, action] - 1)
-    return _decayed(q.alpha, q.alpha_visits, q.alpha_power, earlier)
+    n = int(earlier)
+    if n != earlier or n >= len(q.alphas):
+        return _decayed(q.alpha, q.alpha_visits, q.alpha_power, earlier)
+    if not q.alphas[n]:
+        q.alphas[n] = _decayed(q.alpha, q.alpha_visits, q.alpha_power, earlier)
+    return q.alphas[n]
 
 
 @inlined
@@ -175,18 +189,21 @@ def nudge(q: Table, state: Ints, action: int, td_error: float, alpha: float = np
 def fill_policy(
     pi: Floats, q: Table, state: Ints, allowed: Flags, epsilon: float, temperature: float
 ) -> None:
-    """Write π(a|s) for each action. With no temperature the best actions share evenly."""
-    best, total, choices = best_value(q, state, allowed), 0.0, 0
+    """Write π(a|s) for each action. With no temperature the best actions share evenly.
+
+    Which action is best cannot be foreseen, so no branch depends on it: that would double the time.
+    """
+    best, total, choices = -np.inf, 0.0, 0
     for action in range(len(allowed)):
-        pi[action] = 0.0
-        if allowed[action]:
-            behind = best - value(q, state, action)
-            if temperature > 0:
-                pi[action] = np.exp(-behind / temperature)
-            elif not behind > 0:
-                pi[action] = 1.0
-            total += pi[action]
-            choices += 1
+        pi[action] = value(q, state, action) if allowed[action] else -np.inf
+        best = max(best, pi[action])
+    for action in range(len(allowed)):
+        behind = best - pi[action]
+        greedy = 0.0 if behind > 0 else 1.0
+        weight = np.exp(-behind / temperature) if temperature > 0 else greedy
+        pi[action] = weight if allowed[action] else 0.0
+        total += pi[action]
+        choices += allowed[action]
     for action in range(len(allowed)):
         if allowed[action]:
             pi[action] = (1 - epsilon) * pi[action] / total + epsilon / choices
@@ -215,11 +232,11 @@ def _choose_each(
 ) -> None:
     for copy in range(len(states)):
         fill_policy(pi, q, states[copy], allowed[copy], epsilon, temperature)
-        draw = draws[copy]
+        draw, chosen = draws[copy], 0
         for action in range(len(pi)):
-            if pi[action] > 0 and draw >= 0:
-                actions[copy] = action
-                draw -= pi[action]
+            chosen = action if (pi[action] > 0) & (draw >= 0) else chosen
+            draw -= pi[action]
+        actions[copy] = chosen
 
 
 # Eligibility traces.

@@ -32,6 +32,8 @@ class Tabular(Controller):
             raise BadInput("initial_value: give a number; only abstraction=auto can find one")
         # The service sends the main abstraction's states, so only others are worked out here.
         self.own_states = bool(self.parameters.abstraction) or self.abstraction.tilings > 1
+        bundled = type(self).__module__.partition(".")[0] == "robosim_controllers"
+        self.reads_observations = self.own_states or bool(self.survey) or not bundled
         self.rows = self.abstraction.states * self.abstraction.tilings
         self._first_row = self.learner[:, None] * self.rows
         self._q, self._alpha = self.open_table(), self.parameters.alpha

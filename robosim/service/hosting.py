@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 from msgspec.msgpack import Ext
 
-from robosim.arrays import Array, Data, Floats, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client import codec, protocol
 from robosim.client.protocol import Reset
 from robosim.compiling import compiled
@@ -39,6 +41,8 @@ class Host:
         self.direct_until = 0.0  # until then, steps are taken at that port
         self.last_id: protocol.RequestId = None  # of its client's latest request, by either port
         self.last_reply = b""
+        self._state_type = np.min_scalar_type(world.spec.states)
+        self._ended = np.empty((world.copies, len(protocol.ENDED)))
 
     def takes_directly(self, request_id: protocol.RequestId) -> bool:
         """Ids must rise here, so that a step which a link held up is not taken after its repeat."""
@@ -91,6 +95,23 @@ class Host:
 
     def step(self, control: Array, look: bool) -> Data:
         return (self.recorder if self.recorder.on else self.world).step(control, look)
+
+    def abridged(self, reply: Data, parts: frozenset[str], counted: bool) -> Data:
+        """Return a step's reply with only these parts, and its states in as few bytes as will do.
+
+        It keeps them all if a lobby counts its episodes, or a viewer may want it explained.
+        """
+        if "again" in reply:
+            return reply
+        if "ended" in parts and (count := _list_ended(self._ended, *_ended_columns(reply))):
+            reply = reply | {"ended": self._ended[:count]}
+        if counted or "watched" in reply:
+            return reply
+        unread = _unread(parts)
+        kept = {key: value for key, value in reply.items() if key not in unread}
+        if "state" in kept:
+            kept["state"] = kept["state"].astype(self._state_type)
+        return kept
 
 
 class RealTimeHost(Host):
@@ -146,6 +167,25 @@ class RealTimeHost(Host):
         return max(0.0, self._due - time.monotonic())
 
 
+_ended_columns = itemgetter(*protocol.ENDED[1:])
+_unread = lru_cache(protocol.PARTS.difference)
+
+
+@compiled(allocates=False)
+def _list_ended(
+    rows: Floats, outcome: Ints, terminated: Flags, state: Ints, score: Floats, length: Ints
+) -> int:
+    """Fill in a row for each copy whose episode has ended, and return how many they are."""
+    count = 0
+    for copy in range(len(outcome)):
+        if outcome[copy]:
+            row = rows[count]
+            row[0], row[1], row[2] = copy, outcome[copy], terminated[copy]
+            row[3], row[4], row[5] = state[copy], score[copy], length[copy]
+            count += 1
+    return count
+
+
 def control_of(request: protocol.Step, spec: Spec) -> Array:
     """Return a step's actions or commands, checked, so that a refused step changes nothing."""
     if request.command is None and request.action is not None:
@@ -180,23 +220,23 @@ def _array(value: list | float | Ext | Array) -> Array:
 
 
 def _actions(action: Array, spec: Spec) -> Ints:
-    kind = action.dtype.kind
-    whole = kind in "iu" or (kind == "f" and (action == action.round()).all())
-    if not whole or action.shape not in ((spec.copies,), (spec.copies, 1)):
-        raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
-    bounded = action.astype(float).clip(-1, spec.actions) if kind == "f" else action
-    numbers = bounded.ravel().astype(np.int64)
-    if not _all_below(numbers, spec.actions):
-        stray = action.item(np.flatnonzero((numbers < 0) | (numbers >= spec.actions))[0])
-        raise BadInput(f"action: {stray:g} is not between 0 and {spec.actions - 1}")
-    return numbers
+    if action.dtype.kind in "iuf" and action.shape in ((spec.copies,), (spec.copies, 1)):
+        numbers = np.empty(spec.copies, np.int64)
+        if _read_actions(action.astype(float).ravel(), spec.actions, numbers):
+            return numbers
+        if (action == action.round()).all():
+            stray = action[(action < 0) | (action >= spec.actions)].item(0)
+            raise BadInput(f"action: {stray:g} is not between 0 and {spec.actions - 1}")
+    raise BadInput(f"action: expected a list of {spec.copies} whole numbers, one for each copy")
 
 
 @compiled(allocates=False)
-def _all_below(numbers: Ints, count: int) -> bool:
+def _read_actions(given: Floats, count: int, numbers: Ints) -> bool:
+    """Fill in the numbers, and return whether all were whole, and from 0 to below the count."""
     strays = 0
-    for copy in range(len(numbers)):
-        strays += (numbers[copy] < 0) | (numbers[copy] >= count)
+    for copy in range(len(given)):
+        numbers[copy] = int(given[copy]) if 0 <= given[copy] < count else 0
+        strays += numbers[copy] != given[copy]
     return strays == 0
 
 

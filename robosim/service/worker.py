@@ -157,7 +157,7 @@ class Hosts:
         if step.id is None or step.id != host.last_id:
             reply = host.answer(step)
             if step.parts is not None:
-                reply = protocol.only(reply, step.parts, counted=diverted)
+                reply = host.abridged(reply, step.parts, diverted)
             if diverted and host.located:
                 reply = reply | {"relay": True}
             host.last_id, host.last_reply = step.id, _encoded(reply, step.id, packed)

@@ -16,7 +16,7 @@ from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Controller, Step, Tables
 from robosim.learning.parameters import Ramp
 from robosim.training.functions import open_world
-from robosim.training.loop import SPLIT_FROM, TEST, EnvBatch, Listener, Setup, open_batches, play
+from robosim.training.loop import TEST, EnvBatch, Listener, Setup, is_split, open_batches, play
 from robosim.training.plan import Plan
 from robosim.training.progress import Progress, Score
 from robosim.world.scene import Scene
@@ -218,7 +218,7 @@ TESTING_SHARE = 0.07  # of training's work, that periodic tests may add to it
 MOST_TESTS = 25  # up to the horizon
 LEAST_HORIZON, MOST_HORIZON = 2500, 1_000_000  # steps ahead; a vast budget is seldom all spent
 CHEAP_EPISODES = 30  # in a test, where more copies cost next to nothing
-MESSAGE_WORK, BODY_WORK = 200, 25  # beside 1 for a step of a copy that is only arithmetic
+MESSAGE_WORK, BODY_WORK = 1600, 200  # beside 1 for a step of a copy that is only arithmetic
 
 
 def other_rules(plan: Plan) -> list[str]:
@@ -312,5 +312,5 @@ def _episodes(scene: Scene) -> int:
 
 def _work(scene: Scene, copies: int) -> int:
     """Estimate the work of one step of a batch."""
-    batches = 2 if copies >= SPLIT_FROM else 1
+    batches = 2 if is_split(scene, copies) else 1
     return batches * MESSAGE_WORK + copies * (1 if _is_cheap(scene, copies) else BODY_WORK)

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robosim.arrays import Array, Data
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import Client, Pending, RemoteWorld
+from robosim.compiling import compiled
 from robosim.learning.controller import Agent, Context, Controller, Step, View
 from robosim.training.functions import Observer, called, open_world
 from robosim.training.watchdog import watched
@@ -20,7 +21,10 @@ from robosim.world.schemas import for_training
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
-SPLIT_FROM = 32  # this many copies or more run as two batches
+# So many copies run as two batches. Where a step costs about as little as its message, it takes
+# far more of them to pay for a second message.
+SPLIT_FROM, BRISK_SPLIT_FROM = 32, 1024
+BRIEF = ("state", "reward", "ended", "allowed", "final_allowed")  # the parts of a brief reply
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Setup:
     purpose: int  # TRAINING, VALIDATION or TEST
     seed: tuple[int, ...]
     look: bool = False  # replies show the first copy
+    # Replies hold only what the controller reads, and a score and length only where episodes end.
+    brief: bool = False
 
 
 class EnvBatch:
@@ -51,7 +57,7 @@ class EnvBatch:
         self.controller = setup.controller(Context(setup.agent, world, self.learner, rng, learning))
         self._observer = Observer(world.spec, setup.agent.functions)
         self._reward = setup.agent.functions.reward if setup.purpose != TEST else None
-        self._extras = {"look": True} if setup.look else {}
+        self._extras: Data = {"look": True} if setup.look else {}
         self._all_allowed = np.ones((self.copies, world.spec.actions), bool)
         self._all_allowed.flags.writeable = False  # like a mask from the wire: rules compile once
         seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
@@ -65,6 +71,11 @@ class EnvBatch:
             episodes["figures"] = True
         self.reply = world.reset(seed, **episodes, **self._extras)
         self._view = self._view_in(self.reply)
+        self._unobserved = np.empty((self.copies, 0))
+        if setup.brief:
+            self._extras["parts"] = BRIEF
+            if self.controller.reads_observations or setup.agent.functions.names:
+                self._extras["parts"] += ("observation", "final_observation")
         self._pending: tuple[Array, Pending] | None = None
 
     def send(self) -> None:
@@ -82,6 +93,8 @@ class EnvBatch:
             action = np.asarray(self.controller.act_again(self._view, reply["again"], action))
             reply = self.world.ask("step", **self._request(action))
         self.reply = reply
+        if "outcome" not in reply:
+            self._fill_in(reply)
         allowed = reply.get("final_allowed", self._all_allowed)
         after = self._observer(reply["final_observation"], reply["final_state"], allowed)
         terminated, outcome = reply["terminated"], reply["outcome"]
@@ -96,6 +109,20 @@ class EnvBatch:
         self._view = self._view_in(reply)
         return step
 
+    def _fill_in(self, reply: Data) -> None:
+        """Give a brief reply the arrays of a whole one."""
+        numbers, score = np.zeros((4, self.copies), np.int64), np.zeros(self.copies)
+        numbers[:2], terminated = reply["state"], np.zeros(self.copies, bool)
+        if "ended" in reply:
+            _mark_ended(reply["ended"], numbers, terminated, score)
+        for array in (numbers, terminated, score):
+            array.setflags(False)  # read-only like those from the wire, so that rules compile once
+        reply["state"], reply["final_state"] = numbers[0], numbers[1]
+        reply["outcome"], reply["length"] = numbers[2], numbers[3]
+        reply["terminated"], reply["score"] = terminated, score
+        if "observation" not in reply:
+            reply["observation"] = reply["final_observation"] = self._unobserved
+
     def _request(self, action: Array) -> Data:
         """A discrete action is one number for each copy, and a continuous command is a row."""
         return {"action" if action.ndim == 1 else "command": action, **self._extras}
@@ -103,6 +130,15 @@ class EnvBatch:
     def _view_in(self, reply: Data) -> View:
         allowed = reply.get("allowed", self._all_allowed)
         return self._observer(reply["observation"], reply["state"], allowed)
+
+
+@compiled(allocates=False)
+def _mark_ended(ended: Floats, numbers: Ints, terminated: Flags, scores: Floats) -> None:
+    """Spread the rows of a reply's `ended` over the copies."""
+    for row in ended:
+        copy = int(row[0])
+        numbers[1, copy], numbers[2, copy], numbers[3, copy] = row[3], row[1], row[5]
+        terminated[copy], scores[copy] = row[2], row[4]
 
 
 Listener = Callable[[EnvBatch, Step], None]  # is called after each step of a batch
@@ -130,18 +166,20 @@ def play(
             running.append(batch)
 
 
+def is_split(scene: Scene, copies: int) -> bool:
+    return copies >= (BRISK_SPLIT_FROM if scene.brisk(copies) else SPLIT_FROM)
+
+
 @contextmanager
 def open_batches(client: Client, setup: Setup) -> Iterator[list[EnvBatch]]:
-    """Open the worlds for a setup. How they split depends only on the number of copies.
+    """Open the worlds for a setup. How they split depends only on the scene and on its copies.
 
-    In a crowd that number is rounded up to fill every arena, and no arena is split.
+    In a crowd their number is rounded up to fill every arena, and no arena is split.
     """
     played = setup.scene if setup.purpose == TEST else for_training(setup.scene)
-    setup, together = (
-        replace(setup, copies=played.whole_arenas(setup.copies)),
-        played.copies_together,
-    )
-    half = setup.copies // (2 * together) * together if setup.copies >= SPLIT_FROM else 0
+    setup = replace(setup, copies=played.whole_arenas(setup.copies))
+    together = played.copies_together
+    half = setup.copies // (2 * together) * together if is_split(played, setup.copies) else 0
     parts = [(0, half), (half, setup.copies - half)] if half else [(0, setup.copies)]
     with ExitStack() as worlds, watched():
         batches, functions, train = [], setup.agent.functions, setup.purpose != TEST

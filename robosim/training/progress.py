@@ -6,8 +6,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from robosim.arrays import Array, Data, Ints
+from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import Count, PositiveCount, Record, Share
+from robosim.compiling import compiled
 from robosim.learning.controller import Agent, Tables
 from robosim.training.plan import Budget, Plan
 
@@ -61,6 +62,25 @@ class History:
         latest = self.episodes["success"][-count:]
         judged = latest[~np.isnan(latest)]
         return float(judged.mean()) if len(judged) else None
+
+
+@compiled(allocates=False)
+def describe_episodes(
+    rows: Array,
+    copies: Ints,
+    when: tuple[int, float, int],
+    learner: Ints,
+    length: Ints,
+    score: Floats,
+    outcome: Ints,
+    success_by_outcome: Floats,
+) -> None:
+    """Fill in new rows of a history, for the episodes that have just ended in these copies."""
+    for number, copy in enumerate(copies):
+        row = rows[number]
+        row["step"], row["seconds"], row["phase"] = when
+        row["learner"], row["length"], row["return"] = learner[copy], length[copy], score[copy]
+        row["outcome"], row["success"] = outcome[copy], success_by_outcome[outcome[copy]]
 
 
 # Stages are copies of the tables from along the way, for reports and films. Learning ignores them.

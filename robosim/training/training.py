@@ -35,6 +35,7 @@ from robosim.training.progress import (
     Progress,
     RoundTest,
     copy_of,
+    describe_episodes,
     keep_stage,
     next_stage,
     returns_are_rising,
@@ -52,6 +53,7 @@ class Training:
     def __init__(self, client: Client, plan: Plan, progress: Progress) -> None:
         self.client, self.plan, self.progress = client, plan, progress
         self.listeners: list[Listener] = []
+        self.brief = False  # set it if no listener reads observations, or scores before the end
         self.stopped = False  # set it to stop after the steps that are under way
         self._began: float | None = None
         self._skipping = False
@@ -130,10 +132,13 @@ class Training:
         if copies < 1:
             return
         seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
-        setup = Setup(plan.controller, progress.agent, scene, copies, TRAINING, seed)
+        setup = Setup(
+            plan.controller, progress.agent, scene, copies, TRAINING, seed, brief=self.brief
+        )
         with open_batches(self.client, setup) as batches:
             spec = batches[0].world.spec
-            self._dt, self._successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            self._dt, successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            self._successes = np.where(self._practice[progress.phase], np.nan, successes)
             self._update_seconds()
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
@@ -200,13 +205,9 @@ class Training:
         progress, reply = self.progress, batch.reply
         if self.plan.budget.episodes:
             ended = self._within_budget(batch, ended)
-        rows = progress.history.extend(len(ended))
-        rows["step"], rows["seconds"] = progress.steps, progress.seconds
-        rows["phase"] = progress.phase
-        rows["learner"], rows["outcome"] = batch.learner[ended], reply["outcome"][ended]
-        rows["length"], rows["return"] = reply["length"][ended], reply["score"][ended]
-        practice = self._practice[progress.phase]
-        rows["success"] = np.nan if practice else self._successes[rows["outcome"]]
+        when = progress.steps, progress.seconds, progress.phase
+        facts = batch.learner, reply["length"], reply["score"], reply["outcome"]
+        describe_episodes(progress.history.extend(len(ended)), ended, when, *facts, self._successes)
 
     def _within_budget(self, batch: EnvBatch, ended: np.ndarray) -> np.ndarray:
         """Count each learner's episodes, and leave out any past its budget."""

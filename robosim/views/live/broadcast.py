@@ -55,6 +55,8 @@ class Broadcast:
     def __call__(self, batch: EnvBatch, step: Step) -> None:
         if "watched" not in batch.reply:
             return
+        if step.before.observation.shape != step.after.observation.shape:
+            return  # a viewer has only just come, and the reply before had no observations
         if batch is not self._batch:
             self._watch(batch)
         if len(self._errors) < ERROR_STEPS:

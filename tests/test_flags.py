@@ -159,6 +159,9 @@ REFUSED = {
     "serve --port 0": "without --watch",
     "serve --no-browser": "without --watch",
     "serve --scenes nowhere": "no such folder",
+    "serve --lines tcp://0.0.0.0:0": "use 127.0.0.1",
+    "serve --lines 5556": "write an address",
+    "serve --lines tcp://127.0.0.1:0 --keys keys": "without a key",
 }
 
 # Flags that need a test of their own, and the file that has it.

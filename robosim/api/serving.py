@@ -4,9 +4,9 @@ import atexit
 import shlex
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from robosim.api.arguments import Place, path_of, refuse, whole
 from robosim.api.console import on_stop, say
@@ -16,10 +16,14 @@ from robosim.client.private import ServiceOptions, ServiceProcess
 from robosim.client.processes import Child
 from robosim.errors import BadInput, Failure
 
+if TYPE_CHECKING:
+    from robosim.service.lines import LinePort
+
 
 def serve(
     bind: str = ServiceOptions.bind,
     *,
+    lines: str | None = None,
     scenes: Place | None = None,
     gym: str | Iterable[str] = (),
     keys: Place | None = None,
@@ -36,7 +40,7 @@ def serve(
 
     The arguments are the flags of `robosim serve`.
     """
-    _check_page(watch, port, browser)
+    check_page(watch, port, browser)
     options = ServiceOptions(
         bind,
         scenes=path_of(scenes) if scenes else None,
@@ -49,17 +53,23 @@ def serve(
         grace=whole("grace", grace, 1),
     )
     with ExitStack() as stack:
+        line_port = _line_port(stack, lines, options)
         service = stack.enter_context(ServiceProcess(options))
         address = service.address
+        if line_port:
+            line_port.relay_to(address)
         url = _open_lobby(stack, address, options, port, browser) if watch else None
-        return Server(service, url, stack.pop_all())
+        return Server(service, line_port and line_port.address, url, stack.pop_all())
 
 
 class Server:
     """A service, which runs until it is stopped, its `with` block ends, or Python does."""
 
-    def __init__(self, service: ServiceProcess, url: str | None, stack: ExitStack) -> None:
+    def __init__(
+        self, service: ServiceProcess, lines: str | None, url: str | None, stack: ExitStack
+    ) -> None:
         self.address = service.address
+        self.lines = lines  # the address of its plain socket, if it has one
         self.url = url  # of the lobby's page, with `watch`
         self._service, self._stack, self._stopped = service, stack, False
         atexit.register(self.stop)
@@ -92,6 +102,7 @@ class Server:
 
 def serve_here(
     options: ServiceOptions,
+    lines: str | None,
     watch: bool,
     port: int | None,
     browser: bool | None,
@@ -100,17 +111,32 @@ def serve_here(
     """Be the service until Ctrl-C, as the command is, so that its process is the one to signal."""
     from robosim.service.main import open_service
 
-    _check_page(watch, port, browser)
-    service, stopped = open_service(options), threading.Event()
-    with on_stop(stopped.set), ExitStack() as stack:
+    check_page(watch, port, browser)
+    with ExitStack() as stack:
+        line_port = _line_port(stack, lines, options)
+        service, stopped = open_service(options), threading.Event()
+        stack.enter_context(on_stop(stopped.set))
         announce(f"robosim is serving at {service.port.address}")
+        if line_port:
+            line_port.relay_to(service.port.address)
+            announce(f"It takes plain lines at {line_port.address}")
         if watch:
             url = _open_lobby(stack, service.port.address, options, port, browser)
             announce(f"The live view is at {url}")
         service.run(stopped.is_set)
 
 
-def _check_page(watch: bool, port: int | None, browser: bool | None) -> None:
+def _line_port(stack: ExitStack, lines: str | None, options: ServiceOptions) -> "LinePort | None":
+    if lines is None:
+        return None
+    if options.keys:
+        raise BadInput("--lines would let clients in without a key; leave out --lines or --keys")
+    from robosim.service.lines import LinePort
+
+    return stack.enter_context(closing(LinePort(lines)))
+
+
+def check_page(watch: bool, port: int | None, browser: bool | None) -> None:
     if not watch:
         refuse("there is no page without --watch", port=port, browser=browser)
     check_browser(browser)

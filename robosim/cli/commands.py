@@ -431,6 +431,10 @@ def serve(
     bind: Annotated[
         str, Option(metavar="ADDRESS", help="Where to listen; port 0 picks a free one.")
     ] = ServiceOptions.bind,
+    lines: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Also take JSON on this plain socket, a request a line."),
+    ] = None,
     scenes: Annotated[
         Path | None, Option(help="A folder of scenes to add to the catalogue.")
     ] = None,
@@ -467,7 +471,7 @@ def serve(
 
     limits = workers, max_worlds, max_memory, patience, grace
     service = ServiceOptions(bind, scenes, tuple(gym or ()), keys, *limits)
-    serve_here(service, watch, port, browser, announce)
+    serve_here(service, lines, watch, port, browser, announce)
 
 
 @app.command()

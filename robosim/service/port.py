@@ -22,7 +22,8 @@ class Port:
 
     def __init__(self, address: str, keys: Path | None = None) -> None:
         address = address.replace("//localhost:", "//127.0.0.1:")
-        if not (_is_loopback(_host_of(address)) or keys):
+        host, _ = host_and_port(address, "--bind")
+        if not (is_loopback(host) or keys):
             raise BadInput(
                 f"--bind {address}: anyone on the network could use this service. Make keys with "
                 "`robosim keygen` and add --keys DIR, or bind to 127.0.0.1"
@@ -45,6 +46,9 @@ class Port:
             self._before_binding(stack)
             self.address = _bind(socket, address)
             self.close = stack.pop_all().close
+
+    def ready_within(self, seconds: float) -> bool:
+        return bool(self.socket.poll(round(1000 * seconds)))
 
     def receive(self) -> tuple[Envelope, list[bytes]]:
         """Return the next request's envelope, and its frames; there should be one."""
@@ -148,15 +152,15 @@ def _bind(socket: zmq.Socket[bytes], address: str) -> str:
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
-def _host_of(address: str) -> str:
+def host_and_port(address: str, flag: str) -> tuple[str, int]:
     scheme, _, rest = address.partition("://")
     host, _, port = rest.rpartition(":")
     if scheme != "tcp" or not host or not (port == "*" or (port.isdecimal() and int(port) < 65536)):
-        raise BadInput(f"--bind {address}: write an address such as tcp://127.0.0.1:5555")
-    return host.strip("[]")
+        raise BadInput(f"{flag} {address}: write an address such as tcp://127.0.0.1:5555")
+    return host.strip("[]"), 0 if port == "*" else int(port)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

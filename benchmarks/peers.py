@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import os
 import random
 import tempfile
 import time
@@ -76,6 +77,52 @@ def env_pool(copies):
 
     environments = envpool.make_gymnasium("CartPole-v1", num_envs=copies, num_threads=cores())
     return numpy_q_learning(environments, copies)
+
+
+def jax_q_learning(copies):
+    """Steps a second of a jitted cart-pole and Q-learner, whose batch is split over the cores."""
+    with multiprocessing.get_context("spawn").Pool(cores()) as pool:
+        return sum(pool.starmap(_jax_rate, [(copies // cores(), core) for core in range(cores())]))
+
+
+def _jax_rate(copies, core):
+    os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[core]})
+    import jax
+    import jax.numpy as jnp
+
+    edges = [jnp.array(axis.edges) for axis in load_scene("cartpole").abstraction.axes]
+
+    def state_of(pole):
+        state = 0
+        for column, axis in zip(pole, edges, strict=True):
+            state = state * (len(axis) + 1) + (column[:, None] >= axis).sum(axis=1)
+        return state
+
+    def step(carry, key):
+        q, pole, length = carry
+        draws = jax.random.uniform(key, (5, copies))
+        state = state_of(pole)
+        action = jnp.where(draws[4] < 0.1, draws[4] < 0.05, q[state].argmax(axis=1))
+        _, velocity, angle, turning = pole
+        sin, cos = jnp.sin(angle), jnp.cos(angle)
+        push = (20.0 * action - 10 + 0.05 * turning**2 * sin) / 1.1
+        tipping = (9.8 * sin - cos * push) / (0.5 * (4 / 3 - 0.1 * cos**2 / 1.1))
+        pole += 0.02 * jnp.stack([velocity, push - 0.05 * tipping * cos / 1.1, turning, tipping])
+        fallen = (jnp.abs(pole[0]) > 2.4) | (jnp.abs(pole[2]) > 0.2094)
+        error = 1 + 0.97 * q[state_of(pole)].max(axis=1) * ~fallen - q[state, action]
+        ended = fallen | (length >= 499)
+        pole, length = jnp.where(ended, 0.1 * draws[:4] - 0.05, pole), (length + 1) * ~ended
+        return (q.at[state, action].add(error / copies), pole, length), None
+
+    keys = jax.random.split(jax.random.key(core), 10)
+    ten_steps = jax.jit(lambda carry: jax.lax.scan(step, carry, keys)[0])
+    carry = ten_steps((jnp.zeros((360, 2)), jnp.zeros((4, copies)), jnp.zeros(copies, int)))
+
+    def run():
+        nonlocal carry
+        carry = jax.block_until_ready(ten_steps(carry))
+
+    return 10 * copies * rate_of(run)
 
 
 def ir_sim(beams, field_of_view, dt):

@@ -64,9 +64,9 @@ def against_ir_sim(source, copies, steps, *arguments):
     return result["simulated_seconds"] / result["seconds"], peer
 
 
-def connected_cartpoles(steps):
+def connected_cartpoles(steps, copies=1024):
     with serving() as service:
-        return steps_a_second("cartpole", 1024, steps, *EQUATIONS, "--connect", service.address)
+        return steps_a_second("cartpole", copies, steps, *EQUATIONS, "--connect", service.address)
 
 
 def cartpole_equations():
@@ -75,6 +75,12 @@ def cartpole_equations():
         "steps/s : Gymnasium's vector": (ours, peers.gymnasium_vector(1024)),
         "steps/s : EnvPool": (ours, peers.env_pool(1024)),
     }
+
+
+def best_batch():
+    """Each side at the better of two large batches."""
+    ours = max(connected_cartpoles(60_000_000, copies) for copies in (8192, 32_768))
+    return {"steps/s : jitted JAX": (ours, max(map(peers.jax_q_learning, (2048, 16_384))))}
 
 
 def busy_machine():
@@ -186,7 +192,7 @@ def scaling():
     }
 
 
-PARTS = (cartpole_equations, busy_machine, plain_client, cartpole_bullet)
+PARTS = (cartpole_equations, best_batch, busy_machine, plain_client, cartpole_bullet)
 PARTS += (arena_equations, arena_bullet, turtlebot)
 PARTS += (make_vec, make_cartpole, make_arena, one_world, launch, scaling)
 

@@ -153,6 +153,10 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
     def simulated(self) -> Self:
         return replace(self, engine="equations") if self.one_body else self
 
+    @property
+    def max_copies(self) -> int:  # type: ignore[override]
+        return 32_768 if self.engine == "equations" else 4096
+
     def brisk(self, copies: int) -> bool:
         return self.engine == "equations" or copies * self.substeps <= 128
 
@@ -161,7 +165,8 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
         return 512 // self.substeps if self.engine == "bullet" else None
 
     def megabytes(self, copies: int) -> float:
-        return super().megabytes(copies) + BULLET_MEGABYTES + copies * 0.05
+        bodies = copies * 0.05 if self.engine == "bullet" else 0
+        return super().megabytes(copies) + BULLET_MEGABYTES + bodies
 
 
 class CartPoleScene(PendulumScene, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -33,6 +33,13 @@ REPEAT_INTERVAL = 0.5
 CALLING_SECONDS = 10.0  # after which a worker that has not answered is taken to be out of reach
 CURVE_BYTES = 33  # what encryption adds to a message
 _EVENTS, _READABLE = zmq.EVENTS, int(zmq.POLLIN)
+
+
+class Device(NamedTuple):
+    """The port that a person has named, and the key without which its service does not open it."""
+
+    port: str
+    key: str
 
 
 class Unreachable(Failure):
@@ -72,6 +79,8 @@ class Client:
         self.address, self.timeout, self.direct = address, timeout, direct
         # Called whenever a reply is late. It may raise, to stop waiting.
         self.while_waiting: list[Callable[[], None]] = []
+        self.on_notice: list[Callable[[str], None]] = []  # given words for whoever is at a rig
+        self.device: Device | None = None
         self.worlds: list[RemoteWorld] = []
         self.attendance = Attendance(address)
         self.paused_seconds = 0.0  # spent waiting for steps that a viewer held
@@ -132,6 +141,8 @@ class Client:
         code, message = reply["error"]["code"], reply["error"]["message"]
         if code in ("bad_request", "bad_scene", "limit"):
             raise Rejected(code, message)
+        if code == "body":
+            raise Refusal(code, message)
         raise Refusal(code, f"the service at {self.address} says: {message}")
 
     def close(self) -> None:

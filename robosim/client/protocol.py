@@ -100,6 +100,7 @@ class Open(Request, frozen=True):
     realtime: bool = False
     endings: bool = False
     nonce: Annotated[str, Meta(min_length=16, max_length=200)] | None = None  # makes repeats safe
+    key: Name | None = None  # the operator's, for a world on the device that they have named
 
 
 class WorldRequest(Request, frozen=True, kw_only=True):
@@ -123,6 +124,10 @@ class Step(WorldRequest, frozen=True):
     hold: tuple[Count, ...] = ()
     look: bool = False
     parts: frozenset[Part] | None = None
+
+
+class Rest(WorldRequest, frozen=True):
+    """End a real body's episode, and cut its motors."""
 
 
 class Locate(WorldRequest, frozen=True):

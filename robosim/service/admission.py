@@ -1,5 +1,6 @@
 """Decides whether a world may open, before any work is spent on it."""
 
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class Order(NamedTuple):
     scene: Scene
     megabytes: float
     parts: list[int]  # the copies in each of the processes that are to step it
+    port: str | None = None  # of the device that it may drive
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Offer:
 
     folder: Path | None = None  # of scenes, beside the bundled ones
     admits_all: bool = False  # its only client is the operator
+    device: str | None = None  # a port that the operator has named
+    key: str = ""  # the operator's, without which no world reaches that port
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -77,6 +81,8 @@ class Offer:
             raise Refusal(
                 "limit", f"copies: a {scene.kind} world has at most {scene.max_copies} copies"
             )
+        if scene.one_body and request.realtime:
+            raise BadInput("realtime: a real body keeps its own time")
         if request.realtime:
             if request.copies > 1:
                 raise BadInput("realtime: a world that runs by the clock has one copy")
@@ -84,7 +90,8 @@ class Offer:
         parts = part_sizes(played, request.copies, cores)
         megabytes += PART_MEGABYTES * (len(parts) - 1)
         request = structs.replace(request, scene=scene.name, settings={})
-        return Order(request, scene, megabytes, parts)
+        is_operator = secrets.compare_digest((request.key or "").encode(), self.key.encode())
+        return Order(request, scene, megabytes, parts, self.device if is_operator else None)
 
     def _scene(self, wanted: str | Data, keys: Data) -> Scene:
         if not isinstance(wanted, str):

@@ -20,6 +20,7 @@ from robosim.world.world import World
 REQUESTS = (
     protocol.Step
     | protocol.Reset
+    | protocol.Rest
     | protocol.Locate
     | protocol.Close
     | protocol.Model
@@ -61,6 +62,8 @@ class Host:
             case protocol.Reset():
                 reply = self.reset(request)
                 return {**reply, "look": world.look(0)} if request.look else reply
+            case protocol.Rest():
+                raise BadInput("rest: only a real body needs it")
             case protocol.Close():
                 world.close()
                 return {}

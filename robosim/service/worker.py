@@ -13,7 +13,7 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -29,9 +29,11 @@ from robosim.client.protocol import DIRECT_SECONDS, Refusal, RequestId
 from robosim.client.sockets import Waiter
 from robosim.errors import BadInput
 from robosim.service.admission import Offer, Order
+from robosim.service.bodies import Station
 from robosim.service.hosting import REQUESTS, Host, RealTimeHost
 from robosim.service.port import Port
 from robosim.service.spread import Spread
+from robosim.world.body import Body
 from robosim.world.bullet import NoPhysics
 from robosim.world.kind import kinds
 from robosim.world.world import World, build_world
@@ -74,12 +76,13 @@ def work(end: socket.socket, address: str, keys: Path | None, environment: dict[
     os.environ.update(environment)  # the fork server started before the service was set up
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
-    threading.Thread(target=_end_with_the_service, daemon=True).start()
     pipe, hosts, waiter = WorkerPipe(end), Hosts(address, keys), Waiter()
+    body = hosts.station.body
+    threading.Thread(target=_end_with_the_service, args=(body,), daemon=True).start()
     sources = hosts.sources
     sources.append((end.fileno(), zmq.POLLIN))
     poll, sleep = partial(zmq.zmq_poll, sources, 0), partial(zmq.zmq_poll, sources, -1)
-    with suppress(*CLOSED):
+    with closing(body), suppress(*CLOSED):
         while True:
             if hosts.clocked:
                 hosts.clocked.run_until(pipe.ready_within)
@@ -97,6 +100,7 @@ class Hosts:
     def __init__(self, address: str, keys: Path | None) -> None:
         self.hosts: dict[str, Host] = {}
         self.clocked: RealTimeHost | None = None  # such a world has the worker to itself
+        self.station = Station()  # so has a real body
         self.sources: list[tuple[Any, int]] = []  # what the worker polls
         self._service_address, self._keys = address, keys
         self._port: Port | None = None  # opened when a client first asks for it
@@ -181,7 +185,7 @@ class Hosts:
 
     def _build(self, token: str, order: Order) -> Data:
         def build(copies: int) -> World:
-            world = build_world(order.scene, copies, order.request.train)
+            world = build_world(order.scene, copies, order.request.train, self.station.body)
             world.keeps_endings = order.request.endings
             return world
 
@@ -194,6 +198,8 @@ class Hosts:
             raise Refusal("no_physics", str(error)) from None
         if order.request.realtime:
             self.hosts[token] = self.clocked = RealTimeHost(world)
+        elif order.scene.one_body:
+            self.hosts[token] = self.station.host(world, order.port)
         else:
             self.hosts[token] = Host(world)
         return {"protocol": protocol.VERSION, "world": token, "spec": world.spec}
@@ -216,9 +222,10 @@ def _opening(message: bytes) -> protocol.Open:
     return request
 
 
-def _end_with_the_service() -> None:
+def _end_with_the_service(body: Body) -> None:
     """A worker that is deep in a long request would not notice its pipe closing."""
     service = multiprocessing.parent_process()
     assert service
     service.join()
+    body.close()
     os._exit(0)

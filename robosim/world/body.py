@@ -16,6 +16,7 @@ class Body:
         self.notices: list[str] = []  # for the person at the rig; the next reply takes them
         self.abandoned = threading.Event()  # nobody waits any longer for the reset under way
         self._opened: dict[object, Any] = {}
+        self._closing = threading.Lock()
 
     def opened(self, name: object, open_it: Callable[[], T]) -> T:
         """Return the link or the environment of this name, and open it if this is its first use."""
@@ -25,6 +26,7 @@ class Body:
 
     def close(self) -> None:
         self.abandoned.set()
-        while self._opened:
-            with suppress(Exception):  # the others must be closed too
-                self._opened.popitem()[1].close()
+        with self._closing:  # a second thread must not end the process while the first is closing
+            while self._opened:
+                with suppress(Exception):  # the others must be closed too
+                    self._opened.popitem()[1].close()

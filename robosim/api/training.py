@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from robosim.abstraction.automatic import AUTO
 from robosim.api.console import Interrupted, on_continue, on_stop, progress_bar, say
@@ -11,13 +12,14 @@ from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.testing import report_of, verdict_on
 from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
+from robosim.learning.controller import Step, TrialLearner
 from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import dry_run
 from robosim.training.catalogue import is_file
 from robosim.training.evaluation import PeriodicTests, practice_phases
-from robosim.training.loop import Listener
+from robosim.training.loop import EnvBatch, Listener
 from robosim.training.progress import History
 from robosim.training.training import Training
 from robosim.views.live.broadcast import Broadcast
@@ -56,6 +58,7 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
     training, progress = Training(client, run.plan, run.progress), run.progress
     broadcast, reporting = Broadcast(progress), Reporting(client, run)
     practice = practice_phases(run.plan)
+    by_trials = issubclass(run.plan.controller, TrialLearner)
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
     def draw() -> None:
@@ -65,13 +68,15 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
                 state += f", round {len(progress.checks) + 1}"
             update(1 if run.finished else progress.share_of(run.plan.budget), state)
 
-    def tick(*_: object) -> None:
+    def tick(batch: EnvBatch, step: Step) -> None:
         nonlocal next_draw, next_save
-        if (now := time.monotonic()) > next_draw:
+        # A real body does not wait, so one that is in a trial is saved only when that is over.
+        trial_over = by_trials and step.ended[0]
+        if (now := time.monotonic()) > next_draw or trial_over:
             next_draw = now + 0.2
             draw()
             reporting.update()
-            if now > next_save:
+            if trial_over or (now > next_save and not by_trials):
                 run.save()
                 saved = time.monotonic()
                 next_save = saved + max(CHECKPOINT_SECONDS, (saved - now) / SAVING_SHARE)
@@ -84,7 +89,7 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
             raise KeyboardInterrupt
 
     training.brief = not listeners
-    if practice[-1]:
+    if practice[-1] and not by_trials:
         training.listeners.append(PeriodicTests(client, run.plan, progress))
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
@@ -127,12 +132,15 @@ def result_of(run: StoredRun, verdict: Result | None = None) -> Result:
         "episodes": len(progress.history),
         "seconds": progress.seconds,
         "simulated_seconds": progress.simulated_seconds,
+        "experience": progress.simulated_seconds,
         "training_success_rate": _recent_success(run),
         "tests": msgspec.to_builtins(progress.tests),
         "policy_steps": progress.policy_steps,
         **engine_of(for_training(run.plan.scene)),
     }
     words = f"{progress.words()}.{engine_in_words(result)}"
+    if issubclass(run.plan.controller, TrialLearner):
+        words += f"\n{_trials_in_words(run)}"
     if progress.checks and isinstance(steps := run.plan.budget.steps, tuple):
         words += f"\nIt needed more than {steps[0]:,} steps, and could take up to {steps[1]:,}."
     if len(progress.history) and not verdict:
@@ -155,6 +163,17 @@ def result_of(run: StoredRun, verdict: Result | None = None) -> Result:
     return Result(result, words)
 
 
+def _trials_in_words(run: StoredRun) -> str:
+    progress = run.progress
+    successes = progress.history.episodes["success"] == 1
+    words = f"That is {progress.simulated_seconds:.1f} s of experience, on one body."
+    if not successes.any():
+        return f"{words} No trial has succeeded yet."
+    first = successes.argmax()
+    seconds = progress.history.episodes["step"][first] / progress.steps * progress.simulated_seconds
+    return f"{words} Trial {first + 1} was the first to succeed, and ended after {seconds:.1f} s."
+
+
 def _recent_success(run: StoredRun) -> float | None:
     """Return the success of training's latest episodes, unless they are practice."""
     history = History(run.episodes)
@@ -167,6 +186,9 @@ def _standing(run: StoredRun, practice: list[bool]) -> str:
     progress = run.progress
     if practice[-1] and progress.tests and (rate := progress.tests[-1].success_rate) is not None:
         return f", {rate:.0%} success in a test"
+    if issubclass(run.plan.controller, TrialLearner):
+        successes = np.sum(progress.history.episodes["success"] == 1)
+        return f", {successes} of {len(progress.history)} trials succeeded"
     if practice[progress.phase]:
         return ", practising"
     rate = progress.history.recent_success() if run.spec and run.spec.successes else None

@@ -70,10 +70,10 @@ DRIVEN = {"ranges", "speed", "turn_rate", "goal_distance", "goal_bearing"}  # wh
 
 # The paragraphs of C.
 
-FILES = ("acting.h", "features.h", "driving.h")
+FILES = ("acting.h", "features.h", "driving.h", "pendulum.h")
 DEFINED = re.compile(r"^(?:#define (\w+)|(?:\}|typedef \w+) (\w+);|static [^(]*?(\w+)\()", re.M)
 COMMENTS_AND_STRINGS = re.compile(r'/\*.*?\*/|"[^"]*"', re.S)
-AVR_BYTES = {"uint8_t": 1, "int": 2, "double": 4}
+AVR_BYTES = {"uint8_t": 1, "int": 2, "int16_t": 2, "double": 4}
 
 
 class Library:
@@ -170,16 +170,19 @@ def quoted(text: str) -> str:
 
 def header_of(policy: Any, origin: str) -> str:
     library, fields, rule = Library(), policy.fields, policy.rule
+    library.define(drives=0)
     if isinstance(rule, TablePolicy) and isinstance(rule.abstraction, States):
         _table(library, policy)
     elif isinstance(rule, FuzzyPolicy):
         _fuzzy_rules(library, rule)
     elif isinstance(rule, LinearPolicy):
         _feedback(library, rule)
+    elif hasattr(rule, "constants"):  # its class lives with its controller
+        _planned_table(library, rule)
     else:
         raise BadInput(
-            "a .h file holds a table of declared bins, fuzzy rules or lqr's gains, and not "
-            "abstraction=auto, a network or options; export a .py file"
+            "a .h file holds a table of declared bins, model-based's table, fuzzy rules or lqr's "
+            "gains, and not abstraction=auto, a network or options; export a .py file"
         )
     _observation(library, policy)
     roots = ["POLICY_DT", "policy_reset", "policy_act"]
@@ -228,6 +231,10 @@ def _axes(library: Library, states: States, edges: Sequence[Floats], note: str) 
     if not any(map(len, edges)):
         raise BadInput("its table has only one state; export a .py file")
     _measures(library, [_expression(cut, library) for cut in states.axes])
+    _edges(library, edges, note)
+
+
+def _edges(library: Library, edges: Sequence[Floats], note: str) -> None:
     counts = np.array([len(each) for each in edges])
     library.array("POLICY_EDGES", np.concatenate(edges), note=note)
     library.array("POLICY_EDGE_COUNT", counts, "int")
@@ -299,6 +306,16 @@ def _feedback(library: Library, rule: LinearPolicy) -> None:
     _rule(library, "policy_feedback", rule.limits[None])
     library.array("POLICY_LIMITS", rule.limits)
     library.define(bang_bang=rule.bang_bang)
+
+
+def _planned_table(library: Library, rule: Any) -> None:
+    """Define what pendulum.h needs to run model-based's policy."""
+    _measures(library, [f"row[{column}]" for column in rule.columns])
+    _edges(library, rule.grid.axes, "The nodes of the grid, for each axis in turn.")
+    _rule(library, "policy_planned", np.array([[rule.full_command]]))
+    library.array("POLICY_TABLE", rule.table, "int16_t", "The drive at each node.")
+    library.array("POLICY_WEIGHTS", rule.model.weights, note="Those of the model's features.")
+    library.define(**rule.constants())
 
 
 def _observation(library: Library, policy: Any) -> None:

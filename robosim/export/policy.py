@@ -68,7 +68,7 @@ def _rule_of(controller: Controller, name: str) -> BatchPolicy:
     if not (same and (rule := controller.as_policy())):
         raise BadInput(
             f"{name} chooses by code of its own; a controller can be exported if it keeps the "
-            "`act` of Tabular, or of one of: options, fuzzy-q, dqn, lqr"
+            "`act` of Tabular, or of one of: options, fuzzy-q, dqn, lqr, model-based"
         )
     return rule
 

@@ -223,3 +223,23 @@ class Controller(ABC):
                 f"this controller needs the observation '{min(missing)}', which "
                 f"{self.spec.scene} does not have"
             )
+
+
+class TrialLearner(Controller):
+    """Learns on one body, in short trials. It ends each itself, and says when it has had enough.
+
+    It trains in one copy of the scene as that is tested, and no other world is played meanwhile.
+    """
+
+    finished = False  # set it, as a trial ends, to stop training
+
+    @abstractmethod
+    def verdict(self, step: Step) -> bool | None:
+        """Return whether the trial has succeeded, or None while it goes on. This follows `learn`.
+
+        A trial is over at the latest when its episode ends.
+        """
+
+    @abstractmethod
+    def between_trials(self) -> None:
+        """Think, while the body rests. This follows every trial, even one that was cut short."""

@@ -12,7 +12,14 @@ from robosim.arrays import Data
 from robosim.checking import checked, keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
-from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, Tables
+from robosim.learning.controller import (
+    NO_FUNCTIONS,
+    Agent,
+    Controller,
+    Functions,
+    Tables,
+    TrialLearner,
+)
 from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import check_same_functions, check_used, needs_of
@@ -153,11 +160,28 @@ def check_keys(plan: Plan, keys: Data) -> None:
     given = _given(plan, keys)
     if strays := given.keys() & kind.unused(plan.parameters):
         raise BadInput(f"--set {min(strays)}: {name} has no use for it with these settings")
+    if issubclass(kind, TrialLearner):
+        _check_one_body(plan, train)
     if given.get("validation") and not (budget.steps and kind.independent_learners):
         raise BadInput(
             "--set validation: this needs a budget in steps, and a controller with "
             "independent_learners"
         )
+
+
+def _check_one_body(plan: Plan, train: Data) -> None:
+    name, budget = Path(plan.name).stem, plan.budget
+    if budget.copies > 1:
+        raise BadInput(f"copies: {name} learns on one body; leave copies out")
+    if budget.validation:
+        raise BadInput(f"validation: {name} judges its tables by its own trials; leave it out")
+    if isinstance(budget.steps, tuple) or isinstance(train.get("steps"), list):
+        raise BadInput(f"steps: {name} stops by itself; give one number, the most that it may take")
+    if strays := train.keys() & {*keys_of(type(plan.scene)), "copies", "validation"}:
+        key = min(strays)
+        raise BadInput(f"--set train.{key}: {name} does not read it; give train.{name}.{key}")
+    if plan.functions.reward:
+        raise BadInput(f"reward: {name} does not learn from a scene's reward; leave it out")
 
 
 def check_room_for_validation(client: Client, plan: Plan, progress: Progress, keys: Data) -> None:

@@ -13,11 +13,12 @@ import numpy as np
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import Client, Pending, RemoteWorld
 from robosim.compiling import compiled
-from robosim.learning.controller import Agent, Context, Controller, Step, View
+from robosim.learning.controller import Agent, Context, Controller, Step, TrialLearner, View
 from robosim.training.functions import Observer, called, open_world
 from robosim.training.watchdog import watched
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
+from robosim.world.world import FALL
 
 # What a seed is for. Each purpose gets streams of its own, so no test episode is ever trained on.
 TRAINING, VALIDATION, TEST = range(3)
@@ -69,17 +70,37 @@ class EnvBatch:
             episodes["repeat"] = repeat
         if setup.purpose == TEST and world.spec.figures:
             episodes["figures"] = True
-        self.reply = world.reset(seed, **episodes, **self._extras)
-        self._view = self._view_in(self.reply)
+        self._seed, self._episodes = seed, episodes
+        self._reset()
         self._unobserved = np.empty((self.copies, 0))
-        if setup.brief:
+        if setup.brief and not isinstance(self.controller, TrialLearner):
             self._extras["parts"] = BRIEF
             if self.controller.reads_observations or setup.agent.functions.names:
                 self._extras["parts"] += ("observation", "final_observation")
         self._pending: tuple[Array, Pending] | None = None
+        self._trials = None  # the controller, if it learns by trials
+        if learning and isinstance(self.controller, TrialLearner):
+            self._trials = self.controller
+        self._resting = False  # a trial is over, and the next has not begun
+        self._needs_reset = False  # and the world does not know that
+
+    @property
+    def finished(self) -> bool:
+        """Whether the controller has learned all that it wants to."""
+        return self._trials is not None and self._trials.finished
+
+    def rest(self) -> None:
+        """Let a controller that learns by trials think over its latest."""
+        if self._trials:
+            self._trials.between_trials()
 
     def send(self) -> None:
         """Choose each copy's action, and start the world's step without waiting for it."""
+        if self._resting:
+            self.rest()
+            if self._needs_reset:
+                self._reset()
+            self._resting = False
         action = np.asarray(self.controller.act(self._view))
         self._pending = action, self.world.start_step(**self._request(action))
 
@@ -105,6 +126,8 @@ class EnvBatch:
             self.controller.learn(step)
             self.controller.calibrate(step)
             self.controller.agent.steps += self.copies
+            if self._trials and (succeeded := self._trials.verdict(step)) is not None:
+                step = self._end_trial(step, succeeded)
         self.controller.observe(step)
         self._view = self._view_in(reply)
         return step
@@ -122,6 +145,19 @@ class EnvBatch:
         reply["terminated"], reply["score"] = terminated, score
         if "observation" not in reply:
             reply["observation"] = reply["final_observation"] = self._unobserved
+
+    def _reset(self) -> None:
+        self.reply = self.world.reset(self._seed, **self._episodes, **self._extras)
+        self._view = self._view_in(self.reply)
+
+    def _end_trial(self, step: Step, succeeded: bool) -> Step:
+        """Return a trial's last step as an episode's. The next begins only if it will be played."""
+        self._resting, self._needs_reset = True, not step.ended[0]
+        self._episodes["first"] += 1
+        spec = self.world.spec
+        outcome = np.array([spec.outcomes.index(spec.successes[0]) if succeeded else FALL])
+        self.reply = self.reply | {"outcome": outcome}
+        return step._replace(ended=np.ones(1, bool), outcome=outcome)
 
     def _request(self, action: Array) -> Data:
         """A discrete action is one number for each copy, and a continuous command is a row."""

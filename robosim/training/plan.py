@@ -18,7 +18,7 @@ from robosim.arrays import Data
 from robosim.checking import NonNegative, PositiveCount, Record, checked, keys_of
 from robosim.client.connection import Client
 from robosim.errors import BadInput, about, unknown
-from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions
+from robosim.learning.controller import NO_FUNCTIONS, Agent, Controller, Functions, TrialLearner
 from robosim.learning.parameters import Parameters
 from robosim.learning.tabular import Tabular
 from robosim.training.catalogue import Choice, find_controller, is_file, name_of, sections_of
@@ -29,6 +29,7 @@ from robosim.world.scene import Scene
 from robosim.world.schemas import data_of, scene_from
 
 DEFAULT_STEPS = (100_000, 1_600_000)
+TRIAL_SECONDS = 90.0  # of experience, after which a learner on one body gives up
 
 Episodes = Annotated[int, Meta(ge=1, le=4096)]
 # msgspec crashes on a tuple of fixed length in a union with a bounded number.
@@ -155,6 +156,8 @@ def make_plan(
     own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
     known = [*scene_keys, *own_keys, *budget_keys]
     settings = {key: value for key, value in scene.train.items() if key in known}
+    if issubclass(kind, TrialLearner):
+        settings = _for_one_body(settings, own_keys, getattr(scene, "dt", 1.0))
     if hasattr(scene, "discount"):
         settings.setdefault("gamma", scene.discount)
     steps = settings.get("steps", DEFAULT_STEPS)  # what shares are of, also under `episodes`
@@ -187,6 +190,14 @@ def make_plan(
             budget=checked(part(budget_keys), Budget),
             seed=seed,
         )
+
+
+def _for_one_body(shared: Data, own_keys: list[str], dt: float) -> Data:
+    """Return what holds of a scene's `[train]`. The rest is for learners with many copies."""
+    kept = {key: value for key, value in shared.items() if key in (*own_keys, "episodes")}
+    if isinstance(shared.get("steps"), int):
+        kept["steps"] = shared["steps"]
+    return {"steps": round(TRIAL_SECONDS / dt), "copies": 1} | kept
 
 
 def refuse_overridden(plan: Plan, keys: Data) -> None:

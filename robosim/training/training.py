@@ -148,6 +148,9 @@ class Training:
             else:
                 progress.best = {}
                 self._learn(batches, end)
+            if not self.stopped:
+                batches[0].rest()
+                self._update_seconds()
 
     def _learn_and_validate(self, batches: list[EnvBatch], validator: "Validator") -> None:
         """Keep tables from the last two thirds of learning, and validate them.
@@ -178,7 +181,7 @@ class Training:
         self._done = self._finished.min() >= self._episodes
 
         def should_step(batch: EnvBatch) -> bool:
-            if self.stopped or self._done or self._sent + batch.copies > end:
+            if self.stopped or self._done or self._sent + batch.copies > end or batch.finished:
                 return False
             self._sent += batch.copies
             return True

@@ -41,6 +41,10 @@ typedef struct {
     int taken[POLICY_MEMORY]; /* the latest actions, the latest first */
     unsigned long step;
     uint32_t random;
+#if POLICY_DRIVES
+    double state[4]; /* a pendulum's, as it is estimated */
+    double drives[POLICY_DRIVES]; /* those that may still be on their way, the latest first */
+#endif
 #if POLICY_SECTORS
     PolicyThing things[POLICY_SECTORS]; /* the nearest that its lidar saw in each sector */
     double leeway; /* metres that it may yet drive with no echo at all */

@@ -1,0 +1,286 @@
+"""Model-based learning on one body: Dyna (Sutton, 1990) for a pendulum, in seconds of experience.
+
+    1. Move at random for a second.
+    2. Fit a model to all that has been seen (model.py, fitting.py).
+    3. Plan a table on the model, over a grid of states (planner.py, grid.py).
+    4. Try the table for a few seconds (policy.py). Go to 2, until trials succeed.
+
+It is told which fields are positions and speeds, and their limits. It is never told a mass, a
+length, a force, a delay or the scene's equations, and its cost is its own, not the scene's reward.
+"""
+
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from robosim_controllers.model_based import planner
+from robosim_controllers.model_based.fitting import Regression, Trial, disagree
+from robosim_controllers.model_based.memory import PROVEN, Ending, Entry, Memory, Plan
+from robosim_controllers.model_based.model import Model, within_a_turn
+from robosim_controllers.model_based.planner import CATCH, COARSE, FINE, Task, rehearse
+from robosim_controllers.model_based.policy import GridPolicy
+
+from robosim.abstraction import Fields
+from robosim.arrays import Floats
+from robosim.checking import PositiveCount
+from robosim.errors import BadInput
+from robosim.learning.controller import Context, Layout, Step, TrialLearner, View
+from robosim.learning.parameters import Parameters
+from robosim.spec import Spec
+
+# In seconds:
+EXPLORING = 1.0  # of random commands, before the first model
+SHORTEST_TRIAL = 2.0  # that a table is given to get the pole up
+STANDING = 2.0  # for which the pole must stand, for a trial to succeed
+FORESIGHT = 0.2  # over which the model's forecasts run
+FITTED, FITTED_OF_EACH = 30.0, 10.0  # the most that is fitted, in all and of any one trial
+
+DITHER = 0.1  # of the strongest useful drive; it is added until a trial succeeds
+STALLED = 3  # failed trials, after which the grid is refined
+
+
+class ModelBasedParameters(Parameters, frozen=True, kw_only=True):
+    successes: PositiveCount = 3  # training stops once so many trials in a row have succeeded
+    # Never stop: balance for as long as each episode lasts, and learn again after any fall.
+    keep_going: bool = False
+
+
+class ModelBased(TrialLearner):
+    """Learns a model of one body from short trials, and plans a table on it."""
+
+    Parameters = ModelBasedParameters
+
+    @classmethod
+    def unused(cls, parameters: Any) -> set[str]:
+        return {"alpha", "gamma", "epsilon"} | ({"successes"} if parameters.keep_going else set())
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.task, self.names = briefing(self.spec)
+        fields = Fields(self.spec.observation)
+        self.columns: Any = [fields.column(name) for name in self.names]
+        self.full_command = self.spec.command[0].high
+        self.memory = Memory(self.agent.tables)
+        self.policy = self._policy(self.memory.plan())
+        if self.learning:
+            if not self.agent.steps:  # a table from another run is tried, but its body was another
+                self.memory.keep_only_the_plan()
+            self.between_trials()
+
+    # Within a trial.
+
+    def act(self, view: View) -> Floats:
+        if self.policy:
+            command = self.policy.choose(view, self.rng.random)
+        else:
+            command = np.zeros((self.spec.copies, 1))
+        if self.learning and self.noise:
+            command += self.full_command * self._random_command()
+        return command.clip(-self.full_command, self.full_command)
+
+    def _random_command(self) -> float:
+        """Hold each draw for a moment. With no table yet, start gently and keep off the ends."""
+        dt, (x, v, _, _) = self.task.dt, self.state
+        if self.seconds >= self.next_draw:
+            self.next_draw = self.seconds + self.rng.uniform(0.04, 0.2)
+            self.drawn = self.rng.choice([-1, 1]) * self.rng.uniform(0.3, 1)
+        if self.policy:
+            return self.noise * self.drawn
+        if abs(heading_for := x + 0.2 * v) > self.task.position_limit / 3:
+            self.drawn = -np.copysign(self.drawn, heading_for)
+        return min(1.0, 0.2 + 2 * len(self.memory.experience) * dt) * self.drawn
+
+    def learn(self, step: Step) -> None:
+        """Keep the transition. Ticks that a device missed are filled in along a straight line."""
+        before, after = (view.observation[0, self.columns] for view in (step.before, step.after))
+        ticks = max(1, int(step.after["ticks"][0])) if "ticks" in step.after.fields else 1
+        command, change = step.action[0, 0] / self.full_command, after - before
+        change[1] = within_a_turn(change[1])
+        if not self.seconds:
+            self._remember(before, np.zeros(2), None)
+        for tick in range(1, ticks + 1):
+            readings = before + change * tick / ticks
+            self._remember(readings, change[:2] / (ticks * self.task.dt), command)
+            if self.policy and tick < ticks:
+                self.policy.track(np.array([command]), readings[:, None])
+        self.seconds += ticks * self.task.dt
+        self.standing += ticks * self.task.dt
+        if abs(self.state[2]) > self.task.upright:
+            self.standing = 0.0
+
+    def _remember(self, readings: Floats, differences: Floats, command: float | None) -> None:
+        x, angle, *measured = readings
+        v, omega = measured or differences
+        self.state = np.array([x, v, within_a_turn(angle), omega])
+        self.memory.add(self.number, self.state, command)
+
+    def observe(self, step: Step) -> None:
+        if self.policy:
+            self.policy.observe(step)
+
+    def verdict(self, step: Step) -> bool | None:
+        if (ending := self._ending(step)) is None:
+            return None
+        self.memory.log = [*self.memory.log, Entry(self.seconds, ending)]
+        self.finished = not self.parameters.keep_going and self._run() >= self.parameters.successes
+        return ending == Ending.SUCCEEDED
+
+    def _ending(self, step: Step) -> Ending | None:
+        if not self.policy:
+            enough = len(self.memory.experience) * self.task.dt > EXPLORING
+            return Ending.EXPLORED if enough or step.ended[0] else None
+        if step.terminated[0]:
+            return Ending.FAILED
+        if step.ended[0]:  # the scene's time is up
+            return Ending.SUCCEEDED if self.standing else Ending.FAILED
+        if self.standing > STANDING - self.task.dt / 2:
+            self.noise, self.deadline = 0.0, np.inf
+            return None if self.parameters.keep_going else Ending.SUCCEEDED
+        nearly_up = abs(self.state[2]) < CATCH and self.seconds < self.deadline
+        return Ending.FAILED if self.seconds >= self.patience and not nearly_up else None
+
+    # Between trials.
+
+    def between_trials(self) -> None:
+        memory = self.memory
+        if steps := len(memory.trial(len(memory.log)).commands):
+            memory.log = [*memory.log, Entry(steps * self.task.dt, Ending.CUT_SHORT)]
+        if memory.log and not memory.log[-1].studied:
+            self._study()
+        self._prepare()
+
+    def _study(self) -> None:
+        """See how the latest trial bore the model out, and plan again unless the table is good."""
+        memory, dt, plan = self.memory, self.task.dt, self.memory.plan()
+        *earlier, entry = memory.log
+        latest, entry = self._fitted(len(earlier)), entry._replace(studied=True)
+        if plan:
+            regression = Regression([latest], dt)
+            error = (np.sqrt(regression.errors(plan.model)) / regression.sizes).max()
+            entry = entry._replace(error=error)
+            memory.tables["forecast"] = forecast(plan.model, memory.trial(len(earlier)), dt)[None]
+        proven = memory.plan(PROVEN)
+        if entry.ending == Ending.SUCCEEDED:
+            memory.keep(plan, PROVEN)
+        elif entry.ending == Ending.FAILED and plan and proven and _same_table(plan, proven):
+            memory.keep(None, PROVEN)
+        # A first success is worth another plan, since it brings the first data from the top.
+        confirmed = entry.ending != Ending.FAILED and self._run(before=1) > 0
+        if not (confirmed or self.finished):
+            *others, _ = trials = self._trials()
+            model = Regression(trials, dt).fit()
+            if plan and others and disagree(others, latest, model, dt):
+                entry, model = entry._replace(changed=True), Regression([latest], dt).fit()
+                memory.keep(None, PROVEN)
+            memory.log = [*earlier, entry]
+            if plan or len(memory.experience) * dt > EXPLORING or entry.ending == Ending.CUT_SHORT:
+                memory.keep(self._best_plan(model))
+        memory.log = [*earlier, entry]
+
+    def _best_plan(self, model: Model) -> Plan:
+        """Plan a new table. Keep instead the one that last succeeded, if that rehearses better."""
+        failures = sum(entry.ending == Ending.FAILED for entry in self._current_log())
+        shape = FINE if failures >= STALLED else COARSE
+        new = Plan(*planner.plan(model, self.task, shape), model)
+        if not (proven := self.memory.plan(PROVEN)):
+            return new
+        plans = new, proven._replace(model=model)
+        return max(plans, key=lambda plan: self._rehearse(plan).success)
+
+    def _prepare(self) -> None:
+        """Set up the next trial. It gets as long as the model expects it to need, within reason."""
+        plan, log = self.memory.plan(), self._current_log()
+        self.policy, self.number = self._policy(plan), len(self.memory.log)
+        self.state, self.seconds, self.standing = np.zeros(4), 0.0, 0.0
+        self.noise, self.drawn, self.next_draw = 1.0, 0.0, 0.0
+        self.patience = max(SHORTEST_TRIAL, self.task.longest_swing)
+        if plan and log:
+            expected = self._rehearse(plan)
+            wanted = 1.3 * expected.seconds + 0.5 if expected.success else np.inf
+            earned = 1 + sum(entry.seconds for entry in log)
+            self.patience = max(SHORTEST_TRIAL, min(wanted, earned, self.patience))
+        if plan:
+            proven = not log or self.memory.plan(PROVEN)
+            self.noise = 0.0 if proven else DITHER * planner.Scales.of(plan.model, self.task).drive
+        if plan and not self.noise:  # a table that has worked gets all the time that the task does
+            self.patience = max(SHORTEST_TRIAL, self.task.longest_swing)
+        self.deadline = self.patience + 2 * STANDING
+
+    def _rehearse(self, plan: Plan) -> planner.Rehearsal:
+        starts = np.column_stack([trial.states[:, 0] for trial in self._trials()])
+        starts[2] -= plan.model.zero
+        return rehearse(plan.grid, plan.drives, plan.model, self.task, starts)
+
+    def _current_log(self) -> list[Entry]:
+        """Return the trials since the body last changed."""
+        log = self.memory.log
+        return log[max((n for n, entry in enumerate(log) if entry.changed), default=0) :]
+
+    def _run(self, before: int = 0) -> int:
+        """Count the successes since the last failure, leaving out the latest trials `before`."""
+        endings = [entry.ending for entry in self._current_log()][::-1][before:]
+        return [*takewhile(lambda ending: ending != Ending.FAILED, endings)].count(Ending.SUCCEEDED)
+
+    def _trials(self) -> list[Trial]:
+        """Return the trials to fit: this body's latest, up to a limit that bounds the time."""
+        trials: list[Trial] = []
+        for number in range(len(self.memory.log))[::-1][: len(self._current_log())]:
+            if sum(len(trial.commands) for trial in trials) * self.task.dt < FITTED:
+                trials.insert(0, self._fitted(number))
+        return trials
+
+    def _fitted(self, number: int) -> Trial:
+        trial, steps = self.memory.trial(number), round(FITTED_OF_EACH / self.task.dt)
+        return Trial(trial.states[:, : steps + 1], trial.commands[:steps])
+
+    def _policy(self, plan: Plan | None) -> GridPolicy | None:
+        return plan and GridPolicy(*plan, self.columns, self.task.dt, self.full_command)
+
+    def as_policy(self) -> GridPolicy:
+        if not self.policy:
+            raise BadInput("the run has planned no table yet; go on with it by --resume")
+        return self.policy
+
+    def layouts(self) -> dict[str, Layout]:
+        return {"drives": Layout([(name, None) for name in self.names[:2]], ["drive"])}
+
+
+def briefing(spec: Spec) -> tuple[Task, list[str]]:
+    """Return all that the learner is told: its task, and the fields of x, θ and any speeds."""
+    if not (mechanism := spec.details.get("mechanism")):
+        raise BadInput(
+            f"model-based learns a pendulum on a driven base, and {spec.scene} does not describe "
+            "itself as one; choose another controller, or a scene such as swingup or furuta"
+        )
+    if (dimensions := 2 * len(coordinates := mechanism["coordinates"])) > 4:
+        raise BadInput(
+            f"model-based plans over a grid of four dimensions, and {spec.scene} has {dimensions}; "
+            "choose another controller, such as dqn"
+        )
+    periodic = [bool(coordinate.get("periodic")) for coordinate in coordinates]
+    drives = [(field.size, field.low + field.high) for field in spec.command]
+    if periodic != [False, True] or drives != [(1, 0)]:
+        raise BadInput(
+            "model-based needs one limited coordinate, one pole, and one command that is as strong "
+            f"either way, which {spec.scene} does not have; choose another controller"
+        )
+    base, pole = coordinates
+    speeds = [base["speed"], pole["speed"]]
+    names = [base["position"], pole["position"], *(speeds if all(speeds) else ())]
+    return Task(spec.dt, base["limit"], pole["limit"], mechanism["rise_time"]), names
+
+
+def forecast(model: Model, trial: Trial, dt: float) -> Floats:
+    """Return a row for each tick of a trial: the state that a model foresees, a moment before."""
+    steps, drives = max(1, round(FORESIGHT / dt)), trial.drives(model, dt)
+    zero = np.array([[0], [0], [model.zero], [0]])
+    states = trial.states - zero
+    for _ in range(steps):  # near the start, a forecast runs from the first state
+        states[:, 1:] = planner.advanced(model, states[:, :-1], drives, dt)
+    states += zero
+    states[2] = within_a_turn(states[2])
+    return states.T
+
+
+def _same_table(one: Plan, other: Plan) -> bool:
+    return np.array_equal(one.drives, other.drives)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from robosim.api.explaining import explain as explain
     from robosim.api.explaining import listing as list  # noqa: F401
     from robosim.api.recording import record as record
+    from robosim.api.rigs import Rehearsal as Rehearsal
+    from robosim.api.rigs import check_rig as check_rig
+    from robosim.api.rigs import rehearse as rehearse
+    from robosim.api.rigs import sketch as sketch
     from robosim.api.run import Run as Run
     from robosim.api.run import evaluate as evaluate
     from robosim.api.run import load as load

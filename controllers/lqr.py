@@ -22,6 +22,12 @@ from robosim.learning.parameters import Parameters
 from robosim.learning.policy import LinearPolicy
 
 
+def regulator(a: Floats, b: Floats, q: Floats, r: Floats) -> Floats:
+    """Return K. Raise ValueError if there is none."""
+    p = solve_discrete_are(a, b, q, r)
+    return np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
+
+
 class LqrParameters(Parameters, frozen=True, kw_only=True):
     """Each cost is a weight on the square of a quantity over its scale (Bryson's rule)."""
 
@@ -46,6 +52,9 @@ class Lqr(Controller):
         super().__init__(context)
         if not (model := self.spec.details.get("linear_model")):
             raise BadInput(f"lqr needs a linear model, which {self.spec.scene} does not have")
+        coordinates = self.spec.details.get("mechanism", {}).get("coordinates", ())
+        if not all(coordinate["speed"] for coordinate in coordinates):
+            raise BadInput("lqr needs speeds, which encoders do not give; use -c energy-lqr")
         self.a, self.b, self.scales = (np.array(model[key]) for key in ("a", "b", "scales"))
         self.most = np.array([field.high for field in self.spec.command])
         self._design()
@@ -65,12 +74,11 @@ class Lqr(Controller):
             raise BadInput(f"state_costs: expected {len(a)} numbers, one for each reading")
         q, r = np.diag(costs / self.scales**2), np.diag(parameters.effort_cost / self.most**2)
         try:
-            p = solve_discrete_are(a, b, q, r)
+            gain = regulator(a, b, q, r)
         except ValueError:
             raise BadInput(
                 f"lqr finds no gains that steady {self.spec.scene}; check gravity and state_costs"
             ) from None
-        gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a)
         self.policy = LinearPolicy(gain @ self._foresight(), self.most, parameters.bang_bang)
 
     def _foresight(self) -> Floats:

@@ -61,13 +61,20 @@ def _energise(
     return forces
 
 
+def resolution_of(scene: RigScene) -> list[float] | None:
+    """Return the metres or radians in a count of each encoder, if there are any."""
+    if not scene.encoders:
+        return None
+    base, pole = scene.encoders.counts
+    return [(math.tau if scene.base is ARM else 1) / base, math.tau / pole]
+
+
 class Sensors:
     """Readings of the state, with noise, through encoders, or both."""
 
     def __init__(self, scene: RigScene, copies: int, wraps: bool) -> None:
-        self._noise, self._wraps, self._encoders = scene.noise, wraps, scene.encoders
+        self._noise, self._wraps, self._count = scene.noise, wraps, resolution_of(scene)
         self._zero_error = Randomised(scene.encoders.zero_error if scene.encoders else 0.0, copies)
-        self._spans = np.array([2 * np.pi if scene.base is ARM else 1.0, 2 * np.pi])
 
     def reset(self, streams: Streams, copies: Ints) -> None:
         self._zero_error.draw(streams, copies)
@@ -77,9 +84,8 @@ class Sensors:
         readings, angle = states.copy(), 2
         if any(self._noise):
             readings += streams.normal(4, copies) * self._noise
-        if self._encoders:
+        if count := self._count:
             readings[:, 2] += self._zero_error.values[copies]
-            count = self._spans / self._encoders.counts
             readings, angle = np.rint(readings[:, ::2] / count) * count, 1
         if self._wraps:
             readings[:, angle] = wrapped(readings[:, angle])

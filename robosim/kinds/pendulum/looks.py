@@ -26,7 +26,7 @@ STRETCH = 1.25  # by which a button lengthens the pole
 STAY = 0.5  # seconds within the band, without which a pole is only passing through it
 PUSH_SHOWN = 0.4  # seconds after its end, since a push may be shorter than a film's frame
 LIT, FORCE, LIMIT = (30, 190, 110), (70, 150, 255), (255, 100, 100)
-STEEL, BRASS, CASE = (196, 202, 212), (190, 150, 60), (58, 65, 80)
+STEEL, BRASS, CASE = (196, 202, 212), (190, 150, 60), (78, 88, 108)
 ALONG_X, ALONG_Y = solids.rotation(pitch=np.pi / 2), solids.rotation(roll=np.pi / 2)
 
 _EDITABLE = (
@@ -149,8 +149,8 @@ class CartPoleLooks(PendulumLooks):
         super().__init__(spec, scenery, zoom=max(1, 0.8 / size))
         self._limit, length = self._zoom * scenery["track_limit"], self._length
         self._level = 0.3 + (STRETCH * length if scenery["swings"] else 0)
-        away = max(3.05 * (self._limit + 0.6), 3.4 * length + 2 * self._level)
-        height = self._level + (0 if scenery["swings"] else length / 4)
+        away = max(3.05 * (self._limit + 0.6), 3.7 * length + 2 * self._level)
+        height = self._level + (-length / 5 if scenery["swings"] else length / 4)
         eye = (-0.4 * away, -0.88 * away, height + 0.26 * away)
         self.viewpoint = Viewpoint(eye, (-0.12 * self._limit, 0, height))
         self.close_up = 5 * length
@@ -226,8 +226,8 @@ class FurutaLooks(PendulumLooks):
     def __init__(self, spec: Spec, scenery: Data) -> None:
         super().__init__(spec, scenery, zoom=0.85 / scenery["arm_length"])
         self._level = max(1.3, 0.2 + STRETCH * self._length)
-        away = 2.15 * (self._level + max(1.3 * self._length, 0.6))
-        target = (0.0, -0.3, (self._level + 1.2 * self._length) / 2)
+        away = 2.25 * (self._level + max(1.3 * self._length, 0.6))
+        target = (0.0, -0.3, (self._level + self._length) / 2)
         self.viewpoint = Viewpoint((-0.3 * away, -0.92 * away, target[2] + 0.34 * away), target)
         self.close_up = 0.8 * away
 
@@ -236,7 +236,7 @@ class FurutaLooks(PendulumLooks):
         stand = top - 0.96
         stops = solids.arc(0.42, -limit - 0.25, limit + 0.25, 2) if limit < 2.8 else []
         return {
-            "floor": Solid("cylinder", (3.2, 3.2, 0.08), palette.LIGHT, (0, 0, -0.042)),
+            "floor": Solid("cylinder", (2.4, 2.4, 0.08), palette.LIGHT, (0, 0, -0.042)),
             "foot": Solid("cylinder", (1.3, 1.3, 0.05), palette.WALL, (0, 0, 0.025)),
             "stand": Solid("cylinder", (0.5, 0.5, stand), STEEL, (0, 0, stand / 2)),
             "cube": Solid("box", (0.96, 0.96, 0.9), CASE, (0, 0, top - 0.51)),

@@ -170,10 +170,11 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
 
 
 class CartPoleScene(PendulumScene, frozen=True, kw_only=True):
-    """It observes position, velocity, angle and angular_velocity. A command is a force.
+    """It observes position, velocity, angle and angular_velocity, or with encoders no speeds.
 
-    Action 0 pushes left and 1 right. Under a `delay` it also observes the commands that are
-    pending. It succeeds by being up when time ends. The defaults are Gymnasium's CartPole-v1.
+    A command is a force, or with a motor a voltage. Action 0 pushes left and 1 right. Under a
+    `delay` it also observes the commands that are pending. It succeeds by being up when time ends.
+    The defaults are Gymnasium's CartPole-v1.
     """
 
     base: ClassVar[Base] = CART
@@ -199,11 +200,11 @@ class CartPoleScene(PendulumScene, frozen=True, kw_only=True):
 
 
 class FurutaScene(PendulumScene, frozen=True, kw_only=True):
-    """It observes arm_angle, arm_velocity, angle and angular_velocity. A command is a torque.
+    """It observes arm_angle, arm_velocity, angle and angular_velocity, or with encoders no speeds.
 
     The arm's angle is anticlockwise from above, and the pole's is positive when it leans that way.
-    Action 0 turns the arm clockwise and 1 anticlockwise. All else is as for a cart-pole. The
-    defaults are the sizes of Quanser's QUBE.
+    A command is a torque, or with a motor a voltage. Action 0 turns the arm clockwise and 1
+    anticlockwise. All else is as for a cart-pole. The defaults are the sizes of Quanser's QUBE.
     """
 
     base: ClassVar[Base] = ARM

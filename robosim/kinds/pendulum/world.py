@@ -10,7 +10,6 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import to_builtins
 
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import wrapped
@@ -25,7 +24,7 @@ from robosim.kinds.pendulum.equations import (
     state_of,
     upright_accelerations,
 )
-from robosim.kinds.pendulum.hardware import DcMotors, Sensors
+from robosim.kinds.pendulum.hardware import DcMotors, Sensors, resolution_of
 from robosim.kinds.pendulum.scene import ARM, Length, RigScene, TipMass
 from robosim.world.pushes import Pushes
 from robosim.world.randomisation import Randomised, highest
@@ -226,20 +225,26 @@ def _mechanism(scene: RigScene) -> Data:
 
 
 def _rig(scene: RigScene) -> Data:
-    """Return the data sheet for a designed controller, in the same terms for both rigs."""
+    """Return the data sheet for a designed controller, in the same terms for both rigs.
+
+    A motor's back-EMF, for each unit of speed, and its dead zone are shares of the full command.
+    """
     base, mass, centre, shape, _ = masses_of(*map(highest, sizes_of(scene))).tolist()
-    load = 1 if scene.base is ARM else (base + mass) * scene.gravity
+    load, motor = 1.0 if scene.base is ARM else (base + mass) * scene.gravity, scene.motor
     return {
         "base_inertia": base,
-        "arm_length": scene.lever if scene.base is ARM else None,
+        "arm_length": scene.lever if scene.base is ARM else 0.0,
         "pole_mass": mass,
         "pole_centre": centre,
         "pole_shape": shape,  # its inertia about the hinge, over mass × centre²
         "gravity": scene.gravity,
-        "strength": highest(scene.strength),
+        "strength": scene.max_drive * highest(scene.strength),
+        "back_emf": 1 / (scene.max_drive * motor.free_speed) if motor else 0.0,
+        "dead_zone": motor.dead_zone / (scene.max_drive * motor.voltage) if motor else 0.0,
+        "lag": motor.lag if motor else 0.0,
         "friction": highest(scene.friction) * load,
         "stiction": highest(scene.stiction),
-        "motor": to_builtins(scene.motor),
+        "resolution": resolution_of(scene),
         "substeps": scene.substeps,
     }
 

@@ -123,7 +123,10 @@ class PendulumLooks(Looks):
             yield f"Green marks the state's bins for {position}the pole's angle."
 
     def curve(self, looks: list[Data]) -> tuple[str, Floats]:
-        return "pole angle (°)", np.degrees(np.unwrap([look["angle"] for look in looks]))
+        angles = np.array([look["angle"] for look in looks])
+        if self.scenery["swings"]:  # so that upright is 0 after any number of turns
+            return "degrees from upright", np.degrees(np.abs(angles))
+        return "pole angle (°)", np.degrees(np.unwrap(angles))
 
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         if button.startswith("Shove"):

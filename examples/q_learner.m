@@ -6,7 +6,7 @@ function q = q_learner(address, scene, steps)
 %
 % Given only an address, it joins a contest:
 %
-%   robosim contest cliff "program:octave-cli q_learner.m" --out results
+%   robosim contest cliff "program:octave-cli --path examples examples/q_learner.m" --out results
 %
 % Octave needs its package instrument-control.
 

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from robosim.api.bridging import write_node as node  # noqa: F401
     from robosim.api.checking import check as check
     from robosim.api.console import Interrupted as Interrupted
+    from robosim.api.contests import contest as contest
     from robosim.api.explaining import explain as explain
     from robosim.api.explaining import listing as list  # noqa: F401
+    from robosim.api.joining import join as join
     from robosim.api.recording import record as record
     from robosim.api.rigs import Rehearsal as Rehearsal
     from robosim.api.rigs import check_rig as check_rig

@@ -59,7 +59,7 @@ def serve(
         if line_port:
             line_port.relay_to(address)
         url = _open_lobby(stack, address, options, port, browser) if watch else None
-        return Server(service, line_port and line_port.address, url, stack.pop_all())
+        return Server(service, line_port.address if line_port else None, url, stack.pop_all())
 
 
 class Server:

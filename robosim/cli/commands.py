@@ -27,6 +27,13 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+PagePort = Annotated[
+    int | None, Option(min=0, max=65535, help="The page's port, with --watch [default: 8080].")
+]
+OpenPage = Annotated[
+    bool | None, Option(help="Open the page, with --watch [default: if possible].")
+]
+
 
 @app.command()
 def train(
@@ -266,6 +273,83 @@ def check(
 
 
 @app.command()
+def contest(
+    scene: options.SceneName,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the table and the page.")],
+    entrants: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="ENTRANT...",
+            help="A .py learner, a run, a folder of those, a controller's name, or "
+            "program:COMMAND. Their code is run, and this is no sandbox.",
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        Option(min=1, help="Of training, for each [default: the scene's, up to 100,000]."),
+    ] = None,
+    episodes: Annotated[
+        int | None, Option(min=1, max=10**6, help="In the test [default: 100; in a race, 32].")
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(min=0, max=2**63 - 1, help="It chooses the test [default: this account's secret]."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a scene key. May repeat.")
+    ] = None,
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="For each entrant.")] = 300,
+    students: Annotated[
+        int | None, Option(min=1, max=100, help="Let this many join, on the service of --connect.")
+    ] = None,
+    connect: options.Connect = None,
+    keys: options.Keys = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Show the race and the standings in a browser.")
+    ] = False,
+    port: PagePort = None,
+    browser: OpenPage = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train and test entrants alike, on hidden episodes, and rank them."""
+    with on_stop(_interrupt), reach(connect, keys, scene), only_json(as_json):
+        result = robosim.contest(
+            scene,
+            entrants or [],
+            out=out,
+            steps=steps,
+            episodes=episodes,
+            seed=seed,
+            settings=settings,
+            time_limit=time_limit,
+            students=students,
+            connect=connect,
+            keys=keys,
+            watch=watch,
+            port=port,
+            browser=browser,
+            overwrite=overwrite,
+        )
+    tell(result, as_json)
+
+
+@app.command()
+def join(
+    entrant: Annotated[str, Argument(help="A .py learner, a run, or a controller's name.")],
+    connect: Annotated[
+        str, Option(metavar="ADDRESS", help="The teacher's service.", callback=options.filled)
+    ],
+    keys: options.Keys = None,
+    as_json: options.Json = False,
+) -> None:
+    """Take part in a contest that a teacher has opened."""
+    with only_json(as_json):
+        result = robosim.join(entrant, connect=connect, keys=keys)
+    tell(result, as_json)
+
+
+@app.command()
 def show(
     scene: options.SceneName,
     out: Annotated[Path | None, Option(help="Also draw it, in this .png, .svg or .pdf.")] = None,
@@ -459,12 +543,8 @@ def serve(
         int, Option(min=1, metavar="SECONDS", help="Keep a world this long after its client goes.")
     ] = ServiceOptions.grace,
     watch: Annotated[bool, Option("--watch", help="Show the open worlds in a browser.")] = False,
-    port: Annotated[
-        int | None, Option(min=0, max=65535, help="The page's port, with --watch [default: 8080].")
-    ] = None,
-    browser: Annotated[
-        bool | None, Option(help="Open the page, with --watch [default: if possible].")
-    ] = None,
+    port: PagePort = None,
+    browser: OpenPage = None,
 ) -> None:
     """Serve worlds to controllers in other processes."""
     from robosim.api.serving import serve_here

@@ -20,6 +20,7 @@ from robosim.service.admission import Limits, Offer, Order
 from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Job, Pool, Worker
 from robosim.service.port import Envelope, ServicePort
+from robosim.service.seats import Seats
 from robosim.service.viewers import Viewers
 from robosim.service.worker import Build, Check, Divert, Relayed, Task
 
@@ -50,6 +51,7 @@ class Service:
         self.pool = Pool(self.poller, port, limits.workers)
         self.leases = Leases()
         self.viewers = Viewers(operator_key, self.leases, port)
+        self.seats = Seats(port, self.leases, self.viewers.students)
         self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
 
     def run(self, stopped: Callable[[], bool]) -> None:
@@ -80,6 +82,8 @@ class Service:
                 raise BadInput(f"a request is one frame, not {len(frames)}")
             header = _read_header(call.message)
             call.id = header.id
+            if self.seats.take(header, envelope, call.message):
+                return
             if header.op in WORLD_OPS:
                 self._forward(call, header.op, self.leases.named_in(header))
             else:
@@ -152,7 +156,7 @@ class Service:
             task = Relayed(call.message)
             self._queue(worker, call, task, lambda _, reply: self.port.send(call.envelope, reply))
         else:
-            ops = ("open", "list", "ping", *WORLD_OPS, *Viewers.OPS[:3])
+            ops = ("open", "join", "list", "ping", *WORLD_OPS, *Viewers.OPS[:3])
             raise unknown("op", header.op or "", ops)
 
     def _open(self, call: Call) -> None:
@@ -217,6 +221,7 @@ class Service:
 
     def _tidy(self) -> None:
         self.port.note_connections()
+        self.seats.tidy()
         for lease in list(self.leases.values()):
             if lease.expired(self.port.connections, self.limits.grace):
                 close = codec.encode({"op": "close", "world": lease.token}, packed=True)

@@ -213,7 +213,7 @@ class Students:
 
     def _student_at(self, connection: bytes) -> Student:
         """Whoever comes back under a name gets its row again, if that row's student has left."""
-        identity = self._identity(connection)
+        identity = self.identity(connection)
         for student in self.listed:
             if student.identity == identity:
                 return student
@@ -233,7 +233,7 @@ class Students:
         self.listed.append(Student(next(self._numbers), name, identity))
         return self.listed[-1]
 
-    def _identity(self, connection: bytes) -> Identity:
+    def identity(self, connection: bytes) -> Identity:
         """The key that `robosim keygen` makes by default may have been handed to a whole class."""
         if (key := self._port.key_names.get(connection, GUEST)) != GUEST:
             return Identity(one_line(key, 64), KEY)

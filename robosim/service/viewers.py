@@ -129,7 +129,7 @@ class Viewers:
     REQUESTS = Introduce | Report | Publish | Worlds | Direct
 
     def __init__(self, key: str | None, leases: Leases, port: ServicePort) -> None:
-        self._key, self._leases, self._students = key, leases, Students(port, leases)
+        self._key, self._leases, self.students = key, leases, Students(port, leases)
         self._operator: bytes | None = None  # the connection of the service's own viewer
         self._paused: set[Student] = set()
         self._paused_by, self._listed = "", 0.0
@@ -138,12 +138,12 @@ class Viewers:
     def answer(self, message: bytes, connection: bytes) -> Data:
         match request := codec.decode(message, self.REQUESTS):
             case Introduce():
-                self._students.introduce(connection, request)
-                paused = self._holds(self._students.using(connection))
+                self.students.introduce(connection, request)
+                paused = self._holds(self.students.using(connection))
                 return {"lobby": self._operator is not None, "paused": paused}
             case Report():
                 if self._operator is not None:
-                    self._students.report(connection, request)
+                    self.students.report(connection, request)
                 return {}
             case Worlds():
                 return self._list(request, connection)
@@ -155,7 +155,7 @@ class Viewers:
     def opened(self, lease: Lease) -> None:
         """The steps of a student who reports, and is not paused, need no attention at all."""
         if self._operator not in (None, lease.connection):
-            student = self._students.enrol(lease)
+            student = self.students.enrol(lease)
             if student in self._paused or not student.tally.reporter:
                 self._watch(lease).student = student
 
@@ -204,7 +204,7 @@ class Viewers:
 
     def _watch(self, lease: Lease) -> WatchedWorld:
         watched = self.watched.setdefault(lease.token, WatchedWorld())
-        watched.waits |= self._students.introduction(lease.connection).waits
+        watched.waits |= self.students.introduction(lease.connection).waits
         return watched
 
     def _direct(self, lease: Lease, request: Direct, connection: bytes) -> Data:
@@ -224,7 +224,7 @@ class Viewers:
         if first:
             for lease in [lease for lease in self._leases.values() if lease.opened]:
                 self.opened(lease)
-        students, worlds = self._students, []
+        students, worlds = self.students, []
         self._paused = {student for student in students.listed if student.number in request.paused}
         self._paused_by, self._listed = request.by or "the service's operator", time.monotonic()
         for student in students.listed:

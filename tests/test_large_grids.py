@@ -28,6 +28,15 @@ def test_a_slippery_grid_needs_fewer_sweeps_than_its_path_has_steps(method):
     assert dynamic.policy_values(model, solution.policy) == pytest.approx(solution.values, 1e-7)
 
 
+def test_a_model_of_several_windows_settles_on_the_optimal_values():
+    model = model_of("grid", rows=200, columns=200, obstacles=4000, slip=0.2)
+    assert model.states > 2 * dynamic.WINDOW
+
+    values = dynamic.value_iteration(model).values
+
+    assert model.action_values(values).max(axis=1) == pytest.approx(values, 1e-9)
+
+
 def test_a_report_says_that_it_leaves_out_the_value_on_a_huge_grid(client):
     run = run_on(client, rows=400, columns=400)
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from driving import played, train
 from PIL import Image
+from scipy import ndimage
+from scipy.sparse.csgraph import dijkstra
 
 from robosim.abstraction import Fields
 from robosim.abstraction.declaration import Axis
@@ -14,6 +16,7 @@ from robosim.abstraction.foresight import passing, passing_side
 from robosim.errors import BadInput
 from robosim.geometry import shapes
 from robosim.kinds.rover.maps import read_map
+from robosim.kinds.rover.occupancy import NARROWEST, wide_enough
 from robosim.planning import navigation
 from robosim.views.replay import replay
 from robosim.world.loader import load_scene
@@ -123,13 +126,44 @@ def test_floor_values_are_shortest_ways():
     costs, values = np.ones((5, 5), np.float32), np.empty((5, 5), np.float32)
     costs[:4, 2] = np.inf
 
-    navigation.spread_values(values, costs, (0, 4), (0, 0), 0.0)
+    navigation.spread_values(values, costs, (0, 4), (0, 0), 0.0, 0.0)
 
     assert values[0, 0] == pytest.approx(4 + 4 * math.sqrt(2))
     assert navigation.downhill(values, (0, 0), 4.4) == (4, 2)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_a_search_that_goes_on_after_changes_finds_what_dijkstra_does(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices((16, 24)).reshape(2, -1)
+    lengths = np.hypot(rows[:, None] - rows, columns[:, None] - columns)
+    lengths[lengths > 1.5] = 0
+    costs, values, kept = np.ones((16, 24), np.float32), np.empty((16, 24), np.float32), 0.0
+
+    for _ in range(10):
+        start = int(rng.integers(16)), int(rng.integers(24))
+        navigation.spread_values(values, costs, (8, 1), start, 1.0, kept)
+        exact = dijkstra(lengths * costs.ravel(), indices=8 * 24 + 1).reshape(costs.shape)
+        assert values[start] == pytest.approx(exact[start], rel=1e-3)
+
+        row, column = rng.integers(1, 12), rng.integers(1, 20)
+        costs[row : row + 4, column : column + 4] = rng.choice([1, 3, 50])
+        kept = float(values[row - 1 : row + 5, column - 1 : column + 5].min())
+
+
+@pytest.mark.parametrize("side", [1, 2, 3, 4])
+def test_regions_and_openings_are_scipys(side):
+    rng = np.random.default_rng(side)
+    patchy, open_floor = rng.random((30, 40)) < 0.5, rng.random((30, 40)) < 0.9
+
+    for diagonally, around in ((False, None), (True, np.ones((3, 3)))):
+        found = navigation.connected_regions(patchy, diagonally)
+        np.testing.assert_equal(found, ndimage.label(patchy, around))
+    opened = ndimage.grey_opening(open_floor, size=(side, side), mode="constant")
+    assert (wide_enough(open_floor, NARROWEST / side) == opened).all()
+
+
 def test_the_navigator_maps_a_trap_with_its_own_lidar_and_gets_out(client):
     walls = [([0.5, 0], [0.1, 2.1]), ([-0.25, 1], [1.5, 0.1]), ([-0.25, -1], [1.5, 0.1])]
     trap = [{"shape": "box", "at": at, "size": size} for at, size in walls]

@@ -51,7 +51,7 @@ class Costmap:
             self._blind = to_wall > SIGHT * self._lidar.high
         self._values = np.full((copies, *self.floor.shape), np.inf, np.float32)
         self._goals = np.full((copies, 2), -1)
-        self._stale, self._age = np.ones(copies, bool), np.zeros(copies, np.int64)
+        self._age = np.zeros(copies, np.int64)
 
     def forget(self, copies: Flags) -> None:
         self._goals[copies] = -1
@@ -70,9 +70,9 @@ class Costmap:
         for copy in np.flatnonzero(copies).tolist():
             start, goal, values = tuple(starts[copy]), tuple(goals[copy]), self._values[copy]
             moved = np.abs(self._goals[copy] - goal).max() > 1 or self._goals[copy, 0] < 0
-            due = self._age[copy] >= REPLAN_STEPS and (self._stale[copy] or np.isinf(values[start]))
-            if moved or due:
-                self._plan(copy, start, goal)
+            stale = self._layers[copy].changes or np.isinf(values[start])
+            if moved or (stale and self._age[copy] >= REPLAN_STEPS):
+                self._plan(copy, start, goal, anew=moved)
             ahead = navigation.downhill(values, start, lookahead / floor.cell)
             if 0 < values[ahead] < np.inf:
                 waypoints[copy] = floor.centre(*ahead)
@@ -91,13 +91,18 @@ class Costmap:
         for copy in np.flatnonzero(copies).tolist():
             layer, origin, hits = self._layers[copy], cells[copy, 0], cells[copy, 1:]
             if self._forgets:
-                self._stale[copy] |= layer.see_through(origin, angles[copy], lengths[copy])
-            self._stale[copy] |= layer.mark(hits[marks[copy]])
+                layer.see_through(origin, angles[copy], lengths[copy])
+            layer.mark(hits[marks[copy]])
 
-    def _plan(self, copy: int, start: navigation.Cell, goal: navigation.Cell) -> None:
+    def _plan(self, copy: int, start: navigation.Cell, goal: navigation.Cell, anew: bool) -> None:
+        """Values that are nearer the goal than every change to the floor need no working out."""
         values, layer, slack = self._values[copy], self._layers[copy], SLACK / self.floor.cell
-        navigation.spread_values(values, self._costs(layer.gaps), goal, start, slack)
-        self._goals[copy], self._stale[copy], self._age[copy] = goal, False, 0
+        kept = 0.0 if anew else layer.least_near_changes(values)
+        if anew:
+            self._goals[copy] = goal
+        costs = _costs(layer.gaps, self._blind, self.floor.cell, self._lidar.radius)
+        navigation.spread_values(values, costs, tuple(self._goals[copy]), start, slack, kept)
+        layer.changes, self._age[copy] = [], 0
         if self._forgets and np.isinf(values[start]):  # what bars the way may have left unseen
             layer.clear()
 
@@ -115,15 +120,23 @@ class Costmap:
             "blocked": gaps * floor.cell < self._lidar.radius,
         }
 
-    def _costs(self, gaps: Array) -> Array:
-        """Noise swells what has been seen, so only a deep overlap is impossible."""
-        room = gaps * np.float32(self.floor.cell) - np.float32(self._lidar.radius)
-        costs = 1 + 5 * (1 - room / np.float32(COMFORT)) ** 2
-        costs += self._blind
-        costs[room < TIGHT] += 100
-        costs[room < 0] += 1000
-        costs[room < -self._lidar.radius / 2] = np.inf
-        return costs
+
+@compiled
+def _costs(gaps: Array, blind: Flags, cell: float, radius: float) -> Array:
+    """Noise swells what has been seen, so only a deep overlap is impossible."""
+    costs = np.empty_like(gaps)
+    for row in range(gaps.shape[0]):
+        for column in range(gaps.shape[1]):
+            room = gaps[row, column] * cell - radius
+            cost = 1 + 5 * (1 - room / COMFORT) ** 2
+            if blind[row, column]:
+                cost += 1
+            if room < TIGHT:
+                cost += 100
+            if room < 0:
+                cost += 1000
+            costs[row, column] = np.inf if room < -radius / 2 else cost
+    return costs
 
 
 SIGHTINGS = 2.0  # how often beams must pass through a mark before it is forgotten
@@ -139,28 +152,46 @@ class ObstacleLayer:
 
     def __init__(self, mapped: Array, reach: float) -> None:
         self._mapped, self._reach = mapped, reach
+        self.changes: list[Floats] = []  # the marks that have come or gone since the last plan
+        self._marks = np.empty((0, 2))
         self.clear()
 
     def clear(self) -> None:
+        self.changes.append(self._marks)
         self.gaps = self._mapped.copy()
         self._marks, self._sightings = np.empty((0, 2)), np.empty(0)
 
-    def mark(self, hits: Floats) -> bool:
-        """Add the hits that are not on anything known, and tell whether there were any."""
+    def mark(self, hits: Floats) -> None:
+        """Add the hits that are not on anything known."""
         new = _mark(self.gaps, hits, self._reach)
         if len(new):
             self._marks = np.concatenate([self._marks, hits[new]])
             self._sightings = np.concatenate([self._sightings, np.zeros(len(new))])
-        return len(new) > 0
+            self.changes.append(hits[new])
 
-    def see_through(self, origin: Floats, angles: Floats, ranges: Floats) -> bool:
-        """Forget the marks that beams keep passing through, and tell whether there were any."""
+    def see_through(self, origin: Floats, angles: Floats, ranges: Floats) -> None:
+        """Forget the marks that beams keep passing through."""
         if not _count_sightings(self._sightings, self._marks, origin, angles, ranges):
-            return False
+            return
         gone = self._sightings >= SIGHTINGS
+        self.changes.append(self._marks[gone])
         _erase(self.gaps, self._mapped, self._marks, gone, self._reach)
         self._marks, self._sightings = self._marks[~gone], self._sightings[~gone]
-        return True
+
+    def least_near_changes(self, values: Array) -> float:
+        """Return the least value in or beside the cells whose gaps have changed."""
+        places = np.concatenate([np.empty((0, 2)), *self.changes])
+        return _least_near(values, places, self._reach + 1)
+
+
+@compiled
+def _least_near(values: Array, places: Floats, reach: float) -> float:
+    least = np.inf
+    for n in range(len(places)):
+        for row in _within(places[n, 0], reach, values.shape[0]):
+            for column in _within(places[n, 1], reach, values.shape[1]):
+                least = min(least, values[row, column])
+    return least
 
 
 @compiled

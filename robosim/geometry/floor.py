@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from robosim.arrays import Floats, Ints
+from robosim.compiling import compiled
 from robosim.errors import BadInput
-from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, Bounds, X, Y, distances
+from robosim.geometry.obstacles import distance
+from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, Bounds, X, Y
 
 MAX_CELLS = 16_000_000
 
@@ -59,10 +61,19 @@ class FloorGrid:
         )
         tops, lefts = self.locate(shapes[:, [X, Y]] - half)
         bottoms, rights = self.locate(shapes[:, [X, Y]] + half)
-        for shape, top, bottom, left, right in zip(
-            shapes, tops, bottoms, lefts, rights, strict=True
-        ):
-            centres = self.centre(np.arange(top, bottom + 1)[:, None], np.arange(left, right + 1))
-            window = gaps[top : bottom + 1, left : right + 1]
-            np.minimum(window, distances(centres, shape[None])[..., 0], out=window)
+        windows = np.column_stack([tops, bottoms, lefts, rights])
+        corner = float(self.left), float(self.top)
+        _lower_gaps(gaps, np.array(shapes, float), windows, *corner, float(self.cell))
         return gaps
+
+
+@compiled(allocates=False)
+def _lower_gaps(
+    gaps: Floats, shapes: Floats, windows: Ints, left: float, top: float, cell: float
+) -> None:
+    """Each shape's window has its first and last row, and then its first and last column."""
+    for n in range(len(shapes)):
+        for row in range(windows[n, 0], windows[n, 1] + 1):
+            for column in range(windows[n, 2], windows[n, 3] + 1):
+                x, y = left + (column + 0.5) * cell, top - (row + 0.5) * cell
+                gaps[row, column] = min(gaps[row, column], distance(x, y, shapes[n]))

@@ -16,6 +16,7 @@ TOLERANCE = 1e-10
 SMALLEST = 1e-300  # a change below this is lost in rounding
 MAX_SWEEPS = 100_000
 ROUND = 100  # sweeps between two looks at the policy
+WINDOW = 16_384  # states that are swept again and again, and that fit in a processor's cache
 MANY_STATES = 5000  # from here on, solving for a policy's values costs more than a round
 VERY_MANY_STATES = 100_000  # and from here on, more than sweeping until they settle
 
@@ -187,29 +188,60 @@ def _sweep(
     policy: Ints,
     most: int,
 ) -> int:
-    """V(s) ← max Q(s, a), on a CSR matrix. As in `_improved`, a tie keeps the old action."""
-    states, actions = rewards.shape
-    for sweeps in range(most):
-        changed = False
-        for state in range(states):
-            best, best_action, kept = -np.inf, 0, -np.inf
-            for action in range(actions):
-                future, row = 0.0, state * actions + action
-                for entry in range(firsts[row], firsts[row + 1]):
-                    future += chances[entry] * values[next_states[entry]]
-                q = rewards[state, action] + discount * future
-                if q > best:
-                    best, best_action = q, action
-                if action == policy[state]:
-                    kept = q
-            slack = TOLERANCE * abs(best) + SMALLEST
-            if best - kept > slack:
-                policy[state] = best_action
-            changed |= abs(best - values[state]) > slack
-            values[state] = best
-        if not changed:
-            return sweeps
+    """Sweep until nothing changes, with the work of at most `most` sweeps. Return the work done.
+
+    In a large model, far states cannot settle before the near ones that they lead to. So between
+    two whole sweeps, a window slides along, and waits at the first state that is still changing.
+    """
+    model = firsts, next_states, chances, rewards, discount
+    states, backups = len(values), 0
+    while backups < most * states:
+        unsettled = _back_up(*model, values, policy, 0, states)
+        if unsettled == states:
+            return backups // states
+        backups += states
+        while states > 2 * WINDOW and unsettled < states and backups < most * states:
+            end = min(unsettled + WINDOW, states)
+            backups += end - unsettled
+            unsettled = _back_up(*model, values, policy, unsettled, end)
     return most
+
+
+@compiled(allocates=False)
+def _back_up(
+    firsts: Ints,
+    next_states: Ints,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    policy: Ints,
+    begin: int,
+    end: int,
+) -> int:
+    """V(s) ← max Q(s, a) for a range of states. Return the first that changed, or else `end`.
+
+    The transitions are a CSR matrix. As in `_improved`, a tie keeps the old action.
+    """
+    actions, unsettled = rewards.shape[1], end
+    for state in range(begin, end):
+        best, best_action, kept = -np.inf, 0, -np.inf
+        for action in range(actions):
+            future, row = 0.0, state * actions + action
+            for entry in range(firsts[row], firsts[row + 1]):
+                future += chances[entry] * values[next_states[entry]]
+            q = rewards[state, action] + discount * future
+            if q > best:
+                best, best_action = q, action
+            if action == policy[state]:
+                kept = q
+        slack = TOLERANCE * abs(best) + SMALLEST
+        if best - kept > slack:
+            policy[state] = best_action
+        if abs(best - values[state]) > slack:
+            unsettled = min(unsettled, state)
+        values[state] = best
+    return unsettled
 
 
 def _refuse_paying_loops(model: Model, before: Floats, improved: Ints) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.arrays import Array, Data, Floats
 
 
 @dataclass(frozen=True)
@@ -68,24 +68,8 @@ class Model:
     def from_message(cls, message: Data) -> "Model":
         """Build a model from its entries. Chances of the same transition add up."""
         states, actions = message["rewards"].shape
-        row = message["state"] * actions + message["action"]
-        transitions = sparse.csr_array(
-            (message["chance"], (row, message["next_state"])), shape=(states * actions, states)
-        )
+        row = (message["state"] * actions + message["action"]).astype(np.int32)
+        places = row, message["next_state"].astype(np.int32)
+        transitions = sparse.csr_array((message["chance"], places), (states * actions, states))
         transitions.eliminate_zeros()
         return cls(transitions, message["rewards"], message["start"], message["discount"])
-
-
-# A grid's four moves, which grid worlds and rovers that move by cells share.
-
-MOVE_NAMES = ("up", "right", "down", "left")
-MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # rows down and columns right
-
-
-def neighbours(blocked: Flags) -> Ints:
-    """Return the cell that each move leads to from each cell: itself, where the way is blocked."""
-    columns = blocked.shape[1]
-    cells = np.arange(blocked.size)
-    row, column = cells[:, None] // columns + MOVES[:, 0], cells[:, None] % columns + MOVES[:, 1]
-    barred = np.pad(blocked, 1, constant_values=True)[row + 1, column + 1] | blocked.reshape(-1, 1)
-    return np.where(barred, cells[:, None], row * columns + column)

@@ -1,4 +1,4 @@
-"""Shortest ways over a grid: each cell's cost to a goal, and a way's length at any angle."""
+"""Ways over a grid: which cells are joined, each one's cost to a goal, and a way's length."""
 
 import heapq
 import math
@@ -6,39 +6,95 @@ import math
 import numpy as np
 
 from robosim.arrays import Array, Flags, Floats, Ints
-from robosim.compiling import compiled
+from robosim.compiling import compiled, inlined
 
 Cell = tuple[int, int]  # row and column
 _NEIGHBOURS = tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c)
+_DOWN, _RIGHT = np.array(_NEIGHBOURS).T.copy()
+_LENGTH = np.hypot(_DOWN, _RIGHT)
+
+ROUNDING = 1e-5  # the share of a value by which two equal ways may differ in float32
+BAND = 1.0  # cells; ways whose estimates are this close are followed in any order
 
 
 @compiled
-def spread_values(values: Array, costs: Array, goal: Cell, start: Cell, slack: float) -> None:
+def connected_regions(free: Flags, diagonally: bool) -> tuple[Ints, int]:
+    """Number the regions of free cells from 1, and count them. Other cells get 0.
+
+    This is `scipy.ndimage.label`, whose import would take a fifth of a short command's time.
+    """
+    rows, columns = free.shape
+    regions, count = np.zeros((rows, columns), np.int32), 0
+    for seed in np.ndindex(rows, columns):
+        if free[seed] and not regions[seed]:
+            count += 1
+            regions[seed], flooded = count, [seed]
+            while flooded:
+                row, column = flooded.pop()
+                for r in range(max(row - 1, 0), min(row + 2, rows)):
+                    for c in range(max(column - 1, 0), min(column + 2, columns)):
+                        joined = diagonally or r == row or c == column
+                        if joined and free[r, c] and not regions[r, c]:
+                            regions[r, c] = count
+                            flooded.append((r, c))
+    return regions, count
+
+
+@compiled
+def spread_values(
+    values: Array, costs: Array, goal: Cell, start: Cell, slack: float, kept: float
+) -> None:
     """Fill in each cell's least cost to the goal, in cells; infinity where it is not worked out.
 
-    This is value iteration in the best order: A* (Hart, Nilsson & Raphael, 1968), outwards from
-    the goal. It stops once every way from `start` within `slack` of the best is known.
+    This is value iteration in nearly the best order, that of A* outwards from the goal. In place of
+    a heap, it passes over its fringe under a rising limit (Björnsson and others, 2005). It stops
+    once every way from `start` within `slack` of the best is known.
     `costs` is for crossing each cell: 1 or more, and infinite where that is impossible.
+
+    Values below `kept` still hold from an earlier search, and this one goes on from their rim.
     """
     rows, columns = values.shape
-    values[:] = np.inf
-    values[goal] = 0.0
-    frontier: list = [(0.0, 0.0, goal[0], goal[1])]
-    while frontier:
-        estimate, value, row, column = heapq.heappop(frontier)
-        if estimate > values[start] + slack:
-            return
-        if value > values[row, column]:
-            continue  # a better way to this cell has been found since
-        for down, right in _NEIGHBOURS:
-            r, c = row + down, column + right
-            if 0 <= r < rows and 0 <= c < columns:
-                length = math.sqrt(2.0) if down and right else 1.0
-                better = np.float64(np.float32(value + length * costs[r, c]))  # as stored
-                if better < values[r, c]:
-                    values[r, c] = better
-                    left_over = math.sqrt((r - start[0]) ** 2 + (c - start[1]) ** 2)
-                    heapq.heappush(frontier, (better + left_over, better, r, c))
+    fringe = [(0.0, 0.0, goal[0], goal[1])]  # the estimate of a whole way, the value, and the cell
+    for row in range(rows):
+        for column in range(columns):
+            if not 0 <= values[row, column] < kept:
+                values[row, column] = np.inf
+            elif _greatest_around(values, row, column) >= kept:
+                fringe.append((0.0, np.float64(values[row, column]), row, column))
+    values[goal], least = 0.0, 0.0
+    while len(fringe) and least <= values[start] + slack:
+        limit, least, seen, waiting = least + BAND, np.inf, 0, 0
+        while seen < len(fringe):
+            estimate, value, row, column = fringe[seen]
+            seen += 1
+            if estimate > limit:
+                fringe[waiting] = estimate, value, row, column
+                least, waiting = min(least, estimate), waiting + 1
+            elif value == values[row, column]:  # or a better way has been found since
+                for n in range(8):
+                    r, c = row + _DOWN[n], column + _RIGHT[n]
+                    if 0 <= r < rows and 0 <= c < columns:
+                        better = np.float64(np.float32(value + _LENGTH[n] * costs[r, c]))
+                        if better < values[r, c] * (1 - ROUNDING):
+                            values[r, c] = better
+                            fringe.append((better + _on_empty_floor(r, c, start), better, r, c))
+        del fringe[waiting:]
+
+
+@compiled(allocates=False)
+def _greatest_around(values: Array, row: int, column: int) -> float:
+    left, right = max(column - 1, 0), min(column + 1, values.shape[1] - 1)
+    greatest = values[row, column]
+    for r in (max(row - 1, 0), row, min(row + 1, values.shape[0] - 1)):
+        greatest = max(greatest, values[r, left], values[r, column], values[r, right])
+    return greatest
+
+
+@inlined
+def _on_empty_floor(row: int, column: int, start: Cell) -> float:
+    """Return the cost of a way between two cells if nothing is near it: the octile distance."""
+    down, across = abs(row - start[0]), abs(column - start[1])
+    return max(down, across) + (math.sqrt(2.0) - 1) * min(down, across)
 
 
 @compiled
@@ -79,13 +135,13 @@ def _search(
     This is Lazy Theta* (Nash, Koenig & Tovey, 2010): A*, in which a cell is reached straight from
     the last corner of its neighbour's way, unless that line proves to be blocked.
     """
-    lengths[start] = 0.0
+    lengths[start], room = 0.0, _room(free, width)
     frontier: list = [(0.0, start, start)]
     while frontier:
         _, cell, corner = heapq.heappop(frontier)
         if done[cell]:
             continue
-        if not _in_sight(free, width, corner, cell):
+        if not _in_sight(room, width, corner, cell):
             lengths[cell] = math.inf
             for step in around:
                 length = lengths[cell + step] + _distance(width, cell + step, cell)
@@ -110,12 +166,45 @@ def _distance(width: int, one: int, other: int) -> float:
 
 
 @compiled
-def _in_sight(free: Flags, width: int, one: int, other: int) -> bool:
+def _room(free: Flags, width: int) -> Ints:
+    """Return the king's moves from each cell to the nearest that is not free, in two passes."""
+    room = np.zeros(len(free), np.int32)
+    for cell in range(len(free)):
+        if free[cell]:
+            above = min(room[cell - width - 1], room[cell - width], room[cell - width + 1])
+            room[cell] = 1 + min(above, room[cell - 1])
+    for cell in range(len(free) - 1, -1, -1):
+        if free[cell]:
+            below = min(room[cell + width - 1], room[cell + width], room[cell + width + 1])
+            room[cell] = min(room[cell], 1 + min(below, room[cell + 1]))
+    return room
+
+
+@compiled
+def _in_sight(room: Ints, width: int, one: int, other: int) -> bool:
+    """Walk along the line, in strides as long as the room around each cell allows."""
     row, column = one // width - 1, one % width - 1  # as they were before the padding
     down, right = other // width - one // width, other % width - one % width
-    steps = max(abs(down), abs(right))
-    for n in range(1, steps):
+    steps, n = max(abs(down), abs(right)), 1
+    while n < steps:
         r, c = round(row + down * n / steps), round(column + right * n / steps)
-        if not free[(r + 1) * width + c + 1]:
+        stride = room[(r + 1) * width + c + 1]
+        if stride == 0:
             return False
+        n += stride
     return True
+
+
+# A grid's four moves, which grid worlds and rovers that move by cells share.
+
+MOVE_NAMES = ("up", "right", "down", "left")
+MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # rows down and columns right
+
+
+def neighbours(blocked: Flags) -> Ints:
+    """Return the cell that each move leads to from each cell: itself, where the way is blocked."""
+    columns = blocked.shape[1]
+    cells = np.arange(blocked.size)
+    row, column = cells[:, None] // columns + MOVES[:, 0], cells[:, None] % columns + MOVES[:, 1]
+    barred = np.pad(blocked, 1, constant_values=True)[row + 1, column + 1] | blocked.reshape(-1, 1)
+    return np.where(barred, cells[:, None], row * columns + column)

@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-from scipy.linalg import expm
 
 from robosim.abstraction import Field
 from robosim.abstraction.lidar import sighting
@@ -254,5 +253,7 @@ def linear_model(scene: BalancerScene) -> Data:
     rates[1, 2] = 1
     rates[2, [1, 4, 5]] = pitch[[0, 1, 1]]
     rates[3, 4:] = np.array([-1, 1]) * aside / radius / turning
-    step = expm(rates * scene.dt)[:4]
+    # The matrix exponential, by scaling and squaring, which spares every worker scipy's import.
+    part = rates * scene.dt / 2**16
+    step = np.linalg.matrix_power(np.eye(6) + part + part @ part / 2, 2**16)[:4]
     return {"a": step[:, :4].tolist(), "b": step[:, 4:].tolist(), "scales": SCALES}

@@ -7,11 +7,11 @@ from os.path import expanduser
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from robosim.arrays import Array, Data, Flags
 from robosim.errors import BadInput, about
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
+from robosim.planning.navigation import connected_regions
 from robosim.text import read_text
 
 SIZES = ("rows", "columns", "obstacles")
@@ -157,7 +157,7 @@ def plan_of(scene: GridScene) -> GridPlan:
     letters = letters_of(scene.layout, known) if scene.layout.strip() else _drawn_at_random(scene)
     starts, goals = letters == START, letters == GOAL
     letters[starts | goals] = OPEN
-    regions, count = ndimage.label(~np.isin(letters, [WALL, *scene.pits]))
+    regions, count = connected_regions(~np.isin(letters, [WALL, *scene.pits]), False)
     if not count:
         raise BadInput("layout: there is no open cell")
 

@@ -18,7 +18,7 @@ from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, FloorImage, Lines, Solid, segments
 from robosim.kinds.grid.layout import ENDS, SIZES, GridPlan, plan_of, sizes_of, text_of
 from robosim.kinds.grid.scene import GOAL, MAX_SIDE, OPEN, START, WALL, GridScene
-from robosim.planning.model import MOVE_NAMES, MOVES, neighbours
+from robosim.planning.navigation import MOVE_NAMES, MOVES, neighbours
 from robosim.spec import Spec
 from robosim.world.floor_looks import FloorLooks, disc, round_robot
 from robosim.world.looks import Editable, Editor, Snapshot

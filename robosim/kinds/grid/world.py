@@ -1,18 +1,22 @@
 """A grid world: four moves, walls, marked cells, and perhaps a slippery floor."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Floats, Ints
+from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.kinds.grid.layout import GridPlan, plan_of, text_of
 from robosim.kinds.grid.scene import MAX_LOST_CELLS, GridScene
-from robosim.planning.model import MOVE_NAMES, Model, neighbours
-from robosim.planning.pomdp import Pomdp
+from robosim.planning.navigation import MOVE_NAMES, neighbours
 from robosim.world.world import FALL, GOAL, RUNNING, Advance, Traits, World
+
+if TYPE_CHECKING:
+    from robosim.planning.pomdp import Pomdp
 
 
 def slip_chances(scene: GridScene) -> Floats:
@@ -28,6 +32,27 @@ def entry_rewards(scene: GridScene, plan: GridPlan) -> Floats:
     for letter, mark in scene.marks.items():
         rewards += mark.reward * (plan.letters == letter)
     return rewards.ravel()
+
+
+@compiled
+def _transitions(next_states: Ints, chances: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """List a model's transitions, given where each move leads from each state, or -1 for an end."""
+    most = len(next_states) * np.count_nonzero(chances)
+    entries, sums, count = np.empty((3, most), np.int64), np.empty(most), 0
+    for state in range(len(next_states)):
+        for action in range(4):
+            first = count
+            for move in range(4):
+                next_state = next_states[state, move]
+                if next_state >= 0 and chances[action, move] > 0:
+                    n = first  # several moves may lead to one state, and their chances add up
+                    while n < count and entries[2, n] != next_state:
+                        n += 1
+                    if n == count:
+                        entries[0, n], entries[1, n], entries[2, n] = state, action, next_state
+                        sums[n], count = 0.0, count + 1
+                    sums[n] += chances[action, move]
+    return entries[0, :count], entries[1, :count], entries[2, :count], sums[:count]
 
 
 class GridWorld(World):
@@ -87,18 +112,18 @@ class GridWorld(World):
     def model(self) -> Data:
         """Walls and endings keep their numbers, as states in which nothing more happens."""
         live = ~self.plan.walls.ravel() & (self.outcomes == RUNNING)
-        goes_on = live[:, None, None] & live[self.entered][:, None, :] & (self.chances > 0)
-        state, action, move = np.nonzero(goes_on)
-        entries = {
+        goes_on = live[:, None] & live[self.entered]
+        next_states = np.where(goes_on, self.landing[self.entered], -1)
+        state, action, next_state, chance = _transitions(next_states, self.chances)
+        return {
             "state": state,
             "action": action,
-            "next_state": self.landing[self.entered[state, move]],
-            "chance": self.chances[action, move],
+            "next_state": next_state,
+            "chance": chance,
             "rewards": live[:, None] * (self.rewards[self.entered] @ self.chances.T),
             "start": self.plan.starts.ravel() / len(self.starts),
             "discount": self.scene.discount,
         }
-        return Model.from_message(entries).to_message()
 
     def map(self) -> Data:
         return {"blocked": self.plan.walls}
@@ -149,7 +174,9 @@ class LostWorld(GridWorld):
         return np.flatnonzero(~self.plan.walls)
 
     @property
-    def pomdp(self) -> Pomdp:
+    def pomdp(self) -> "Pomdp":
+        from robosim.planning.pomdp import Pomdp  # scipy, which only a lost robot needs
+
         cells, noise = self.open_cells, self.scene.sensor_noise
         if len(cells) > MAX_LOST_CELLS:
             raise BadInput(

@@ -11,7 +11,7 @@ from robosim.errors import BadInput
 from robosim.geometry.floor import FloorGrid
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
-from robosim.planning.model import MOVE_NAMES, neighbours
+from robosim.planning.navigation import MOVE_NAMES, neighbours
 from robosim.spec import Spec
 from robosim.world.deployment import Deployment, NoUndoing
 from robosim.world.randomisation import highest

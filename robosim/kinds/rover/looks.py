@@ -34,7 +34,7 @@ from robosim.geometry.solids import (
 )
 from robosim.kinds.rover.grids import blocked_cells
 from robosim.kinds.rover.scene import RoverScene
-from robosim.planning.model import MOVE_NAMES
+from robosim.planning.navigation import MOVE_NAMES
 from robosim.spec import Spec
 from robosim.urdf.description import Part, RobotDescription
 from robosim.world.episode import Episode, Signal

@@ -7,12 +7,13 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
-from scipy import ndimage
 
 from robosim.arrays import Flags, Floats, Image
 from robosim.checking import Count, Real, Record
+from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.geometry import shapes
+from robosim.planning.navigation import connected_regions
 
 FREE, OCCUPIED, UNKNOWN = 0, 1, 2
 MAX_PIXELS = 16_000_000
@@ -140,7 +141,7 @@ def floor_window(free: Flags, resolution: float) -> Window:
     # One empty row or column parts regions as well as a thousand do.
     used = (free.any(axis=axis) for axis in (1, 0))
     rows, columns = (np.flatnonzero(flags | np.roll(flags, 1)) for flags in used)
-    regions, count = ndimage.label(wide_enough(free[np.ix_(rows, columns)], resolution))
+    regions, count = connected_regions(wide_enough(free[np.ix_(rows, columns)], resolution), False)
     if not count:
         return window_around(free)
     areas = np.bincount(regions[regions > 0])
@@ -151,8 +152,23 @@ def floor_window(free: Flags, resolution: float) -> Window:
 
 def wide_enough(free: Flags, resolution: float) -> Flags:
     """Return the free pixels without those in gaps that no robot could enter."""
-    side = math.ceil(NARROWEST / resolution - 1e-6)
-    return ndimage.grey_opening(free, size=(side, side), mode="constant")
+    return _in_squares(np.ascontiguousarray(free), max(1, math.ceil(NARROWEST / resolution - 1e-6)))
+
+
+@compiled
+def _in_squares(free: Flags, side: int) -> Flags:
+    """Return the pixels that are in some free square of this side: a morphological opening."""
+    rows, columns = free.shape
+    sizes = np.zeros((rows + 2, columns + 2), np.int32)
+    for r in range(1, rows + 1):  # of the largest square that has its bottom right corner here
+        for c in range(1, columns + 1):
+            if free[r - 1, c - 1]:
+                sizes[r, c] = 1 + min(sizes[r - 1, c - 1], sizes[r - 1, c], sizes[r, c - 1])
+    for r in range(rows, 0, -1):  # and then how much further a large enough one reaches
+        for c in range(columns, 0, -1):
+            further = max(sizes[r + 1, c + 1], sizes[r + 1, c], sizes[r, c + 1]) - 1
+            sizes[r, c] = side if sizes[r, c] >= side else further
+    return sizes[1:-1, 1:-1] > 0
 
 
 def window_around(flags: Flags) -> Window:

@@ -11,7 +11,7 @@ from PIL import ImageDraw, ImageFont
 from robosim import palette
 from robosim.arrays import Floats, Image
 from robosim.geometry.solids import FloorImage
-from robosim.planning.model import MOVES
+from robosim.planning.navigation import MOVES
 from robosim.world.camera import grouted, tiled
 
 PIXELS = 900  # along a picture's longer side, unless it has more cells than that

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
@@ -13,7 +12,7 @@ from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
 from robosim.geometry.obstacles import distance
 from robosim.geometry.shapes import HALF_X, HALF_Y, RADIUS, YAW, X, Y
-from robosim.planning.navigation import shortest_length, spread_values
+from robosim.planning.navigation import connected_regions, shortest_length, spread_values
 from robosim.world.floor.scene import GOAL_DISTANCE, WALL_THICKNESS, FloorScene, Trap
 
 SHORTEST_ALLOWANCE = 30.0  # seconds
@@ -72,7 +71,8 @@ class Layouts:
         """Tell which of the `places` stay roomy among a layout's pieces, and joined to most."""
         room = self.radius + STANDING_ROOM
         gaps = self.floor.clearance(layout.shapes, 2 * room)
-        regions, _ = ndimage.label(np.minimum(self.gaps, gaps) > self.radius + PASSING_ROOM)
+        passable = np.minimum(self.gaps, gaps) > self.radius + PASSING_ROOM
+        regions, _ = connected_regions(passable, False)
         cells = self.floor.locate(self.places)
         regions, gaps = regions[cells], gaps[cells]
         joined = regions == np.bincount(regions[regions > 0], minlength=1).argmax()
@@ -108,7 +108,7 @@ class Layouts:
         costs = np.where(self.gaps > self.radius, np.float32(1), np.float32(np.inf))
         start, goal = floor.cell_of(layout.start), floor.cell_of(layout.goal)
         values = np.empty_like(costs)
-        spread_values(values, costs, goal, start, 0.0)
+        spread_values(values, costs, goal, start, 0.0, 0.0)
         metres = float(values[start]) * floor.cell
         return min(scene.time_limit, SHORTEST_ALLOWANCE + scene.time_per_metre * metres)
 
@@ -161,7 +161,7 @@ class Layouts:
         }
         # A way that the user has fixed need only exist; one that is drawn must have room to spare.
         room = -self.floor.cell / 4 if len(given) == 2 else PASSING_ROOM
-        regions, count = ndimage.label(self.gaps > self.radius + room, np.ones((3, 3)))
+        regions, count = connected_regions(self.gaps > self.radius + room, True)
         if not count:
             raise BadInput(f"a robot of radius {self.radius:g} m fits nowhere within the bounds")
         found = {self._region_of(key, point, regions) for key, point in given.items()}
@@ -264,8 +264,8 @@ class Layouts:
 
     def _passable(self, placed: Floats, start: Floats, goal: Floats) -> bool:
         room = self.radius + PASSING_ROOM
-        regions, _ = ndimage.label(
-            np.minimum(self.gaps, self.floor.clearance(placed, 2 * room)) > room
+        regions, _ = connected_regions(
+            np.minimum(self.gaps, self.floor.clearance(placed, 2 * room)) > room, False
         )
         here, there = regions[self.floor.locate(np.array([start[:2], goal]))]
         return bool(here) and here == there

@@ -123,7 +123,7 @@ class Task(NamedTuple):
     rise_time: float
     delay: int
     encoders: bool
-    resolution: tuple[float, float]
+    resolution: tuple[float, ...]  # of each encoder
 
 
 def rig_of(spec: Spec) -> Rig:

@@ -16,6 +16,7 @@ from robosim.kinds.pendulum.scene import ARM, CART, RigScene
 from robosim.world.bullet import Engine
 
 PER_BODY = 32
+PER_BODY_WITH_FRICTION = 8  # each joint's friction costs time for every joint of its body
 
 _CART_POLE = """
 <link name="cart{n}"><inertial><mass value="{base}"/>
@@ -51,7 +52,8 @@ class BulletPendulums:
         """`masses` is from `masses_of`. If `varying`, it changes between episodes."""
         self.copies, self._masses = masses.shape[1], masses
         self._links, self._lever = {CART: _CART_POLE, ARM: _FURUTA}[scene.base], scene.lever
-        self._per_body, self._varying = 1 if varying else PER_BODY, varying
+        per_body = PER_BODY_WITH_FRICTION if scene.friction or scene.stiction else PER_BODY
+        self._per_body, self._varying = 1 if varying else per_body, varying
         self._pack = Struct(f"{4 * self.copies}d").pack  # several times as fast as np.array
         self.engine = Engine()
         self.engine.clear(scene.substep, scene.gravity, solver_iterations=1)

@@ -237,7 +237,7 @@ class FurutaLooks(PendulumLooks):
     def fixed(self) -> Drawing:
         top, limit = self._level - 0.26, self.scenery["arm_limit"]
         stand = top - 0.96
-        stops = solids.arc(0.42, -limit - 0.25, limit + 0.25, 2) if limit < 2.8 else []
+        stops = solids.arc(0.42, -limit - 0.25, limit + 0.25, 2 if limit < 2.8 else 0)
         return {
             "floor": Solid("cylinder", (2.4, 2.4, 0.08), palette.LIGHT, (0, 0, -0.042)),
             "foot": Solid("cylinder", (1.3, 1.3, 0.05), palette.WALL, (0, 0, 0.025)),

@@ -80,18 +80,19 @@ def _report(found: Findings, rig: Expected) -> str:
         for name, form in forms.items()
         if name in found.figures
     ]
-    paragraphs = [f"{number}. {words}" for number, words in enumerate(found.problems.values(), 1)]
-    if not found.problems:
-        paragraphs.append("The check found nothing wrong.")
+    paragraphs = [
+        fill(words, WIDTH, initial_indent=f"{number}. ", subsequent_indent="   ")
+        for number, words in enumerate(found.problems.values(), 1)
+    ] or ["The check found nothing wrong."]
     if "scale" in found.figures:
-        by_hand = "slid by 10 cm, the cart 0.1" if rig.base == "cart" else "the arm likewise"
-        paragraphs.append(
-            "It can only compare the two scales, and cannot see the ends of the travel. So check "
-            f"by hand that half a turn of the pole adds 3.14, {by_hand}, and that the "
-            f"{rig.base} has room to stop beyond ±{rig.limit:g} {rig.unit}."
+        measure = "10 cm of the track" if rig.base == "cart" else "a quarter turn of the arm"
+        unknown = (
+            "The check can only compare the two scales with each other, so try them by hand: half "
+            f"a turn of the pole is 3.14, and {measure} is {0.1 if rig.base == 'cart' else 1.57}. "
+            f"Nor can it see whether there is room to stop beyond ±{rig.limit:g} {rig.unit}."
         )
-    filled = (fill(paragraph, WIDTH, break_on_hyphens=False) for paragraph in paragraphs)
-    return "\n\n".join([columns(rows), *filled]).lstrip("\n")
+        paragraphs.append(fill(unknown, WIDTH))
+    return "\n\n".join([columns(rows), *paragraphs]).lstrip("\n")
 
 
 def rehearse(

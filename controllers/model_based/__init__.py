@@ -21,7 +21,7 @@ from robosim_controllers.model_based.planner import CATCH, COARSE, FINE, Task, r
 from robosim_controllers.model_based.policy import GridPolicy
 
 from robosim.abstraction import Fields
-from robosim.arrays import Floats
+from robosim.arrays import Array, Flags, Floats
 from robosim.checking import PositiveCount
 from robosim.errors import BadInput
 from robosim.learning.controller import Context, Layout, Step, TrialLearner, View
@@ -78,6 +78,14 @@ class ModelBased(TrialLearner):
             command += self.full_command * self._random_command()
         return command.clip(-self.full_command, self.full_command)
 
+    def act_again(self, view: View, changed: Flags, action: Array) -> Array:
+        """A real body has moved on unseen, with its motor cut. That breaks a trial's record."""
+        if self.spec.one_body:
+            self.broken = self.learning and self.seconds > 0
+            if self.policy:
+                self.policy.starting = changed.copy()
+        return self.act(view)
+
     def _random_command(self) -> float:
         """Hold each draw for a moment. With no table yet, start gently and keep off the ends."""
         dt, (x, v, _, _) = self.task.dt, self.state
@@ -93,7 +101,9 @@ class ModelBased(TrialLearner):
     def learn(self, step: Step) -> None:
         """Keep the transition. Ticks that a device missed are filled in along a straight line."""
         before, after = (view.observation[0, self.columns] for view in (step.before, step.after))
-        ticks = max(1, int(step.after["ticks"][0])) if "ticks" in step.after.fields else 1
+        if self.seconds and (self.broken or not self.ticks):
+            return
+        ticks = max(1, self.ticks)
         command, change = step.action[0, 0] / self.full_command, after - before
         change[1] = within_a_turn(change[1])
         if not self.seconds:
@@ -101,8 +111,6 @@ class ModelBased(TrialLearner):
         for tick in range(1, ticks + 1):
             readings = before + change * tick / ticks
             self._remember(readings, change[:2] / (ticks * self.task.dt), command)
-            if self.policy and tick < ticks:
-                self.policy.track(np.array([command]), readings[:, None])
         self.seconds += ticks * self.task.dt
         self.standing += ticks * self.task.dt
         if abs(self.state[2]) > self.task.upright:
@@ -115,8 +123,19 @@ class ModelBased(TrialLearner):
         self.memory.add(self.number, self.state, command)
 
     def observe(self, step: Step) -> None:
-        if self.policy:
-            self.policy.observe(step)
+        if not (policy := self.policy):
+            return
+        if self.ticks > 1:
+            before, after = (
+                policy.readings(view.observation) for view in (step.before, step.after)
+            )
+            change = after - before
+            change[1] = within_a_turn(change[1])
+            for tick in range(1, self.ticks):
+                policy.track(
+                    step.action[:, 0] / self.full_command, before + change * tick / self.ticks
+                )
+        policy.observe(step)
 
     def verdict(self, step: Step) -> bool | None:
         if (ending := self._ending(step)) is None:
@@ -128,7 +147,9 @@ class ModelBased(TrialLearner):
     def _ending(self, step: Step) -> Ending | None:
         if not self.policy:
             enough = len(self.memory.experience) * self.task.dt > EXPLORING
-            return Ending.EXPLORED if enough or step.ended[0] else None
+            return Ending.EXPLORED if enough or step.ended[0] or self.broken else None
+        if self.broken:
+            return Ending.CUT_SHORT
         if step.terminated[0]:
             return Ending.FAILED
         if step.ended[0]:  # the scene's time is up
@@ -192,7 +213,7 @@ class ModelBased(TrialLearner):
         plan, log = self.memory.plan(), self._current_log()
         self.policy, self.number = self._policy(plan), len(self.memory.log)
         self.state, self.seconds, self.standing = np.zeros(4), 0.0, 0.0
-        self.noise, self.drawn, self.next_draw = 1.0, 0.0, 0.0
+        self.noise, self.drawn, self.next_draw, self.broken = 1.0, 0.0, 0.0, False
         self.patience = max(SHORTEST_TRIAL, self.task.longest_swing)
         if plan and log:
             expected = self._rehearse(plan)

@@ -26,10 +26,16 @@ def say(message: str, end: str = "\n") -> None:
 
 
 def resume_command(
-    command: str, folder: Place, connect: str | None = None, keys: Place | None = None
+    command: str,
+    folder: Place,
+    connect: str | None = None,
+    keys: Place | None = None,
+    device: Place | None = None,
 ) -> str:
     """Return the line that goes on with a run, on the same service and under the same name."""
     words = ["robosim", command, str(folder), "--resume"]
+    if device:
+        words += ["--device", str(device)]
     if connect:
         words += ["--connect", connect]
     if keys:

@@ -39,7 +39,7 @@ def export(client: Client, run: StoredRun, path: Path, overwrite: bool) -> Resul
         drives = "policy_drive(" in text if suffix == ".h" else hasattr(policy, "drive")
         choices = agreement.recorded(client, run, CHECKED_STEPS)
         counts = [agreement.differences(names["Policy"], choices, masked)]
-        compiler = agreement.working_compiler() if suffix == ".h" else None
+        compiler = agreement.working_compiler() if suffix == ".h" and choices else None
         if compiler:
             counts.append(agreement.differences_in_c(compiler, text, policy, choices))
         if compiler and drives:
@@ -51,7 +51,7 @@ def export(client: Client, run: StoredRun, path: Path, overwrite: bool) -> Resul
     with replacing(path.resolve()) as draft:
         draft.write_bytes(text.encode() + _seal(text.encode(), suffix))
     facts = {"file": str(path), "dt": policy.dt, "needs": list(policy.needs), "drives": drives}
-    facts["checked"] = suffix == ".py" or compiler is not None
+    facts["checked"] = bool(choices) and (suffix == ".py" or compiler is not None)
     words = f"The policy is in {path}. It reads {one_line(', '.join(policy.needs), 200)}"
     words += f", every {policy.dt:g} s." if policy.dt else "."
     if compiler:
@@ -59,6 +59,8 @@ def export(client: Client, run: StoredRun, path: Path, overwrite: bool) -> Resul
             f"\nCompiled with {compiler[0]}, it chose as the run does in "
             f"{len(choices) - count} of {len(choices)} test steps."
         )
+    elif not choices:
+        words += "\nIt was not checked against the run, since that would move a real body."
     elif suffix == ".h":
         words += (
             "\nThe C could not be checked against the run, because no C compiler works here. To "

@@ -63,7 +63,7 @@ def show(
         name = keys.pop("abstraction") if isinstance(keys.get("abstraction"), str) else None
         loaded, written = load_as_written(source, keys)
         fits = [fit for fit in fits_of(written) if fit.changes]
-    with closing(build_world(loaded)) as world:
+    with closing(build_world(loaded.simulated())) as world:
         spec, facts = world.spec, engine_of(loaded) | world.facts()
         if name is None:
             name = AUTO if spec.lacks_bins else ""
@@ -131,7 +131,7 @@ def _states_of(abstraction: Abstraction, first: Floats, has_others: bool) -> lis
 def _surveyed(source: str, keys: Data, seed: int) -> Found:
     """Wander in a training scene as a run would. A run's own figures differ a little, by chance."""
     scene = make_plan(source, AUTO_CONTROLLER, keys | {"abstraction": AUTO}).scene
-    with closing(build_world(scene, COPIES, train=True)) as world:
+    with closing(build_world(scene.simulated(), COPIES, train=True)) as world:
         abstraction, reply = Automatic(world.spec.observation), world.reset(seed)
         wander, rows = Wandering(COPIES, np.random.default_rng(seed)), []
         anything = np.ones((COPIES, world.spec.actions), bool)
@@ -150,7 +150,7 @@ def _of_run(folder: Path) -> tuple[Scene, str, Found | None]:
     if not (name == AUTO and SCALES in tables and tables[SCALES].any()):
         return scene, name, None
     features = [Field(feature, "", -np.inf, np.inf) for feature in manifest.features]
-    with closing(build_world(scene)) as world:
+    with closing(build_world(scene.simulated())) as world:
         fields = [*world.spec.observation, *features]
     inputs = Automatic(fields, tables[SCALES].shape[-1]).inputs
     return scene, name, Found(inputs, tables[SAMPLES][0, :, :-1], tables[SCALES][0])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from robosim.api.console import say
+from robosim.api.moving import counted, moving
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.arrays import Array, Data
 from robosim.classroom.reporting import Reporting
@@ -21,9 +22,11 @@ from robosim.runs.code import require
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
+from robosim.runs.transitions import TransitionLog
 from robosim.training.catalogue import Choice, is_file, name_of
 from robosim.training.diagnosis import Diagnosis, Inquiry, Trajectories
 from robosim.training.evaluation import Results, evaluate, short_test
+from robosim.training.functions import open_world
 from robosim.training.loop import EnvBatch
 from robosim.training.plan import make_plan
 from robosim.training.progress import Progress
@@ -35,6 +38,8 @@ if TYPE_CHECKING:
     from robosim.views.style import StyledFigure
 
 REPORT_EPISODES = 3
+EPISODES, BODY_EPISODES = 200, 3  # of a test that names no number: in simulation, and on one body
+CLOSING_SECONDS = 30.0  # for which one body is tested after training, or else for one episode
 
 
 class Evaluation(Result):
@@ -54,7 +59,12 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
     """
     assert run.spec
     plan, progress, trajectories = run.plan, run.progress, Trajectories()
-    results, cut_at = short_test(client, plan, run.agent(), progress.steps, on_step=trajectories)
+    if plan.scene.one_body:
+        results, cut_at = _closing_test(client, run), None
+    else:
+        results, cut_at = short_test(
+            client, plan, run.agent(), progress.steps, on_step=trajectories
+        )
     test = {**Evaluation(run, plan.scene, results), "cut_at": cut_at}
     if keep:
         progress.tests.append(results.score_at(progress.steps))
@@ -66,7 +76,7 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
     if cut_at:
         command = f"robosim eval {shlex.quote(str(run.folder))}"
         words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
-    else:
+    elif not plan.scene.one_body:  # its experiments would play many more episodes
         inquiry = Inquiry(
             client, plan, run.agent(), progress.steps, run.spec, results, trajectories
         )
@@ -76,6 +86,19 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
     return Result(
         {"test": Result(test, _in_words(test)), "diagnosis": found and found._asdict()}, words
     )
+
+
+def _closing_test(client: Client, run: StoredRun) -> Results:
+    plan = run.plan
+    with open_world(client, plan.scene, plan.functions) as world:
+        seconds = world.spec.step_limit * world.spec.dt
+    episodes = (
+        int(np.clip(CLOSING_SECONDS // seconds, 1, BODY_EPISODES)) if seconds else BODY_EPISODES
+    )
+    purpose = f"for a closing test of {counted(episodes)}"
+    say(f"Training is over, and the run is saved in {run.folder}")
+    with moving(client, plan.scene, purpose, TransitionLog(run, training=False)):
+        return evaluate(client, plan.controller, run.agent(), plan.scene, episodes)
 
 
 def _advice(found: Diagnosis, to_resume: str) -> str:
@@ -119,7 +142,7 @@ def tested(
     other: Other,
     keys: Data,
     physical: bool,
-    episodes: int,
+    episodes: int | None,
     seed: int,
     controller: Choice = None,
 ) -> Evaluation:
@@ -132,8 +155,10 @@ def tested(
     if physical:
         keys = physical_keys(trained, other, keys)
     test = checked_scene_for(client, run, other, keys)
+    episodes = episodes or (BODY_EPISODES if test.one_body else EPISODES)
     play = partial(evaluate, client, run.plan.controller, episodes=episodes, seed=seed)
-    result = Evaluation(run, test, play(run.agent(), test))
+    with moving(client, test, f"for a test of {counted(episodes)}"):
+        result = Evaluation(run, test, play(run.agent(), test))
     result.words = notice + result.words
     if swapped := run.agent().swapped:
         result["swapped"] = swapped
@@ -164,7 +189,8 @@ def rollout(client: Client, run: StoredRun, scene: Scene, seed: int) -> dict[str
         fields = {name: view[name] for name in view.fields.by_name}
         rows.append({"state": view.state, **fields, "action": step.action, "reward": step.reward})
 
-    evaluate(client, run.plan.controller, run.agent(), scene, 1, seed, on_step=record)
+    with moving(client, scene, "for one episode"):
+        evaluate(client, run.plan.controller, run.agent(), scene, 1, seed, on_step=record)
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
 
@@ -236,6 +262,6 @@ def report_of(
     from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)
-    seeds = range(REPORT_EPISODES)
+    seeds = range(1 if run.plan.scene.one_body else REPORT_EPISODES)
     episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
     return report_figure(run, tests_of(client, run), episodes, gap, remark)

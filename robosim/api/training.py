@@ -8,6 +8,7 @@ import numpy as np
 
 from robosim.abstraction.automatic import AUTO
 from robosim.api.console import Interrupted, on_continue, on_stop, progress_bar, say
+from robosim.api.moving import counted, moving
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.testing import report_of, verdict_on
 from robosim.classroom.reporting import Reporting
@@ -17,6 +18,7 @@ from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import dry_run
+from robosim.runs.transitions import TransitionLog
 from robosim.training.catalogue import is_file
 from robosim.training.evaluation import PeriodicTests, practice_phases
 from robosim.training.loop import EnvBatch, Listener
@@ -59,6 +61,12 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
     broadcast, reporting = Broadcast(progress), Reporting(client, run)
     practice = practice_phases(run.plan)
     by_trials = issubclass(run.plan.controller, TrialLearner)
+    one_body = run.plan.scene.one_body
+    log = TransitionLog(run, training=True) if one_body else None
+    if log and (unlearned := log.unlearned()):
+        say(f"First it learns from the {len(unlearned):,} real steps since its last checkpoint.")
+        training.relive(unlearned)
+        run.save()
     next_draw, next_save = 0.0, time.monotonic() + CHECKPOINT_SECONDS
 
     def draw() -> None:
@@ -70,13 +78,13 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
 
     def tick(batch: EnvBatch, step: Step) -> None:
         nonlocal next_draw, next_save
-        # A real body does not wait, so one that is in a trial is saved only when that is over.
-        trial_over = by_trials and step.ended[0]
+        # A real body does not wait, so it is saved only between its episodes.
+        trial_over = (by_trials or one_body) and step.ended[0]
         if (now := time.monotonic()) > next_draw or trial_over:
             next_draw = now + 0.2
             draw()
             reporting.update()
-            if trial_over or (now > next_save and not by_trials):
+            if trial_over or (now > next_save and not (by_trials or one_body)):
                 run.save()
                 saved = time.monotonic()
                 next_save = saved + max(CHECKPOINT_SECONDS, (saved - now) / SAVING_SHARE)
@@ -89,13 +97,14 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
             raise KeyboardInterrupt
 
     training.brief = not listeners
-    if practice[-1] and not by_trials:
+    if practice[-1] and not (by_trials or one_body):
         training.listeners.append(PeriodicTests(client, run.plan, progress))
     training.listeners += [*listeners, broadcast, tick]
     client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
     with (
         on_stop(stop),
+        moving(client, run.plan.scene, f"to learn for {_most_left(run)}", log),
         on_continue(training.skip_time),
         progress_bar(title, lambda: progress.seconds) as update,
     ):
@@ -115,6 +124,17 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
             del client.while_waiting[-3:]
         run.save()
     return not training.stopped
+
+
+def _most_left(run: StoredRun) -> str:
+    assert run.spec
+    budget, progress = run.plan.budget, run.progress
+    if not budget.most_steps:
+        return counted((budget.episodes or 0) - len(progress.history))
+    steps = budget.most_steps - progress.steps
+    seconds = steps * run.spec.dt
+    length = f"{seconds:.0f} s" if seconds < 3600 else f"{seconds / 3600:.1f} hours"
+    return f"up to {length if seconds >= 1 else f'{steps:,} steps'}"
 
 
 def film(client: Client, run: StoredRun, scene: Scene, seed: int, path: Path) -> None:

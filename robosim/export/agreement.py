@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -47,8 +48,11 @@ class _Steady:
 
 
 def recorded(client: Client, run: StoredRun, steps: int) -> list[Decision]:
-    """Return some steps of test episodes, with each copy's in turn."""
-    plan, copies = run.plan, copies_for(run.plan.scene, 25 if steps > 1000 else 5)
+    """Return some steps of test episodes, with each copy's in turn. No real body is moved."""
+    plan = replace(run.plan, scene=run.plan.scene.simulated())
+    if plan.scene.one_body:
+        return []
+    copies = copies_for(plan.scene, 25 if steps > 1000 else 5)
     if plan.scene.copies_together > 1:
         copies = plan.scene.copies_together
     logs: list[list[Decision]] = [[] for _ in range(copies)]

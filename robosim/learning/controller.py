@@ -85,6 +85,8 @@ class Controller(ABC):
     independent_learners: ClassVar[bool] = False
     reads_observations = True  # if not, training may ask the world for states alone
 
+    ticks = 1  # of a device's clock, that the latest step took; 0 if a fault left it unread
+
     def __init__(self, context: Context) -> None:
         self.agent, self.world, self.learner, self.rng, self.learning = context
         self.spec = context.world.spec

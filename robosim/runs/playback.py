@@ -27,7 +27,7 @@ def captions(run: StoredRun) -> tuple[str, str]:
 def tests_of(client: Client, run: StoredRun) -> list[Score]:
     """Return a run's tests. One that only practised, and has none, has its stages tested now."""
     plan, progress = run.plan, run.progress
-    if progress.tests or not practice_phases(plan)[-1]:
+    if progress.tests or plan.scene.one_body or not practice_phases(plan)[-1]:
         return progress.tests
     stages = progress.stages | {progress.steps: progress.policy}
     return [

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from robosim.abstraction.automatic import AUTO
 from robosim.arrays import Data
@@ -24,7 +25,7 @@ from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import check_same_functions, check_used, needs_of
 from robosim.runs.folder import RUNS, StoredRun
-from robosim.runs.transfer import check_same, meanings
+from robosim.runs.transfer import check_same, meanings, with_device
 from robosim.spec import Spec
 from robosim.training.catalogue import Choice, is_class, is_file, name_of, sections_of
 from robosim.training.loop import TRAINING, Setup, open_batches
@@ -65,7 +66,7 @@ def new_run(
             f"write ./{scene} to start again in the run's scene"
         )
     plan = make_plan(scene, controller, keys, seed, lacks_bins=asking(client, functions))
-    plan = replace(plan, functions=functions)
+    plan = for_body(client, replace(plan, functions=functions), keys if strict else {})
     check_keys(plan, keys if strict else {})
     check_used(plan)
     if functions.reward and not learns(client, plan):
@@ -100,7 +101,10 @@ def resumed(
         before = run.plan
         if seed not in (None, before.seed):
             raise BadInput(f"--seed {seed}: {folder} has the seed {before.seed}")
-        _change(run, keys if named else _repeated(run, source, keys))
+        if client.device and not before.scene.one_body:
+            raise BadInput(f"--device: {folder} learned in simulation; start from it with --reuse")
+        _change(run, keys if named else _repeated(client, run, source, keys))
+        run.plan = for_body(client, run.plan, keys)
         check_keys(run.plan, keys)
         _settle(run, before.budget)
         old, new = before.budget, run.plan.budget
@@ -119,6 +123,21 @@ def resumed(
     return run
 
 
+def for_body(client: Client, plan: Plan, keys: Data) -> Plan:
+    """Put a plan on any device that was named. A real body has one copy, and is never validated."""
+    plan = replace(plan, scene=with_device(client, plan.scene, keys))
+    if not plan.scene.one_body:
+        return plan
+    given = _given(plan, keys)
+    if given.get("copies", 1) != 1:
+        raise BadInput("copies: a real body has one; leave copies out")
+    if given.get("validation"):
+        raise BadInput("validation: a real body plays only to learn and to be tested; leave it out")
+    if isinstance(given.get("steps"), list | tuple):
+        raise BadInput("steps: a real body is not tested between rounds; give one number")
+    return replace(plan, budget=structs.replace(plan.budget.fixed(), copies=1, validation=False))
+
+
 def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
     """Take one action on copies of an agent's tables. Return those, with any that were made.
 
@@ -127,9 +146,12 @@ def dry_run(client: Client, plan: Plan, agent: Agent) -> tuple[Spec, Tables]:
     agent = replace(agent, tables=copy_of(agent.tables))
     setup = Setup(plan.controller, agent, plan.scene, 1, TRAINING, (0,))
     with open_batches(client, setup) as (batch,):
-        batch.send()
-        if plan.functions.reward:
-            batch.receive()
+        if plan.scene.one_body:
+            batch.choose()
+        else:
+            batch.send()
+            if plan.functions.reward:
+                batch.receive()
         return batch.world.spec, agent.tables
 
 
@@ -249,13 +271,13 @@ def _settle(run: StoredRun, old: Budget) -> None:
         )
 
 
-def _repeated(run: StoredRun, scene: str, keys: Data) -> Data:
+def _repeated(client: Client, run: StoredRun, scene: str, keys: Data) -> Data:
     """The command that began a run may be repeated whole, but it must mean the same run."""
     plan = run.plan
     again = make_plan(
         scene, plan.name, keys, kind=plan.controller, lacks_bins=lambda _: plan.automatic
     )
-    if again.scene != plan.scene:
+    if with_device(client, again.scene, keys) != plan.scene:
         raise BadInput(
             f"{run.folder} was trained with another scene or settings ({plan.name} on "
             f"{plan.scene.name}); to go on with it: robosim train {run.folder} --resume"

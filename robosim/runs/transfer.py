@@ -27,6 +27,7 @@ from robosim.world.schemas import data_of, scene_from
 
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
 Other = str | Scene | None  # a scene in place of the run's
+DEVICE = "device"  # the engine
 FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
 
 
@@ -47,10 +48,24 @@ def scene_for(run: StoredRun, other: Other, keys: Data) -> Scene:
 
 def checked_scene_for(client: Client, run: StoredRun, other: Other, keys: Data) -> Scene:
     """As `scene_for`, but refuse a scene in which the run's tables would mean something else."""
-    plan, scene = run.plan, scene_for(run, other, keys)
+    plan, scene = run.plan, with_device(client, scene_for(run, other, keys), keys)
     if scene != plan.scene and run.progress.policy:
         learned = meanings(client, plan.controller, run.agent(), plan.scene)
         check_same(learned, meanings(client, plan.controller, run.agent(), scene), scene)
+    return scene
+
+
+def with_device(client: Client, scene: Scene, keys: Data) -> Scene:
+    """Return a scene on the device that a person has named. With none named, refuse a device."""
+    if client.device:
+        if keys.get("engine", DEVICE) != DEVICE or "engine" in keys.get("train", {}):
+            raise BadInput("--device is the engine; leave --set engine out")
+        return scene.on_device()
+    if getattr(scene, "engine", None) == DEVICE:
+        raise BadInput(
+            f"the engine of {scene.name} is a real rig here. Name its port with --device, in "
+            "train, eval, watch or record; or simulate it, with --set engine=bullet"
+        )
     return scene
 
 

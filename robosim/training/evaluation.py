@@ -112,6 +112,8 @@ def copies_for(scene: Scene, episodes: int, learners: int = 1) -> int:
 
     A crowd has one learner. Each arena keeps its layout, so a test has many arenas.
     """
+    if scene.one_body:
+        return 1
     if scene.copies_together > 1:
         return scene.whole_arenas(min(episodes, MOST_ARENAS * scene.copies_together))
     return max(1, min(episodes, scene.max_copies // 16) // learners) * learners

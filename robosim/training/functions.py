@@ -69,8 +69,9 @@ def open_world(
     client: Client, scene: Scene, functions: Functions, copies: int = 1, train: bool = False
 ) -> RemoteWorld:
     """Open a world whose spec counts the user's features among its fields."""
+    key = {"key": client.device.key} if client.device else {}
     if not functions.features:
-        return client.open(scene, copies, train)
+        return client.open(scene, copies, train, **key)
 
     def served(declaration: Declaration) -> Declaration:
         blank = Axis(feature=LEFT_TO_CONTROLLER, bins=1)
@@ -81,7 +82,7 @@ def open_world(
 
     others = {name: served(declaration) for name, declaration in scene.abstractions.items()}
     plain = replace(scene, abstraction=served(scene.abstraction), abstractions=others)
-    world = client.open(plain, copies, train)
+    world = client.open(plain, copies, train, **key)
     try:
         with about(scene.name):
             world.spec = _with_features(world.spec, scene, functions)

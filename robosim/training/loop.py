@@ -14,6 +14,7 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import Client, Pending, RemoteWorld
 from robosim.compiling import compiled
 from robosim.learning.controller import Agent, Context, Controller, Step, TrialLearner, View
+from robosim.training.body import RealBody, Transition
 from robosim.training.functions import Observer, called, open_world
 from robosim.training.watchdog import watched
 from robosim.world.scene import Scene
@@ -71,9 +72,15 @@ class EnvBatch:
         if setup.purpose == TEST and world.spec.figures:
             episodes["figures"] = True
         self._seed, self._episodes = seed, episodes
-        self._reset()
+        self._body = RealBody(world) if world.spec.one_body else None
+        self._needs_reset = True  # the world has yet to begin the next episode
+        if self._body:
+            self.reply = self._body.blank(len(setup.agent.functions.features))
+            self._view = self._view_in(self.reply)
+        else:
+            self._reset()
         self._unobserved = np.empty((self.copies, 0))
-        if setup.brief and not isinstance(self.controller, TrialLearner):
+        if setup.brief and not (self._body or isinstance(self.controller, TrialLearner)):
             self._extras["parts"] = BRIEF
             if self.controller.reads_observations or setup.agent.functions.names:
                 self._extras["parts"] += ("observation", "final_observation")
@@ -82,7 +89,6 @@ class EnvBatch:
         if learning and isinstance(self.controller, TrialLearner):
             self._trials = self.controller
         self._resting = False  # a trial is over, and the next has not begun
-        self._needs_reset = False  # and the world does not know that
 
     @property
     def finished(self) -> bool:
@@ -91,17 +97,27 @@ class EnvBatch:
 
     def rest(self) -> None:
         """Let a controller that learns by trials think over its latest."""
+        if self._body:
+            self._body.rest()
         if self._trials:
             self._trials.between_trials()
 
-    def send(self) -> None:
-        """Choose each copy's action, and start the world's step without waiting for it."""
+    def begin(self) -> None:
+        """Begin the episode that has been put off until it was sure to be played, if one has."""
         if self._resting:
             self.rest()
-            if self._needs_reset:
-                self._reset()
             self._resting = False
-        action = np.asarray(self.controller.act(self._view))
+        if self._needs_reset:
+            self._reset()
+
+    def choose(self) -> Array:
+        return np.asarray(self.controller.act(self._view))
+
+    def send(self) -> None:
+        """Choose each copy's action, and start the world's step without waiting for it."""
+        if self._resting or self._needs_reset:
+            self.begin()
+        action = self.choose()
         self._pending = action, self.world.start_step(**self._request(action))
 
     def receive(self) -> Step:
@@ -109,11 +125,35 @@ class EnvBatch:
         assert self._pending
         action, pending = self._pending
         reply = self.world.client.receive(pending)
-        while "again" in reply:  # a person has changed the world, so the step was not taken
+        while "again" in reply:  # the world has changed meanwhile, so the step was not taken
             self._view = self._view_in(reply)
             action = np.asarray(self.controller.act_again(self._view, reply["again"], action))
             reply = self.world.ask("step", **self._request(action))
+        if not self._body:
+            return self._take(action, reply)
+        self._body.took(Transition(self._faced, action, reply))
+        step = self._take(action, reply)
+        if step.ended[0]:
+            self._body.rest()
+            if not self._trials:  # which counts its own
+                self._episodes["first"] += 1
+            self._needs_reset = True
+        return step
+
+    def relive(self, transition: Transition) -> Step:
+        """Learn from a step that a real body took earlier, as if it had just been chosen."""
+        if self._resting:
+            self.rest()
+            self._resting = False
+        self._view = self._view_in(transition.before)
+        self.choose()
+        return self._take(transition.action, transition.reply)
+
+    def _take(self, action: Array, reply: Data) -> Step:
+        """Make a transition of a step's reply, and give it to the controller."""
         self.reply = reply
+        if self._body:
+            self.controller.ticks = reply.get("ticks", 1)
         if "outcome" not in reply:
             self._fill_in(reply)
         allowed = reply.get("final_allowed", self._all_allowed)
@@ -147,8 +187,8 @@ class EnvBatch:
             reply["observation"] = reply["final_observation"] = self._unobserved
 
     def _reset(self) -> None:
-        self.reply = self.world.reset(self._seed, **self._episodes, **self._extras)
-        self._view = self._view_in(self.reply)
+        self.reply = (self._body or self.world).reset(self._seed, **self._episodes, **self._extras)
+        self._view, self._needs_reset = self._view_in(self.reply), False
 
     def _end_trial(self, step: Step, succeeded: bool) -> Step:
         """Return a trial's last step as an episode's. The next begins only if it will be played."""
@@ -164,7 +204,7 @@ class EnvBatch:
         return {"action" if action.ndim == 1 else "command": action, **self._extras}
 
     def _view_in(self, reply: Data) -> View:
-        allowed = reply.get("allowed", self._all_allowed)
+        self._faced, allowed = reply, reply.get("allowed", self._all_allowed)
         return self._observer(reply["observation"], reply["state"], allowed)
 
 

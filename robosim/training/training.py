@@ -6,6 +6,8 @@ validation may choose the best of the tables from along the way.
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from robosim.arrays import Array
 from robosim.client.connection import Client
 from robosim.learning.controller import Agent, Phase, Step, Tables
+from robosim.training.body import Transition
 from robosim.training.evaluation import (
     MOST_EPISODES,
     copies_for,
@@ -83,6 +86,17 @@ class Training:
         if not self.stopped:
             progress.spent = budget
 
+    def relive(self, transitions: list[Transition]) -> None:
+        """Learn from steps that a real body took after the checkpoint that this began from."""
+        plan, progress = self.plan, self.progress
+        phase = plan.controller.phases(plan.parameters)[progress.phase]
+        progress.agent.phase = phase.name
+        with self._batches(phase, 1) as (batch,):
+            self._episodes = plan.budget.episodes or 2**62
+            for transition in transitions:
+                self._count(batch, batch.relive(transition))
+            batch.rest()
+
     def skip_time(self) -> None:
         """Leave the time since the latest step out of the run's seconds."""
         self._skipping = True
@@ -127,19 +141,11 @@ class Training:
     def _run_phase(self, phase: Phase, share: float) -> None:
         """Learn until this share of the round's steps is spent."""
         plan, progress = self.plan, self.progress
-        end, scene = self._round_end * share, changed(plan.scene, {"train": phase.scene})
+        end = self._round_end * share
         copies = int(min(plan.budget.copies * progress.agent.learners, end - progress.steps))
         if copies < 1:
             return
-        seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
-        setup = Setup(
-            plan.controller, progress.agent, scene, copies, TRAINING, seed, brief=self.brief
-        )
-        with open_batches(self.client, setup) as batches:
-            spec = batches[0].world.spec
-            self._dt, successes = spec.dt, np.isin(spec.outcomes, spec.successes)
-            self._successes = np.where(self._practice[progress.phase], np.nan, successes)
-            self._update_seconds()
+        with self._batches(phase, copies) as batches:
             self._episodes = math.ceil((plan.budget.episodes or 2**62) * share)
             comparable = plan.controller.independent_learners and progress.agent.learners == 1
             if share == 1 and plan.budget.validation and comparable and end < math.inf:
@@ -151,6 +157,21 @@ class Training:
             if not self.stopped:
                 batches[0].rest()
                 self._update_seconds()
+
+    @contextmanager
+    def _batches(self, phase: Phase, copies: int) -> Iterator[list[EnvBatch]]:
+        plan, progress = self.plan, self.progress
+        scene = changed(plan.scene, {"train": phase.scene})
+        seed = (plan.seed, progress.steps)  # a resumed run gets episodes that it has not seen
+        setup = Setup(
+            plan.controller, progress.agent, scene, copies, TRAINING, seed, brief=self.brief
+        )
+        with open_batches(self.client, setup) as batches:
+            spec = batches[0].world.spec
+            self._dt, successes = spec.dt, np.isin(spec.outcomes, spec.successes)
+            self._successes = np.where(self._practice[progress.phase], np.nan, successes)
+            self._update_seconds()
+            yield batches
 
     def _learn_and_validate(self, batches: list[EnvBatch], validator: "Validator") -> None:
         """Keep tables from the last two thirds of learning, and validate them.
@@ -192,7 +213,7 @@ class Training:
         """Add a step of learning or of validation to the progress, and tell the listeners."""
         progress = self.progress
         progress.steps += batch.copies
-        progress.simulated_seconds += batch.copies * self._dt
+        progress.simulated_seconds += batch.copies * batch.controller.ticks * self._dt
         self._update_seconds()
         if batch.controller.learning:
             if len(ended := step.ended.nonzero()[0]):

@@ -33,7 +33,10 @@ def replay(
     """Record at most `steps` of the first test episode of a seed."""
     setup = Setup(controller, agent, scene, 1, TEST, (seed,), look=True)
     with open_batches(client, setup) as batches:
-        world, looks, outcomes = batches[0].world, [{**batches[0].reply["look"], "notes": {}}], [0]
+        if steps:
+            batches[0].begin()
+        world, outcomes = batches[0].world, [0]
+        looks = [{**batches[0].reply["look"], "notes": {}}] if "look" in batches[0].reply else []
         narrator = narrator_for(batches[0].controller)
         taken: list[Step] = []
 
@@ -43,7 +46,7 @@ def replay(
             outcomes.append(step.outcome[0])
             taken.append(step._replace(action=step.action.copy()))  # a controller may reuse it
 
-        play(batches, lambda _: not outcomes[-1] and len(looks) <= steps, record)
+        play(batches, lambda _: not outcomes[-1] and len(taken) < steps, record)
         outcome, tables = world.spec.outcomes[outcomes[-1]], narrator.table_views()
         return Replay(world.spec, world.scenery(), looks, outcome, tables, taken)
 
@@ -63,8 +66,13 @@ def replay_of(
 def early_and_late(
     client: Client, run: StoredRun, scene: Scene, seed: int
 ) -> tuple[Replay, Replay]:
-    """Record one test episode with the run's early tables, and with its policy."""
+    """Record one test episode with the run's early tables, and with its policy.
+
+    A real body is not moved for a picture, so its replays have their tables and no steps.
+    """
     policy = run.progress.policy
+    if scene.one_body:
+        return (still := replay_of(client, run, policy, scene, seed, 0)), still
     late = replay_of(client, run, policy, scene, seed)
     first = next(iter(run.progress.stages.values()), policy)
     return replay_of(client, run, first, scene, seed, len(late.looks)), late

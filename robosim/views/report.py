@@ -45,7 +45,8 @@ def report_figure(
     late = episodes[0][1]
     steps = (step for pair in episodes for replay in pair for step in replay.steps)
     masked = not all(step.before.allowed.all() for step in steps)
-    timelines = [looks_of(late.spec, late.scenery).timeline(each.looks) for each in episodes[0]]
+    looks = looks_of(late.spec, late.scenery)
+    timelines = [looks.timeline(each.looks) for each in episodes[0] if each.looks]
 
     sections: list[tuple[float, Callable[[SubFigure], None]]]  # each with its height, in inches
     sections = [(3.3, partial(_draw_learning, run, Curves.of(run, scores), late))]
@@ -57,7 +58,7 @@ def report_figure(
         sections.append((5.0, partial(_draw_rules, late)))
     if any(timelines):
         sections.append((2.4, partial(_draw_timelines, run, [*filter(None, timelines)])))
-    if can_draw(late):
+    if late.looks and can_draw(late):
         sections.append((4.2, partial(_draw_test_episodes, run, episodes, gap)))
 
     heights = [height for height, _ in sections]

@@ -32,8 +32,8 @@ class Rig:
         self._scene, self._body = scene, body
         self.link: Link | None = None  # until the first reset
         self.state = np.array(scene.start)
-        self.missed = 0  # ticks since the last step began, but for that step's own
-        self._ticks, self._read_at = 0, 0.0
+        self.ticks = 0  # between the last two readings
+        self._count, self._read_at = 0, 0.0
         self._hold_time = max(HOLD_TIME, 2 * scene.dt)
         turning = TURNING_ACCELERATION, TURNING_SLACK
         base = turning if scene.base is ARM else (CART_ACCELERATION, CART_SLACK)
@@ -62,9 +62,9 @@ class Rig:
                 prompted = True
                 body.notices.append(_prompt(scene))
 
-        self._ticks, (position, angle) = link.reset(on_wait)
+        self._count, (position, angle) = link.reset(on_wait)
         self.state = np.array([position, 0.0, wrapped(np.array(angle)), 0.0])
-        self.missed, self._read_at = 0, time.monotonic()
+        self._read_at = time.monotonic()
 
     def step(self, share: float) -> None:
         assert self.link
@@ -81,9 +81,9 @@ class Rig:
 
     def _take(self, reading: Reading) -> None:
         port, names = self._body.port, (self._scene.base.name, "pole")
-        if (ticks := reading.ticks - self._ticks) < 1:
+        if (ticks := reading.ticks - self._count) < 1:
             raise Failure(
-                f"the count of ticks from {port} went from {self._ticks} to {reading.ticks}; the "
+                f"the count of ticks from {port} went from {self._count} to {reading.ticks}; the "
                 "board may have restarted, as it does if the motor drains its power"
             )
         seconds = min(ticks, 10**9) * self._scene.dt
@@ -100,7 +100,7 @@ class Rig:
         position, angle = reading.positions[0], self.state[2] + moves[1]
         speed, turning = moves / seconds
         self.state = np.array([position, speed, wrapped(np.array(angle)), turning])
-        self._ticks, self.missed = reading.ticks, self.missed + ticks - 1
+        self._count, self.ticks = reading.ticks, ticks
 
 
 class DevicePendulum(PendulumWorld):
@@ -149,9 +149,8 @@ class DevicePendulum(PendulumWorld):
         return Advance(self._observed(self._state, ALL), reward, test_reward, outcome)
 
     def step(self, control: Array, look: bool = False) -> Data:
-        self._rig.missed = 0
         reply = super().step(control, look)
-        return reply | {"missed": self._rig.missed, "fault": self._fault is not None}
+        return reply | {"ticks": 0 if self._fault else self._rig.ticks}
 
     def catch_up(self) -> Floats | None:
         if self._fault or not self._rig.stale:

@@ -92,13 +92,13 @@ class InteractionPanel:
 
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
-        self._title.show(heading("Hands on", looks.hint))
+        self._title.show("" if spec.one_body else heading("Hands on", looks.hint))
         for name in [name for name in looks.buttons if name not in self._own]:
             self._own[name] = self._gui.add_button(name, order=self._title.order + 0.5)
             self._controls.on_click(self._own[name], partial(self._on_press, name))
         for name, button in self._own.items():
-            button.visible = name in looks.buttons
-        self._driving.visible = True
+            button.visible = name in looks.buttons and not spec.one_body
+        self._driving.visible = not spec.one_body
         self._driving.value = self._folder.visible = driving
         self._keys = _keys_of(spec)
         said = (
@@ -207,6 +207,8 @@ class Hands:
         """Start or stop driving. The controller's world waits, and comes back as it was left."""
         player, pace = self._player, self._player.pace
         if by_hand and player.shown and not self.teleop:
+            if player.shown.spec.one_body:
+                raise BadInput("A real body has no copy to drive by hand.")
             self.teleop = Teleoperation(player.client, player.shown.scene)
             self._left = player.shown, player.playback, pace.following, pace.paused
             pace.following, pace.paused = True, False

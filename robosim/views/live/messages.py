@@ -57,6 +57,14 @@ class Started:
     seed: int
     reused: str  # where its first tables came from, in words
     learns: bool
+    one_body: bool = False
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Words for the person at a real body."""
+
+    words: str
 
 
 @dataclass(frozen=True)

@@ -208,7 +208,7 @@ class Pace:
 
     When following, a world takes a step only once the screen is ready to show it. At full speed it
     runs freely, and the screen replays its latest finished episode. A replay has no explanations,
-    so a paused world is always followed.
+    so a paused world is always followed. So is a real body, which is held only by a pause.
     """
 
     def __init__(self, following: bool) -> None:
@@ -225,7 +225,7 @@ class Pace:
         return max(least, math.ceil(ahead) - len(playback.coming))
 
     def permit(self, feed: Feed, playback: Playback) -> None:
-        if self.following:
+        if self.following and (self.paused or not feed.spec.one_body):
             feed.allow(self.wanted(feed.spec, playback))
         else:
             feed.until = None
@@ -234,6 +234,8 @@ class Pace:
         if self.following:
             playback.add(feed.frames())
             most = max(BEHIND_STEPS, BEHIND_SECONDS * self.speed / step_seconds(feed.spec))
+            if feed.spec.one_body:
+                most = BEHIND_STEPS
             if len(playback.coming) > most:  # the world ran on while this process was stalled
                 playback.catch_up()
         elif playback.finished:
@@ -244,7 +246,7 @@ class Pace:
             feed.frames(frames=0, rest=left > LEAD_SECONDS)  # so that it stays watched
 
     def play(self, spec: Spec, playback: Playback, seconds: float) -> None:
-        steps = seconds * self.speed / step_seconds(spec)
+        steps = seconds * (1 if spec.one_body else self.speed) / step_seconds(spec)
         playback.advance(steps, seconds * math.sqrt(self.speed) / REST_SECONDS, stay=self.paused)
 
 
@@ -274,6 +276,10 @@ class Player:
         return self.telemetry.chosen.get(number, ()), self.telemetry.updates.get(number, ())
 
     @property
+    def one_body(self) -> bool:
+        return bool(self.feed and self.feed.spec.one_body)
+
+    @property
     def _explains(self) -> bool:
         return self.pace.following and self.shown is self.feed
 
@@ -291,6 +297,7 @@ class Player:
 
     def open(self, token: str) -> Feed:
         self.feed = Feed(self.client, token, self.pace.following)
+        self.pace.following |= self.one_body
         self.telemetry, self._passed = Telemetry(self.feed.spec), set()
         return self.feed
 
@@ -308,7 +315,7 @@ class Player:
 
     def follow(self, following: bool) -> None:
         """On leaving full speed, hold the world and go straight to where it has got to."""
-        following |= self.pace.paused
+        following |= self.pace.paused or self.one_body
         begins, self.pace.following = following and not self.pace.following, following
         if begins and self.feed:
             self.feed.allow(0)
@@ -347,7 +354,7 @@ class Player:
     def single_step(self) -> None:
         if not self.pace.paused:
             self.pause_or_resume()
-        if (feed := self.feed) and self.shown is feed:
+        if (feed := self.feed) and self.shown is feed and not self.one_body:
             feed.until = max(feed.until or 0, feed.released) + 1
 
     def edit(self, feed: Feed, change: Data, words: str) -> None:
@@ -364,7 +371,12 @@ class Player:
         playback = self.playback
         if not self.pace.paused:
             self._passed.clear()
-        elif telemetry.acts_again and playback.last_step and not all(self.explanation):
+        elif (
+            telemetry.acts_again
+            and not self.one_body
+            and playback.last_step
+            and not all(self.explanation)
+        ):
             number = playback.last_step[1].number
             waiting = any(step.frame.length for step in playback.coming)
             new = number in telemetry.notes and number not in self._passed and not waiting

@@ -14,6 +14,7 @@ from robosim.errors import Failure
 from robosim.views.live.controls import png_address
 from robosim.views.live.messages import (
     News,
+    Notice,
     Proceed,
     Reached,
     Replaced,
@@ -56,6 +57,10 @@ class ControllerJob:
     @property
     def stage(self) -> Stage | None:
         return self.reached.stage if self.reached else None
+
+    @property
+    def one_body(self) -> bool:
+        return bool(self.started and self.started.one_body)
 
     def dismiss(self) -> None:
         self.dismissed = True
@@ -100,6 +105,9 @@ class Session:
 
     def finish_reports(self, skipped: Callable[[], bool]) -> None:
         """Wait for the test and the report of each try that has learned. A film takes too long."""
+
+        if self.latest.one_body and self.latest.stage is Stage.LEARNED:
+            return  # its test moves a real body, which must stop now
 
         def reporting() -> bool:
             self._listen()
@@ -218,16 +226,22 @@ class Session:
                 self._next_try.refused(str(message) if refused else "The controller did not start.")
             case WorldOpened(token) if on_show:
                 viewer.show(token)
-                card.doing = card.doing if viewer.learning else "Playing"
+                card.doing = card.doing if viewer.learning or job.stage else "Playing"
                 job.child.send(Proceed())
             case Validating() if on_show:
                 viewer.leave()
                 card.doing = "Choosing its best table"
+            case Notice(words) if on_show:
+                card.notify(words)
+            case Reached(Stage.LEARNED) if on_show and job.one_body:  # only its test is played
+                viewer.learning, card.doing = False, "Testing"
             case Reached(Stage.LEARNED, result) if on_show:  # it goes on to its test and report
                 viewer.learning, card.doing, self._on_show = False, "Learned", None
                 self._to_play = _playing(job.trial, result["run"])
             case Reached(Stage.TESTED) if job is self.latest and job.record:
                 card.remark = job.record.test
+                if on_show:
+                    card.doing, self._on_show = "Learned", None
             case Failure() if not job.dismissed:
                 self._failed(job, message)
             case Ended() if job in self._jobs:
@@ -277,7 +291,7 @@ class Session:
             owner.say(f"The test was skipped. To have it: robosim eval {folder}")
         if trial.report and reached.stage is not Stage.DRAWN:
             owner.say(f"The report was skipped. In Python: robosim.load({run!r}).plot()")
-        if trial.report:
+        if trial.report and not job.one_body:
             owner.say(f"The film was skipped. To make it: robosim film {folder}")
 
 

@@ -137,7 +137,7 @@ class Viewer:
             self._visited, self._waits_until = True, 0.0
         if self.page.gone:
             self.hands.drive(False)
-            self.pace.paused = False
+            self.pace.paused &= self.player.one_body  # nobody is there to see it start again
         for act in self.controls.take():
             with self._unless_closed():
                 act()

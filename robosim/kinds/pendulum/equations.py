@@ -87,7 +87,7 @@ def integrate(
     for copy in range(copies):
         sines[copy], cosines[copy] = math.sin(states[copy, 2]), math.cos(states[copy, 2])
     for copy in range(copies):
-        _, velocity, _, turning = state_of(flat, copy)
+        x, speed, angle, turning = state_of(flat, copy)
         cart, pole, half, shape = _column(masses, copy)
         sin, cos = sines[copy], cosines[copy]
         push = (forces[copy] + pole * half * turning**2 * sin) / (cart + pole)
@@ -96,9 +96,10 @@ def integrate(
         # Friction gives the force that would stop the cart, up to its limit.
         if friction is not None and friction[copy] > 0:
             most = friction[copy] / (cart + pole * (1 - cos**2 / shape))
-            braking = min(max(velocity / dt + acceleration, -most), most)
+            braking = min(max(speed / dt + acceleration, -most), most)
             acceleration, tipping = acceleration - braking, tipping + braking * cos / (shape * half)
-        _euler(flat, copy, acceleration, tipping, dt)
+        flat[4 * copy], flat[4 * copy + 1] = _euler(x, speed, acceleration, dt)
+        flat[4 * copy + 2], flat[4 * copy + 3] = _euler(angle, turning, tipping, dt)
 
 
 @compiled(allocates=False)
@@ -120,7 +121,7 @@ def integrate_arm(
     """
     flat = states.reshape(-1)
     for copy in range(len(states)):
-        _, speed, angle, turning = state_of(flat, copy)
+        x, speed, angle, turning = state_of(flat, copy)
         arm, pole, centre, shape = _column(masses, copy)
         sin, cos, hinge = math.sin(angle), math.cos(angle), shape * pole * centre**2
         coupling = pole * r * centre
@@ -131,7 +132,9 @@ def integrate_arm(
         if friction is not None:
             most = friction[copy] / inertia
             acceleration -= min(max(speed / dt + acceleration, -most), most)
-        _euler(flat, copy, acceleration, (on_pole - coupling * cos * acceleration) / hinge, dt)
+        tipping = (on_pole - coupling * cos * acceleration) / hinge
+        flat[4 * copy], flat[4 * copy + 1] = _euler(x, speed, acceleration, dt)
+        flat[4 * copy + 2], flat[4 * copy + 3] = _euler(angle, turning, tipping, dt)
 
 
 @inlined
@@ -144,13 +147,10 @@ def _arm_inertia(
 
 
 @inlined
-def _euler(flat: Floats, copy: int, acceleration: float, tipping: float, dt: float) -> None:
-    """Take one step of semi-implicit Euler: speeds first, and then places."""
-    x, speed, angle, turning = state_of(flat, copy)
+def _euler(place: float, speed: float, acceleration: float, dt: float) -> tuple[float, float]:
+    """Take one step of semi-implicit Euler: the speed first, and then the place."""
     speed = min(max(speed + dt * acceleration, -FASTEST), FASTEST)
-    turning = min(max(turning + dt * tipping, -FASTEST), FASTEST)
-    flat[4 * copy], flat[4 * copy + 1] = x + dt * speed, speed
-    flat[4 * copy + 2], flat[4 * copy + 3] = angle + dt * turning, turning
+    return place + dt * speed, speed
 
 
 @inlined

@@ -9,15 +9,15 @@ It is told which fields are positions and speeds, and their limits. It is never 
 length, a force, a delay or the scene's equations, and its cost is its own, not the scene's reward.
 """
 
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
 from robosim_controllers.model_based import planner
-from robosim_controllers.model_based.fitting import Regression, Trial, disagree
+from robosim_controllers.model_based.fitting import BROAD_SMOOTHING, Regression, Trial, disagree
 from robosim_controllers.model_based.memory import PROVEN, Ending, Entry, Memory, Plan
 from robosim_controllers.model_based.model import Model, within_a_turn
-from robosim_controllers.model_based.planner import CATCH, COARSE, FINE, Task, rehearse
+from robosim_controllers.model_based.planner import CATCH, Task, rehearse
 from robosim_controllers.model_based.policy import GridPolicy
 
 from robosim.abstraction import Fields
@@ -35,7 +35,9 @@ STANDING = 2.0  # for which the pole must stand, for a trial to succeed
 FORESIGHT = 0.2  # over which the model's forecasts run
 FITTED, FITTED_OF_EACH = 30.0, 10.0  # the most that is fitted, in all and of any one trial
 
-DITHER = 0.1  # of the strongest useful drive; it is added until a trial succeeds
+# Until a trial succeeds, noise is added to its commands, as a share of the drive that matches
+# gravity. A pole that only balances needs more, or it would hardly move and so teach nothing.
+SWINGING_DITHER, BALANCING_DITHER = 0.1, 0.35
 STALLED = 3  # failed trials, after which the grid is refined
 
 
@@ -99,22 +101,22 @@ class ModelBased(TrialLearner):
         return min(1.0, 0.2 + 2 * len(self.memory.experience) * dt) * self.drawn
 
     def learn(self, step: Step) -> None:
-        """Keep the transition. Ticks that a device missed are filled in along a straight line."""
-        before, after = (view.observation[0, self.columns] for view in (step.before, step.after))
+        """Keep the transition, unless the record is broken or a device gave no reading."""
         if self.seconds and (self.broken or not self.ticks):
             return
-        ticks = max(1, self.ticks)
-        command, change = step.action[0, 0] / self.full_command, after - before
-        change[1] = within_a_turn(change[1])
+        readings, dt = self._readings(step)[..., 0], self.task.dt
         if not self.seconds:
-            self._remember(before, np.zeros(2), None)
-        for tick in range(1, ticks + 1):
-            readings = before + change * tick / ticks
-            self._remember(readings, change[:2] / (ticks * self.task.dt), command)
-        self.seconds += ticks * self.task.dt
-        self.standing += ticks * self.task.dt
-        if abs(self.state[2]) > self.task.upright:
-            self.standing = 0.0
+            self._remember(readings[0], np.zeros(2), None)
+        for before, after in pairwise(readings):
+            self._remember(after, (after - before)[:2] / dt, step.action[0, 0] / self.full_command)
+            self.seconds += dt
+            self.standing = self.standing + dt if abs(self.state[2]) < self.task.upright else 0.0
+
+    def _readings(self, step: Step) -> Floats:
+        """Return the readings at each tick of a step. Any that a device missed lie on a line."""
+        before, after = (view.observation[:, self.columns].T for view in (step.before, step.after))
+        after[1] = before[1] + within_a_turn(after[1] - before[1])
+        return np.linspace(before, after, max(1, self.ticks) + 1)
 
     def _remember(self, readings: Floats, differences: Floats, command: float | None) -> None:
         x, angle, *measured = readings
@@ -123,42 +125,38 @@ class ModelBased(TrialLearner):
         self.memory.add(self.number, self.state, command)
 
     def observe(self, step: Step) -> None:
-        if not (policy := self.policy):
-            return
-        if self.ticks > 1:
-            before, after = (
-                policy.readings(view.observation) for view in (step.before, step.after)
-            )
-            change = after - before
-            change[1] = within_a_turn(change[1])
-            for tick in range(1, self.ticks):
-                policy.track(
-                    step.action[:, 0] / self.full_command, before + change * tick / self.ticks
-                )
-        policy.observe(step)
+        if self.policy:
+            for missed in self._readings(step)[1:-1] if self.ticks > 1 else ():
+                self.policy.track(step.action[:, 0] / self.full_command, missed)
+            self.policy.observe(step)
 
     def verdict(self, step: Step) -> bool | None:
         if (ending := self._ending(step)) is None:
             return None
         self.memory.log = [*self.memory.log, Entry(self.seconds, ending)]
-        self.finished = not self.parameters.keep_going and self._run() >= self.parameters.successes
+        if not self.parameters.keep_going:
+            self.finished = self._successes() >= self.parameters.successes
         return ending == Ending.SUCCEEDED
 
     def _ending(self, step: Step) -> Ending | None:
         if not self.policy:
-            enough = len(self.memory.experience) * self.task.dt > EXPLORING
-            return Ending.EXPLORED if enough or step.ended[0] or self.broken else None
+            return Ending.EXPLORED if self._explored() or step.ended[0] or self.broken else None
         if self.broken:
             return Ending.CUT_SHORT
-        if step.terminated[0]:
-            return Ending.FAILED
-        if step.ended[0]:  # the scene's time is up
-            return Ending.SUCCEEDED if self.standing else Ending.FAILED
+        if step.ended[0]:
+            lasted = self.standing > 0 and not step.terminated[0]
+            return Ending.SUCCEEDED if lasted else Ending.FAILED
         if self.standing > STANDING - self.task.dt / 2:
-            self.noise, self.deadline = 0.0, np.inf
+            self.noise, self.patience, self.deadline = 0.0, 0.0, np.inf  # only a fall ends it now
             return None if self.parameters.keep_going else Ending.SUCCEEDED
-        nearly_up = abs(self.state[2]) < CATCH and self.seconds < self.deadline
-        return Ending.FAILED if self.seconds >= self.patience and not nearly_up else None
+        if abs(self.state[2]) < CATCH:
+            if self.noise:  # a new table gets one try at the top, which teaches what it lacks
+                self.patience = SHORTEST_TRIAL
+            return Ending.FAILED if self.seconds >= self.deadline else None
+        return Ending.FAILED if self.seconds >= self.patience else None
+
+    def _explored(self) -> bool:
+        return len(self.memory.experience) * self.task.dt > EXPLORING
 
     # Between trials.
 
@@ -167,65 +165,71 @@ class ModelBased(TrialLearner):
         if steps := len(memory.trial(len(memory.log)).commands):
             memory.log = [*memory.log, Entry(steps * self.task.dt, Ending.CUT_SHORT)]
         if memory.log and not memory.log[-1].studied:
-            self._study()
+            self._review()
+            ending = memory.log[-1].ending
+            if not self.finished and (ending != Ending.EXPLORED or self._explored()):
+                model = self._fit()
+                # A table that keeps succeeding stays. But a first success is worth another plan,
+                # since it brings the first data from the top.
+                if ending == Ending.FAILED or not self._successes(back=1):
+                    memory.keep(self._best_plan(model))
+            memory.amend(studied=True)
         self._prepare()
 
-    def _study(self) -> None:
-        """See how the latest trial bore the model out, and plan again unless the table is good."""
-        memory, dt, plan = self.memory, self.task.dt, self.memory.plan()
-        *earlier, entry = memory.log
-        latest, entry = self._fitted(len(earlier)), entry._replace(studied=True)
-        if plan:
-            regression = Regression([latest], dt)
-            error = (np.sqrt(regression.errors(plan.model)) / regression.sizes).max()
-            entry = entry._replace(error=error)
-            memory.tables["forecast"] = forecast(plan.model, memory.trial(len(earlier)), dt)[None]
-        proven = memory.plan(PROVEN)
-        if entry.ending == Ending.SUCCEEDED:
+    def _review(self) -> None:
+        """Note how the latest trial bore out the model, and what it proved of the table."""
+        memory, dt, number = self.memory, self.task.dt, len(self.memory.log) - 1
+        if not (plan := memory.plan()):
+            return
+        regression = Regression([self._fitted(number)], dt, BROAD_SMOOTHING)
+        memory.amend(error=(np.sqrt(regression.errors(plan.model)) / regression.sizes).max())
+        memory.tables["forecast"] = forecast(plan.model, memory.trial(number), dt)[None]
+        ending, proven = memory.log[-1].ending, memory.plan(PROVEN)
+        if ending == Ending.SUCCEEDED:
             memory.keep(plan, PROVEN)
-        elif entry.ending == Ending.FAILED and plan and proven and _same_table(plan, proven):
+        elif ending == Ending.FAILED and proven and np.array_equal(plan.drives, proven.drives):
             memory.keep(None, PROVEN)
-        # A first success is worth another plan, since it brings the first data from the top.
-        confirmed = entry.ending != Ending.FAILED and self._run(before=1) > 0
-        if not (confirmed or self.finished):
-            *others, _ = trials = self._trials()
-            model = Regression(trials, dt).fit()
-            if plan and others and disagree(others, latest, model, dt):
-                entry, model = entry._replace(changed=True), Regression([latest], dt).fit()
-                memory.keep(None, PROVEN)
-            memory.log = [*earlier, entry]
-            if plan or len(memory.experience) * dt > EXPLORING or entry.ending == Ending.CUT_SHORT:
-                memory.keep(self._best_plan(model))
-        memory.log = [*earlier, entry]
+
+    def _fit(self) -> Model:
+        """Fit all the trials, or only the most recent if they show that the body has changed."""
+        trials, dt = self._trials(), self.task.dt
+        model = Regression(trials, dt).fit()
+        seconds = dt * np.cumsum([len(trial.commands) for trial in reversed(trials)])
+        count = 1 + np.count_nonzero(seconds < EXPLORING)  # the fewest that could stand alone
+        earlier, recent = trials[:-count], trials[-count:]
+        if earlier and disagree(earlier, recent, model, dt):
+            self.memory.amend(-count, changed=True)
+            self.memory.keep(None, PROVEN)
+            return Regression(recent, dt).fit()
+        return model
 
     def _best_plan(self, model: Model) -> Plan:
         """Plan a new table. Keep instead the one that last succeeded, if that rehearses better."""
         failures = sum(entry.ending == Ending.FAILED for entry in self._current_log())
-        shape = FINE if failures >= STALLED else COARSE
-        new = Plan(*planner.plan(model, self.task, shape), model)
+        new = Plan(*planner.plan(model, self.task, fine=failures >= STALLED), model)
         if not (proven := self.memory.plan(PROVEN)):
             return new
         plans = new, proven._replace(model=model)
         return max(plans, key=lambda plan: self._rehearse(plan).success)
 
     def _prepare(self) -> None:
-        """Set up the next trial. It gets as long as the model expects it to need, within reason."""
+        """Set up the next trial. A table gets about the time that the model says it needs."""
         plan, log = self.memory.plan(), self._current_log()
         self.policy, self.number = self._policy(plan), len(self.memory.log)
         self.state, self.seconds, self.standing = np.zeros(4), 0.0, 0.0
-        self.noise, self.drawn, self.next_draw, self.broken = 1.0, 0.0, 0.0, False
-        self.patience = max(SHORTEST_TRIAL, self.task.longest_swing)
+        self.broken = False
+        self.noise, self.drawn, self.next_draw = 0.0 if plan else 1.0, 0.0, 0.0
+        patience = self.task.longest_swing
         if plan and log:
-            expected = self._rehearse(plan)
-            wanted = 1.3 * expected.seconds + 0.5 if expected.success else np.inf
-            earned = 1 + sum(entry.seconds for entry in log)
-            self.patience = max(SHORTEST_TRIAL, min(wanted, earned, self.patience))
-        if plan:
-            proven = not log or self.memory.plan(PROVEN)
-            self.noise = 0.0 if proven else DITHER * planner.Scales.of(plan.model, self.task).drive
-        if plan and not self.noise:  # a table that has worked gets all the time that the task does
-            self.patience = max(SHORTEST_TRIAL, self.task.longest_swing)
-        self.deadline = self.patience + 2 * STANDING
+            expected = self._rehearse(plan).seconds
+            if self.memory.plan(PROVEN):
+                patience = min(patience, 2 * expected + 2)
+            else:
+                dither = SWINGING_DITHER if self.task.swings else BALANCING_DITHER
+                self.noise = dither * min(1.0, planner.Scales.of(plan.model, self.task).gravity)
+                patience = min(patience, 1.3 * expected + 0.5, 1 + sum(e.seconds for e in log))
+        self.patience = max(SHORTEST_TRIAL, patience)  # seconds, to get the pole near the top
+        self.deadline = self.patience + 2 * STANDING  # and to make it stand
 
     def _rehearse(self, plan: Plan) -> planner.Rehearsal:
         starts = np.column_stack([trial.states[:, 0] for trial in self._trials()])
@@ -237,9 +241,9 @@ class ModelBased(TrialLearner):
         log = self.memory.log
         return log[max((n for n, entry in enumerate(log) if entry.changed), default=0) :]
 
-    def _run(self, before: int = 0) -> int:
-        """Count the successes since the last failure, leaving out the latest trials `before`."""
-        endings = [entry.ending for entry in self._current_log()][::-1][before:]
+    def _successes(self, back: int = 0) -> int:
+        """Count the successes since the last failure, as it was some trials back."""
+        endings = [entry.ending for entry in self._current_log()][::-1][back:]
         return [*takewhile(lambda ending: ending != Ending.FAILED, endings)].count(Ending.SUCCEEDED)
 
     def _trials(self) -> list[Trial]:
@@ -301,7 +305,3 @@ def forecast(model: Model, trial: Trial, dt: float) -> Floats:
     states += zero
     states[2] = within_a_turn(states[2])
     return states.T
-
-
-def _same_table(one: Plan, other: Plan) -> bool:
-    return np.array_equal(one.drives, other.drives)

@@ -17,7 +17,11 @@ from robosim.arrays import Floats
 
 PRIOR = 10 * 0.3**ORDERS  # each weight's variance, for an acceleration of unit size
 LEAST_NOISE = 0.001  # the variance that is allowed for whatever the features cannot express
+# Of v and ω. A pole that has hardly swung yet must not seem, at full swing, to go wildly fast.
+LEAST_TYPICAL = (1e-3, 6.0)
 SMOOTHING = 0.1  # seconds
+BROAD_SMOOTHING = 0.3  # for judging a model, whose errors must stand out from any noise
+OUTLYING = 3.0  # standard deviations
 LONGEST_DELAY = 0.1  # seconds, or four steps if that is more
 LIKELY_DEAD_ZONE, LIKELY_ZERO = 0.1, 0.02  # standard deviations of their priors
 LARGEST_DEAD_ZONE, LARGEST_ZERO = 0.5, 0.1
@@ -43,20 +47,25 @@ class Regression:
     alike takes that out, and leaves the linear relation between them as it was.
     """
 
-    def __init__(self, trials: list[Trial], dt: float) -> None:
+    def __init__(self, trials: list[Trial], dt: float, smoothing: float = SMOOTHING) -> None:
         self.trials, self.dt = trials, dt
         self.states = np.hstack([trial.states[:, :-1] for trial in trials])
-        windows = [_windows(len(trial.commands), dt) for trial in trials]
+        windows = [_windows(len(trial.commands), round(smoothing / dt)) for trial in trials]
         self.smoothing = sparse.block_diag(windows, "csr")
         changes = np.hstack([np.diff(trial.states[1::2]) for trial in trials])
         self.accelerations = self.smoothing @ changes.T / dt
         self.sizes = np.sqrt(np.mean(self.accelerations**2, axis=0)) + 1e-6
 
     def fit(self) -> Model:
-        fastest = np.abs(self.states[1::2]).max(axis=1) + 1e-6
+        fastest = np.maximum(np.abs(self.states[1::2]).max(axis=1), LEAST_TYPICAL)
         model = self._with_faults(Model(np.zeros((2, len(PRIOR))), fastest))
-        features = self.features(model)
-        weights = [sparse_bayes(features, target) for target in (self.accelerations / self.sizes).T]
+        features, targets = self.features(model), self.accelerations / self.sizes
+        trust = np.ones((len(targets), 1))
+        for _ in range(3):  # a push or a knock leaves outliers, which then count less (Cauchy)
+            weights = np.array([sparse_bayes(trust * features, y) for y in (trust * targets).T])
+            squares = (targets - features @ weights.T) ** 2
+            usual = OUTLYING**2 * np.maximum(2.2 * np.median(squares, axis=0), LEAST_NOISE)
+            trust = 1 / np.sqrt(1 + (squares / usual).max(axis=1, keepdims=True))
         return replace(model, weights=self.sizes[:, None] * weights)
 
     def features(self, model: Model) -> Floats:
@@ -106,23 +115,23 @@ def sparse_bayes(features: Floats, target: Floats, iterations: int = 25) -> Floa
     return weights
 
 
-def _windows(steps: int, dt: float) -> sparse.sparray:
+def _windows(steps: int, width: int) -> sparse.sparray:
     """Return a matrix whose rows are overlapping Hann windows over a trial's steps."""
-    width = max(1, min(round(SMOOTHING / dt), steps // 2))
+    width = max(1, min(width, steps // 2))
     window, shape = np.hanning(width + 2)[1:-1], (steps - width + 1, steps)
     matrix = sparse.diags_array(window / window.sum(), offsets=np.arange(width), shape=shape)
-    return matrix.tocsr()[:: max(1, width // 3)]
+    return matrix.tocsr()[:: max(1, width // 2)]
 
 
-def disagree(earlier: list[Trial], latest: Trial, both: Model, dt: float) -> bool:
+def disagree(earlier: list[Trial], recent: list[Trial], both: Model, dt: float) -> bool:
     """Tell whether the body has changed: the model of both is far worse than one for each.
 
     This is Chow's test. A trial that only went somewhere new passes it, since one model fits all.
     """
-    parts = Regression(earlier, dt), Regression([latest], dt)
-    together = [part.errors(both) for part in parts]
-    allowance = 2 * LEAST_NOISE * np.maximum(parts[0].sizes, parts[1].sizes) ** 2
-    if (sum(together) < 2 * allowance).all():
+    old, new = (Regression(part, dt, BROAD_SMOOTHING) for part in (earlier, recent))
+    together = old.errors(both) + new.errors(both)
+    allowance = 4 * LEAST_NOISE * np.maximum(old.sizes, new.sizes) ** 2
+    if (together < allowance).all():
         return False
-    apart = [part.errors(part.fit()) for part in parts]
-    return bool((sum(together) > 3 * sum(apart) + 2 * allowance).any())
+    apart = sum(part.errors(Regression(part.trials, dt).fit()) for part in (old, new))
+    return bool((together > 3 * apart + allowance).any())

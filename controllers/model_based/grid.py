@@ -57,3 +57,9 @@ def locate(axis: Floats, values: Floats) -> tuple[Ints, Floats]:
 def spaced(span: float, count: int, crowding: float) -> Floats:
     """Return an axis from −span to span, with nodes that crowd round zero, where balancing is."""
     return span * np.sinh(crowding * np.linspace(-1, 1, count)) / np.sinh(crowding)
+
+
+def round_a_circle(count: int, crowding: float) -> Floats:
+    """Return angles from −π to π that crowd round both the top and the bottom."""
+    even = np.linspace(-np.pi, np.pi, count)
+    return even - crowding * np.sin(2 * even) / 2

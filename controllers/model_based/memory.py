@@ -68,6 +68,11 @@ class Memory:
     def log(self, entries: list[Entry]) -> None:
         self.tables["trials"] = np.array(entries, float).reshape(1, -1, len(Entry._fields))
 
+    def amend(self, number: int = -1, **columns: float) -> None:
+        """Change a trial's entry in the log, by default the latest's."""
+        for name, value in columns.items():
+            self.tables["trials"][0, number, Entry._fields.index(name)] = value
+
     def add(self, trial: int, state: Floats, command: float | None) -> None:
         """Add the state that a command led to, or with no command the first of a trial."""
         rows = self.experience

@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from robosim_controllers.model_based.grid import Grid, locate, spaced
+from robosim_controllers.model_based.grid import Grid, locate, round_a_circle, spaced
 from robosim_controllers.model_based.model import Model
 from robosim_controllers.model_based.policy import TABLE_UNIT, drive_at
 from scipy.linalg import solve_discrete_are
@@ -20,13 +20,14 @@ from scipy.linalg import solve_discrete_are
 from robosim.arrays import Flags, Floats, Ints
 from robosim.compiling import compiled
 
-# The nodes along x, v, θ and ω: at first, and once learning has stalled.
-COARSE, FINE = (11, 11, 35, 23), (13, 15, 41, 31)
+# The nodes along x, v, θ and ω: in a coarse grid, and in a fine one.
+SWINGING = (11, 11, 41, 25), (13, 13, 51, 29)
+BALANCING = (11, 11, 15, 21), (13, 13, 19, 23)
 CROWDING = (1.0, 1.5, 2.0, 2.0)
 DRIVES = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1])  # as shares of the strongest that is of use
-HOLD = 0.45  # of the pole's time constant, for which each drive is held
-GAMMA = 0.98
-SWEEPS = 40
+HOLD = 0.35  # of the pole's time constant, for which each drive is held
+GAMMA = 0.99
+SWEEPS = 50
 MARGIN = 0.9  # of each limit, where the planner's walls stand
 CATCH = 0.6  # radians from upright, within which the regulator is tried
 LONGEST_SWING = 10.0  # seconds
@@ -82,10 +83,12 @@ class Scales(NamedTuple):
         return cls(rate, gravity, min(1.0, 2.5 * gravity + drag * v / push), (x, v, angle, omega))
 
 
-def plan(model: Model, task: Task, shape: tuple[int, ...]) -> tuple[Grid, Ints]:
+def plan(model: Model, task: Task, fine: bool = False) -> tuple[Grid, Ints]:
     """Return a grid, and the best drive at the first half of its nodes."""
-    scales = Scales.of(model, task)
+    scales, shape = Scales.of(model, task), (SWINGING if task.swings else BALANCING)[fine]
     grid = Grid([spaced(*axis) for axis in zip(scales.spans, shape, CROWDING, strict=True)])
+    if task.swings:  # with coarse nodes at the bottom, a mere wriggle would seem to lift the pole
+        grid.axes[2] = round_a_circle(shape[2], 0.6)
     problem = Problem(model, task, scales)
     nodes = grid.nodes()[:, : grid.size // 2 + 1]
     regulated, caught, values = problem.regulate(nodes)
@@ -98,7 +101,7 @@ class Rehearsal(NamedTuple):
     """How a table does in a model."""
 
     success: float  # the share of tries in which the pole came to stand
-    seconds: float  # that the slowest of those took to get there
+    seconds: float  # that the slowest of those took to get there; infinite if none did
 
 
 def rehearse(grid: Grid, table: Ints, model: Model, task: Task, starts: Floats) -> Rehearsal:
@@ -115,7 +118,7 @@ def rehearse(grid: Grid, table: Ints, model: Model, task: Task, starts: Floats) 
         standing = np.where(up, standing + step, 0)
         lost |= (np.abs(states[0]) > task.position_limit) | (~up & (seconds > task.longest_swing))
     stood = ~lost & (standing >= enough)
-    return Rehearsal(stood.mean(), seconds - standing[stood].min(initial=seconds))
+    return Rehearsal(stood.mean(), seconds - standing[stood].min() if stood.any() else math.inf)
 
 
 class Problem:
@@ -236,8 +239,10 @@ def regulator(model: Model, task: Task, scales: Scales) -> Floats:
     step[::2] += task.dt * step[1::2]
     a, b = step[:, :4], step[:, 4:]
     lean = min(task.angle_limit, 0.2)
-    q = np.diag(np.array([scales.spans[0], scales.spans[1], lean, 2 * lean * scales.rate]) ** -2.0)
-    r = np.array([[min(1.0, scales.gravity) ** -2.0]])
+    q = np.diag(
+        np.array([scales.spans[0], scales.spans[1], lean, 1.5 * lean * scales.rate]) ** -2.0
+    )
+    r = np.array([[0.3 * min(1.0, scales.gravity) ** -2.0]])
     try:
         p = solve_discrete_are(a, b, q, r)
     except ValueError:

@@ -22,7 +22,7 @@ from serving import alive, ask, plain, serving
 
 import robosim
 from robosim.classroom import race as racing
-from robosim.classroom.entrants import READY, Entrant
+from robosim.classroom.entrants import Entrant
 from robosim.classroom.referee import Referee, Rules
 from robosim.client.connection import Client
 from robosim.world.loader import load_scene
@@ -156,7 +156,7 @@ def test_a_python_entrants_own_worlds_share_its_budget(pole):
 def raced(client, entrants, episodes, drive, on_look=lambda *_: None):
     """Run a race in which `drive(driver)` plays each entrant's part."""
     rules = rules_for(client, "crowd", SMALL_CROWD | {"time_limit": 1.0}, episodes=episodes)
-    field = [Entrant(str(number), status=READY) for number in range(entrants)]
+    field = [Entrant(str(number)) for number in range(entrants)]
     race = racing.Race(rules, on_look, paced=False)
     with ThreadPoolExecutor(entrants) as threads:
         jobs = [threads.submit(drive, race.enter(entrant, 600)) for entrant in field]

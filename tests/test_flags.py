@@ -156,6 +156,20 @@ REFUSED = {
     "play player --check --side o": "both sides",
     "play player --check --seed 1": "both sides",
     "play player --controller random": "trained by",
+    "contest grid random --out new --students 2": "add --connect",
+    "contest grid random --out new --keys keys": "add --connect",
+    "contest grid random --out new --connect ''": "empty",
+    "contest grid random --out new --port 0": "without --watch",
+    "contest grid random --out new --no-browser": "without --watch",
+    "contest grid random --out new --time-limit nan": "seconds above 0",
+    "contest grid random --out new --set alpha=0.5": "unknown key",
+    "contest grid random --out near.py": "it is a file",
+    "contest grid rnadom --out new": "did you mean 'random'",
+    "contest grid mine.py --out new": "no such learner",
+    "contest grid program: --out new": "needs a command",
+    "contest grid --out new": "from 1 to 500 entrants",
+    "join random --connect ''": "empty",
+    "join random --connect {closed} --keys nowhere": "there is no client.key_secret",
     "serve --port 0": "without --watch",
     "serve --no-browser": "without --watch",
     "serve --scenes nowhere": "no such folder",
@@ -168,6 +182,9 @@ REFUSED = {
 ELSEWHERE = {
     "test_flags.py": ["show --seed", "film --seed", "serve --workers", "serve --gym"],
     "test_live_commands.py": ["watch --connect", "watch --port", "watch --gui", "serve --watch"],
+    "test_contest.py": [
+        f"contest --{flag}" for flag in ("steps", "episodes", "seed", "watch", "overwrite")
+    ],
     "test_check.py": ["check --as"],
     "test_recording.py": ["record --seed", "record --band"],
     "test_ros.py": [

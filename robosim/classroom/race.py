@@ -98,6 +98,7 @@ class Race:
         self._drivers: dict[Entrant, Driver] = {}
 
     def enter(self, entrant: Entrant, seconds_left: float) -> Driver:
+        entrant.become(READY)
         self._drivers[entrant] = Driver(self, entrant, seconds_left)
         return self._drivers[entrant]
 

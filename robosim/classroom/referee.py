@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Meta, structs
 
 from robosim.arrays import Array, Data
-from robosim.classroom.entrants import OK, READY, TESTING, TRAINING, Entrant, Result
+from robosim.classroom.entrants import OK, TESTING, TRAINING, Entrant, Result
 from robosim.client import codec, protocol
 from robosim.client.connection import Client, RemoteWorld
 from robosim.client.protocol import Header, Refusal, Request
@@ -108,6 +108,7 @@ class Referee:
         self._enter_race = enter_race
         self._token, self._spec = secrets.token_hex(16), rules.spec  # of the world that it joins
         self._worlds: dict[str, RemoteWorld] = {}  # for training, by tokens of our own
+        self._testing = False  # its training is over
         self._test: Test | None = None
         self._view: Data = {}  # what the joined world shows
         self._last: dict[str | None, tuple[protocol.RequestId, bytes]] = {}  # reply, by world
@@ -139,7 +140,7 @@ class Referee:
             case "rules" if entrant.python:
                 facts = {"steps": rules.steps, "episodes": rules.episodes}
                 return {"scene": data_of(rules.scene), "seed": rules.seed_for("training"), **facts}
-            case "open" if entrant.python and not self._test:
+            case "open" if entrant.python and not self._testing:
                 return self._open(codec.decode(message, protocol.Open))
             case "reset":
                 return self._reset(codec.decode(message, protocol.Reset))
@@ -158,7 +159,7 @@ class Referee:
     def _join(self, request: Join) -> Data:
         """Joining again gives a new world to train in, but never a second try at the test."""
         rules = self._rules
-        if not self._test:
+        if not self._testing:
             training = request.train and self._has_steps_for(request.copies)
             if rules.race and request.copies > 1 and not training:
                 raise BadInput("copies: in the race you drive one robot")
@@ -166,8 +167,8 @@ class Referee:
                 self._close(token)
             self._spec = structs.replace(rules.spec, copies=request.copies)
             if training or rules.race:  # until the race starts, there must be something to see
-                world = self._client.open(rules.scene, request.copies, train=True)
-                self._worlds[self._token] = world
+                world = self._client.open(rules.scene, request.copies, training)
+                self._worlds[self._token], self._spec = world, world.spec
                 self._view = _view_in(world.reset(rules.seed_for(f"after {self._entrant.steps}")))
             if not training:
                 self._begin_test()
@@ -195,7 +196,7 @@ class Referee:
         if request.look:
             raise Refusal("forbidden", "an entrant may not look")
         if request.world == self._token:
-            return self._view | self._stage()
+            return self._view | {"testing": self._testing}
         fields = {key: value for key, value in structs.asdict(request).items() if key != "world"}
         return _fields(self._world(request.world).ask("reset", **fields))
 
@@ -210,12 +211,13 @@ class Referee:
         reply = self._step_joined(control_of(request, self._spec))
         self._view = _view_in(reply)
         unread = () if request.parts is None else protocol.PARTS - request.parts
-        return {key: reply[key] for key in reply if key not in unread} | self._stage()
+        return {key: reply[key] for key in reply if key not in unread} | {"testing": self._testing}
 
     def _step_joined(self, control: Array) -> Data:
         """The step that spends the budget also leads into the test."""
         copies = self._spec.copies
-        if self._test:
+        if self._testing:
+            self._test = self._test or self._enter_race()  # only now is it known to be ready
             if (reply := self._test.step(control)) is None:
                 if self._entrant.over:
                     raise Refusal("finished", verdict(self._entrant, self._rules))
@@ -241,15 +243,10 @@ class Referee:
     def _begin_test(self) -> None:
         for token in list(self._worlds):
             self._close(token)
-        if self._rules.race:
-            self._entrant.become(READY)
-            self._test = self._enter_race()
-        else:
+        self._testing = True
+        if not self._rules.race:
             test = SoloTest(self._client, self._rules, self._entrant, self._spec.copies)
             self._test, self._view = test, _view_in(test.start)
-
-    def _stage(self) -> Data:
-        return {"testing": self._test is not None}
 
     def _has_steps_for(self, copies: int) -> bool:
         return self._entrant.steps + copies <= self._rules.steps

@@ -36,7 +36,7 @@ def merit(client, controller, parameters, scene, settings, episodes, seed):
     return test.success.mean() - 0.3 * collisions - 0.001 * test.length.mean()
 
 
-def search(client, controller, trials, generations, episodes):
+def search(client, controller, trials, generations, episodes, merit=merit):
     plan = make_plan(trials[0][0], controller)
     unused = plan.controller.unused(plan.parameters)
     defaults = structs.asdict(plan.parameters)

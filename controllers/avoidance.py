@@ -35,16 +35,24 @@ def stopping_speed(gap: Floats, deceleration: float, dt: float) -> Floats:
     return np.sqrt(lag**2 + 2 * deceleration * np.maximum(gap, 0)) - lag
 
 
+@compiled
 def free_distance(hits: Array, radii: Floats, directions: Floats) -> Floats:
     """Return how far a point can go in each direction before it enters a disc round some hit.
 
     Hits and radii are (copies, hits), and the result is (copies, directions).
     """
-    turned = hits[:, None] * np.exp(-1j * directions)[:, None]
-    half_chord_squared = radii[:, None] ** 2 - turned.imag**2
-    in_the_way = (half_chord_squared > 0) & (turned.real > 0)
-    distance = turned.real - np.sqrt(np.abs(half_chord_squared))
-    return np.where(in_the_way, distance, FAR).min(axis=2).clip(0)
+    free = np.empty((len(hits), len(directions)))
+    for n, direction in enumerate(directions):
+        turn = complex(math.cos(direction), -math.sin(direction))
+        for copy in range(len(hits)):
+            distance = FAR
+            for hit in range(hits.shape[1]):
+                turned = hits[copy, hit] * turn
+                half_chord_squared = radii[copy, hit] ** 2 - turned.imag**2
+                if half_chord_squared > 0 and turned.real > 0:
+                    distance = min(distance, turned.real - math.sqrt(half_chord_squared))
+            free[copy, n] = max(distance, 0.0)
+    return free
 
 
 class Surroundings(NamedTuple):

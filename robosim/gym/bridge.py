@@ -74,7 +74,7 @@ class EnvBridge:
             self.close()
             raise BadInput(
                 f"{spec.scene} has {robots} robots in each arena, and each is one environment. Use "
-                f"make_vec with a multiple of {robots} as num_envs, or robosim.gym.parallel_env"
+                f"make_vec with a multiple of {robots} as num_envs, or PettingZoo's interface"
             )
 
         # Each copy's present episode: its seed, its number and its controls decide all the rest.

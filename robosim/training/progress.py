@@ -95,7 +95,11 @@ def next_stage(steps: int) -> int:
 
 
 def keep_stage(stages: Stages, steps: int, tables: Tables) -> None:
-    """Add a copy of the tables. Where room runs out, the stages that stay are spread evenly."""
+    """Add a copy of the tables. Where room runs out, the stages that stay are spread evenly.
+
+    A replay buffer is left out. No policy reads it, and it would take all the room.
+    """
+    tables = {name: table for name, table in tables.items() if not name.startswith("replay ")}
     sizes = {at: _size(kept) for at, kept in (stages | {steps: tables}).items()}
     while sum([*sizes.values()][1:]) > MOST_BYTES:
         places = np.log([*sizes, 4 * steps])  # the run may well go on for so long

@@ -64,6 +64,7 @@ class RoverReward(Record, frozen=True):
     swerve: Real = 0.0  # for each rad/s by which a step changes the turn rate
     near: Real = -1.0  # for a step that ends with something within `near_gap` of the body
     near_gap: NonNegative = 0.13  # metres, as the lidar sees them
+    nearer: Real = 0.0  # for each metre by which that thing is within `near_gap`
     # The share of its braking distance that counts as body, for `near`.
     near_braking: NonNegative = 0.0
     collision: Real = -20.0  # for a step in which it touches anything

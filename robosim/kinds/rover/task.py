@@ -56,6 +56,7 @@ class Navigate(Task):
         pay = self.scene.reward
         outcome = np.where(step.touched & (not self.scene.solid), COLLISION, GOAL * step.arrived)
         braking = step.motion[:, 3] ** 2 / (2 * self._deceleration)
+        within = np.maximum(pay.near_gap - (step.gap - pay.near_braking * braking), 0)
         reward = (
             pay.step
             + pay.progress * step.progress
@@ -63,7 +64,8 @@ class Navigate(Task):
             + pay.backing * np.maximum(-step.travel, 0)
             + pay.stopped * step.stopped
             + pay.swerve * step.swerve
-            + pay.near * (step.gap - pay.near_braking * braking < pay.near_gap)
+            + pay.near * (within > 0)
+            + pay.nearer * within
             + pay.collision * step.touched
             + pay.goal * (outcome == GOAL)
         )

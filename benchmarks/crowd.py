@@ -65,11 +65,6 @@ def among(network, rule):
 def results(client, given):
     """Every test plays the same 16 layouts, which no run has trained on."""
     settings, episodes, runs = {"engine": given.engine}, given.episodes, []
-    rules = {name: make_plan("crowd", name, settings) for name in RULES}
-    for name, rule in rules.items():
-        test = evaluate(client, rule.controller, rule.new_agent(), rule.scene, episodes, FIRST_SEED)
-        print(f"{name}: {words(test)}", flush=True)
-
     with TemporaryDirectory() as folder:
         for seed in range(FIRST_SEED, FIRST_SEED + given.seeds):
             began, out = time.perf_counter(), Path(folder, str(seed))
@@ -77,6 +72,11 @@ def results(client, given):
             seconds, plan = time.perf_counter() - began, run.plan
             test = evaluate(client, plan.controller, run.agent(), plan.scene, episodes, FIRST_SEED)
             print(f"dqn, seed {seed}, trained in {seconds:.0f} s: {words(test)}", flush=True)
+
+    rules = {name: make_plan("crowd", name, settings) for name in RULES}
+    for name, rule in rules.items():
+        test = evaluate(client, rule.controller, rule.new_agent(), rule.scene, episodes, FIRST_SEED)
+        print(f"{name}: {words(test)}", flush=True)
 
     plan, guests = runs[0].plan, np.arange(episodes) % ROBOTS < GUESTS
     for name, rule in rules.items():

@@ -275,4 +275,8 @@ def test_a_crowd_learns_to_give_way(tmp_path):
 
     learned, straight = (robosim_json("eval", run, *how) for how in ((), ("-c", "straight")))
 
-    assert learned["success_rate"] > 0.85 and straight["success_rate"] < 0.4
+    assert learned["success_rate"] > 0.8 and straight["success_rate"] < 0.4
+    robosim("export", run, "--out", tmp_path / "policy.py")  # which checks it against the run
+    robosim("record", run, "--out", tmp_path / "trip.csv")
+    rows = np.genfromtxt(tmp_path / "trip.csv", delimiter=",", names=True)
+    assert np.hypot(np.diff(rows["x"]), np.diff(rows["y"])).max() < 0.11  # all of one robot

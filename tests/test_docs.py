@@ -23,7 +23,7 @@ PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", *MANUAL]
 RUN = [
     *("runs", "scenes", "abstraction", "controllers", "own-controller", "studies", "robots"),
     *("maps", "export", "ros", "recording", "grids", "options", "hidden-state", "cartpole"),
-    *("balancer", "hexapod", "gymnasium"),
+    *("balancer", "hexapod", "gymnasium", "crowd"),
 ]
 WAITING = {"watch", "serve", "bridge", "--cluster"}  # for a person, or for another program
 # Enough to show that a command works. The last of a repeated flag counts.

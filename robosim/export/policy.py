@@ -15,7 +15,9 @@ from robosim.export.standalone import StandalonePolicy, Tried, Unknown
 from robosim.learning.controller import Controller
 from robosim.learning.policy import BatchPolicy, TablePolicy
 from robosim.runs.folder import StoredRun
-from robosim.training.loop import TEST, Setup, open_batches
+from robosim.training.functions import open_world
+from robosim.training.loop import TEST, EnvBatch, Setup
+from robosim.training.watchdog import watched
 from robosim.world.deployment import Deployment
 from robosim.world.kind import kind_named
 
@@ -33,8 +35,9 @@ def policy_of(client: Client, run: StoredRun) -> type[StandalonePolicy]:
             "cannot be copied into the file; train with bundled features, or abstraction=auto"
         )
     setup = Setup(plan.controller, run.agent(), plan.scene, 1, TEST, (0,))
-    with open_batches(client, setup) as (batch,):
-        spec, rule = batch.world.spec, _rule_of(batch.controller, plan.name)
+    with open_world(client, plan.scene, plan.functions) as world, watched():
+        batch = EnvBatch(setup, world, 0)  # one robot, even of a crowd
+        spec, rule = world.spec, _rule_of(batch.controller, plan.name)
     deploy = kind_named(plan.scene.kind).deployment
     deployment = deploy(plan.scene, spec) if deploy else Deployment()
     fields = Fields(spec.observation)

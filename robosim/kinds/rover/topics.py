@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from robosim.abstraction import Declaration, Fields
 from robosim.arrays import Data, Floats
+from robosim.errors import BadInput
 from robosim.kinds.rover.scene import RoverScene
 from robosim.spec import Spec
 from robosim.world.randomisation import Uniform
@@ -32,6 +33,8 @@ class RoverTopics:
     @staticmethod
     def bridged(scene: RoverScene, rate: float | None) -> RoverScene:
         """Return the scene with a step for each scan, and none of what only a table needs."""
+        if scene.robots > 1:
+            raise BadInput(f"{scene.name} has {scene.robots} robots, and a bridge drives one alone")
         dt = 1 / rate if rate else scene.dt / steps_in(scene.dt, SCAN_PERIOD)
         delay, finer = scene.delay, scene.dt / dt
         if isinstance(delay, Uniform):

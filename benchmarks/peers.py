@@ -125,18 +125,23 @@ def _jax_rate(copies, core):
     return 10 * copies * rate_of(run)
 
 
-def ir_sim(beams, field_of_view, dt):
-    """Simulated seconds a second, with one process on each core."""
+def on_each_core(play, *arguments):
+    """Calls a second of what `play(*arguments)` returns, with one process on each core."""
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(cores()) as pool:
-        job = beams, field_of_view, dt, manager.Barrier(cores())
-        return sum(pool.starmap(_ir_sim_rate, [job] * cores(), chunksize=1))
+        job = play, arguments, manager.Barrier(cores())
+        return sum(pool.starmap(_rate_together, [job] * cores(), chunksize=1))
 
 
-def _ir_sim_rate(beams, field_of_view, dt, together):
-    step = ir_sim_play(beams, field_of_view, dt)
+def _rate_together(play, arguments, together):
+    step = play(*arguments)
     together.wait()
-    return dt * rate_of(step)
+    return rate_of(step)
+
+
+def ir_sim(beams, field_of_view, dt):
+    """Simulated seconds a second."""
+    return dt * on_each_core(ir_sim_play, beams, field_of_view, dt)
 
 
 def ir_sim_play(beams, field_of_view, dt):
@@ -172,6 +177,99 @@ def ir_sim_play(beams, field_of_view, dt):
 
     step()
     return step
+
+
+MUJOCO_ARENA = """<mujoco>
+  <option timestep="0.025" integrator="implicitfast"/>
+  <size memory="200K"/>
+  <worldbody>
+    <geom type="plane" size="3 3 1"/>
+    {obstacles}
+    <body name="robot" pos="-2.6 -2.6 0.04">
+      <freejoint/>
+      <geom type="cylinder" size="0.12 0.02" pos="0 0 0.01" mass="1" group="1"/>
+      <geom size="0.01" pos="-0.09 0 -0.03" mass="0.2" condim="1" priority="1" group="1"/>
+      <body pos="0.02 0.09 0">
+        <joint name="left" axis="0 1 0" armature="0.002"/><geom size="0.04" mass="0.1" group="1"/>
+      </body>
+      <body pos="0.02 -0.09 0">
+        <joint name="right" axis="0 1 0" armature="0.002"/><geom size="0.04" mass="0.1" group="1"/>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <velocity joint="left" kv="0.05"/><velocity joint="right" kv="0.05"/>
+  </actuator>
+</mujoco>"""
+
+
+def mujoco_rovers(copies, beams, field_of_view, dt):
+    """Simulated seconds a second."""
+    return dt * on_each_core(mujoco_play, copies // cores(), beams, field_of_view, dt)
+
+
+def mujoco_play(copies, beams, field_of_view, dt):
+    """Return what takes a random step, and one scan, in the next of some two-wheeled bodies.
+
+    They drive among four walls and ten obstacles, and are spared learning and new layouts.
+    """
+    import mujoco
+
+    shapes = ['type="cylinder" size="0.35 0.2"', 'type="box" size="0.25 0.25 0.2"']
+    pieces = [(shapes[n % 2], 1.2 * (n % 4) - 1.8, 1.5 * (n // 4) - 1.5) for n in range(10)]
+    pieces += [('type="box" size="0.05 3 0.2"', x, 0) for x in (-3, 3)]
+    pieces += [('type="box" size="3 0.05 0.2"', 0, y) for y in (-3, 3)]
+    obstacles = "".join(f'<geom {shape} pos="{x} {y} 0.2"/>' for shape, x, y in pieces)
+    model = mujoco.MjModel.from_xml_string(MUJOCO_ARENA.format(obstacles=obstacles))
+    robots = itertools.cycle([mujoco.MjData(model) for _ in range(copies)])
+    angles = np.linspace(-field_of_view / 2, field_of_view / 2, beams)
+    rays = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(beams)])
+    hit, ranges, seen = np.zeros(beams, np.int32), np.zeros(beams), np.uint8([1, 0, 0, 0, 0, 0])
+    substeps = round(dt / model.opt.timestep)
+
+    def step():
+        data = next(robots)
+        data.ctrl = random.choice([(12.5, 12.5), (-4.5, 4.5), (4.5, -4.5)])
+        mujoco.mj_step(model, data, substeps)
+        turned = (rays @ data.xmat[1].reshape(3, 3).T).ravel()
+        mujoco.mj_multiRay(
+            model, data, data.xpos[1], turned, seen, True, -1, hit, ranges, None, beams, 3.0
+        )
+        if ((ranges >= 0) & (ranges < 0.15)).any() or data.time > 60:
+            mujoco.mj_resetData(model, data)
+        return data
+
+    return step
+
+
+def ppo_seconds(seed, enough):
+    """Seconds of learning until PPO's greedy policy earns this on CartPole-v1, tests left out.
+
+    The settings are those that RL Baselines3 Zoo has tuned for this task.
+    """
+    import torch
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    torch.set_num_threads(1)  # more are slower, on so small a network
+    tuned = {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20}
+    falling = {"learning_rate": lambda left: 0.001 * left, "clip_range": lambda left: 0.2 * left}
+    model = PPO("MlpPolicy", make_vec_env("CartPole-v1", 8, seed), seed=seed, **tuned, **falling)
+    tests, testing = make_vec_env("CartPole-v1", 50, seed + 1000), 0.0
+
+    def falls_short(*_):
+        nonlocal testing
+        if model.num_timesteps % 2048:
+            return True
+        paused = time.perf_counter()
+        mean_return, _ = evaluate_policy(model, tests, 50)
+        testing += time.perf_counter() - paused
+        return mean_return < enough
+
+    began = time.perf_counter()
+    model.learn(100_000, falls_short)
+    return time.perf_counter() - began - testing
 
 
 def bare_cartpoles():

@@ -1,11 +1,13 @@
 """robosim against its peers, in turn within one run: medians of paired ratios.
 
 The peers are an extra: pip install ".[bench]". Run it on an otherwise idle machine. The TurtleBot3
-is found in the folder that ROBOSIM_PUBLIC_DATA names.
+and the warehouse are found in the folder that ROBOSIM_PUBLIC_DATA names. ROBOSIM_EARLIER is the
+`robosim` command of an earlier release, against which some commands are timed.
 """
 
 import argparse
 import contextlib
+import itertools
 import json
 import math
 import os
@@ -29,6 +31,8 @@ from robosim.world.loader import load_scene
 
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
 TURTLEBOT = "robots/turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro"
+WAREHOUSE = "rosmap/nav2_warehouse/warehouse.yaml"
+SEEDS = itertools.count()  # one for each round
 EQUATIONS = ("--set", "engine=equations")
 ONLY_LEARNING = ("--set", "validation=false")
 
@@ -118,6 +122,20 @@ def arena_bullet():
     return {"simulated s/s : ir-sim": against_ir_sim("arena", 128, 100_000)}
 
 
+def arena_mujoco():
+    scene, result = load_scene("arena"), train("arena", 128, 100_000, *ONLY_LEARNING)
+    peer = peers.mujoco_rovers(128, scene.lidar.beams, scene.lidar.field_of_view, scene.dt)
+    return {"simulated s/s : MuJoCo": (result["simulated_seconds"] / result["seconds"], peer)}
+
+
+def dqn():
+    """PPO stops at the first test that earns 475. We are charged for the whole default run."""
+    seed = next(SEEDS)
+    ours = run("train", "cartpole", "-c", "dqn", "--seed", seed, *EQUATIONS, "--no-report")
+    assert ours["test"]["mean_return"] >= 475
+    return {"PPO's seconds of learning : ours": (peers.ppo_seconds(seed, 475), ours["seconds"])}
+
+
 def turtlebot():
     source = str(Path(os.environ["ROBOSIM_PUBLIC_DATA"], TURTLEBOT))
     return {"simulated s/s : ir-sim": against_ir_sim(source, 128, 100_000)}
@@ -168,6 +186,46 @@ def launch():
     return {"seconds to a robot that reaches 99% of its goals : 1": (result["wall"], 1)}
 
 
+def against_earlier(*arguments, prepare=()):
+    """Return a command's seconds from launch to exit, in an earlier release and in this one."""
+
+    def seconds(robosim):
+        with tempfile.TemporaryDirectory() as folder:
+            for words in filter(None, [prepare, arguments]):
+                began = time.perf_counter()
+                subprocess.run([*robosim, *words], cwd=folder, check=True, capture_output=True)
+            return time.perf_counter() - began
+
+    pair = seconds([os.environ["ROBOSIM_EARLIER"]]), seconds(ROBOSIM)
+    return {"the earlier release's seconds : ours": pair}
+
+
+def train_cliff():
+    return against_earlier("train", "cliff")
+
+
+def eval_cartpole():
+    training = "train", "cartpole", "--no-report", "--out", "run"
+    return against_earlier("eval", "run", prepare=training)
+
+
+def warehouse():
+    """A tenth of the default run, with its tests and report, on a map of 30 × 50 m."""
+    source = str(Path(os.environ["ROBOSIM_PUBLIC_DATA"], WAREHOUSE))
+    return against_earlier("train", source, "--steps", "6000")
+
+
+def large_solve():
+    def solve(side):
+        keys = f"rows={side}", f"columns={side}", f"obstacles={side**2 // 10}", "slip=0.2"
+        began = time.perf_counter()
+        command = [*ROBOSIM, "solve", "grid", *(f"--set={key}" for key in keys)]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - began
+
+    return {"10× the cells of a slippery grid : 324², in seconds": (solve(1024), solve(324))}
+
+
 def scaling():
     def arena(copies, steps, *settings):
         flags = [word for setting in settings for word in ("--set", setting)]
@@ -195,6 +253,7 @@ def scaling():
 PARTS = (cartpole_equations, best_batch, busy_machine, plain_client, cartpole_bullet)
 PARTS += (arena_equations, arena_bullet, turtlebot)
 PARTS += (make_vec, make_cartpole, make_arena, one_world, launch, scaling)
+PARTS += (arena_mujoco, dqn, train_cliff, eval_cartpole, warehouse, large_solve)
 
 
 def main():

@@ -1,8 +1,10 @@
 """Ports, limits, leases and neighbours."""
 
+import sys
 import time
 from contextlib import ExitStack
 
+import psutil
 import pytest
 import zmq
 from driving import robosim
@@ -103,3 +105,13 @@ def test_a_client_that_reads_nothing_holds_nobody_up(client, address):
 def test_a_message_past_the_limit_is_refused_before_it_is_sent(client):
     with pytest.raises(BadInput, match="16,000,000"):
         client.open({"kind": "grid", "layout": "." * 16_000_000})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads a process's memory maps")
+def test_the_routing_process_loads_neither_numba_nor_scipy():
+    with PrivateService() as service, Client(service.address) as client:
+        client.open("arena", settings={"engine": "equations"}).reset()
+        mapped = " ".join(part.path for part in psutil.Process(service.process.pid).memory_maps())
+
+    assert "zmq" in mapped and "llvmlite" not in mapped and "scipy" not in mapped

@@ -10,7 +10,7 @@ from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.cores import cores
 from robosim.errors import BadInput
-from robosim.service.spread import part_sizes
+from robosim.service.admission import part_sizes
 from robosim.world.loader import load_scene
 
 pytestmark = pytest.mark.skipif(cores() < 2, reason="nothing is spread over one core")

@@ -7,7 +7,10 @@ import sys
 
 from robosim.cli.commands import app
 from robosim.cli.output import say
+from robosim.client.private import shared_service
 from robosim.errors import BadInput, Failure
+
+SERVED = ("train", "eval", "film", "record", "export")  # commands that open worlds in a service
 
 
 def main() -> None:
@@ -17,12 +20,26 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        _start_service_early(sys.argv[1:])
         app(prog_name="robosim")
     except Exception as error:
         if os.environ.get("ROBOSIM_TRACEBACK"):
             raise
         say(f"robosim: {_explanation(error)}")
         sys.exit(2 if isinstance(error, BadInput) else 1)
+    finally:
+        gc.freeze()  # or Python would spend a fifth of a second collecting garbage as it leaves
+
+
+def _start_service_early(words: list[str]) -> None:
+    """Let a private service load on another core while the command is still being parsed.
+
+    A word with a colon may be another service's address, or a module that ours must be told of.
+    """
+    unsure = any(":" in word or word in ("-h", "--help") for word in words)
+    if len(words) > 1 and words[0] in SERVED and not unsure:
+        with shared_service():
+            pass  # it stays for the next user
 
 
 def _explanation(error: Exception) -> str:

@@ -38,8 +38,8 @@ class ServiceOptions:
 class ServiceProcess(Child):
     """A service in a child process. It starts up in the background, from the moment it is made."""
 
-    def __init__(self, options: ServiceOptions) -> None:
-        super().__init__("robosim.service.main:serve", options)
+    def __init__(self, options: ServiceOptions, **variables: Any) -> None:
+        super().__init__("robosim.service.main:serve", options, **variables)
         self._reading, self._address = threading.Lock(), ""
 
     @property
@@ -58,7 +58,9 @@ class PrivateService(ServiceProcess):
     """A service on a free loopback port, which offers all that Gymnasium itself registers."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(ServiceOptions("tcp://127.0.0.1:0", gym=("*",), **options))
+        super().__init__(
+            ServiceOptions("tcp://127.0.0.1:0", gym=("*",), **options), ROBOSIM_PRIVATE="1"
+        )
 
 
 class _Shared:

@@ -1,23 +1,26 @@
 """Decides whether a world may open, before any work is spent on it."""
 
+import os
+import pickle
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
 from msgspec import structs
 
 from robosim.arrays import Data
 from robosim.client.protocol import Open, Refusal
 from robosim.errors import BadInput, about, unknown
-from robosim.service.spread import PART_MEGABYTES, part_sizes
 from robosim.world.kind import kind_named
-from robosim.world.loader import catalogue, load_scene, named, with_keys
+from robosim.world.loader import catalogue, load_scene, named, note_typed, with_keys
 from robosim.world.overlay import undotted
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training, scene_from
 
 HEAVY_MEGABYTES = 100  # a world this large gets a worker to itself
+PART_MEGABYTES = 20  # what each further process takes, beside its copies
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,31 @@ class Limits:
             )
 
 
-class Order(NamedTuple):
+def part_sizes(scene: Scene, copies: int, cores: int) -> list[int]:
+    """Share the copies out evenly, in whole multiples of the fewest that are worth a core."""
+    unit = scene.copies_worth_a_core
+    if not (unit and hasattr(os, "fork")):
+        return [copies]
+    units = copies // unit
+    parts = max(1, min(cores, units))
+    return np.diff([*(unit * (units * n // parts) for n in range(parts)), copies]).tolist()
+
+
+@dataclass(frozen=True)
+class Order:
     """An `open` whose scene has been resolved and checked."""
 
     request: Open
-    scene: Scene
+    pickled_scene: bytes  # the service passes it on unread, or it would have to import its kind
     megabytes: float
     parts: list[int]  # the copies in each of the processes that are to step it
-    port: str | None = None  # of the device that it may drive
+    brisk: bool  # its steps are so short that it may share a worker with its twin
+    one_body: bool
+    port: str | None  # of the device that it may drive
+
+    @cached_property
+    def scene(self) -> Scene:
+        return pickle.loads(self.pickled_scene)
 
 
 @dataclass(frozen=True)
@@ -58,13 +78,20 @@ class Offer:
     admits_all: bool = False  # its only client is the operator
     device: str | None = None  # a port that the operator has named
     key: str = ""  # the operator's, without which no world reaches that port
+    gym: tuple[str, ...] = ()  # the Gymnasium environments that the operator has named
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
             raise BadInput(f"--scenes {self.folder}: there is no such folder")
 
+    def note_environments(self) -> None:
+        """Tell this process's kinds of the environments."""
+        for name in self.gym:
+            note_typed(f"gym:{name}")
+
     def catalogue(self) -> dict[str, Path | str]:
         """The operator's scenes are listed afresh, so that new ones need no restart."""
+        self.note_environments()
         return catalogue() | (catalogue(self.folder) if self.folder else {})
 
     def order(self, request: Open, cores: int = 1) -> Order:
@@ -91,7 +118,9 @@ class Offer:
         megabytes += PART_MEGABYTES * (len(parts) - 1)
         request = structs.replace(request, scene=scene.name, settings={})
         is_operator = secrets.compare_digest((request.key or "").encode(), self.key.encode())
-        return Order(request, scene, megabytes, parts, self.device if is_operator else None)
+        brisk = scene.brisk(request.copies) and not request.realtime
+        port = self.device if is_operator else None
+        return Order(request, pickle.dumps(scene), megabytes, parts, brisk, scene.one_body, port)
 
     def _scene(self, wanted: str | Data, keys: Data) -> Scene:
         if not isinstance(wanted, str):

@@ -22,8 +22,7 @@ def worker_lost() -> Refusal:
 class Lease:
     token: str
     worker: Worker
-    scene: Scene
-    request: Open
+    order: Order
     connection: bytes  # the one that used it last
     fingerprint: bytes | None  # of an `open` that may be repeated
     used: float = field(default_factory=time.monotonic)
@@ -36,6 +35,14 @@ class Lease:
     last_id: RequestId = None
     last_reply: bytes = b""
 
+    @property
+    def scene(self) -> Scene:
+        return self.order.scene
+
+    @property
+    def request(self) -> Open:
+        return self.order.request
+
     def expired(self, connections: Container[bytes], grace: float) -> bool:
         """A stated lease counts idle time. Otherwise only time without a connection counts."""
         now = time.monotonic()
@@ -43,10 +50,6 @@ class Lease:
             self.used = now
         unseen = DIRECT_SECONDS if self.located else 0.0
         return now > self.used + unseen + (self.request.lease or grace)
-
-
-def _brisk(world: Order | Lease) -> bool:
-    return world.scene.brisk(world.request.copies) and not world.request.realtime
 
 
 class Leases(dict[str, Lease]):
@@ -60,12 +63,12 @@ class Leases(dict[str, Lease]):
 
         Two such worlds keep one core busy between them, and leave another for their messages.
         """
-        if _brisk(order):
+        if order.brisk:
             for lease in self.values():
                 if (
                     lease.connection == connection
                     and len(lease.worker.worlds) == 1
-                    and _brisk(lease)
+                    and lease.order.brisk
                 ):
                     return lease.worker
         return None

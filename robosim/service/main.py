@@ -10,8 +10,6 @@ import socket
 import tempfile
 from typing import TYPE_CHECKING
 
-import zmq
-
 from robosim.client.private import ServiceOptions
 from robosim.client.processes import Link
 
@@ -27,11 +25,8 @@ def open_service(options: ServiceOptions) -> "Service":
     from robosim.service.admission import Limits, Offer
     from robosim.service.port import ServicePort
     from robosim.service.server import Service
-    from robosim.world.loader import note_typed
 
-    for name in options.gym:
-        note_typed(f"gym:{name}")
-    offer = Offer(options.scenes)
+    offer = Offer(options.scenes, gym=options.gym)
     limits = Limits(
         options.max_worlds, options.max_memory, options.workers, options.patience, options.grace
     )
@@ -40,14 +35,17 @@ def open_service(options: ServiceOptions) -> "Service":
 
 def serve(link: Link, options: ServiceOptions) -> None:
     """Be a `ServiceProcess`: tell the parent our address, and serve until we are interrupted."""
+    gc.set_threshold(20_000)  # importing makes many objects, and almost no garbage
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # where Bullet writes its warnings
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     service = open_service(options)
+    from zmq import POLLIN  # only now that the fork server is under way
+
     # An interrupt writes to this socket, and so wakes the service from its poll.
     alarm, woken = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno(), warn_on_full_buffer=False)
-    service.poller.register(woken.fileno(), zmq.POLLIN)
+    service.poller.register(woken.fileno(), POLLIN)
     link.send(service.port.address)
     try:
         service.run(lambda: False)

@@ -1,4 +1,7 @@
-"""The service's worker processes, and the queue in front of each."""
+"""The service's worker processes, the tasks that they are given, and the queue in front of each.
+
+Only the workers import the worlds and numba, so the service itself starts quickly and stays small.
+"""
 
 import multiprocessing
 import os
@@ -7,20 +10,49 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import zmq
 
 from robosim.client.processes import CLOSED, WorkerPipe
 from robosim.client.protocol import RequestId
-from robosim.service.admission import HEAVY_MEGABYTES
+from robosim.plugins import lazy
+from robosim.service.admission import HEAVY_MEGABYTES, Offer, Order
 from robosim.service.port import Port
-from robosim.service.worker import Relayed, Task, work
 from robosim.world.scene import BULLET_MEGABYTES
 
 SPARE_WORKERS = 2
 CLOSING_SECONDS = 5.0  # that a worker is given to cut a real body's motor, and close it
 SMALL_BYTES = 3000  # a request that fits in any system's socket buffer, with its id
+
+
+class Check(NamedTuple):
+    """Turn an `open` into an order. A large scene takes a while, so the service does not wait."""
+
+    offer: Offer
+    message: bytes
+    cores: int  # over which a large world may be spread
+
+
+class Build(NamedTuple):
+    token: str
+    order: Order
+
+
+class Relayed(NamedTuple):
+    """A request for an open world."""
+
+    message: bytes
+    direct: bool | None = None  # whether its next steps may come directly; None from a viewer
+
+
+class Divert(NamedTuple):
+    """Have a world's steps go by the service's port from now on."""
+
+    token: str
+
+
+Task = Check | Build | Relayed | Divert
 
 
 @dataclass(slots=True)
@@ -37,11 +69,13 @@ class Worker:
     So a worker goes straight from one to the next, and the service never blocks on a busy one.
     """
 
-    def __init__(self, port: Port) -> None:
+    def __init__(self, port: Port, offer: Offer) -> None:
         ours, theirs = socket.socketpair()
         self.pipe, self.fd = WorkerPipe(ours), ours.fileno()
         self.process = multiprocessing.Process(
-            target=work, args=(theirs, port.address, port.keys, dict(os.environ)), daemon=True
+            target=lazy("robosim.service.worker:work"),
+            args=(theirs, port.address, port.keys, offer, dict(os.environ)),
+            daemon=True,
         )
         self.process.start()
         theirs.close()
@@ -92,9 +126,10 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, poller: zmq.Poller, port: Port, shared_workers: int) -> None:
+    def __init__(self, poller: zmq.Poller, port: Port, offer: Offer, shared_workers: int) -> None:
         self.workers: dict[int, Worker] = {}  # by the pipe's file descriptor
         self._poller, self._port, self._shared_workers = poller, port, shared_workers
+        self._offer = offer
         self._checker: Worker | None = None
         self._keeper: Worker | None = None
 
@@ -162,7 +197,7 @@ class Pool:
         return [worker for worker in self.workers.values() if worker not in others]
 
     def _start(self) -> Worker:
-        worker = Worker(self._port)
+        worker = Worker(self._port, self._offer)
         self.workers[worker.fd] = worker
         self._poller.register(worker.fd, zmq.POLLIN)
         return worker

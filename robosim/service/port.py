@@ -1,11 +1,11 @@
 """The ROUTER sockets of the service and its workers: who may connect, and who is connected."""
 
 import ipaddress
+import struct
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from robosim.client.protocol import MAX_MESSAGE_BYTES
 from robosim.errors import BadInput, Failure
@@ -89,9 +89,9 @@ class ServicePort(Port):
 
     def note_connections(self) -> None:
         with suppress(zmq.Again):
-            while event := recv_monitor_message(self._monitor, zmq.NOBLOCK):
-                descriptor = int(event["value"])
-                if event["event"] == zmq.EVENT_ACCEPTED:
+            while frames := self._monitor.recv_multipart(zmq.NOBLOCK):
+                event, descriptor = struct.unpack("=hi", frames[0])  # pyzmq's reader loads asyncio
+                if event == zmq.EVENT_ACCEPTED:
                     self._descriptors.add(descriptor)
                 else:
                     self._descriptors.discard(descriptor)

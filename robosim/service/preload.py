@@ -5,19 +5,26 @@ import gc
 import os
 from contextlib import suppress
 
-from numba.core.registry import cpu_target
+# Importing makes many objects, and Bullet answers in thousands of short-lived tuples. Either would
+# keep setting the collector off.
+gc.set_threshold(20_000)
+# ruff: noqa: E402
 
-import robosim.service.pool  # noqa: F401
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+import robosim.service.worker  # noqa: F401
 from robosim.world.bullet import NoPhysics, keep_one_ready
 from robosim.world.kind import kinds
 
 WORLDS = [kind.World for kind in kinds().values() if kind.physical]
 with suppress(NoPhysics):
     keep_one_ready()
-cpu_target.target_context.refresh()  # 50 MB that every worker with compiled code would load
-
-# Bullet answers in thousands of short-lived tuples, which would keep setting the collector off.
+if os.environ.get("ROBOSIM_PRIVATE"):  # load only what cached machine code needs
+    rtsys.initialize(cpu_target.target_context)
+    import numba.np.arrayobj  # noqa: F401
+else:  # and otherwise the whole compiler, or each of a class's workers might load its 50 MB
+    cpu_target.target_context.refresh()
 gc.freeze()
-gc.set_threshold(20_000)
 
 atexit.register(os._exit, 0)  # there is nothing to save, and unloading all this would be slow

@@ -18,11 +18,10 @@ from robosim.cores import cores
 from robosim.errors import BadInput, unknown
 from robosim.service.admission import Limits, Offer, Order
 from robosim.service.leases import Lease, Leases, worker_lost
-from robosim.service.pool import Job, Pool, Worker
+from robosim.service.pool import Build, Check, Divert, Job, Pool, Relayed, Task, Worker
 from robosim.service.port import Envelope, ServicePort
 from robosim.service.seats import Seats
 from robosim.service.viewers import Viewers
-from robosim.service.worker import Build, Check, Divert, Relayed, Task
 
 TIDY_MILLISECONDS = 200
 WORLD_OPS = ("step", "reset", "locate", "close", "model", "map", "scenery", "render")
@@ -48,7 +47,7 @@ class Service:
         self.port, self.offer, self.limits = port, offer, limits
         self.poller = zmq.Poller()
         self.poller.register(port.socket, zmq.POLLIN)
-        self.pool = Pool(self.poller, port, limits.workers)
+        self.pool = Pool(self.poller, port, offer, limits.workers)
         self.leases = Leases()
         self.viewers = Viewers(operator_key, self.leases, port)
         self.seats = Seats(port, self.leases, self.viewers.students)
@@ -192,7 +191,7 @@ class Service:
         token, connection = secrets.token_hex(16), call.envelope[0]
         worker = self.leases.partner(connection, order) or self.pool.worker_for(order.megabytes)
         worker.take(token, order.megabytes)
-        lease = Lease(token, worker, order.scene, order.request, connection, fingerprint)
+        lease = Lease(token, worker, order, connection, fingerprint)
         self.leases[token] = lease
 
         def done(succeeded: bool, reply: bytes) -> None:

@@ -18,20 +18,7 @@ from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
 from robosim.client.processes import CLOSED, WorkerPipe
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
-from robosim.world.scene import Scene
 from robosim.world.world import FAR_APART, World
-
-PART_MEGABYTES = 20  # what each further process takes, beside its copies
-
-
-def part_sizes(scene: Scene, copies: int, cores: int) -> list[int]:
-    """Share the copies out evenly, in whole multiples of the fewest that are worth a core."""
-    unit = scene.copies_worth_a_core
-    if not (unit and hasattr(os, "fork")):
-        return [copies]
-    units = copies // unit
-    parts = max(1, min(cores, units))
-    return np.diff([*(unit * (units * n // parts) for n in range(parts)), copies]).tolist()
 
 
 class Spread:

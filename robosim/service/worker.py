@@ -16,7 +16,7 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import zmq
 from msgspec import structs
@@ -31,6 +31,7 @@ from robosim.errors import BadInput
 from robosim.service.admission import Offer, Order
 from robosim.service.bodies import Station
 from robosim.service.hosting import REQUESTS, Host, RealTimeHost
+from robosim.service.pool import Build, Divert, Relayed, Task
 from robosim.service.port import Port
 from robosim.service.spread import Spread
 from robosim.world.body import Body
@@ -42,38 +43,12 @@ _read_request = codec.reader(REQUESTS)
 _read_direct = codec.reader(protocol.Step | protocol.Ping)
 
 
-class Check(NamedTuple):
-    """Turn an `open` into an order. A large scene takes a while, so the service leaves it to us."""
-
-    offer: Offer
-    message: bytes
-    cores: int  # over which a large world may be spread
-
-
-class Build(NamedTuple):
-    token: str
-    order: Order
-
-
-class Relayed(NamedTuple):
-    """A request for an open world."""
-
-    message: bytes
-    direct: bool | None = None  # whether its next steps may come directly; None from a viewer
-
-
-class Divert(NamedTuple):
-    """Have a world's steps go by the service's port from now on."""
-
-    token: str
-
-
-Task = Check | Build | Relayed | Divert
-
-
-def work(end: socket.socket, address: str, keys: Path | None, environment: dict[str, str]) -> None:
+def work(
+    end: socket.socket, address: str, keys: Path | None, offer: Offer, environment: dict[str, str]
+) -> None:
     """Answer the service at an address until it goes, however that comes about."""
     os.environ.update(environment)  # the fork server started before the service was set up
+    offer.note_environments()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the service's to act on
     sys.stdout = sys.stderr  # an environment may print, and nobody need be reading our output
     pipe, hosts, waiter = WorkerPipe(end), Hosts(address, keys), Waiter()

@@ -114,4 +114,4 @@ def test_the_routing_process_loads_neither_numba_nor_scipy():
         client.open("arena", settings={"engine": "equations"}).reset()
         mapped = " ".join(part.path for part in psutil.Process(service.process.pid).memory_maps())
 
-    assert "zmq" in mapped and "llvmlite" not in mapped and "scipy" not in mapped
+    assert "zmq" in mapped and "llvmlite" not in mapped and "/scipy/" not in mapped

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -27,12 +28,17 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from serving import ask, plain, serving
 
 from robosim import connect
+from robosim.client.private import Access
+from robosim.training.evaluation import evaluate
+from robosim.training.plan import make_plan
+from robosim.training.progress import Progress
+from robosim.training.training import Training
 from robosim.world.loader import load_scene
 
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
 TURTLEBOT = "robots/turtlebot3/turtlebot3_description/urdf/turtlebot3_burger.urdf.xacro"
 WAREHOUSE = "rosmap/nav2_warehouse/warehouse.yaml"
-SEEDS = itertools.count()  # one for each round
+SEEDS = itertools.count()  # each round has new ones
 EQUATIONS = ("--set", "engine=equations")
 ONLY_LEARNING = ("--set", "validation=false")
 
@@ -128,12 +134,34 @@ def arena_mujoco():
     return {"simulated s/s : MuJoCo": (result["simulated_seconds"] / result["seconds"], peer)}
 
 
+def dqn_seconds(seed):
+    """Seconds of default learning until the greedy policy earns 475, tests left out."""
+    plan = make_plan("cartpole", "dqn", {"engine": "equations"}, seed)
+    progress = Progress(plan.new_agent())
+
+    def test(*_):
+        nonlocal due
+        if progress.steps >= due and not training.stopped:
+            began, due = time.perf_counter(), due + 2048
+            agent = replace(progress.agent, tables=dict(progress.agent.tables))
+            results = evaluate(client, plan.controller, agent, plan.scene, 50, seed + 1000)
+            training.stopped = results.summary()["mean_return"] >= 475
+            client.paused_seconds += time.perf_counter() - began
+
+    with Access() as access:
+        client, due = access.client, 2048
+        training = Training(client, plan, progress)
+        training.listeners.append(test)
+        training.run()
+    assert training.stopped
+    return progress.seconds
+
+
 def dqn():
-    """PPO stops at the first test that earns 475. We are charged for the whole default run."""
-    seed = next(SEEDS)
-    ours = run("train", "cartpole", "-c", "dqn", "--seed", seed, *EQUATIONS, "--no-report")
-    assert ours["test"]["mean_return"] >= 475
-    return {"PPO's seconds of learning : ours": (peers.ppo_seconds(seed, 475), ours["seconds"])}
+    """Each is tested on 50 episodes after every 2,048 steps, and stops at its first 475."""
+    seeds = [next(SEEDS) for _ in range(3)]
+    theirs = sum(peers.ppo_seconds(seed, 475) for seed in seeds)
+    return {"PPO's seconds of learning : ours": (theirs / 3, sum(map(dqn_seconds, seeds)) / 3)}
 
 
 def turtlebot():

@@ -277,3 +277,6 @@ def test_a_crowd_learns_to_give_way(tmp_path):
 
     assert learned["success_rate"] > 0.8 and straight["success_rate"] < 0.4
     robosim("export", run, "--out", tmp_path / "policy.py")  # which checks it against the run
+    robosim("record", run, "--out", tmp_path / "trip.csv")
+    rows = np.genfromtxt(tmp_path / "trip.csv", delimiter=",", names=True)
+    assert np.hypot(np.diff(rows["x"]), np.diff(rows["y"])).max() < 0.11  # all of one robot

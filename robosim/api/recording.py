@@ -165,11 +165,11 @@ def _played(client: Client, run: StoredRun, scene: Scene, seed: int) -> Episode:
     views = [played.steps[0].before, *(step.after for step in played.steps)]
     return kind_named(scene.kind).Episode(
         spec=played.spec,
-        observations=np.concatenate([view.observation for view in views]),
+        observations=np.array([view.observation[0] for view in views]),
         looks=played.looks,
-        states=np.concatenate([step.before.state for step in played.steps]),
-        actions=np.concatenate([step.action for step in played.steps]),
-        rewards=np.concatenate([step.reward for step in played.steps]),
+        states=np.array([step.before.state[0] for step in played.steps]),
+        actions=np.array([step.action[0] for step in played.steps]),
+        rewards=np.array([step.reward[0] for step in played.steps]),
         outcome=played.outcome,
     )
 

@@ -63,7 +63,7 @@ def show(
         name = keys.pop("abstraction") if isinstance(keys.get("abstraction"), str) else None
         loaded, written = load_as_written(source, keys)
         fits = [fit for fit in fits_of(written) if fit.changes]
-    with closing(build_world(loaded.simulated())) as world:
+    with closing(build_world(loaded.simulated(), loaded.copies_together)) as world:
         spec, facts = world.spec, engine_of(loaded) | world.facts()
         if name is None:
             name = AUTO if spec.lacks_bins else ""

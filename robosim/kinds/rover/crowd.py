@@ -50,6 +50,7 @@ class CrowdWorld(RoverWorld):
         area = layouts.open_cells(layout).sum() * cell**2
         most = 1 + int(area / (math.pi * (2 * scene.radius + cell) ** 2))
         if scene.robots > most:
+            self.close()
             raise BadInput(
                 f"robots: this floor has room for {most} of radius {scene.radius:g} m, and not "
                 f"{scene.robots}; lower robots or scatter, or widen bounds"

@@ -8,7 +8,13 @@ import robosim
 
 CORRIDOR = {"rows": 1, "columns": 20, "obstacles": 0, "step_limit": 60, "epsilon": 0.1}
 ARENA = {"engine": "equations", "steps": 12_000, "copies": 128}
-POLE = {"engine": "equations", "steps": 20_000, "validation": False, "track_limit": 0.3}
+POLE = {
+    "controller": "q-lambda",
+    "engine": "equations",
+    "steps": 20_000,
+    "validation": False,
+    "track_limit": 0.3,
+}
 
 
 @pytest.fixture

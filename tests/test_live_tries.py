@@ -57,7 +57,7 @@ def test_a_try_is_named_by_all_that_differs_and_nothing_else():
     # Many of the arena's keys follow the speed by formulas.
     _, slow = names(("arena",), ("arena", None, {"robot.speed": 0.25}))
     assert [it for it in slow if not it.startswith("γ")] == ["top speed 0.25 m/s"]
-    assert names(("swingup",), ("swingup", None, {"time_limit": 30.0}))[1] == [
+    assert names(("swingup", "q-lambda"), ("swingup", "q-lambda", {"time_limit": 30.0}))[1] == [
         "time limit (test) 30 s"
     ]
 
@@ -113,14 +113,15 @@ def test_the_main_chart_and_the_latest_figures_show_what_has_been_learned():
 
 def test_a_field_sets_the_key_that_is_in_force_where_its_label_says():
     def plan_with(scene, label, value):
-        (key,) = [it.key for it, _ in fields_of(facts(scene)) if it.label == label]
-        return run_of(scene, None, {key: value}).plan
+        controller = "q-lambda" if scene == "swingup" else None
+        (key,) = [it.key for it, _ in fields_of(facts(scene, controller)) if it.label == label]
+        return run_of(scene, controller, {key: value}).plan
 
     def time_limits(plan):
         validation = plan.budget.validation.scene["time_limit"]
         return for_training(plan.scene).time_limit, plan.scene.time_limit, validation
 
-    shown = {it.label: value for it, value in fields_of(facts("swingup"))}
+    shown = {it.label: value for it, value in fields_of(facts("swingup", "q-lambda"))}
     assert (shown["Time limit, s"], shown["Time limit, s (test)"]) == (10, 20)
     assert time_limits(plan_with("swingup", "Time limit, s", 4.0)) == (4, 20, 20)
     assert time_limits(plan_with("swingup", "Time limit, s (test)", 4.0)) == (10, 4, 20)

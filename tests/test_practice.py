@@ -37,7 +37,8 @@ def train(address, tmp_path, monkeypatch):
         ("grid", {}, [False]),
         ("grid", {"slip": 0.1, "train": {"slip": 0.1}}, [False]),
         ("grid", {"epsilon": 0.9}, [True]),
-        ("swingup", {}, [True]),
+        ("swingup", {"controller": "q-lambda"}, [True]),
+        ("swingup", {}, [False]),
         ("maze", {}, [True]),
         ("tic-tac-toe", {}, [True]),
         ("gym:FrozenLake-v1", {}, [True]),
@@ -50,7 +51,7 @@ def test_which_phases_are_practice(scene, keys, practice):
 
 
 def test_a_hanging_pole_is_a_success_nowhere(train, client):
-    run = train("swingup", **HANGING)
+    run = train("swingup", controller="q-lambda", **HANGING)
     summary, stored = run.summary, run.stored
     sheet = np.genfromtxt(run.folder / "episodes.csv", delimiter=",", names=True)
     curve = Curve(run.curves(), run.steps, judged=True)

@@ -36,5 +36,5 @@ def largest_push(run):
 
 
 def swingup(client):
-    show("q-lambda", runs := trained("swingup", count=2))
+    show("q-lambda", runs := trained("swingup", "q-lambda", count=2))
     show_baselines(runs, "random")

@@ -35,8 +35,8 @@ STANDING = 2.0  # for which the pole must stand, for a trial to succeed
 FORESIGHT = 0.2  # over which the model's forecasts run
 FITTED, FITTED_OF_EACH = 30.0, 10.0  # the most that is fitted, in all and of any one trial
 
-# Until a trial succeeds, noise is added to its commands, as a share of the drive that matches
-# gravity. A pole that only balances needs more, or it would hardly move and so teach nothing.
+# Noise on a trial's commands, as a share of the drive that matches gravity. A swing-up has it until
+# it succeeds. A pole that only balances always has it, or it would hardly move, and teach nothing.
 SWINGING_DITHER, BALANCING_DITHER = 0.1, 0.35
 STALLED = 3  # failed trials, after which the grid is refined
 
@@ -169,9 +169,9 @@ class ModelBased(TrialLearner):
             ending = memory.log[-1].ending
             if not self.finished and (ending != Ending.EXPLORED or self._explored()):
                 model = self._fit()
-                # A table that keeps succeeding stays. But a first success is worth another plan,
-                # since it brings the first data from the top.
-                if ending == Ending.FAILED or not self._successes(back=1):
+                # A swing-up that keeps succeeding stays as it is. But its first success is worth
+                # another plan, since that brings the first data from the top.
+                if ending == Ending.FAILED or not (self.task.swings and self._successes(back=1)):
                     memory.keep(self._best_plan(model))
             memory.amend(studied=True)
         self._prepare()
@@ -183,7 +183,7 @@ class ModelBased(TrialLearner):
             return
         regression = Regression([self._fitted(number)], dt, BROAD_SMOOTHING)
         memory.amend(error=(np.sqrt(regression.errors(plan.model)) / regression.sizes).max())
-        memory.tables["forecast"] = forecast(plan.model, memory.trial(number), dt)[None]
+        memory.forecast(number)[:] = forecast(plan.model, memory.trial(number), dt)
         ending, proven = memory.log[-1].ending, memory.plan(PROVEN)
         if ending == Ending.SUCCEEDED:
             memory.keep(plan, PROVEN)
@@ -205,8 +205,7 @@ class ModelBased(TrialLearner):
 
     def _best_plan(self, model: Model) -> Plan:
         """Plan a new table. Keep instead the one that last succeeded, if that rehearses better."""
-        failures = sum(entry.ending == Ending.FAILED for entry in self._current_log())
-        new = Plan(*planner.plan(model, self.task, fine=failures >= STALLED), model)
+        new = Plan(*planner.plan(model, self.task, fine=self._failures() >= STALLED), model)
         if not (proven := self.memory.plan(PROVEN)):
             return new
         plans = new, proven._replace(model=model)
@@ -221,13 +220,15 @@ class ModelBased(TrialLearner):
         self.noise, self.drawn, self.next_draw = 0.0 if plan else 1.0, 0.0, 0.0
         patience = self.task.longest_swing
         if plan and log:
-            expected = self._rehearse(plan).seconds
-            if self.memory.plan(PROVEN):
-                patience = min(patience, 2 * expected + 2)
+            gravity = min(1.0, planner.Scales.of(plan.model, self.task).gravity)
+            if not self.task.swings:
+                self.noise = gravity * BALANCING_DITHER / 2 ** self._failures()
+            elif self.memory.plan(PROVEN):
+                patience = min(patience, 2 * self._rehearse(plan).seconds + 2)
             else:
-                dither = SWINGING_DITHER if self.task.swings else BALANCING_DITHER
-                self.noise = dither * min(1.0, planner.Scales.of(plan.model, self.task).gravity)
-                patience = min(patience, 1.3 * expected + 0.5, 1 + sum(e.seconds for e in log))
+                self.noise = gravity * SWINGING_DITHER
+                so_far = sum(entry.seconds for entry in log)
+                patience = min(patience, 1.3 * self._rehearse(plan).seconds + 0.5, 1 + so_far)
         self.patience = max(SHORTEST_TRIAL, patience)  # seconds, to get the pole near the top
         self.deadline = self.patience + 2 * STANDING  # and to make it stand
 
@@ -240,6 +241,9 @@ class ModelBased(TrialLearner):
         """Return the trials since the body last changed."""
         log = self.memory.log
         return log[max((n for n, entry in enumerate(log) if entry.changed), default=0) :]
+
+    def _failures(self) -> int:
+        return sum(entry.ending == Ending.FAILED for entry in self._current_log())
 
     def _successes(self, back: int = 0) -> int:
         """Count the successes since the last failure, as it was some trials back."""
@@ -296,7 +300,7 @@ def briefing(spec: Spec) -> tuple[Task, list[str]]:
 
 
 def forecast(model: Model, trial: Trial, dt: float) -> Floats:
-    """Return a row for each tick of a trial: the state that a model foresees, a moment before."""
+    """Return each state of a trial, as a model foresees it from a moment before."""
     steps, drives = max(1, round(FORESIGHT / dt)), trial.drives(model, dt)
     zero = np.array([[0], [0], [model.zero], [0]])
     states = trial.states - zero
@@ -304,4 +308,4 @@ def forecast(model: Model, trial: Trial, dt: float) -> Floats:
         states[:, 1:] = planner.advanced(model, states[:, :-1], drives, dt)
     states += zero
     states[2] = within_a_turn(states[2])
-    return states.T
+    return states

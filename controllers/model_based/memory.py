@@ -1,8 +1,8 @@
 """All that the learner remembers, as a run's tables: every transition, each trial, and its plans.
 
-experience   a row for each tick: the trial's number, x, v, θ, ω, and the command that followed
+experience   a row for each tick: the trial's number, x, v, θ, ω, the command that followed,
+             and the x, v, θ and ω that the model of the time had foreseen
 trials       a row for each trial that is over, with the columns of `Entry`
-forecast     for each tick of the latest trial, the state that the model had predicted for it
 drives, …    the table in use, with its grid and its model
 proven …     the same for the latest table that succeeded, until it fails
 """
@@ -53,7 +53,7 @@ class Memory:
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
-        self._room = np.zeros((1, 0, 6))  # of which the table of experience is the start
+        self._room = np.zeros((1, 0, 10))  # of which the table of experience is the start
 
     @property
     def experience(self) -> Floats:
@@ -77,16 +77,23 @@ class Memory:
         """Add the state that a command led to, or with no command the first of a trial."""
         rows = self.experience
         if self._room.shape[1] <= len(rows):
-            self._room = np.concatenate([rows, np.zeros((len(rows) + 1000, 6))])[None]
+            self._room = np.concatenate([rows, np.zeros((len(rows) + 1000, 10))])[None]
         if command is not None:
             self._room[0, len(rows) - 1, 5] = command
-        self._room[0, len(rows)] = trial, *state, 0.0
+        self._room[0, len(rows)] = trial, *state, 0.0, *state
         self.tables["experience"] = self._room[:, : len(rows) + 1]
 
     def trial(self, number: int) -> Trial:
-        rows = self.experience
-        rows = rows[slice(*rows[:, 0].searchsorted([number, number + 1]))]
+        rows = self._rows_of(number)
         return Trial(rows[:, 1:5].T, rows[:-1, 5])
+
+    def forecast(self, number: int) -> Floats:
+        """Return what was foreseen for a trial, like its `states`. It may be written to."""
+        return self._rows_of(number)[:, 6:].T
+
+    def _rows_of(self, number: int) -> Floats:
+        rows = self.experience
+        return rows[slice(*rows[:, 0].searchsorted([number, number + 1]))]
 
     def plan(self, prefix: str = "") -> Plan | None:
         if f"{prefix}drives" not in self.tables:

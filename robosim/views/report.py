@@ -25,6 +25,7 @@ from robosim.views.plans import can_draw, draw_episodes, draw_plan
 from robosim.views.replay import Replay
 from robosim.views.style import StyledFigure, add_legend, styled
 from robosim.views.tables import LONGEST_NAME, Side, TableMap, TableView, best_values, glyph
+from robosim.views.trials import Trials
 from robosim.world.looks import Timeline, engine_of, looks_of
 from robosim.world.telemetry import Notes
 
@@ -50,6 +51,9 @@ def report_figure(
 
     sections: list[tuple[float, Callable[[SubFigure], None]]]  # each with its height, in inches
     sections = [(3.3, partial(_draw_learning, run, Curves.of(run, scores), late))]
+    if Trials.are_in(run.progress.policy):  # a few trials make no curve
+        trials = Trials(run.progress.policy, late.spec)
+        sections = [(4.4, trials.draw_motion), (3.6, trials.draw_learned)]
     for table in late.tables[:MOST_TABLES]:
         rows, columns = TableMap.of(table.abstraction)
         slanting_labels = len(columns.axes) > 2 and rows.count > 12
@@ -77,6 +81,8 @@ def _headline(run: StoredRun, engine: str, remark: str) -> str:
     if SCALES in progress.policy:
         who += ", with automatic tiles"
     rate = f"{progress.steps / max(progress.seconds, 1e-9):,.0f} steps a second"
+    if Trials.are_in(progress.policy):
+        rate = f"{progress.simulated_seconds:.1f} s of experience"
     how = f"{rate}; {engine}" if engine else rate
     remark = ". ".join(filter(None, [remark.rstrip("."), progress.kept_in_words()]))
     remark = textwrap.fill(one_line(remark, 2 * TITLE_LETTERS), TITLE_LETTERS)

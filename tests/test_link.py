@@ -79,7 +79,7 @@ def test_the_motor_is_cut_when_steps_stop_coming():
         link.reset()
         link.step(1)
 
-        wait_for(lambda: rig.lines[-2:] == ["step 1.0000", "stop"] or not rig.drive)
+        wait_for(lambda: rig.drive == 0)
 
 
 def test_a_missing_port_is_named(tmp_path):

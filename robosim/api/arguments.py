@@ -78,7 +78,12 @@ def typed(scene: Any) -> Any:
     return scene
 
 
-def reach(connect: str | None = None, keys: Place | None = None, scene: Any = None) -> Access:
+def reach(
+    connect: str | None = None, keys: Place | None = None, scene: Any = None, device: Any = None
+) -> Access:
     """Reach a service that can open a scene: the one at an address, or else a private one."""
     typed(scene)
-    return Access(connect, path_of(keys) if keys else None)
+    port = os.fspath(device) if isinstance(device, os.PathLike) else device
+    if port is not None and not (isinstance(port, str) and port.strip()):
+        raise BadInput(f"device: give a port, such as /dev/ttyUSB0 or COM3, not {device!r:.80}")
+    return Access(connect, path_of(keys) if keys else None, port)

@@ -15,18 +15,19 @@ import numpy as np
 from robosim import palette, plugins
 from robosim.api import testing, training
 from robosim.api.console import resume_command, say
+from robosim.api.moving import moving
 from robosim.api.results import Result
 from robosim.api.run import functions_of
 from robosim.arrays import Data
-from robosim.client.connection import Client
-from robosim.client.private import Access
+from robosim.client.connection import Client, RemoteWorld
+from robosim.client.private import Access, Device
 from robosim.client.processes import Link
 from robosim.errors import Failure
 from robosim.learning.controller import NO_FUNCTIONS, Step
 from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.folder import StoredRun
-from robosim.runs.starting import learns, new_run, resumed
+from robosim.runs.starting import for_body, learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.training.bundle import in_users_code
 from robosim.training.catalogue import choice_of
@@ -37,6 +38,7 @@ from robosim.training.progress import Progress
 from robosim.views.live.broadcast import Broadcast, tunable
 from robosim.views.live.messages import (
     News,
+    Notice,
     Proceed,
     Reached,
     Replaced,
@@ -58,9 +60,11 @@ PATIENCE = 90.0  # seconds to wait for the service, which may be building a larg
 NEWS_SECONDS = 0.25
 
 
-def main(link: Link, address: str, keys: Path | None, trial: Trial) -> None:
+def main(
+    link: Link, address: str, keys: Path | None, trial: Trial, device: Device | None = None
+) -> None:
     try:
-        with Access(address, keys) as access:
+        with Access(address, keys, device) as access:
             client = access.client
             client.timeout = PATIENCE
             if trial.learning:
@@ -87,12 +91,14 @@ class Reporter:
         self._batch: EnvBatch | None = None
         self._sent, self._due = 0, 0.0
         self._practice = practice_phases(run.plan)[-1]
+        self._shown: RemoteWorld | None = None
+        client.on_notice.append(lambda words: link.send(Notice(words)))
 
     def __call__(self, batch: EnvBatch, step: Step) -> None:
         if batch is not self._batch and batch.first == 0:
             self._batch = batch
             if batch.controller.learning:
-                self.hand_over(batch)
+                self.hand_over(batch.world)
             else:
                 self._link.send(Validating())
         if time.monotonic() > self._due:
@@ -104,12 +110,18 @@ class Reporter:
         self._link.send(started(self.trial, self.run, self._scene, learning))
         return self._link.receive() == Proceed()
 
-    def hand_over(self, batch: EnvBatch) -> None:
+    def hand_over(self, world: RemoteWorld) -> None:
         """Wait until the viewer has the world. The wait does not count as time spent learning."""
-        began = time.monotonic()
-        self._link.send(WorldOpened(batch.world.token))
-        self._link.receive()
-        self.client.paused_seconds += time.monotonic() - began
+        if world is not self._shown:
+            began, self._shown = time.monotonic(), world
+            self._link.send(WorldOpened(world.token))
+            self._link.receive()
+            self.client.paused_seconds += time.monotonic() - began
+
+    def show_body(self) -> None:
+        """Hand a real body over as it is asked to start, since it cannot wait after that."""
+        if self._scene.one_body and self.client.worlds:
+            self.hand_over(self.client.worlds[-1])
 
     def send_news(self) -> None:
         run, progress, episodes = self.run, self.run.progress, self.run.progress.history.episodes
@@ -139,6 +151,8 @@ class Reporter:
         """Draw the first test episode. Tries in one scene all get the same one."""
         from robosim.views.plans import can_draw, thumbnail
 
+        if self._scene.one_body:
+            return
         replay = replay_of(self.client, self.run, self.run.progress.policy, self._scene, 0)
         if can_draw(replay):
             ending = replay.spec.outcome_in_words(replay.outcome)
@@ -157,7 +171,7 @@ def _learn(reporter: Reporter, keys: Path | None) -> None:
     if not reporter.begin():
         return
     say(f"Try {trial.number} is in {run.folder}")
-    client.while_waiting.append(reporter.send_news)
+    client.while_waiting += [reporter.send_news, reporter.show_body]
     if not training.learn(client, run, reporter):
         reporter.reached(Stage.STOPPED, training.result_of(run))
         reporter.leave()
@@ -173,9 +187,10 @@ def _learn(reporter: Reporter, keys: Path | None) -> None:
         result["report"] = str(report)
         result.words += f"\nThe report is {report}"
         reporter.reached(Stage.DRAWN, result)
-        training.film(client, run, run.plan.scene, 0, film)
-        result["film"] = str(film)
-        result.words += f", and the film {film}"
+        if not run.plan.scene.one_body:
+            training.film(client, run, run.plan.scene, 0, film)
+            result["film"] = str(film)
+            result.words += f", and the film {film}"
     reporter.reached(Stage.DONE, result)
 
 
@@ -192,8 +207,9 @@ def _play(link: Link, client: Client, trial: Trial) -> None:
     with suppress(KeyboardInterrupt), open_batches(client, setup) as batches:
         if reporter.begin():
             reporter.send_news()
-            reporter.hand_over(batches[0])
-            play(batches, lambda _: True, broadcast)
+            reporter.hand_over(batches[0].world)
+            with moving(client, scene, "episode after episode, until you stop it"):
+                play(batches, lambda _: True, broadcast)
     reporter.leave()
 
 
@@ -214,6 +230,7 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
         name, kind = old.name, old.controller
         keys = merged(msgspec.to_builtins(old.parameters), keys)
     plan = make_plan(as_source(source), name, keys, seed or 0, kind)
+    plan = for_body(client, plan, {})
     if not reuse:
         return StoredRun.create(plan)
     earlier = StoredRun.open(reuse, choice).progress
@@ -239,6 +256,7 @@ def started(trial: Trial, run: StoredRun, scene: Scene, learning: bool) -> Start
         seed=plan.seed,
         reused=f"from {trial.reuse.name}" if trial.reuse else "empty",
         learns=learning,
+        one_body=scene.one_body,
     )
 
 

@@ -24,18 +24,13 @@ def moving(
         return
 
     def tell(notice: str) -> None:
-        say(notice)
+        if notice:
+            say(notice)
         for callback in client.on_notice:
             callback(notice)
 
-    if client.device:
-        drive = getattr(scene, "max_drive", 1.0)
-        tell(
-            f"Warning: the rig on {client.device.port} will move, {purpose}. Keep clear of it. "
-            f"Ctrl-C cuts the motor, which may use {drive:.0%} of its drive (max_drive)."
-        )
-    else:
-        tell(f"Warning: {scene.name} is a real body and will move, {purpose}. Keep clear of it.")
+    body = f"the rig on {client.device.port}" if client.device else f"the body of {scene.name}"
+    tell(f"Warning: {body} will move, {purpose}. Keep clear of it.\n{scene.safeguards()}".strip())
     if sys.stderr.isatty():
         time.sleep(WARNING_SECONDS)
     with supervised(Supervisor(tell, log.add if log else None)):

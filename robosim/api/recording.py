@@ -20,6 +20,7 @@ from robosim.api.arguments import (
     typed,
     whole,
 )
+from robosim.api.moving import moving
 from robosim.api.results import Result
 from robosim.api.run import Run
 from robosim.api.testing import baseline, is_baseline
@@ -59,6 +60,7 @@ def record(
     overwrite: bool = False,
     connect: str | None = None,
     keys: Place | None = None,
+    device: Place | None = None,
 ) -> Result:
     """Write the same test episode of each run, as `robosim record` does. A dictionary names them.
 
@@ -69,7 +71,7 @@ def record(
     beside = [beside] if isinstance(beside, str) else list(beside)
     named = named_runs(runs)
     _check_out(path, len(named), len(beside))
-    with writing_output(path, overwrite), reach(connect, keys) as access:
+    with writing_output(path, overwrite), reach(connect, keys, device=device) as access:
         client = access.client
         players = _players(client, named, choice_of(controller), beside)
         scenes = {
@@ -161,7 +163,8 @@ def _players(
 
 
 def _played(client: Client, run: StoredRun, scene: Scene, seed: int) -> Episode:
-    played = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
+    with moving(client, scene, f"for one episode of {Path(run.plan.name).name}"):
+        played = replay(client, run.plan.controller, run.agent(), scene, seed, LONGEST)
     views = [played.steps[0].before, *(step.after for step in played.steps)]
     return kind_named(scene.kind).Episode(
         spec=played.spec,

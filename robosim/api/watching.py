@@ -56,6 +56,7 @@ def watch(
     gui: bool = False,
     connect: str | None = None,
     keys: Place | None = None,
+    device: Place | None = None,
     on_result: Callable[[Result], None] | None = None,
 ) -> "Watch":
     """Learn a scene, or play a run, on a live page. Return as soon as the page is open.
@@ -70,7 +71,7 @@ def watch(
     if not isinstance(source := typed(scene), str):
         raise BadInput("scene: give a name, a file or a run's folder")
     with ExitStack() as stack:
-        access = stack.enter_context(reach(connect, keys))
+        access = stack.enter_context(reach(connect, keys, device=device))
         from robosim.views.live.messages import Trial
         from robosim.world.stored import is_run
 
@@ -123,7 +124,7 @@ class Watch:
 
         def start(trial: "Trial") -> Child:
             arguments = "robosim.api.controller_process:main", access.address, keys, trial
-            return Child(*arguments, folder=self._folder, **variables)
+            return Child(*arguments, access.device, folder=self._folder, **variables)
 
         window = None
         if gui:
@@ -144,7 +145,10 @@ class Watch:
         page = stack.enter_context(open_page(port))
         self.url = page.url
         viewer = Viewer(page, access.client, FOLLOW_FIRST if at_a_prompt else FULL, window)
-        to_resume = partial(resume_command, "watch", connect=trial.connect, keys=keys)
+        device = access.device and access.device.port
+        to_resume = partial(
+            resume_command, "watch", connect=trial.connect, keys=keys, device=device
+        )
         owner = Owner(start, say, self._take_result, to_resume, self._folder, self.attended)
         self._session = Session(viewer, owner, child, trial, started)
         self.finished = self._session.finished  # nothing learns, and each try has given its result
@@ -188,7 +192,8 @@ class Watch:
             self._wait_until(lambda: not self.finished)
             self._wait_until(lambda: self.finished)
             if not self._ended.is_set():
-                say("The page goes on playing. Ctrl-C quits.")
+                idle = self._session.latest.one_body and self._session.latest.trial.learning
+                say(f"The page {'stays open' if idle else 'goes on playing'}. Ctrl-C quits.")
         self._wait_until(lambda: self.finished)
 
     def stop(self) -> None:

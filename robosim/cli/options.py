@@ -44,6 +44,10 @@ Connect = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Use this service, not a private one.", callback=filled),
 ]
+Device = Annotated[
+    str | None,
+    Option(metavar="PORT", help="Drive the real rig on this port, as COM3.", callback=filled),
+]
 Keys = Annotated[
     Path | None, Option(metavar="DIR", help="The folder of keys that `robosim keygen` made.")
 ]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -23,6 +23,7 @@ from robosim.arrays import Data, Image
 from robosim.client import codec
 from robosim.client.codec import plain
 from robosim.client.introduction import Attendance
+from robosim.client.private import Device
 from robosim.client.protocol import DEFAULT_ADDRESS, MAX_MESSAGE_BYTES, Refusal
 from robosim.client.sockets import Waiter, open_socket
 from robosim.errors import BadInput, Failure
@@ -33,13 +34,6 @@ REPEAT_INTERVAL = 0.5
 CALLING_SECONDS = 10.0  # after which a worker that has not answered is taken to be out of reach
 CURVE_BYTES = 33  # what encryption adds to a message
 _EVENTS, _READABLE = zmq.EVENTS, int(zmq.POLLIN)
-
-
-class Device(NamedTuple):
-    """The port that a person has named, and the key without which its service does not open it."""
-
-    port: str
-    key: str
 
 
 class Unreachable(Failure):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from robosim.client.processes import Child
 from robosim.errors import BadInput, Failure
@@ -33,6 +33,7 @@ class ServiceOptions:
     patience: int = 120
     grace: int = 60
     operator_key: str = field(default_factory=lambda: secrets.token_hex(16))  # to list the worlds
+    device: str | None = None  # the port of a real rig, which only that key can reach
 
 
 class ServiceProcess(Child):
@@ -40,6 +41,7 @@ class ServiceProcess(Child):
 
     def __init__(self, options: ServiceOptions, **variables: Any) -> None:
         super().__init__("robosim.service.main:serve", options, **variables)
+        self.options = options
         self._reading, self._address = threading.Lock(), ""
 
     @property
@@ -108,17 +110,38 @@ class _Shared:
 shared_service = _Shared()
 
 
+class Device(NamedTuple):
+    """The port that a person has named, and the key without which its service does not open it."""
+
+    port: str
+    key: str
+
+
 class Access:
     """The way to a service: the one at an address, or else this process's private one.
 
     Make this early. A private service then starts up while the caller loads its own parts.
+    A `device` that is given by its port gets a service of its own, which ends with this access.
     """
 
-    def __init__(self, address: str | None = None, keys: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        address: str | None = None,
+        keys: str | Path | None = None,
+        device: str | Device | None = None,
+    ) -> None:
         if keys and not address:
             raise BadInput("--keys is for a service elsewhere; add --connect ADDRESS")
         self._stack, self._keys = ExitStack(), keys
-        self._service = address or self._stack.enter_context(shared_service())
+        self._service: str | PrivateService
+        if isinstance(device, str):
+            if address:
+                raise BadInput("--device is a port of this computer; leave --connect out")
+            self._service = self._stack.enter_context(PrivateService(device=device))
+            device = Device(device, self._service.options.operator_key)
+        else:
+            self._service = address or self._stack.enter_context(shared_service())
+        self.device = device
 
     @property
     def address(self) -> str:
@@ -131,10 +154,11 @@ class Access:
         if isinstance(self._service, str):
             client = self._stack.enter_context(Client(self._service, keys=self._keys))
             client.attendance.reports = True
-            return client
-        # A private service's death is seen at once, so the deadline can allow for heavy worlds.
-        client = self._stack.enter_context(Client(self._service.address, timeout=60))
-        client.while_waiting.append(self._service.check)
+        else:
+            # A private service's death is seen at once, so the deadline can allow for heavy worlds.
+            client = self._stack.enter_context(Client(self._service.address, timeout=60))
+            client.while_waiting.append(self._service.check)
+        client.device = self.device
         return client
 
     def close(self) -> None:

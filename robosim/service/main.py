@@ -26,7 +26,7 @@ def open_service(options: ServiceOptions) -> "Service":
     from robosim.service.port import ServicePort
     from robosim.service.server import Service
 
-    offer = Offer(options.scenes, gym=options.gym)
+    offer = Offer(options.scenes, device=options.device, key=options.operator_key, gym=options.gym)
     limits = Limits(
         options.max_worlds, options.max_memory, options.workers, options.patience, options.grace
     )

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +16,8 @@ from robosim.client import codec, protocol
 from robosim.client.protocol import Header, Refusal, RequestId
 from robosim.client.sockets import Waiter
 from robosim.cores import cores
-from robosim.errors import BadInput, unknown
+from robosim.device.link import BAUD, Link
+from robosim.errors import BadInput, Failure, unknown
 from robosim.service.admission import Limits, Offer, Order
 from robosim.service.leases import Lease, Leases, worker_lost
 from robosim.service.pool import Build, Check, Divert, Job, Pool, Relayed, Task, Worker
@@ -24,7 +26,7 @@ from robosim.service.seats import Seats
 from robosim.service.viewers import Viewers
 
 TIDY_MILLISECONDS = 200
-WORLD_OPS = ("step", "reset", "locate", "close", "model", "map", "scenery", "render")
+WORLD_OPS = ("step", "reset", "rest", "locate", "close", "model", "map", "scenery", "render")
 VIEWER_OPS = ("follow", "edit")
 
 _read_header = codec.reader(Header)
@@ -52,6 +54,8 @@ class Service:
         self.viewers = Viewers(operator_key, self.leases, port)
         self.seats = Seats(port, self.leases, self.viewers.students)
         self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
+        self._body_clients: set[bytes] = set()  # the connections that have opened a real body
+        self._baud = BAUD  # of the device
 
     def run(self, stopped: Callable[[], bool]) -> None:
         next_tidy, waiter = 0.0, Waiter()
@@ -124,7 +128,7 @@ class Service:
 
         lease.busy = True
         lease.located |= op == "locate"
-        if watched and op == "step":
+        if watched and (op == "step" or (op == "reset" and lease.order.one_body)):
             watched.waiting = submit
         else:
             submit()
@@ -189,7 +193,13 @@ class Service:
     def _build(self, call: Call, order: Order, fingerprint: bytes | None) -> None:
         self.limits.require_room(order.megabytes, self.pool.megabytes())
         token, connection = secrets.token_hex(16), call.envelope[0]
-        worker = self.leases.partner(connection, order) or self.pool.worker_for(order.megabytes)
+        if order.port:
+            self._baud = getattr(order.scene, "baud", self._baud)
+        if order.one_body:
+            worker = self.pool.keeper()
+            self._body_clients.add(connection)
+        else:
+            worker = self.leases.partner(connection, order) or self.pool.worker_for(order.megabytes)
         worker.take(token, order.megabytes)
         lease = Lease(token, worker, order, connection, fingerprint)
         self.leases[token] = lease
@@ -226,10 +236,13 @@ class Service:
                 close = codec.encode({"op": "close", "world": lease.token}, packed=True)
                 lease.worker.submit(Job(Relayed(close), None, True, lambda *_: None))
                 self._forget(lease)
-        self.pool.tidy(self.limits.patience)
+        self._body_clients = {each for each in self._body_clients if each in self.port.connections}
+        self.pool.tidy(self.limits.patience, bool(self.offer.device or self._body_clients))
 
     def _bury(self, worker: Worker) -> None:
         """Tell a dead worker's clients. The next world to open starts another."""
+        if self.pool.keeps_body(worker) and self.offer.device:
+            self._cut_motor(worker, self.offer.device)
         self.pool.remove(worker)
         for token in list(worker.worlds):
             if (watched := self.viewers.watched.get(token)) and watched.waiting:
@@ -239,6 +252,13 @@ class Service:
         for job in worker.jobs:
             reply = protocol.error_reply(worker_lost(), job.request_id)
             job.done(False, codec.encode(reply, job.packed))
+
+    def _cut_motor(self, dead: Worker, port: str) -> None:
+        """Open a device only to stop it, since the worker that was driving it has been killed."""
+        if any(self.leases[token].started for token in dead.worlds):
+            dead.process.join(1)  # until then it may hold the port's lock
+            with suppress(Failure):
+                Link(port, self._baud, boot_time=1).close()
 
     def _forget(self, lease: Lease) -> None:
         self.leases.pop(lease.token, None)

@@ -71,6 +71,7 @@ class WatchedWorld:
     """
 
     waits: bool = False  # its client will wait for a held step, however long
+    one_body: bool = False  # so a pause must never end by itself
     student: Student | None = None
     viewer: bytes | None = None  # the connection that directed it last
     until: int | None = None
@@ -86,7 +87,9 @@ class WatchedWorld:
 
     @property
     def paced(self) -> bool:
-        return self.until is not None and time.monotonic() < self.directed + LAPSE
+        return self.until is not None and (
+            self.one_body or time.monotonic() < self.directed + LAPSE
+        )
 
     def publish(self, insight: Insight) -> Data:
         if old := self.insight:
@@ -205,6 +208,7 @@ class Viewers:
     def _watch(self, lease: Lease) -> WatchedWorld:
         watched = self.watched.setdefault(lease.token, WatchedWorld())
         watched.waits |= self.students.introduction(lease.connection).waits
+        watched.one_body = lease.order.one_body
         return watched
 
     def _direct(self, lease: Lease, request: Direct, connection: bytes) -> Data:

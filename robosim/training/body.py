@@ -25,7 +25,7 @@ class Transition(NamedTuple):
 
 
 class Supervisor(NamedTuple):
-    tell: Callable[[str], None]  # the person at the rig
+    tell: Callable[[str], None]  # the person at the rig; "" takes back what was said last
     keep: Callable[[Transition], None] | None = None
 
 
@@ -70,6 +70,7 @@ class RealBody:
             for callback in self._world.client.while_waiting:
                 callback()
             if "waiting" not in reply:
+                supervisor.tell("")
                 return reply
             reply = self._world.reset(seed, **more)
             for notice in reply.get("notices", ()):

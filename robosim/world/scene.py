@@ -58,6 +58,10 @@ class Scene(Record, frozen=True, kw_only=True):
         """Whether it is something real, which has one copy and moves only when a person asks."""
         return False
 
+    def safeguards(self) -> str:
+        """Return words on what keeps a real body within bounds, for whoever stands beside it."""
+        return ""
+
     def on_device(self) -> Self:
         """Return the same task, with a real rig for its engine."""
         raise BadInput(f"--device: {self.name} is no cart-pole or rotary pendulum")

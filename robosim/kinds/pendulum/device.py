@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import closing
 
 import numpy as np
 from msgspec.structs import replace
@@ -32,7 +33,7 @@ class Rig:
         self._scene, self._body = scene, body
         self.link: Link | None = None  # until the first reset
         self.state = np.array(scene.start)
-        self.ticks = 0  # between the last two readings
+        self.ticks = 0  # between the last two readings of an episode
         self._count, self._read_at = 0, 0.0
         self._hold_time = max(HOLD_TIME, 2 * scene.dt)
         turning = TURNING_ACCELERATION, TURNING_SLACK
@@ -41,8 +42,9 @@ class Rig:
 
     @property
     def stale(self) -> bool:
-        """Whether the latest reading is so old that the link has cut the motor."""
-        return time.monotonic() - self._read_at > self._hold_time
+        """Whether the latest reading is too old to act on. The link has then cut the motor."""
+        cut = self.ticks > 0 and not (self.link and self.link.driving)
+        return cut or time.monotonic() - self._read_at > self._hold_time
 
     def reset(self) -> None:
         body, scene = self._body, self._scene
@@ -64,7 +66,7 @@ class Rig:
 
         self._count, (position, angle) = link.reset(on_wait)
         self.state = np.array([position, 0.0, wrapped(np.array(angle)), 0.0])
-        self._read_at = time.monotonic()
+        self.ticks, self._read_at = 0, time.monotonic()
 
     def step(self, share: float) -> None:
         assert self.link
@@ -111,6 +113,9 @@ class DevicePendulum(PendulumWorld):
 
     def __init__(self, scene: RigScene, test: RigScene, body: Body) -> None:
         scene = replace(scene, max_drive=min(scene.max_drive, test.max_drive))
+        with closing(PendulumWorld(scene.simulated(), test, 1)) as rehearsal:
+            rehearsal.reset(0)
+            rehearsal.step(np.zeros(1, np.int64))  # loads the compiled code, while nothing moves
         self._rig, self._body = Rig(scene, body), body
         super().__init__(scene, test, 1)
         self._state = self._rig.state[None]

@@ -146,6 +146,13 @@ class PendulumScene(Scene, frozen=True, kw_only=True):
     def one_body(self) -> bool:
         return self.engine == "device"
 
+    def safeguards(self) -> str:
+        key = "arm_limit" if self.base is ARM else "track_limit"
+        return (
+            f"The motor may use {self.max_drive:.0%} of its drive (max_drive). It is cut by "
+            f"Ctrl-C, and at {getattr(self, key):g} {self.base.unit} from the middle ({key})."
+        )
+
     def on_device(self) -> Self:
         train = {key: value for key, value in self.train.items() if key != "engine"}
         return replace(self, engine="device", train=train)

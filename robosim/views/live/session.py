@@ -232,7 +232,7 @@ class Session:
                 viewer.leave()
                 card.doing = "Choosing its best table"
             case Notice(words) if on_show:
-                card.notify(words)
+                card.remark = words
             case Reached(Stage.LEARNED) if on_show and job.one_body:  # only its test is played
                 viewer.learning, card.doing = False, "Testing"
             case Reached(Stage.LEARNED, result) if on_show:  # it goes on to its test and report

@@ -1,12 +1,14 @@
-"""What a world tells a controller about itself when it opens."""
+"""What a world tells a controller about itself when it opens, and the moves that a game offers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from robosim.abstraction import Abstraction, Declaration, Field
 from robosim.abstraction.automatic import AUTO, Automatic
 from robosim.abstraction.states import countable
+from robosim.arrays import Array, Ints
 from robosim.errors import BadInput, unknown
 
 
@@ -15,6 +17,27 @@ class Symmetry(msgspec.Struct, frozen=True):
 
     states: Any  # an array of whole numbers
     actions: tuple[int, ...]
+
+
+class Afterstates(NamedTuple):
+    """A game's legal moves, as the positions that they lead to: a row for each, copy by copy."""
+
+    counts: Array  # how many rows each copy has; at least one
+    actions: Array  # that make the moves
+    positions: Array  # as the mover sees them: the observation's first columns, in bytes
+    rewards: Array  # the points won, where a move wins the game, and otherwise 0
+
+    @property
+    def starts(self) -> Ints:
+        """Each copy's first row."""
+        return self.counts.cumsum() - self.counts
+
+    def best(self, values: Array) -> Ints:
+        """Return the row with the highest value for each copy, or the first of several."""
+        starts = self.starts
+        highest = np.maximum.reduceat(values, starts).repeat(self.counts)
+        rows = np.flatnonzero(~(values < highest))
+        return rows[rows.searchsorted(starts)]
 
 
 class Spec(msgspec.Struct, frozen=True):

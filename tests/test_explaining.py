@@ -223,7 +223,7 @@ EVERY_LEARNER = [
     *(("cliff", it, {}, -1) for it in ("prioritized-sweeping", "actor-critic", "random")),
     ("cliff", "sarsa", {"expected": True}, -1),
     ("cliff", "monte-carlo", {"step_limit": 9}, -1),
-    ("tic-tac-toe", None, {}, -1),
+    *(("tic-tac-toe", it, {}, -1) for it in (None, "td-gammon")),
     ("bandit", None, {"ucb": 2.0, "step_limit": 15}, -1),
     ("random-walk", None, {}, -1),
     ("random-walk", None, {"method": "monte-carlo", "states": 3}, -1),

@@ -1,68 +1,120 @@
-"""A game between a run and a person, or between a run and every possible opponent.
+"""`robosim play`: a run against a person, against a program, or against every possible opponent."""
 
-A kind's `game` has SIDES in their order of play, the keys for SELF_PLAY, what a MOVE is called,
-LEGAL moves by state, `drawn(state)` and `every_game(q, first)`.
-"""
-
-import itertools
 import sys
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
-from robosim.api.console import say
+from robosim.api.console import columns, progress_bar, say
 from robosim.api.results import Result
-from robosim.arrays import Flags
+from robosim.api.watching import PORT, open_in_browser
+from robosim.arrays import Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput, unknown
-from robosim.learning.controller import Context
 from robosim.runs.folder import StoredRun
-from robosim.training.functions import Observer, open_world
-from robosim.world.kind import kind_named, kinds
-from robosim.world.schemas import changed
+from robosim.runs.game import Game, RunPlayer, open_game, points_in_match, rules_of
+
+MATCH_COPIES = 256
 
 
-def rules_of(run: StoredRun) -> Any:
-    if (rules := kind_named(run.plan.scene.kind).game) is None:
-        games = " or ".join(name for name, kind in kinds().items() if kind.game)
-        raise BadInput(
-            f"{run.folder} learned {run.plan.scene.name}, which is no game; first run: "
-            f"robosim train {games}"
-        )
-    return rules
+def match(
+    client: Client, run: StoredRun, side: str | None, seed: int, page: bool = False
+) -> Result:
+    """Play against a person: one game in the terminal, or on a page as many as they like."""
+    sides = rules_of(run).SIDES
+    if (side := (side or sides[0]).capitalize()) not in sides:
+        raise unknown("--side", side, sides)
+    with open_game(client, run, side=side.lower()) as world:
+        game = Game(run, world, side, seed)
+        (_on_page if page else _in_terminal)(game)
+    result, words = game.result
+    return Result({"result": result}, words)
 
 
-def match(client: Client, run: StoredRun, side: str | None, seed: int) -> Result:
-    """Play one game against a person. The world is in self-play, so the two take turns in it."""
-    rules, agent = rules_of(run), run.agent()
-    if (side := (side or rules.SIDES[0]).upper()) not in rules.SIDES:
-        raise unknown("--side", side, rules.SIDES)
-    with open_world(client, changed(run.plan.scene, rules.SELF_PLAY), agent.functions) as world:
-        context = Context(agent, world, np.zeros(1, np.int64), np.random.default_rng(seed), False)
-        player, reply = run.plan.controller(context), world.reset(seed)
-        observed = Observer(world.spec, agent.functions)
-        for mover in itertools.cycle(rules.SIDES):
-            if mover == side:
-                say(rules.drawn(int(reply["state"][0])))
-                if (move := _ask(side, rules.MOVE, reply["allowed"][0])) is None:
-                    return Result({"result": "unfinished"}, "Game abandoned.")
-            else:
-                view = observed(reply["observation"], reply["state"], reply["allowed"])
-                move = int(player.act(view)[0])
-                say(f"{mover} takes {move + 1}.")
-            if (reply := world.step([move]))["terminated"][0]:
-                break
-    say(rules.drawn(int(reply["final_state"][0])))
-    if not reply["reward"][0]:
-        return Result({"result": "draw"}, "A draw.")
-    if mover == side:
-        return Result({"result": "win"}, "You win.")
-    return Result({"result": "loss"}, "You lose.")
+def _in_terminal(game: Game) -> None:
+    while game.points is None:
+        action = None
+        if game.mover == game.side:
+            say(game.rules.drawn(game.look))
+            if len(game.moves) > 1 and (action := _ask(game)) is None:
+                return
+        say(game.move(action))
+    say(game.rules.drawn(game.look))
+
+
+def _ask(game: Game) -> int | None:
+    while True:
+        dealt = game.rules.rolled(game.look)
+        say(f"Your move, as {game.side}{dealt} (? lists the moves, q quits): ", end="")
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() == "q":
+            return None
+        if line.strip() == "?":
+            valued = [(game.moves[move], f"{value:+.3f}") for move, value in game.values.items()]
+            say(columns(valued) or ", ".join(game.moves.values()))
+            continue
+        try:
+            return game.rules.understood(game.observation, line.strip())
+        except BadInput as error:
+            say(str(error))
+
+
+def _on_page(game: Game) -> None:
+    from robosim.views.live.game_page import GamePage
+    from robosim.views.live.page import open_page
+
+    with suppress(KeyboardInterrupt), open_page(PORT) as page:
+        say(f"The game is at {page.url}\nCtrl-C quits, and so does closing the page.")
+        open_in_browser(page.url)
+        board = GamePage(page, game)
+        while not page.gone:
+            board.tick()
+
+
+def against(client: Client, run: StoredRun, name: str, games: int, seed: int) -> Result:
+    """Play a match against a program, with the first move going to each in turn."""
+    opponents = rules_of(run).opponents(np.random.default_rng([seed, 1]))
+    if name not in opponents:
+        if not opponents:
+            raise BadInput(f"--against: {run.plan.scene.name} has no such program; try --check")
+        raise unknown("--against", name, opponents)
+    with (
+        opponents[name] as opponent,
+        open_game(client, run, min(games, MATCH_COPIES)) as world,
+        progress_bar(f"Against {name}") as update,
+    ):
+
+        def show(share: float) -> None:
+            if update:
+                update(share, f"{share * games:,.0f} games")
+
+        player = RunPlayer(run, world, seed)
+        asked = {"seed": seed, "afterstates": player.controller.reads_afterstates}
+        return match_result(name, points_in_match(world, player, opponent, games, show, **asked))
+
+
+def match_result(name: str, points: Floats) -> Result:
+    stakes, counts = np.unique(points, return_counts=True)
+    result = {
+        "against": name,
+        "games": len(points),
+        "win_rate": float(np.mean(points > 0)),
+        "points_per_game": float(points.mean()),
+        "standard_error": float(points.std() / len(points) ** 0.5),
+        "games_by_points": {f"{s:z.0f}": int(n) for s, n in zip(stakes, counts, strict=True)},
+    }
+    words = (
+        "Against {against} it won {win_rate:.1%} of {games:,} games, and scored "
+        "{points_per_game:+.3f} points a game, with a standard error of {standard_error:.3f}."
+    )
+    return Result(result, words.format(**result))
 
 
 def every_game(run: StoredRun) -> Result:
     """Count the wins, draws and losses of a run's table against every line of play."""
     rules, q = rules_of(run), run.progress.policy.get("q")
+    if not hasattr(rules, "every_game"):
+        raise BadInput(f"--check: {run.plan.scene.name} has too many games to try; use --against")
     if q is None or q.shape[1:] != rules.LEGAL.shape:
         raise BadInput(f"--check: {run.folder} has no table with a row for each position")
     result, lines = {}, []
@@ -74,15 +126,3 @@ def every_game(run: StoredRun) -> Result:
         )
     losses = sum(games["losses"] for games in result.values())
     return Result(result | {"losses": losses}, "\n".join(lines))
-
-
-def _ask(side: str, move: str, allowed: Flags) -> int | None:
-    free = [str(number + 1) for number in np.flatnonzero(allowed)]
-    while True:
-        say(f"Your move, as {side} (q quits): ", end="")
-        line = sys.stdin.readline()
-        if not line or line.strip().lower() == "q":
-            return None
-        if line.strip() in free:
-            return int(line) - 1
-        say(f"Choose a free {move}: {', '.join(free)}.")

@@ -1,5 +1,6 @@
 """A run as Python sees it, and the calls that give one or take one."""
 
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -184,11 +185,19 @@ class Run:
             self.verdict = training.complete(client, self.stored, report, self, self.resume_command)
         return self
 
-    def play(self, side: str | None = None, seed: int = 0) -> Result:
-        """Play a game against the run, typing your moves."""
+    def play(self, side: str | None = None, seed: int | None = None, page: bool = False) -> Result:
+        """Play a game against the run, by typing or on a `page`. With no seed, the dice are new."""
         games.rules_of(self.stored)
+        seed = secrets.randbits(32) if seed is None else whole("seed", seed)
         with self._client() as client:
-            return games.match(client, self.stored, side, whole("seed", seed))
+            return games.match(client, self.stored, side, seed, page)
+
+    def play_against(self, opponent: str, count: int = 1000, seed: int = 0) -> Result:
+        """Have the run play so many games against a program, such as "gnubg"."""
+        games.rules_of(self.stored)
+        count, seed = whole("games", count, 1, 10**7), whole("seed", seed)
+        with self._client() as client:
+            return games.against(client, self.stored, opponent, count, seed)
 
     def play_every_game(self) -> Result:
         """Try every line of play against the run, on both sides."""

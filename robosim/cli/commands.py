@@ -418,6 +418,12 @@ def play(
         str | None,
         Option(help="Yours, such as x or o [default: the first].", callback=options.filled),
     ] = None,
+    page: Annotated[bool, Option("--page", help="Play in the browser.")] = False,
+    against: Annotated[
+        str | None,
+        Option(help="A program to play in your place, such as gnubg.", callback=options.filled),
+    ] = None,
+    games: Annotated[int | None, Option(help="With --against, how many [default: 1000].")] = None,
     check: Annotated[
         bool, Option("--check", help="Do not play: try every line of play against the run.")
     ] = False,
@@ -425,12 +431,20 @@ def play(
     controller: options.OwnController = None,
     as_json: options.Json = False,
 ) -> None:
-    """Play a game against a run, in the terminal."""
+    """Play a game against a run, or have a program play it."""
+    person = {"side": side, "page": page or None}
     if check:
-        refuse("--check tries every game on both sides", side=side, seed=seed)
+        refuse("--check tries every game on both sides", **person, seed=seed, against=against)
+    if against:
+        refuse("--against has a program play on both sides", **person)
+    else:
+        refuse("only --against plays several games", games=games)
     with only_json(as_json):
         run = robosim.load(folder, controller=controller)
-        result = run.play_every_game() if check else run.play(side, seed or 0)
+        if against:
+            result = run.play_against(against, 1000 if games is None else games, seed or 0)
+        else:
+            result = run.play_every_game() if check else run.play(side, seed, page)
     tell(result, as_json)
 
 

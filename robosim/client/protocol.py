@@ -116,6 +116,7 @@ class Reset(WorldRequest, frozen=True):
     episodes: list[Seed] | None = None
     look: bool = False
     figures: bool = False
+    afterstates: bool = False
 
 
 class Step(WorldRequest, frozen=True):

@@ -13,7 +13,7 @@ from robosim.checking import Share
 from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, Label, Lines, Solid, Viewpoint, arc, segments
 from robosim.plugins import lazy
-from robosim.spec import Spec
+from robosim.spec import Afterstates, Spec
 from robosim.world.deployment import Deployment, Vacancies
 from robosim.world.kind import Kind
 from robosim.world.looks import Looks, Snapshot
@@ -23,7 +23,7 @@ from robosim.world.world import OUTCOMES, RUNNING, Advance, Traits, World
 # The rules, as tables. A position is the board as the player to move sees it: nine digits in base
 # 3, along the rows from the top left. So one table of values serves X and O alike.
 
-SIDES, MOVE = ("X", "O"), "square"
+SIDES, VERB = ("X", "O"), "takes"
 SELF_PLAY = {"opponent": "self"}
 
 EMPTY, MINE, THEIRS = range(3)
@@ -82,9 +82,29 @@ def letters(position: int) -> str:
     return "".join(names[square] for square in BOARDS[position])
 
 
-def drawn(position: int) -> str:
+def moves(observation: Floats) -> dict[int, str]:
+    """Name each free square by its number."""
+    return {square: str(square + 1) for square in np.flatnonzero(observation == EMPTY).tolist()}
+
+
+def understood(observation: Floats, text: str) -> int:
+    if text not in (free := moves(observation).values()):
+        raise BadInput(f"Choose a free square: {', '.join(free)}.")
+    return int(text) - 1
+
+
+def rolled(look: Data) -> str:
+    return ""
+
+
+def opponents(rng: np.random.Generator) -> Data:
+    return {}
+
+
+def drawn(look: Data) -> str:
     """Return the board for a terminal. Empty squares show their numbers."""
-    squares = [letter.replace(".", str(n)) for n, letter in enumerate(letters(position), 1)]
+    marks = " ".join(look.values()).split()
+    squares = [mark.replace(".", str(n)) for n, mark in enumerate(marks, 1)]
     rows = [" " + " | ".join(squares[first : first + 3]) for first in (0, 3, 6)]
     return "\n" + "\n---+---+---\n".join(rows) + "\n"
 
@@ -127,7 +147,12 @@ class TicTacToeWorld(World):
             step_limit=10,  # more than any game takes
             outcomes=(*OUTCOMES, "loss", "draw", "win"),
             successes=("draw", "win"),
-            details={"self_play": self.self_play, "strict_mask": True, "discount": scene.discount},
+            details={
+                "self_play": self.self_play,
+                "strict_mask": True,
+                "discount": scene.discount,
+                "afterstates": {"columns": len(SQUARES), "stakes": 1},
+            },
         )
         super().__init__(scene, copies, traits)
         self.positions = np.zeros(copies, np.int64)  # as the player whose turn it is sees them
@@ -170,6 +195,15 @@ class TicTacToeWorld(World):
     def allowed(self) -> Flags:
         """A finished game allows everything, so that no mask is ever empty."""
         return LEGAL[self.positions] | OVER[self.positions, None]
+
+    def afterstates(self) -> Afterstates:
+        legal = LEGAL[self.positions]
+        copies, squares = legal.nonzero()
+        after = AFTER[self.positions[copies], squares]
+        boards, wins = BOARDS[TURNED[after]].astype(np.int8), LOST[after].astype(np.int8)
+        return Afterstates(
+            legal.sum(axis=1, dtype=np.int16), squares.astype(np.int16), boards, wins
+        )
 
     def model(self) -> Data:
         """An illegal move changes nothing. In place of self-play, the opponent is perfect."""

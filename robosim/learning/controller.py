@@ -84,6 +84,9 @@ class Controller(ABC):
     # True if each copy uses only its own learner's tables, so a study may batch its seeds.
     independent_learners: ClassVar[bool] = False
     reads_observations = True  # if not, training may ask the world for states alone
+    reads_afterstates = (
+        False  # if so, a game's views have `afterstates`, and `allowed` bars nothing
+    )
 
     ticks = 1  # of a device's clock, that the latest step took; 0 if a fault left it unread
 

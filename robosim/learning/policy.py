@@ -24,6 +24,7 @@ class View(NamedTuple):
     state: Ints
     allowed: Flags  # (copies, actions)
     fields: Fields = Fields(())
+    afterstates: Any = None  # a game's legal moves, for a controller that reads those
 
     def __getitem__(self, name: Any) -> Any:
         if isinstance(name, str):

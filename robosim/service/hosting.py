@@ -87,11 +87,16 @@ class Host:
         raise AssertionError(request)
 
     def reset(self, request: protocol.Reset) -> Data:
+        if request.afterstates and "afterstates" not in self.world.spec.details:
+            raise BadInput(f"afterstates: {self.world.spec.scene} is no game, and offers none")
         if request.seeds is None and request.episodes is None:
             reply = self.world.reset(request.seed, request.first, request.stride, request.repeat)
         else:
             reply = self.world.reseed(*_starts(request, self.world.copies), request.stride)
-        self.world.measuring = request.figures
+        self.world.measuring, self.world.offering = request.figures, request.afterstates
+        if request.afterstates:
+            reply["afterstates"] = self.world.afterstates()._asdict()
+            reply.pop("allowed", None)
         if not self.world.lengths[0]:
             self.recorder.began(reply)
         return reply

@@ -14,6 +14,7 @@ from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.client.connection import Client, Pending, RemoteWorld
 from robosim.compiling import compiled
 from robosim.learning.controller import Agent, Context, Controller, Step, TrialLearner, View
+from robosim.spec import Afterstates
 from robosim.training.body import RealBody, Transition
 from robosim.training.functions import Observer, called, open_world
 from robosim.training.watchdog import watched
@@ -71,6 +72,8 @@ class EnvBatch:
             episodes["repeat"] = repeat
         if setup.purpose == TEST and world.spec.figures:
             episodes["figures"] = True
+        if self.controller.reads_afterstates:
+            episodes["afterstates"] = True
         self._seed, self._episodes = seed, episodes
         self._body = RealBody(world) if world.spec.one_body else None
         self._needs_reset = True  # the world has yet to begin the next episode
@@ -205,7 +208,10 @@ class EnvBatch:
 
     def _view_in(self, reply: Data) -> View:
         self._faced, allowed = reply, reply.get("allowed", self._all_allowed)
-        return self._observer(reply["observation"], reply["state"], allowed)
+        view = self._observer(reply["observation"], reply["state"], allowed)
+        if "afterstates" in reply:
+            return view._replace(afterstates=Afterstates(**reply["afterstates"]))
+        return view
 
 
 @compiled(allocates=False)

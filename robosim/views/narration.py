@@ -703,6 +703,28 @@ class FuzzyNarrator(Narrator, of="FuzzyQ"):
         return [Update("Fuzzy Q-learning", lines, remark)]
 
 
+class TdGammonNarrator(Narrator, of="TdGammon"):
+    def explain_act(self, view: View) -> Explanation:
+        action, moves = (yield)[0], view.afterstates
+        actions = moves.actions[: moves.counts[0]].tolist()
+        choice = Choice(
+            state=self.readings(view),
+            meaning="The points expected after each move",
+            names=tuple(self.spec.action_names[each] for each in actions),
+            values=tuple(self.controller.values.tolist()),
+        )
+        return [chosen(choice, actions.index(action), self.controller.epsilon)]
+
+    def explain_learn(self, step: Step) -> Explanation:
+        positions = counted(int(self.controller.lengths[0]) + 1, "position")
+        yield
+        if not step.ended[0]:
+            return [Update("No update", remark="The position is kept until its game ends.")]
+        error = Line("mean |G − Y| of winning", "", float(self.errors[0]))
+        remark = f"For each of the game's {positions}, from the last: w ← w + α (G − Y) ∇Y."
+        return [Update("TD(λ)", (error,), remark)]
+
+
 class DqnNarrator(Narrator, of="Dqn"):
     def explain_act(self, view: View) -> Explanation:
         dqn, action = self.controller, int((yield)[0])

@@ -11,7 +11,7 @@ from robosim.abstraction import Abstraction, Field
 from robosim.arrays import Array, Data, Flags, Floats, Image, Ints
 from robosim.compiling import compiled
 from robosim.errors import BadInput, about
-from robosim.spec import Spec, Symmetry
+from robosim.spec import Afterstates, Spec, Symmetry
 from robosim.world.binning import Binning
 from robosim.world.body import Body
 from robosim.world.kind import kind_named
@@ -83,6 +83,7 @@ class World(ABC):
         self._held: list[int] = []
         self._ended = np.zeros(copies, np.int64)  # room to list the copies whose episodes end
         self.measuring = False  # a client wants the figures of each episode
+        self.offering = False  # a client wants afterstates in place of masks
         self.keeps_endings = False
         self._endings: dict[int, Data] = {}  # how each copy looked as its last episode ended
 
@@ -113,6 +114,10 @@ class World(ABC):
     def allowed(self) -> Flags | None:
         """Return which actions each copy should choose from now, if not all."""
         return None
+
+    def afterstates(self) -> Afterstates:
+        """Return the legal moves of a game whose `details` declare "afterstates"."""
+        raise NotImplementedError
 
     def figures(self, copy: int, outcome: int) -> dict[str, tuple[float, float]]:
         """Return figures of the episode that has just ended, for `eval` to report.
@@ -220,7 +225,7 @@ class World(ABC):
             "score": self._scores.copy(),
             "length": self.lengths.copy(),
         }
-        if (allowed := self.allowed()) is not None:
+        if not self.offering and (allowed := self.allowed()) is not None:
             reply["allowed"] = reply["final_allowed"] = allowed
         if look:
             reply["look"] = self.look(0)
@@ -228,6 +233,8 @@ class World(ABC):
             self._begin_the_next(self._ended[:endings].copy(), reply)
         else:
             reply["state"] = reply["final_state"] = self._states_of(observation)
+        if self.offering:
+            reply["afterstates"] = self.afterstates()._asdict()
         self._faced = reply["observation"]
         return reply
 

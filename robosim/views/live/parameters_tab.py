@@ -58,7 +58,7 @@ class ParametersTab:
             if isinstance(setting, dict) and key == "epsilon":
                 value, scheduled = value if epsilon is None else epsilon, " on its schedule"
             elif isinstance(setting, dict):
-                scheduled = " falling with visits"
+                scheduled = " falling with visits" if "visits" in setting else " at first"
             words.append(f"{LETTERS[key]} = {value:.3g}{scheduled}")
             if time.monotonic() > self._touched.get(key, 0) + SETTLING:
                 slider.value = round(float(value), 3)

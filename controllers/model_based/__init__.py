@@ -197,7 +197,8 @@ class ModelBased(TrialLearner):
         seconds = dt * np.cumsum([len(trial.commands) for trial in reversed(trials)])
         count = 1 + np.count_nonzero(seconds < EXPLORING)  # the fewest that could stand alone
         earlier, recent = trials[:-count], trials[-count:]
-        if earlier and disagree(earlier, recent, model, dt):
+        proven = any(entry.ending == Ending.SUCCEEDED for entry in self._current_log()[:-count])
+        if earlier and disagree(earlier, recent, model, dt, proven):
             self.memory.amend(-count, changed=True)
             self.memory.keep(None, PROVEN)
             return Regression(recent, dt).fit()

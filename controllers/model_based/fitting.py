@@ -123,14 +123,17 @@ def _windows(steps: int, width: int) -> sparse.sparray:
     return matrix.tocsr()[:: max(1, width // 2)]
 
 
-def disagree(earlier: list[Trial], recent: list[Trial], both: Model, dt: float) -> bool:
+def disagree(
+    earlier: list[Trial], recent: list[Trial], both: Model, dt: float, proven: bool
+) -> bool:
     """Tell whether the body has changed: the model of both is far worse than one for each.
 
     This is Chow's test. A trial that only went somewhere new passes it, since one model fits all.
+    Until the earlier trials have `proven` that the features suit the body, it takes more evidence.
     """
     old, new = (Regression(part, dt, BROAD_SMOOTHING) for part in (earlier, recent))
     together = old.errors(both) + new.errors(both)
-    allowance = 4 * LEAST_NOISE * np.maximum(old.sizes, new.sizes) ** 2
+    allowance = (1 if proven else 4) * LEAST_NOISE * np.maximum(old.sizes, new.sizes) ** 2
     if (together < allowance).all():
         return False
     apart = sum(part.errors(Regression(part.trials, dt).fit()) for part in (old, new))

@@ -66,7 +66,9 @@ class Memory:
 
     @log.setter
     def log(self, entries: list[Entry]) -> None:
-        self.tables["trials"] = np.array(entries, float).reshape(1, -1, len(Entry._fields))
+        self.tables["trials"] = np.array(entries, float).reshape(
+            1, len(entries), len(Entry._fields)
+        )
 
     def amend(self, number: int = -1, **columns: float) -> None:
         """Change a trial's entry in the log, by default the latest's."""
@@ -115,3 +117,4 @@ class Memory:
     def keep_only_the_plan(self) -> None:
         for name in self.tables.keys() - PARTS:
             del self.tables[name]
+        self.log = []

@@ -68,6 +68,7 @@ OBEYED = {
     "record wide --out own.png --overwrite": lambda it: Path("own.png").stat().st_size > 1000,
     "show grid --out own.png --overwrite": lambda it: Path("own.png").stat().st_size > 1000,
     "film wide --out own.gif --overwrite": lambda it: Path("own.gif").stat().st_size > 1000,
+    "sketch --out mine": lambda it: "void loop()" in Path("mine/mine.ino").read_text(),
     "node --out new.py": lambda it: "rclpy" in Path("new.py").read_text(),
     "show grid --set rows=20 --set columns=2 --set obstacles=0": lambda it: it["states"] == 40,
     "solve near.toml --set gamma=0.5": lambda it: (it["discount"], it["path_steps"]) == (0.5, 1),
@@ -138,6 +139,12 @@ REFUSED = {
     "record wide --out new.png --beside sarsa": "must learn first",
     "record wide --out new.png --keys keys": "add --connect",
     "record wide --out new.png --connect ''": "empty",
+    "sketch --out own.ino": "exists already",
+    "check-rig cartpole --device {closed}": "needs the pole to hang",
+    "check-rig furuta --device ''": "empty",
+    "check-rig furuta --device {closed} --set time_limit=3": "no task",
+    "rehearse cliff --port 0": "a cart-pole or a rotary pendulum",
+    "rehearse furuta --port 0 --set max_drive=0.5": "for the host",
     "bridge arena --seed -1": "greater than or equal to 0",
     "bridge arena --python no-such-python": "no such program",
     "bridge arena --connect ''": "empty",
@@ -188,6 +195,7 @@ ELSEWHERE = {
     "test_contest.py": [
         f"contest --{flag}" for flag in ("steps", "episodes", "seed", "watch", "overwrite")
     ],
+    "test_rehearsal.py": ["rehearse --seed"],
     "test_check.py": ["check --as"],
     "test_recording.py": ["record --seed", "record --band"],
     "test_ros.py": [
@@ -223,7 +231,7 @@ def made(tmp_path_factory, address):
     for name, line in RUNS.items():
         here("train", *line.split(), "--out", folder / name, "--no-report", "--connect", address)
     (folder / "near.toml").write_text('kind = "grid"\nlayout = "....\\n....\\n..SG"')
-    for name in ("near.py", "own.png", "own.gif"):
+    for name in ("near.py", "own.png", "own.gif", "own.ino"):
         (folder / name).write_text("# a person's own, made with Matplotlib")
     (folder / "tiny.toml").write_text(
         'scenes = ["near.toml"]\ncontrollers = ["random"]\nset.steps = 320'

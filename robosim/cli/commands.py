@@ -512,6 +512,51 @@ def bridge(
 
 
 @app.command()
+def sketch(
+    out: Annotated[Path, Option(help="The sketch's folder.")] = Path("pendulum"),
+    as_json: options.Json = False,
+) -> None:
+    """Write the Arduino sketch that makes a real pendulum a device."""
+    tell(robosim.sketch(out), as_json)
+
+
+@app.command("check-rig")
+def check_rig(
+    scene: options.SceneName,
+    device: Annotated[
+        str, Option(metavar="PORT", help="Such as /dev/ttyUSB0 or COM3.", callback=options.filled)
+    ],
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Move a real pendulum gently, and say what is wrong with it. If anything is, exit with 1."""
+    with on_stop(_interrupt):
+        result = robosim.check_rig(scene, device, settings=settings)
+    tell(result, as_json)
+    if not result.passed:
+        raise Exit(1)
+
+
+@app.command()
+def rehearse(
+    scene: options.SceneName,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The socket's, on loopback; 0 picks a free one.")
+    ] = 7000,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+) -> None:
+    """Offer a simulated pendulum as a device, in real time, until Ctrl-C."""
+    with (
+        on_stop(_interrupt),
+        suppress(KeyboardInterrupt),
+        robosim.rehearse(scene, port=port, seed=seed, settings=settings) as rehearsal,
+    ):
+        announce(repr(rehearsal))
+        rehearsal.wait()
+
+
+@app.command()
 def keygen(
     folder: Annotated[Path, Argument(metavar="DIR", help="The service's folder.")] = Path("keys"),
     clients: Annotated[

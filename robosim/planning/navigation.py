@@ -18,7 +18,7 @@ BAND = 1.0  # cells; ways whose estimates are this close are followed in any ord
 
 
 @compiled
-def connected_regions(free: Flags, diagonally: bool) -> tuple[Ints, int]:
+def connected_regions(free: Flags, diagonally: bool) -> tuple[Array, int]:
     """Number the regions of free cells from 1, and count them. Other cells get 0.
 
     This is `scipy.ndimage.label`, whose import would take a fifth of a short command's time.
@@ -166,7 +166,7 @@ def _distance(width: int, one: int, other: int) -> float:
 
 
 @compiled
-def _room(free: Flags, width: int) -> Ints:
+def _room(free: Flags, width: int) -> Array:
     """Return the king's moves from each cell to the nearest that is not free, in two passes."""
     room = np.zeros(len(free), np.int32)
     for cell in range(len(free)):
@@ -181,7 +181,7 @@ def _room(free: Flags, width: int) -> Ints:
 
 
 @compiled
-def _in_sight(room: Ints, width: int, one: int, other: int) -> bool:
+def _in_sight(room: Array, width: int, one: int, other: int) -> bool:
     """Walk along the line, in strides as long as the room around each cell allows."""
     row, column = one // width - 1, one % width - 1  # as they were before the padding
     down, right = other // width - one // width, other % width - one % width

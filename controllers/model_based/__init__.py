@@ -19,6 +19,7 @@ from robosim_controllers.model_based.memory import PROVEN, Ending, Entry, Memory
 from robosim_controllers.model_based.model import Model, within_a_turn
 from robosim_controllers.model_based.planner import CATCH, Task, rehearse
 from robosim_controllers.model_based.policy import GridPolicy
+from threadpoolctl import threadpool_limits
 
 from robosim.abstraction import Fields
 from robosim.arrays import Array, Flags, Floats
@@ -51,6 +52,11 @@ class ModelBased(TrialLearner):
     """Learns a model of one body from short trials, and plans a table on it."""
 
     Parameters = ModelBasedParameters
+
+    # Of the trial that is under way, in seconds but for the last:
+    standing: float  # for how long the pole has stood
+    next_draw: float  # when the noise next changes
+    noise: float  # its size, as a share of the full command
 
     @classmethod
     def unused(cls, parameters: Any) -> set[str]:
@@ -164,17 +170,27 @@ class ModelBased(TrialLearner):
         memory = self.memory
         if steps := len(memory.trial(len(memory.log)).commands):
             memory.log = [*memory.log, Entry(steps * self.task.dt, Ending.CUT_SHORT)]
-        if memory.log and not memory.log[-1].studied:
-            self._review()
-            ending = memory.log[-1].ending
-            if not self.finished and (ending != Ending.EXPLORED or self._explored()):
-                model = self._fit()
-                # A swing-up that keeps succeeding stays as it is. But its first success is worth
-                # another plan, since that brings the first data from the top.
-                if ending == Ending.FAILED or not (self.task.swings and self._successes(back=1)):
-                    memory.keep(self._best_plan(model))
-            memory.amend(studied=True)
-        self._prepare()
+        with threadpool_limits(1):  # on matrices this small, threads take three times as long
+            if memory.log and not memory.log[-1].studied:
+                self._review()
+                self._improve()
+                memory.amend(studied=True)
+            self._prepare()
+
+    def _improve(self) -> None:
+        failed = self.memory.log[-1].ending == Ending.FAILED
+        if self.finished or not (failed or self._explored()):
+            return
+        model = self._fit()
+        # A swing-up that keeps succeeding stays as it is. But its first success is worth another
+        # plan, since that brings the first data from the top.
+        if self.task.swings and self._successes(back=1) and not failed:
+            return
+        plans = [Plan(*planner.plan(model, self.task, fine=self._failures() >= STALLED), model)]
+        if proven := self.memory.plan(PROVEN):  # it wins a tie, if its successor has just failed
+            plans.insert(0 if failed else 1, proven._replace(model=model))
+            plans = [max(plans, key=lambda plan: self._rehearse(plan).success)]
+        self.memory.keep(plans[0])
 
     def _review(self) -> None:
         """Note how the latest trial bore out the model, and what it proved of the table."""
@@ -204,20 +220,12 @@ class ModelBased(TrialLearner):
             return Regression(recent, dt).fit()
         return model
 
-    def _best_plan(self, model: Model) -> Plan:
-        """Plan a new table. Keep instead the one that last succeeded, if that rehearses better."""
-        new = Plan(*planner.plan(model, self.task, fine=self._failures() >= STALLED), model)
-        if not (proven := self.memory.plan(PROVEN)):
-            return new
-        plans = new, proven._replace(model=model)
-        return max(plans, key=lambda plan: self._rehearse(plan).success)
-
     def _prepare(self) -> None:
         """Set up the next trial. A table gets about the time that the model says it needs."""
         plan, log = self.memory.plan(), self._current_log()
         self.policy, self.number = self._policy(plan), len(self.memory.log)
         self.state, self.seconds, self.standing = np.zeros(4), 0.0, 0.0
-        self.broken = False
+        self.broken = False  # the body has moved unseen, so the trial must end
         self.noise, self.drawn, self.next_draw = 0.0 if plan else 1.0, 0.0, 0.0
         patience = self.task.longest_swing
         if plan and log:

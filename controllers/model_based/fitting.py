@@ -22,6 +22,7 @@ LEAST_TYPICAL = (1e-3, 6.0)
 SMOOTHING = 0.1  # seconds
 BROAD_SMOOTHING = 0.3  # for judging a model, whose errors must stand out from any noise
 OUTLYING = 3.0  # standard deviations
+MEDIAN_SQUARE = 1 / 2.2  # of a normal variable with unit variance
 LONGEST_DELAY = 0.1  # seconds, or four steps if that is more
 LIKELY_DEAD_ZONE, LIKELY_ZERO = 0.1, 0.02  # standard deviations of their priors
 LARGEST_DEAD_ZONE, LARGEST_ZERO = 0.5, 0.1
@@ -64,7 +65,9 @@ class Regression:
         for _ in range(3):  # a push or a knock leaves outliers, which then count less (Cauchy)
             weights = np.array([sparse_bayes(trust * features, y) for y in (trust * targets).T])
             squares = (targets - features @ weights.T) ** 2
-            usual = OUTLYING**2 * np.maximum(2.2 * np.median(squares, axis=0), LEAST_NOISE)
+            usual = OUTLYING**2 * np.maximum(
+                np.median(squares, axis=0) / MEDIAN_SQUARE, LEAST_NOISE
+            )
             trust = 1 / np.sqrt(1 + (squares / usual).max(axis=1, keepdims=True))
         return replace(model, weights=self.sizes[:, None] * weights)
 

@@ -17,7 +17,7 @@ from robosim_controllers.model_based.model import Model
 from robosim_controllers.model_based.policy import TABLE_UNIT, drive_at
 from scipy.linalg import solve_discrete_are
 
-from robosim.arrays import Flags, Floats, Ints
+from robosim.arrays import Array, Flags, Floats, Ints
 from robosim.compiling import compiled
 
 # The nodes along x, v, θ and ω: in a coarse grid, and in a fine one.
@@ -27,7 +27,7 @@ CROWDING = (1.0, 1.5, 2.0, 2.0)
 DRIVES = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1])  # as shares of the strongest that is of use
 HOLD = 0.35  # of the pole's time constant, for which each drive is held
 GAMMA = 0.99
-SWEEPS = 50
+SWEEPS = 50  # each updates in place, so values travel far in one
 MARGIN = 0.9  # of each limit, where the planner's walls stand
 CATCH = 0.6  # radians from upright, within which the regulator is tried
 LONGEST_SWING = 10.0  # seconds
@@ -173,7 +173,7 @@ class Problem:
         x = ends[0][:, None] + track
         costs = self.cost(x, ends[2][:, None], drive[:, None])
 
-        def by_row(array: np.ndarray) -> np.ndarray:
+        def by_row(array: Array) -> Array:
             return np.ascontiguousarray(array.reshape(len(track), -1).T)
 
         outcomes = corners.T.copy(), weights.T.copy(), *locate(track, x), costs
@@ -269,6 +269,6 @@ def advanced(model: Model, states: Floats, drives: Floats, seconds: float) -> Fl
     )
 
 
-def _whole(half: np.ndarray) -> np.ndarray:
-    """Return something that is the same in the mirror, at every node."""
+def _whole(half: Array) -> Array:
+    """Return at every node what is given at half of them, and is the same in the mirror."""
     return np.concatenate([half, half[-2::-1]])

@@ -282,5 +282,5 @@ def _draw_test_episodes(
     for number, (axes, (early, late)) in enumerate(zip(panels, episodes, strict=False), 1):
         draw_episodes(axes, early, late, captions(run))
         ending = late.spec.outcome_in_words(late.outcome)
-        axes.set_title(f"Test episode {number}: {len(late.looks) - 1} steps, {ending}")
+        axes.set_title(f"Test {number}: {len(late.looks) - 1} steps, {ending}")
     add_legend(part, panels, "outside lower center", 6, 30)

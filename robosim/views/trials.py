@@ -20,6 +20,7 @@ ENDINGS = (  # by their numbers in the log
     ("succeeded", palette.SUCCESS),
     ("cut short", palette.LIGHT),
 )
+TABLE_UNIT = 1 / 8192  # of the full drive, in the whole numbers of "drives"
 MOST_TRIALS = 24  # the latest, that are drawn
 
 
@@ -74,7 +75,7 @@ class Trials:
         x, v, angles, turning = (
             self.tables[f"{name} nodes"][0] for name in ("x", "v", "angle", "turning")
         )
-        half = self.tables["drives"][0] / 8192
+        half = self.tables["drives"][0] * TABLE_UNIT
         drives = np.concatenate([half, -half[-2::-1]]).reshape(len(x), len(v), len(angles), -1)
         return angles, turning, drives[len(x) // 2, len(v) // 2].clip(-1, 1)
 

@@ -105,6 +105,12 @@ REFUSED = {
     "train grid -c random --reuse idle": "no table",
     "train grid --keys keys": "add --connect",
     "train grid --connect ''": "empty",
+    "train swingup --device ''": "empty",
+    "train swingup --set engine=device": "Name its port with --device",
+    **{
+        f"{command} --device no-port --connect {{closed}}": "leave --connect out"
+        for command in ("train swingup", "eval pole", "watch swingup", "record pole --out new.csv")
+    },
     "train grid -c ''": "empty",
     "eval wide -c sarsa": "not the controller that trained",
     "eval wide -c no_such_file.py": "no such file",

@@ -57,6 +57,7 @@ class Run:
         self.stored, self._connect, self._keys = stored, connect, keys
         self.folder = stored.folder.absolute()
         self.verdict: Result | None = None  # of the test with which training ended
+        self._learned_on: Place | None = None  # a device's port, only for `resume_command`
 
     @property
     def summary(self) -> Result:
@@ -66,7 +67,9 @@ class Run:
     @property
     def resume_command(self) -> str:
         """The shell's line for going on with this run."""
-        return resume_command("train", self.stored.folder, self._connect, self._keys)
+        return resume_command(
+            "train", self.stored.folder, self._connect, self._keys, self._learned_on
+        )
 
     @property
     def steps(self) -> int:
@@ -96,31 +99,39 @@ class Run:
 
     def evaluate(
         self,
-        episodes: int = 200,
+        episodes: int | None = None,
         seed: int = 0,
         *,
         scene: Place | Scene | None = None,
         settings: Settings = None,
         physical: bool = False,
         controller: Choice | Place = None,
+        device: Place | None = None,
     ) -> Evaluation:
         """Test the policy on episodes that it has never seen, as `robosim eval` does.
 
         `controller` is a baseline to play in its place, such as "random", or in place of one
-        learned part, such as "policy_over_options=random".
+        learned part, such as "policy_over_options=random". It plays 200 episodes unless told, or 3
+        on a real body.
         """
-        count, seed = whole("episodes", episodes, 1, 10**6), whole("seed", seed)
+        count = None if episodes is None else whole("episodes", episodes, 1, 10**6)
+        seed = whole("seed", seed)
         other, keys, instead = typed(scene), keys_from(settings), choice_of(controller)
-        with self._client() as client:
+        with self._client(device) as client:
             return testing.tested(
                 client, self.stored, self.folder, other, keys, physical, count, seed, instead
             )
 
     def rollout(
-        self, seed: int = 0, *, scene: Place | Scene | None = None, settings: Settings = None
+        self,
+        seed: int = 0,
+        *,
+        scene: Place | Scene | None = None,
+        settings: Settings = None,
+        device: Place | None = None,
     ) -> dict[str, Array]:
         """Play one test episode. A row has the observed fields, the action and the reward."""
-        with self._playing(scene, settings) as (client, test):
+        with self._playing(scene, settings, device) as (client, test):
             return testing.rollout(client, self.stored, test, whole("seed", seed))
 
     def curves(self) -> "Curves":
@@ -174,12 +185,14 @@ class Run:
         settings: Settings = None,
         controller: Choice | Place = None,
         report: bool = False,
+        device: Place | None = None,
     ) -> Self:
         """Go on learning, up to a total of `steps` or `episodes`. `controller` is mended code."""
         plan = self.stored.plan
         keys = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
         choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
-        with self._client() as client:
+        self._learned_on = device
+        with self._client(device) as client:
             self.stored = resumed(client, str(self.folder), choice, keys, functions=plan.functions)
             self.verdict = None  # it must not outlive its tables, if training is stopped
             self.verdict = training.complete(client, self.stored, report, self, self.resume_command)
@@ -217,14 +230,16 @@ class Run:
         )
 
     @contextmanager
-    def _client(self) -> Iterator[Client]:
-        with reach(self._connect, self._keys) as access:
+    def _client(self, device: Place | None = None) -> Iterator[Client]:
+        with reach(self._connect, self._keys, device=device) as access:
             yield access.client
 
     @contextmanager
-    def _playing(self, scene: Any, settings: Settings) -> Iterator[tuple[Client, Scene]]:
+    def _playing(
+        self, scene: Any, settings: Settings, device: Place | None = None
+    ) -> Iterator[tuple[Client, Scene]]:
         other, keys = typed(scene), keys_from(settings)
-        with self._client() as client:
+        with self._client(device) as client:
             yield client, checked_scene_for(client, self.stored, other, keys)
 
 
@@ -251,6 +266,7 @@ def train(
     report: bool | None = False,
     connect: str | None = None,
     keys: Place | None = None,
+    device: Place | None = None,
 ) -> Run:
     """Learn a scene, and write a run folder. The arguments are the flags of `robosim train`.
 
@@ -262,7 +278,7 @@ def train(
     given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
     seed = None if seed is None else whole("seed", seed)
     folder, earlier = path_of(out) if out else None, path_of(reuse) if reuse else None
-    with reach(connect, keys) as access:
+    with reach(connect, keys, device=device) as access:
         if resume:
             stored = resumed(access.client, source, choice, given, folder, seed, earlier, functions)
         else:
@@ -273,6 +289,7 @@ def train(
             if of_a_run and not reuse:
                 say(f"This is a new run in the scene of {source}; --resume would go on with that.")
         run = Run(stored, connect, keys)
+        run._learned_on = device
         run.verdict = training.complete(access.client, stored, report, run, run.resume_command)
     return run
 

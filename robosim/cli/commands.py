@@ -4,7 +4,7 @@ A command only parses and prints. To add one, write a function in `robosim/api/`
 `robosim/__init__.py`, and call it from a function here.
 """
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -47,6 +47,7 @@ def train(
     out: options.OutFolder = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
+    device: options.Device = None,
     resume: options.Resume = False,
     reuse: options.Reuse = None,
     draw: Annotated[
@@ -57,7 +58,7 @@ def train(
 ) -> None:
     """Learn a scene, and write a run folder."""
     try:
-        with reach(connect, keys, scene), only_json(as_json):  # it starts while the rest loads
+        with _early(connect, keys, scene, device), only_json(as_json):
             run = robosim.train(
                 scene,
                 controller,
@@ -72,6 +73,7 @@ def train(
                 report=draw,
                 connect=connect,
                 keys=keys,
+                device=device,
             )
     except Interrupted as stop:
         tell(stop.run.summary, as_json)
@@ -84,7 +86,9 @@ def train(
 def evaluate(
     folder: options.RunFolder,
     scene: options.OtherScene = None,
-    episodes: Annotated[int, Option(min=1, max=10**6, help="How many episodes to play.")] = 200,
+    episodes: Annotated[
+        int | None, Option(min=1, max=10**6, help="How many to play [default: 200, or 3 on a rig].")
+    ] = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
     physical: Annotated[
@@ -100,10 +104,11 @@ def evaluate(
     ] = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Test a run's policy on episodes that it has never seen."""
-    with reach(connect, keys, scene), only_json(as_json):
+    with _early(connect, keys, scene, device), only_json(as_json):
         result = robosim.evaluate(
             folder,
             controller,
@@ -112,6 +117,7 @@ def evaluate(
             scene=scene,
             settings=settings,
             physical=physical,
+            device=device,
             connect=connect,
             keys=keys,
         )
@@ -132,6 +138,7 @@ def watch(
     out: options.OutFolder = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
+    device: options.Device = None,
     resume: options.Resume = False,
     reuse: options.Reuse = None,
     draw: Annotated[
@@ -163,6 +170,7 @@ def watch(
             gui=gui,
             connect=connect,
             keys=keys,
+            device=device,
             on_result=partial(tell, as_json=as_json),
         )
         with suppress(KeyboardInterrupt), live:
@@ -235,11 +243,12 @@ def record(
     ] = None,
     connect: options.Connect = None,
     keys: options.Keys = None,
+    device: options.Device = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one test episode step by step: as a table, a plot against time, or a ROS 2 bag."""
-    with reach(connect, keys, scene), only_json(as_json):
+    with _early(connect, keys, scene, device), only_json(as_json):
         result = robosim.record(
             *folders,
             out=out,
@@ -249,6 +258,7 @@ def record(
             scene=scene,
             settings=settings,
             band=band,
+            device=device,
             overwrite=overwrite,
             connect=connect,
             keys=keys,
@@ -636,6 +646,13 @@ def explain(
 def listing(as_json: options.Json = False) -> None:
     """List the scenes, controllers, studies and other installed parts."""
     tell(robosim.list(), as_json)
+
+
+def _early(
+    connect: str | None, keys: Path | None, scene: str | None, device: str | None
+) -> AbstractContextManager:
+    """Start the shared service while the rest loads. A device has a service of its own."""
+    return nullcontext() if device else reach(connect, keys, scene)
 
 
 def _interrupt() -> None:

@@ -1,11 +1,18 @@
-"""The sketch, built with Arduino's core, on an emulated Uno that is wired to a cart-pole."""
+"""The sketch, built with Arduino's core, on an emulated Uno that is wired to a cart-pole.
 
+`pytest -m slow -s tests/test_sketch.py` prints the figures that docs/results.md gives.
+"""
+
+import itertools
 import math
 import socket
-from contextlib import contextmanager
+import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
+from driving import ROBOSIM, robosim_json
 from uno import rig
 
 import robosim
@@ -144,3 +151,39 @@ def test_a_chip_that_hangs_restarts_with_the_motor_off(bench, monkeypatch):
     on, off = board.changes()
 
     assert (on.drive, off.drive) == (1, 0) and off.silence < 0.05
+
+
+def test_the_watchdog_cuts_the_motor_when_the_host_is_killed(bench, tmp_path):
+    """The test passes the lines to and fro, so as to kill the host while the motor is on."""
+    board = bench.board()
+    with socket.create_server(("127.0.0.1", 0)) as listener, host_of(board) as relay:
+        listener.settimeout(120)
+        device = f"socket://127.0.0.1:{listener.getsockname()[1]}"
+        command = [*ROBOSIM, "train", "lab-swingup", "-c", "random", "--device", device]
+        with subprocess.Popen(command, cwd=tmp_path) as host, listener.accept()[0] as wire:
+            for line in map(str.strip, wire.makefile()):
+                relay.send(line)
+                if line.startswith("step") and abs(float(line[5:])) > 0.1:
+                    break
+                while (answer := relay.hear()).startswith("#"):
+                    pass
+                wire.sendall(f"{answer}\n".encode())
+            for process in [*psutil.Process(host.pid).children(True), host]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+    *_, on, off = board.changes()
+    print(f"The motor was cut {off.silence:.3f} s after the last line.")
+
+    assert abs(on.drive) > 0.1 and off.drive == 0 and 0.08 < off.silence < 0.1
+
+
+def test_model_based_learns_to_swing_up_through_the_chip(bench, tmp_path):
+    board = bench.board()
+    command = ["train", "lab-swingup", "-c", "model-based", "--device", board.port]
+    result = robosim_json(*command, "--no-report", cwd=tmp_path, timeout=900)
+    print(f"After {result['experience']:.1f} s of experience: {result['test']['endings']}")
+    # By the emulator's own record of the pole, and by the chip's clock.
+    spells = itertools.groupby(board.changes(), lambda change: math.cos(change.angle) > 0.98)
+    upright = [[change.seconds for change in changes] for up, changes in spells if up]
+
+    assert max(seconds[-1] - seconds[0] for seconds in upright) > 3

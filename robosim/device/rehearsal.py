@@ -167,7 +167,8 @@ class Stand:
         next_tick, asker = monotonic(), None
         while True:
             wait = max(next_tick - monotonic(), 0)
-            ready, _, _ = select.select([self._listener, *self._wires], [], [], wait)
+            ends: list[Any] = [self._listener, *self._wires]
+            ready, _, _ = select.select(ends, [], [], wait)
             for wire in [wire for wire in self._wires if wire in ready]:
                 if (lines := wire.lines()) is None:
                     self._hang_up()

@@ -4,7 +4,7 @@
 
    The chip's time stands still while it waits for the host, so a busy computer misses no tick.
    When the host has gone, it runs on for a second. Each change of the motor's drive is logged to
-   standard error: the time, the time since the host's last line, the drive, and the cart's place. */
+   standard error: the time, the time since the host's last line, the drive, x and theta. */
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -131,8 +131,10 @@ int main(int count, char **arguments) {
             int state = avr_run(avr);
             if (state != cpu_Running && state != cpu_Sleeping) return 1;
         }
-        if (drive() != logged)
-            fprintf(stderr, "%f %f %f %f\n", now(), now() - heard_at, logged = drive(), x);
+        if (drive() != logged) {
+            logged = drive();
+            fprintf(stderr, "%f %f %f %f %f\n", now(), now() - heard_at, logged, x, theta);
+        }
         if (gone_at == INFINITY) from_host();
     }
     return 0;

@@ -28,6 +28,7 @@ class Change(NamedTuple):
     silence: float  # seconds since the host's last line
     drive: float
     position: float
+    angle: float
 
 
 class Bench:
@@ -77,10 +78,8 @@ class Board:
                 command, cwd=self._folder, stdin=wire, stdout=wire, stderr=log, check=True
             )
 
-    def changes(self, wait=True):
-        """Return all that the motor did, by default once the host has gone."""
-        if wait:
-            self._session.result(120)
-        log = self._folder / "motor.log"
-        lines = log.read_text().split("\n")[:-1] if wait or log.exists() else []
+    def changes(self):
+        """Wait for the host to go, and return all that the motor did."""
+        self._session.result(120)
+        lines = (self._folder / "motor.log").read_text().splitlines()
         return [Change(*map(float, line.split())) for line in lines]

@@ -27,6 +27,7 @@ class BenchRig:
     jitter: float = 0.0  # s, the most by which an answer is late
     clock_jitter: float = 0.0  # s, the most by which the encoders are read late
     missing: float = 0.0  # the chance that a step lasts for one tick more
+    late: float = 0.0  # the chance that a command comes a tick late, so the last one stays on
     homing: float = 0.0  # s that a reset takes
     cart: float = 0.6  # kg
     pole: float = 0.15  # kg
@@ -108,6 +109,9 @@ class BenchRig:
     def _answer(self, command, share="0"):
         if self.real_time:
             self._move_until(self._now())
+        elif command == "step" and self._random.random() < self.late:
+            self.count += 1
+            self._move_until(self.count * self.tick)
         self.drive = float(share)
         assert command in ("reset", "step", "stop") and -1 <= self.drive <= 1
         if command == "stop":

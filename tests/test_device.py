@@ -381,7 +381,7 @@ def test_the_page_shows_the_rig_and_a_pause_cuts_its_motor():
 
 
 def test_model_based_learns_to_swing_the_rig_up_and_plans_with_the_motor_cut():
-    with BenchRig("terminal", missing=0.02) as rig:
+    with BenchRig("terminal", missing=0.02, late=0.02) as rig:
         line = "train swingup -c model-based --set track_limit=0.4 --set time_limit=11 --no-report"
         result = here(*line.split(), "--device", rig.port)
 

@@ -68,6 +68,7 @@ class ModelBased(TrialLearner):
         fields = Fields(self.spec.observation)
         self.columns: Any = [fields.column(name) for name in self.names]
         self.full_command = self.spec.command[0].high
+        self.held = np.zeros(self.spec.copies)  # the latest commands, from −1 to 1
         self.memory = Memory(self.agent.tables)
         self.policy = self._policy(self.memory.plan())
         if self.learning:
@@ -113,8 +114,8 @@ class ModelBased(TrialLearner):
         readings, dt = self._readings(step)[..., 0], self.task.dt
         if not self.seconds:
             self._remember(readings[0], np.zeros(2), None)
-        for before, after in pairwise(readings):
-            self._remember(after, (after - before)[:2] / dt, step.action[0, 0] / self.full_command)
+        for (before, after), command in zip(pairwise(readings), self._commands(step), strict=True):
+            self._remember(after, (after - before)[:2] / dt, command[0])
             self.seconds += dt
             self.standing = self.standing + dt if abs(self.state[2]) < self.task.upright else 0.0
 
@@ -123,6 +124,10 @@ class ModelBased(TrialLearner):
         before, after = (view.observation[:, self.columns].T for view in (step.before, step.after))
         after[1] = before[1] + within_a_turn(after[1] - before[1])
         return np.linspace(before, after, max(1, self.ticks) + 1)
+
+    def _commands(self, step: Step) -> list[Floats]:
+        """Return the commands in each tick of a step. The old one holds until the new one comes."""
+        return [*[self.held] * (self.ticks - 1), step.action[:, 0] / self.full_command]
 
     def _remember(self, readings: Floats, differences: Floats, command: float | None) -> None:
         x, angle, *measured = readings
@@ -133,8 +138,9 @@ class ModelBased(TrialLearner):
     def observe(self, step: Step) -> None:
         if self.policy:
             for missed in self._readings(step)[1:-1] if self.ticks > 1 else ():
-                self.policy.track(step.action[:, 0] / self.full_command, missed)
+                self.policy.track(self.held, missed)
             self.policy.observe(step)
+        self.held = np.where(step.ended, 0.0, step.action[:, 0] / self.full_command)
 
     def verdict(self, step: Step) -> bool | None:
         if (ending := self._ending(step)) is None:

@@ -19,18 +19,19 @@ from robosim.api.moving import moving
 from robosim.api.results import Result
 from robosim.api.run import functions_of
 from robosim.arrays import Data
+from robosim.checking import keys_of
 from robosim.client.connection import Client, RemoteWorld
 from robosim.client.private import Access, Device
 from robosim.client.processes import Link
 from robosim.errors import Failure
-from robosim.learning.controller import NO_FUNCTIONS, Step
+from robosim.learning.controller import NO_FUNCTIONS, Step, TrialLearner
 from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import for_body, learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.training.bundle import in_users_code
-from robosim.training.catalogue import choice_of
+from robosim.training.catalogue import Choice, choice_of
 from robosim.training.evaluation import phase_names, practice_phases
 from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
 from robosim.training.plan import make_plan
@@ -58,6 +59,7 @@ from robosim.world.stored import is_run
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
 NEWS_SECONDS = 0.25
+LONGEST_WATCH = 720_000  # steps, which is 4 hours at 50 Hz; a learner on one body keeps them all
 
 
 def main(
@@ -219,6 +221,8 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
     if trial.resume:
         return resumed(client, source, choice, keys, out, seed, reuse, functions)
     folder = Path(source)
+    if trial.attended and not is_run(folder):
+        keys = _keeping_going(source, choice, keys)
     if not is_run(folder) or isinstance(choice, type) or functions.names:
         return new_run(client, source, choice, keys, seed or 0, out, reuse, trial.typed, functions)
     # A saved run starts again with its own code, which need not be anywhere else.
@@ -235,6 +239,17 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
         return StoredRun.create(plan)
     earlier = StoredRun.open(reuse, choice).progress
     return StoredRun.create(plan, progress=Progress.reusing(plan, earlier.policy))
+
+
+def _keeping_going(source: str, choice: Choice, keys: Data) -> Data:
+    """Let a learner that can keep going do so, unless it has been told when to stop."""
+    plan = make_plan(source, choice, keys)
+    scene = take_scene_keys(source, keys).scene
+    given = scene.train.get(Path(plan.name).stem, {}) | keys.get("train", {}) | keys
+    told = given.keys() & {"steps", "episodes", "successes"} or not given.get("keep_going", True)
+    if told or "keep_going" not in keys_of(plan.controller.Parameters):
+        return keys
+    return keys | {"keep_going": True, "steps": LONGEST_WATCH}
 
 
 def started(trial: Trial, run: StoredRun, scene: Scene, learning: bool) -> Started:
@@ -257,6 +272,7 @@ def started(trial: Trial, run: StoredRun, scene: Scene, learning: bool) -> Start
         reused=f"from {trial.reuse.name}" if trial.reuse else "empty",
         learns=learning,
         one_body=scene.one_body,
+        by_trials=issubclass(plan.controller, TrialLearner),
     )
 
 

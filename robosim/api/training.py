@@ -25,6 +25,7 @@ from robosim.training.loop import EnvBatch, Listener
 from robosim.training.progress import History
 from robosim.training.training import Training
 from robosim.views.live.broadcast import Broadcast
+from robosim.views.trial_log import has_trials
 from robosim.world.scene import Scene
 from robosim.world.schemas import for_training
 
@@ -139,8 +140,10 @@ def _most_left(run: StoredRun) -> str:
 
 def film(client: Client, run: StoredRun, scene: Scene, seed: int, path: Path) -> None:
     from robosim.views.film import write_film
+    from robosim.views.trial_film import write_trial_film
 
-    write_film(path, client, run, scene, seed)
+    write = write_trial_film if has_trials(run.progress.policy) else write_film
+    write(path, client, run, scene, seed)
 
 
 def result_of(run: StoredRun, verdict: Result | None = None) -> Result:

@@ -13,6 +13,7 @@ import time
 import webbrowser
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -117,6 +118,7 @@ class Watch:
         self.result: Result | None = None  # the latest that a try has given, as for --json
         at_a_prompt = bool(sys.stdin and sys.stdin.isatty()) or "ipykernel" in sys.modules
         self.attended = at_a_prompt or not trial.learning
+        trial = replace(trial, attended=at_a_prompt)
         self._folder, self._keys, self._on_result = Path.cwd(), keys, on_result
         self._error: Exception | None = None
         self._stopping, self._skipping, self._ended = (threading.Event() for _ in range(3))

@@ -14,7 +14,7 @@ import numpy as np
 
 from robosim.arrays import Array
 from robosim.client.connection import Client
-from robosim.learning.controller import Agent, Phase, Step, Tables
+from robosim.learning.controller import Agent, Phase, Step, Tables, TrialLearner
 from robosim.training.body import Transition
 from robosim.training.evaluation import (
     MOST_EPISODES,
@@ -47,6 +47,7 @@ from robosim.training.progress import (
 from robosim.world.schemas import changed, for_training
 
 FIRST_EPISODES = 32  # of a round's test. If none of them fails, it needs no more
+STAGED_TRIALS = 12  # the first, of a learner on one body, whose tables are kept for its film
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
 
 
@@ -63,6 +64,7 @@ class Training:
         self._stage_due = next_stage(progress.steps)
         self._finished = progress.episodes_each()
         self._practice = practice_phases(plan)
+        self._by_trials = issubclass(plan.controller, TrialLearner)
 
     def run(self) -> None:
         """Learn in rounds. Of several, the one whose policy did best gives the run its own."""
@@ -218,7 +220,10 @@ class Training:
         if batch.controller.learning:
             if len(ended := step.ended.nonzero()[0]):
                 self._log(batch, ended)
-            if progress.steps >= self._stage_due:
+            due = progress.steps >= self._stage_due
+            if self._by_trials:
+                due = batch.reply["length"][0] == 1 and len(progress.history) < STAGED_TRIALS
+            if due:
                 keep_stage(progress.stages, progress.steps, progress.agent.tables)
                 self._stage_due = next_stage(progress.steps)
         for listener in self.listeners:

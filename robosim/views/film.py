@@ -79,8 +79,8 @@ def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: i
     panel, looks = SidePanel(run, curve, stages, seed), looks_of(last.spec, last.scenery)
     times = timings([len(stage.replay.steps) for stage in stages], looks)
     footage = [Footage(stages, number, timing) for number, timing in enumerate(times)]
-    samples = [_beside(each.picture(len(each) * 2 // 3), panel.picture(0)) for each in footage]
-    samples.append(_beside(footage[-1].picture(-1), panel.picture(len(stages) - 1, ended=True)))
+    samples = [beside(each.picture(len(each) * 2 // 3), panel.picture(0)) for each in footage]
+    samples.append(beside(footage[-1].picture(-1), panel.picture(len(stages) - 1, ended=True)))
     write_frames(path, _frames(footage, panel), samples)
 
 
@@ -89,17 +89,17 @@ def _frames(footage: list["Footage"], panel: "SidePanel") -> Iterator[FilmFrame]
     for number, episode in enumerate(footage):
         still = panel.picture(number)
         for frame in range(len(episode) - 1):
-            yield FilmFrame(_beside(episode.picture(frame), still), FRAME_SECONDS)
+            yield FilmFrame(beside(episode.picture(frame), still), FRAME_SECONDS)
         end, last = episode.picture(-1), episode is footage[-1]
         yield FilmFrame(
-            _beside(end, panel.picture(number, ended=True)), LAST_PAUSE if last else PAUSE
+            beside(end, panel.picture(number, ended=True)), LAST_PAUSE if last else PAUSE
         )
         if not last:
             for grown in np.linspace(0, 1, GROWING_FRAMES + 1)[1:]:
-                yield FilmFrame(_beside(end, panel.picture(number, True, grown)), FRAME_SECONDS)
+                yield FilmFrame(beside(end, panel.picture(number, True, grown)), FRAME_SECONDS)
 
 
-def _beside(view: Image.Image, panel: Image.Image) -> Image.Image:
+def beside(view: Image.Image, panel: Image.Image) -> Image.Image:
     picture = Image.new("RGB", (VIEW + PANEL, HEIGHT))
     picture.paste(view)
     picture.paste(panel, (VIEW, 0))
@@ -304,12 +304,12 @@ class Footage:
             small = self._inset.picture(now)
             picture.paste(small, (VIEW - small.width - GAP, GAP))
         if engine := engine_of(looks.spec):
-            _draw_footnote(pen, engine)
+            draw_footnote(pen, engine)
         if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
             _draw_timeline(pen, timeline)
-        _draw_caption(pen, self._caption, self._clock(frame))
+        draw_caption(pen, self._caption, self._clock(frame))
         if now.ending and looks.spec.successes and not self._charts:  # charts fill the view
-            _draw_ending(pen, *now.ending)
+            draw_ending(pen, *now.ending)
         return picture
 
     def _look(self, gone: float) -> Data:
@@ -376,21 +376,21 @@ def _telemetry_of(replay: Replay) -> Telemetry:
     return telemetry
 
 
-def _draw_caption(pen: ImageDraw.ImageDraw, title: str, clock: str) -> None:
+def draw_caption(pen: ImageDraw.ImageDraw, title: str, clock: str) -> None:
     width = max(font(17, True).getlength(title), font(12).getlength(clock))
     pen.rounded_rectangle((GAP, GAP, 3 * GAP + width, GAP + 48), 7, NIGHT)
     pen.text((2 * GAP, GAP + 5), title, palette.LIGHT, font(17, True))
     pen.text((2 * GAP, GAP + 28), clock, MUTED, font(12))
 
 
-def _draw_ending(pen: ImageDraw.ImageDraw, words: str, colour: Colour) -> None:
+def draw_ending(pen: ImageDraw.ImageDraw, words: str, colour: Colour) -> None:
     words = shortened(words, lettering := font(15, True), VIEW / 2)
     width = lettering.getlength(words)
     pen.rounded_rectangle((GAP, GAP + 53, 3 * GAP + width, GAP + 81), 7, colour)
     pen.text((2 * GAP, GAP + 67), words, palette.LIGHT, lettering, "lm")
 
 
-def _draw_footnote(pen: ImageDraw.ImageDraw, words: str) -> None:
+def draw_footnote(pen: ImageDraw.ImageDraw, words: str) -> None:
     pen.rectangle((VIEW - font(11).getlength(words) - 12, HEIGHT - 18, VIEW, HEIGHT), NIGHT)
     pen.text((VIEW - 6, HEIGHT - 9), words, MUTED, font(11), "rm")
 
@@ -545,7 +545,7 @@ class SidePanel:
             pen.write((MARGIN + 30, y), name, 14, ink, bold=True)
             if n < number or (n == number and ended):
                 words, colour = self._results[n]
-                pen.write((MARGIN + 30, y + 16), words, 12, _lightened(colour))
+                pen.write((MARGIN + 30, y + 16), words, 12, lightened(colour))
         return picture.reduce(ZOOM)
 
     def _draw_marker(self, pen: Pen, number: int, ink: Colour) -> None:
@@ -594,7 +594,7 @@ def result_of(replay: Replay) -> tuple[str, Colour]:
     return f"{words}, {when}", colour
 
 
-def _lightened(colour: Colour) -> Colour:
+def lightened(colour: Colour) -> Colour:
     red, green, blue = (level + (255 - level) // 3 for level in colour)
     return red, green, blue
 

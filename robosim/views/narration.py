@@ -35,6 +35,7 @@ from robosim.learning.parameters import Decay, decayed
 from robosim.learning.skills.skill import SkillSteps
 from robosim.learning.table import Table
 from robosim.views.tables import Slices, TableView, cell_middles
+from robosim.views.trial_log import TrialLog
 
 PREFIX = "explain_"
 MAX_Q = "max Q(s′, ·)"
@@ -248,6 +249,10 @@ class Narrator:
 
     def slices(self) -> Slices | None:
         """Return what can be drawn of `abstraction=auto`, once it has its scales."""
+        return None
+
+    def trial_log(self) -> TrialLog | None:
+        """Return how learning by trials stands, if that is how it learns."""
         return None
 
     def place(self, view: View) -> Place | None:
@@ -1044,3 +1049,31 @@ class OptionsNarrator(Narrator, of="Options"):
         last = ending_remark(rule.new_episode[0] and not discount, rule.new_episode[0], rule.gamma)
         update = entry.update(title, target, steps, last, self.sharing)
         return [replace(update, minor=bool(option != rule.running[0]))]
+
+
+class ModelBasedNarrator(Narrator, of="ModelBased"):
+    """Its table changes only between trials, so a step has no arithmetic."""
+
+    def trial_log(self) -> TrialLog:
+        rule = self.controller
+        return TrialLog.of(rule.agent.tables, self.spec.dt, rule.standing if rule.learning else 0.0)
+
+    def explain_act(self, view: View) -> Explanation:
+        rule, action = self.controller, np.asarray((yield))[0]
+        exploring = rule.learning and rule.noise > 0
+        if not rule.policy:
+            why = "It has no table yet, so it moves at random."
+        else:
+            why = "It read this from its table, at the state that it expects the command to meet."
+        if rule.policy and exploring:
+            why += " A little noise is added, to teach the model more."
+        said = {"state": self.readings(view), "action": self.in_words(action)}
+        return [Choice(**said, exploring=bool(exploring), why=why)]
+
+    def explain_learn(self, step: Step) -> Explanation:
+        yield
+        remark = (
+            "It only remembers this step, and does not use the reward. It fits its model and "
+            "plans its table between trials."
+        )
+        return [Update("No update yet", remark=remark)]

@@ -8,19 +8,12 @@ from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from robosim import palette
-from robosim.arrays import Floats
 from robosim.learning.controller import Tables
 from robosim.spec import Spec
 from robosim.views.style import add_legend
+from robosim.views.trial_log import Ending, TableSlice, has_trials, rows_of, tilts_of
 
 INK, FORECAST = palette.shares(palette.TRAIL), palette.shares(palette.GOAL)
-ENDINGS = (  # by their numbers in the log
-    ("random commands", palette.EARLY),
-    ("failed", palette.OBSTACLE),
-    ("succeeded", palette.SUCCESS),
-    ("cut short", palette.LIGHT),
-)
-TABLE_UNIT = 1 / 8192  # of the full drive, in the whole numbers of "drives"
 MOST_TRIALS = 24  # the latest, that are drawn
 
 
@@ -33,18 +26,21 @@ class Trials:
 
     @staticmethod
     def are_in(tables: Tables) -> bool:
-        return {"experience", "trials", "drives"} <= tables.keys()
+        return has_trials(tables) and "drives" in tables
 
     def draw_motion(self, part: SubFigure) -> None:
         """Plot what the body did in each trial, and what the model of that time had foreseen."""
         pole, base = part.subplots(2, sharex=True, height_ratios=(3, 2))
-        rows, log = self.tables["experience"][0], self.tables["trials"][0]
+        log = self.tables["trials"][0]
         starts = log[:, 0].cumsum() - log[:, 0]
         for number in range(len(log))[-MOST_TRIALS:]:
-            trial, (seconds, ending, _, changed, studied) = rows[rows[:, 0] == number], log[number]
+            trial, (seconds, ending, _, changed, studied) = (
+                rows_of(self.tables, number),
+                log[number],
+            )
             time = starts[number] + np.linspace(0, seconds, len(trial))
-            words, colour = ENDINGS[int(ending)]
-            for axes, column, measure in ((pole, 3, _from_upright), (base, 1, np.asarray)):
+            words, colour = Ending(ending).words, Ending(ending).colour
+            for axes, column, measure in ((pole, 3, tilts_of), (base, 1, np.asarray)):
                 axes.axvspan(*time[[0, -1]], color=palette.shares(colour), alpha=0.13, label=words)
                 axes.plot(time, measure(trial[:, column]), color=INK, label="what happened")
                 if ending and studied:
@@ -62,7 +58,9 @@ class Trials:
     def draw_learned(self, part: SubFigure) -> None:
         errors, table = part.subplots(1, 2, width_ratios=(2, 3))
         self._draw_errors(errors)
-        angles, turning, drives = self.middle_slice()
+        middle = TableSlice.of(self.tables)
+        assert middle
+        angles, turning, drives = middle.angles, middle.speeds, np.array(middle.drives)
         mesh = table.pcolormesh(
             np.degrees(angles), turning, drives.T, cmap="RdBu_r", vmin=-1, vmax=1, shading="gouraud"
         )
@@ -70,19 +68,10 @@ class Trials:
         table.set(xlabel="pole's angle from upright (°)", ylabel="its speed (rad/s)")
         table.set_title("The table, with the base at rest in the middle")
 
-    def middle_slice(self) -> tuple[Floats, Floats, Floats]:
-        """Return the nodes of the pole's angle and speed, and the drive at each pair of them."""
-        x, v, angles, turning = (
-            self.tables[f"{name} nodes"][0] for name in ("x", "v", "angle", "turning")
-        )
-        half = self.tables["drives"][0] * TABLE_UNIT
-        drives = np.concatenate([half, -half[-2::-1]]).reshape(len(x), len(v), len(angles), -1)
-        return angles, turning, drives[len(x) // 2, len(v) // 2].clip(-1, 1)
-
     def _draw_errors(self, axes: Axes) -> None:
         _, endings, errors, *_ = self.tables["trials"][0].T
         tried = np.flatnonzero(errors)[-MOST_TRIALS:]
-        colours = [palette.shares(ENDINGS[int(ending)][1]) for ending in endings[tried]]
+        colours = [palette.shares(Ending(ending).colour) for ending in endings[tried]]
         axes.bar(tried + 1, errors[tried], color=colours, edgecolor=palette.shares(palette.WALL))
         axes.set(title="The model's error, on trials that it had yet to see", xlabel="trial")
         axes.set_ylabel("share of the accelerations")
@@ -92,7 +81,3 @@ class Trials:
     def _label(self, name: str) -> str:
         unit = next(field.unit for field in self.spec.observation if field.name == name)
         return f"{name.replace('_', ' ')} ({unit})"
-
-
-def _from_upright(angles: Floats) -> Floats:
-    return np.degrees(np.abs(angles))

@@ -178,6 +178,10 @@ class Looks:
             return [Panel("An episode", plan)]
         return [Panel("An episode", self.fixed() | self.draw(Snapshot(look)), self.viewpoint)]
 
+    def posed(self, positions: Data, drive: float) -> Data:
+        """Return the look of a mechanism at some positions, under a share of its full drive."""
+        return positions
+
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         """Return a button's change for `World.edit`, and in words what was done."""
         raise NotImplementedError
@@ -197,6 +201,8 @@ class Looks:
 
 class Editor:
     """Turns a person's edits on the page into keys. Each `scene` has every default filled in."""
+
+    body: Sequence[str] = ()  # the keys of a change to the world that are also keys of the scene
 
     @staticmethod
     def measured(scene: Data) -> Data:

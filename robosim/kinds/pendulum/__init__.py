@@ -11,6 +11,7 @@ class Pendulum(Kind):
     World = lazy("robosim.kinds.pendulum.world:PendulumWorld")
     BodyWorld = lazy("robosim.kinds.pendulum.device:DevicePendulum")
     deployment = lazy("robosim.kinds.pendulum.deployment:deployment")
+    Editor = lazy("robosim.kinds.pendulum.looks:PendulumEditor")
     physical = True
 
     @classmethod

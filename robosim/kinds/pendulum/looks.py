@@ -17,7 +17,7 @@ from robosim.geometry.solids import Drawing, Group, Label, Lines, Patch, Solid, 
 from robosim.kinds.pendulum.scene import ARM, CART, Base
 from robosim.spec import Spec
 from robosim.world.episode import Episode, Measure, Signal
-from robosim.world.looks import Editable, Looks, Snapshot
+from robosim.world.looks import Editable, Editor, Looks, Snapshot
 from robosim.world.timing import steps_in
 
 FRONT = -0.2  # the pole swings in front of the track
@@ -30,6 +30,7 @@ STEEL, BRASS, CASE = (196, 202, 212), (190, 150, 60), (78, 88, 108)
 ALONG_X, ALONG_Y = solids.rotation(pitch=np.pi / 2), solids.rotation(roll=np.pi / 2)
 
 _EDITABLE = (
+    Editable("tip_mass", "Weight on the pole, kg", 0.001, 1000),
     Editable("push.force", "Pushes from outside, N", 0.5, 1000),
     Editable("delay", "Delay, steps", 1, 100),
     Editable("time_limit", "Time limit, s", 1.0, 1e6),
@@ -51,6 +52,20 @@ FURUTA_EDITABLE = (
 )
 
 
+class PendulumEditor(Editor):
+    """A weight or a length that was set by hand stays for later tries, and in a saved scene."""
+
+    body = ("pole_length", "tip_mass")
+
+    @staticmethod
+    def rearranges(change: Data) -> bool:
+        return "shove" not in change
+
+    @staticmethod
+    def moved(scene: Data, change: Data) -> Data:
+        return change
+
+
 class PendulumLooks(Looks):
     """The pole, the forces on its base, and what a person can do to it."""
 
@@ -64,7 +79,9 @@ class PendulumLooks(Looks):
 
     def __init__(self, spec: Spec, scenery: Data, zoom: float) -> None:
         super().__init__(spec, scenery)
-        self._zoom, self._length = zoom, zoom * scenery["pole_length"]
+        # The stand has room for one stretch, and grows after that.
+        longest = max(scenery["pole_length"], scenery["length_by_hand"] / STRETCH)
+        self._zoom, self._length = zoom, zoom * round(longest, 9)
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         jumps = {key: after[key] for key in (self.base.effort, "push", "pole_length", "tip_mass")}
@@ -127,6 +144,11 @@ class PendulumLooks(Looks):
         if self.scenery["swings"]:  # so that upright is 0 after any number of turns
             return "degrees from upright", np.degrees(np.abs(angles))
         return "pole angle (°)", np.degrees(np.unwrap(angles))
+
+    def posed(self, positions: Data, drive: float) -> Data:
+        effort = self.base.effort
+        sizes = {key: self.scenery[key] for key in ("pole_length", "tip_mass")}
+        return positions | sizes | {effort: drive * self.scenery[effort], "push": 0.0}
 
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         if button.startswith("Shove"):

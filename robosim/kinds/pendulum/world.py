@@ -153,7 +153,12 @@ class PendulumWorld(World):
         return np.outer(np.where(held, self._chosen, 0), self._action_commands) >= 0
 
     def scenery(self) -> Data:
-        return _constants(self.scene) | {"swings": self._rise_steps > 0}
+        length = float(self._sizes[LENGTH, 0]) if self._by_hand[LENGTH, 0] else 0.0
+        return _constants(self.scene) | {
+            "swings": self._rise_steps > 0,
+            "tip_mass": highest(self.scene.tip_mass),
+            "length_by_hand": length,
+        }
 
     def look(self, copy: int) -> Data:
         """Return the true state, the efforts of the motor and from outside, and the pole's size."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from robosim.arrays import Data
 from robosim.errors import BadInput
-from robosim.learning.controller import Controller, Step, View
+from robosim.learning.controller import Controller, Step, TrialLearner, View
 from robosim.learning.explaining import Account
 from robosim.learning.parameters import Parameters, Ramp
 from robosim.training.loop import EnvBatch
@@ -64,6 +64,12 @@ class Broadcast:
         if self._account:
             updates = msgspec.to_builtins(self._account.take_updates(), enc_hook=np.generic.item)
             self._explained = self._notes_now() | {"updates": updates}
+        if step.ended[0] and isinstance(batch.controller, TrialLearner):
+            self._due = 0.0
+            self.publish()  # before it stops to think
+            self._due = 0.0
+        elif self._account:
+            return
         elif time.monotonic() > self._due:
             self.publish()
         elif self._fleeting:
@@ -147,6 +153,8 @@ class Broadcast:
         else:
             insight |= _table_of(self._narrator, self._slices_now(), "allowed" in batch.reply)
             notes["table"] = insight.pop("title", "")
+            if log := self._narrator.trial_log():
+                notes["trials"] = msgspec.to_builtins(log)
             self._due = time.monotonic() + INTERVAL
         insight["notes"] = [*self._notes, (batch.reply.get("watched", 0), notes)]
         self._notes.clear()

@@ -110,6 +110,9 @@ class Slot:
         self._handle = gui.add_html(str(tag("div.slot", *parts)), order=order)
         self.order = self._handle.order
 
+    def move_to(self, order: float) -> None:
+        self.order = self._handle.order = order
+
     def show(self, *parts: object) -> None:
         self._handle.content = str(tag("div.slot", *parts))
 

@@ -11,6 +11,7 @@ from viser import GuiApi
 from robosim.arrays import Floats
 from robosim.palette import TRIES
 from robosim.views.live.controls import Markup, Slot, css, heading, tag
+from robosim.views.live.trial_panel import trial_list
 from robosim.views.live.tries import MEASURES, Try, differences
 
 WIDTH, LEFT, TOP = 376, 36, 6  # pixels
@@ -175,10 +176,10 @@ class ConvergenceTab:
         known = {"success": now.scored, "error": any(run.error is not None for run in curves)}
         main = main_measure(curves)
         names = [name for name in MEASURES if known.get(name, True)]
-        for name in names:
+        for name in [] if now.log else names:
             parts.append(heading(TITLES[name][0], _remark(now, name)))
             parts.append(chart(name, curves, name == main, name == names[-1]))
-        self._charts.show(*parts)
+        self._charts.show(*(trial_list(now.log) if now.log else parts))
         self._present.show(self._entry(now, True))
         if states[1:] != self._drawn[1:]:
             self._earlier.show(*(self._entry(run, run in curves) for run in earlier))
@@ -190,7 +191,8 @@ class ConvergenceTab:
         lines = [tag("div", swatch, tag("b", title), *(f", {words}" for words in self._apart(run)))]
         for letter, episode, words in run.marked():
             mark = tag("b", letter, style=f"color: {css(run.colour)}")
-            lines.append(tag("div", mark, f" at episode {episode:,}: {words}"))
+            when = f"in trial {episode + 1:,}" if run.log else f"at episode {episode:,}"
+            lines.append(tag("div", mark, f" {when}: {words}"))
         facts = [_figures(run), run.test, run.folder]
         lines += [tag("div.fact", fact) for fact in facts if fact]
         path = ""
@@ -225,6 +227,8 @@ def _remark(run: Try, measure: str) -> str:
 
 
 def _figures(run: Try) -> str:
+    if log := run.log:
+        return f"{log.successes} of {log.over} trials succeeded, in {log.experience:,.0f} s"
     words = f"{run.episodes:,} episodes in {clock(run.seconds)}"
     if run.practice:
         words += ", of practice"

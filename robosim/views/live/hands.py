@@ -72,6 +72,7 @@ class InteractionPanel:
         self._gui, self._controls, self._steer = gui, controls, steer
         self._names: tuple[str, ...] = ()
         self._title = Slot(gui, heading("Hands on"))
+        self._usual_order = self._title.order
         self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
         self._driving: Any = gui.add_checkbox("Drive by hand", False, visible=False)
         controls.on_value(self._driving, bool, drive)
@@ -89,6 +90,12 @@ class InteractionPanel:
         self._title.show(heading("Hands on"))
         for control in (*self._own.values(), self._driving, self._folder):
             control.visible = False
+
+    def move_to(self, order: float | None) -> None:
+        """Put the kind's buttons at a place in the tab, or with None back where they were."""
+        self._title.move_to(self._usual_order if order is None else order)
+        for button in self._own.values():
+            button.order = self._title.order + 0.5
 
     def show(self, looks: Looks, driving: bool) -> None:
         spec = looks.spec
@@ -199,6 +206,7 @@ class Hands:
             playback.catch_up()
             change, words = looks.pressed(button, playback.after.look)
             self.edit(change, words)
+            self._viewport.refit()
             if (keys := looks.lasting(change)) and not self.teleop:
                 let_go()
                 self.on_lasting(keys)

@@ -28,6 +28,7 @@ class Trial:
     features: Any = None
     connect: str | None = None  # the service's address, unless it is a private one
     learning: bool = True  # False if the source is a run that is only to be played
+    attended: bool = False  # someone is there, so a learner on one body need never stop
     typed: bool = True  # False for a try from the page, whose keys are left over from others
     number: int = 1  # of the try; 0 for a process that only plays another's result
 
@@ -58,6 +59,7 @@ class Started:
     reused: str  # where its first tables came from, in words
     learns: bool
     one_body: bool = False
+    by_trials: bool = False
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class NextTry:
         viewer.controls.on_click(again, self.restart)
         with viewer.parameters_tab:
             self._form = SceneForm(gui, viewer.controls, self._apply)
-        self._editor = SceneEditor(viewer, self._before_edit, folder, say)
+        self._editor = SceneEditor(viewer, self._before_edit, self._form.changed, folder, say)
 
     def started(self, trial: Trial, started: Started) -> None:
         same_scene = trial.source == self._running.source
@@ -91,6 +91,9 @@ class NextTry:
         self._form.refused(reason if self._fields else "")
         self._editor.refused(alone=self._picked == self._running and not self._keys)
         self._forget()
+
+    def restore_body(self) -> None:
+        self._editor.restore_body()
 
     def tick(self) -> None:
         if self._editor.finished:

@@ -20,6 +20,10 @@ MEANINGS = {
     "epsilon": "exploring",
 }
 NONE = "Nothing that is running now has an α, γ, λ or ε to change."
+BY_TRIALS = (
+    "It has nothing to tune. It is told the scene's limits and none of its physics, and finds the "
+    "rest by trials."
+)
 IDLE = "Training is over, so the policy on show does not use these."
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 
@@ -31,6 +35,7 @@ class ParametersTab:
         self, gui: GuiApi, controls: Controls, change: Callable[[str, float], None]
     ) -> None:
         self._change = change
+        self.by_trials = False
         self._touched: dict[str, float] = {}
         self._keys: dict[str, str] = {}  # the dotted key that each slider sets
         self._title = Slot(gui, heading("Learning", "changes at once"))
@@ -65,7 +70,7 @@ class ParametersTab:
         said = f"In the controller: {', '.join(words)}."
         if any(isinstance(setting, dict) for setting in parameters.values()):
             said += " A slider replaces a schedule with its value."
-        self._in_force.show(hint(said if words else NONE))
+        self._in_force.show(hint(said if words else BY_TRIALS if self.by_trials else NONE))
         self._title.show(heading(whose, "changes at once" if words else ""))
 
     def show_idle(self) -> None:

@@ -30,6 +30,7 @@ class SceneEditor:
     """Keeps what a person changes in the picture as keys for the scene, and saves it as a file.
 
     `before_edit` may refuse an edit. It returns whether it has put off a restart for it.
+    `on_keys` is given the keys of each edit that lasts.
     """
 
     _started: Started  # of the try that is running
@@ -38,10 +39,12 @@ class SceneEditor:
         self,
         viewer: Viewer,
         before_edit: Callable[[], bool],
+        on_keys: Callable[[Data], None],
         folder: Path,
         say: Callable[[str], None],
     ) -> None:
         self._viewer, self._before_edit, self._folder, self._say = viewer, before_edit, folder, say
+        self._on_keys = on_keys
         self._keys: Data = {}  # that no try has taken up yet
         self._episode: Data | None = None  # the look of the last that was rearranged
         self._due, self._clicked = math.inf, False
@@ -72,6 +75,16 @@ class SceneEditor:
         self._due, self._clicked = math.inf, False
         self._episode = self._episode if same_floor else None
         self._remark.show()
+
+    def restore_body(self) -> None:
+        """A try has opened another world, whose robot must be as a person left the last."""
+        feed, editor = self._viewer.feed, kind_named(self.scene["kind"]).Editor
+        change = {key: value for key, value in self._keys.items() if key in editor.body}
+        if change and feed:
+            self._viewer.player.edit(feed, change, "")
+            if looks := self._viewer.viewport.looks:
+                looks.scenery = feed.scenery
+                self._viewer.viewport.refit()
 
     def sent(self) -> None:
         """A try that has the edits is starting."""
@@ -111,6 +124,7 @@ class SceneEditor:
         if keys := editor.moved(self.scene, change):
             self._put_off_restart()
             self._keys |= keys
+            self._on_keys(keys)
         else:
             self._episode = look
 
@@ -190,6 +204,11 @@ class SceneForm:
             self._inputs[field].order = self._title.order + number / 1000
         self._apply.visible = bool(self._values)
         self._title.show(heading("Scene", "a change restarts learning") if self._values else "")
+        self._fill()
+
+    def changed(self, keys: Data) -> None:
+        """Show values that a person has set in the world itself."""
+        self._values = {field: keys.get(field.key, value) for field, value in self._values.items()}
         self._fill()
 
     def refused(self, reason: str) -> None:

@@ -166,7 +166,7 @@ class Session:
         card.title = f"{started.controller} on {started.scene['name']}"
         card.doing, card.remark = "Starting" if learning else "Playing", ""
         card.notify("")
-        viewer.begin_try(f"{job.trial.number}: {started.controller}")
+        viewer.begin_try(f"{job.trial.number}: {started.controller}", started.by_trials)
         record = job.record = viewer.convergence.now
         record.scene, record.folder = started.scene["name"], str(started.folder)
         record.settings = settings_of(started)
@@ -226,6 +226,7 @@ class Session:
                 self._next_try.refused(str(message) if refused else "The controller did not start.")
             case WorldOpened(token) if on_show:
                 viewer.show(token)
+                self._next_try.restore_body()
                 card.doing = card.doing if viewer.learning or job.stage else "Playing"
                 job.child.send(Proceed())
             case Validating() if on_show:

@@ -13,6 +13,7 @@ from robosim.arrays import Data, Floats
 from robosim.views.curves import Series
 from robosim.views.live.messages import News, Started
 from robosim.views.live.parameters_tab import LETTERS
+from robosim.views.trial_log import TrialLog
 from robosim.world.formulas import VARIABLES, has_formula
 from robosim.world.kind import kind_named
 from robosim.world.overlay import dotted, merged
@@ -59,6 +60,7 @@ class Try:
     folder: str = ""
     test: str = ""  # its result in words
     path: tuple[str, str] | None = None  # a picture of a test episode as an address, and words
+    log: TrialLog | None = None  # if it learns by trials
 
     @property
     def colour(self) -> palette.Colour:
@@ -67,7 +69,7 @@ class Try:
     def state(self) -> tuple:
         """Return what differs whenever it is to be drawn again."""
         progress = self.episodes, self.error, int(self.seconds), len(self.marks), len(self.tests)
-        return self.name, self.number, *progress, self.scored, self.test, bool(self.path)
+        return self.name, self.number, *progress, self.scored, self.test, bool(self.path), self.log
 
     def marked(self) -> list[tuple[str, int, str]]:
         """Return a letter, an episode and words for each group of marks that are close together."""

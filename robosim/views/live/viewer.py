@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
+
+import msgspec
+from viser import GuiTabHandle
 
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
@@ -19,8 +22,10 @@ from robosim.views.live.page import Page
 from robosim.views.live.parameters_tab import ParametersTab
 from robosim.views.live.player import TICK, Feed, Playback, Player
 from robosim.views.live.step_panel import StepPanel
+from robosim.views.live.trial_panel import ModelTab, TrialPanel
 from robosim.views.live.values_tab import ValuesTab
 from robosim.views.live.viewport import ROOT, Viewport
+from robosim.views.trial_log import TrialLog
 from robosim.world.looks import Looks, Snapshot, looks_of
 
 if TYPE_CHECKING:
@@ -30,7 +35,9 @@ PANEL_WIDTH = 404  # pixels
 FOLLOW_SECONDS = 20.0  # of following, before learning goes to full speed
 WAIT_SECONDS = 10.0  # the longest that the first steps wait for someone to see them
 SLOW_TICK = 0.3  # seconds between changes to figures and curves; twice as long at full speed
-LAST = 1e9  # an order in the panel
+BETWEEN_TRIALS = 1.2  # seconds for which a simulated body waits, so that its new table can be seen
+FIRST, LAST = -10, 1e9  # orders in the panel
+TABS = {False: ("Q values", "Convergence"), True: ("Model", "Trials")}  # if it learns by trials
 
 
 class Viewer:
@@ -47,6 +54,7 @@ class Viewer:
         self.tuned: dict[str, float] = {}  # what the sliders were set to
         self._ticked = self._slow_due = self._try_began = time.monotonic()
         self._visited, self._chosen_pace = False, pace
+        self._by_trials, self._rests_until = False, 0.0
         self._waits_until = self._ticked + WAIT_SECONDS if pace == FOLLOW_FIRST else 0.0
 
         gui.configure_theme(show_logo=False, show_share_button=False)
@@ -62,7 +70,7 @@ class Viewer:
         )
         self.display_tab, self.parameters_tab = tabs.add_tab("Display"), tabs.add_tab("Parameters")
         with self.display_tab:
-            self.timelines = Timelines(gui)
+            self._trials, self.timelines = TrialPanel(gui, FIRST), Timelines(gui)
             self.display = DisplayTab(
                 gui, self.controls, self.pace, self.choose_pace, self.viewport.aim
             )
@@ -72,9 +80,10 @@ class Viewer:
             self._key = Slot(gui, order=LAST)
         with self.parameters_tab:
             self.parameters = ParametersTab(gui, self.controls, self._tune)
-        with tabs.add_tab("Q values"):
-            self.values = ValuesTab(gui)
-        with tabs.add_tab("Convergence"):
+        self._tabs = [tabs.add_tab(name) for name in TABS[False]]
+        with self._tabs[0]:
+            self.values, self._model = ValuesTab(gui), ModelTab(gui)
+        with self._tabs[1]:
             self.convergence = ConvergenceTab(gui)
         self.choose_pace(pace)
 
@@ -110,13 +119,18 @@ class Viewer:
         self.timelines.forget()
         self.timelines.draw(None, None)
 
-    def begin_try(self, name: str) -> None:
+    def begin_try(self, name: str, by_trials: bool = False) -> None:
         self.convergence.begin(name)
+        self.convergence.now.log = TrialLog() if by_trials else None
+        self._arrange()
         self.timelines.forget()
         self._try_began, self.pace.paused = time.monotonic(), False
 
     def choose_pace(self, name: str) -> None:
-        self._chosen_pace = self.display.paces.value = name
+        self._chosen_pace = name
+        if name == FOLLOW_FIRST and self._by_trials:  # which takes only seconds at true speed
+            name = FOLLOW
+        self.display.paces.value = name
         at_first = name == FOLLOW_FIRST and time.monotonic() < self._try_began + FOLLOW_SECONDS
         driving = bool(self.hands.teleop)
         with self._unless_closed():
@@ -149,7 +163,11 @@ class Viewer:
         with self.page.atomic():
             if snapshot and watched:
                 self.viewport.draw(snapshot)
-                self.values.draw(snapshot, self.player)
+                if not self._by_trials:
+                    self.values.draw(snapshot, self.player)
+            if watched:
+                spec = self.player.shown.spec if self.player.shown else None
+                self._trials.draw(self.convergence.now.log, spec, self.playback)
             self.steps.draw()
             if slow:
                 self._slow_due = now + SLOW_TICK * (1 if self.pace.following else 2)
@@ -176,15 +194,40 @@ class Viewer:
         self.hands.exchange()
         if not (slow or self.pace.following):
             return
-        insight = self.player.exchange(self.hands.dragging or time.monotonic() < self._waits_until)
+        waiting = time.monotonic() < max(self._waits_until, self._rests_until)
+        insight = self.player.exchange(self.hands.dragging or waiting)
+        for _, notes in insight["notes"] if insight else ():
+            if "trials" in notes:
+                with suppress(msgspec.ValidationError):  # it may be from anyone
+                    self._take_log(msgspec.convert(notes["trials"], TrialLog))
         if insight and self.learning:
             run = self.convergence.now
             run.steps = insight["steps"] or run.steps
             if insight["error"] is not None:
                 run.add_error(insight["error"])
 
+    def _take_log(self, log: TrialLog) -> None:
+        run = self.convergence.now
+        old, run.log = run.log or log, log
+        if (log.planning, log.moving) != (old.planning, old.moving):
+            self._slow_due = 0.0
+        if log.planning and self.pace.following and not self.player.one_body:
+            self._rests_until = time.monotonic() + BETWEEN_TRIALS
+
+    def _arrange(self) -> None:
+        """A learner by trials has tabs of its own, and its buttons come right under its table."""
+        if (by_trials := self.convergence.now.log is not None) == self._by_trials:
+            return
+        self._by_trials = self.parameters.by_trials = by_trials
+        for tab, name in zip(self._tabs, TABS[by_trials], strict=True):
+            _rename(tab, name)
+        self.interaction.move_to(FIRST + 1 if by_trials else None)
+        self.values.clear()
+
     def _draw_panel(self, now: Snapshot | None) -> None:
         player, looks, run = self.player, self.viewport.looks, self.convergence.now
+        self._arrange()
+        self._model.draw(run.log, player.shown.spec if player.shown else None)
         if player.telemetry and (insight := player.telemetry.insight) and self.learning:
             self.parameters.show(insight["parameters"], insight["epsilon"])
         elif not self.learning:
@@ -228,3 +271,8 @@ class Viewer:
                 raise
             self.player.feed = None
             self.hands.drive(False)
+
+
+def _rename(tab: GuiTabHandle, name: str) -> None:
+    """viser has no way to set a tab's label, but it sends the labels again with any icon."""
+    tab._label, tab.icon = name, None

@@ -25,7 +25,7 @@ from robosim.geometry.solids import (
 from robosim.text import printable
 from robosim.views.live import painting
 from robosim.views.live.controls import Controls
-from robosim.world.looks import Draggable, Looks, Snapshot
+from robosim.world.looks import Draggable, Looks, Snapshot, looks_of
 from robosim.world.telemetry import finite
 
 PAINT_SECONDS = 0.4  # between pictures of values
@@ -173,6 +173,13 @@ class Viewport:
         if old is None or (type(old), old.viewpoint) != (type(looks), looks.viewpoint):
             self.aim(CLOSE if looks.wide else WHOLE)
         self.draw(None)
+
+    def refit(self) -> None:
+        """Draw all anew if the scenery has outgrown the picture."""
+        assert self.looks
+        looks = looks_of(self.looks.spec, self.looks.scenery)
+        if looks.viewpoint != self.looks.viewpoint:
+            self.show(looks)
 
     def draw(self, now: Snapshot | None) -> None:
         looks = self.looks

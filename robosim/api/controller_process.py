@@ -31,7 +31,7 @@ from robosim.runs.folder import StoredRun
 from robosim.runs.starting import for_body, learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.training.bundle import in_users_code
-from robosim.training.catalogue import Choice, choice_of
+from robosim.training.catalogue import Choice, choice_of, find_controller, is_file, name_of
 from robosim.training.evaluation import phase_names, practice_phases
 from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
 from robosim.training.plan import make_plan
@@ -221,9 +221,8 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
     if trial.resume:
         return resumed(client, source, choice, keys, out, seed, reuse, functions)
     folder = Path(source)
-    if trial.attended and not is_run(folder):
-        keys = _keeping_going(source, choice, keys)
     if not is_run(folder) or isinstance(choice, type) or functions.names:
+        keys = keys | _keeping_going(trial, choice)
         return new_run(client, source, choice, keys, seed or 0, out, reuse, trial.typed, functions)
     # A saved run starts again with its own code, which need not be anywhere else.
     manifest = Manifest.read(folder)
@@ -233,6 +232,7 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
         old = StoredRun.open(folder, choice).plan
         name, kind = old.name, old.controller
         keys = merged(msgspec.to_builtins(old.parameters), keys)
+    keys = keys | _keeping_going(trial, kind or name)
     plan = make_plan(as_source(source), name, keys, seed or 0, kind)
     plan = for_body(client, plan, {})
     if not reuse:
@@ -241,20 +241,28 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
     return StoredRun.create(plan, progress=Progress.reusing(plan, earlier.policy))
 
 
-def _keeping_going(source: str, choice: Choice, keys: Data) -> Data:
-    """Let a learner that can keep going do so, unless it has been told when to stop."""
-    plan = make_plan(source, choice, keys)
-    scene = take_scene_keys(source, keys).scene
-    given = scene.train.get(Path(plan.name).stem, {}) | keys.get("train", {}) | keys
-    told = given.keys() & {"steps", "episodes", "successes"} or not given.get("keep_going", True)
-    if told or "keep_going" not in keys_of(plan.controller.Parameters):
-        return keys
-    return keys | {"keep_going": True, "steps": LONGEST_WATCH}
+def _keeping_going(trial: Trial, choice: Choice) -> Data:
+    """Return the keys that let a learner on one body go on, unless it was told when to stop."""
+    if not trial.attended:
+        return {}
+    scene, keys, _ = take_scene_keys(_source_of(trial), trial.keys)
+    name = name_of(choice) or scene.controller
+    kind = choice if isinstance(choice, type) else None if is_file(name) else find_controller(name)
+    if not kind or "keep_going" not in keys_of(kind.Parameters):
+        return {}
+    given = scene.train | scene.train.get(Path(name).stem, {}) | keys
+    limited = isinstance(given.get("steps"), int) or given.keys() & {"episodes", "successes"}
+    if limited or "steps" in keys or given.get("keep_going", True) is not True:
+        return {}
+    return {"keep_going": True, "steps": LONGEST_WATCH}
+
+
+def _source_of(trial: Trial) -> str:
+    return as_source(trial.source) if is_run(Path(trial.source)) else trial.source
 
 
 def started(trial: Trial, run: StoredRun, scene: Scene, learning: bool) -> Started:
-    source = as_source(trial.source) if is_run(Path(trial.source)) else trial.source
-    plan, written = run.plan, take_scene_keys(source, trial.keys).written
+    plan, written = run.plan, take_scene_keys(_source_of(trial), trial.keys).written
     # A key in `[train]` beats an installed controller's table, but not that of a user's own.
     own = Path(plan.name).stem
     has_table = own in written.get("train", {}) and own not in plugins.names("controller")

@@ -628,11 +628,13 @@ def check_film_path(path: Path) -> None:
         _ffmpeg()
 
 
-def write_frames(path: Path, frames: Iterable[FilmFrame], samples: list[Image.Image]) -> None:
-    """`samples` are a few pictures that between them have the film's colours."""
+def write_frames(
+    path: Path, frames: Iterable[FilmFrame], samples: list[Image.Image], tick: float = FRAME_SECONDS
+) -> None:
+    """`samples` are a few pictures that have the film's colours. No frame is under `tick` long."""
     with replacing(path) as draft:
         if path.suffix.lower() == ".mp4":
-            _write_video(draft, frames, samples[0].size)
+            _write_video(draft, frames, samples[0].size, tick)
         else:
             _write_gif(draft, frames, _palette(samples))
 
@@ -647,11 +649,13 @@ def _ffmpeg() -> Any:
     return imageio_ffmpeg
 
 
-def _write_video(path: Path, frames: Iterable[FilmFrame], size: tuple[int, int]) -> None:
-    with closing(_ffmpeg().write_frames(str(path), size, fps=1 / FRAME_SECONDS)) as writer:
+def _write_video(
+    path: Path, frames: Iterable[FilmFrame], size: tuple[int, int], tick: float
+) -> None:
+    with closing(_ffmpeg().write_frames(str(path), size, fps=1 / tick)) as writer:
         writer.send(None)
         for picture, seconds in frames:
-            for _ in range(round(seconds / FRAME_SECONDS)):
+            for _ in range(round(seconds / tick)):
                 writer.send(picture.tobytes())
 
 

@@ -20,15 +20,17 @@ from robosim.palette import Colour
 from robosim.runs.folder import StoredRun
 from robosim.spec import Spec
 from robosim.views import film, trial_log
-from robosim.views.film import FRAME_SECONDS, HEIGHT, MARGIN, NIGHT, PANEL, ZOOM, FilmFrame, Pen
+from robosim.views.film import HEIGHT, MARGIN, NIGHT, PANEL, ZOOM, FilmFrame, Pen
+from robosim.views.narration import counted
 from robosim.views.replay import Replay, replay_of
 from robosim.views.trial_log import Ending, TableSlice, drive_colours, rows_of, tilts_of
 from robosim.world.camera import Camera
 from robosim.world.looks import Looks, Snapshot, engine_of, looks_of
 from robosim.world.scene import Scene
 
+FRAME_SECONDS = 0.04  # a small pole swings too fast for fewer frames
 PLAYING = 14.0  # seconds; trials that took longer are played faster
-STANDING = 2.0  # seconds that are shown of a pole that stays up
+STANDING = 2.3  # seconds that are shown of a pole that stays up
 UPRIGHT = 0.25  # rad
 TRAIL_SECONDS = 3.0
 LEFT, RIGHT = 52, PANEL - 20  # of both plots
@@ -47,7 +49,7 @@ class Shot(NamedTuple):
     ending: tuple[str, Colour]
     experience: float  # seconds before it
     counts: bool = True  # as experience
-    engine: str = ""
+    footnote: str = ""
 
     @property
     def seconds(self) -> float:
@@ -56,7 +58,7 @@ class Shot(NamedTuple):
     def shortened(self) -> "Shot":
         """Leave out most of a long stand."""
         risen = max(np.flatnonzero(np.abs(wrapped(self.angles)) > UPRIGHT), default=0)
-        end = risen + round(STANDING / self.looks.spec.dt) + 15
+        end = risen + round(STANDING / self.looks.spec.dt)
         return self._replace(angles=self.angles[:end])
 
 
@@ -67,7 +69,7 @@ def write_trial_film(path: Path, client: Client, run: StoredRun, scene: Scene, s
     speed = max(1, round(sum(shot.seconds for shot in shots) / PLAYING))
     painter = Painter(run, shots, speed)
     samples = [painter.picture(n, len(shot.angles) - 1, True) for n, shot in enumerate(shots)]
-    film.write_frames(path, _frames(painter, shots, speed), samples)
+    film.write_frames(path, _frames(painter, shots, speed), samples, FRAME_SECONDS)
 
 
 def _trials(client: Client, run: StoredRun) -> Iterator[Shot]:
@@ -90,7 +92,7 @@ def _trials(client: Client, run: StoredRun) -> Iterator[Shot]:
             TableSlice.of(stages[index]),
             (ending.words, ending.colour),
             experience,
-            engine=engine,
+            footnote=engine,
         )
         if ending == Ending.SUCCEEDED:
             return
@@ -108,7 +110,7 @@ def _test(run: StoredRun, test: Replay, seed: int) -> Shot:
         words = f"still up at {len(steps) * spec.dt:g} s"
     elsewhere = f" on {spec.scene}" if spec.scene != run.plan.scene.name else ""
     return Shot(
-        f"A test{elsewhere}, seed {seed}",
+        f"A test{elsewhere}, after {counted(len(progress.history), 'trial')}",
         looks_of(spec, test.scenery),
         positions,
         np.unwrap(angles),
@@ -117,7 +119,7 @@ def _test(run: StoredRun, test: Replay, seed: int) -> Shot:
         (words, colour),
         progress.simulated_seconds,
         counts=False,
-        engine=engine_of(spec),
+        footnote=f"seed {seed}, {engine_of(spec)}".strip(", "),
     )
 
 
@@ -161,8 +163,8 @@ class Painter:
         picture = Image.fromarray(self._cameras[looks].picture(drawing, viewpoint))
         pen, pace = ImageDraw.Draw(picture), "true" if self._speed == 1 else f"{self._speed}×"
         film.draw_caption(pen, shot.title, f"{tick * looks.spec.dt:.1f} s, at {pace} speed")
-        if shot.engine:
-            film.draw_footnote(pen, shot.engine)
+        if shot.footnote:
+            film.draw_footnote(pen, shot.footnote)
         if ended:
             words, colour = shot.ending
             plans = shot.counts and colour != palette.SUCCESS
@@ -217,7 +219,7 @@ class Painter:
         widest, fastest = round(math.degrees(table.angles[-1])), table.speeds[-1]
         for x, words in ((LEFT, f"−{widest}°"), (middle, "upright"), (RIGHT, f"{widest}°")):
             pen.write((x, foot + 11), words, 11, anchor="mm")
-        speeds = {top + 6: film.brief(fastest), foot - 6: film.brief(-fastest)}
+        speeds = {top + 6: f"{fastest:.2g}", foot - 6: f"−{fastest:.2g}"}
         for y, words in (speeds | {(top + foot) / 2: "rad/s"}).items():
             pen.write((LEFT - 6, y), words, 11, anchor="rm")
         for x, drive, words in zip(

@@ -30,7 +30,7 @@ STEEL, BRASS, CASE = (196, 202, 212), (190, 150, 60), (78, 88, 108)
 ALONG_X, ALONG_Y = solids.rotation(pitch=np.pi / 2), solids.rotation(roll=np.pi / 2)
 
 _EDITABLE = (
-    Editable("tip_mass", "Weight on the pole, kg", 0.001, 1000),
+    Editable("tip_mass", "Tip weight, kg", 0.001, 1000),
     Editable("push.force", "Pushes from outside, N", 0.5, 1000),
     Editable("delay", "Delay, steps", 1, 100),
     Editable("time_limit", "Time limit, s", 1.0, 1e6),

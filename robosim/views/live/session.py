@@ -101,6 +101,7 @@ class Session:
         if self._to_play and (self._owner.attended or self.viewer.page.get_clients()):
             self._on_show, self._to_play = self._start(self._to_play), None
             self._on_show.child.send(Proceed())
+        self._pause_if_deserted()
         self.viewer.tick()
 
     def finish_reports(self, skipped: Callable[[], bool]) -> None:
@@ -132,6 +133,14 @@ class Session:
             while not isinstance(message := job.child.receive(), Ended):
                 self._record(job, message)
             self._tidy(job)
+
+    def _pause_if_deserted(self) -> None:
+        """A real rig whose learner never stops moves only for as long as it is watched."""
+        viewer, started = self.viewer, self.latest.started
+        endless = started and started.parameters.get("keep_going") and viewer.learning
+        if endless and viewer.player.one_body and viewer.page.gone and not viewer.pace.paused:
+            viewer.player.pause_or_resume()
+            self._owner.say("The page is closed, so the rig is paused. Open it, and press Resume.")
 
     # Starting and replacing tries
 

@@ -19,14 +19,13 @@ from robosim.views.trial_log import Forecast, TableSlice, TrialLog, drive_colour
 WIDTH, LEFT, TOP = 376, 44, 5  # pixels
 PLOT = WIDTH - LEFT - 10
 TABLE, CURVE = 132, 62  # the heights of the plots
-PATH_SECONDS = 4.0  # of the trial's path, that lie on the table
 HAPPENED, FORESEEN = css(palette.DARK), css(palette.GOAL)
 RULE = "#e6e9ee"
 BLANK = TableSlice((-math.pi, math.pi), (-20.0, 20.0), ((0.0, 0.0), (0.0, 0.0)))
 HOW = (
     "After a trial it fits a model of how the base and the pole accelerate, and plans a new table "
-    "on that model. It is told no mass, length or force. Each forecast starts from the true state "
-    "0.2 s earlier, and is by the model from before that trial."
+    "on that model. It is told no mass, length or force. Each forecast starts from the readings of "
+    "0.2 s earlier, and uses the model from before that trial."
 )
 
 
@@ -107,7 +106,7 @@ def _recent_motion(spec: Spec, playback: Playback) -> tuple[Floats, Floats]:
     column = Fields(spec.observation).column(
         spec.details["mechanism"]["coordinates"][1]["position"]
     )
-    frames = [step.frame for step in playback.past][-math.ceil(PATH_SECONDS / spec.dt) :]
+    frames = [step.frame for step in playback.past]
     read = [frame.observation[column] for frame in frames if frame.observation is not None]
     angles = wrapped(np.array(read, float))
     return angles, wrapped(np.diff(angles, prepend=angles[:1])) / spec.dt

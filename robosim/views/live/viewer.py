@@ -211,7 +211,7 @@ class Viewer:
         old, run.log = run.log or log, log
         if (log.planning, log.moving) != (old.planning, old.moving):
             self._slow_due = 0.0
-        if log.planning and self.pace.following and not self.player.one_body:
+        if log.planning and not old.planning and self.pace.following and not self.player.one_body:
             self._rests_until = time.monotonic() + BETWEEN_TRIALS
 
     def _arrange(self) -> None:

@@ -1067,8 +1067,8 @@ class ModelBasedNarrator(Narrator, of="ModelBased"):
             why = "It read this from its table, at the state that it expects the command to meet."
         if rule.policy and exploring:
             why += " A little noise is added, to teach the model more."
-        said = {"state": self.readings(view), "action": self.in_words(action)}
-        return [Choice(**said, exploring=bool(exploring), why=why)]
+        state, words = self.readings(view), self.in_words(action)
+        return [Choice(state=state, action=words, exploring=bool(exploring), why=why)]
 
     def explain_learn(self, step: Step) -> Explanation:
         yield

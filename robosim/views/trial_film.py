@@ -102,8 +102,8 @@ def _trials(client: Client, run: StoredRun) -> Iterator[Shot]:
 def _test(run: StoredRun, test: Replay, seed: int) -> Shot:
     spec, steps, progress = test.spec, test.steps, run.progress
     views = [steps[0].before, *(step.after for step in steps)]
-    columns = [Fields(spec.observation).column(name) for name in _coordinates(spec)]
-    positions, angles = np.array([view.observation[0, columns] for view in views]).T
+    readings, fields = np.array([view.observation[0] for view in views]), Fields(spec.observation)
+    positions, angles = (readings[:, fields.column(name)] for name in _coordinates(spec))
     drives = np.array([*(step.action[0, 0] for step in steps), 0]) / spec.command[0].high
     words, colour = film.result_of(test)
     if test.outcome in spec.successes:
@@ -220,7 +220,7 @@ class Painter:
         for x, words in ((LEFT, f"−{widest}°"), (middle, "upright"), (RIGHT, f"{widest}°")):
             pen.write((x, foot + 11), words, 11, anchor="mm")
         speeds = {top + 6: f"{fastest:.2g}", foot - 6: f"−{fastest:.2g}"}
-        for y, words in (speeds | {(top + foot) / 2: "rad/s"}).items():
+        for y, words in (speeds | {(top + foot) // 2: "rad/s"}).items():
             pen.write((LEFT - 6, y), words, 11, anchor="rm")
         for x, drive, words in zip(
             (LEFT, middle), (-1, 1), shot.looks.spec.action_names, strict=False

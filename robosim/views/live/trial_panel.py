@@ -114,7 +114,7 @@ def _recent_motion(spec: Spec, playback: Playback) -> tuple[Floats, Floats]:
 
 def _path(stretches: list[Floats]) -> Markup:
     places = [(LEFT, TOP) + stretch * (PLOT, TABLE) for stretch in stretches if len(stretch)]
-    parts = [_line(*stretch.T, stroke=HAPPENED) for stretch in places]
+    parts = [_line(stretch[:, 0], stretch[:, 1], HAPPENED) for stretch in places]
     if places:
         x, y = places[-1][-1].round(1).tolist()
         parts.append(tag("circle", cx=x, cy=y, r=4.5, fill=HAPPENED, stroke="white"))

@@ -1,9 +1,10 @@
 """Measures `model-based`, in Bullet, with its defaults: python benchmarks/pendulums.py [PART ...]
 
-    seeds   seconds of experience on each bundled pendulum, and whether the pole then stays up
-    rigs    rigs drawn at random; energy-lqr, told the true numbers, tries any that it fails
-    misses  the cart-poles that the table learners cannot hold
-    push    the largest push that it survives, beside LQR's
+    cartpole, lab-swingup, furuta: the seconds of experience that each needs
+    endurance: whether those runs then keep the pole up
+    rigs: rigs drawn at random; energy-lqr, told the true numbers, tries any that it fails
+    misses: the cart-poles that the table learners cannot hold
+    push: the largest push that it survives, beside LQR's
 
 Its settings were chosen on lower seeds than these, and on other rigs.
 """
@@ -14,6 +15,7 @@ import sys
 import time
 from contextlib import chdir
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,6 +37,7 @@ from robosim.world.loader import with_keys
 from robosim.world.overlay import undotted
 from robosim.world.world import build_world
 
+SCENES = ("cartpole", "lab-swingup", "furuta")
 FIRST_SEED, SEEDS, STARTS = 1000, 10, 100
 RIGS, RIG_SECONDS = 20, 20
 ENDURANCE = 100_000  # steps
@@ -95,20 +98,28 @@ def spread(values):
     return f"median {np.median(values):.3g}, worst {np.max(values):.3g}"
 
 
-def seeds(client):
-    learn(client, "cartpole", 0)  # so that no pause includes loading the compiled code
-    for scene in ("cartpole", "lab-swingup", "furuta"):
-        runs = [learn(client, scene, FIRST_SEED + n) for n in range(SEEDS)]
-        print(f"{scene}: it stops after {spread([each.experience for each in runs])} s")
-        print(f"  planning takes {spread([each.planning for each in runs])} CPU seconds")
-        print(f"  the largest table has {max(each.size for each in runs):,} bytes")
-        needed = [seconds_needed(client, each) for each in runs]
-        print(f"  99% after {spread(needed)} s: {np.round(needed, 1)}")
-        print(f"  in the end: {min(success(client, each.run) for each in runs):.0%} at worst")
-        print(f"  {endurance(client, runs)} of {SEEDS} hold for {ENDURANCE:,} steps", flush=True)
+@cache
+def runs_of(client, scene):
+    return [learn(client, scene, FIRST_SEED + n) for n in range(SEEDS)]
 
 
-def endurance(client, runs):
+def seeds(scene, client):
+    runs = runs_of(client, scene)
+    print(f"it stops after {spread([each.experience for each in runs])} s")
+    print(f"planning takes {spread([each.planning for each in runs])} CPU seconds")
+    print(f"the largest table has {max(each.size for each in runs):,} bytes")
+    needed = [seconds_needed(client, each) for each in runs]
+    print(f"99% after {spread(needed)} s: {np.round(needed, 1)}")
+    print(f"in the end: {min(success(client, each.run) for each in runs):.0%} at worst", flush=True)
+
+
+def endurance(client):
+    for scene in SCENES:
+        count = count_lasting(client, runs_of(client, scene))
+        print(f"{scene}: {count} of {SEEDS} hold for {ENDURANCE:,} steps", flush=True)
+
+
+def count_lasting(client, runs):
     """Count the runs that last one long episode. They play as exported to C, which is quicker."""
     policies = []
     for each in runs:
@@ -207,13 +218,15 @@ def random_rig(seed):
 
 
 def main():
-    parts = {part.__name__: part for part in (seeds, rigs, misses, push)}
+    parts = {scene: partial(seeds, scene) for scene in SCENES}
+    parts |= {part.__name__: part for part in (endurance, rigs, misses, push)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(parts)}; by default all")
     names = parser.parse_args().parts or parts
     if strays := set(names) - parts.keys():
         parser.error(f"there is no part called {min(strays)}")
     with Access() as access, TemporaryDirectory() as scratch, chdir(scratch):
+        learn(access.client, "cartpole", 0)  # so that no pause includes loading compiled code
         for name in names:
             print(f"\n# {name}", flush=True)
             parts[name](access.client)

@@ -182,7 +182,7 @@ class EnvBatch:
         if "ended" in reply:
             _mark_ended(reply["ended"], numbers, terminated, score)
         for array in (numbers, terminated, score):
-            array.setflags(False)  # read-only like those from the wire, so that rules compile once
+            array.setflags(write=False)  # like those from the wire, so that rules compile once
         reply["state"], reply["final_state"] = numbers[0], numbers[1]
         reply["outcome"], reply["length"] = numbers[2], numbers[3]
         reply["terminated"], reply["score"] = terminated, score

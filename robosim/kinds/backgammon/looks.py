@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from robosim.arrays import Array, Data, Floats
-from robosim.geometry.solids import Drawing, Label, Mesh, Solid, Vector, Viewpoint, rotation
+from robosim.geometry.solids import Drawing, Label, Patch, Solid, Vector, Viewpoint, rotation
 from robosim.kinds.backgammon import rules
 from robosim.kinds.backgammon.rules import BAR, CHECKERS, OFF, PLACES, THEIR_BAR, THEIR_OFF, TURN
 from robosim.kinds.backgammon.world import ACTION, BY_NEAR_SIDE
@@ -20,7 +20,6 @@ WIDE, THICK, ROW = (
     0.24,
     5,
 )  # a checker's size, and how many lie on a point before they pile up
-TRIANGLE = Mesh(np.array([(-0.5, 0, 0), (0.5, 0, 0), (0, 1.0, 0)]), np.array([(0, 1, 2)]))
 PAIRS_OF_PIPS = (1, 1), (1, -1), (1, 0)  # each with its opposite, from a two up to a six
 
 
@@ -85,10 +84,9 @@ class BackgammonLooks(Looks):
         }
         for point in range(1, BAR):
             x, edge = foot_of(point)
-            foot, turn = (x, edge * EDGE, -0.02), rotation(np.pi if edge > 0 else 0.0)
-            drawing[f"point {point}"] = Solid(
-                TRIANGLE, (0.98, 4.6, 1), POINTS[point % 2], foot, turn
-            )
+            tip = x, edge * (EDGE - 4.6), 0.01
+            sides = [((x + half, edge * EDGE, 0.01), tip) for half in (-0.49, 0.49)]
+            drawing[f"point {point}"] = Patch(np.array(sides), POINTS[point % 2], 1.0)
             drawing[f"number {point}"] = Label(
                 str(point), (x, edge * (EDGE + 0.4) - 0.25, RIM), 0.6
             )

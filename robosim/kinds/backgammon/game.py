@@ -27,8 +27,7 @@ NUMBERS = {name: place for place, name in NAMES.items()} | {"25": BAR, "0": OFF}
 
 def moves(observation: Floats) -> dict[int, str]:
     """Name each legal action."""
-    board, (high, low) = observation[:PLACES], observation[PLACES:]
-    plays = rules.legal_plays(board, (high, low))
+    plays = rules.legal_plays(board := observation[:PLACES], observation[PLACES:])
     return {action: rules.notation(board, play) for action, play in enumerate(plays)}
 
 
@@ -51,17 +50,17 @@ def moved(board: Array, text: str) -> Array:
 
 def understood(observation: Floats, text: str) -> int:
     """Return the action that a person means. A hit on the way may go unsaid, if it is forced."""
-    board, (high, low) = observation[:PLACES], observation[PLACES:].astype(int)
-    meant, boards = moved(board, text), rules.legal_plays(board, (high, low))[:, :PLACES]
+    board, dice = observation[:PLACES], observation[PLACES:].astype(int)
+    meant, boards = moved(board, text), rules.legal_plays(board, dice)[:, :PLACES]
     exact = np.flatnonzero((boards == meant).all(axis=1))
     alike = np.flatnonzero((boards.clip(0) == meant.clip(0)).all(axis=1))
     if len(fitting := exact if len(exact) else alike) == 1:
         return int(fitting[0])
     names = moves(observation)
     if len(alike):
-        raise BadInput(f"Say which way it goes: {' or '.join(names[n] for n in alike)}.")
+        raise BadInput(f"Say which way it goes: {' or '.join(names[n] for n in alike.tolist())}.")
     why = "Checkers on the bar enter first" if meant[BAR] else "Every die that can be used must be"
-    raise BadInput(f"That is no legal move for {high}-{low}. {why}; one move is {names[0]}.")
+    raise BadInput(f"That is no legal move for {dice[0]}-{dice[1]}. {why}; one is {names[0]}.")
 
 
 def drawn(look: Data) -> str:

@@ -103,7 +103,7 @@ def _find_plays(board: Array, dice: Array, plays: Array, keys: Ints) -> tuple[in
             end = _use_die(plays, first, last, last, high, used)
             if end > last:
                 first, last = last, end
-        return first, last
+        return int(first), int(last)
     by_high = _use_die(plays, zero, one, one, high, zero)
     by_low = _use_die(plays, zero, one, by_high, low, zero)
     end = _use_die(plays, one, by_high, by_low, low, one)

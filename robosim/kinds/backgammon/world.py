@@ -102,7 +102,9 @@ class BackgammonWorld(World):
         score = sign * reward
         ending = len(OUTCOMES) - 1 + np.where(score > 0, score, len(WINS) - score)
         outcome = np.where(score, ending, RUNNING)
-        return Advance(self._observed(self._all), 1.0 * reward, 1.0 * score, outcome)
+        return Advance(
+            self._observed(self._all), reward.astype(float), score.astype(float), outcome
+        )
 
     def _answer(self, copies: Ints) -> Ints:
         moves = rules.afterstates_of(self.boards[copies], self.dice[copies])

@@ -7,6 +7,7 @@ import signal
 import msgspec
 import numpy as np
 import pytest
+from bench_rig import BenchRig
 from driving import wait_for
 from PIL import Image, ImageSequence
 from robosim_controllers.model_based import memory, policy
@@ -154,3 +155,16 @@ def test_the_film_plays_the_trials_at_true_speed_each_beside_its_own_table(addre
     assert len(trials) >= 2 and playing == pytest.approx(trials.sum() + 0.2, abs=0.3)
     assert tables[0].mean() < 60 < tables[1].mean()  # the first trial has no table
     assert np.abs(tables[1] - tables[-1]).mean() > 5
+
+
+@pytest.mark.slow
+def test_a_real_rigs_trials_are_filmed_without_moving_it(tmp_path):
+    with BenchRig() as rig:
+        keys = {"track_limit": 0.4, "time_limit": 0.3}
+        run = robosim.train(
+            "swingup", episodes=2, settings=keys, out=tmp_path / "a", device=rig.port
+        )
+        heard = len(rig.heard)
+        with Image.open(robosim.load(run.folder).film()) as film:
+            pauses = [frame.info["duration"] > 500 for frame in ImageSequence.Iterator(film)]
+        assert sum(pauses) == 2 and len(rig.heard) == heard

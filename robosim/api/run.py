@@ -36,6 +36,7 @@ from robosim.runs.transfer import checked_scene_for
 from robosim.runs.writing import writing_output
 from robosim.text import printable
 from robosim.training.catalogue import Choice, choice_of, is_class
+from robosim.views.trial_log import has_trials
 from robosim.world.scene import Scene
 from robosim.world.stored import is_run
 
@@ -158,7 +159,12 @@ class Run:
         """Film a test episode, as played at several stages of learning, in a .gif or an .mp4."""
         path = path_of(out) if out else self.folder / "film.gif"
         overwrite = overwrite or path.absolute() == self.folder / "film.gif"  # the run's own
-        with writing_output(path, overwrite), self._playing(scene, settings) as (client, test):
+        # Trials are drawn from their readings, so they need no rig.
+        as_kept = has_trials(self.stored.progress.policy) and not (scene or settings or seed)
+        with writing_output(path, overwrite), self._client() as client:
+            test = self.stored.plan.scene
+            if not as_kept:
+                test = checked_scene_for(client, self.stored, typed(scene), keys_from(settings))
             training.film(client, self.stored, test, whole("seed", seed), path)
         return Film(path)
 

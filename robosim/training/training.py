@@ -47,7 +47,7 @@ from robosim.training.progress import (
 from robosim.world.schemas import changed, for_training
 
 FIRST_EPISODES = 32  # of a round's test. If none of them fails, it needs no more
-STAGED_TRIALS = 12  # the first, of a learner on one body, whose tables are kept for its film
+STAGED_TRIALS = 16  # the first, of a learner on one body, whose tables are kept for its film
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
 
 

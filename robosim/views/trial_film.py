@@ -16,6 +16,7 @@ from robosim.abstraction import Fields
 from robosim.abstraction.lidar import wrapped
 from robosim.arrays import Floats
 from robosim.client.connection import Client
+from robosim.errors import BadInput
 from robosim.palette import Colour
 from robosim.runs.folder import StoredRun
 from robosim.spec import Spec
@@ -63,9 +64,13 @@ class Shot(NamedTuple):
 
 
 def write_trial_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: int) -> None:
+    """A real body is not moved for a film, so it has no test."""
     film.check_film_path(path)
-    test = replay_of(client, run, run.progress.policy, scene, seed)
-    shots = [shot.shortened() for shot in (*_trials(client, run), _test(run, test, seed))]
+    shots = [*_trials(client, run)]
+    if not scene.one_body:
+        shots.append(_test(run, replay_of(client, run, run.progress.policy, scene, seed), seed))
+    if not (shots := [shot.shortened() for shot in shots]):
+        raise BadInput(f"{run.folder} has finished no trial yet, so there is nothing to film")
     speed = max(1, round(sum(shot.seconds for shot in shots) / PLAYING))
     painter = Painter(run, shots, speed)
     samples = [painter.picture(n, len(shot.angles) - 1, True) for n, shot in enumerate(shots)]
@@ -77,7 +82,8 @@ def _trials(client: Client, run: StoredRun) -> Iterator[Shot]:
     tables, scene = run.progress.policy, run.plan.scene
     with client.open(scene.simulated()) as world:
         looks = looks_of(world.spec, world.scenery())
-    stages = {len(stage["trials"][0]): stage for stage in reversed(run.progress.stages.values())}
+    kept = run.progress.stages.values()
+    stages = {stage["experience"][0, -1, trial_log.NUMBER]: stage for stage in kept}
     engine, experience = "a real rig" if scene.one_body else engine_of(looks.spec), 0.0
     for index, (seconds, number, *_) in enumerate(tables["trials"][0].tolist()):
         if index not in stages:

@@ -29,7 +29,7 @@ from robosim.world.loader import load_scene
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="it sends signals")]
 
 # Episodes of 20 steps, which are long ones for the host, so that a busy machine loses no reading.
-BRIEF = {"dt": 0.1, "time_limit": 2, "train.time_limit": 2}
+BRIEF = {"controller": "q-lambda", "dt": 0.1, "time_limit": 2, "train.time_limit": 2}
 FLAGS = [word for key, value in BRIEF.items() for word in ("--set", f"{key}={value}")]
 OWN_ENVIRONMENT = """
 import gymnasium, numpy as np

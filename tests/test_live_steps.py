@@ -25,6 +25,7 @@ NUMBER = r"\(?(−?[\d.]+(?:e−\d+)?)\)?"
 
 def numbers_in(text, form):
     found = re.search(re.escape(form).replace("N", NUMBER), " ".join(text.split()))
+    assert found, text
     return [float(it.replace("−", "-")) for it in found.groups()]
 
 
@@ -196,8 +197,7 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
             page.open_tab(tab)
             before = step.inner_text()
             page.get_by_role("button", name="Step", exact=True).click()
-            wait_for(lambda: (it := step.inner_text()) != before and "α δ" in it)  # noqa: B023
-            text = step.inner_text()
+            text = wait_for(lambda: (it := step.inner_text()) != before and "α δ" in it and it)  # noqa: B023
             old, alpha, error, new = numbers_in(text, "α δ = N + N × N = N")
             assert (alpha, new) == (0.25, pytest.approx(old + 0.25 * error, rel=2e-3, abs=1e-3))
             marked = step.locator(".rs-bars .rs-taken")

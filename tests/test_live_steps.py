@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -210,13 +210,17 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
             page.press("Step")
             wait_for(lambda: step.inner_text() != before)
         state = page.locator(".rs-state:not(.rs-step .rs-state)")
-        states = []
-        for side in ("left", "right", "right"):
-            page.open_tab("Display")
-            page.press(re.compile(f"Shove.*{side}"))
+        unshoved = state.text_content()
+        page.open_tab("Display")
+        # The pole may be turning so fast one way that no shove that way changes its bin.
+        for side in ("left", "right"):
+            for _ in range(4 if side == "left" else 12):
+                page.press(re.compile(f"Shove.*{side}"))
             page.sees("You shoved the pole")
-            states.append(state.text_content())
-        wait_for(lambda: len({*states, state.text_content()}) > 1)
+            with suppress(AssertionError):
+                wait_for(lambda: state.text_content() != unshoved, 15)
+                break
+        assert state.text_content() != unshoved
         page.open_tab("Q values")
         page.sees("already made")
         page.set_viewport_size({"width": 1000, "height": 500})

@@ -9,7 +9,6 @@ import argparse
 import os
 import time
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -52,7 +51,7 @@ def among(network, rule):
     class Mixed(network.controller):
         def __init__(self, context):
             super().__init__(context)
-            self.rule = rule.controller(replace(context, agent=rule.new_agent()))
+            self.rule = rule.controller(context._replace(agent=rule.new_agent()))
 
         def act(self, view):
             commands = np.array(self.spec.details["motions"])[super().act(view)]
@@ -78,6 +77,7 @@ def results(client, given):
         test = evaluate(client, rule.controller, rule.new_agent(), rule.scene, episodes, FIRST_SEED)
         print(f"{name}: {words(test)}", flush=True)
 
+    episodes //= 2
     plan, guests = runs[0].plan, np.arange(episodes) % ROBOTS < GUESTS
     for name, rule in rules.items():
         test = evaluate(

@@ -182,6 +182,18 @@ def test_a_fault_or_a_lost_reading_ends_only_the_episode(rig, opened, answer):
     assert not stepped(world, 10)["outcome"]
 
 
+def test_a_rig_that_faults_in_every_episode_is_given_up(rig, opened):
+    world = opened()
+    rig.instead = dict.fromkeys(range(2, 100, 2), b"fault end stop\n")
+    for _ in range(6):
+        started(world)
+        assert not stepped(world, 10)["outcome"] and stepped(world, 10)["terminated"]
+
+    with pytest.raises(Failure, match=r"end stop.* 6 episodes in a row"):
+        started(world)
+    assert rig.drive == 0
+
+
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
@@ -354,6 +366,27 @@ def test_the_motor_is_cut_whichever_process_ends_and_no_transition_is_lost(victi
 def holds(process, rig):
     ends = (each.raddr for each in process.net_connections())
     return any(end and rig.port.endswith(f":{end.port}") for end in ends)
+
+
+def test_ctrl_z_stops_a_rig_that_is_being_watched():
+    with BenchRig(real_time=True, force=1) as rig:
+        command = [*ROBOSIM, "watch", "swingup", *FLAGS, "--device", rig.port, "--port", "0"]
+        with psutil.Popen(command, stdin=subprocess.DEVNULL, process_group=0) as watcher:
+            try:
+                wait_for(lambda: rig.steps > 3, 120)
+                watcher.send_signal(signal.SIGTSTP)
+                wait_for(lambda: not any(map(alive, watcher.children())), 120)
+
+                assert rig.drive == 0 and rig.lines[-1] == "stop"
+            finally:
+                watcher.kill()
+
+
+def test_what_is_only_simulated_is_refused_for_a_rig():
+    with BenchRig() as rig, pytest.raises(BadInput, match="push: this is only simulated"):
+        robosim.train("swingup", device=rig.port, settings={"push.force": 3})
+
+    assert not rig.shares
 
 
 def test_the_page_shows_the_rig_and_a_pause_cuts_its_motor():

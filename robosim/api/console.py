@@ -111,6 +111,18 @@ def on_stop(stop: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def before_suspending(callback: Callable[[], None]) -> None:
+    """Have the next Ctrl-Z call back, before it suspends this process."""
+
+    def handle(*_: object) -> None:
+        callback()
+        signal.signal(signal.SIGTSTP, before)
+        signal.raise_signal(signal.SIGTSTP)
+
+    if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+        before = signal.signal(signal.SIGTSTP, handle)
+
+
 @contextmanager
 def on_continue(callback: Callable[[], None]) -> Iterator[None]:
     """Call back when the process goes on after being suspended, as by Ctrl-Z and then `fg`."""

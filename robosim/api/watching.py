@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, refuse, typed, whole
-from robosim.api.console import Interrupted, resume_command, say
+from robosim.api.console import Interrupted, before_suspending, resume_command, say
 from robosim.api.results import Result
 from robosim.client.private import Access
 from robosim.client.processes import Child
@@ -157,6 +157,10 @@ class Watch:
         stack.callback(self._session.close)
         threading.Thread(target=self._keep_open, args=(stack.pop_all(),), daemon=True).start()
         atexit.register(self.stop)
+        if (
+            self._session.latest.one_body
+        ):  # its controller is another process, which Ctrl-Z would leave driving
+            before_suspending(self.stop)
 
     @property
     def run(self) -> "Run":

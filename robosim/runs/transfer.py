@@ -28,6 +28,7 @@ from robosim.world.schemas import data_of, scene_from
 Meaning = dict[str, list]  # of a table's "states" and "actions", and a POMDP's "observations"
 Other = str | Scene | None  # a scene in place of the run's
 DEVICE = "device"  # the engine
+ONLY_SIMULATED = {"friction", "stiction", "noise", "push"}  # keys that no device could obey
 FOR_TRAINING = ("train", "controller", "discount")  # scene keys that a test does not read
 
 
@@ -60,6 +61,8 @@ def with_device(client: Client, scene: Scene, keys: Data) -> Scene:
     if client.device:
         if keys.get("engine", DEVICE) != DEVICE or "engine" in keys.get("train", {}):
             raise BadInput("--device is the engine; leave --set engine out")
+        if strays := (keys.keys() | keys.get("train", {}).keys()) & ONLY_SIMULATED:
+            raise BadInput(f"--set {min(strays)}: this is only simulated, and a rig has its own")
         return scene.on_device()
     if getattr(scene, "engine", None) == DEVICE:
         raise BadInput(

@@ -20,6 +20,7 @@ from robosim.world.world import FALL, Advance
 HOLD_TIME = 0.08  # seconds, or two ticks if that is more, for which a reading is fresh
 PROMPT_TIME = 1.5  # seconds of a silent reset, after which a person is asked to help
 MOST_FAULTS = 3  # in a row, with no sound step between them
+MOST_FAULTY_EPISODES = 6  # in a row
 # No rig speeds up faster than this, in m/s² of a cart and rad/s² of an arm or a pole. A reading may
 # also be off by so many metres or radians.
 CART_ACCELERATION, CART_SLACK = 300.0, 0.01
@@ -120,12 +121,18 @@ class DevicePendulum(PendulumWorld):
         super().__init__(scene, test, 1)
         self._state = self._rig.state[None]
         self._fault: Fault | None = None  # that has ended this episode
-        self._faults = 0  # in a row
+        self._faults = self._faulty_episodes = 0  # in a row
 
     def _new_engine(self) -> Rig:
         return self._rig
 
     def begin(self, copies: Ints) -> Floats:
+        self._faulty_episodes = self._faulty_episodes + 1 if self._fault else 0
+        if self._faulty_episodes >= MOST_FAULTY_EPISODES:
+            raise Failure(
+                f"{self._fault}. A fault has ended {MOST_FAULTY_EPISODES} episodes in a row. If "
+                "the rig keeps reaching its end stops, set the scene's limit inside them"
+            )
         while True:
             try:
                 self._rig.reset()

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 
 from robosim.errors import BadInput
 from robosim.geometry import shapes
-from robosim.service.spread import part_sizes
+from robosim.service.admission import part_sizes
 from robosim.training.evaluation import evaluate
 from robosim.training.loop import TEST, Setup, open_batches
 from robosim.training.plan import make_plan

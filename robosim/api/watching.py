@@ -157,10 +157,8 @@ class Watch:
         stack.callback(self._session.close)
         threading.Thread(target=self._keep_open, args=(stack.pop_all(),), daemon=True).start()
         atexit.register(self.stop)
-        if (
-            self._session.latest.one_body
-        ):  # its controller is another process, which Ctrl-Z would leave driving
-            before_suspending(self.stop)
+        if self._session.latest.one_body:
+            before_suspending(self.stop)  # Ctrl-Z would not reach the process that drives it
 
     @property
     def run(self) -> "Run":

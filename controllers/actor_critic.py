@@ -23,6 +23,7 @@ from robosim.learning.table import (
     Traces,
     copy_to_mirror,
     count_visit,
+    discount,
     empty_traces,
     fill_policy,
     make_table,
@@ -84,7 +85,7 @@ def update(
     for copy in range(len(td_errors)):
         step = transition(batch, copy)
         future = 0.0 if step.terminated else value(critic, step.next_state, 0)
-        target = step.reward + gamma * future
+        target = step.reward + discount(gamma, step) * future
         td_error = td_errors[copy] = target - value(critic, step.state, 0)
 
         count_visit(critic, step.state, 0)
@@ -99,8 +100,9 @@ def update(
             gradient = (action == step.action) - pi[action]  # of ln π(a|s)
             set_trace(actor_traces, copy, step.state, action, gradient, True)
 
-        move_along_traces(critic, critic_traces, copy, td_error, gamma * lambda_)
-        move_along_traces(actor, actor_traces, copy, td_error, gamma * lambda_)
+        decay = discount(gamma, step) * lambda_
+        move_along_traces(critic, critic_traces, copy, td_error, decay)
+        move_along_traces(actor, actor_traces, copy, td_error, decay)
         prune_traces(critic_traces, copy, clear=step.ended)
         prune_traces(actor_traces, copy, clear=step.ended)
 

@@ -69,6 +69,7 @@ class FuzzyQ(Controller):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self.require_equal_steps()
         keys, spec = self.parameters, self.spec
         _require_commands_and_inputs(spec, keys.inputs)
         with about("inputs"):

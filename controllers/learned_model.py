@@ -57,6 +57,7 @@ class Planner(Tabular):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self.require_equal_steps()
         if self.survey:
             raise BadInput(
                 "a learned model needs plain states, and abstraction=auto is tile coding; declare "

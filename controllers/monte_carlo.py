@@ -18,8 +18,10 @@ from robosim.learning.table import (
     best_value,
     copy_to_mirror,
     count_visit,
+    discount,
     image_of,
     step_size,
+    transition,
     value,
 )
 from robosim.learning.tabular import Tabular
@@ -46,6 +48,7 @@ class Steps(NamedTuple):
     states: Ints
     actions: Ints
     rewards: Floats  # when an episode ends, these become its returns
+    discounts: Floats
 
 
 class Episodes:
@@ -53,7 +56,7 @@ class Episodes:
 
     def __init__(self, q: Table, copies: int, tilings: int) -> None:
         states = np.zeros((1, copies, tilings), np.int64)
-        self.steps = Steps(states, np.zeros((1, copies), np.int64), np.zeros((1, copies)))
+        self.steps = Steps(states, np.zeros((1, copies), np.int64), *np.zeros((2, 1, copies)))
         self.lengths = np.zeros(copies, np.int64)
         self._seen = np.zeros(q.values.shape, bool)
 
@@ -74,11 +77,12 @@ def update(
     first_visit: bool,
     errors: Floats,
 ) -> None:
-    states, actions, rewards = steps
+    states, actions, rewards, discounts = steps
     for copy, last in enumerate(lengths):
         for tiling, row in enumerate(batch.state[copy]):
             states[last, copy, tiling] = row
         actions[last, copy], rewards[last, copy] = batch.action[copy], batch.reward[copy]
+        discounts[last, copy] = discount(gamma, transition(batch, copy))
         lengths[copy] = 0 if batch.ended[copy] else last + 1
         if not batch.ended[copy]:
             continue
@@ -88,7 +92,7 @@ def update(
             g = best_value(q, batch.next_state[copy], batch.next_allowed[copy])
         returns = rewards[:, copy]
         for time in range(last, -1, -1):
-            g = returns[time] = rewards[time, copy] + gamma * g
+            g = returns[time] = rewards[time, copy] + discounts[time, copy] * g
 
         for time in range(last + 1):
             state, action, new = states[time, copy], actions[time, copy], False

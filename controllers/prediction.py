@@ -89,9 +89,8 @@ class Prediction(Tabular):
             td_lambda.update(self.q, self.traces, batch, batch.action, *tracing, self.errors)
 
     def batch(self, step: Step) -> Batch:
-        state, after = self.states(step.before), self.states(step.after)
-        outcome = step.reward, after, self._allowed, step.terminated, step.ended
-        return Batch(state, self._allowed, self._only_action, *outcome)
+        batch, allowed = super().batch(step), self._allowed
+        return batch._replace(allowed=allowed, action=self._only_action, next_allowed=allowed)
 
     def layouts(self) -> dict[str, Layout]:
         return {"v": Layout(self.abstraction, ("value",))}

@@ -18,6 +18,7 @@ from robosim.learning.table import (
     best_value,
     copy_to_mirror,
     count_visit,
+    discount,
     prune_traces,
     set_trace,
     step_size,
@@ -54,7 +55,7 @@ def update(
     for copy in range(len(td_errors)):
         step, z = transition(batch, copy), traces.z[copy]
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
-        target = step.reward + gamma * future
+        target = step.reward + discount(gamma, step) * future
         taken, best = value(q, step.state, step.action), best_value(q, step.state, step.allowed)
         td_error = td_errors[copy] = target - taken
 
@@ -78,5 +79,5 @@ def update(
 
         set_trace(traces, copy, step.state, step.action, 1.0, accumulating)
         for slot in range(traces.counts[copy]):
-            z[slot] *= gamma * lambda_
+            z[slot] *= discount(gamma, step) * lambda_
         prune_traces(traces, copy, clear=step.ended)

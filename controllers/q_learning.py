@@ -16,6 +16,7 @@ from robosim.learning.table import (
     best_value,
     copy_to_mirror,
     count_visit,
+    discount,
     step_size,
     transition,
     value,
@@ -36,7 +37,7 @@ def update(q: Table, batch: Batch, gamma: float, td_errors: Floats) -> None:
         step = transition(batch, copy)
         # Running out of time does not make the next state worthless. Only the task's end does.
         future = 0.0 if step.terminated else best_value(q, step.next_state, step.next_allowed)
-        target = step.reward + gamma * future
+        target = step.reward + discount(gamma, step) * future
         td_error = td_errors[copy] = target - value(q, step.state, step.action)
 
         count_visit(q, step.state, step.action)  # α may fall with the number of visits

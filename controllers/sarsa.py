@@ -15,6 +15,7 @@ from robosim.learning.table import (
     Table,
     copy_to_mirror,
     count_visit,
+    discount,
     fill_policy,
     step_size,
     transition,
@@ -57,7 +58,7 @@ def update(
                 future += pi[action] * value(q, step.next_state, action)
         elif not step.terminated:
             future = value(q, step.next_state, next_actions[copy])
-        target = step.reward + gamma * future
+        target = step.reward + discount(gamma, step) * future
         td_error = td_errors[copy] = target - value(q, step.state, step.action)
 
         count_visit(q, step.state, step.action)

@@ -17,6 +17,7 @@ from robosim.learning.table import (
     Traces,
     copy_to_mirror,
     count_visit,
+    discount,
     prune_traces,
     set_trace,
     step_size,
@@ -49,7 +50,7 @@ def update(
     for copy in range(len(td_errors)):
         step, z = transition(batch, copy), traces.z[copy]
         future = 0.0 if step.terminated else value(q, step.next_state, next_actions[copy])
-        target = step.reward + gamma * future
+        target = step.reward + discount(gamma, step) * future
         td_error = td_errors[copy] = target - value(q, step.state, step.action)
 
         count_visit(q, step.state, step.action)
@@ -59,5 +60,5 @@ def update(
             alpha = step_size(q, row, action)
             q.values[row, action] += alpha * td_error * z[slot]
             copy_to_mirror(q, row, action)
-            z[slot] *= gamma * lambda_
+            z[slot] *= discount(gamma, step) * lambda_
         prune_traces(traces, copy, clear=step.ended)

@@ -22,7 +22,7 @@ class ExpectedSarsa(robosim.Controller):
 
     def learn(self, step):
         future = (self.chances(step.after) * self.q[step.after.state]).sum(axis=1)
-        targets = step.reward + self.gamma * future * ~step.terminated
+        targets = step.reward + step.discount(self.gamma) * future * ~step.terminated
         # One copy at a time: copies often share an entry, and `+=` on arrays would keep only one.
         for s, a, target in zip(step.before.state, step.action, targets, strict=True):
             self.q[s, a] += self.step_size(self.visits[s, a]) * (target - self.q[s, a])

@@ -227,6 +227,8 @@ EVERY_LEARNER = [
     ("bandit", None, {"ucb": 2.0, "step_limit": 15}, -1),
     ("random-walk", None, {}, -1),
     ("random-walk", None, {"method": "monte-carlo", "states": 3}, -1),
+    ("lifts", "ppo", {"rollout": 8}, -1),
+    ("lifts", "q-learning", {}, -1),
     ("tiger", "belief", {}, -1),
     ("tiger", "psr", {}, 0),
     ("four-rooms", "options", {}, 0),

@@ -133,8 +133,8 @@ class Dqn(NetworkPolicy, Controller):
 
     def learn(self, step: Step) -> None:
         """Keep the last n steps as one transition, and update once in `update_every` of those."""
-        after, discount = self.frames_with(step.after), np.where(step.terminated, 0.0, self.gamma)
-        allowed = self.allowed(step.after)
+        after, allowed = self.frames_with(step.after), self.allowed(step.after)
+        discount = np.where(step.terminated, 0.0, step.discount(self.gamma))
         latest = Experience(self.frames, step.action, step.reward, discount, after, allowed)
         self._recent.append((latest, step.ended))
         if len(self._recent) < self.parameters.n_step:

@@ -121,6 +121,7 @@ class Options(PolicyOverOptions, Controller):
 
     def __init__(self, context: Context) -> None:
         Controller.__init__(self, context)
+        self.require_equal_steps()
         settings, copies = self.parameters, self.spec.copies
         self.options = SkillSet(self, self.skills_of(settings), settings.primitives)
         with about(POLICY):

@@ -138,6 +138,8 @@ class EnvBridge:
         info = {"state": reply["final_state" if final else "state"].copy()}
         if "allowed" in reply:
             info["action_mask"] = self.masks(final).view(np.int8)
+        if final and "duration" in reply:
+            info["duration"] = reply["duration"].copy()
         if final and "missed" in reply:
             info |= {key: np.array([reply[key]]) for key in ("missed", "overruns")}
         return info

@@ -210,6 +210,14 @@ class Controller(ABC):
         if not self.spec.action_mirror:
             raise BadInput("mirror is true, but some action has no mirror image; set it to false")
 
+    def require_equal_steps(self) -> None:
+        """Refuse a scene whose steps have durations."""
+        if self.spec.details.get("durations"):
+            raise BadInput(
+                f"the steps of {self.spec.scene} take unequal times, which this controller cannot "
+                "discount by; use one that can, such as q-learning or ppo"
+            )
+
     def require_bins(self) -> None:
         """Refuse a scene in which every observation would quietly be the same state."""
         if self.spec.lacks_bins and self.spec.states == 1:

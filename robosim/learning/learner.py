@@ -57,6 +57,7 @@ class RunLink:
     random: Random
     q: Floats
     alpha: float = 0.0
+    duration: float = 1.0  # of the step that it learns from, where steps take unequal times
     updating: bool = False  # True within `learn`
     used_a_table: bool = False
 
@@ -92,7 +93,7 @@ class Learner(ABC):
         initial_value: Real = 0.0
 
     alpha = RunSetting(lambda link: link.alpha)
-    gamma = RunSetting(lambda link: link.controller.gamma)
+    gamma = RunSetting(lambda link: link.controller.gamma**link.duration)
     epsilon = RunSetting(lambda link: link.controller.epsilon)
     lambda_ = RunSetting(lambda link: link.controller.parameters.lambda_)
 
@@ -200,6 +201,8 @@ class OneAtATime(Controller):
         for copy, (state, action, reward, next_state) in enumerate(rows):
             allowed = _numbers(step.after.allowed[copy])
             ends = bool(step.terminated[copy]), bool(step.ended[copy])
+            if step.duration is not None:
+                self.links[copy].duration = float(step.duration[copy])
             choose = partial(self._promise, copy, next_state, allowed)
             self.teach(copy, Transition(state, action, reward, next_state, allowed, *ends, choose))
             if step.ended[copy]:

@@ -42,6 +42,11 @@ class Step(NamedTuple):
     terminated: Flags  # the task ended, so nothing more can be earned
     ended: Flags  # terminated, or out of time
     outcome: Ints
+    duration: Floats | None = None  # in seconds, where steps take unequal times
+
+    def discount(self, gamma: float) -> Any:
+        """Return γ, or where steps have durations, γ to the power of each copy's."""
+        return gamma if self.duration is None else gamma**self.duration
 
 
 class BatchPolicy:

@@ -17,6 +17,7 @@ from robosim.compiling import compiled, inlined
 from robosim.learning.parameters import Decay, decayed
 
 NO_MIRROR = np.empty(0, np.int64)
+NO_DURATIONS = np.empty(0)
 MOST_TRACES = 512  # for each copy and tiling; beyond it, the faintest trace makes way
 FAINT = 1e-4  # a trace below this is dropped
 _decayed = inlined(decayed)
@@ -75,6 +76,7 @@ class Batch(NamedTuple):
     next_allowed: Flags
     terminated: Flags
     ended: Flags
+    duration: Floats = NO_DURATIONS  # empty where all steps are alike
 
 
 class Transition(NamedTuple):
@@ -88,6 +90,7 @@ class Transition(NamedTuple):
     next_allowed: Flags
     terminated: bool  # only this removes future value: running out of time does not
     ended: bool
+    duration: float  # in seconds, or 1 where all steps are alike
 
 
 @inlined
@@ -101,7 +104,14 @@ def transition(batch: Batch, copy: int) -> Transition:
         batch.next_allowed[copy],
         batch.terminated[copy],
         batch.ended[copy],
+        batch.duration[copy] if len(batch.duration) else 1.0,
     )
+
+
+@inlined
+def discount(gamma: float, step: Transition) -> float:
+    """Return γ to the power of a step's duration. For most scenes that is γ itself."""
+    return gamma if step.duration == 1 else gamma**step.duration
 
 
 @inlined

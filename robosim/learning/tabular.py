@@ -12,7 +12,7 @@ from robosim.learning.controller import Context, Controller, Layout, Step, View
 from robosim.learning.parameters import TableParameters, TraceParameters
 from robosim.learning.policy import TablePolicy, greedy
 from robosim.learning.survey import Survey, inputs_in
-from robosim.learning.table import Batch, Table, choose, empty_traces, make_table
+from robosim.learning.table import NO_DURATIONS, Batch, Table, choose, empty_traces, make_table
 
 
 class Tabular(Controller):
@@ -85,6 +85,7 @@ class Tabular(Controller):
             after.allowed,
             step.terminated,
             step.ended,
+            NO_DURATIONS if step.duration is None else step.duration,
         )
 
     def calibrate(self, step: Step) -> None:

@@ -162,7 +162,8 @@ class EnvBatch:
         allowed = reply.get("final_allowed", self._all_allowed)
         after = self._observer(reply["final_observation"], reply["final_state"], allowed)
         terminated, outcome = reply["terminated"], reply["outcome"]
-        step = Step(self._view, action, reply["reward"], after, terminated, outcome != 0, outcome)
+        ending = terminated, outcome != 0, outcome
+        step = Step(self._view, action, reply["reward"], after, *ending, reply.get("duration"))
         if self._reward:
             step = step._replace(reward=called("reward", self._reward, step, self.copies))
         if self.controller.learning:

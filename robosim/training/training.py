@@ -215,7 +215,10 @@ class Training:
         """Add a step of learning or of validation to the progress, and tell the listeners."""
         progress = self.progress
         progress.steps += batch.copies
-        progress.simulated_seconds += batch.copies * batch.controller.ticks * self._dt
+        if step.duration is None:
+            progress.simulated_seconds += batch.copies * batch.controller.ticks * self._dt
+        else:
+            progress.simulated_seconds += float(step.duration.sum())
         self._update_seconds()
         if batch.controller.learning:
             if len(ended := step.ended.nonzero()[0]):

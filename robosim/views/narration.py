@@ -325,8 +325,8 @@ class LearnerNarrator(Narrator, of="OneAtATime"):
     def explain_teach(self, copy: int, step: Transition) -> Explanation:
         if copy:
             return []
-        link, gamma = self.controller.links[0], self.controller.gamma
-        before = link.q.copy()
+        link = self.controller.links[0]
+        before, gamma = link.q.copy(), self.controller.gamma**link.duration
         yield
         entry = step.state, step.action
         old, new, ahead = float(before[entry]), float(link.q[entry]), before[step.next_state]
@@ -404,13 +404,15 @@ class TableNarrator(Narrator, of="Tabular"):
         self, step: Step, title: str, future: str, remark: str = "", entry: TableEntry | None = None
     ) -> Explanation:
         """Explain a rule whose target is r + γ × `future`, by the error that it leaves."""
-        entry, gamma = entry or self.entry(step), self.controller.gamma
+        entry, gamma = entry or self.entry(step), np.ravel(step.discount(self.controller.gamma))[0]
         yield
         discount = 0.0 if step.terminated[0] else gamma
         target = implied_target(
             f"r + γ {future}", step.reward[0], discount, entry.old + self.errors[0]
         )
         remarks = [ending_remark(step.terminated[0], step.ended[0], gamma), remark]
+        if step.duration is not None:
+            remarks.append(f"γ is raised to the step's {figure(step.duration[0])} seconds.")
         if (tilings := self.controller.abstraction.tilings) > 1:
             remarks.append(f"Each value is the mean of {tilings} tiles, which all move.")
         return [entry.update(title, target, *remarks, self.sharing)]
@@ -534,18 +536,18 @@ class MonteCarloNarrator(TableNarrator, of="MonteCarlo"):
         if not batch.ended[0]:
             waiting = f"Monte Carlo waits for the episode's end. It has kept {steps} so far."
             return [Update("No update yet", remark=waiting)]
-        latest = batch.state, batch.action, batch.reward
-        states, actions, rewards = (
+        latest = batch.state, batch.action, batch.reward, np.ravel(step.discount(gamma))
+        states, actions, rewards, discounts = (
             np.concatenate([kept[:earlier, 0], last[:1]])
             for kept, last in zip(rule.episodes.steps, latest, strict=True)
         )
         entry = TableEntry(name, rule.q, states[0], actions[0])
-        earned = float(rewards @ gamma ** np.arange(len(rewards)))
+        earned = float(rewards @ np.cumprod([1, *discounts[:-1]]))
         target = Line("target = G = r₁ + γ r₂ + …", "", earned)
         if not batch.terminated[0]:
             future = rule.q.values[batch.next_state[0]].mean(axis=0)[batch.next_allowed[0]].max()
             formula = "(r₁ + γ r₂ + …) + γᵏ × the value of s′"
-            target = target_line(formula, earned, gamma ** len(rewards), future)
+            target = target_line(formula, earned, discounts.prod(), future)
         yield
         visits = "first visit" if rule.parameters.visit == "first" else "visit"
         rest = f"The episode had {steps}, and each {visits} in it is updated like this."
@@ -728,6 +730,26 @@ class TdGammonNarrator(Narrator, of="TdGammon"):
         error = Line("mean |G − Y| of winning", "", float(self.errors[0]))
         remark = f"For each of the game's {positions}, from the last: w ← w + α (G − Y) ∇Y."
         return [Update("TD(λ)", (error,), remark)]
+
+
+class PpoNarrator(Narrator, of="Ppo"):
+    def explain_act(self, view: View) -> Explanation:
+        action = int((yield)[0])
+        place = Place(self.notes()["values"][None], np.array([0]), self.readings(view))
+        choice = place.choice(self.spec.action_names, view.allowed[0], meaning="The chances π(·|s)")
+        choice = chosen(choice, action)
+        if self.controller.learning:
+            return [replace(choice, why=f"{choice.why} It was drawn by these chances.")]
+        return [choice]
+
+    def explain_learn(self, step: Step) -> Explanation:
+        yield
+        steps = counted(self.controller.parameters.rollout, "step")
+        if self.controller.rollout:
+            return [Update("No update", remark=f"The step is kept. It learns after every {steps}.")]
+        line = Line("mean |A|", "", float(self.errors[0]))
+        remark = f"Of each copy's last {steps}, those with a higher advantage A became likelier."
+        return [Update("The network", (line,), remark)]
 
 
 class DqnNarrator(Narrator, of="Dqn"):

@@ -82,6 +82,8 @@ class World(ABC):
         self._faced = np.empty(0)  # the observations from which the next step begins
         self._held: list[int] = []
         self._ended = np.zeros(copies, np.int64)  # room to list the copies whose episodes end
+        # The seconds that each copy's latest step took, if `details` declare "durations".
+        self.durations: Floats | None = None
         self.measuring = False  # a client wants the figures of each episode
         self.offering = False  # a client wants afterstates in place of masks
         self.keeps_endings = False
@@ -225,6 +227,8 @@ class World(ABC):
             "score": self._scores.copy(),
             "length": self.lengths.copy(),
         }
+        if self.durations is not None:
+            reply["duration"] = self.durations
         if not self.offering and (allowed := self.allowed()) is not None:
             reply["allowed"] = reply["final_allowed"] = allowed
         if look:

@@ -33,12 +33,14 @@ from robosim.spec import Spec
 EXPLORING = 1.0  # of random commands, before the first model
 SHORTEST_TRIAL = 2.0  # that a table is given to get the pole up
 STANDING = 2.0  # for which the pole must stand, for a trial to succeed
+LASTING = 10.0  # for which it must stand in the last trial, if it is still swaying
 FORESIGHT = 0.2  # over which the model's forecasts run
 FITTED, FITTED_OF_EACH = 30.0, 10.0  # the most that is fitted, in all and of any one trial
 
 # Noise on a trial's commands, as a share of the drive that matches gravity. A swing-up has it until
 # it succeeds. A pole that only balances always has it, or it would hardly move, and teach nothing.
 SWINGING_DITHER, BALANCING_DITHER = 0.1, 0.35
+SWAY = 0.04  # radians from upright, on average, beyond which a standing pole has not settled
 STALLED = 3  # failed trials, after which the grid is refined
 
 
@@ -159,13 +161,25 @@ class ModelBased(TrialLearner):
             lasted = self.standing > 0 and not step.terminated[0]
             return Ending.SUCCEEDED if lasted else Ending.FAILED
         if self.standing > STANDING - self.task.dt / 2:
+            if self.deadline < np.inf:
+                self.doubtful = self._is_last() and self._sways()
             self.noise, self.patience, self.deadline = 0.0, 0.0, np.inf  # only a fall ends it now
-            return None if self.parameters.keep_going else Ending.SUCCEEDED
+            waits = self.parameters.keep_going or (self.doubtful and self.standing < LASTING)
+            return None if waits else Ending.SUCCEEDED
         if abs(self.state[2]) < CATCH:
             if self.noise:  # a new table gets one try at the top, which teaches what it lacks
                 self.patience = SHORTEST_TRIAL
             return Ending.FAILED if self.seconds >= self.deadline else None
         return Ending.FAILED if self.seconds >= self.patience else None
+
+    def _is_last(self) -> bool:
+        return self._successes() + 1 >= self.parameters.successes
+
+    def _sways(self) -> bool:
+        """Tell whether a swung-up pole still leans. Such a sway may topple it much later."""
+        assert self.policy
+        angles = self.memory.trial(self.number).states[2, -round(STANDING / 2 / self.task.dt) :]
+        return self.task.swings and np.abs(angles - self.policy.model.zero).mean() > SWAY
 
     def _explored(self) -> bool:
         return len(self.memory.experience) * self.task.dt > EXPLORING
@@ -232,6 +246,7 @@ class ModelBased(TrialLearner):
         self.policy, self.number = self._policy(plan), len(self.memory.log)
         self.state, self.seconds, self.standing = np.zeros(4), 0.0, 0.0
         self.broken = False  # the body has moved unseen, so the trial must end
+        self.doubtful = False  # the pole has stood for long enough, but has not settled
         self.noise, self.drawn, self.next_draw = 0.0 if plan else 1.0, 0.0, 0.0
         patience = self.task.longest_swing
         if plan and log:

@@ -5,6 +5,7 @@
     rigs: rigs drawn at random; energy-lqr, told the true numbers, tries any that it fails
     misses: the cart-poles that the table learners cannot hold
     push: the largest push that it survives, beside LQR's
+    rival: energy-lqr, told the true rig, and told numbers that are 20% wrong
 
 Its settings were chosen on lower seeds than these, and on other rigs.
 """
@@ -147,8 +148,18 @@ def rigs(client):
         print(f"{scene} {keys}\n  {rate:.0%} after {learned.experience:.1f} s", end="; ")
         print(f"planning {learned.planning:.2f} CPU seconds, {learned.size:,} bytes", flush=True)
         if rate < 0.99:
-            rival = learn(client, scene, seed, keys | {"steps": 1}, "energy-lqr")
-            print(f"  energy-lqr: {success(client, rival.run):.0%}", flush=True)
+            designed = learn(client, scene, seed, keys | {"steps": 1}, "energy-lqr")
+            print(f"  energy-lqr: {success(client, designed.run):.0%}", flush=True)
+
+
+def rival(client):
+    for scene in SCENES:
+        rates = []
+        for error, signs in [(0.0, 0), *((0.2, signs) for signs in range(10, 15))]:
+            keys = {"steps": 1, "rig_error": error} | ({"error_seed": signs} if error else {})
+            run = learn(client, scene, FIRST_SEED, keys, "energy-lqr").run
+            rates.append(success(client, run, starts=40 if error else STARTS))
+        print(f"{scene}: true {rates[0]:.1%}; wrong {np.mean(rates[1:]):.1%}, {rates[1:]}")
 
 
 def misses(client):
@@ -160,8 +171,8 @@ def misses(client):
 
 def push(client):
     keys = {"friction": 0.1, "noise": [0.002, 0.02, 0.002, 0.02], "push.force": 5.0}
-    rival = learn(client, "cartpole", FIRST_SEED, keys | {"steps": 1}, "lqr")
-    print(f"lqr: {largest_push(client, rival.run)} N")
+    designed = learn(client, "cartpole", FIRST_SEED, keys | {"steps": 1}, "lqr")
+    print(f"lqr: {largest_push(client, designed.run)} N")
     runs = [learn(client, "cartpole", FIRST_SEED + n, keys) for n in range(SEEDS)]
     print(f"model-based: {[largest_push(client, each.run) for each in runs]} N", flush=True)
 
@@ -219,7 +230,7 @@ def random_rig(seed):
 
 def main():
     parts = {scene: partial(seeds, scene) for scene in SCENES}
-    parts |= {part.__name__: part for part in (endurance, rigs, misses, push)}
+    parts |= {part.__name__: part for part in (endurance, rigs, misses, push, rival)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(parts)}; by default all")
     names = parser.parse_args().parts or parts

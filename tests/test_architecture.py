@@ -40,6 +40,7 @@ def trees(folder):
     return {it.relative_to(ROOT).as_posix(): ast.parse(it.read_text("utf-8")) for it in paths}
 
 
+@cache
 def texts_in(tree):
     nodes = (it for it in ast.walk(tree) if isinstance(it, ast.Constant))
     return [it.value for it in nodes if isinstance(it.value, str)]
@@ -60,6 +61,7 @@ def imported_by(tree):
     yield from (it.replace(":", ".") for it in names)
 
 
+@cache
 def imports_of(folder):
     return [(place, name) for place, tree in trees(folder).items() for name in imported_by(tree)]
 

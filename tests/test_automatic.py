@@ -123,7 +123,8 @@ def test_the_units_of_observations_and_rewards_change_nothing(tmp_path):
     "controller", ["q-learning", "sarsa", "td-lambda", "actor-critic", "monte-carlo", "prediction"]
 )
 def test_every_learner_of_tiles_takes_it(client, controller):
-    _, progress = train(client, "cartpole", controller, steps=SURVEY_STEPS + 1500, **QUICK)
+    keys = QUICK | {"steps": SURVEY_STEPS + 1500, "copies": 16}
+    _, progress = train(client, "cartpole", controller, **keys)
     visits = progress.policy["visits"][0].reshape(TILINGS, TILES, -1)
     assert (np.count_nonzero(visits[:, 1:].sum(axis=2), axis=1) > 10).all()
 
@@ -166,7 +167,7 @@ def test_a_run_keeps_its_scales(pole, address, tmp_path):
 
 def test_a_users_feature_is_one_more_input(address, tmp_path):
     keys = {"features": {"double": lambda view: 2 * view["angle"]}, "settings": QUICK}
-    run = api.train("cartpole", steps=5200, out=tmp_path, connect=address, **keys)
+    run = api.train("cartpole", steps=5200, copies=16, out=tmp_path, connect=address, **keys)
     inputs = api.show(run.folder)["inputs"]
     assert inputs["double"]["high"] == pytest.approx(2 * inputs["angle"]["high"])
 

@@ -57,6 +57,7 @@ def highest_wheel(world):
         ({"radius": 0.8}, 0.5, 1),
     ],
 )
+@pytest.mark.slow
 def test_the_robot_moves_as_commanded(engine, robot, speed, turn):
     x, y, heading, speeds, turns, _ = drive(floor(engine=engine, robot=robot), speed, turn, 14)[
         6:
@@ -89,6 +90,7 @@ def test_the_motors_ramp_at_their_limits(engine):
 @both_engines
 @pytest.mark.parametrize("way", [1, -1])
 @pytest.mark.parametrize("scene", ["arena", "car"])
+@pytest.mark.slow
 def test_a_robot_stops_by_its_brakes_and_reverses_by_its_motors(engine, scene, way):
     world = floor(scene, engine=engine, robot={"acceleration": 1, "braking": 0.25})
     cruising = drive(world, 0.5 * way, 0, 5)
@@ -134,6 +136,7 @@ def test_acceleration_is_bounded_by_torque_over_mass(engine, torque, mass):
 @both_engines
 @pytest.mark.parametrize("heading", [0, math.pi / 4])
 @pytest.mark.parametrize(("friction", "gravity"), [(0.1, G), (0.2, G), (0.2, 1.62)])
+@pytest.mark.slow
 def test_acceleration_is_bounded_by_grip(engine, heading, friction, gravity):
     keys = {"friction": friction, "gravity": gravity, "start": [0, 0, heading]}
     robot = HASTY | {"acceleration": 2 * friction * gravity}

@@ -284,6 +284,7 @@ def test_a_flag_is_refused_and_nothing_changes(home, address, line):
     assert files_in(home) == before
 
 
+@pytest.mark.slow
 def test_resume_finds_the_run_of_the_seed_that_was_given(home, address):
     command = ["train", "cliff", "--no-report", "--connect", address]
     first, _ = (here(*command, "--steps", 32, "--seed", seed)["run"] for seed in (1, 2))

@@ -121,6 +121,7 @@ def test_the_last_picture_shows_where_the_episode_ended(address):
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
 @pytest.mark.parametrize("name", ["CartPole", "TicTacToe", "Crossing"])
+@pytest.mark.slow
 def test_a_copy_goes_on_from_the_same_point_by_itself(address, clone, name):
     single = gymnasium.make(f"robosim/{name}-v0", address=address)
     vector = gymnasium.make_vec(f"robosim/{name}-v0", 3, address=address, autoreset_mode="NextStep")

@@ -57,7 +57,8 @@ def test_a_tab_that_has_not_drawn_is_sent_only_the_newest_whole_picture(page):
 
 def test_steps_that_were_taken_while_the_viewer_was_stalled_are_skipped():
     frames = [Frame(number, {}, None, length=number) for number in range(1, 1001)]
-    feed, playback = SimpleNamespace(frames=lambda: frames, spec=SimpleNamespace(dt=0)), Playback()
+    spec = SimpleNamespace(dt=0, one_body=False)
+    feed, playback = SimpleNamespace(frames=lambda: frames, spec=spec), Playback()
     Pace(following=True).collect(feed, playback)
 
     assert (playback.after.number, len(playback.coming)) == (1000, 0)

@@ -38,7 +38,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 def test_every_command_has_a_call():
     methods = {"film": robosim.Run.film, "export": robosim.Run.export, "play": robosim.Run.play}
     commands = typer.main.get_command(app).commands
-    calls = methods | {"eval": robosim.evaluate}
+    calls = methods | {"eval": robosim.evaluate, "check-rig": robosim.check_rig}
     assert all(callable(calls.get(name) or getattr(robosim, name)) for name in commands)
     for name in ("watch", "serve"):
         options = [flag for flag in commands[name].params if flag.param_type_name == "option"]

@@ -156,6 +156,22 @@ def test_it_swings_up_a_laboratory_rig_in_seconds_and_stops_by_itself(lab):
 
 
 @pytest.mark.slow
+def test_it_does_not_stop_on_a_table_whose_sway_grows_slowly(address, tmp_path):
+    """On this rig, the second table stands for 2 s in every trial, and falls after about 7."""
+    rig = {"dt": 0.005, "delay": 0, "substeps": 2, "track_limit": 0.744, "force": 10.1376}
+    rig |= {"pole_length": 0.168, "pole_mass": 0.142336, "cart_mass": 0.512, "friction": 0.0488}
+    rig |= {"motor": {"free_speed": 1.8, "dead_zone": 1.572, "lag": 0.00228}}
+    rig |= {"stiction": 0.054272, "encoders.zero_error": -0.007}
+    run = robosim.train(
+        "lab-swingup", seed=1009, settings=QUICK | rig, out=tmp_path, connect=address
+    )
+    log = Memory(run.stored.progress.policy).log
+
+    assert any(entry.ending == Ending.FAILED and entry.seconds > 5 for entry in log)
+    assert run.summary.test.success_rate == 1
+
+
+@pytest.mark.slow
 def test_its_exports_choose_as_it_does(lab, client, tmp_path):
     choices = recorded(client, lab.stored, 1000)
 

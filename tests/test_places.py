@@ -164,6 +164,7 @@ def test_regions_and_openings_are_scipys(side):
     assert (wide_enough(open_floor, NARROWEST / side) == opened).all()
 
 
+@pytest.mark.slow
 def test_the_navigator_maps_a_trap_with_its_own_lidar_and_gets_out(client):
     walls = [([0.5, 0], [0.1, 2.1]), ([-0.25, 1], [1.5, 0.1]), ([-0.25, -1], [1.5, 0.1])]
     trap = [{"shape": "box", "at": at, "size": size} for at, size in walls]

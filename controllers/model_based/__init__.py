@@ -57,6 +57,7 @@ class ModelBased(TrialLearner):
 
     # Of the trial that is under way, in seconds but for the last:
     standing: float  # for how long the pole has stood
+    deadline: float  # by when it must have stood; infinite once it has
     next_draw: float  # when the noise next changes
     noise: float  # its size, as a share of the full command
 

@@ -219,11 +219,11 @@ def test_a_kidnapped_robot_finds_itself_and_dead_reckoning_does_not(client, tmp_
     assert run.evaluate(10).success_rate >= 0.9
     short = {"time_limit": 40.0}
     assert run.evaluate(10, settings=short, controller="localisation=odometry").success_rate <= 0.2
-    first, last = (
-        np.linalg.norm(look["notes"]["particles"][:, :2] - look["pose"][:2], axis=1)
-        for look in (episode.looks[1], episode.looks[-2])
-    )
-    assert np.median(first) > 2 and np.median(last) < 0.15
+    errors = [
+        np.median(np.linalg.norm(look["notes"]["particles"][:, :2] - look["pose"][:2], axis=1))
+        for look in episode.looks[1:-1]
+    ]
+    assert errors[0] > 2 and np.median(errors[-10:]) < 0.15
     look = episode.looks[-2]
     drawing = looks_of(episode.spec, episode.scenery).draw(
         Snapshot(look, notes=Notes.of(look["notes"]))

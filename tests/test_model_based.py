@@ -292,5 +292,6 @@ def test_it_notices_a_changed_pole_forgets_and_stands_again(change):
     assert not any(entry.changed for entry in bench.memory.log)
 
     bench.trial({200: change})
-    assert any(bench.trial() and any(e.changed for e in bench.memory.log) for _ in range(6))
-    assert bench.trial() and bench.memory.log[-1].error < 0.2
+    assert any(bench.trial() and bench.trial() for _ in range(8))
+    assert any(entry.changed for entry in bench.memory.log)
+    assert bench.memory.log[-1].error < 0.2

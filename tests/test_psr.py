@@ -34,8 +34,11 @@ def no_back_door(monkeypatch):
         assert op in ("reset", "close") and "look" not in fields
         return ask(world, op, **fields)
 
+    def plain_step(world, action, parts=None):
+        return start_step(world, action, parts=parts)
+
     monkeypatch.setattr(RemoteWorld, "ask", guarded)
-    monkeypatch.setattr(RemoteWorld, "start_step", lambda world, action: start_step(world, action))
+    monkeypatch.setattr(RemoteWorld, "start_step", plain_step)
 
 
 def test_forward_backward_agrees_with_adding_up_every_path():

@@ -59,7 +59,7 @@ def spread_values(
         for column in range(columns):
             if not 0 <= values[row, column] < kept:
                 values[row, column] = np.inf
-            elif _greatest_around(values, row, column) >= kept:
+            elif _is_on_the_rim(values, costs, row, column, kept):
                 fringe.append((0.0, np.float64(values[row, column]), row, column))
     values[goal], least = 0.0, 0.0
     while len(fringe) and least <= values[start] + slack:
@@ -82,12 +82,15 @@ def spread_values(
 
 
 @compiled(allocates=False)
-def _greatest_around(values: Array, row: int, column: int) -> float:
-    left, right = max(column - 1, 0), min(column + 1, values.shape[1] - 1)
-    greatest = values[row, column]
-    for r in (max(row - 1, 0), row, min(row + 1, values.shape[0] - 1)):
-        greatest = max(greatest, values[r, left], values[r, column], values[r, right])
-    return greatest
+def _is_on_the_rim(values: Array, costs: Array, row: int, column: int, kept: float) -> bool:
+    """Tell whether a neighbour has no value to keep, or has one that this cell could better."""
+    for n in range(8):
+        r, c = row + _DOWN[n], column + _RIGHT[n]
+        if 0 <= r < values.shape[0] and 0 <= c < values.shape[1]:
+            better = values[row, column] + _LENGTH[n] * costs[r, c]
+            if values[r, c] >= kept or better < values[r, c] * (1 - ROUNDING):
+                return True
+    return False
 
 
 @inlined

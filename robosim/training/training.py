@@ -49,6 +49,7 @@ from robosim.world.schemas import changed, for_training
 FIRST_EPISODES = 32  # of a round's test. If none of them fails, it needs no more
 STAGED_TRIALS = 16  # the first, of a learner on one body, whose tables are kept for its film
 GROUP_BYTES = 32_000_000  # of tables that wait to be played in one batch
+LONG_GAP, NO_GAP = 1.0, (0.0, -math.inf)
 
 
 class Training:
@@ -61,6 +62,7 @@ class Training:
         self.stopped = False  # set it to stop after the steps that are under way
         self._began: float | None = None
         self._skipping = False
+        self._gap = NO_GAP  # the seconds of the latest long gap between steps, and when it ended
         self._stage_due = next_stage(progress.steps)
         self._finished = progress.episodes_each()
         self._practice = practice_phases(plan)
@@ -104,9 +106,14 @@ class Training:
         self._skipping = True
 
     def _update_seconds(self) -> None:
+        now, seconds = self._now(), self.progress.seconds
         if self._skipping or self._began is None:
-            self._skipping, self._began = False, self._now() - self.progress.seconds
-        self.progress.seconds = self._now() - self._began
+            if now < self._gap[1] + LONG_GAP:  # another thread may hear of a signal late
+                seconds -= self._gap[0]
+            self._skipping, self._began, self._gap = False, now - seconds, NO_GAP
+        self.progress.seconds = now - self._began
+        if self.progress.seconds > seconds + LONG_GAP:
+            self._gap = self.progress.seconds - seconds, now
 
     def _now(self) -> float:
         """Read a clock that stands still while a viewer has the run paused."""

@@ -224,7 +224,7 @@ def test_a_kidnapped_robot_finds_itself_and_dead_reckoning_does_not(client, tmp_
         for look in episode.looks[1:-1]
     ]
     assert errors[0] > 2 and np.median(errors[-10:]) < 0.15
-    look = episode.looks[-2]
+    look = episode.looks[1 + np.argmin(errors)]
     drawing = looks_of(episode.spec, episode.scenery).draw(
         Snapshot(look, notes=Notes.of(look["notes"]))
     )

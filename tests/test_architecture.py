@@ -46,7 +46,12 @@ def texts_in(tree):
     return [it.value for it in nodes if isinstance(it.value, str)]
 
 
+@cache
 def imported_by(tree):
+    return [*imports_in(tree)]
+
+
+def imports_in(tree):
     """Yield the dotted names that a module imports, by statement or by their text."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

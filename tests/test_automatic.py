@@ -154,6 +154,7 @@ def test_what_a_user_writes_beats_its_settings(tmp_path):
     assert make_plan("arena").scene.spin_mask
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_scales(pole, address, tmp_path):
     scales, keys = pole.tables["scales"], {"connect": address, "out": tmp_path}
     longer = QUICK | {"pole_length": 3.0}
@@ -172,6 +173,7 @@ def test_a_users_feature_is_one_more_input(address, tmp_path):
     assert inputs["double"]["high"] == pytest.approx(2 * inputs["angle"]["high"])
 
 
+@pytest.mark.slow
 def test_a_survey_goes_on_after_a_pause(address, tmp_path):
     keys = {"out": tmp_path, "connect": address}
     run = api.train("gym:MountainCar-v0", steps=3200, **keys)

@@ -126,6 +126,7 @@ def test_formulas_take_braking_to_be_the_acceleration_unless_it_is_given():
 
 @both_engines
 @pytest.mark.parametrize(("torque", "mass"), [(0.03, 2), (0.06, 2), (0.06, 6)])
+@pytest.mark.slow
 def test_acceleration_is_bounded_by_torque_over_mass(engine, torque, mass):
     # Two motors on wheels of 4 cm push the mass, and spin up their own gears: half as much again.
     expected = 2 * torque / 0.04 / (1.5 * mass)
@@ -174,6 +175,7 @@ def test_a_tall_robot_that_brakes_hard_pitches_far_more():
 
 @both_engines
 @pytest.mark.parametrize("steering", [0.3, 0.6, 0.9])
+@pytest.mark.slow
 def test_a_car_turns_in_the_circle_of_its_geometry_and_not_on_the_spot(engine, steering):
     world = floor("car", engine=engine, robot={"steering": steering, "turn_rate": 8})
     assert np.abs(drive(world, 0, 8, 5)[-1, :3]).max() < 0.01

@@ -98,6 +98,7 @@ def test_a_feature_that_copies_a_field_learns_the_same_tables(controller, more):
     assert mine.evaluate(2) == theirs.evaluate(2)
 
 
+@pytest.mark.slow
 def test_a_run_with_features_is_drawn_filmed_and_asks_for_them_elsewhere():
     keys = {"abstraction.axes": [LEAN], "time_limit": 0.2}
     run = robosim.train("cartpole", steps=320, settings=keys, features={"lean": lean}, out="a")

@@ -33,6 +33,7 @@ def both_vectors(name, mode, **options):
     ("name", "limit"),
     [("CartPole", None), ("CartPole", 14), ("TicTacToe", None), ("Tiger", 1), ("Arena", 9)],
 )
+@pytest.mark.slow
 def test_a_vector_plays_as_so_many_single_environments(address, mode, name, limit):
     pair = both_vectors(f"robosim/{name}-v0", mode, address=address, max_episode_steps=limit)
     with pair[0] as ours, pair[1] as theirs:

@@ -101,6 +101,7 @@ def test_interruption_stops_an_option_where_another_looks_better(client):
 
 
 @pytest.mark.parametrize("intra_option", [False, True])
+@pytest.mark.slow
 def test_one_step_options_are_plain_q_learning(client, intra_option):
     keys = {"steps": 1500, "copies": 1, "slip": 0.2}
     _, flat = train(client, "grid", "q-learning", **keys)

@@ -39,7 +39,7 @@ Time = Annotated[float, Meta(ge=0, le=60)]
 
 class LiftsScene(Scene, frozen=True, kw_only=True):
     floors: Annotated[int, Meta(ge=3, le=60)] = 10  # with the lobby
-    cars: Annotated[int, Meta(ge=1, le=16)] = 4
+    cars: Annotated[int, Meta(ge=1, le=16)] = 4  # lifts, each in a shaft of its own
     capacity: Annotated[int, Meta(ge=1, le=60)] = 20  # people in a car
     floor_time: Annotated[float, Meta(ge=0.2, le=60)] = 1.45  # seconds for a floor, at full speed
     stop_time: Time = 7.19  # seconds that a stop adds: half before people move, and half after

@@ -9,10 +9,11 @@ import shlex
 import signal
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from robosim.api.arguments import Place
 from robosim.text import printable
@@ -90,6 +91,19 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, folder: Path, run: Any = None) -> None:
         super().__init__(f"what was done is saved in {folder}")
         self.folder, self.run = folder, run
+
+
+class Stoppable(ABC):
+    """What runs in the background until it is stopped, as it is when its `with` block ends."""
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
 
 @contextmanager

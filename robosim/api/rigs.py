@@ -5,17 +5,17 @@ import math
 import time
 from importlib.resources import files
 from textwrap import fill
-from typing import Any, Self
+from typing import Any
 
 from robosim.api.arguments import Place, Settings, keys_from, path_of, refuse_keys, typed, whole
-from robosim.api.console import columns, say
+from robosim.api.console import Stoppable, columns, say
 from robosim.api.results import Result
 from robosim.arrays import Data
 from robosim.client.processes import Child
 from robosim.device.checkup import Checkup, Expected, Findings
 from robosim.device.link import Link
 from robosim.errors import BadInput
-from robosim.runs.writing import cannot_write, replacing
+from robosim.runs.writing import write_with_folders
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.scene import Scene
 
@@ -33,12 +33,7 @@ def sketch(out: Place = "pendulum") -> Result:
     path = folder if folder.suffix == ".ino" else folder / f"{folder.resolve().name}.ino"
     if path.exists() and not (path.is_file() and path.read_bytes() == source):
         raise BadInput(f"--out {out}: {path} exists already, and differs; remove it, or rename it")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from None
-    with replacing(path) as draft:
-        draft.write_bytes(source)
+    write_with_folders(path, source)
     words = f"The sketch is in {path}. Set the constants at its top, and upload it to an Uno."
     return Result({"sketch": str(path)}, words)
 
@@ -108,7 +103,7 @@ def rehearse(
     return Rehearsal(Child("robosim.device.rehearsal:stand_in", *arguments))
 
 
-class Rehearsal:
+class Rehearsal(Stoppable):
     """A simulated device, which runs until it is stopped, its `with` block ends, or Python does."""
 
     def __init__(self, child: Child) -> None:
@@ -129,12 +124,6 @@ class Rehearsal:
     def stop(self) -> None:
         self._child.close()
         atexit.unregister(self.stop)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def __repr__(self) -> str:
         terminal = f", or --device {self.terminal}" if self.terminal else ""

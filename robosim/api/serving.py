@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from robosim.api.arguments import Place, path_of, refuse, whole
-from robosim.api.console import on_stop, say
+from robosim.api.console import Stoppable, on_stop, say
 from robosim.api.results import Result
 from robosim.api.watching import PORT, check_browser, open_in_browser
 from robosim.client.private import ServiceOptions, ServiceProcess
@@ -62,7 +62,7 @@ def serve(
         return Server(service, line_port.address if line_port else None, url, stack.pop_all())
 
 
-class Server:
+class Server(Stoppable):
     """A service, which runs until it is stopped, its `with` block ends, or Python does."""
 
     def __init__(
@@ -88,12 +88,6 @@ class Server:
         self._stopped = True
         self._stack.close()
         atexit.unregister(self.stop)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def __repr__(self) -> str:
         page = f", with its page at {self.url}" if self.url else ""

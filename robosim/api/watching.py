@@ -17,10 +17,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, refuse, typed, whole
-from robosim.api.console import Interrupted, before_suspending, resume_command, say
+from robosim.api.console import Interrupted, Stoppable, before_suspending, resume_command, say
 from robosim.api.results import Result
 from robosim.client.private import Access
 from robosim.client.processes import Child
@@ -101,7 +101,7 @@ def watch(
     return live
 
 
-class Watch:
+class Watch(Stoppable):
     """A live page, which stays open until it is stopped, its `with` block ends, or Python does."""
 
     def __init__(
@@ -209,12 +209,6 @@ class Watch:
             self._skipping.set()
             self._ended.wait()
         atexit.unregister(self.stop)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def __repr__(self) -> str:
         return f"<Watch {'closed' if self._ended.is_set() else self.url}>"

@@ -18,7 +18,7 @@ from robosim.errors import BadInput
 from robosim.learning.controller import Functions
 from robosim.runs import checkpoint
 from robosim.runs.checkpoint import Manifest
-from robosim.runs.writing import cache_folder, cannot_write, replacing
+from robosim.runs.writing import cache_folder, write_with_folders
 from robosim.training.bundle import COPY, Bundle
 from robosim.training.catalogue import is_class, is_file
 from robosim.training.functions import open_world, samples_of
@@ -90,12 +90,7 @@ def write_copies(folder: Path, bundle: Bundle) -> None:
         path = folder / name
         if not path.parent.resolve().is_relative_to(folder.resolve()):
             raise BadInput(f"{path.parent} is a link that leads out of the run; remove it")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(path, error) from None
-        with replacing(path) as draft:
-            draft.write_bytes(source)
+        write_with_folders(path, source)
 
 
 def _same(given: Bundle, own: Bundle | None, manifest: Manifest) -> bool:

@@ -67,6 +67,16 @@ def move_to_first_free(draft: Path, names: Iterable[Path]) -> Path:
     raise Failure(f"{name} has just been made by another process")
 
 
+def write_with_folders(path: Path, content: bytes) -> None:
+    """Write a whole file, and make the folders that it is in."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def cannot_write(path: Path, error: OSError) -> Failure:
     return Failure(f"cannot write {path}: {error.strerror or error}")
 

@@ -3,7 +3,8 @@
 It is run in heats. A heat lays the arena out, and scores each robot's first trip. Those that have
 arrived or collided drive on as traffic, until the last has finished. A layout has as many heats as
 there are entrants, who move on by one place after each. So all of them get the same starts and
-goals. Where there are more entrants than robots, the last places are to sit the heat out.
+goals. Where there are more entrants than robots, the last places are to sit the heat out. Where
+there are fewer, the arena holds only the entrants' robots.
 """
 
 import itertools

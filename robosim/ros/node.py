@@ -170,7 +170,7 @@ class Pilot:
         return Pose(*body.outer(*self.axle), body.yaw)
 
     def _follow_mount(self, frame: str) -> None:
-        """Tell the policy where the scan was taken from, and which way up."""
+        """Tell the policy where the lidar is (by --mount, or else tf) and which way up (by tf)."""
         body = self.odometry.child_frame_id.lstrip("/")
         found = self._transform(body, frame) if frame else None
         if found and not abs(found.up) > 0.9:

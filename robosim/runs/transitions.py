@@ -21,7 +21,10 @@ RESULTS = {"reward": float, "length": int, "score": float, "outcome": int, "term
 
 
 class TransitionLog:
-    """A run's file of transitions. `step` numbers those of training, and is blank in a test."""
+    """A run's file of transitions. `step` numbers those of training, and is blank in a test.
+
+    `ticks` is how many of the device's ticks a step took, and is 0 after a fault.
+    """
 
     def __init__(self, run: StoredRun, training: bool) -> None:
         assert run.spec

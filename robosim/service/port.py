@@ -33,6 +33,7 @@ class Port:
             context = zmq.Context()
             stack.callback(context.destroy, linger=0)
             self.socket = socket = context.socket(zmq.ROUTER)
+            # This limits each frame. A client could still fill memory with very many frames.
             socket.maxmsgsize = MAX_MESSAGE_BYTES
             socket.rcvhwm, socket.sndhwm = 100, 1000
             # A machine that vanishes is noticed in two minutes. A paused process still answers.

@@ -437,7 +437,8 @@ static POLICY_NOT_INLINE const char *policy_steer(
 }
 
 /* Sets `command` to a speed in m/s, and a turn rate in rad/s anticlockwise. The goal is in metres
-   ahead and to the left, and the speeds are as measured. Returns NULL, or why it has stopped. */
+   ahead and to the left, and the speeds are as measured. Returns NULL, or why it has stopped.
+   On an AVR, that text lasts only until the next call. */
 static inline const char *policy_drive(
     Policy *policy, const PolicyScan *scan,
     double ahead, double left, double speed, double turn_rate

@@ -1,10 +1,14 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from robosim.errors import BadInput
 from robosim.training.plan import make_plan
-from robosim.world.loader import load_scene, with_keys
+from robosim.world.formulas import described
+from robosim.world.loader import BUNDLED, load_scene, with_keys
+from robosim.world.schemas import data_of
 
 
 def force(formula, **keys):
@@ -15,6 +19,28 @@ def test_a_formula_follows_keys_variables_and_defaults():
     variables = {"whole": "cart_mass + pole_mass", "spare": 0.5}
     assert force("whole * gravity * spare + hold.steps", cart_mass=2.9, variables=variables) == 15.7
     assert force("max(1, 2 ** 3, -cart_mass)", cart_mass={"uniform": [1, 2]}) == 8
+
+
+@pytest.mark.parametrize(
+    ("scene", "keys", "words"),
+    [
+        ("arena", {}, "among 8 to 12 boxes"),
+        ("arena", {"scatter": 3}, "among 3 boxes"),
+        ("thicket", {"robot": {"radius": 0.2}}, "a robot 0.4 m across"),
+        ("swingup", {"angle_limit": 0.5236}, "within 30° for 10 s more"),
+        ("balancer", {"push": {"force": {"uniform": [1, 2.5]}}}, "pushes of 1 to 2.5 N"),
+        ("bandit", {"step_limit": 25_000}, "within 25,000 pulls"),
+        ("grid", {"description": "{S, G} {reward} {none} {1 +}"}, "{S, G} {reward} {none} {1 +}"),
+    ],
+)
+def test_a_description_quotes_the_keys_that_are_in_force(scene, keys, words):
+    assert words in described(data_of(load_scene(scene, keys)))
+
+
+def test_no_bundled_description_has_a_number_of_its_own():
+    for path in BUNDLED.glob("*.toml"):
+        (line,) = re.findall("^description = .*", path.read_text("utf-8"), re.MULTILINE)
+        assert not re.search(r"\d", re.sub(r"\{.*?\}|\(.*?\)", "", line)), line
 
 
 def test_round_gives_the_whole_numbers_that_counts_need():

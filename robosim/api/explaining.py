@@ -30,11 +30,12 @@ from robosim.learning.controller import Controller
 from robosim.studies.cases import STUDIES, Study
 from robosim.text import read_toml
 from robosim.training.plan import Budget
-from robosim.world.formulas import FIT, VARIABLES, Fit, fits_of
+from robosim.world.formulas import FIT, VARIABLES, Fit, described, fits_of
 from robosim.world.kind import Kind, kind_named
 from robosim.world.loader import CONVERT, catalogue, conversions, load_as_written, load_scene
 from robosim.world.overlay import value_at
 from robosim.world.randomisation import Uniform
+from robosim.world.schemas import data_of
 
 WIDTH = 96
 LONGEST_VALUE = 60  # characters, unless that very key was asked for
@@ -93,7 +94,7 @@ def listing() -> Result:
 
     studies = sorted(STUDIES.glob("*.toml"))
     sections = {
-        "scenes": _described(catalogue(), lambda name: load_scene(name).description),
+        "scenes": _described(catalogue(), lambda name: described(data_of(load_scene(name)))),
         "controllers": parts("controller", Controller),
         "studies": {path.stem: read_toml(path).get("description", "") for path in studies},
         "kinds": parts("kind", Kind),
@@ -126,7 +127,7 @@ def _subjects(name: str) -> Iterator[Subject]:
         yield Subject("table", _docs_of(record), inspect.getfile(record), [*keys_in(record)])
     if is_scene := name in catalogue() or ":" in name or bool(Path(name).suffix):
         scene, written = load_as_written(name)
-        about = f"{scene.description}\n\n{_docs_of(type(scene))}".strip()
+        about = f"{described(data_of(scene))}\n\n{_docs_of(type(scene))}".strip()
         file = str(catalogue().get(name, name))
         keys = [*keys_in(type(scene), scene), *_loader_keys(written), *_fit_keys(written)]
         yield Subject("scene", about, file, keys)

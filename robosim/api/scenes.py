@@ -27,10 +27,10 @@ from robosim.runs import checkpoint
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import writing_output
 from robosim.training.plan import AUTO_CONTROLLER, make_plan
-from robosim.world.formulas import Fit, fits_of
+from robosim.world.formulas import Fit, described, fits_of
 from robosim.world.loader import as_source, load_as_written
 from robosim.world.scene import Scene
-from robosim.world.schemas import scene_from
+from robosim.world.schemas import data_of, scene_from
 from robosim.world.stored import is_run
 from robosim.world.world import build_world
 
@@ -97,7 +97,7 @@ def show(
     }
     if found:
         result |= {"states": TILES * TILINGS, "inputs": found.figures()}
-    description = loaded.description or f"a {spec.kind} scene"
+    description = described(data_of(loaded)) or f"a {spec.kind} scene"
     return Result(result, f"{loaded.name}: {description}\n{columns(rows)}")
 
 

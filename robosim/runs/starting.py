@@ -277,7 +277,8 @@ def _repeated(client: Client, run: StoredRun, scene: str, keys: Data) -> Data:
     again = make_plan(
         scene, plan.name, keys, kind=plan.controller, lacks_bins=lambda _: plan.automatic
     )
-    if with_device(client, again.scene, keys) != plan.scene:
+    asked = with_device(client, again.scene, keys)
+    if structs.replace(asked, description=plan.scene.description) != plan.scene:
         raise BadInput(
             f"{run.folder} was trained with another scene or settings ({plan.name} on "
             f"{plan.scene.name}); to go on with it: robosim train {run.folder} --resume"

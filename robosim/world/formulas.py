@@ -82,6 +82,35 @@ def evaluated(data: Data) -> Data:
     return _mapped(value_of, {key: data[key] for key in data if key not in (VARIABLES, FIT)})
 
 
+def described(data: Data) -> str:
+    """Return a scene's description, with the value of each key or formula that it has in braces.
+
+    Before a degree sign, radians become degrees. Braces that hold anything else stay as they are.
+    """
+    numbers = Numbers(data)
+
+    def filled(match: re.Match) -> str:
+        text, degrees = match.groups()
+        try:
+            value = numbers.get(text) if re.fullmatch(r"[\w.]+", text) else numbers.formula(text)
+        except BadInput:
+            return match[0]
+        if isinstance(value, str):
+            return value + degrees
+        value = value.get("uniform") if isinstance(value, dict) else value
+        ends = list(value) if isinstance(value, list | tuple) else [value]
+        if len(ends) > 2 or not all(isinstance(end, int | float) for end in ends):
+            return match[0]
+        words = (f"{np.degrees(end):.3g}" if degrees else _quoted(end) for end in ends)
+        return " to ".join(dict.fromkeys(words)) + degrees
+
+    return re.sub(r"\{([^{}]+)\}(°?)", filled, data["description"])
+
+
+def _quoted(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
 # Fitting
 
 

@@ -29,7 +29,8 @@ class Scene(Record, frozen=True, kw_only=True):
 
     kind: Name  # the kind of world, which decides the other keys; `extends` inherits it
     name: Name = "scene"  # for runs and figures; the file's name by default
-    description: Annotated[str, Meta(max_length=2000)] = ""  # one line for `list` and `show`
+    # One line for `list`, `show` and the page. It may quote a key or a formula, as in {time_limit}.
+    description: Annotated[str, Meta(max_length=2000)] = ""
     controller: Name = "q-learning"  # the one that `train` uses without -c
     abstraction: Declaration = Declaration()  # how observations become table states
     # Others by name, with the same keys; `--set abstraction=NAME` has a controller use one.

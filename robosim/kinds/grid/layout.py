@@ -20,7 +20,7 @@ ENDS = {"start": START, "goal": GOAL}
 
 def read(path: Path) -> Data:
     """Return the scene of a maze that is opened by itself."""
-    return grid_of(_read_layout(path), "A maze")
+    return grid_of(_read_layout(path), "a maze")
 
 
 def grid_of(layout: str, what: str) -> Data:
@@ -30,7 +30,7 @@ def grid_of(layout: str, what: str) -> Data:
     steps = max(200_000, 300 * width * height)
     return {
         "extends": "grid",
-        "description": f"{what} of {width} × {height} cells.",
+        "description": f"Find the way through {what}.",
         "layout": layout,
         "step_limit": max(1000, width * height),
         "train": {"steps": [steps, max(6_400_000, 8 * steps)]},
@@ -254,7 +254,7 @@ def read_movingai(path: Path) -> Data:
         if strays := set(row) - _TERRAIN.keys():
             raise BadInput(f"line {number} has {min(strays)!r}; terrain is {' '.join(_TERRAIN)}")
     layout = "\n".join(row for _, row in rows).translate(str.maketrans(_TERRAIN))
-    return grid_of(layout, "A MovingAI map")
+    return grid_of(layout, "a MovingAI map")
 
 
 def _side(header: dict[str, str], key: str) -> int:

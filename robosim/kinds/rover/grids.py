@@ -79,7 +79,7 @@ def as_rover(scene: GridScene) -> Data:
     return {
         "extends": "floor",
         "name": scene.name,
-        "description": f"{scene.name}, built for a robot with cells of {CELL:g} m.",
+        "description": f"{scene.name}, built for a robot with cells of {{cell}} m.",
         "bounds": list(floor.bounds),
         "map": to_builtins(OccupancyMap.of(solid.astype(np.uint8), CELL, (0.0, 0.0, 0.0))),
         "start": [*start, 0.0] if plan.starts.sum() == 1 else "random",

@@ -26,6 +26,7 @@ from robosim.views.live.trial_panel import ModelTab, TrialPanel
 from robosim.views.live.values_tab import ValuesTab
 from robosim.views.live.viewport import ROOT, Viewport
 from robosim.views.trial_log import TrialLog
+from robosim.world.formulas import described
 from robosim.world.looks import Looks, Snapshot, looks_of
 
 if TYPE_CHECKING:
@@ -182,7 +183,7 @@ class Viewer:
     def _display(self, feed: Feed) -> None:
         old = self.viewport.looks
         self.player.show(feed)
-        self.card.task = one_line(feed.scene["description"], 200)
+        self.card.task = one_line(described(feed.scene), 200)
         self.viewport.show(looks := looks_of(feed.spec, feed.scenery))
         self.display.camera.value = self.viewport.camera
         if type(old) is not type(looks):

@@ -5,9 +5,14 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
+from robosim.phrasing import phrased
+
 
 class Failure(Exception):
     """Something went wrong that was not the input's fault. Commands exit with 1."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(phrased(str(message)))
 
 
 class BadInput(Failure):

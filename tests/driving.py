@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import robosim as api
 from robosim.cli.app import app
+from robosim.phrasing import at_shell
 from robosim.runs.folder import StoredRun
 
 ROOT = Path(__file__).parent.parent
@@ -48,7 +49,7 @@ def robosim_json(*arguments, **options):
 
 def here(*arguments):
     """Run a command in this process, which is quicker. Return its JSON, or let its error out."""
-    with redirect_stdout(io.StringIO()) as printed:
+    with at_shell(), redirect_stdout(io.StringIO()) as printed:
         assert not app([*map(str, arguments), "--json"], standalone_mode=False)
     return json.loads(printed.getvalue())
 

@@ -124,7 +124,7 @@ def test_solve_gives_the_tigers_known_value():
 
 def test_solve_asks_for_a_discount():
     world = build_world(load_scene("tiger", {"discount": 1.0}))
-    with pytest.raises(BadInput, match="--set discount"):
+    with pytest.raises(BadInput, match='settings={"discount"'):
         solver_for(world, None)(world)
 
 

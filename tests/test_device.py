@@ -275,7 +275,7 @@ def test_a_table_from_simulation_is_tried_improved_and_recorded_on_one_body(caps
         for command in (["eval"], ["film"], ["train", "--resume", "--steps", 99]):
             with pytest.raises(BadInput, match="--device"):
                 here(*command, run)
-        with pytest.raises(BadInput, match="--reuse"):
+        with pytest.raises(BadInput, match="`reuse`"):
             robosim.train("sim", resume=True, steps=9999, device=rig.port)
         assert here("export", run)["checked"] and here("show", run)["engine"] == "device"
         assert here("eval", run, "--set", "engine=equations")["episodes"] == 200
@@ -293,7 +293,7 @@ def test_a_table_from_simulation_is_tried_improved_and_recorded_on_one_body(caps
         ("swingup", {"copies": 2}, "a real body has one"),
         ("swingup", {"validation": True}, "only to learn and to be tested"),
         ("swingup", {"steps": [100, 200]}, "give one number"),
-        ("swingup", {"engine": "bullet"}, "--device is the engine"),
+        ("swingup", {"engine": "bullet"}, "`device` is the engine"),
     ],
 )
 def test_what_one_body_cannot_do_is_refused_before_it_moves(rig, wired, scene, keys, words):

@@ -239,7 +239,7 @@ def test_only_an_unchanged_export_is_replaced_unasked(cliff, tmp_path):
 
     for mine in (b"", first.replace(b"import", b"import  ", 1), first + b"print(1)\n"):
         path.write_bytes(mine)
-        with pytest.raises(BadInput, match="add --overwrite"):
+        with pytest.raises(BadInput, match="add overwrite=True"):
             cliff.export(path)
         assert path.read_bytes() == mine
     cliff.export(path, overwrite=True)

@@ -14,6 +14,7 @@ from serving import serving, workers_of
 from robosim.cli.app import app
 from robosim.client.connection import Client
 from robosim.errors import BadInput
+from robosim.phrasing import at_shell
 from robosim.runs.folder import StoredRun
 
 WIDE, TALL = "--set rows=3 --set columns=4", "--set rows=4 --set columns=3"
@@ -273,6 +274,7 @@ def test_a_flag_is_obeyed(home, address, line):
 def test_a_flag_is_refused_and_nothing_changes(home, address, line):
     before = files_in(home)
     with (
+        at_shell(),
         socket.socket() as ours,
         pytest.raises((BadInput, typer.BadParameter), match=REFUSED[line]),
     ):

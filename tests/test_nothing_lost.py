@@ -35,7 +35,7 @@ def test_a_figure_of_the_users_own_is_kept(run, suffix):
     before = path.read_bytes()
 
     for write in (run.record, lambda out: robosim.show("maze", out)):
-        with pytest.raises(robosim.BadInput, match="add --overwrite"):
+        with pytest.raises(robosim.BadInput, match="add overwrite=True"):
             write(path)
     assert path.read_bytes() == before
 
@@ -46,7 +46,7 @@ def test_a_record_is_replaced_until_someone_edits_it(run):
     assert len(path.read_text().splitlines()) <= 4
 
     path.write_text(edited := path.read_text() + "my notes\n")
-    with pytest.raises(robosim.BadInput, match="add --overwrite"):
+    with pytest.raises(robosim.BadInput, match="add overwrite=True"):
         run.record(path)
     assert path.read_text() == edited
 

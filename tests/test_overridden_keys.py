@@ -84,7 +84,7 @@ def test_train_refuses_a_key_that_would_do_nothing(flags, cause, address):
 
 def test_validation_happens_on_the_budget_that_its_refusal_names(address):
     keys = {"validation.episodes": 2, "step_limit": 10, "train.step_limit": 10}
-    with pytest.raises(robosim.BadInput, match="--steps 80,"):
+    with pytest.raises(robosim.BadInput, match="steps=80,"):
         robosim.train("maze", steps=79, settings=keys, connect=address)
 
     assert robosim.train("maze", steps=80, settings=keys, connect=address).stored.progress.best

@@ -187,9 +187,9 @@ def test_what_cannot_be_recorded_is_refused(rig, room, record, tmp_path):
         ([rig], {"out": "a.mcap"}, "no ROS 2 topics"),
         ([room, room], {"out": "a.mcap"}, "one robot"),
         ([rig, room], {"out": "a.png"}, "cannot share"),
-        ([room], {"out": "a.png", "band": 2}, "--band"),
-        ([rig], {"out": "a.png", "band": math.nan}, "--band"),
-        ([rig], {"out": "a.png", "beside": ["sarsa"]}, "--beside sarsa"),
+        ([room], {"out": "a.png", "band": 2}, "`band`"),
+        ([rig], {"out": "a.png", "band": math.nan}, "`band`"),
+        ([rig], {"out": "a.png", "beside": ["sarsa"]}, 'beside="sarsa"'),
     ]:
         with pytest.raises(robosim.BadInput, match=cause):
             record(*runs, **more)

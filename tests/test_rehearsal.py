@@ -121,5 +121,5 @@ def test_a_second_host_is_turned_away_and_a_stopped_rig_is_gone():
 
 @pytest.mark.slow
 def test_a_port_that_is_taken_is_refused():
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(BadInput, match="--port 0"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(BadInput, match="port=0"):
         robosim.rehearse("furuta", port=taken.getsockname()[1])

@@ -95,7 +95,7 @@ def test_an_export_takes_the_scans_of_a_turned_lidar_as_they_come(upside_down, a
     ("scene", "more", "cause"),
     [
         ("cartpole", {}, "no ROS 2 topics"),
-        ("arena", {"rate": 0}, "--rate"),
+        ("arena", {"rate": 0}, "`rate`"),
         ("arena", {"remap": ["scan"]}, "FROM:=TO"),
         ("arena", {"settings": {"train.steps": 5}}, "learns nothing"),
         ("arena", {"python": "no-such-python"}, "no such program"),

@@ -45,7 +45,7 @@ def test_the_operator_adds_scenes_and_environments(strict):
         assert client.open("lab").spec.step_limit == 7
         assert client.open("gym:FrozenLake-v1").spec.states == 16
         for other in ("gym:Taxi-v4", {"kind": "gymnasium", "environment": "Taxi-v4"}):
-            with pytest.raises(BadInput, match="serve --gym"):
+            with pytest.raises(BadInput, match=r"serve\(gym="):
                 client.open(other)
 
 

@@ -30,7 +30,7 @@ def gets_in(address, keys, timeout):
         try:
             return client.request({"op": "list"})["ok"]
         except Unreachable as error:
-            assert "--keys" in str(error)
+            assert "`keys`" in str(error)
             return False
 
 
@@ -64,7 +64,7 @@ def test_secrets_are_private_and_never_overwritten(keys):
     assert all(path.stat().st_mode & 0o077 == 0 for path in secrets)
     assert not (keys / "clients" / "guest" / "service.key_secret").exists()
     for name in ("guest", "operator", "../up"):
-        with pytest.raises(BadInput, match="--client"):
+        with pytest.raises(BadInput, match="clients="):
             make_keys(keys, [name])
     assert "has keys already" in robosim("keygen", keys, status=2).stderr
     assert all(path.read_bytes() == secret for path, secret in secrets.items())
@@ -72,7 +72,7 @@ def test_secrets_are_private_and_never_overwritten(keys):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "*", "[::]"])
 def test_without_keys_the_service_stays_on_loopback(host):
-    with pytest.raises(BadInput, match="robosim keygen"):
+    with pytest.raises(BadInput, match=r"robosim\.keygen"):
         Port(f"tcp://{host}:0")
 
 

@@ -463,7 +463,7 @@ REFUSED = {
     + link("pole", shape(BOX), "cart", kind="continuous"),
     "left_wheel_joint about 1 0 0": base()
     + axle(axis="1 0 0").replace(DISC, '<sphere radius="0.05"/>'),
-    "--set robot.urdf.arguments.unit=": ROVER + '<xacro:if value="$(arg unit)"/>',
+    '"robot.urdf.arguments.unit": VALUE': ROVER + '<xacro:if value="$(arg unit)"/>',
     "tracked": base() + link("left_track", shape(BOX)) + link("right_track", shape(BOX)),
     "more than one root": ROVER + '<link name="stray"/>',
     "loop": ROVER + link("a", parent="b") + link("b", parent="a"),
@@ -505,9 +505,9 @@ def test_a_weak_sign_of_mecanum_wheels_is_noted(read, wheels):
 
 @pytest.mark.parametrize("cause", ["mecanum", "swerve", "tricycle", "articulated"])
 def test_the_key_that_a_refusal_offers_works(read, cause):
-    with pytest.raises(BadInput, match=r"--set robot\.drive=") as refusal:
+    with pytest.raises(BadInput, match=r'"robot\.drive": ') as refusal:
         read(REFUSED[cause])
-    drive = str(refusal.value).rpartition("=")[2]
+    drive = str(refusal.value).split('"')[-2]
 
     assert read(REFUSED[cause], drive=drive).drive == drive
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from robosim.api.arguments import Place
+from robosim.phrasing import phrased
 from robosim.text import printable
 
 Update = Callable[[float, str], None]  # takes the share that is done, and words for it
@@ -23,7 +24,7 @@ Update = Callable[[float, str], None]  # takes the share that is done, and words
 
 def say(message: str, end: str = "\n") -> None:
     """Write in one piece, since another of our processes may share the terminal."""
-    print(printable(message) + end, end="", file=sys.stderr, flush=True)
+    print(printable(phrased(message)) + end, end="", file=sys.stderr, flush=True)
 
 
 def resume_command(

@@ -4,6 +4,7 @@ import base64
 from pathlib import Path
 from typing import Any
 
+from robosim.phrasing import phrased
 from robosim.text import printable
 
 
@@ -23,7 +24,7 @@ class Result(dict):
         return [*self, *vars(self)]
 
     def __repr__(self) -> str:
-        return printable(self.words)
+        return printable(phrased(self.words))
 
 
 class Film:

@@ -15,6 +15,7 @@ from robosim.client.processes import Child
 from robosim.device.checkup import Checkup, Expected, Findings
 from robosim.device.link import Link
 from robosim.errors import BadInput
+from robosim.phrasing import phrased
 from robosim.runs.writing import write_with_folders
 from robosim.world.loader import load_scene, with_keys
 from robosim.world.scene import Scene
@@ -127,7 +128,7 @@ class Rehearsal(Stoppable):
 
     def __repr__(self) -> str:
         terminal = f", or --device {self.terminal}" if self.terminal else ""
-        return f"A simulated rig is at --device {self.device}{terminal}"
+        return phrased(f"A simulated rig is at --device {self.device}{terminal}")
 
 
 def _pendulum_of(source: Place | Scene, keys: Data) -> Any:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from robosim.abstraction.features import Feature
 from robosim.api import games, testing, training
 from robosim.api.arguments import (
@@ -23,6 +21,7 @@ from robosim.api.arguments import (
 from robosim.api.console import resume_command, say
 from robosim.api.results import Film, Result
 from robosim.api.testing import Evaluation, baseline, in_place, is_baseline, names_a_part
+from robosim.api.training import OnProgress, check_on_progress, columns_of
 from robosim.arrays import Array, Floats
 from robosim.client.connection import Client
 from robosim.errors import BadInput
@@ -94,9 +93,7 @@ class Run:
 
         The `success` of practice is NaN. The summary's `tests` say how such a run went.
         """
-        rows = self.stored.episodes
-        columns = {name: rows[name] for name in rows.dtype.names or ()}
-        return {"episode": np.arange(1, len(rows) + 1), **columns}
+        return columns_of(self.stored.episodes)
 
     def evaluate(
         self,
@@ -192,8 +189,10 @@ class Run:
         controller: Choice | Place = None,
         report: bool = False,
         device: Place | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Self:
         """Go on learning, up to a total of `steps` or `episodes`. `controller` is mended code."""
+        check_on_progress(on_progress)
         plan = self.stored.plan
         keys = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
         choice = choice_of(controller) or (plan.controller if is_class(plan.name) else None)
@@ -201,7 +200,9 @@ class Run:
         with self._client(device) as client:
             self.stored = resumed(client, str(self.folder), choice, keys, functions=plan.functions)
             self.verdict = None  # it must not outlive its tables, if training is stopped
-            self.verdict = training.complete(client, self.stored, report, self, self.resume_command)
+            self.verdict = training.complete(
+                client, self.stored, report, self, self.resume_command, on_progress
+            )
         return self
 
     def play(self, side: str | None = None, seed: int | None = None, page: bool = False) -> Result:
@@ -231,8 +232,7 @@ class Run:
         given = f", with its own {' and '.join(stored.needs)}" if stored.needs else ""
         return printable(
             f"<Run {stored.folder}: {Path(plan.name).name} on {plan.scene.name}{given}, "
-            f"{stored.progress.words()}{state}>"
-            + (f"\n{self.verdict.words}" if self.verdict else "")
+            f"{stored.progress.words()}{state}>" + (f"\n{self.verdict!r}" if self.verdict else "")
         )
 
     @contextmanager
@@ -273,13 +273,19 @@ def train(
     connect: str | None = None,
     keys: Place | None = None,
     device: Place | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Run:
     """Learn a scene, and write a run folder. The arguments are the flags of `robosim train`.
 
     `controller` is a name, a file or a class. `reward(step)` replaces the training reward, and
     each of `features` is a function of a view that axes may name. Both take batches.
     With `report=None`, the report is drawn unless the run was finished already.
+
+    `on_progress(steps, episodes)` gets the steps so far, and the columns of `Run.episodes` for
+    those that have ended since its last call. It is called after each hundredth of the budget in
+    which any has. If it raises an exception, the run is saved before that goes on to the caller.
     """
+    check_on_progress(on_progress)
     source, choice, functions = typed(scene), choice_of(controller), functions_of(reward, features)
     given = keys_from(settings, steps=steps, episodes=episodes, copies=copies)
     seed = None if seed is None else whole("seed", seed)
@@ -296,7 +302,9 @@ def train(
                 say(f"This is a new run in the scene of {source}; --resume would go on with that.")
         run = Run(stored, connect, keys)
         run._learned_on = device
-        run.verdict = training.complete(access.client, stored, report, run, run.resume_command)
+        run.verdict = training.complete(
+            access.client, stored, report, run, run.resume_command, on_progress
+        )
     return run
 
 

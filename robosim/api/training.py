@@ -1,6 +1,7 @@
 """Trains a run to its end, with progress and checkpoints, and then shows what it learned."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -11,8 +12,10 @@ from robosim.api.console import Interrupted, on_continue, on_stop, progress_bar,
 from robosim.api.moving import counted, moving
 from robosim.api.results import Result, engine_in_words, engine_of
 from robosim.api.testing import report_of, verdict_on
+from robosim.arrays import Array
 from robosim.classroom.reporting import Reporting
 from robosim.client.connection import Client
+from robosim.errors import BadInput
 from robosim.learning.controller import Step, TrialLearner
 from robosim.learning.survey import SCALES
 from robosim.runs.code import check_same_functions
@@ -31,17 +34,25 @@ from robosim.world.schemas import for_training
 
 CHECKPOINT_SECONDS = 5.0
 SAVING_SHARE = 0.1  # of the time spent learning; large tables are saved less often
+PROGRESS_CALLS = 100  # in the course of a budget
+
+OnProgress = Callable[[int, dict[str, Array]], object]  # takes the steps, and the latest episodes
 
 
 def complete(
-    client: Client, run: StoredRun, report: bool | None, handle: object, to_resume: str
+    client: Client,
+    run: StoredRun,
+    report: bool | None,
+    handle: object,
+    to_resume: str,
+    on_progress: OnProgress | None = None,
 ) -> Result:
     """Learn, test, and let go of the run's folder. An interrupt carries the user's `handle`."""
     with run:
         untouched = run.finished
         if report is None:
             report = not untouched
-        if not learn(client, run):
+        if not learn(client, run, on_progress=on_progress):
             say(f"Stopped. The run is saved in {run.folder}")
             raise Interrupted(run.folder, handle)
         verdict = verdict_on(client, run, to_resume, keep=not untouched)
@@ -50,7 +61,9 @@ def complete(
         return verdict
 
 
-def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
+def learn(
+    client: Client, run: StoredRun, *listeners: Listener, on_progress: OnProgress | None = None
+) -> bool:
     """Train with a progress bar and checkpoints. Return False if the user stopped it."""
     if not run.spec:  # it is being resumed
         check_same_functions(client, run.folder, run.needs, run.plan)
@@ -101,6 +114,8 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
     if practice[-1] and not (by_trials or one_body):
         training.listeners.append(PeriodicTests(client, run.plan, progress))
     training.listeners += [*listeners, broadcast, tick]
+    if calls := on_progress and ProgressCalls(on_progress, training):
+        training.listeners.append(calls)
     client.while_waiting += [broadcast.publish, reporting.update, give_up_if_stopped]
     title = f"{Path(run.plan.name).name} on {run.plan.scene.name}"
     with (
@@ -112,6 +127,8 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
         try:
             reporting.update()
             training.run()
+            if calls:
+                calls.catch_up()
             draw()
             reporting.finish("training" if training.stopped else "testing")
         except KeyboardInterrupt:
@@ -124,7 +141,57 @@ def learn(client: Client, run: StoredRun, *listeners: Listener) -> bool:
         finally:
             del client.while_waiting[-3:]
         run.save()
+    if calls and calls.error:
+        calls.error.add_note(f"The run is saved in {run.folder}")
+        raise calls.error
     return not training.stopped
+
+
+class ProgressCalls:
+    """A listener that tells the user's `on_progress` of each episode, once.
+
+    It goes by the budget and never by the clock, so runs with the same budget can be compared at
+    the same steps. An exception stops training as Ctrl-C does, after the steps that are under way.
+    """
+
+    def __init__(self, on_progress: OnProgress, training: Training) -> None:
+        self._on_progress, self._training = on_progress, training
+        self._progress, self._budget = training.progress, training.plan.budget
+        self._told, self._mark = len(self._progress.history), self._marks_passed()
+        self._one_body = training.plan.scene.one_body
+        self.error: BaseException | None = None
+
+    def __call__(self, batch: EnvBatch, step: Step) -> None:
+        if self._one_body and not step.ended[0]:  # a real body does not wait
+            return
+        if (mark := self._marks_passed()) > self._mark:
+            self._mark = mark
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        told, history = self._told, self._progress.history
+        if len(history) > told and not self.error:
+            self._told, episodes = len(history), columns_of(history.episodes[told:].copy(), told)
+            try:
+                self._on_progress(self._progress.steps, episodes)
+            except (Exception, SystemExit) as error:
+                self.error, self._training.stopped = error, True
+
+    def _marks_passed(self) -> int:
+        if episodes := self._budget.episodes:
+            return PROGRESS_CALLS * len(self._progress.history) // episodes
+        return PROGRESS_CALLS * self._progress.steps // (self._budget.fewest_steps or 1)
+
+
+def check_on_progress(on_progress: object) -> None:
+    if not (on_progress is None or callable(on_progress)):
+        raise BadInput("on_progress: give a function of the steps and the latest episodes")
+
+
+def columns_of(rows: Array, earlier: int = 0) -> dict[str, Array]:
+    """Return episodes as the columns of episodes.csv. They are numbered after `earlier` ones."""
+    columns = {name: rows[name] for name in rows.dtype.names or ()}
+    return {"episode": earlier + np.arange(1, len(rows) + 1), **columns}
 
 
 def _most_left(run: StoredRun) -> str:

@@ -9,10 +9,12 @@ from robosim.cli.commands import app
 from robosim.cli.output import say
 from robosim.client.private import shared_service
 from robosim.errors import BadInput, Failure
+from robosim.phrasing import at_shell
 
 SERVED = ("train", "eval", "film", "record", "export")  # commands that open worlds in a service
 
 
+@at_shell()
 def main() -> None:
     # Our arrays are small, and idle linear-algebra threads would spin on the simulation's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from robosim.client.private import ServiceOptions
 from robosim.client.processes import Link
+from robosim.phrasing import at_shell
 
 if TYPE_CHECKING:
     from robosim.service.server import Service
@@ -33,6 +34,7 @@ def open_service(options: ServiceOptions) -> "Service":
     return Service(ServicePort(options.bind, options.keys), offer, limits, options.operator_key)
 
 
+@at_shell()  # each client puts the errors that it gets in its own terms
 def serve(link: Link, options: ServiceOptions) -> None:
     """Be a `ServiceProcess`: tell the parent our address, and serve until we are interrupted."""
     gc.set_threshold(20_000)  # importing makes many objects, and almost no garbage

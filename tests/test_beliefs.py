@@ -124,7 +124,7 @@ def test_solve_gives_the_tigers_known_value():
 
 def test_solve_asks_for_a_discount():
     world = build_world(load_scene("tiger", {"discount": 1.0}))
-    with pytest.raises(BadInput, match='settings={"discount"'):
+    with pytest.raises(BadInput, match='"discount": 0'):
         solver_for(world, None)(world)
 
 
@@ -195,7 +195,7 @@ def test_belief_plans_again_for_another_model(client):
 
 @pytest.mark.parametrize(
     ("scene", "keys", "message"),
-    [("grid", {}, "lost=true"), ("grid", {"lost": True, "rows": 200, "columns": 200}, "limit")],
+    [("grid", {}, '"lost": True'), ("grid", {"lost": True, "rows": 200, "columns": 200}, "limit")],
 )
 def test_belief_says_what_it_needs(client, scene, keys, message):
     with pytest.raises(BadInput, match=message):

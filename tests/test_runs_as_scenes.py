@@ -96,7 +96,7 @@ def test_a_run_outlives_its_map_and_its_robots_file(tmp_path):
         ({"format": 99}, "upgrade robosim"),
         ({"budget": None}, "damaged"),
         ({"scene": {"kind": "grid", "train": 3}}, "damaged"),
-        ({"controller": "q_learning.py"}, "cannot run a file; pass it with -c"),
+        ({"controller": "q_learning.py"}, "cannot run a file; pass it with `controller`"),
     ],
 )
 def test_a_run_that_cannot_be_trained_again_says_why(tmp_path, change, cause):

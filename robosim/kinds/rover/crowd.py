@@ -11,7 +11,6 @@ import numpy as np
 
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.errors import BadInput
-from robosim.geometry import shapes
 from robosim.geometry.obstacles import Footprint, SharedObstacles
 from robosim.kinds.rover.scene import RoverScene
 from robosim.kinds.rover.world import RoverWorld
@@ -62,11 +61,6 @@ class CrowdWorld(RoverWorld):
         return SharedObstacles(
             self.layouts.fixed, self.copies, self.scene.robots, footprint, lambda: self.robot.motion
         )
-
-    def arena_of(self, copy: int) -> range:
-        """Return the copies that share an arena with one."""
-        first = copy - copy % self.scene.robots
-        return range(first, min(first + self.scene.robots, self.copies))
 
     def begin(self, copies: Ints) -> Floats:
         self._standing[:] = self.robot.motion[:, :2]
@@ -130,7 +124,3 @@ class CrowdWorld(RoverWorld):
             self.obstacles.lay_out(other, pieces)
         for first in [arena.start] if self.layouts is layouts else self._floors:
             self._floors[first] = self.laid[first].shapes, self.layouts.places_in(self.laid[first])
-
-    def in_the_way(self, copy: int, shape: Floats) -> bool:
-        places = self.robot.motion[self.arena_of(copy), :2]
-        return bool((shapes.clearance(places, shape[None]) <= self.scene.radius).any())

@@ -110,25 +110,36 @@ class FloorWorld(World):
             "pieces": np.concatenate([self.laid[copy].shapes, self.obstacles.movers[copy]]),
         }
 
-    def in_the_way(self, copy: int, shape: Floats) -> bool:
-        """Tell whether a shape, put on a copy's floor, would stand on a robot."""
-        return bool(shapes.clearance(self.pose(copy), shape[None]) <= self.layouts.radius)
+    def arena_of(self, copy: int) -> range:
+        """Return the copies that share an arena with one."""
+        together = self.layouts.scene.copies_together
+        return range(first := copy - copy % together, min(first + together, self.copies))
 
     def rearrange(self, copy: int, change: Data) -> None:
         """Make a person's `Move` while the robot drives."""
         move, scene, layout = checked(change, Move), self.layouts.scene, self.laid[copy]
-        point = np.clip(move.to, scene.bounds[:2], scene.bounds[2:])
+        point, arena = np.clip(move.to, scene.bounds[:2], scene.bounds[2:]), self.arena_of(copy)
+        kept_clear = {"the robot": np.array([self.pose(other) for other in arena])}
+        if self.has_goal:
+            kept_clear["the goal"] = self.goals[arena]
 
         def moved(shape: Floats) -> Floats:
             shape = np.concatenate([point, shape[2:]])
-            if self.in_the_way(copy, shape):
-                raise BadInput("the robot is in the way")
+            for name, places in kept_clear.items():
+                if (shapes.clearance(places, shape[None]) <= scene.radius).any():
+                    raise BadInput(f"{name} is in the way")
             return shape
 
         match move.move:
             case "goal":
                 if not self.has_goal:
                     raise BadInput("this scene has no goal")
+                standing = np.concatenate([self.layouts.fixed, layout.shapes])
+                if shapes.clearance(point, standing) <= scene.radius:
+                    raise BadInput("the robot has no room to stand there")
+                trip = FloorLayout(self.pose(copy), point, layout.shapes)
+                if math.isinf(self.layouts.shortest_way(trip)):
+                    raise BadInput("the robot has no way to get there")
                 self.goals[copy] = layout.goal = point
             case "piece":
                 if move.index >= len(layout.shapes):

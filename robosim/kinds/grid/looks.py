@@ -5,6 +5,7 @@ The centre of a cell is at x = its column and y = minus its row.
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,13 @@ RADIUS, WALL_HEIGHT, WIDEST_VIEW = 0.3, 0.3, 48  # in cells
 BLOCK = (78, 88, 108)  # darker than other walls, to stand out from the paint
 MOST_RAISED_WALLS = 6000  # more than these are only painted
 COLOURS = {"walls": palette.WALL, "pits": palette.OBSTACLE, "goals": palette.GOAL}
-TOOLS = {"Add or remove a wall": WALL, "Move the start": START, "Move the goal": GOAL}
+CLIFF = "C"  # the mark that a scene with none is given
+TOOLS = {
+    "Add or remove a wall": WALL,
+    "Add or remove a cliff": CLIFF,
+    "Move the start": START,
+    "Move the goal": GOAL,
+}
 BELIEF_KEY = "Purple is the robot's belief: the deeper, the likelier that it is there."
 BEST_KEY = "Each cell shows its highest value, from purple (worst) to yellow (best)."
 MOVES_KEY = (
@@ -100,15 +107,19 @@ class GridLooks(FloorLooks):
             raise BadInput("That cell is the start or the goal; move that first.")
         if letter == WALL:
             letters[cell] = OPEN if letters[cell] == WALL else WALL
+        elif letter == CLIFF:  # further clicks go through the scene's other marks
+            if not grid.marks:
+                keys["marks"] = {CLIFF: {"then": "restart"}}
+            turns = [OPEN, *(grid.marks or CLIFF)]
+            letters[cell] = dict(pairwise([*turns, OPEN])).get(letters[cell], turns[1])
         else:
             letters[letters == letter] = OPEN
             letters[cell], keys["start" if letter == START else "goal"] = letter, [*cell[::-1]]
         keys["layout"] = text_of(letters)
         keys |= sizes_of(keys["layout"])
-        plan = plan_of(checked(scene | keys, GridScene))
-        pits = self.scenery["pits"] & ~np.isin(letters, [WALL, OPEN, START, GOAL])
+        plan = plan_of(grid := checked(scene | keys, GridScene))
         self.scenery = {"walls": plan.walls, "starts": plan.starts, "goals": plan.goals}
-        self.scenery["pits"] = pits
+        self.scenery["pits"] = np.isin(letters, grid.pits)
         self._paint = None
         return keys
 

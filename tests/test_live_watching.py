@@ -27,6 +27,7 @@ from robosim.views.live.tries import Try
 from robosim.views.live.viewer import Viewer
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.looks import Snapshot, looks_of
+from robosim.world.schemas import data_of
 
 # The robot faces east from the origin, and the middle one of its three beams points ahead.
 BARE = {
@@ -212,6 +213,10 @@ def test_added_and_moved_obstacles_are_where_the_lidar_says(client):
         ({"move": "piece", "to": [0.1, 0]}, "robot is in the way"),
         ({"move": "piece", "to": [1, 1], "index": 1}, "cannot be moved"),
         ({"move": "obstacle", "to": [-2, 2]}, "goal"),
+        ({"move": "new", "to": [-2, 2]}, "goal is in the way"),
+        ({"move": "goal", "to": [0.5, 0.1]}, "no room"),
+        ({"move": "goal", "to": [2, 0.3]}, "no room"),
+        ({"move": "goal", "to": [9, 0]}, "no room"),
         ({"move": "goal", "to": [np.nan, 0]}, "to"),
     ):
         with pytest.raises(BadInput, match=cause):
@@ -226,6 +231,34 @@ def test_added_and_moved_obstacles_are_where_the_lidar_says(client):
     assert outcomes[world.step([0])["outcome"][0]] == "goal"
 
 
+def test_the_goal_cannot_be_dropped_in_a_closed_room(client):
+    wall = {"shape": "box", "at": [1, 0], "size": [0.1, 6]}
+    (world := client.open(load_scene("arena", {**BARE, "obstacles": [wall]}))).reset()
+    with pytest.raises(BadInput, match="no way to get there"):
+        world.ask("edit", change={"move": "goal", "to": [2, 0]})
+    assert world.ask("edit", change={"move": "goal", "to": [0.5, 1]})["look"]["goal"] == [0.5, 1]
+
+
+def test_a_cliff_that_was_walled_over_is_put_back_and_any_grid_can_have_one(client):
+    def clicked(scene, tool):
+        with client.open(scene) as world:
+            looks = looks_of(world.spec, world.scenery())
+        changed = scene | looks.clicked(tool, lambda _: np.array([1.0, 0.0]), scene)
+        with client.open(changed) as world:
+            assert (world.scenery()["pits"] == looks.scenery["pits"]).all()
+            world.reset()
+            return changed, world.step([1])
+
+    cliff = data_of(load_scene("cliff", {"layout": "SCG\n..."}))
+    walled, step = clicked(cliff, "Add or remove a wall")
+    assert (walled["layout"], step["reward"][0]) == ("S#G\n...", -1)
+    restored, step = clicked(walled, "Add or remove a cliff")
+    assert (restored["layout"], step["reward"][0]) == (cliff["layout"], -100)
+    assert clicked(restored, "Add or remove a cliff")[1]["state"][0] == 1
+    plain = data_of(load_scene("grid", {"layout": "S.G\n..."}))
+    assert clicked(plain, "Add or remove a cliff")[1]["state"][0] == 0
+
+
 def test_rays_drawn_between_steps_meet_those_of_the_step(client):
     lidar = {"beams": 45, "field_of_view": 6.0, "mount": [0.05, 0.02, 0.0]}
     world = client.open(load_scene("arena", {"lidar": lidar}))
@@ -238,6 +271,7 @@ def test_rays_drawn_between_steps_meet_those_of_the_step(client):
     np.testing.assert_allclose(glided, stepped, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_kinds_own_buttons_and_keys_reach_its_world_and_scene(client, viewer):
     world, restarts = client.open(load_scene("arena", BARE)), []
     world.reset()
@@ -248,11 +282,17 @@ def test_a_kinds_own_buttons_and_keys_reach_its_world_and_scene(client, viewer):
         tick_until(viewer, lambda: viewer.playback.past)
         visitor.set("Add an obstacle")
         tick_until(viewer, lambda: len(viewer.playback.after.look["pieces"]))
-        visitor.set("Lidar beams", 5.0)
+        for text in ("2000", "2.5", "-1", "1,000", "nan", ""):
+            visitor.set("Lidar beams", text)
+            visitor.set("Apply and restart")
+            fault = f"type a whole number from 0 to 1440, not {text or 'nothing'}."
+            tick_until(viewer, lambda fault=fault: visitor.html.count(fault) == 2)
+        visitor.set("Wheel noise", " 1e-8")
+        visitor.set("Lidar beams", "5")
         visitor.set("Apply and restart")
         tick_until(viewer, lambda: restarts)
     assert viewer.playback.after.look["pieces"][0, :2] == pytest.approx([7 * 0.12, 0], abs=0.01)
-    assert restarts == [{"lidar.beams": 5}]
+    assert restarts == [{"lidar.beams": 5, "robot.wheel_noise": 1e-8}]
 
 
 def test_a_person_drives_a_world_of_their_own(client, viewer):

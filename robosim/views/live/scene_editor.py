@@ -4,6 +4,7 @@ import math
 import shlex
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,7 @@ from typing import Any
 from viser import GuiApi, Icon
 
 from robosim.arrays import Data, Floats
-from robosim.checking import Real
-from robosim.errors import about
+from robosim.errors import BadInput, about
 from robosim.text import one_line
 from robosim.views.live.controls import Controls, Slot, heading, hint, tag
 from robosim.views.live.messages import Started
@@ -23,7 +23,7 @@ from robosim.world.looks import Editable
 from robosim.world.overlay import dotted, undotted
 
 QUIET_SECONDS = 1.5  # after the last click, before learning starts again
-DECIMALS = 6
+DIGITS = 7  # that a field shows
 
 
 class SceneEditor:
@@ -182,17 +182,18 @@ class SceneForm:
     def __init__(self, gui: GuiApi, controls: Controls, restart: Callable[[Data], None]) -> None:
         self._gui, self._controls, self._restart = gui, controls, restart
         self._typed: Data = {}
+        self._faults: dict[Editable, str] = {}  # of the fields whose text cannot be applied
         self._inputs: dict[Editable, Any] = {}
         self._values: dict[Editable, Any] = {}  # in force, of the fields on show
         self._title, self._refusal = Slot(gui), ""
         self._apply = gui.add_button("Apply and restart", icon=Icon.REFRESH, visible=False)
         self._remarks = Slot(gui)
-        controls.on_click(self._apply, lambda: restart(dict(self._typed)))
+        controls.on_click(self._apply, self._apply_typed)
 
     def show(self, started: Started, applied: Data | None) -> None:
         """Show a try's fields. Call this within the tab. `applied` is None for another scene."""
         self._values, self._refusal = dict(fields_of(started)), ""
-        keys = {field.key for field in self._values}
+        keys, self._faults = {field.key for field in self._values}, {}
         self._typed = {
             key: value
             for key, value in self._typed.items()
@@ -221,9 +222,9 @@ class SceneForm:
         for field, value in self._values.items():
             if field.largest is None:
                 self._inputs[field].value = bool(value)
-            else:
+            elif field not in self._faults:
                 number = max(value) if isinstance(value, list | tuple) else value
-                self._inputs[field].value = self._typed.get(field.key, number)
+                self._inputs[field].value = f"{self._typed.get(field.key, number):.{DIGITS}g}"
         self._remark()
 
     def _remark(self) -> None:
@@ -235,7 +236,7 @@ class SceneForm:
                 span = f"from {min(value):g} to {max(value):g}"
                 ranges.append(hint(f"{field.label}: {span}, until you type a number."))
         self._remarks.show(
-            tag("div.notice", self._refusal) if self._refusal else "",
+            *(tag("div.notice", why) for why in (*self._faults.values(), self._refusal) if why),
             hint(f"Not applied yet: {'; '.join(waiting)}") if waiting else "",
             *ranges,
         )
@@ -245,20 +246,42 @@ class SceneForm:
             switch = self._gui.add_checkbox(field.label, False)
             self._controls.on_value(switch, bool, partial(self._switch, field))
             return switch
-        step = field.step
-        box = self._gui.add_number(field.label, type(step)(0), min=0, max=field.largest, step=step)
-        if isinstance(step, float):  # or the browser would round to the step
-            box.precision = DECIMALS
-        self._controls.on_value(box, Real, partial(self._type, field))
+        # A browser's box for numbers would drop some letters, and move a number into its range.
+        box = self._gui.add_text(field.label, "")
+        self._controls.on_value(box, str, partial(self._type, field))
         return box
+
+    def _apply_typed(self) -> None:
+        if self._faults:
+            raise BadInput(next(iter(self._faults.values())))
+        self._restart(dict(self._typed))
 
     def _switch(self, field: Editable, on: bool) -> None:
         self._typed.pop(field.key, None)
         self._restart({field.key: field.step if on else type(field.step)(0)})
 
-    def _type(self, field: Editable, value: float) -> None:
+    def _type(self, field: Editable, text: str) -> None:
         now = self._values.get(field)
-        self._typed[field.key] = round(value) if isinstance(field.step, int) else value
-        if isinstance(now, int | float) and round(now, DECIMALS) == value:
-            del self._typed[field.key]
+        self._typed.pop(field.key, None)
+        self._faults.pop(field, None)
+        try:
+            value = _number_in(text, field)
+            if not (isinstance(now, int | float) and float(f"{now:.{DIGITS}g}") == value):
+                self._typed[field.key] = value
+        except BadInput as error:
+            self._faults[field] = str(error)
         self._remark()
+
+
+def _number_in(text: str, field: Editable) -> float:
+    """Return the number that was typed into a field, if the field takes it."""
+    whole, value = isinstance(field.step, int), math.nan
+    with suppress(ValueError):
+        value = float(text)
+    if 0 <= value <= (field.largest or 0) and (value.is_integer() or not whole):
+        return int(value) if whole else value
+    wanted = "a whole number" if whole else "a number, with a point for any decimals,"
+    given = one_line(text, 20).strip() or "nothing"
+    raise BadInput(
+        f"{field.label}: type {wanted} from 0 to {field.largest:.{DIGITS}g}, not {given}."
+    )

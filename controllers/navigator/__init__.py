@@ -141,4 +141,5 @@ class Navigator(QLearning):
     def notes(self) -> Data:
         waypoint, floor = self.on_map[0].tolist(), self.costmap.picture(0)
         notes = {"subgoal": waypoint, "floor": floor, "state": int(self.state_seen)}
+        notes["route"] = self.costmap.route(0)
         return notes | ({"particles": self.localiser.particles(0)} if self.localiser else {})

@@ -20,6 +20,7 @@ REPLAN_STEPS = 5
 POSE_ERROR = 0.15  # metres from a wall within which a hit is taken for that wall
 SIGHT = 0.75  # of the lidar's range; further from a wall, a cell costs double (Roy and Thrun, 1999)
 MOST_SHOWN = 150  # cells along the side of a picture
+ROUTE_STRIDE = 0.3  # metres between the points of a route that is shown
 
 
 class Costmap:
@@ -50,7 +51,7 @@ class Costmap:
             to_wall = cell * ndimage.distance_transform_edt(self._mapped >= 1)
             self._blind = to_wall > SIGHT * self._lidar.high
         self._values = np.full((copies, *self.floor.shape), np.inf, np.float32)
-        self._goals = np.full((copies, 2), -1)
+        self._starts, self._goals = np.full((2, copies, 2), -1)  # the robots' cells, and the goals'
         self._age = np.zeros(copies, np.int64)
 
     def forget(self, copies: Flags) -> None:
@@ -69,6 +70,7 @@ class Costmap:
         self._age[copies] += 1
         for copy in np.flatnonzero(copies).tolist():
             start, goal, values = tuple(starts[copy]), tuple(goals[copy]), self._values[copy]
+            self._starts[copy] = start
             moved = np.abs(self._goals[copy] - goal).max() > 1 or self._goals[copy, 0] < 0
             stale = self._layers[copy].changes or np.isinf(values[start])
             if moved or (stale and self._age[copy] >= REPLAN_STEPS):
@@ -105,6 +107,13 @@ class Costmap:
         layer.changes, self._age[copy] = [], 0
         if self._forgets and np.isinf(values[start]):  # what bars the way may have left unseen
             layer.clear()
+
+    def route(self, copy: int) -> Floats:
+        """Return points along one copy's best way to its goal, for a view."""
+        cells, stride = [tuple(self._starts[copy].tolist())], ROUTE_STRIDE / self.floor.cell
+        while (ahead := navigation.downhill(self._values[copy], cells[-1], stride)) != cells[-1]:
+            cells.append(ahead)
+        return self.floor.centre(*np.transpose(cells))
 
     def picture(self, copy: int) -> Data:
         """Return one copy's grid for a view, in metres to the goal, and thinned if it is large."""

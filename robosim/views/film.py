@@ -455,6 +455,8 @@ class MapInset:
         pen, place = Pen(picture), self._looks.place(now.look)
         for path in self._paths[:-1]:
             pen.line(self._pixels(path), palette.WALL, 1)
+        if now.notes.route is not None:
+            pen.line(self._pixels(now.notes.route), palette.ROUTE, 1.5)
         path = self._pixels(np.array([*self._paths[-1][: len(now.past)], place]))
         pen.line(path, palette.TRAIL, 2)
         pen.dot(path[-1], 4, palette.ROBOT, palette.LIGHT)

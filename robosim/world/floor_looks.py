@@ -20,6 +20,7 @@ from robosim.world.schemas import scene_from
 
 MOST_RAYS, MOST_HITS = 48, 180
 RULING = (190, 197, 212)
+SMALLEST_MARK = 1 / 70  # the least radius of what marks a robot, as a share of the picture's height
 
 
 class FloorLooks(Looks):
@@ -55,19 +56,30 @@ class FloorLooks(Looks):
         eye = (x, y - away * math.sin(self.tilt), away * math.cos(self.tilt))
         return Viewpoint(eye, (x, y, 0.0))
 
+    def mark_radius(self, now: Snapshot) -> float:
+        """Return the size of a robot's marks: its own, or more where it is too far off to see."""
+        least = SMALLEST_MARK * now.view_height
+        return least if least > 1.3 * self.radius else self.radius
+
     def robot(self, now: Snapshot, heading: float, parts: Drawing) -> Drawing:
         """Return a robot that has these parts, with its trail and what its controller notes."""
-        radius, (x, y), notes = self.radius, self.place(now.look), now.notes
+        radius, (x, y), notes = self.mark_radius(now), self.place(now.look), now.notes
         words = now.ending[0] if now.ending else notes.option
-        parts = parts | {"label": Label(words, (0.0, 0.0, self.label_height)) if words else None}
+        above = 0.0, 0.0, self.label_height * radius / self.radius
+        parts = parts | {"label": Label(words, above) if words else None}
+        if radius > self.radius:
+            parts["pointer"] = self._pointer(radius)
         if now.ending:
             size = radius * (3 + 2.4 * min(1, now.rested) ** 0.5)
             parts["flash"] = Solid("sphere", (size, size, size), now.ending[1], opacity=0.4)
         drawing: Drawing = {
             "robot": Group(parts, (x, y, 0.0), rotation(heading)),
-            "trail": self._trail(now.past),
-            "trail head": self._trail([*now.past[-1:], (now.look, notes)]),  # it alone glides
+            "trail": self._trail(now.past, radius),
+            "trail head": self._trail([*now.past[-1:], (now.look, notes)], radius),  # it glides
         }
+        if notes.route is not None:
+            way = solids.segments(np.insert(notes.route, 2, 3.5 * self.lift, axis=1))
+            drawing["route"] = Lines(way, palette.ROUTE, radius / 3.5)
         if notes.subgoal is not None:
             flag = radius * np.array([(0, 0, 0), (0, 0, 3.4), (1.2, 0, 2.9), (0, 0, 2.4)])
             centre = (*notes.subgoal * (1, -1 if self.rows_run_down else 1), 3 * self.lift)
@@ -81,10 +93,20 @@ class FloorLooks(Looks):
         """Yield the sentences that explain what `robot` draws."""
         notes = now.notes
         yield f"The trail {'has the colour of the option in use' if notes.option else 'is blue'}."
+        if self.mark_radius(now) > self.radius:
+            yield "The black ring is round the robot, and points the way that it faces."
+        if notes.route is not None:
+            yield "The orange line is the route that it plans, from where it takes itself to be."
         if notes.subgoal is not None:
             yield "The flag is the robot's sub-goal or waypoint."
         if notes.particles is not None:
             yield "Each pink arrow is a particle: a guess at the robot's pose."
+
+    def _pointer(self, radius: float) -> Lines:
+        """A ring that comes to a point ahead."""
+        rim, tip = solids.arc(1.5 * radius, 0.9, math.tau - 0.9, 17), (2.5 * radius, 0.0, 0.0)
+        outline = np.add([tip, *rim, tip], (0.0, 0.0, self.label_height / 2))
+        return Lines(solids.segments(outline), palette.DARK, radius / 3.5)
 
     def _particles(self, poses: Floats) -> Lines:
         """Each is an arrow on the floor, which is longer than the robot that may stand on it."""
@@ -94,13 +116,13 @@ class FloorLooks(Looks):
         points = np.stack([ends.real, ends.imag, np.full(ends.shape, 4 * self.lift)], axis=-1)
         return Lines(points.reshape(-1, 2, 3), palette.PARTICLE, self.radius / 8)
 
-    def _trail(self, steps: Sequence[Any]) -> Lines | None:
+    def _trail(self, steps: Sequence[Any], radius: float) -> Lines | None:
         if len(steps) < 2:
             return None
         ends = solids.segments([(*self.place(look), 3 * self.lift) for look, _ in steps])
         walked = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) < self.longest_stride
         colours = np.array([notes.colour for _, notes in steps[1:]])
-        return Lines(ends[walked], colours[walked], self.radius / 3.5)
+        return Lines(ends[walked], colours[walked], radius / 3.5)
 
 
 def _within(value: float, low: float, high: float) -> float:
@@ -146,15 +168,17 @@ class ObstacleLooks(FloorLooks):
         goal = "" if now.look["goal"] is None else ", and the orange one the goal"
         yield f"The blue disc is the start{goal}. Green rays are the lidar."
 
-    def layout(self, look: Data) -> Drawing:
-        """Return an episode's start, obstacles and goal."""
-        radius, flat = self.radius, self.radius / 12
+    def layout(self, now: Snapshot) -> Drawing:
+        """Return an episode's start, obstacles and goal. The goal stays large enough to drag."""
+        look, radius, flat = now.look, self.mark_radius(now), self.radius / 12
         drawing: Drawing = {
-            "start": disc(look["start"], 1.5 * radius, palette.START, flat),
+            "start": disc(look["start"], max(1.5 * self.radius, radius / 2), palette.START, flat),
             "piece": self._obstacles(look["pieces"]),
         }
         if look["goal"] is not None:  # a disc, with a pin in it that shows above the obstacles
             (x, y), top, head = look["goal"], 2.45 * self._wall_height, 1.3 * radius
+            if radius > self.radius:
+                head = 2 * radius
             drawing["goal"] = [
                 disc((x, y), self.scenery["goal_radius"], palette.GOAL, flat),
                 disc((x, y), radius / 10, palette.GOAL, top),

@@ -33,6 +33,7 @@ class Snapshot(NamedTuple):
     state: int | None = None  # the row of the table that is in use
     values: Floats | None = None  # of each choice in that state; NaN if it is not allowed
     ahead: bool = False  # it is paused, and the choice in `notes` is for the step to come
+    view_height: float = 0.0  # metres from the picture's top to its bottom, where the camera looks
 
     @property
     def bins(self) -> list[tuple[Bins, int]]:

@@ -51,6 +51,7 @@ class Notes:
     choice: int = -1  # the column that it took, if that is not its action
     values: Floats | None = None  # of its choices, if they are not those of that row
     subgoal: Floats | None = None
+    route: Floats | None = None  # rows of x and y: the way that it plans to go
     belief: Floats | None = None
     particles: Floats | None = None  # rows of x, y and heading: where it may be
     traces: Floats | None = None  # rows of state, action and weight
@@ -68,6 +69,7 @@ class Notes:
             choice=said["choice"] if isinstance(said.get("choice"), int) else -1,
             values=finite(said.get("values"), -1),
             subgoal=finite(said.get("subgoal"), 2),
+            route=finite(said.get("route"), -1, 2),
             belief=finite(said.get("belief"), -1),
             particles=finite(said.get("particles"), -1, 3),
             traces=finite(said.get("traces"), -1, 3),

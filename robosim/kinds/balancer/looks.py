@@ -71,7 +71,7 @@ class BalancerLooks(ObstacleLooks):
             "wanted": self._way(*look["wanted"]),
         }
         drawing = self.robot(now, look["pose"][2], parts | self.rays(look))
-        return drawing | {"ruling": self.ruling} | self.layout(look)
+        return drawing | {"ruling": self.ruling} | self.layout(now)
 
     def legend(self, now: Snapshot) -> Iterator[str]:
         yield from super().legend(now)

@@ -7,6 +7,7 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data
+from robosim.errors import BadInput
 from robosim.geometry import solids
 from robosim.geometry.solids import Drawing, FloorImage, Group, Label, Lines, Solid, Viewpoint
 from robosim.kinds.hexapod import legs
@@ -54,6 +55,10 @@ class HexapodLooks(FloorLooks):
         x, y = np.asarray(look["trunk"])[-1, :2].tolist()
         return x, y
 
+    def mark_radius(self, now: Snapshot) -> float:
+        """Its body is many times its radius, and needs no ring to be found."""
+        return self.radius
+
     def glide(self, before: Data, after: Data, share: float) -> Data:
         """A look holds the whole of its step, so nothing is made up between two of them."""
         count = max(1, round(share * len(after["trunk"])))
@@ -62,7 +67,7 @@ class HexapodLooks(FloorLooks):
     def draw(self, now: Snapshot) -> Drawing:
         look, (x, y) = now.look, self.place(now.look)
         drawing = self.robot(now._replace(ending=None), 0.0, {})
-        drawing["walker"] = _walker(look)
+        drawing["walker"], drawing["numbers"] = _walker(look), _numbers(look)
         drawing["ending"] = Label(now.ending[0], (x, y, 0.2)) if now.ending else None
         if goal := look["goal"]:
             drawing["goal"] = [disc(goal, self.scenery["goal_radius"], palette.GOAL, 0.002)]
@@ -107,8 +112,11 @@ class HexapodLooks(FloorLooks):
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         """One leg is broken at a time."""
         if button not in BREAK:
+            if not look["broken_legs"]:
+                raise BadInput("No leg is broken.")
             return {"broken_legs": []}, "mended every leg"
-        leg = BREAK.index(button)
+        if look["broken_legs"] == [leg := BREAK.index(button)]:
+            raise BadInput(f"The {legs.NAMES[leg]} leg is broken already.")
         return {"broken_legs": [leg]}, f"broke the {legs.NAMES[leg]} leg"
 
     def lasting(self, change: Data) -> Data:
@@ -146,6 +154,14 @@ def _walker(look: Data) -> Group:
         "feet": balls(feet, 2 * legs.FOOT_RADIUS, foot_colours),
     }
     return Group(parts, tuple(trunk[:3].tolist()), tuple(trunk[3:].tolist()))
+
+
+def _numbers(look: Data) -> Group:
+    """Return each leg's number, beyond its foot, as the buttons and the footfalls give it."""
+    trunk = np.asarray(look["trunk"])[-1].tolist()
+    places = legs.along(np.zeros((legs.LEGS, 2)), 1.45 * legs.REACH, legs.DROP).tolist()
+    labels: Drawing = {str(leg): Label(str(leg), tuple(at)) for leg, at in enumerate(places)}
+    return Group(labels, tuple(trunk[:3]), tuple(trunk[3:]))
 
 
 def _rod(start: np.ndarray, end: np.ndarray, colour: palette.Colour) -> Solid:

@@ -71,7 +71,7 @@ class LiftsLooks(Looks):
         """Of a long, quiet step, only the end is shown."""
         remembered = min(TRAIL, (TRAIL - 2) * self.scenery["floor_time"])
         lasted = np.clip(after["time"] - before["time"], 0, remembered)
-        return after | {"time": after["time"] - (1 - share) * lasted}
+        return after | {"time": after["time"] - (1 - share) * lasted, "choosing": None}
 
     def draw(self, now: Snapshot) -> Drawing:
         look, time, floors = now.look, now.look["time"], self.scenery["floors"]
@@ -81,6 +81,10 @@ class LiftsLooks(Looks):
             place = SHAFT * (car + 0.5 - self.scenery["cars"]), 0.0, self._height(trail, time)
             load = np.count_nonzero(riding & (look["car"] == car))
             drawing[f"car {car}"] = Group(self._cabin(int(load)), place)
+        if look["choosing"] and not now.ending:
+            car, floor = look["choosing"]
+            place = SHAFT * (car + 0.5 - self.scenery["cars"]), -0.5, floor + 0.2
+            drawing["choosing"] = Label("pass or stop?", place, 0.8)
 
         waiting = np.flatnonzero((look["arrived"] <= time) & (time < look["boarded"]))
         waiting, people = waiting[look["arrived"][waiting].argsort()], list[Solid]()

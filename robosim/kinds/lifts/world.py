@@ -190,7 +190,9 @@ class LiftsWorld(World):
         people, waits, now = self._arrived(copy)
         people, trails = people[people["delivered"] > now - TRAIL], self.state.trails[copy]
         columns = "arrived", "boarded", "delivered", "origin", "car"
+        deciding = int(self.state.clock["deciding"][copy])
         return {
+            "choosing": (deciding, int(self.state.cars["floor"][copy, deciding])),  # and where
             "time": now,
             "mean_wait": float(waits.mean()) if len(waits) else 0.0,
             "trails": np.array([trail[trail[:, 0].argsort()] for trail in trails]),

@@ -12,6 +12,7 @@ import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data, Floats
+from robosim.errors import BadInput
 from robosim.geometry import solids
 from robosim.geometry.solids import Drawing, Group, Label, Lines, Patch, Solid, Vector, Viewpoint
 from robosim.kinds.pendulum.scene import ARM, CART, Base
@@ -161,6 +162,8 @@ class PendulumLooks(Looks):
             return {"tip_mass": mass}, f"hung {1000 * mass:.4g} g on the pole"
         stretch = STRETCH if button.startswith("Lengthen") else 1 / STRETCH
         length = round(min(max(look["pole_length"] * stretch, 0.05), 20), 4)
+        if length == look["pole_length"]:
+            raise BadInput(f"The pole is at its limit of {length:g} m.")
         return {"pole_length": length}, f"made the pole {length:.3g} m long"
 
 

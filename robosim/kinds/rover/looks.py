@@ -285,13 +285,13 @@ class RoverLooks(ObstacleLooks):
         floor: Drawing = {"paint": self._painted(now.telemetry) or self.ruling}
         if self.crowd:
             own = self.robot(now._replace(past=()), look["pose"][2], parts)
-            return own | floor | self.layout(look) | self.crowd.draw(now)
+            return own | floor | self.layout(now) | self.crowd.draw(now)
         parts = self.body.draw(look) | parts
-        return self.robot(now, look["pose"][2], parts) | floor | self.layout(look)
+        return self.robot(now, look["pose"][2], parts) | floor | self.layout(now)
 
-    def layout(self, look: Data) -> Drawing:
+    def layout(self, now: Snapshot) -> Drawing:
         """In a crowd only the followed robot's goal is filled in, in that robot's colour."""
-        drawing = super().layout(look)
+        look, drawing = now.look, super().layout(now)
         if self.crowd:
             colour, reach = self.crowd.colours(look)[look["own"]], self.scenery["goal_radius"]
             goal = look["goal"]
@@ -309,7 +309,8 @@ class RoverLooks(ObstacleLooks):
 
     def plan(self, look: Data) -> Drawing:
         if self.crowd:
-            return super().plan(look) | self.layout(look) | {"start": None} | self.crowd.plan(look)
+            layout = self.layout(Snapshot(look)) | {"start": None}
+            return super().plan(look) | layout | self.crowd.plan(look)
         return super().plan(look)
 
     def traces(self, looks: list[Data]) -> Drawing:

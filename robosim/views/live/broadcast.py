@@ -27,7 +27,7 @@ MOST_NAMES = 1000  # of an axis's bins, or of a table's columns
 MOST_NOTES = 500  # in one message
 # Notes that belong with the robot's every step. The rest are sent only as they now stand.
 FLEETING = (
-    *("option", "option_number", "subgoal", "belief", "particles"),
+    *("option", "option_number", "subgoal", "route", "belief", "particles"),
     *("state", "values", "choice", "firing"),
 )
 

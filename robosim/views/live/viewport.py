@@ -33,6 +33,8 @@ WXYZ = [3, 0, 1, 2]
 ROOT = "/world"
 SKY = (20, 26, 40), (58, 72, 100)  # from the top of the page to the bottom
 ASPECT = 1.15  # the narrowest picture in which a viewpoint shows its whole scene
+FARTHEST_NEAR = 0.9  # metres to a camera's near plane; viser hangs the sky at 1
+ZOOM_STEP = 1.2
 CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot"
 
 
@@ -149,6 +151,7 @@ class Viewport:
         self.on_click: Callable[[Callable[[float], Floats | None]], None] = lambda _: None
         self._graph = SceneGraph(scene, self._bind)
         self._fixed: tuple[Data | None, Drawing] = (None, {})  # after the scenery that it shows
+        self._worlds = 0  # names each world's nodes, or one at the origin would keep an old pose
         self._shift = (0.0, 0.0, 0.0)  # the world moves under the robot, so cameras can still orbit
         scene.configure_default_lights(enabled=False)
         scene.configure_environment_map(None)
@@ -165,7 +168,8 @@ class Viewport:
 
     def show(self, looks: Looks) -> None:
         old, self.looks, scene = self.looks, looks, self._page.scene
-        scene.remove_by_name(ROOT)  # a frame of the same name would inherit the old one's children
+        scene.remove_by_name(ROOT)
+        self._worlds += 1
         scene.remove_click_callback()
         if looks.tools:
             scene.on_click()(self._controls.later(self._click))
@@ -188,11 +192,20 @@ class Viewport:
             self._fixed = looks.scenery, looks.fixed()
         x, y = looks.place(now.look) if now and self.camera == CLOSE else (0.0, 0.0)
         self._shift = (-x, -y, 0.0)
-        drawing = self._fixed[1] | (looks.draw(now) if now else {})
-        self._graph.show(ROOT, Group(drawing, self._shift))
+        drawing = self._fixed[1] | (looks.draw(self.as_seen(now)) if now else {})
+        self._graph.show(ROOT, Group({str(self._worlds): Group(drawing, self._shift)}))
         # A shadow would blank a picture on the floor, so it falls below any.
         below = [1.5 * part.height for part in drawing.values() if isinstance(part, FloorImage)]
         self._shadows.position = np.append(self._shadows.position[:2], min([0.0, *below]))
+
+    def as_seen(self, now: Snapshot) -> Snapshot:
+        """Add how much the farthest camera takes in. It goes by steps, so that marks hold still."""
+        heights = [
+            2 * math.dist(camera.position, camera.look_at) * math.tan(camera.fov / 2)
+            for camera in (client.camera for client in self._page.get_clients().values())
+        ]
+        height = max((height for height in heights if 0 < height < math.inf), default=0.0)
+        return now._replace(view_height=height and ZOOM_STEP ** round(math.log(height, ZOOM_STEP)))
 
     def aim(self, name: str) -> None:
         """Move the camera of every page that is open, and of those to come."""
@@ -208,7 +221,7 @@ class Viewport:
         cameras: list[Any] = [client.camera for client in self._page.get_clients().values()]
         for camera in (self._page.initial_camera, *cameras):
             camera.position, camera.look_at = viewpoint
-            camera.near, camera.far = away / 30, away * 12
+            camera.near, camera.far = min(away / 30, FARTHEST_NEAR), away * 12
 
     def _bind(self, node: Any, name: str, indices: list[int]) -> None:
         if not (looks := self.looks) or name not in looks.draggable:

@@ -84,6 +84,8 @@ register_when_imported()
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without numpy."""
+    if name == "__version__":
+        return resolve_name("importlib.metadata:version")("robosim")
     if name not in _exports():
         raise AttributeError(f"module 'robosim' has no attribute {name!r}")
     return resolve_name(_exports()[name])

@@ -1,6 +1,7 @@
 """Users' text: read from their files, and made fit to show."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,18 @@ _UNPRINTABLE = re.compile(
     r"\u202a-\u202e\u2066-\u2069"  # what overrides the direction of writing
     r"\ud800-\udfff\ufffe\uffff]"  # lone surrogates, and the rest of what XML forbids
 )
+_NOT_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)')
+
+
+def check_name(path: Path) -> None:
+    """Refuse a path that Windows would take for a device or a hidden stream, or would alter."""
+    if sys.platform == "win32":
+        for name in path.relative_to(path.anchor).parts:
+            if name != ".." and _NOT_ON_WINDOWS.search(name):
+                raise BadInput(
+                    f'{path}: on Windows a name cannot hold any of < > : " | ? *, end in a dot or '
+                    "a space, or be that of a device, such as CON, AUX, NUL or COM1"
+                )
 
 
 def read_text(path: Path) -> str:

@@ -99,7 +99,7 @@ def plug_in(monkeypatch):
     monkeypatch.setattr(rigs, "Link", partial(Link, step_time=60))
 
     def plug_in(rig):
-        monkeypatch.setattr(checkup, "monotonic", lambda: rig.now)
+        monkeypatch.setattr(checkup, "perf_counter", lambda: rig.now)
         threading.Thread(target=rig.serve, args=[listener], daemon=True).start()
         return f"socket://127.0.0.1:{listener.getsockname()[1]}"
 
@@ -185,7 +185,7 @@ def test_ctrl_c_cuts_the_motor(plug_in, monkeypatch):
         return rig.now
 
     port = plug_in(rig := Rig())
-    monkeypatch.setattr(checkup, "monotonic", interrupted_when_driving)
+    monkeypatch.setattr(checkup, "perf_counter", interrupted_when_driving)
     with pytest.raises(KeyboardInterrupt):
         robosim.check_rig("lab-swingup", port)
 

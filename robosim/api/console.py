@@ -5,7 +5,6 @@ Names come from files and services, so all that is shown is first made harmless.
 
 import html
 import os
-import shlex
 import signal
 import sys
 import threading
@@ -17,6 +16,7 @@ from typing import Any, Self
 
 from robosim.api.arguments import Place
 from robosim.phrasing import phrased
+from robosim.shell import command_line
 from robosim.text import printable
 
 Update = Callable[[float, str], None]  # takes the share that is done, and words for it
@@ -43,8 +43,8 @@ def resume_command(
     if keys:
         words += ["--keys", str(keys)]
     if connect and os.name == "posix" and (name := os.environ.get("ROBOSIM_NAME")):
-        return f"ROBOSIM_NAME={shlex.quote(name)} {shlex.join(words)}"
-    return shlex.join(words)
+        return f"ROBOSIM_NAME={command_line(name)} {command_line(*words)}"
+    return command_line(*words)
 
 
 def columns(rows: list[tuple[str, str]]) -> str:
@@ -128,14 +128,15 @@ def on_stop(stop: Callable[[], None]) -> Iterator[None]:
 
 def before_suspending(callback: Callable[[], None]) -> None:
     """Have the next Ctrl-Z call back, before it suspends this process."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        return
 
     def handle(*_: object) -> None:
         callback()
         signal.signal(signal.SIGTSTP, before)
         signal.raise_signal(signal.SIGTSTP)
 
-    if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-        before = signal.signal(signal.SIGTSTP, handle)
+    before = signal.signal(signal.SIGTSTP, handle)
 
 
 @contextmanager

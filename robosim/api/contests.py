@@ -3,7 +3,6 @@
 import math
 import os
 import secrets
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -30,7 +29,8 @@ from robosim.client.processes import Child
 from robosim.errors import BadInput, Failure
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import cache_folder, cannot_write, locked, replacing, writing_output
-from robosim.text import one_line, printable
+from robosim.shell import split_command
+from robosim.text import check_name, one_line, printable
 from robosim.training.catalogue import is_file
 from robosim.training.plan import Budget
 from robosim.views import standings
@@ -173,9 +173,8 @@ def _entrant(source: str) -> tuple[Entrant, str]:
 
 
 def _command(source: str) -> list[str]:
-    text = source.removeprefix(PROGRAM)
     try:
-        command = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+        command = split_command(source.removeprefix(PROGRAM))
     except ValueError as error:
         raise BadInput(f"{source}: {str(error).lower()}") from None
     if not command:
@@ -213,6 +212,7 @@ def _secret_seed() -> int:
 
 def _take_folder(stack: ExitStack, folder: Path, overwrite: bool) -> None:
     """Refuse now a folder that the results could not be written to."""
+    check_name(folder)
     if folder.is_file():
         raise BadInput(f"--out {folder}: it is a file; give a folder's name")
     try:

@@ -1,8 +1,8 @@
 """`robosim.serve` and `robosim.keygen`: a service for other programs, and its keys."""
 
 import atexit
-import shlex
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,8 +13,9 @@ from robosim.api.console import Stoppable, on_stop, say
 from robosim.api.results import Result
 from robosim.api.watching import PORT, check_browser, open_in_browser
 from robosim.client.private import ServiceOptions, ServiceProcess
-from robosim.client.processes import Child
+from robosim.client.processes import WAKING_SECONDS, Child
 from robosim.errors import BadInput, Failure
+from robosim.shell import command_line
 
 if TYPE_CHECKING:
     from robosim.service.lines import LinePort
@@ -77,7 +78,8 @@ class Server(Stoppable):
     def wait(self) -> None:
         """Wait until the service is stopped, as it is by Ctrl-C."""
         try:
-            self._service.process.wait()
+            while self._service.process.poll() is None:
+                time.sleep(WAKING_SECONDS)
             if not self._stopped:
                 self._service.check()
         finally:
@@ -167,11 +169,12 @@ def keygen(folder: Place = "keys", clients: str | Iterable[str] = ()) -> Result:
         raise BadInput(f"{path} has keys already, which are kept; --client NAME adds a client")
     homes = [str(home) for home in make_keys(path, names or ["guest"])]
     listed = "".join(f"  {home}\n" for home in homes)
+    first = command_line(Path(homes[0]).name)
     words = (
         f"Keep {path} to yourself, and serve with it:\n"
-        f"  robosim serve --bind tcp://0.0.0.0:5555 --keys {shlex.quote(str(path))}\n"
+        f"  robosim serve --bind tcp://0.0.0.0:5555 --keys {command_line(path)}\n"
         f"Give each client its own folder, in private:\n{listed}"
-        f"  robosim train arena --connect tcp://HOST:5555 --keys {Path(homes[0]).name}\n"
+        f"  robosim train arena --connect tcp://HOST:5555 --keys {first}\n"
         f"To shut a client out, delete its file in {path / ALLOWED}."
     )
     return Result({"keys": str(path), "clients": homes}, words)

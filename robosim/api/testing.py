@@ -1,6 +1,5 @@
 """Tests a run, or a baseline in place of its controller or of one learned part."""
 
-import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
 from robosim.runs.transitions import TransitionLog
+from robosim.shell import command_line
 from robosim.training.catalogue import Choice, is_file, name_of
 from robosim.training.diagnosis import Diagnosis, Inquiry, Trajectories
 from robosim.training.evaluation import Results, evaluate, short_test
@@ -74,7 +74,7 @@ def verdict_on(client: Client, run: StoredRun, to_resume: str, keep: bool) -> Re
     words = _in_words(test) + _figures_in_words(results)
     found = None
     if cut_at:
-        command = f"robosim eval {shlex.quote(str(run.folder))}"
+        command = command_line("robosim", "eval", run.folder)
         words += f"\nEpisodes were cut at {cut_at:,} steps; `{command}` plays them to the end."
     elif not plan.scene.one_body:  # its experiments would play many more episodes
         inquiry = Inquiry(

@@ -18,6 +18,7 @@ from robosim.runs.checkpoint import Manifest
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import learns
 from robosim.runs.transfer import checked_scene_for
+from robosim.shell import command_line
 from robosim.spec import Spec
 from robosim.training.bundle import COPY
 from robosim.training.catalogue import Choice, is_file
@@ -100,8 +101,8 @@ def _stored(folder: Path) -> StoredRun:
         own = code.stored(folder)
         if not (own and code.is_trusted(own)):
             raise BadInput(
-                f"this run holds code. Read it, and then allow it: robosim eval {folder} -c "
-                f"{folder / COPY}"
+                "this run holds code. Read it, and then allow it: "
+                + command_line("robosim", "eval", folder, "-c", folder / COPY)
             )
     return StoredRun.open(folder)
 

@@ -77,6 +77,7 @@ class Entrant:
 MOST_OUTPUT, KEPT_OUTPUT = 10_000_000, 20_000  # bytes
 MOST_PROCESSES, COUNTING_SECONDS = 16, 2.0
 MARK = "_ROBOSIM_ENTRANT"  # a variable that all of an entrant's processes inherit
+PYTHON_SETTINGS = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -122,7 +123,7 @@ def keep(link: Link, command: list[str], mark: str) -> None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**os.environ, MARK: mark, "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"},
+            env={**os.environ, MARK: mark, **PYTHON_SETTINGS},
         )
     except OSError as error:
         raise Failure(f"{command[0]} cannot be started: {error.strerror}") from None

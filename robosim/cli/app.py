@@ -1,7 +1,6 @@
 """The entry point of the `robosim` command, which turns errors into words and an exit status."""
 
 import gc
-import io
 import os
 import sys
 
@@ -10,6 +9,7 @@ from robosim.cli.output import say
 from robosim.client.private import shared_service
 from robosim.errors import BadInput, Failure
 from robosim.phrasing import at_shell
+from robosim.shell import arguments, prepare_output
 
 SERVED = ("train", "eval", "film", "record", "export")  # commands that open worlds in a service
 
@@ -19,11 +19,10 @@ def main() -> None:
     # Our arrays are small, and idle linear-algebra threads would spin on the simulation's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # importing makes many objects, and almost no garbage
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no ≥ or λ
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_output()
     try:
         _start_service_early(sys.argv[1:])
-        app(prog_name="robosim")
+        app(arguments(), prog_name="robosim")
     except Exception as error:
         if os.environ.get("ROBOSIM_TRACEBACK"):
             raise

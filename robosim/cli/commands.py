@@ -27,6 +27,22 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        announce(f"robosim {robosim.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 PagePort = Annotated[
     int | None, Option(min=0, max=65535, help="The page's port, with --watch [default: 8080].")
 ]

@@ -14,7 +14,7 @@ from zmq.auth.certs import create_certificates, load_certificate
 from zmq.utils import z85
 
 from robosim.errors import BadInput, Failure
-from robosim.text import printable
+from robosim.text import check_name, printable
 
 SERVICE_KEY, SERVICE_SECRET = "service.key", "service.key_secret"
 CLIENT_SECRET = "client.key_secret"
@@ -29,13 +29,15 @@ def make_keys(folder: Path, names: Iterable[str]) -> list[Path]:
     for name, home in homes.items():
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise BadInput(f"--client {name}: a name has up to 64 letters, digits, dots or dashes")
+        check_name(home)
         if name == OPERATOR or home.exists() or (folder / ALLOWED / f"{name}.key").exists():
             raise BadInput(f"--client {name}: {folder} has a key of this name; choose another")
     try:
         if new and folder.exists() and any(folder.iterdir()):
             raise BadInput(f"{folder} holds other files; name a new folder")
-        (folder / ALLOWED).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # Windows obeys only this way of saying it
         folder.chmod(0o700)
+        (folder / ALLOWED).mkdir(exist_ok=True)
         if new:
             _make_pair(folder, "service")
             _enrol(folder, OPERATOR, folder)

@@ -29,9 +29,18 @@ from typing import Any, Self, TypeVar
 
 from robosim.client import introduction
 from robosim.errors import BadInput, Failure
+from robosim.shell import prepare_output
 
 CLOSED = (EOFError, OSError)  # what a WorkerPipe raises once the other end has gone
 GRACE = 15.0  # seconds that a child has to save its work
+# On Windows, Ctrl-C does not interrupt a wait for a lock, a queue or a process. So those are short.
+WAKING_SECONDS = 0.2
+
+# Ctrl-C then goes only to the parent, which ends its children in order.
+if sys.platform == "win32":
+    OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP: dict[str, Any] = {"process_group": 0}
 
 T = TypeVar("T")
 
@@ -51,18 +60,28 @@ class WorkerPipe:
 
     def __init__(self, end: socket.socket) -> None:
         self._socket = end
+        if sys.platform == "win32":  # where a pair is TCP, which would hold small messages back
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
     def send(self, message: object) -> None:
         self._socket.sendall(_framed(pickle.dumps(message, pickle.HIGHEST_PROTOCOL)))
 
     def receive(self) -> Any:
-        return pickle.loads(_unframed(lambda size: self._socket.recv(size, socket.MSG_WAITALL)))
+        return pickle.loads(_unframed(self._read))
 
     def ready_within(self, seconds: float) -> bool:
         return bool(select.select([self._socket], [], [], seconds)[0])
 
     def close(self) -> None:
         self._socket.close()
+
+    def _read(self, size: int) -> bytes:
+        """Read this many bytes, or fewer if the other end goes. MSG_WAITALL may stop short."""
+        pieces = []
+        while size and (piece := self._socket.recv(min(size, 1 << 18))):
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
 
 @dataclass(frozen=True)
@@ -92,7 +111,11 @@ class Link:
 
     def receive(self) -> Any:
         """Wait for the next message. Once the link has ended, that is always `Ended`."""
-        if data := self._inbox.get():
+        data = None
+        while data is None:
+            with suppress(queue.Empty):
+                data = self._inbox.get(timeout=WAKING_SECONDS)
+        if data:
             return pickle.loads(data)
         self._inbox.put(b"")
         return Ended()
@@ -133,10 +156,10 @@ class Child(Link):
             cwd=folder,
             # Our arrays are small, and idle linear-algebra threads would spin on others' cores.
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables},
-            process_group=0,  # Ctrl-C goes to the parent, which ends its children in order
+            **OWN_GROUP,
         )
         super().__init__(self.process.stdout, self.process.stdin)
-        self.send((target, arguments))
+        self.send((self._parent, target, arguments))
 
     def stop(self) -> None:
         """Interrupt the child, as Ctrl-C would."""
@@ -169,8 +192,8 @@ def main() -> None:
     reader, writer = io.FileIO(os.dup(0)), io.FileIO(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a controller may print
+    prepare_output()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    introduction.main_process = os.getppid()
 
     def interrupt() -> None:
         _thread.interrupt_main()
@@ -180,7 +203,8 @@ def main() -> None:
     with suppress(KeyboardInterrupt):
         link = Link(reader, writer, interrupt)
         try:
-            target, arguments = link.expect(tuple)
+            # On Windows, a venv's launcher stands between us and the parent, so it gives its id.
+            introduction.main_process, target, arguments = link.expect(tuple)
             resolve_name(target)(link, *arguments)
         except Failure as error:  # as a plain one, since a subclass may not survive pickling
             link.send((BadInput if isinstance(error, BadInput) else Failure)(str(error)))

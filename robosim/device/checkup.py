@@ -9,7 +9,7 @@ and the pole shows its own ω. So the readings of the two encoders must agree, i
 
 import math
 from dataclasses import dataclass, field
-from time import monotonic
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +123,7 @@ class Checkup:
         if self.rows and tick <= self.rows[-1].tick:
             counts = f"from {self.rows[-1].tick} to {tick}"
             raise _Halt("ticks", f"The count of ticks went {counts}. It must rise at every tick.")
-        self.rows.append(Row(monotonic(), tick, position, angle, drive))
+        self.rows.append(Row(perf_counter(), tick, position, angle, drive))
         if abs(position) > MOST_TRAVEL * self.rig.limit:
             base, unit, limit, *_ = self.rig
             raise _TooFar(
@@ -149,8 +149,8 @@ class Checkup:
 
     def _watch_at_rest(self) -> None:
         self._step(0)
-        ends = monotonic() + REST * (1 + RATE_ERROR)
-        while monotonic() < ends or len(self.rows) <= 10:
+        ends = perf_counter() + REST * (1 + RATE_ERROR)
+        while perf_counter() < ends or len(self.rows) <= 10:
             self._step(0)
         self._judge_zeros()
         self._judge_rate()

@@ -7,7 +7,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from time import monotonic
+from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -139,8 +139,7 @@ class Stand:
             self.ports = [f"socket://127.0.0.1:{self._listener.getsockname()[1]}"]
             self._wires: list[_Wire] = []
             self._caller: _Wire | None = None  # the one of those that is a socket
-            if sys.platform != "win32":
-                self._open_terminal(stack)
+            self._open_terminal(stack)
             self._rig = stack.enter_context(closing(SimulatedRig(scene, seed)))
             stack.callback(self._hang_up)
             self._stack = stack.pop_all()
@@ -152,6 +151,8 @@ class Stand:
         self._stack.close()
 
     def _open_terminal(self, stack: ExitStack) -> None:
+        if sys.platform == "win32":  # it has no pseudo-terminals
+            return
         import tty
 
         ours, theirs = os.openpty()
@@ -164,9 +165,9 @@ class Stand:
 
     def run(self) -> None:
         """Tick and answer until interrupted. Ticks that come due in a stall are made up."""
-        next_tick, asker = monotonic(), None
+        next_tick, asker = perf_counter(), None
         while True:
-            wait = max(next_tick - monotonic(), 0)
+            wait = max(next_tick - perf_counter(), 0)
             ends: list[Any] = [self._listener, *self._wires]
             ready, _, _ = select.select(ends, [], [], wait)
             for wire in [wire for wire in self._wires if wire in ready]:
@@ -177,7 +178,7 @@ class Stand:
                     wire.say(self._rig.hear(line))
             if self._listener in ready:
                 self._accept()
-            while monotonic() >= next_tick:
+            while perf_counter() >= next_tick:
                 next_tick += self._rig.dt
                 if (answer := self._rig.tick()) and asker:
                     asker.say(answer)

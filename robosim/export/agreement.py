@@ -1,7 +1,6 @@
 """Plays a run, and counts the steps at which an exported policy would have chosen otherwise."""
 
 import os
-import shlex
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from robosim.errors import BadInput
 from robosim.export.header import c_source
 from robosim.learning.controller import Step
 from robosim.runs.folder import StoredRun
+from robosim.shell import split_command
 from robosim.text import one_line
 from robosim.training.evaluation import copies_for
 from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
@@ -87,7 +87,7 @@ def differences(make: Callable[[], Any], choices: list[Decision], masked: bool =
 
 def working_compiler() -> list[str] | None:
     """Return the command of a C compiler whose programs run on this computer, if there is one."""
-    for command in [shlex.split(os.environ.get("CC", "")), *([name] for name in COMPILERS)]:
+    for command in [split_command(os.environ.get("CC", "")), *([name] for name in COMPILERS)]:
         if command and shutil.which(command[0]):
             try:
                 _output_of(command, {"main.c": TRIAL})

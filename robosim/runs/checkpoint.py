@@ -24,7 +24,7 @@ from robosim.arrays import Array
 from robosim.checking import Count, NonNegative, PositiveCount, Seed, checked
 from robosim.errors import BadInput, about
 from robosim.learning.controller import Agent, Tables
-from robosim.runs.writing import cannot_write, replacing
+from robosim.runs.writing import cannot_write, replacing, when_free
 from robosim.training.bundle import COPY, HELPERS, Bundle
 from robosim.training.progress import EPISODE, Progress, RoundTest, Score
 from robosim.world.stored import read_run
@@ -167,8 +167,8 @@ def append_episodes(path: Path, episodes: Array, written: int) -> None:
     """Add the episodes after the first `written`. If that fails, the file is as it was."""
     size = None
     try:
-        size = path.stat().st_size
-        with path.open("ab") as file:
+        with when_free(path, lambda: path.open("rb+")) as file:
+            size = file.seek(0, os.SEEK_END)
             file.write(_rows(episodes[written:], written))
             file.flush()
             os.fsync(file.fileno())

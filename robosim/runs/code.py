@@ -19,6 +19,7 @@ from robosim.learning.controller import Functions
 from robosim.runs import checkpoint
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.writing import cache_folder, write_with_folders
+from robosim.shell import command_line
 from robosim.training.bundle import COPY, Bundle
 from robosim.training.catalogue import is_class, is_file
 from robosim.training.functions import open_world, samples_of
@@ -61,26 +62,28 @@ def is_own(folder: Path, manifest: Manifest, controller: str) -> bool:
 def approved(folder: Path, manifest: Manifest, given: str | None, mended: bool) -> Bundle:
     """Return the code to run: the file that was given, or else the run's own if it is trusted."""
     own, copy = stored(folder), folder / COPY
+    resume = command_line("robosim", "train", folder, "--resume", "-c", given or copy)
     if given:
         bundle = Bundle.read(Path(expanduser(given)))
         if not (mended or _same(bundle, own, manifest)):
             raise BadInput(
                 f"-c {given}: this is not the code that trained {folder}, or its helpers differ. "
-                f"Leave -c out, or train on with it: robosim train {folder} --resume -c {given}"
+                f"Leave -c out, or train on with it: {resume}"
             )
         trust(bundle)
         return bundle
     if own is None or not is_trusted(own):
         files = ", ".join(Bundle.read(copy).copies()) if copy.is_file() else COPY
         raise BadInput(
-            f"{folder} needs its own code. Read that first ({files}), and then add: -c {copy}"
+            f"{folder} needs its own code. Read that first ({files}), and then add: "
+            + command_line("-c", copy)
         )
     # run.json is written last, so while it names other code the copies are only out of date.
     for name, source in own.copies().items() if manifest.code == own.digest else ():
         if (folder / name).is_file() and (folder / name).read_bytes() != source:
             raise BadInput(
                 f"{folder / name} has changed since it trained this run. Undo that or delete the "
-                f"file; or read it, and train on with it: robosim train {folder} --resume -c {copy}"
+                f"file; or read it, and train on with it: {resume}"
             )
     return own
 

@@ -25,6 +25,7 @@ from robosim.runs.writing import (
     remove_drafts,
 )
 from robosim.spec import Spec
+from robosim.text import check_name
 from robosim.training.bundle import bundle_of, is_copy
 from robosim.training.catalogue import Choice, controller_in, find_controller, is_file, name_of
 from robosim.training.evaluation import practice_phases
@@ -64,6 +65,8 @@ class StoredRun:
         """Make a new folder, or take an empty one. Nothing is ever overwritten."""
         progress, needs = progress or Progress(plan.new_agent()), needs or {}
         stem = re.sub(r"[^\w.-]+", "-", f"{plan.scene.name}-{Path(plan.name).stem}").lstrip(".-")
+        if folder:
+            check_name(folder)
         if bundle := bundle_of(plan.controller):
             code.trust(bundle)
         with ExitStack() as lock:

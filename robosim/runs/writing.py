@@ -8,15 +8,40 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from robosim.errors import BadInput, Failure
+from robosim.text import check_name, printable
 
 LOCK = ".lock"
+QUIET_SECONDS, HELD_SECONDS = 2, 600  # of waiting for a file: before we say so, and in all
+
+T = TypeVar("T")
+
+
+def when_free(path: Path, change: Callable[[], T]) -> T:
+    """Change a file. On Windows that must wait for whoever has it open, such as Excel."""
+    began, told = time.monotonic(), False
+    while True:
+        try:
+            return change()
+        except PermissionError:
+            waited = time.monotonic() - began
+            if sys.platform != "win32" or not os.access(path, os.W_OK) or waited > HELD_SECONDS:
+                raise
+        if waited > QUIET_SECONDS and not told:
+            words = f"Waiting to write {path}. Close the program that has it open.\n"
+            sys.stderr.write(printable(words))
+            told = True
+        time.sleep(0.05)
 
 
 @contextmanager
@@ -27,7 +52,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        when_free(path, partial(draft.replace, path))
     except OSError as error:
         raise cannot_write(path, error) from None
     finally:
@@ -115,6 +140,7 @@ def writing_output(path: Path, overwrite: bool) -> Iterator[None]:
     No mark inside a table or a picture could prove that nobody has edited it. So this account
     remembers the digest of each file that robosim wrote, and replaces only a file that has one.
     """
+    check_name(path)
     if path.is_dir():
         raise BadInput(f"--out {path}: it is a folder; give a file's name")
     if path.exists() and not (overwrite or _is_replaceable(path)):

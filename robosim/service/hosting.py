@@ -153,7 +153,7 @@ class RealTimeHost(Host):
     def step(self, control: Array, look: bool) -> Data:
         if not (self._latest and self._latest["outcome"].any()):  # else it ended unattended
             if self._held is None:
-                self._due = time.monotonic() + self.world.spec.dt
+                self._due = time.perf_counter() + self.world.spec.dt
             self._tick(control, look)
         reply = self._latest | {"missed": self._missed, "overruns": self._overruns}
         self._latest, self._missed, self._overruns = {}, 0, 0
@@ -169,10 +169,10 @@ class RealTimeHost(Host):
         self._due += self.world.spec.dt
         if not self._time_left():  # the world itself is a tick behind, which is no client's fault
             self._overruns += 1
-            self._due = time.monotonic() + self.world.spec.dt
+            self._due = time.perf_counter() + self.world.spec.dt
 
     def _time_left(self) -> float:
-        return max(0.0, self._due - time.monotonic())
+        return max(0.0, self._due - time.perf_counter())
 
 
 _ended_columns = itemgetter(*protocol.ENDED[1:])

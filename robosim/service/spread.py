@@ -5,10 +5,12 @@ No copy affects another, so the replies are those that one process would give.
 
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
 from operator import methodcaller
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -31,7 +33,7 @@ class Spread:
         try:
             for size in sizes[1:]:
                 ours, theirs = socket.socketpair()
-                if not (process := os.fork()):
+                if not (process := _fork()):
                     _hold_a_part(theirs, build, size)
                 theirs.close()
                 self._others[process] = WorkerPipe(ours)
@@ -140,6 +142,12 @@ class Spread:
                 os.waitpid(process, 0)
 
 
+def _fork() -> int:
+    if sys.platform == "win32":
+        raise NotImplementedError("Windows cannot fork, so admission spreads no world there")
+    return os.fork()
+
+
 def _tried(call: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return call(argument)
@@ -150,8 +158,9 @@ def _tried(call: Callable[[Any], Any], argument: Any) -> Any:
 def _hold_a_part(end: socket.socket, build: Callable[[int], World], size: int) -> NoReturn:
     """Answer until the worker goes. Its other sockets must not outlive it here."""
     try:
+        highest = max(int(file.name) for file in Path("/dev/fd").iterdir())  # macOS has no limit
         os.closerange(3, end.fileno())
-        os.closerange(end.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        os.closerange(end.fileno() + 1, highest + 1)
         pipe, world = WorkerPipe(end), build(size)
         while True:
             pipe.send(_tried(pipe.receive(), world))

@@ -20,7 +20,7 @@ from robosim.runs.writing import cannot_write, is_empty, locked, remove_drafts, 
 from robosim.studies.batches import Arrays, Work
 from robosim.studies.cases import Study, shown
 from robosim.studies.findings import Findings, Runs, is_median
-from robosim.text import printable
+from robosim.text import check_name, printable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -31,6 +31,7 @@ class StudyFolder:
     def __init__(self, study: Study, path: Path | None) -> None:
         """Take a new or empty folder, or one that this study has used before, until closed."""
         self.path = path or RUNS / ("study-" + re.sub(r"[^\w-]+", "-", study.name)[:60])
+        check_name(self.path)
         try:
             with ExitStack() as lock:
                 self._require_ours(study)

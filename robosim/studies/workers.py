@@ -4,8 +4,9 @@ from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
-from robosim.client.processes import Child, Ended, Link
+from robosim.client.processes import WAKING_SECONDS, Child, Ended, Link
 from robosim.errors import BadInput, Failure
+from robosim.shell import command_line
 from robosim.studies.batches import Result, Work, attempt
 
 CONNECT_SECONDS = 10
@@ -25,7 +26,7 @@ def run_locally(batches: list[Work], workers: int) -> Arrivals:
                     child = idle.pop() if idle else children.enter_context(_start_worker())
                     work = waiting.pop()
                     busy[threads.submit(_result_of, work, child)] = work, child
-                for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                for future in wait(busy, WAKING_SECONDS, FIRST_COMPLETED).done:
                     work, child = busy.pop(future)
                     if (result := future.result()) is not None:
                         idle.append(child)
@@ -57,7 +58,7 @@ def run_on_cluster(batches: list[Work], address: str, say: Callable[[str], None]
     try:
         import distributed
     except ImportError as error:
-        raise Failure(f"--cluster needs Dask ({error}): pip install 'dask[distributed]'") from None
+        raise Failure(f'--cluster needs Dask ({error}): pip install "dask[distributed]"') from None
     try:
         security = distributed.Security().get_connection_args("client")
     except OSError as error:
@@ -77,8 +78,8 @@ def run_on_cluster(batches: list[Work], address: str, say: Callable[[str], None]
         ) from None
     with client:
         if not client.nthreads():
-            worker = f"dask worker {address} --nthreads 1 --dashboard-address 127.0.0.1:0"
-            say(f"Waiting for a worker. To start one: {worker}")
+            flags = "--nthreads 1 --dashboard-address 127.0.0.1:0"
+            say(f"Waiting for a worker. To start one: dask worker {command_line(address)} {flags}")
         futures = {
             client.submit(attempt, work, key=f"robosim-{work.key}"): work for work in batches
         }

@@ -17,7 +17,7 @@ MISSING = (
 )
 BROKEN = (
     "this scene needs PyBullet, which is installed but cannot be imported: {}. If it was built "
-    "for another numpy, install it again. `python -c 'import pybullet'` shows more."
+    'for another numpy, install it again. `python -c "import pybullet"` shows more.'
 )
 
 # As a share of a shape's size. With Bullet's default, a rolling wheel keeps its old contact

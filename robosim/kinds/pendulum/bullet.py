@@ -108,7 +108,7 @@ class BulletPendulums:
         joints = list(range(2 * len(parts)))
         with TemporaryDirectory() as folder:
             path = Path(folder, "pendulums.urdf")
-            path.write_text(_GROUND.format("".join(parts)))
+            path.write_text(_GROUND.format("".join(parts)), "utf-8")
             body = engine.loadURDF(
                 str(path), useFixedBase=True, flags=engine.URDF_USE_INERTIA_FROM_FILE
             )

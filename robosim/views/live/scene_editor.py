@@ -1,7 +1,6 @@
 """Changes that a person makes to the scene, by moving things in the picture or by typing keys."""
 
 import math
-import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from viser import GuiApi, Icon
 
 from robosim.arrays import Data, Floats
 from robosim.errors import BadInput, about
+from robosim.shell import command_line
 from robosim.text import one_line
 from robosim.views.live.controls import Controls, Slot, heading, hint, tag
 from robosim.views.live.messages import Started
@@ -145,7 +145,7 @@ class SceneEditor:
         if fixed:
             words += " Each of its episodes is the one that you last rearranged."
         self._remark.show(hint(words))
-        self._say(f"The scene is saved. To learn it: robosim watch {shlex.quote(path.name)}")
+        self._say(f"The scene is saved. To learn it: robosim watch {command_line(path.name)}")
 
 
 def fields_of(started: Started) -> Iterator[tuple[Editable, Any]]:

@@ -1,6 +1,5 @@
 """`robosim watch` at work: one page, and the controllers' processes that come and go behind it."""
 
-import shlex
 import shutil
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from pathlib import Path
 from robosim.arrays import Data
 from robosim.client.processes import Child, Ended
 from robosim.errors import Failure
+from robosim.shell import command_line
 from robosim.views.live.controls import png_address
 from robosim.views.live.messages import (
     News,
@@ -289,7 +289,7 @@ class Session:
         if not reached or reached.stage in (Stage.LEARNING, Stage.DONE):
             return
         run, steps = reached.result["run"], reached.result["steps"]
-        folder = shlex.quote(run)
+        folder = command_line(run)
         if reached.stage is Stage.STOPPED and (job is not self.latest or self._lasting):
             owner.say(f"Try {trial.number} was stopped after {steps:,} steps, in {folder}")
             return

@@ -116,10 +116,11 @@ class FuzzyQ(Controller):
         strengths = self.strengths[0]
         count = min(MOST_NOTED, np.count_nonzero(strengths))
         firing = np.argsort(-strengths, kind="stable")[:count]
+        best = self.values[0, firing].argmax(axis=1)  # exploring passes over the rules
         return {
             "state": int(strengths.argmax()),
             "values": strengths @ self.values[0],
-            "firing": np.column_stack([firing, self.conclusions[0, firing], strengths[firing]]),
+            "firing": np.column_stack([firing, best, strengths[firing]]),
         }
 
     def as_policy(self) -> FuzzyPolicy:

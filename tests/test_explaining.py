@@ -15,6 +15,7 @@ from robosim.training.plan import make_plan, retuned
 from robosim.views.live.broadcast import tunable
 from robosim.views.live.player import Feed
 from robosim.views.narration import NARRATORS, narrator_for
+from robosim.world.looks import Snapshot, looks_of
 from robosim.world.schemas import changed
 
 CORRIDOR = {"layout": "S.G", "alpha": 0.5, "gamma": 0.9, "epsilon": 0.0}
@@ -93,9 +94,79 @@ def test_a_belief_names_its_likeliest_state(client):
     with watched(client, "tiger", "belief", {"planner": "qmdp"}) as run:
         _, update = run.step()
         choice, _ = run.step()
-    (line,), (likeliest, chance) = update.lines, dict(choice.state).values()
+        opened = next(it for _, it in iter(run.step, None) if "After open-" in it.remark)
+    (line,), (heard, likeliest, chance) = update.lines, dict(choice.state).values()
+    assert heard == likeliest.replace("tiger", "growl") and heard in update.remark
+    assert "anew" not in update.remark and opened.lines[0].value == pytest.approx(0.5)
     assert (line.before, line.value, chance) == (0.5, pytest.approx(0.85), "85.0%")
     assert likeliest in ("tiger-left", "tiger-right") and line.formula == f"b({likeliest})"
+
+
+@pytest.mark.slow
+def test_a_lost_robot_shows_the_walls_that_it_sensed(client):
+    with watched(client, "lost", "belief", {"planner": "qmdp", "sensor_noise": 0.4}) as run:
+        world = run.batch.world
+        feed, looks = Feed(client, world.token, False), looks_of(world.spec, world.scenery())
+        for _ in range(5):
+            choice, _ = run.step()
+            sensed, look = run.taken.after.observation[0], feed.frames()[-1].look
+            said = [words == "yes" for _, words in choice.state[:4]]
+            assert said == run.taken.before.observation[0].tolist()
+            bars = [np.subtract(it.position[:2], looks.place(look)) for it in looks._sensed(look)]
+            sides = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])[sensed > 0]
+            assert np.sign(np.round(bars, 6)).tolist() == sides.tolist()
+
+
+@pytest.mark.slow
+def test_a_fuzzy_rule_keeps_its_conclusion_while_the_robot_explores(client):
+    with watched(client, "cartpole", "fuzzy-q", POLE | {"epsilon": 1.0, "alpha": 0.0}) as run:
+        run.controller.values[0, :, 0] = 99
+        choices, best = [run.step()[0] for _ in range(10)], run.controller.names[0]
+    assert all(words.endswith(best) for choice in choices for _, words in choice.rules)
+    assert any(choice.exploring and best not in choice.why for choice in choices)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scene", "controller"),
+    [
+        *(("crowd", it) for it in ("dqn", "gap", "potential-field", "velocity-obstacles")),
+        *(("lifts", it) for it in ("sectors", "highest-first", "longest-wait")),
+        ("arena", "straight"),
+    ],
+)
+def test_the_state_on_show_has_all_that_a_controller_goes_by(client, scene, controller):
+    keys = {} if scene == "lifts" else {"engine": "equations"}
+    with watched(client, scene, controller, keys, purpose=TEST) as run:
+        sees, rng = narrator_for(run.controller).sees(), np.random.default_rng(0)
+        for _ in range(40):
+            choice, _ = run.step()
+            view, noisy = run.taken.before, run.taken.before.observation.copy()
+            for name in view.fields.by_name.keys() - sees:
+                column = view.fields.column(name)
+                noisy[:, column] = rng.random(noisy[:, column].shape)
+            if controller == "dqn":
+                measure = run.controller.inputs.measure
+                np.testing.assert_array_equal(measure(noisy), measure(view.observation))
+            else:
+                action = run.controller.act(view._replace(observation=noisy))
+                np.testing.assert_allclose(action, run.taken.action, atol=1e-9)
+    assert not {"x", "y"} & dict(choice.state).keys()
+    if "ranges" in sees:
+        (listed,) = [words for name, words in choice.state if name.startswith("ranges")]
+        ranges = [float(it) for it in listed.removesuffix(" m").split(",")]
+        assert ranges == pytest.approx(view["ranges"][0], rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("controller", ["td-gammon", "random"])
+def test_a_move_in_backgammon_is_named_as_the_board_names_it(client, controller):
+    with watched(client, "backgammon", controller, {}) as run:
+        feed, looks = Feed(client, run.batch.world.token, False), looks_of(run.batch.world.spec, {})
+        for _ in range(5):
+            choice, _ = run.step()
+            words = looks.draw(Snapshot(feed.frames()[-1].look))["words"].text
+            assert "/" in choice.action and f": {choice.action}" in words
 
 
 def test_a_time_out_still_counts_the_next_state(client):

@@ -1,5 +1,6 @@
 """Tries are named, scaled and timed truthfully, and what a person makes is kept."""
 
+import json
 import re
 import signal
 import time
@@ -13,9 +14,10 @@ from driving import wait_for
 from test_live_watching import learn_watched, tick_until, viewer  # noqa: F401
 from visiting import Visitor, at_a_terminal
 
-from robosim.api.controller_process import marks_of, started
+from robosim.api.controller_process import PullRewards, marks_of, started
 from robosim.client.connection import Client
 from robosim.runs.folder import StoredRun
+from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.training.progress import EPISODE, History, Progress
 from robosim.views.live.convergence_tab import chart, limits, main_measure
@@ -46,7 +48,7 @@ def test_a_try_is_named_by_all_that_differs_and_nothing_else():
     assert names(("cliff", "sarsa"), ("cliff", "q-learning")) == [[], []]
     assert names(("grid", None, {"epsilon": 0.3, "obstacles": 3}), ("grid",)) == [
         ["ε 0.3", "obstacles 3"],
-        ["ε (start 1, end 0.05, steps 150,000, after 0)", "obstacles 12"],
+        ["ε 1 to 0.05 in 150,000 steps", "obstacles 12"],
     ]
     layouts = [("cliff", None, {"layout": it}) for it in ("S.\n.G", "S#\n.G", "S.\n.G")]
     assert names(*layouts) == [
@@ -56,7 +58,12 @@ def test_a_try_is_named_by_all_that_differs_and_nothing_else():
     ]
     # Many of the arena's keys follow the speed by formulas.
     _, slow = names(("arena",), ("arena", None, {"robot.speed": 0.25}))
-    assert [it for it in slow if not it.startswith("γ")] == ["top speed 0.25 m/s"]
+    assert slow == ["top speed 0.25 m/s"]
+    assert names(("cartpole",), ("cartpole", None, {"pole_length": 2.0}))[1] == ["pole length 2 m"]
+    assert names(("grid",), ("grid", None, {"steps": 5000}))[1] == ["steps 5,000"]  # ε follows
+    assert names(("swingup",), ("swingup", "q-lambda"))[1][2:] == [
+        *("validation on", "rise_time 20", "time limit 10 s", "reward of try 2")
+    ]
     assert names(("swingup", "q-lambda"), ("swingup", "q-lambda", {"time_limit": 30.0}))[1] == [
         "time limit (test) 30 s"
     ]
@@ -202,6 +209,53 @@ def test_no_edit_is_lost_to_a_restart_a_refusal_or_another_edit(tmp_path, addres
     saved = load_scene(tmp_path / "grid-edited-1.toml")
     assert (saved.layout, saved.slip) == ("....\n..#.\nS...\n...G\n....", 0.2)
     assert len([*tmp_path.glob("runs/*")]) == tries  # one that was put off leaves no folder
+
+
+@pytest.mark.slow
+def test_settings_outlast_a_change_of_controller_and_are_those_that_a_restart_uses(
+    tmp_path, address
+):
+    def parameters(controller):
+        visitor.set("Controller", controller)
+        visitor.sees(f"is in runs/maze-{controller}-1")
+        return json.loads((tmp_path / f"runs/maze-{controller}-1/run.json").read_text())[
+            "parameters"
+        ]
+
+    settings = "--set", "lambda=0.5", "--set", "epsilon={start=0.6, end=0.1, steps=50}"
+    command = "watch", "maze", "-c", "td-lambda", *settings, "--steps", 200, "--no-report"
+    with (
+        at_a_terminal(*command, "--connect", address, cwd=tmp_path) as (_, url),
+        Visitor(url) as visitor,
+    ):
+        visitor.set("Learning", FULL)
+        visitor.sees("for the next restart")
+        visitor.sees("ε = 0.6 at first")  # and not the 0.1 at which it ended
+        visitor.set("α step size", 0.25)
+        visitor.sees("α = 0.25")
+        sarsa = parameters("sarsa")
+        visitor.sees("sarsa does not use λ.")
+        traces = parameters("q-lambda")
+    assert (sarsa["alpha"], sarsa["epsilon"]["start"]) == (0.25, 0.6)
+    assert (traces["alpha"], traces["lambda"]) == (0.25, 0.5)
+
+
+def test_a_bandits_curve_has_a_point_for_each_pull_since_its_arms_were_new(client):
+    def means(keys):
+        plan, pulls = make_plan("bandit", None, keys | {"step_limit": 4}), PullRewards()
+        setup = Setup(plan.controller, plan.new_agent(), plan.scene, 3, TRAINING, (0,))
+        rewards = []
+        with open_batches(client, setup) as (batch,):
+            for _ in range(8):
+                batch.send()
+                pulls.add(batch, step := batch.receive())
+                rewards.append(step.reward)
+        return pulls.means(), np.array(rewards)
+
+    curve, rewards = means({})
+    assert curve == pytest.approx((rewards[:4] + rewards[4:]).mean(axis=1) / 2)
+    curve, rewards = means({"means": [0.0, 1.0]})
+    assert curve == pytest.approx(rewards.mean(axis=1))
 
 
 @pytest.mark.slow

@@ -60,8 +60,9 @@ class Automatic(Abstraction):
         self.inputs = [Input(axis.name, "m", logarithmic=True) for axis in sectors]
         columns: list[int] = []
         every = np.arange(self.fields.width)
+        self.left_out = PLACES if sectors else ()
         for name, field in self.fields.by_name.items():
-            if not (sectors and name in ("ranges", *PLACES)):
+            if not (sectors and name in ("ranges", *self.left_out)):
                 names = [f"{name} {n}" for n in range(field.size)] if field.size > 1 else [name]
                 self.inputs += [Input(each, field.unit, field.discrete) for each in names]
                 columns += np.ravel(every[self.fields.column(name)]).tolist()

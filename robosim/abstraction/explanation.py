@@ -1,16 +1,19 @@
 """One step of the first copy, as its controller explains it to the live view."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from robosim.abstraction import Abstraction, Field, Fields
 from robosim.arrays import Floats
 from robosim.checking import Record
+from robosim.text import one_line
 
-MOST_READINGS = 8
+MOST_READINGS = 12  # fields; any more are only named
+MOST_LISTED = 36  # numbers of one field
 
 Text = Annotated[str, Meta(max_length=2000)]
 Words = tuple[tuple[Text, Text], ...]  # each part of a state: its name, and what it is
@@ -67,20 +70,32 @@ def state_in_words(abstraction: Abstraction, state: int) -> Words:
     return tuple((bins.axis.label, bins.words(index)) for bins, index in pairs if bins.count > 1)
 
 
-def readings(fields: Iterable[Field], row: Floats) -> Words:
-    """Put an observation or a command in words. Angles are in degrees, as those of bins are."""
-    columns, words = Fields(fields), []
-    for name, field in columns.by_name.items():
-        if field.size == 1 and not field.angles:
-            value, unit = float(row[columns.column(name)]), field.unit
-            if unit.startswith("rad"):
-                value, unit = math.degrees(value), unit.replace("rad", "°")
-            said = f"{figure(float(f'{value:.3g}'))} {unit}".replace(" °", "°").rstrip()
-            if field.words and 0 <= value - field.low < len(field.words):
-                said = field.words[int(value - field.low)]
-            words.append((name.replace("_", " "), said))
-        else:
-            words.append(
-                (name.replace("_", " "), f"{field.size} {'ranges' if field.angles else 'numbers'}")
-            )
-    return tuple(words[:MOST_READINGS])
+def readings(fields: Iterable[Field], row: Floats, names: Container[str] | None = None) -> Words:
+    """Put an observation or a command in words, or only the fields that have these `names`."""
+    columns = Fields(fields)
+    wanted = [field for field in columns.by_name.values() if names is None or field.name in names]
+    words = [_reading(field, row[columns.column(field.name)]) for field in wanted[:MOST_READINGS]]
+    if rest := [field.name.replace("_", " ") for field in wanted[MOST_READINGS:]]:
+        words.append((f"and {len(rest):,} more", one_line(", ".join(rest), 200)))
+    return tuple(words)
+
+
+def _reading(field: Field, values: Floats) -> tuple[str, str]:
+    """Return a field's name and its values. Angles are in degrees, as those of bins are."""
+    name, unit, values = field.name.replace("_", " "), field.unit, np.ravel(values)
+    if field.size == 1 and 0 <= values[0] - field.low < len(field.words):
+        return name, field.words[int(values[0] - field.low)]
+    if unit.startswith("rad"):
+        values, unit = np.degrees(values), unit.replace("rad", "°")
+    if field.angles:
+        first, last = (figure(round(math.degrees(field.angles[end]))) for end in (0, -1))
+        name += f" from {first}° to {last}°"
+    if field.size <= MOST_LISTED:
+        said = ", ".join(map(_short, values))
+    else:
+        said = f"{field.size:,} numbers, from {_short(values.min())} to {_short(values.max())}"
+    return name, f"{said} {unit}".replace(" °", "°").rstrip()
+
+
+def _short(number: float) -> str:
+    return figure(float(f"{number:.3g}"))

@@ -57,6 +57,7 @@ class NetworkInputs:
         if sum(len(values) - 1 for values in self.values.values()) + len(others) > MAX_INPUTS:
             self.values = {}  # with so many, as in a picture, all are scaled instead
         self._others = [field for field, _ in others]
+        self.seen = {field.name for field in (self.lidar, *self._others) if field}
         self.names += [f"{field.name} {n}" if field.size > 1 else field.name for field, n in others]
         self.real = [place for place in range(len(self.names)) if place not in self.values]
         self.width = len(self.real) + sum(map(len, self.values.values()))

@@ -6,19 +6,22 @@ views/live/messages.py has what it says to its parent.
 import os
 import time
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from robosim import palette, plugins
+from robosim.abstraction.automatic import AUTO
 from robosim.api import testing, training
 from robosim.api.console import resume_command, say
 from robosim.api.moving import moving
 from robosim.api.results import Result
 from robosim.api.run import functions_of
-from robosim.arrays import Data
+from robosim.arrays import Data, Floats
 from robosim.checking import keys_of
 from robosim.client.connection import Client, RemoteWorld
 from robosim.client.private import Access, Device
@@ -31,7 +34,14 @@ from robosim.runs.folder import StoredRun
 from robosim.runs.starting import for_body, learns, new_run, resumed
 from robosim.runs.transfer import checked_scene_for
 from robosim.training.bundle import in_users_code
-from robosim.training.catalogue import Choice, choice_of, find_controller, is_file, name_of
+from robosim.training.catalogue import (
+    Choice,
+    choice_of,
+    find_controller,
+    is_file,
+    name_of,
+    sections_of,
+)
 from robosim.training.evaluation import phase_names, practice_phases
 from robosim.training.loop import TEST, EnvBatch, Setup, open_batches, play
 from robosim.training.plan import make_plan
@@ -59,6 +69,7 @@ from robosim.world.stored import is_run
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
 NEWS_SECONDS = 0.25
+MOST_PULLS = 10_000  # on a bandit's curve
 LONGEST_WATCH = 720_000  # steps, which is 4 hours at 50 Hz; a learner on one body keeps them all
 
 
@@ -82,6 +93,27 @@ def main(
         raise Failure(words) from None
 
 
+class PullRewards:
+    """A bandit's mean reward at each pull, counted from when the learner first met its arms."""
+
+    def __init__(self) -> None:
+        self._sums, self._counts = np.zeros((2, MOST_PULLS))
+        self._steps: Counter[EnvBatch] = Counter()
+
+    def add(self, batch: EnvBatch, step: Step) -> None:
+        spec, pull = batch.world.spec, self._steps[batch]
+        self._steps[batch] += 1
+        if spec.details["new_arms"]:
+            pull %= spec.step_limit
+        if pull < MOST_PULLS:
+            self._sums[pull] += step.reward.sum()
+            self._counts[pull] += batch.copies
+
+    def means(self) -> Floats:
+        reached = self._counts > 0
+        return self._sums[reached] / self._counts[reached]
+
+
 class Reporter:
     """Tells the parent of a run. As a training listener, it hands over each phase's first world."""
 
@@ -94,6 +126,7 @@ class Reporter:
         self._sent, self._due = 0, 0.0
         self._practice = practice_phases(run.plan)[-1]
         self._shown: RemoteWorld | None = None
+        self._pulls = PullRewards()
         client.on_notice.append(lambda words: link.send(Notice(words)))
 
     def __call__(self, batch: EnvBatch, step: Step) -> None:
@@ -103,6 +136,8 @@ class Reporter:
                 self.hand_over(batch.world)
             else:
                 self._link.send(Validating())
+        if "new_arms" in batch.world.spec.details and batch.controller.learning:
+            self._pulls.add(batch, step)
         if time.monotonic() > self._due:
             self.send_news()
 
@@ -136,6 +171,7 @@ class Reporter:
                 (end, test.mean_return, test.mean_steps, test.success_rate)
                 for end, test in zip(ends, progress.tests, strict=True)
             ],
+            pulls=self._pulls.means(),
             marks=marks_of(run),
             practice=self._practice,
             steps=progress.steps,
@@ -233,7 +269,7 @@ def _run_for(client: Client, trial: Trial) -> StoredRun:
         name, kind = old.name, old.controller
         keys = merged(msgspec.to_builtins(old.parameters), keys)
     keys = keys | _keeping_going(trial, kind or name)
-    plan = make_plan(as_source(source), name, keys, seed or 0, kind)
+    plan = make_plan(as_source(source), name, keys, seed or 0, kind, strict=trial.typed)
     plan = for_body(client, plan, {})
     if not reuse:
         return StoredRun.create(plan)
@@ -262,14 +298,17 @@ def _source_of(trial: Trial) -> str:
 
 
 def started(trial: Trial, run: StoredRun, scene: Scene, learning: bool) -> Started:
-    plan, written = run.plan, take_scene_keys(_source_of(trial), trial.keys).written
+    plan, (_, given, written) = run.plan, take_scene_keys(_source_of(trial), trial.keys)
+    train, sections = written.get("train", {}), sections_of(plan.name, plan.controller)
+    tables = [train.get(name, {}) for name in ([AUTO, *sections] if plan.automatic else sections)]
     # A key in `[train]` beats an installed controller's table, but not that of a user's own.
     own = Path(plan.name).stem
-    has_table = own in written.get("train", {}) and own not in plugins.names("controller")
+    has_table = own in train and own not in plugins.names("controller")
     return Started(
         folder=run.folder,
         scene=data_of(scene),
         written=written,
+        training=reduce(merged, [train, *tables, given]),
         table=f"train.{own}" if has_table else "train",
         controller=Path(plan.name).name,
         parameters=msgspec.to_builtins(plan.parameters),

@@ -1,5 +1,6 @@
 """A many-armed bandit: one state, and a noisy reward for each arm."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -83,6 +84,11 @@ class BanditLooks(PlainLooks):
 
     key = "Columns rise or hang from a line at 0. The green mean is the arm pulled last."
     values_title = "The learner's estimates"
+
+    def legend(self, now: Snapshot) -> Iterator[str]:
+        yield from super().legend(now)
+        if self.spec.details["new_arms"]:
+            yield "Each episode has new arms."
 
     def words(self, now: Snapshot) -> list[str]:
         paid = "" if now.reward is None else f", which paid {now.reward:.2f}"

@@ -65,7 +65,8 @@ def new_run(
             f"{scene} is a run as well as a bundled scene; add --resume to go on with the run, or "
             f"write ./{scene} to start again in the run's scene"
         )
-    plan = make_plan(scene, controller, keys, seed, lacks_bins=asking(client, functions))
+    lacks_bins = asking(client, functions)
+    plan = make_plan(scene, controller, keys, seed, lacks_bins=lacks_bins, strict=strict)
     plan = for_body(client, replace(plan, functions=functions), keys if strict else {})
     check_keys(plan, keys if strict else {})
     check_used(plan)

@@ -138,10 +138,12 @@ def make_plan(
     seed: int = 0,
     kind: type[Controller] | None = None,
     lacks_bins: LacksBins = lambda _: False,
+    strict: bool = True,
 ) -> Plan:
     """Later sources win: defaults, `[train]`, `[train.CONTROLLER]`, and then the user's `keys`.
 
-    `kind` is the controller's class, where that has been loaded already.
+    `kind` is the controller's class, where that has been loaded already. Unless it is `strict`,
+    the user's keys may include other controllers' parameters, which are left out.
     """
     scene, users, _ = taken = take_scene_keys(source, keys or {})
     automatic = AutoDefaults(taken, lacks_bins)
@@ -155,6 +157,8 @@ def make_plan(
 
     own_keys, budget_keys = keys_of(kind.Parameters), keys_of(Budget)
     known = [*scene_keys, *own_keys, *budget_keys]
+    if not strict:
+        users = {key: value for key, value in users.items() if key in known}
     settings = {key: value for key, value in scene.train.items() if key in known}
     if issubclass(kind, TrialLearner):
         settings = _for_one_body(settings, own_keys, getattr(scene, "dt", 1.0))

@@ -7,6 +7,7 @@ record in `notes()`. A narrator reads those, and the tables on either side of an
 Nothing in robosim imports a controller, so each narrator gives the name of the class that it is of.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -26,6 +27,7 @@ from robosim.abstraction.explanation import (
     readings,
     state_in_words,
 )
+from robosim.abstraction.fields import PLACES
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.learning.controller import Controller, Step, View
@@ -36,6 +38,7 @@ from robosim.learning.skills.skill import SkillSteps
 from robosim.learning.table import Table
 from robosim.views.tables import Slices, TableView, cell_middles
 from robosim.views.trial_log import TrialLog
+from robosim.world.kind import kind_named
 
 PREFIX = "explain_"
 MAX_Q = "max Q(s′, ·)"
@@ -202,6 +205,8 @@ class TableEntry:
 class Narrator:
     """Explains any controller. Of a rule that it does not know, it can give only the effect."""
 
+    meaning = "Q(s, ·)"  # of the values that it chooses from
+
     def __init_subclass__(cls, of: str) -> None:
         NARRATORS[of] = cls
 
@@ -234,6 +239,15 @@ class Narrator:
     def notes(self) -> Data:
         return self.controller.notes()
 
+    @property
+    def has_states(self) -> bool:
+        """Whether it goes by the states of a table, and not by what it `sees`."""
+        return "q" in self.controller.agent.tables
+
+    def sees(self) -> list[str]:
+        """Return the names of the observed fields that it takes in."""
+        return [field.name for field in self.spec.observation]
+
     def table_views(self) -> list[TableView]:
         """Return the tables to draw, the main one first."""
         q, visits = self._q(), self.controller.agent.tables.get("visits")
@@ -265,8 +279,8 @@ class Narrator:
     def explain_act(self, view: View) -> Explanation:
         action = np.asarray((yield))[0]
         if not action.ndim and (place := self.place(view)):
-            return [chosen(place.choice(self.spec.action_names, view.allowed[0]), int(action))]
-        return [Choice(state=self.readings(view), action=self.in_words(action))]
+            return [chosen(place.choice(self.action_names(view), view.allowed[0]), int(action))]
+        return [Choice(state=self.readings(view), action=self.in_words(action, view))]
 
     def explain_learn(self, step: Step) -> Explanation:
         place = self.place(step.before) if step.action.ndim == 1 else None
@@ -287,12 +301,15 @@ class Narrator:
         )
 
     def readings(self, view: View) -> Words:
-        return readings(self.spec.observation, view.observation[0])
+        return readings(self.spec.observation, view.observation[0], self.sees())
 
-    def in_words(self, action: Array) -> str:
-        """Name one copy's action or command."""
+    def action_names(self, view: View) -> Sequence[str]:
+        return kind_named(self.spec.kind).Looks.action_names(self.spec, view.observation[0])
+
+    def in_words(self, action: Array, view: View) -> str:
+        """Name the first copy's action or command."""
         if not action.ndim:
-            return self.spec.action_names[int(action)]
+            return self.action_names(view)[int(action)]
         low, high = np.transpose([(field.low, field.high) for field in self.spec.command])
         return ", ".join(map(" ".join, readings(self.spec.command, action.clip(low, high))))
 
@@ -358,6 +375,10 @@ class LearnerNarrator(Narrator, of="OneAtATime"):
 class TableNarrator(Narrator, of="Tabular"):
     """Explains a `Tabular` controller."""
 
+    def sees(self) -> list[str]:
+        left_out = self.controller.abstraction.left_out if self.controller.survey else ()
+        return [name for name in super().sees() if name not in left_out]
+
     def slices(self) -> Slices | None:
         survey, q = self.controller.survey, self.controller.q
         if not (survey and survey.scales[0].any()):
@@ -383,7 +404,7 @@ class TableNarrator(Narrator, of="Tabular"):
         return place_in(rule.q.values, rows, abstraction, int(row))
 
     def choice(self, view: View, **more: Any) -> Choice:
-        return self.place(view).choice(self.spec.action_names, view.allowed[0], **more)
+        return self.place(view).choice(self.action_names(view), view.allowed[0], **more)
 
     def entry(self, step: Step, name: str = "Q(s, a)") -> TableEntry:
         rule = self.controller
@@ -478,13 +499,15 @@ class SarsaLambdaNarrator(OnPolicyNarrator, of="SarsaLambda"):
 
 
 class ActorCriticNarrator(TableNarrator, of="ActorCritic"):
+    meaning = "Preferences H(s, ·)"
+
     def learning_view(self) -> TableView | None:
         if self.controller.abstraction.tilings > 1:
             return None
         return self.first_tiling("The actor's preferences H", self.spec.action_names)
 
     def chosen(self, choice: Choice, action: int) -> Choice:
-        return replace(super().chosen(choice, action), meaning="Preferences H(s, ·)")
+        return replace(super().chosen(choice, action), meaning=self.meaning)
 
     def explain_learn(self, step: Step) -> Explanation:
         rule, place = self.controller, self.place(step.before)
@@ -556,6 +579,8 @@ class MonteCarloNarrator(TableNarrator, of="MonteCarlo"):
 
 
 class PredictionNarrator(MonteCarloNarrator, of="Prediction"):
+    meaning = "V(s)"
+
     def table_views(self) -> list[TableView]:
         if self.controller.survey:
             return super().table_views()
@@ -566,7 +591,7 @@ class PredictionNarrator(MonteCarloNarrator, of="Prediction"):
         weights = np.where(view.allowed[0], self.controller.weights + 1e-300, 0.0)
         chance = weights[action] / weights.sum()
         why = f"Its policy is fixed, and gave this a chance of {chance:.0%}."
-        said = {"meaning": "V(s)", "action": self.spec.action_names[action], "why": why}
+        said = {"meaning": self.meaning, "action": self.spec.action_names[action], "why": why}
         return [self.place(view).choice(["value"], np.ones(1, bool), **said)]
 
     def explain_learn(self, step: Step, name: str = "V(s₀)") -> Explanation:
@@ -580,6 +605,8 @@ class PredictionNarrator(MonteCarloNarrator, of="Prediction"):
 
 
 class BanditNarrator(TableNarrator, of="Bandit"):
+    meaning = "Estimates Q(·)"
+
     def table_views(self) -> list[TableView]:
         """A bandit's one row of estimates is drawn as a strip of its arms."""
         if not (arms := self.controller.layouts().get("arms")):
@@ -598,7 +625,7 @@ class BanditNarrator(TableNarrator, of="Bandit"):
         if not (rule.learning or rule.new_arms):
             return (yield from super().explain_act(view))
         keys, place = rule.parameters, self.place(view)
-        choice = place.choice(self.spec.action_names, view.allowed[0], meaning="Estimates Q(·)")
+        choice = place.choice(self.spec.action_names, view.allowed[0], meaning=self.meaning)
         arm, exploration = int((yield)[0]), (rule.now(keys.epsilon), rule.now(keys.temperature))
         if not keys.ucb:
             return [chosen(choice, arm, *exploration)]
@@ -627,8 +654,8 @@ class NavigatorNarrator(TableNarrator, of="Navigator"):
         action, place = (yield)[0], self.place(self.controller.seen)
         title = "Action, with the waypoint seen as the goal"
         if action.ndim:
-            why = "It steers straight at the waypoint."
-            return [Choice(title=title, state=place.words, action=self.in_words(action), why=why)]
+            why, words = "It steers straight at the waypoint.", self.in_words(action, view)
+            return [Choice(title=title, state=place.words, action=words, why=why)]
         choice = place.choice(self.spec.action_names, view.allowed[0], title=title)
         choice = self.chosen(choice, int(action))
         if choice.exploring and not (self.controller.learning or self.controller.epsilon):
@@ -653,6 +680,8 @@ class NavigatorNarrator(TableNarrator, of="Navigator"):
 
 
 class FuzzyNarrator(Narrator, of="FuzzyQ"):
+    meaning, has_states = "Σ φ q, if all rules agreed", True
+
     def table_views(self) -> list[TableView]:
         fuzzy, title = self.controller, "Rules and their conclusions"
         return [TableView(title, fuzzy.rules, fuzzy.values[0], fuzzy.visits[0], fuzzy.names)]
@@ -662,20 +691,22 @@ class FuzzyNarrator(Narrator, of="FuzzyQ"):
         firing = np.flatnonzero(fuzzy.strengths[0])
         concluded = fuzzy.conclusions[0, firing]
         exploring = bool((concluded != fuzzy.values[0, firing].argmax(axis=1)).any())
-        blend = f"It blends the best conclusions of {counted(len(firing), 'rule')}."
+        why = f"It blends the conclusions of {counted(len(firing), 'rule')}."
+        if exploring:
+            why = f"It sets the rules aside, and tries '{fuzzy.names[concluded[0]]}' at random."
         choice = Choice(
             rules=tuple(
                 (strength, rule_in_words(fuzzy.rules, int(rule), fuzzy.names[int(conclusion)]))
                 for rule, conclusion, strength in notes["firing"].tolist()
             ),
             row=notes["state"],
-            meaning="Σ φ q, if all rules agreed",
+            meaning=self.meaning,
             names=fuzzy.names,
             values=tuple(notes["values"].tolist()),
             taken=int(concluded[0]) if np.ptp(concluded) == 0 else -1,
-            action=self.in_words(command),
+            action=self.in_words(command, view),
             exploring=exploring,
-            why="Every rule concludes the same random candidate." if exploring else blend,
+            why=why,
         )
         return [choice]
 
@@ -703,7 +734,8 @@ class FuzzyNarrator(Narrator, of="FuzzyQ"):
         remark = sentences(
             alpha_remark(setting.start if isinstance(setting, Decay) else setting, alpha),
             ending_remark(step.terminated[0], step.ended[0], gamma),
-            "This q is the strongest rule's. Every conclusion with a trace z moves likewise.",
+            f"This q is the strongest rule's, for '{fuzzy.names[conclusions[rule]]}'.",
+            "Every conclusion with a trace z moves likewise.",
             self.sharing,
             moved_remark("q", new, fuzzy.values[entry]),
         )
@@ -711,13 +743,15 @@ class FuzzyNarrator(Narrator, of="FuzzyQ"):
 
 
 class TdGammonNarrator(Narrator, of="TdGammon"):
+    meaning = "The points expected after each move"
+
     def explain_act(self, view: View) -> Explanation:
         action, moves = (yield)[0], view.afterstates
-        actions = moves.actions[: moves.counts[0]].tolist()
+        actions, names = moves.actions[: moves.counts[0]].tolist(), self.action_names(view)
         choice = Choice(
             state=self.readings(view),
-            meaning="The points expected after each move",
-            names=tuple(self.spec.action_names[each] for each in actions),
+            meaning=self.meaning,
+            names=tuple(names[each] for each in actions),
             values=tuple(self.controller.values.tolist()),
         )
         return [chosen(choice, actions.index(action), self.controller.epsilon)]
@@ -733,10 +767,12 @@ class TdGammonNarrator(Narrator, of="TdGammon"):
 
 
 class PpoNarrator(Narrator, of="Ppo"):
+    meaning = "The chances π(·|s)"
+
     def explain_act(self, view: View) -> Explanation:
         action = int((yield)[0])
         place = Place(self.notes()["values"][None], np.array([0]), self.readings(view))
-        choice = place.choice(self.spec.action_names, view.allowed[0], meaning="The chances π(·|s)")
+        choice = place.choice(self.action_names(view), view.allowed[0], meaning=self.meaning)
         choice = chosen(choice, action)
         if self.controller.learning:
             return [replace(choice, why=f"{choice.why} It was drawn by these chances.")]
@@ -753,10 +789,18 @@ class PpoNarrator(Narrator, of="Ppo"):
 
 
 class DqnNarrator(Narrator, of="Dqn"):
+    def sees(self) -> list[str]:
+        return [name for name in super().sees() if name in self.controller.inputs.seen]
+
+    def readings(self, view: View) -> Words:
+        if earlier := self.controller.parameters.frames - 1:
+            return *super().readings(view), ("and those of", counted(earlier, "earlier step"))
+        return super().readings(view)
+
     def explain_act(self, view: View) -> Explanation:
         dqn, action = self.controller, int((yield)[0])
         place = Place(dqn.values[:1] / dqn.reward_scale[0], np.array([0]), self.readings(view))
-        choice = place.choice(self.spec.action_names, dqn.allowed(view)[0])
+        choice = place.choice(self.action_names(view), dqn.allowed(view)[0])
         choice = chosen(choice, action, dqn.epsilon)
         if dqn.learning and not dqn.updates[0]:
             why = f"Its first {dqn.random_steps:,} steps are random."
@@ -789,10 +833,16 @@ class DqnNarrator(Narrator, of="Dqn"):
 
 
 class BeliefNarrator(Narrator, of="Belief"):
+    meaning = "Best plan that starts with each"
+
+    @cached_property
+    def scenery(self) -> Data:
+        return self.controller.world.scenery()
+
     @cached_property
     def hidden_states(self) -> list[str]:
         if self.controller.cells is None:
-            return self.controller.world.scenery()["hidden_states"]
+            return self.scenery["hidden_states"]
         places = (divmod(int(cell), self.spec.details["columns"]) for cell in self.controller.cells)
         return [f"row {row}, column {column}" for row, column in places]
 
@@ -802,10 +852,10 @@ class BeliefNarrator(Narrator, of="Belief"):
         values = np.full(len(names), np.nan)
         np.fmax.at(values, policy.actions, policy.vectors @ belief)
         planned = np.flatnonzero(~np.isnan(values)).tolist()
-        likeliest = self.hidden_states[belief.argmax()]
+        likeliest, chance = self.hidden_states[belief.argmax()], f"{belief.max():.1%}"
         choice = Choice(
-            state=(("likeliest", likeliest), ("its chance", f"{belief.max():.1%}")),
-            meaning="Best plan that starts with each",
+            state=(*self.readings(view), ("likeliest", likeliest), ("its chance", chance)),
+            meaning=self.meaning,
             names=tuple(names[first] for first in planned),
             values=tuple(values[planned].tolist()),
             taken=planned.index(action),
@@ -823,7 +873,11 @@ class BeliefNarrator(Narrator, of="Belief"):
         after = self.controller.beliefs[0]
         state = after.argmax()
         line = Line(f"b({self.hidden_states[state]})", "", after[state], before[state])
-        return [Update(title, (line,), f"b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s). {remark}")]
+        sensed = ", ".join(map(": ".join, self.readings(step.after)))
+        rule = f"It sensed o = ({sensed}), and b′(s′) ∝ O(o|s′, a) Σ T(s′|s, a) b(s)."
+        if (action := self.spec.action_names[step.action[0]]) in self.scenery.get("redrawing", ()):
+            rule += f" After {action} the hidden state is drawn anew, so the old belief is no help."
+        return [Update(title, (line,), sentences(rule, remark))]
 
 
 class PsrNarrator(Narrator, of="Psr"):
@@ -839,6 +893,56 @@ class PsrNarrator(Narrator, of="Psr"):
             return [Update("No update yet", remark=remark)]
         remark = "Gathering is over. Only the predictive state moves: q′ ∝ q B(a, o, r)."
         return [Update("No update", remark=remark)]
+
+
+# Baselines, which learn nothing.
+
+DISPATCHED_BY = "rising", "load", "floor", "calls"  # the fields that every rule for lifts reads
+
+
+class BaselineNarrator(Narrator, of="Lqr"):
+    """Explains a fixed rule by the first sentence of its docstring."""
+
+    def explain_act(self, view: View) -> Explanation:
+        (choice,) = yield from super().explain_act(view)
+        summary = (inspect.getdoc(self.controller) or "").partition(".")[0]
+        return [replace(choice, why=f"Its rule is fixed: it {summary[:1].lower()}{summary[1:]}.")]
+
+
+class EnergyLqrNarrator(BaselineNarrator, of="EnergyLqr"):
+    pass
+
+
+class RandomNarrator(BaselineNarrator, of="RandomActions"):
+    def sees(self) -> list[str]:
+        return []
+
+
+class StraightNarrator(BaselineNarrator, of="Straight"):
+    def sees(self) -> list[str]:
+        return ["goal_bearing"]
+
+
+class AvoidanceNarrator(BaselineNarrator, of="Avoidance"):
+    def sees(self) -> list[str]:
+        tracks = getattr(self.controller.parameters, "tracking", False)
+        unseen = PLACES if tracks else (*PLACES, "movers")
+        return [name for name in super().sees() if name not in unseen]
+
+
+class SectorsNarrator(BaselineNarrator, of="Sectors"):
+    def sees(self) -> list[str]:
+        return [*DISPATCHED_BY, "car"]
+
+
+class HighestFirstNarrator(BaselineNarrator, of="HighestFirst"):
+    def sees(self) -> list[str]:
+        return [*DISPATCHED_BY, "empty_above"]
+
+
+class LongestWaitNarrator(BaselineNarrator, of="LongestWait"):
+    def sees(self) -> list[str]:
+        return [*DISPATCHED_BY, "empty_above", "wait", "waits"]
 
 
 # Options, and their skills.
@@ -947,6 +1051,8 @@ class BalanceNarrator(SkillNarrator):
 
 
 class OptionsNarrator(Narrator, of="Options"):
+    has_states = True
+
     def __init__(self, controller: Any, known: type) -> None:
         super().__init__(controller, known)
         self.options, self._intra_option = controller.options, False
@@ -1089,7 +1195,7 @@ class ModelBasedNarrator(Narrator, of="ModelBased"):
             why = "It read this from its table, at the state that it expects the command to meet."
         if rule.policy and exploring:
             why += " A little noise is added, to teach the model more."
-        state, words = self.readings(view), self.in_words(action)
+        state, words = self.readings(view), self.in_words(action, view)
         return [Choice(state=state, action=words, exploring=bool(exploring), why=why)]
 
     def explain_learn(self, step: Step) -> Explanation:

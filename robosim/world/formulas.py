@@ -98,7 +98,7 @@ def described(data: Data) -> str:
         if isinstance(value, str):
             return value + degrees
         value = value.get("uniform") if isinstance(value, dict) else value
-        ends = list(value) if isinstance(value, list | tuple) else [value]
+        ends: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
         if len(ends) > 2 or not all(isinstance(end, int | float) for end in ends):
             return match[0]
         words = (f"{np.degrees(end):.3g}" if degrees else _quoted(end) for end in ends)

@@ -15,7 +15,7 @@ from robosim.geometry.solids import Drawing, Group, Label, Solid, Viewpoint, par
 from robosim.spec import Spec
 from robosim.text import one_line
 from robosim.world.kind import kind_named
-from robosim.world.telemetry import Notes, Telemetry
+from robosim.world.telemetry import FloorValues, Notes, Telemetry
 
 
 class Snapshot(NamedTuple):
@@ -33,6 +33,7 @@ class Snapshot(NamedTuple):
     state: int | None = None  # the row of the table that is in use
     values: Floats | None = None  # of each choice in that state; NaN if it is not allowed
     ahead: bool = False  # it is paused, and the choice in `notes` is for the step to come
+    floor: FloorValues | None = None  # as the controller had planned it by then, in this episode
     view_height: float = 0.0  # metres from the picture's top to its bottom, where the camera looks
 
     @property
@@ -102,6 +103,7 @@ class Looks:
     fastest = 5  # times real time, at which a film still shows what the robot does
     key = ""  # what its colours mean; see `legend`
     hint = ""  # what a person can do to it
+    barred = ""  # why some actions are not allowed, at times when they are not
     buttons: Sequence[str] = ()  # see `pressed`
     tools: Sequence[str] = ()  # see `clicked`
     draggable: dict[str, Draggable] = {}  # by the name of a list of solids; see `dragged`
@@ -118,6 +120,11 @@ class Looks:
     def draw(self, now: Snapshot) -> Drawing:
         """Return what moves."""
         return {}
+
+    @staticmethod
+    def action_names(spec: Spec, observation: Floats) -> Sequence[str]:
+        """Name the actions as one copy now has them. In a game, that may go by the position."""
+        return spec.action_names
 
     def legend(self, now: Snapshot) -> Iterator[str]:
         """Yield sentences that explain what is drawn now."""

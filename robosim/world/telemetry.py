@@ -18,7 +18,7 @@ from robosim.palette import Colour
 from robosim.spec import Spec
 from robosim.text import one_line
 
-KEPT_NOTES = 3000
+KEPT_NOTES, KEPT_FLOORS = 3000, 32
 LARGEST = 1e30
 
 
@@ -112,14 +112,17 @@ class Telemetry:
         self.visited: Flags = np.zeros(0, bool)
         self.tried: Flags | None = None  # the entries, where not every action is always open
         self.title = ""  # the table's
-        self.floor: FloorValues | None = None
+        self.floors: dict[int, FloorValues] = {}  # by the number of their step
+        # The observed fields that it goes by, if it does not go by a table's states.
+        self.sees: list[str] | None = None
+        self.meaning = "Values"  # of those that it chooses from
         self.notes: dict[int, Notes] = {}  # by the number of their step
         self.latest = Notes()
         # How each step was chosen, and what was learned from it, by its number.
         self.chosen: dict[int, tuple[Choice, ...]] = {}
         self.updates: dict[int, tuple[Update, ...]] = {}
         self.acts_again = False  # the controller can be asked to choose a step again
-        self.version = 0  # changes with the table or the floor
+        self.version = 0  # changes with the table
         self._meaning: tuple[str, list] = ("", [])  # the abstraction's name, or its axes
 
     @property
@@ -137,24 +140,31 @@ class Telemetry:
             self.latest = self.notes[number] = Notes.of(said)
             self.acts_again |= said.get("acts_again") is True
             self.title = one_line(str(said.get("table", self.title)), 40)
+            self.meaning = one_line(str(said.get("meaning", self.meaning)), 40)
+            if floor := FloorValues.of(said.get("floor")):
+                self.floors[number] = floor
             with suppress(msgspec.ValidationError):
+                self.sees = msgspec.convert(said.get("sees", self.sees), list[str] | None)
                 if "choices" in said:
                     self.chosen[number + 1] = msgspec.convert(said["choices"], tuple[Choice, ...])
                 if "updates" in said:
                     self.updates[number] = msgspec.convert(said["updates"], tuple[Update, ...])
-        floors = [said["floor"] for _, said in insight["notes"] if "floor" in said]
-        if floors:
-            self.floor, self.version = FloorValues.of(floors[-1]), self.version + 1
+        self.floors = dict(list(self.floors.items())[-KEPT_FLOORS:])
         for kept in (self.notes, self.chosen, self.updates):
             for number in list(kept)[:-KEPT_NOTES]:
                 del kept[number]
+
+    def floor_between(self, first: int, last: int) -> FloorValues | None:
+        """Return the latest floor that was noted after one step, and no later than another."""
+        numbers = [number for number in self.floors if first < number <= last]
+        return self.floors[max(numbers)] if numbers else None
 
     def rows(self, observation: Floats | None, notes: Notes) -> Ints | None:
         """Return the table rows that are in use: one for each tiling."""
         abstraction = self.abstraction
         if 0 <= notes.state < abstraction.states:
             return np.array([notes.state])
-        if observation is None or self._meaning[1]:
+        if observation is None or self._meaning[1] or self.sees is not None:
             return None
         batch = observation[None]
         return abstraction.tiles(batch)[0] if abstraction.tilings > 1 else abstraction(batch)

@@ -1,6 +1,6 @@
 """A wooden board, seen from the near side. Lengths are in the widths of a point."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from robosim.kinds.backgammon import rules
 from robosim.kinds.backgammon.rules import BAR, CHECKERS, OFF, PLACES, THEIR_BAR, THEIR_OFF, TURN
 from robosim.kinds.backgammon.world import ACTION, BY_NEAR_SIDE
 from robosim.palette import GOAL, Colour
+from robosim.spec import Spec
 from robosim.world.looks import Looks, Snapshot
 
 WOOD, TRAY, FELT = (122, 76, 44), (74, 46, 28), (28, 104, 78)
@@ -91,6 +92,12 @@ class BackgammonLooks(Looks):
                 str(point), (x, edge * (EDGE + 0.4) - 0.25, RIM), 0.6
             )
         return drawing
+
+    @staticmethod
+    def action_names(spec: Spec, observation: Floats) -> Sequence[str]:
+        board, dice = np.split(observation.astype(np.int8), [PLACES])
+        names = [rules.notation(board, play) for play in rules.legal_plays(board, dice)]
+        return (*names, *spec.action_names[len(names) :])
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         return after | {"share": share}

@@ -28,6 +28,7 @@ from robosim.world.telemetry import Telemetry
 
 RADIUS, WALL_HEIGHT, WIDEST_VIEW = 0.3, 0.3, 48  # in cells
 BLOCK = (78, 88, 108)  # darker than other walls, to stand out from the paint
+SENSED = (255, 40, 110)
 MOST_RAISED_WALLS = 6000  # more than these are only painted
 COLOURS = {"walls": palette.WALL, "pits": palette.OBSTACLE, "goals": palette.GOAL}
 CLIFF = "C"  # the mark that a scene with none is given
@@ -76,14 +77,26 @@ class GridLooks(FloorLooks):
         return look["cell"][1], -look["cell"][0]
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
-        return {"cell": before["cell"] + share * np.subtract(after["cell"], before["cell"])}
+        return before | {
+            "cell": before["cell"] + share * np.subtract(after["cell"], before["cell"])
+        }
 
     def draw(self, now: Snapshot) -> Drawing:
         cell = np.array(now.look["cell"])
         moves = (cell - look["cell"] for look, _ in reversed(now.past))
         move = next(filter(np.any, moves), MOVES[1]) if now.action is None else MOVES[now.action]
         body = round_robot(RADIUS, [cell @ np.sign(move) / (RADIUS / 3)] * 2)
-        return self._paint_for(now)[0] | self.robot(now, math.atan2(-move[0], move[1]), body)
+        robot = self.robot(now, math.atan2(-move[0], move[1]), body)
+        return self._paint_for(now)[0] | robot | {"sensed": self._sensed(now.look)}
+
+    def _sensed(self, look: Data) -> list[Solid]:
+        """Return a bar on each side on which a lost robot senses a wall."""
+        (x, y), bars = self.place(look), []
+        for (down, across), sensed in zip(MOVES.tolist(), look.get("sensed", ()), strict=False):
+            if sensed:
+                size = (0.12, 0.7, 0.5) if across else (0.7, 0.12, 0.5)
+                bars.append(Solid("box", size, SENSED, (x + 0.42 * across, y - 0.42 * down, 0.25)))
+        return bars
 
     def legend(self, now: Snapshot) -> Iterator[str]:
         if self.scenery["starts"].sum() == 1:
@@ -91,6 +104,8 @@ class GridLooks(FloorLooks):
         yield "An orange cell is a goal."
         if self.scenery["pits"].any():
             yield "A red cell is a pit or a cliff."
+        if "sensed" in now.look:
+            yield "A pink bar is on each side where the robot senses a wall, rightly or not."
         if words := self._paint_for(now)[1]:
             yield words
         yield from self.robot_legend(now)

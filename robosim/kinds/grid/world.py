@@ -158,15 +158,23 @@ class LostWorld(GridWorld):
             self.plan = replace(self.plan, starts=(anywhere | self.plan.starts) & ~self.plan.goals)
             self.starts = np.flatnonzero(self.plan.starts)
         self._blocked = self.entered == np.arange(len(self.entered))[:, None]
+        self._sensed = np.zeros((copies, 4), bool)
 
     def traits(self, rows: int, columns: int) -> Traits:
-        sides = tuple(Field(f"wall_{side}", "", 0, 1, discrete=True) for side in MOVE_NAMES)
+        sides = tuple(
+            Field(f"wall_{side}", "", 0, 1, discrete=True, words=("no", "yes"))
+            for side in MOVE_NAMES
+        )
         traits = super().traits(rows, columns)
         return replace(traits, observation=sides, details={**traits.details, "hidden": True})
 
     def observe(self, copies: Ints | slice) -> Floats:
         wrong = self.streams.uniform(4, copies) < self.scene.sensor_noise
-        return (self._blocked[self.cells[copies]] ^ wrong).astype(float)
+        self._sensed[copies] = self._blocked[self.cells[copies]] ^ wrong
+        return self._sensed[copies].astype(float)
+
+    def look(self, copy: int) -> Data:
+        return super().look(copy) | {"sensed": self._sensed[copy].tolist()}
 
     @property
     def open_cells(self) -> Ints:

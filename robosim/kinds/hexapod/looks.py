@@ -33,6 +33,7 @@ class HexapodLooks(FloorLooks):
 
     wide, speed, fastest = True, 1.0, 1
     hint = "Break a leg, and it learns another gait."
+    barred = "A broken leg cannot swing."
     buttons = (*BREAK, "Mend every leg")
 
     def __init__(self, spec: Spec, scenery: Data) -> None:

@@ -83,6 +83,12 @@ class PendulumLooks(Looks):
         # The stand has room for one stretch, and grows after that.
         longest = max(scenery["pole_length"], scenery["length_by_hand"] / STRETCH)
         self._zoom, self._length = zoom, zoom * round(longest, 9)
+        steps, beyond = scenery["hold"]
+        if steps > 1:
+            self.barred = (
+                f"Beyond {math.degrees(beyond):.0f}° from upright a push is held: a table may "
+                f"change it only every {steps} steps."
+            )
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
         jumps = {key: after[key] for key in (self.base.effort, "push", "pole_length", "tip_mass")}
@@ -139,6 +145,7 @@ class PendulumLooks(Looks):
         if any(bins.axis.feature.removeprefix("coming_") == "angle" for bins, _ in now.bins):
             position = "the cart's position and " if self.base is CART else ""
             yield f"Green marks the state's bins for {position}the pole's angle."
+            yield self.barred
 
     def curve(self, looks: list[Data]) -> tuple[str, Floats]:
         angles = np.array([look["angle"] for look in looks])

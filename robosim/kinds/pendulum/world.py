@@ -158,6 +158,7 @@ class PendulumWorld(World):
             "swings": self._rise_steps > 0,
             "tip_mass": highest(self.scene.tip_mass),
             "length_by_hand": length,
+            "hold": [self.scene.hold.steps, self.scene.hold.beyond],
         }
 
     def look(self, copy: int) -> Data:

@@ -10,7 +10,7 @@ from robosim.errors import about
 from robosim.kinds.pomdp import PomdpScene
 from robosim.kinds.pomdp.cassandra import parse
 from robosim.planning.pomdp import drawn
-from robosim.world.looks import PlainLooks
+from robosim.world.looks import PlainLooks, Snapshot
 from robosim.world.world import Advance, Traits, World
 
 NOTHING_YET = "nothing yet"  # what is observed before the first action; it has the last number
@@ -75,7 +75,15 @@ class PomdpWorld(World):
         }
 
     def scenery(self) -> Data:
-        return {"hidden_states": self.names["states"]}
+        return {"hidden_states": self.names["states"], "redrawing": self._redrawing()}
+
+    def _redrawing(self) -> list[str]:
+        """Return the actions after which the hidden state does not depend on the one before."""
+        pomdp = self.pomdp
+        _, arrival = np.unique(pomdp.action * pomdp.states + pomdp.next_state, return_inverse=True)
+        mean = np.bincount(arrival, pomdp.chance)[arrival] / pomdp.states
+        depends = set(pomdp.action[~np.isclose(pomdp.chance, mean)].tolist())
+        return [name for n, name in enumerate(self.names["actions"]) if n not in depends]
 
     def look(self, copy: int) -> Data:
         if not self.lengths[copy]:
@@ -92,3 +100,7 @@ class PomdpLooks(PlainLooks):
 
     def hidden_states(self) -> list[str]:
         return self.scenery["hidden_states"]
+
+    def words(self, now: Snapshot) -> list[str]:
+        redrawn = now.look.get("action") in self.scenery["redrawing"]
+        return [*super().words(now), *(["The hidden state is drawn anew."] if redrawn else [])]

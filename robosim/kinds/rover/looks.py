@@ -40,7 +40,7 @@ from robosim.urdf.description import Part, RobotDescription
 from robosim.world.episode import Episode, Signal
 from robosim.world.floor_looks import ObstacleLooks, disc, round_robot, ruling, wheel
 from robosim.world.looks import Editable, Panel, Snapshot, ending_of
-from robosim.world.telemetry import Telemetry
+from robosim.world.telemetry import FloorValues, Telemetry
 
 WIDEST_VIEW = 100  # in robot radii; on a wider floor the camera follows the robot
 FILM_DISTANCE = 17  # in body sizes
@@ -260,12 +260,14 @@ class CrowdPicture:
 class RoverLooks(ObstacleLooks):
     """A rover among its obstacles, with what it senses and what it makes of that."""
 
+    barred = "It may not undo the turn that it has just made, or a table could dither for ever."
+
     def __init__(self, spec: Spec, scenery: Data) -> None:
         self.body, radius = Appearance(scenery), scenery["radius"]
         super().__init__(spec, scenery, self.body.lidar_height)
         if self.span > 1.2 * WIDEST_VIEW * radius:
             self.wide, self.close_up = True, WIDEST_VIEW * radius
-        self._paint: tuple[int, FloorImage | None] = (0, None)  # after its telemetry's version
+        self._paint: tuple[Any, FloorImage | None] = (None, None)  # after what it shows
         self.crowd = CrowdPicture(self) if "robots" in scenery else None
         if self.crowd and not self.wide:
             self.film_zoom = 0.72 * self.close_up / (2 * self.span)  # a film shows the whole arena
@@ -282,7 +284,7 @@ class RoverLooks(ObstacleLooks):
     def draw(self, now: Snapshot) -> Drawing:
         look = now.look
         parts = self._senses(look) | self._sectors(now)
-        floor: Drawing = {"paint": self._painted(now.telemetry) or self.ruling}
+        floor: Drawing = {"paint": self._painted(now) or self.ruling}
         if self.crowd:
             own = self.robot(now._replace(past=()), look["pose"][2], parts)
             return own | floor | self.layout(now) | self.crowd.draw(now)
@@ -334,8 +336,8 @@ class RoverLooks(ObstacleLooks):
             )
         if palette.GOAL in lit:
             yield "The orange arc is the state's bin for the goal's direction."
-        if self._painted(now.telemetry):
-            yield MAP_LEGEND if now.telemetry and now.telemetry.floor else TABLE_LEGEND
+        if self._painted(now):
+            yield MAP_LEGEND if now.floor else TABLE_LEGEND
         if not self.crowd:
             yield from self.robot_legend(now)
 
@@ -373,15 +375,15 @@ class RoverLooks(ObstacleLooks):
             return None
         return Patch(np.add([arc(edge, start, end, 17) for edge in radii], (0, 0, height)), colour)
 
-    def _painted(self, telemetry: Telemetry | None) -> FloorImage | None:
-        """Return the latest values on the floor, which are worked out once for each version."""
-        if telemetry and telemetry.version != self._paint[0]:
-            self._paint = telemetry.version, self._values(telemetry)
+    def _painted(self, now: Snapshot) -> FloorImage | None:
+        """Return the values on the floor, which are worked out once for each grid or table."""
+        if now.telemetry and (shown := now.floor or now.telemetry.q) is not self._paint[0]:
+            self._paint = shown, self._values(now.telemetry, now.floor)
         return self._paint[1]
 
-    def _values(self, table: Telemetry) -> FloorImage | None:
+    def _values(self, table: Telemetry, noted: FloorValues | None) -> FloorImage | None:
         """Return a navigator's grid, or a table that has a row for each cell, if there is one."""
-        if noted := table.floor:
+        if noted:
             return self._cells(noted.bounds, noted.values, noted.blocked)
         axes = table.abstraction.axes
         features = [bins.one_per_value and bins.axis.feature for bins in axes]

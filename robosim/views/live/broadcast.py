@@ -152,7 +152,9 @@ class Broadcast:
             notes = {key: value for key, value in notes.items() if key != "floor"}
         else:
             insight |= _table_of(self._narrator, self._slices_now(), "allowed" in batch.reply)
-            notes["table"] = insight.pop("title", "")
+            notes |= {"table": insight.pop("title", ""), "meaning": self._narrator.meaning}
+            if not self._narrator.has_states:
+                notes["sees"] = self._narrator.sees()
             if log := self._narrator.trial_log():
                 notes["trials"] = msgspec.to_builtins(log)
             self._due = time.monotonic() + INTERVAL

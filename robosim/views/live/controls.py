@@ -147,6 +147,7 @@ STYLE = tag(
 .rs-state div { display: flex; justify-content: space-between; gap: 6px;
   border-bottom: 1px solid #eceef1 }
 .rs-state b { font-weight: 600 }
+.rs-state .rs-listed { display: block; grid-column: span 2 }
 .rs-rules { display: grid; grid-template-rows: repeat(3, minmax(30px, auto)); gap: 2px;
   font-size: 11px; line-height: 15px }
 .rs-rules div { display: grid; grid-template-columns: 34px 1fr;

@@ -20,6 +20,7 @@ ROUNDING = 1e-5  # a share of a range, below which a difference is only rounding
 WIDEST_GAP = 0.2  # of a chart. A line between tests further apart would show what nobody measured
 _TICKS = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
 _EPISODE_TICKS = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
+PULLS = "pulls since the arms were new, averaged over all copies"
 MOST_TRIES = 50
 MOST_CURVES = len(TRIES)
 TITLES = {
@@ -51,10 +52,10 @@ def main_measure(tries: Sequence[Try]) -> str:
     return "steps" if len(returns) > 1 and np.allclose(returns, returns[0]) else "return"
 
 
-def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Markup:
+def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool, across: str = "") -> Markup:
     """Draw one measure's curves, with the first try's on top, and marks where something changed.
 
-    The main chart is taller, and the lowest labels the episodes.
+    The main chart is taller, and the lowest labels the episodes, or what else lies `across` it.
     """
     curves = [run.curves[measure].curve() for run in tries]
     tests = [run.tested(measure) for run in tries]
@@ -75,7 +76,7 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool) -> Marku
             parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
     if lowest:
         manner = "in practice (faint)" if tries[0].practice else "exploration included"
-        words = f"episodes of all copies, {manner}; dots are tests"
+        words = across or f"episodes of all copies, {manner}; dots are tests"
         parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
     parts.append(tag("path", d=rules, stroke="#e6e9ee"))
 
@@ -175,6 +176,14 @@ class ConvergenceTab:
         curves, parts = [run for run in recent if run.scene == now.scene], []
         known = {"success": now.scored, "error": any(run.error is not None for run in curves)}
         main = main_measure(curves)
+        if now.pulls:  # a bandit learns within each episode, and all are of one length
+            known["steps"], main = False, ""
+            pulls = [run.pulls for run in curves if run.pulls]
+            latest = f"mean of the last {len(now.pulls.later)}: {now.pulls.latest('return'):z.3g}"
+            parts += [
+                heading("Reward of a pull", latest),
+                chart("return", pulls, True, True, PULLS),
+            ]
         names = [name for name in MEASURES if known.get(name, True)]
         for name in [] if now.log else names:
             parts.append(heading(TITLES[name][0], _remark(now, name)))

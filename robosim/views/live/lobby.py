@@ -64,6 +64,7 @@ class Row:
     facts: Data = field(default_factory=dict)
     worlds: list[Data] = field(default_factory=list)
     run: Try = field(default_factory=lambda: Try(""))
+    runs: int = 0  # that they have started
     _last_test: tuple = ()  # its success and the run's stage; every report repeats it
 
     @property
@@ -84,9 +85,10 @@ class Row:
         """Take a new listing. `seconds` have gone by since the last, outside of any pause."""
         now = facts["run"]
         if not self.facts or self.facts["run"]["number"] != now["number"]:
-            self.run, self._last_test = Try(""), ()
+            self.run, self.runs, self._last_test = Try(""), self.runs + 1, ()
         self.facts, self.worlds, run = facts, worlds, self.run
-        run.name = ": ".join(filter(None, [self.name, one_line(now["controller"], 64)]))
+        whose = f"{self.name}, run {self.runs}" if self.runs > 1 else self.name
+        run.name = ": ".join(filter(None, [whose, one_line(now["controller"], 64)]))
         run.scene, run.scored = one_line(facts["scene"], 64), facts["scored"]
         run.steps, run.share = now["steps"], now["share"] or 0.0
         run.seconds = now["seconds"] or run.seconds + (seconds if worlds else 0.0)

@@ -49,6 +49,7 @@ class Started:
     folder: Path
     scene: Data
     written: Data  # the scene's keys as its file has them, formulas and all
+    training: Data  # likewise all that this controller trains with, the user's keys included
     table: str  # the dotted key of the table in which training's own scene keys are obeyed
     controller: str
     parameters: Data
@@ -86,6 +87,7 @@ class News:
     """How learning stands. `Try` describes the fields."""
 
     rows: Floats  # return, steps and success, for each episode since the last news
+    pulls: Floats  # a bandit's mean reward at each pull so far; empty for any other scene
     tests: list[tuple[float | None, ...]]
     marks: list[tuple[int, Data]]
     practice: bool

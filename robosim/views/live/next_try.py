@@ -13,12 +13,13 @@ from robosim.errors import BadInput
 from robosim.text import printable
 from robosim.views.live.messages import Started, Trial
 from robosim.views.live.scene_editor import SceneEditor, SceneForm
+from robosim.views.live.tries import in_words, label_of
 from robosim.views.live.viewer import Viewer
+from robosim.views.narration import sentences
 from robosim.world.kind import kind_named
 from robosim.world.loader import catalogue, load_scene
 from robosim.world.overlay import merged, undotted
 
-KEPT_KEYS = ("steps", "episodes", "copies", "as", "variables")  # by another controller
 CHANGING = "The scene is being changed. Try again in a moment."
 
 
@@ -76,10 +77,15 @@ class NextTry:
         self._editor = SceneEditor(viewer, self._before_edit, self._form.changed, folder, say)
 
     def started(self, trial: Trial, started: Started) -> None:
-        same_scene = trial.source == self._running.source
-        if not (same_scene and trial.controller == self._running.controller):
-            self._viewer.tuned.clear()
-        with self._viewer.parameters_tab:
+        viewer, same_scene = self._viewer, trial.source == self._running.source
+        if not same_scene:
+            viewer.tuned.clear()
+        elif started.controller != self._running_name:
+            viewer.card.notify(_departures(viewer.tunable | viewer.tuned, started))
+        if trial.resume or not trial.learning:  # a run's settings need not be its scene's
+            viewer.tuned |= started.tunable
+        viewer.tunable = started.tunable
+        with viewer.parameters_tab:
             self._form.show(started, self._fields if same_scene else None)
         self._editor.show(started, same_scene and not self._fields)
         self._running, self._running_name = trial.again(), started.controller
@@ -103,9 +109,9 @@ class NextTry:
         """Ask for a try with all the choices so far, and with these dotted keys too."""
         trial, running = self._picked, self._running
         self._keys |= keys or {}
-        changes = self._editor.keys | self._keys if trial.source == running.source else {}
-        if (trial.source, trial.controller) == (running.source, running.controller):
-            changes |= self._viewer.tuned
+        changes: Data = {}
+        if trial.source == running.source:
+            changes = self._editor.keys | self._keys | self._viewer.tuned
         kept = dict(trial.keys)
         if reuse:
             kept.pop("initial_value", None)
@@ -150,14 +156,28 @@ class NextTry:
         self.restart()
 
     def _pick_controller(self, name: str) -> None:
-        trial, kept = self._picked, [*self._editor.scene, *KEPT_KEYS]
+        """All keys stay. One that this controller lacks waits for a controller that has it."""
+        trial = self._picked
         choice: str | type | None = name
         if name == self._first_name and name not in plugins.names("controller"):
             choice = self._first.controller
             if not choice and trial.source != self._first.source:
                 self.refused(f"{name} belongs to {self._first.source}; pick that scene first.")
                 return
-        keys = {key: value for key, value in trial.keys.items() if key in kept}
-        self._picked = replace(trial, controller=choice, keys=keys)
-        self._keys = {key: value for key, value in self._keys.items() if key.split(".")[0] in kept}
+        self._picked = replace(trial, controller=choice)
         self.restart()
+
+
+def _departures(before: Data, started: Started) -> str:
+    """Say which of the last controller's α, γ, λ and ε do not hold for a new one."""
+    now = started.tunable
+    own = [
+        f"{label_of(key)} {in_words(now[key])}"
+        for key in before
+        if key in now and now[key] != before[key]
+    ]
+    unused = [label_of(key) for key in before if key not in now]
+    return sentences(
+        f"{started.controller} has its own {', '.join(own)}." if own else "",
+        f"{started.controller} does not use {', '.join(unused)}." if unused else "",
+    )

@@ -24,7 +24,7 @@ BY_TRIALS = (
     "It has nothing to tune. It is told the scene's limits and none of its physics, and finds the "
     "rest by trials."
 )
-IDLE = "Training is over, so the policy on show does not use these."
+IDLE = "The policy on show does not use these. A restart begins with"
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 
 
@@ -49,6 +49,13 @@ class ParametersTab:
 
     def show(self, parameters: Data, epsilon: float | None) -> None:
         """Show what the controller says that it is using. A skill's keys are dotted."""
+        self._show(parameters, epsilon, "changes at once", "In the controller:")
+
+    def show_idle(self, parameters: Data) -> None:
+        """Nothing is learning, so show what the next try will start from."""
+        self._show(parameters, None, "for the next restart", IDLE)
+
+    def _show(self, parameters: Data, epsilon: float | None, when: str, opening: str) -> None:
         words, self._keys = [], {key.rpartition(".")[2]: key for key in parameters}
         owners = {key.split(".")[-2] for key in parameters if "." in key}
         whose = f"The skill '{one_line(min(owners), 24)}'" if owners else "Learning"
@@ -60,24 +67,18 @@ class ParametersTab:
                 continue
             assert isinstance(value, int | float)
             scheduled = ""
-            if isinstance(setting, dict) and key == "epsilon":
-                value, scheduled = value if epsilon is None else epsilon, " on its schedule"
+            if isinstance(setting, dict) and key == "epsilon" and epsilon is not None:
+                value, scheduled = epsilon, " on its schedule"
             elif isinstance(setting, dict):
                 scheduled = " falling with visits" if "visits" in setting else " at first"
             words.append(f"{LETTERS[key]} = {value:.3g}{scheduled}")
             if time.monotonic() > self._touched.get(key, 0) + SETTLING:
                 slider.value = round(float(value), 3)
-        said = f"In the controller: {', '.join(words)}."
+        said = f"{opening} {', '.join(words)}."
         if any(isinstance(setting, dict) for setting in parameters.values()):
             said += " A slider replaces a schedule with its value."
         self._in_force.show(hint(said if words else BY_TRIALS if self.by_trials else NONE))
-        self._title.show(heading(whose, "changes at once" if words else ""))
-
-    def show_idle(self) -> None:
-        """Learning is over, and the sliders that it left are for the next try."""
-        if any(slider.visible for slider in self._sliders.values()):
-            self._title.show(heading("Learning", "for the next restart"))
-            self._in_force.show(hint(IDLE))
+        self._title.show(heading(whose, when if words else ""))
 
     def _slid(self, key: str, value: float) -> None:
         self._touched[key] = time.monotonic()

@@ -288,6 +288,9 @@ class Player:
             return None
         playback, choice = self.playback, next(iter(self.choices), None)
         now = playback.snapshot(looks, self.telemetry, choice)
+        if self.shown is self.feed:
+            episode = playback.past[0].frame.number, playback.after.number
+            now = now._replace(floor=self.telemetry.floor_between(*episode))
         if not (choice and self.pace.paused and playback.deciding > playback.after.number):
             return now
         notes = now.notes

@@ -6,10 +6,10 @@ from viser import GuiApi, Icon
 from robosim import palette
 from robosim.abstraction.explanation import Choice, Line, Update, figure, readings, state_in_words
 from robosim.service.recording import Frame
-from robosim.spec import Spec
 from robosim.views.live.controls import Controls, Markup, Slot, css, heading, hint, tag
 from robosim.views.live.player import Player
 from robosim.views.tables import glyph
+from robosim.world.looks import Looks
 from robosim.world.telemetry import LARGEST
 
 MOST_BARS = 10
@@ -29,8 +29,14 @@ def state_of(choice: Choice) -> list[Markup]:
         )
         for strength, words in choice.rules[:MOST_RULES]
     ]
-    cells = [tag("div", tag("span", name), tag("b", words)) for name, words in choice.state]
+    cells = [_cell(name, words) for name, words in choice.state]
     return [tag("div.rules", *rules) if rules else tag("div.state", *cells)]
+
+
+def _cell(name: str, words: str) -> Markup:
+    if ", " in words:  # a list of numbers
+        return tag("div.listed", tag("span", name, ": "), words)
+    return tag("div", tag("span", name), tag("b", words))
 
 
 def bars_of(choice: Choice, most: int = MOST_BARS) -> list[Markup]:
@@ -81,7 +87,7 @@ class StepPanel:
         self._slot = Slot(gui)
         self._drawn: object = None
 
-    def draw(self) -> None:
+    def draw(self, looks: Looks | None) -> None:
         player = self._player
         paused, step = player.pace.paused, player.playback.last_step
         choices, updates = player.explanation
@@ -90,34 +96,39 @@ class StepPanel:
         self._drawn = drawn
         self._pause.label = RESUME if paused else PAUSE
         self._pause.icon = Icon.PLAYER_PLAY if paused else Icon.PLAYER_PAUSE
-        if not (paused and player.shown):
+        if not (paused and looks):
             self._slot.show()
         elif not step:
             self._slot.show(hint("Press Step to see one decision, and what is learned from it."))
         else:
-            spec, (before, after) = player.shown.spec, step
             if not (choices or updates):
                 updates = (UNEXPLAINED if player.shown is player.feed else DRIVEN,)
-            parts = _explained(spec, step, choices or (_as_seen(spec, before, after),), updates)
+            parts = _explained(looks, step, choices or (_as_seen(looks, *step),), updates)
             self._slot.show(tag("div.step", *parts))
 
 
-def _as_seen(spec: Spec, before: Frame, after: Frame) -> Choice:
+def _as_seen(looks: Looks, before: Frame, after: Frame) -> Choice:
     """Return as much of a choice as the world itself knows."""
-    numbered = isinstance(after.action, int)
-    command = [] if numbered else readings(spec.command, after.action)
-    action = spec.action_names[after.action] if numbered else ", ".join(map(" ".join, command))
-    if before is after or before.observation is None:
+    spec, seen = looks.spec, None if before is after else before.observation
+    if isinstance(after.action, int):
+        names = spec.action_names if seen is None else looks.action_names(spec, seen)
+        action = names[after.action]
+    else:
+        action = ", ".join(map(" ".join, readings(spec.command, np.array(after.action))))
+    if seen is None:
         return Choice(action=action)
     states = spec.abstraction_named()
-    state = state_in_words(states, int(states(before.observation[None])[0]))
-    return Choice(state=state or readings(spec.observation, before.observation), action=action)
+    state = state_in_words(states, int(states(seen[None])[0]))
+    return Choice(state=state or readings(spec.observation, seen), action=action)
 
 
 def _explained(
-    spec: Spec, step: tuple[Frame, Frame], choices: tuple[Choice, ...], updates: tuple[Update, ...]
+    looks: Looks,
+    step: tuple[Frame, Frame],
+    choices: tuple[Choice, ...],
+    updates: tuple[Update, ...],
 ) -> list[Markup]:
-    before, after = step
+    spec, (before, after) = looks.spec, step
     parts = [heading("The last step", f"step {after.length:,} of its episode")]
     for choice in choices[:MOST_PARTS]:
         if choice.state or choice.rules:
@@ -127,6 +138,9 @@ def _explained(
             heading(choice.title),
             verdict_on(choice),
         ]
+    obeyed = any(np.isnan(choice.values).any() for choice in choices)
+    if looks.barred and obeyed and before.allowed is not None and not np.all(before.allowed):
+        parts.append(hint(looks.barred))
     outcome = spec.outcome_in_words(spec.outcomes[after.outcome])
     ended = f"the episode ended: {outcome}" if after.outcome else ""
     parts.append(heading(f"The world's reward: {figure(after.reward)}", ended))

@@ -16,11 +16,12 @@ from robosim.views.live.parameters_tab import LETTERS
 from robosim.views.trial_log import TrialLog
 from robosim.world.formulas import VARIABLES, has_formula
 from robosim.world.kind import kind_named
-from robosim.world.overlay import dotted, merged
+from robosim.world.overlay import dotted, merged, value_at
 
 UNSAID = ("name", "description", "controller", "train")
 TEST = " (test)"
 LONGEST_VALUE = 60  # letters; a longer one goes by the first try that had it
+MOST_OF_A_TABLE = 3  # of its keys, that are named one by one
 NEAR = 0.04  # the share of a try's episodes within which changes have one mark
 MEASURES = ("return", "steps", "success", "error")
 
@@ -30,8 +31,8 @@ class Setting(NamedTuple):
 
     label: str  # as in "Time limit, s"
     value: Any
-    controller: str = ""  # whose parameter it is
-    formula: Any = None  # that it follows other keys by
+    owner: str = ""  # the controller, or validation, without which a try does not have it
+    formula: Any = None  # as it is written, if it follows other keys
 
 
 Settings = dict[str, Setting]
@@ -61,6 +62,7 @@ class Try:
     test: str = ""  # its result in words
     path: tuple[str, str] | None = None  # a picture of a test episode as an address, and words
     log: TrialLog | None = None  # if it learns by trials
+    pulls: "Try | None" = None  # a bandit's curve, with each pull in the place of an episode
 
     @property
     def colour(self) -> palette.Colour:
@@ -69,7 +71,9 @@ class Try:
     def state(self) -> tuple:
         """Return what differs whenever it is to be drawn again."""
         progress = self.episodes, self.error, int(self.seconds), len(self.marks), len(self.tests)
-        return self.name, self.number, *progress, self.scored, self.test, bool(self.path), self.log
+        pulls = self.pulls and self.pulls.latest("return")
+        results = self.scored, self.test, bool(self.path), self.log, pulls
+        return self.name, self.number, *progress, *results
 
     def marked(self) -> list[tuple[str, int, str]]:
         """Return a letter, an episode and words for each group of marks that are close together."""
@@ -87,6 +91,9 @@ class Try:
         self.add(news.rows)
         self.steps, self.seconds, self.share = news.steps, news.seconds, news.share
         self.marks, self.tests, self.practice = news.marks, news.tests, news.practice
+        if len(news.pulls):
+            self.pulls = Try(self.name, self.number)
+            self.pulls.add(np.pad(news.pulls[:, None], [(0, 0), (0, 2)], constant_values=np.nan))
 
     def add(self, rows: Floats) -> None:
         """Take a row of return, steps and success (NaN for practice) for each new episode."""
@@ -139,37 +146,74 @@ def settings_of(started: Started) -> Settings:
     """Return all that a try started from: its parameters, its budget and its scene's keys."""
     scene, written = started.scene, started.written
     kind, settings = kind_named(scene["kind"]), Settings()
-    for key, value in dotted(_schedules_in_words(started.parameters)).items():
-        if key not in started.unused:
-            settings[key] = Setting(label_of(key), value, started.controller)
-    general = dotted(started.budget) | {"seed": started.seed, "tables": started.reused}
-    general |= dotted({VARIABLES: written.get(VARIABLES, {})})
-    settings |= {key: Setting(key, value) for key, value in general.items()}
-
     labels = {box.key: box.label[0].lower() + box.label[1:] for box in reversed(kind.editable)}
-    train = written.get("train", {})
-    overlay = {key: value for key, value in train.items() if key in scene["train"]}
-    for suffix, keys, formulas in (
-        ("", merged(scene, scene["train"]), dotted(merged(written, overlay))),
-        (TEST, scene, dotted(written)),
+
+    def scene_label(key: str, suffix: str) -> str:
+        name, comma, unit = labels.get(key, key).partition(", ")
+        return f"{name}{suffix}{comma}{unit}"
+
+    def add(keys: Data, owner: str = "") -> None:
+        for key, value in dotted(keys).items():
+            part, _, of_scene = key.partition(".scene.")  # of validation, or of a skill
+            where = f" ({part.rpartition('.')[2]})"
+            label = scene_label(of_scene, where) if of_scene else label_of(key)
+            settings[key] = Setting(label, value, owner, _formula(started.training, key))
+
+    used = {key: value for key, value in started.parameters.items() if key not in started.unused}
+    add(_schedules_in_words(used), started.controller)
+    validation = started.budget["validation"]
+    budget = {key: value for key, value in started.budget.items() if value is not None}
+    add(budget | {"validation": bool(validation)})
+    if isinstance(validation, dict):
+        add({"validation": validation}, "validation")
+    add({"seed": started.seed, "tables": started.reused, VARIABLES: written.get(VARIABLES, {})})
+
+    overlay = {key: value for key, value in started.training.items() if key in scene["train"]}
+    for suffix, keys, as_written in (
+        ("", merged(scene, scene["train"]), merged(written, overlay)),
+        (TEST, scene, written),
     ):
         for key, value in dotted(keys | kind.Editor.measured(keys)).items():
             if key.partition(".")[0] not in UNSAID:
-                formula = formulas[key] if has_formula(formulas.get(key)) else None
-                name, comma, unit = labels.get(key, key).partition(", ")
-                label = f"{name}{suffix}{comma}{unit}"
+                label, formula = scene_label(key, suffix), _formula(as_written, key)
                 settings[f"scene.{key}{suffix}"] = Setting(label, value, formula=formula)
     return settings
+
+
+def _formula(written: Data, key: str) -> Any:
+    """Return a key as it is written, if that is by a formula or by a share of the run's steps."""
+    try:
+        value = value_at(written, key)
+    except KeyError:
+        return None
+    has_share = any(name.endswith(".share") for name in dotted({key: value}))
+    return value if has_share or has_formula(value) else None
 
 
 def differences(tries: Sequence[tuple[int, Settings]]) -> list[list[str]]:
     """For each numbered try, return its value of every setting that is not the same in all."""
     keys = dict.fromkeys(key for _, settings in tries for key in settings)
     differing = [key for key in keys if _differs(key, [settings for _, settings in tries])]
-    return [
-        [_words(key, settings[key], tries) for key in differing if key in settings]
-        for _, settings in tries
+    held = [
+        (number, {key: settings[key] for key in differing if key in settings})
+        for number, settings in tries
     ]
+    folded = [(number, _folded(settings)) for number, settings in held]
+    return [[_words(key, settings[key], folded) for key in settings] for _, settings in folded]
+
+
+def _folded(settings: Settings) -> Settings:
+    """Make one setting of a table, such as the reward, if many of its keys differ."""
+    folded = Settings()
+    for key, setting in settings.items():
+        table, dot, _ = setting.label.partition(".")
+        parts = {
+            one.label: one.value for one in settings.values() if one.label.startswith(f"{table}.")
+        }
+        if dot and len(parts) > MOST_OF_A_TABLE:
+            key, setting = table, Setting(table, parts)
+        folded[key] = setting
+    return folded
 
 
 def _differs(key: str, tries: list[Settings]) -> bool:
@@ -178,12 +222,12 @@ def _differs(key: str, tries: list[Settings]) -> bool:
     A formula's value, or a key that only one controller has, is no difference of its own.
     """
 
-    def value(settings: Settings, key: str) -> Any:
-        return settings[key].value if key in settings else None
+    def value(settings: Settings, key: str) -> str:
+        return in_words(settings[key].value if key in settings else None)
 
     held = [settings[key] for settings in tries if key in settings]
-    if owners := {setting.controller for setting in held} - {""}:
-        tries = [one for one in tries if owners & {setting.controller for setting in one.values()}]
+    if owners := {setting.owner for setting in held} - {""}:
+        tries = [one for one in tries if owners & {setting.owner for setting in one.values()}]
     if len(held) == len(tries) and held[0].formula and _same([setting.formula for setting in held]):
         return False
     trained = key.removesuffix(TEST)
@@ -221,6 +265,12 @@ def in_words(value: Any) -> str:
             return f"{value:,}"
         case float():
             return f"{value:.6g}"
+        case {"start": start, "end": end, "steps": steps, "after": after}:
+            delay = f" after {in_words(after)}" if after else ""
+            return f"{in_words(start)} to {in_words(end)} in {in_words(steps)} steps{delay}"
+        case {"start": start, "visits": visits, "power": power}:
+            manner = "" if power == 1 else f" by the power {in_words(power)}"
+            return f"{in_words(start)} falling over {in_words(visits)} visits{manner}"
         case dict():
             said = (f"{key} {in_words(part)}" for key, part in value.items() if part is not None)
             return f"({', '.join(said)})"
@@ -233,7 +283,7 @@ def _schedules_in_words(parameters: Data) -> Data:
     """Put each schedule into words, so that it is one setting, as a number in its place is."""
     tables = {key: value for key, value in parameters.items() if isinstance(value, dict)}
     return parameters | {
-        key: in_words(table) if key in LETTERS else _schedules_in_words(table)
+        key: in_words(table) if "start" in table and key != "scene" else _schedules_in_words(table)
         for key, table in tables.items()
     }
 

@@ -7,12 +7,12 @@ from viser import GuiApi
 
 from robosim import palette
 from robosim.abstraction import Abstraction
-from robosim.abstraction.explanation import Choice, figure, state_in_words
+from robosim.abstraction.explanation import Choice, figure, readings, state_in_words
 from robosim.abstraction.fuzzy import rule_in_words
 from robosim.arrays import Flags, Floats
 from robosim.views.live import painting
 from robosim.views.live.controls import Markup, Slot, css, heading, hint, png_address, tag
-from robosim.views.live.player import Player
+from robosim.views.live.player import Playback, Player
 from robosim.views.live.step_panel import bars_of, state_of
 from robosim.views.narration import counted
 from robosim.views.tables import Side, TableMap, best_values, glyph
@@ -229,26 +229,30 @@ class ValuesTab:
             self._map_due = time.monotonic() + MAP_SECONDS
             self._table.show(*self._map.picture(q, telemetry.visited, telemetry.tried, paused))
             self._drawn = None  # its cells may have moved
-        notes = playback.notes if following else telemetry.latest
-        traces = notes.traces if player.shown is player.feed else None
+        traces = playback.notes.traces if following and player.shown is player.feed else None
         choices, moving = player.choices, playback.share < 1
         when = NEXT if now.ahead else AS_CHOSEN if choices else AS_NOW
         noted = id(traces), id(now.notes.firing), now.notes.choice, str(now.values), str(choices)
-        drawn = now.state, now.action, moving, when, telemetry.version, *noted
+        drawn = now.state, id(playback.present), now.action, moving, when, telemetry.version, *noted
         if drawn == self._drawn:
             return
         self._drawn = drawn
-        choice = choices[0] if choices else _from_table(now, telemetry, moving)
-        self._state.show(*_parts(choice, choices[1:], abstraction.states, when))
+        choice = choices[0] if choices else _from_table(now, telemetry, playback)
+        states = abstraction.states if telemetry.sees is None else 0
+        self._state.show(*_parts(choice, choices[1:], states, when))
         if q is None or abstraction.states == 1:
             self._marks.show()
         else:
             self._marks.show(_title(telemetry, traces), self._map.marks(now.state, traces))
 
 
-def _from_table(now: Snapshot, telemetry: Telemetry, moving: bool) -> Choice:
+def _from_table(now: Snapshot, telemetry: Telemetry, playback: Playback) -> Choice:
     """Stand in for a choice that was not explained, as in a replay."""
     states, names, notes = telemetry.abstraction, telemetry.choices, now.notes
+    state = () if now.state is None else state_in_words(states, now.state)
+    if telemetry.sees is not None and (seen := playback.present.observation) is not None:
+        state = readings(telemetry.spec.observation, seen, telemetry.sees)
+    moving = playback.share < 1
     taken = now.action if moving and names == telemetry.spec.action_names else None
     rules = [
         (min(max(strength, 0), 1), rule_in_words(states, int(rule), names[int(conclusion)]))
@@ -256,10 +260,10 @@ def _from_table(now: Snapshot, telemetry: Telemetry, moving: bool) -> Choice:
         if 0 <= rule < states.states and 0 <= conclusion < len(names)
     ]
     return Choice(
-        state=() if now.state is None else state_in_words(states, now.state),
+        state=state,
         rules=tuple(rules),
         row=-1 if now.state is None else now.state,
-        meaning="Values",
+        meaning=telemetry.meaning,
         names=names,
         values=() if now.values is None else tuple(now.values.tolist()),
         taken=notes.choice if notes.choice >= 0 or taken is None else taken,
@@ -276,9 +280,11 @@ def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -
     else:
         parts = []
     bars = bars_of(choice)
-    marked = choice.taken >= 0 and not others  # an option's title says when it was chosen
-    unmarked = others if marked else (choice, *others)
-    taken = [f"{other.title}: {other.action}" for other in unmarked if other.action]
+    taken = [
+        f"{each.title}: {each.action}{' (exploring)' if each.exploring else ''}"
+        for each in (choice, *others)
+        if each.action
+    ]
     parts += [*state_of(choice), *bars, *(tag("div.line", line) for line in taken[:3])]
     return [*parts, hint(when)] if bars or when == NEXT else parts
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from viser import GuiTabHandle
 
+from robosim.arrays import Data
 from robosim.client.connection import Client
 from robosim.client.protocol import Refusal
 from robosim.errors import BadInput
@@ -52,7 +53,8 @@ class Viewer:
         self.controls, self.player = Controls(), Player(client, pace != FULL)
         self.pace = self.player.pace
         self.learning = True  # a policy that only plays is always followed
-        self.tuned: dict[str, float] = {}  # what the sliders were set to
+        self.tunable: Data = {}  # the α, γ, λ and ε that the latest try started from
+        self.tuned: Data = {}  # those that a person has set, which later tries keep
         self._ticked = self._slow_due = self._try_began = time.monotonic()
         self._visited, self._chosen_pace = False, pace
         self._by_trials, self._rests_until = False, 0.0
@@ -169,7 +171,7 @@ class Viewer:
             if watched:
                 spec = self.player.shown.spec if self.player.shown else None
                 self._trials.draw(self.convergence.now.log, spec, self.playback)
-            self.steps.draw()
+            self.steps.draw(looks)
             if slow:
                 self._slow_due = now + SLOW_TICK * (1 if self.pace.following else 2)
                 self.choose_pace(self._chosen_pace)
@@ -232,7 +234,7 @@ class Viewer:
         if player.telemetry and (insight := player.telemetry.insight) and self.learning:
             self.parameters.show(insight["parameters"], insight["epsilon"])
         elif not self.learning:
-            self.parameters.show_idle()
+            self.parameters.show_idle(self.tunable | self.tuned)
         run.scored = not player.shown or bool(player.shown.spec.successes)
         self.card.draw(run, player, self.learning, bool(self.hands.teleop))
         self._key.show(hint(" ".join(looks.legend(now)) if looks and now else ""))

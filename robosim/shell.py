@@ -17,14 +17,11 @@ def _quote_for_cmd(word: str) -> str:
     """Quote a word twice over: for cmd, and for the C library that then splits the line."""
     if re.fullmatch(r"[\w+=:./\\-]+", word):
         return word
-
-    def quoted(piece: re.Match[str]) -> str:
-        # Backslashes are special only before a quotation mark, which may be the closing one.
-        text = re.sub(r'(\\+)(?="|\Z)', r"\1\1", piece[0])
-        return '"' + text.replace('"', '""') + '"'
-
-    # Even between quotation marks, cmd would replace %NAME% with a variable's value.
-    return re.sub("[^%]+", quoted, word).replace("%", "^%") or '""'
+    # The library takes backslashes as escapes only before a quotation mark, such as the last.
+    quoted = '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', r"\"") + '"'
+    if '"' in word or "%" in word:  # quotation marks do not hide these from cmd, but carets do
+        return re.sub(r'["%:^&|<>()]', r"^\g<0>", quoted)
+    return quoted
 
 
 def split_command(line: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -16,6 +18,28 @@ from robosim.runs.folder import StoredRun
 
 ROOT = Path(__file__).parent.parent
 ROBOSIM = [sys.executable, "-P", "-m", "robosim"]
+WINDOWS = sys.platform == "win32"
+
+# Options for a process that is to be given a Ctrl-C: as if it had a terminal's window to itself.
+APART = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"start_new_session": True}
+CTRL_C = """
+import ctypes, sys
+console = ctypes.windll.kernel32
+console.FreeConsole()
+assert console.AttachConsole(int(sys.argv[1]))
+console.SetConsoleCtrlHandler(None, True)  # spares this process
+assert console.GenerateConsoleCtrlEvent(0, 0)
+"""
+
+
+def press_ctrl_c(process):
+    """Interrupt a process that was started `APART`, and its children too, as a terminal does."""
+    if process.poll() is not None:
+        return
+    if WINDOWS:
+        subprocess.run([sys.executable, "-c", CTRL_C, str(process.pid)])
+    else:
+        os.killpg(process.pid, signal.SIGINT)
 
 
 def train(client, scene, controller=None, seed=0, **keys):
@@ -37,7 +61,7 @@ def robosim(*arguments, cwd=None, status=0, **options):
     """Run a command to its end, and check its exit status."""
     command = [*ROBOSIM, *map(str, arguments)]
     options.setdefault("timeout", 240)
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 import psutil
 import zmq
-from driving import ROBOSIM
+from driving import ROBOSIM, WINDOWS
 
 
 @dataclass
@@ -31,9 +31,15 @@ def serving(*flags, bind="tcp://127.0.0.1:0", prefix=(), **options):
 
 
 def workers_of(service):
-    """Return a service's workers, the checker first. They are the children of its fork server."""
-    workers = [worker for child in service.children() for worker in child.children()]
+    """Return a service's workers, the checker first. Its fork server, if any, is their parent."""
+    parents = [service] if WINDOWS else service.children()
+    workers = [worker for parent in parents for worker in pythons_of(parent)]
     return sorted(workers, key=lambda worker: (worker.create_time(), worker.pid))
+
+
+def pythons_of(process):
+    """Return a process's children, less the one that keeps its console on Windows."""
+    return [child for child in process.children() if not WINDOWS or child.name() != "conhost.exe"]
 
 
 def alive(process):

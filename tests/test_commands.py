@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import psutil
 import pytest
-from driving import ROBOSIM, here, robosim, robosim_json, wait_for
+from driving import APART, ROBOSIM, WINDOWS, here, press_ctrl_c, robosim, robosim_json, wait_for
 from PIL import Image
 
 from robosim.errors import BadInput
@@ -61,15 +61,19 @@ def test_a_run_is_never_overwritten(trained):
     assert (trained[0] / "run.json").read_bytes() == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def terminate(process):
+    os.killpg(process.pid, signal.SIGTERM)
+
+
+@pytest.mark.parametrize("stop", [press_ctrl_c] if WINDOWS else [press_ctrl_c, terminate])
 @pytest.mark.slow
-def test_a_stopped_run_resumes_and_leaves_no_process(tmp_path, number):
+def test_a_stopped_run_resumes_and_leaves_no_process(tmp_path, stop):
     command = [*ROBOSIM, "train", "grid", "--steps", "1000000000", "--out", tmp_path]
-    process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, **APART)
     wait_for(lambda: (tmp_path / "run.json").exists() and StoredRun.open(tmp_path).progress.steps)
     family = psutil.Process(process.pid).children(recursive=True)
 
-    os.killpg(process.pid, number)  # as a terminal does
+    stop(process)
 
     assert process.wait(60) == 130
     wait_for(lambda: not [it for it in family if it.is_running() and it.status() != "zombie"], 5)

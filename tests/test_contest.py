@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shlex
 import shutil
 import subprocess
 import sys
@@ -25,6 +24,7 @@ from robosim.classroom import race as racing
 from robosim.classroom.entrants import Entrant
 from robosim.classroom.referee import Referee, Rules
 from robosim.client.connection import Client
+from robosim.shell import command_line
 from robosim.world.loader import load_scene
 
 EXAMPLES = ROOT / "examples"
@@ -214,7 +214,7 @@ def test_a_late_command_is_held(client, monkeypatch):
 
 
 def program(manner, script=ROOT / "tests" / "entrant.py"):
-    return f"program:{shlex.join([sys.executable, str(script), manner])}"
+    return f"program:{command_line(sys.executable, script, manner)}"
 
 
 def named(folder, *manners):
@@ -300,7 +300,7 @@ def test_every_sort_of_entrant_is_ranked_and_learners_beat_chance(tmp_path, addr
     robosim.train("corridor.toml", steps=3000, settings=bins, out="run", report=False)
     entrants = ["=ana", "ben/learner.py", "run", "program:./in_c"]
     if octave := shutil.which("octave-cli"):
-        entrants.append(f"program:{shlex.join([octave, *IN_OCTAVE])}")
+        entrants.append(f"program:{command_line(octave, *IN_OCTAVE)}")
 
     result = robosim.contest("corridor.toml", entrants, out="out", steps=800, episodes=20, seed=1)
 

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import os
 import signal
 import subprocess
 import time
@@ -13,8 +12,8 @@ import numpy as np
 import psutil
 import pytest
 from bench_rig import BenchRig
-from driving import ROBOSIM, here, wait_for
-from serving import alive, workers_of
+from driving import APART, ROBOSIM, WINDOWS, here, press_ctrl_c, wait_for
+from serving import alive, pythons_of, workers_of
 from visiting import Visitor
 
 import robosim
@@ -26,7 +25,7 @@ from robosim.runs.starting import new_run
 from robosim.training.functions import open_world
 from robosim.world.loader import load_scene
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="it sends signals")]
+pytestmark = pytest.mark.slow
 
 # Episodes of 20 steps, which are long ones for the host, so that a busy machine loses no reading.
 BRIEF = {"controller": "q-lambda", "dt": 0.1, "time_limit": 2, "train.time_limit": 2}
@@ -335,18 +334,18 @@ def test_the_motor_is_cut_whichever_process_ends_and_no_transition_is_lost(victi
 
         def strike(rig):
             """This runs within a step, so the motor is on."""
-            (service,), family[:] = trainer.children(), trainer.children(recursive=True)
+            (service,), family[:] = pythons_of(trainer), trainer.children(recursive=True)
             connected = (each for each in workers_of(service) if holds(each, rig))
             if victim == "interrupt":
-                trainer.send_signal(signal.SIGINT)
+                press_ctrl_c(trainer)
+            elif victim == "worker":
+                next(connected).kill()
             else:
-                {"controller": trainer, "service": service, "worker": next(connected)}[
-                    victim
-                ].kill()
+                (service if victim == "service" else trainer).kill()
             return rig.reading()
 
         rig.instead = {30: strike}
-        with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as trainer:
+        with psutil.Popen(command, stderr=subprocess.PIPE, text=True, **APART) as trainer:
             said = trainer.communicate(timeout=240)[1]
         wait_for(lambda: not any(map(alive, family)))
 
@@ -368,6 +367,7 @@ def holds(process, rig):
     return any(end and rig.port.endswith(f":{end.port}") for end in ends)
 
 
+@pytest.mark.skipif(WINDOWS, reason="there is no Ctrl-Z")
 def test_ctrl_z_stops_a_rig_that_is_being_watched():
     with BenchRig(real_time=True, force=1) as rig:
         command = [*ROBOSIM, "watch", "swingup", *FLAGS, "--device", rig.port, "--port", "0"]
@@ -414,7 +414,7 @@ def test_the_page_shows_the_rig_and_a_pause_cuts_its_motor():
 
 
 def test_model_based_learns_to_swing_the_rig_up_and_plans_with_the_motor_cut():
-    with BenchRig("terminal", missing=0.02, late=0.02) as rig:
+    with BenchRig("socket" if WINDOWS else "terminal", missing=0.02, late=0.02) as rig:
         line = "train swingup -c model-based --set track_limit=0.4 --set time_limit=11 --no-report"
         result = here(*line.split(), "--device", rig.port)
 

@@ -1,6 +1,5 @@
 """Processes die, freeze and lose their links, and nothing hangs or is lost."""
 
-import resource
 import subprocess
 from contextlib import contextmanager, suppress
 
@@ -138,6 +137,7 @@ def test_when_the_service_dies_the_run_is_saved(tmp_path):
 
 @pytest.mark.slow
 def test_a_killed_controller_leaves_its_checkpoint_and_a_full_disk_keeps_it(tmp_path):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit a file's size")
     folder = tmp_path / "run"
     with training(folder, ROOT / "examples" / "my_learner.py"):
         wait_for(lambda: '"steps": 0' not in (folder / "run.json").read_text())

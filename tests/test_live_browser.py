@@ -1,11 +1,10 @@
 """The live view in a real browser."""
 
 import json
-import signal
 
 import numpy as np
 import pytest
-from driving import wait_for
+from driving import press_ctrl_c, wait_for
 from visiting import at_a_terminal
 
 from robosim.client.connection import Client
@@ -69,7 +68,7 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(browse, tmp_path):
         assert look()["pose"] == before["pose"]
 
         page.close()
-        process.send_signal(signal.SIGINT)
+        press_ctrl_c(process)
         assert process.wait(60) == 130
     saved = json.loads((tmp_path / "run/run.json").read_text())
     assert saved["latest_parameters"]["epsilon"] == 0.5 != saved["parameters"]["epsilon"]

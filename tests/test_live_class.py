@@ -1,13 +1,12 @@
 """A class of three with keys, as their teacher sees it in a browser."""
 
-import signal
 import subprocess
 import threading
 from contextlib import contextmanager
 
 import pytest
 import zmq
-from driving import ROBOSIM, wait_for
+from driving import APART, ROBOSIM, press_ctrl_c, wait_for
 from serving import ask, plain
 from visiting import Visitor, at_a_terminal
 
@@ -26,13 +25,13 @@ def trainer(address, keys, cwd):
     with (
         (cwd / "said").open("w") as said,
         subprocess.Popen(
-            [*ROBOSIM, *map(str, command)], cwd=cwd, stdout=said, stderr=said
+            [*ROBOSIM, *map(str, command)], cwd=cwd, stdout=said, stderr=said, **APART
         ) as process,
     ):
         try:
             yield (cwd / "said").read_text
         finally:
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
 
 
 @contextmanager

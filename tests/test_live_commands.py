@@ -2,7 +2,7 @@
 
 import json
 import os
-import signal
+import sys
 
 import psutil
 import pytest
@@ -95,7 +95,7 @@ def test_serve_shows_a_strangers_world_and_passes_on_a_parameter(tmp_path):
             changes = wait_for(lambda: ask("publish", world=world)["parameters"])
         assert changes == {"epsilon": 0.3}
         children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGKILL)
+        process.kill()
         assert gone(children)
 
 
@@ -105,6 +105,7 @@ def test_bad_input_is_refused_before_any_page_opens(tmp_path, address):
     assert not done.stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="there is always a display")
 def test_the_window_says_when_there_is_no_display(tmp_path):
     assert "no display" in robosim("watch", "--gui", cwd=tmp_path, status=2, env=quiet()).stderr
 

@@ -2,13 +2,12 @@
 
 import json
 import re
-import signal
 
 import msgspec
 import numpy as np
 import pytest
 from bench_rig import BenchRig
-from driving import wait_for
+from driving import press_ctrl_c, wait_for
 from PIL import Image, ImageSequence
 from robosim_controllers.model_based import memory, policy
 from robosim_controllers.model_based.grid import Grid
@@ -131,7 +130,7 @@ def test_a_person_sees_it_balance_and_reads_every_tab(browse, tmp_path):
             page.sees(words)
             assert not re.search("[αε]|TD error|Q values|Convergence", page.text)
         page.close()
-        process.send_signal(signal.SIGINT)
+        press_ctrl_c(process)
         assert process.wait(60) == 130
 
 

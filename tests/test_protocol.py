@@ -21,7 +21,7 @@ from robosim.service.students import Introduce, Report
 from robosim.service.viewers import Insight, Publish
 from robosim.spec import Spec
 
-PAGE = (ROOT / "docs" / "protocol.md").read_text()
+PAGE = (ROOT / "docs" / "protocol.md").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")

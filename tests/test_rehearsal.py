@@ -1,6 +1,5 @@
 """A simulated rig keeps a device's promises, tick by tick and over its two ports."""
 
-import signal
 import socket
 import string
 import subprocess
@@ -8,7 +7,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from driving import ROBOSIM
+from driving import APART, ROBOSIM, WINDOWS, press_ctrl_c
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -94,7 +93,7 @@ def test_the_command_serves_host_after_host_on_both_ports_until_ctrl_c():
     flags = ["--port", "0", "--seed", "4", "--set", "engine=equations"]
     twin = rig_of("furuta", 4)
     command = [*ROBOSIM, "rehearse", "furuta", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **APART) as process:
         try:
             ports = [word.strip(",") for word in process.stdout.readline().split() if "/" in word]
             for port in ports * 2:
@@ -103,9 +102,9 @@ def test_the_command_serves_host_after_host_on_both_ports_until_ctrl_c():
                     assert start.positions == ask(twin, "reset").positions
                     assert link.step(0.1).ticks > start.ticks
         finally:
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
 
-    assert len(ports) == 2 and process.returncode == 0
+    assert len(ports) == (1 if WINDOWS else 2) and process.returncode == 0
 
 
 @pytest.mark.slow

@@ -1,8 +1,6 @@
 """Visits the live view over its websocket, as a browser does, but draws nothing."""
 
 import os
-import pty
-import signal
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -10,7 +8,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 import viser
 import zstandard
-from driving import ROBOSIM, wait_for
+from driving import APART, ROBOSIM, WINDOWS, press_ctrl_c, wait_for
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -85,15 +83,22 @@ class Visitor:
 @contextmanager
 def at_a_terminal(*arguments, cwd):
     """Run a command that has a page, and yield its process and its first line's last word."""
-    keyboard, terminal = pty.openpty()
     command = [*ROBOSIM, *map(str, arguments), "--port", "0", "--no-browser"]
-    with subprocess.Popen(
-        command, cwd=cwd, stdin=terminal, stdout=subprocess.PIPE, text=True
-    ) as process:
+    options = {"cwd": cwd, "stdout": subprocess.PIPE, "encoding": "utf-8", **APART}
+    with keyboard() as keys, subprocess.Popen(command, stdin=keys, **options) as process:
         try:
             yield process, process.stdout.readline().split()[-1]
         finally:
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
             process.wait(60)
-            os.close(keyboard)
-            os.close(terminal)
+
+
+@contextmanager
+def keyboard():
+    """Yield an input that passes for a terminal, as the null device does on Windows."""
+    ends = () if WINDOWS else os.openpty()
+    try:
+        yield ends[1] if ends else subprocess.DEVNULL
+    finally:
+        for end in ends:
+            os.close(end)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from driving import wait_for
+from driving import press_ctrl_c, wait_for
 from test_live_watching import learn_watched, tick_until, viewer  # noqa: F401
 from visiting import Visitor, at_a_terminal
 
@@ -266,7 +265,7 @@ def test_ctrl_c_just_after_learning_keeps_the_report_and_says_what_is_missing(
     with at_a_terminal(*command, cwd=tmp_path) as (process, url), Visitor(url) as visitor:
         visitor.set("Learning", FULL)
         wait_for(lambda: "Playing" in visitor.html)
-        process.send_signal(signal.SIGINT)
+        press_ctrl_c(process)
         assert "The report is run/report.png" in process.stdout.read()
     said = capfd.readouterr().err
     assert (tmp_path / "run/report.png").is_file()

@@ -26,6 +26,7 @@ from robosim.runs.checkpoint import Manifest
 from robosim.runs.code import check_same_functions, check_used, needs_of
 from robosim.runs.folder import RUNS, StoredRun
 from robosim.runs.transfer import check_same, meanings, with_device
+from robosim.shell import command_line
 from robosim.spec import Spec
 from robosim.training.catalogue import Choice, is_class, is_file, name_of, sections_of
 from robosim.training.loop import TRAINING, Setup, open_batches
@@ -282,7 +283,8 @@ def _repeated(client: Client, run: StoredRun, scene: str, keys: Data) -> Data:
     if structs.replace(asked, description=plan.scene.description) != plan.scene:
         raise BadInput(
             f"{run.folder} was trained with another scene or settings ({plan.name} on "
-            f"{plan.scene.name}); to go on with it: robosim train {run.folder} --resume"
+            f"{plan.scene.name}); to go on with it: "
+            + command_line("robosim", "train", run.folder, "--resume")
         )
     own = take_scene_keys(scene, keys).others
     train = keys.get("train", {})

@@ -18,6 +18,7 @@ import numpy as np
 from msgspec import Meta, field
 from robosim_controllers.dqn import Few, Many
 from robosim_controllers.dqn.network import Layers, adam, backward, forward, initialise
+from threadpoolctl import ThreadpoolController
 
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import Positive, PositiveCount, Share
@@ -52,8 +53,11 @@ def advantages(td_errors: Floats, decays: Floats) -> Floats:
     return result
 
 
-def gradient_of(network: Layers, batch: Samples, clip: float, beta: float) -> Layers:
-    """Return the gradient of the mean of −min(ρ A, clip(ρ) A) − β × entropy + V's Huber loss."""
+def gradient_of(network: Layers, batch: Samples, clip: float, beta: float, kappa: float) -> Layers:
+    """Return the gradient of the mean of −min(ρ A, clip(ρ) A) − β × entropy + V's loss.
+
+    V's loss is Huber's over κ: quadratic for an error below κ, and of slope 1 beyond.
+    """
     activations, rows = forward(network, batch.inputs), np.arange(len(batch.action))
     outputs, log_pi = activations[-1], log_policy(activations[-1], batch.allowed)
     pi, rho = np.exp(log_pi), np.exp(log_pi[batch.action, rows] - batch.log_chance)
@@ -63,7 +67,7 @@ def gradient_of(network: Layers, batch: Samples, clip: float, beta: float) -> La
     slopes = np.empty_like(outputs)
     slopes[:, :-1] = (pi * (weight + beta * (log_pi + entropy))).T
     slopes[rows, batch.action] -= weight
-    slopes[:, -1] = (outputs[:, -1] - batch.target).clip(-1, 1)
+    slopes[:, -1] = ((outputs[:, -1] - batch.target) / kappa).clip(-1, 1)
     return backward(network, activations, slopes / len(rows))
 
 
@@ -101,10 +105,9 @@ class Ppo(Controller):
         self.updates = self.table("updates", 1, dtype=np.int64)[0]
         if new:
             initialise(self.network, self.rng)
-        self.log_pi, self.values = (
-            np.zeros((self.spec.actions, 1)),
-            np.zeros(1),
-        )  # the latest
+        # On matrices this small, further threads would only take the world's core.
+        self.blas = ThreadpoolController()
+        self.log_pi, self.values = np.zeros((self.spec.actions, 1)), np.zeros(1)  # the latest
         self.rollout: list[tuple[Array, ...]] = []
 
     def act(self, view: View) -> Ints:
@@ -124,37 +127,44 @@ class Ppo(Controller):
         tau = np.ones(self.spec.copies) if step.duration is None else step.duration
         self.rollout.append((*choice, self.values, reward, np.where(step.ended, 0, discount), tau))
         if len(self.rollout) >= self.parameters.rollout:
-            self._update(self._samples(step.after))
+            self._update(*self._samples(step.after))
 
-    def _samples(self, end: View) -> Samples:
-        """Empty the rollout, and return its choices with their advantages."""
+    def _samples(self, end: View) -> tuple[Samples, float]:
+        """Empty the rollout. Return its choices with their advantages, and V's RMS error."""
         *choices, values, rewards, discounts, tau = map(np.array, zip(*self.rollout, strict=True))
         inputs, allowed, action, log_chance = (np.reshape(x, (-1, *x.shape[2:])) for x in choices)
         self.rollout, values = [], np.vstack([values, self._outputs(end.observation)[:, -1]])
         td_errors = rewards + discounts * values[1:] - values[:-1]
         decays = discounts * self.parameters.lambda_**tau
-        target = values[:-1] + advantages(td_errors, decays)
+        value_errors = advantages(td_errors, decays)
         # While V lags behind rising costs, every second is a bad surprise, and so the briefest
         # action would look best. The policy therefore learns from δ less its mean for each second.
         advantage = advantages(td_errors - tau * td_errors.sum() / (tau.sum() or 1), decays)
         self.errors[:] = np.abs(advantage).mean(axis=0) / self.parameters.reward_scale
         standard = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        learned = (x.astype(np.float32).ravel() for x in (standard, target))
-        return Samples(inputs.astype(np.float32, copy=False), allowed, action, log_chance, *learned)
+        learned = (x.astype(np.float32).ravel() for x in (standard, values[:-1] + value_errors))
+        inputs = inputs.astype(np.float32, copy=False)
+        rms = float(np.sqrt(np.mean(value_errors**2)))
+        return Samples(inputs, allowed, action, log_chance, *learned), rms
 
-    def _update(self, samples: Samples) -> None:
+    def _update(self, samples: Samples, rms: float) -> None:
         keys, count = self.parameters, len(samples.action)
         alpha, beta = self.now(keys.learning_rate), self.now(keys.entropy)
+        # π and V share their hidden layers. With A standardised and V's error measured against its
+        # usual size, neither swamps the other, however much the costs fall as it learns.
+        kappa = 2 * rms + 1e-8
         for _ in range(keys.epochs):
             for rows in np.array_split(self.rng.permutation(count), -(-count // keys.batch_size)):
                 batch = Samples._make(part.take(rows, axis=0) for part in samples)
-                gradients = gradient_of(self.network, batch, keys.clip, beta)
+                with self.blas.limit(limits=1):
+                    gradients = gradient_of(self.network, batch, keys.clip, beta, kappa)
                 self.updates += 1
                 for parts in zip(self.network, gradients, self.moments, strict=True):
                     adam(*parts, alpha, int(self.updates[0]))
 
     def _outputs(self, observation: Floats) -> Floats:
-        return forward(self.network, observation.astype(np.float32, copy=False))[-1]
+        with self.blas.limit(limits=1):
+            return forward(self.network, observation.astype(np.float32, copy=False))[-1]
 
     def notes(self) -> Data:
         return {"values": np.exp(self.log_pi[:, 0], dtype=float)}

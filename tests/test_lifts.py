@@ -7,6 +7,7 @@ import pytest
 from driving import train
 from robosim_controllers import ppo
 from robosim_controllers.dqn.network import forward
+from scipy.special import huber
 
 from robosim.errors import BadInput
 from robosim.kinds.lifts import world as lifts
@@ -171,9 +172,9 @@ def test_ppos_gradient_is_that_of_its_loss():
         rho, error = pi[rows, batch.action] / np.exp(earlier), abs(outputs[:, -1] - batch.target)
         gain = np.minimum(rho * batch.advantage, rho.clip(0.8, 1.2) * batch.advantage)
         entropy = -(pi * np.log(pi + 1e-300)).sum(axis=1)
-        return np.mean(np.where(error < 1, error**2 / 2, error - 0.5) - gain - 0.3 * entropy)
+        return np.mean(huber(2, error) / 2 - gain - 0.3 * entropy)
 
-    for layer, gradient in zip(network, ppo.gradient_of(network, batch, 0.2, 0.3), strict=True):
+    for layer, gradient in zip(network, ppo.gradient_of(network, batch, 0.2, 0.3, 2), strict=True):
         for entry in np.ndindex(layer.shape):
             before = loss()
             layer[entry] += 1e-7

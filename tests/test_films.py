@@ -30,8 +30,8 @@ from robosim.views.film import (
     timings,
 )
 from robosim.views.replay import replay
-from robosim.views.report import draw_table
 from robosim.views.style import StyledFigure
+from robosim.views.table_figure import TableFigure
 
 STORED = ROOT / "tests" / "stored"
 SMALL = {"rows": 4, "columns": 4, "obstacles": 2, "copies": 4, "epsilon": 0.2, "step_limit": 8}
@@ -171,5 +171,5 @@ def test_a_report_leaves_barred_actions_out_of_its_values(client):
 
     for masked, best in ((False, 9), (True, 2)):
         figure = StyledFigure(4, 4)
-        draw_table(table._replace(values=values, visits=visits), masked, figure)
+        TableFigure(table._replace(values=values, visits=visits), masked).draw(figure)
         assert (figure.axes[0].images[0].get_array() == best).all()

@@ -39,6 +39,11 @@ class Input(NamedTuple):
     unit: str
     whole: bool = False  # each value has tiles of its own, so it needs no scale
     logarithmic: bool = False  # what is scaled is its logarithm
+    title: str = ""  # its field's
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name.replace("_", " ")
 
     def natural(self, values: Floats) -> Floats:
         """Return measured values in the input's own unit."""
@@ -64,7 +69,9 @@ class Automatic(Abstraction):
         for name, field in self.fields.by_name.items():
             if not (sectors and name in ("ranges", *self.left_out)):
                 names = [f"{name} {n}" for n in range(field.size)] if field.size > 1 else [name]
-                self.inputs += [Input(each, field.unit, field.discrete) for each in names]
+                self.inputs += [
+                    Input(each, field.unit, field.discrete, title=field.title) for each in names
+                ]
                 columns += np.ravel(every[self.fields.column(name)]).tolist()
         self.inputs = self.inputs[:most]
         limit = MAX_WHOLE_INPUTS if all(one.whole for one in self.inputs) else MAX_INPUTS
@@ -151,7 +158,9 @@ class Found(NamedTuple):
             ("tilings", f"{TILINGS}, each over {each} of these inputs"),
             ("found", f"in {SURVEY_STEPS:,} random steps: the median (a deviation either side)"),
         ]
-        for (name, found), seen in zip(self.figures().items(), self.samples.T, strict=True):
+        for one, found, seen in zip(
+            self.inputs, self.figures().values(), self.samples.T, strict=True
+        ):
             unit = f" {found['unit']}".rstrip()
             low, median, high = (
                 rounded(found[key], found["high"] - found["low"])
@@ -162,5 +171,5 @@ class Found(NamedTuple):
                 words = "whole numbers, each with tiles of its own"
             elif not np.ptp(seen):
                 words = f"always {found['median']:z.4g}{unit}, so its scale is a guess"
-            rows.append((f"  {name.replace('_', ' ')}", words))
+            rows.append((f"  {one.label}", words))
         return rows

@@ -29,6 +29,14 @@ class Field(Struct, frozen=True):
     dt: float = 0.0  # a speed or a rate: the seconds for which one command holds
     twin: str = ""  # the field with which it changes places in the mirror image
     words: tuple[str, ...] = ()  # discrete: a name for each of its values, from the lowest
+    title: str = ""  # what views call it, if its name says nothing to a person
+    # discrete: the things that it counts through, as a cell's number does rows and columns. Each
+    # has a name and words for its values, and the last counts fastest.
+    parts: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name.replace("_", " ")
 
 
 class Axis(Record, frozen=True, omit_defaults=True):

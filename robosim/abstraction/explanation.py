@@ -75,14 +75,14 @@ def readings(fields: Iterable[Field], row: Floats, names: Container[str] | None 
     columns = Fields(fields)
     wanted = [field for field in columns.by_name.values() if names is None or field.name in names]
     words = [_reading(field, row[columns.column(field.name)]) for field in wanted[:MOST_READINGS]]
-    if rest := [field.name.replace("_", " ") for field in wanted[MOST_READINGS:]]:
+    if rest := [field.label for field in wanted[MOST_READINGS:]]:
         words.append((f"and {len(rest):,} more", one_line(", ".join(rest), 200)))
     return tuple(words)
 
 
 def _reading(field: Field, values: Floats) -> tuple[str, str]:
     """Return a field's name and its values. Angles are in degrees, as those of bins are."""
-    name, unit, values = field.name.replace("_", " "), field.unit, np.ravel(values)
+    name, unit, values = field.label, field.unit, np.ravel(values)
     if field.size == 1 and 0 <= values[0] - field.low < len(field.words):
         return name, field.words[int(values[0] - field.low)]
     if unit.startswith("rad"):

@@ -39,9 +39,13 @@ class Bins(Cut):
     """One axis of an abstraction, with the edges that its keys ask for."""
 
     def __init__(self, axis: Axis, fields: Fields) -> None:
+        field = fields.by_name.get(axis.feature)
+        if field and field.title:
+            axis = replace(axis, name=axis.name or field.title)
         super().__init__(function_of(axis, fields), axis, fields, np.array(axis.edges))
-        self._twin = fields[axis.feature].twin if axis.feature in fields else ""
+        self._twin = field.twin if field else ""
         self.one_per_value = self.feature.discrete and not (axis.edges or axis.bins)
+        self.parts = field.parts if field and self.one_per_value else ()
         low, high = axis.span or (self.feature.low, self.feature.high)
         if axis.bins:
             if not np.isfinite([low, high]).all():
@@ -64,6 +68,10 @@ class Bins(Cut):
 
     def words(self, index: int) -> str:
         """Say which values a bin holds. Angles are in degrees, which people read faster."""
+        if self.parts:
+            places = np.unravel_index(index, [len(words) for _, words in self.parts])
+            pairs = zip(self.parts, places, strict=True)
+            return ", ".join(f"{name} {words[place]}" for (name, words), place in pairs)
         if self.one_per_value:
             return self.feature.words(int(self.feature.low) + index)
         scale, unit = 1.0, f" {self.feature.unit}".rstrip()

@@ -79,7 +79,7 @@ def show(
     limit = f"{spec.step_limit:,} steps" + (f" of {spec.dt:g} s" if spec.dt else "")
     rows = [
         ("actions", ", ".join(spec.action_names)),
-        ("observes", ", ".join(field.name for field in spec.observation)),
+        ("observes", ", ".join(map(_named, spec.observation))),
         ("episodes", f"at most {limit}"),
         *(row for key, value in facts.items() for row in _rows_of(key, value)),
         *([("abstraction", name or "the scene's main one")] if name or of_a_run else []),
@@ -99,6 +99,10 @@ def show(
         result |= {"states": TILES * TILINGS, "inputs": found.figures()}
     description = described(data_of(loaded)) or f"a {spec.kind} scene"
     return Result(result, f"{loaded.name}: {description}\n{columns(rows)}")
+
+
+def _named(field: Field) -> str:
+    return f"{field.name} ({field.title})" if field.title not in ("", field.name) else field.name
 
 
 def _words_of(fit: Fit) -> str:

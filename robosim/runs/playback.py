@@ -18,10 +18,12 @@ def captions(run: StoredRun) -> tuple[str, str]:
     """Name the early table and the policy."""
     progress = run.progress
     early, late = min(progress.stages, default=progress.steps), progress.policy_steps
-    return (
-        f"After {early:,} steps",
-        "The table that it kept" if late is None else f"After {late:,} steps",
-    )
+    return after(early), "The table that it kept" if late is None else after(late)
+
+
+def after(steps: int) -> str:
+    """Name a stage of learning."""
+    return "After 1 step" if steps == 1 else f"After {steps:,} steps"
 
 
 def tests_of(client: Client, run: StoredRun) -> list[Score]:

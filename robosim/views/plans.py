@@ -19,6 +19,10 @@ from robosim.world.looks import Looks, looks_of
 
 DIRECTIONS = arc(1.0, count=81)[:, :2].T
 CROSSED = ("collision", "fall")  # the outcomes that are marked where they happen
+# What the colours of a plan stand for.
+SOLIDS = {palette.START: "start", palette.GOAL: "goal", palette.OBSTACLE: "obstacle, at the start"}
+CELLS = SOLIDS | {palette.OBSTACLE: "pit or cliff", palette.WALL: "wall"}
+OTHERS = "other robots, and their goals"
 
 
 def draw_plan(axes: Axes, looks: Looks, drawing: Drawing, legend: Sequence[str] = ()) -> None:
@@ -76,17 +80,40 @@ def draw_path(
     for (x, y), ink in subgoals.items():
         y = -y if looks.rows_run_down else y
         axes.plot(x, y, "o", color=ink, markerfacecolor="none", markersize=9, zorder=4)
+    _mark_the_end(axes, replay, *path[-1])
+
+
+def _mark_the_end(axes: Axes, replay: Replay, x: float, y: float) -> None:
+    """Mark a mishap, or the point at which a recording was stopped."""
+    style: Data = {"color": shares(palette.DARK), "zorder": 4}
     if replay.outcome in CROSSED:
-        axes.plot(*path[-1], "x", color=shares(palette.DARK), markersize=7, zorder=4)
+        axes.plot(x, y, "x", markersize=7, label=replay.outcome, **style)
+    elif replay.outcome == "running":
+        axes.plot(x, y, "o", markersize=4, label="still going", **style)
+
+
+def _name_colours(axes: Axes, plan: Drawing, alone: bool) -> None:
+    """Add a plan's colours to the legend. Where a robot is not `alone`, each has its own."""
+    found = set()
+    for part in parts_of(plan):
+        if isinstance(part, Solid) and (alone or part.colour == palette.OBSTACLE):
+            found.add((part.colour, SOLIDS.get(part.colour)))
+        elif isinstance(part, FloorImage):
+            found |= {(ink, CELLS[ink]) for ink in CELLS if (part.colours == ink).all(axis=2).any()}
+    for colour, name in sorted(entry for entry in found if entry[1]):
+        axes.plot([], [], "s", color=shares(colour), label=name)
+    if not alone:
+        axes.plot([], [], "o-", color=shares(palette.EARLY), mfc="none", label=OTHERS)
 
 
 def draw_episodes(axes: Axes, early: Replay, late: Replay, labels: tuple[str, str]) -> None:
     """Draw one episode as played early and late in learning."""
     looks = looks_of(late.spec, late.scenery)
     if plan := looks.plan(late.looks[0]):
-        draw_plan(axes, looks, looks.traces(late.looks) | plan)
+        draw_plan(axes, looks, (traces := looks.traces(late.looks)) | plan)
         draw_path(axes, looks, early, labels[0], palette.DARK)
         draw_path(axes, looks, late, labels[1])
+        _name_colours(axes, plan, alone=not traces)
         return
     draw_curve(axes, looks, early, labels[0], palette.DARK)
     draw_curve(axes, looks, late, labels[1], palette.TRAIL)
@@ -97,8 +124,7 @@ def draw_curve(axes: Axes, looks: Looks, replay: Replay, label: str, colour: Col
     name, values = looks.curve(replay.looks) or ("", np.empty(0))
     times = np.arange(len(values)) * (replay.spec.dt or 1)
     axes.plot(times, values, color=shares(colour), label=legend_label(label), linewidth=1.3)
-    if replay.outcome in CROSSED:
-        axes.plot(times[-1], values[-1], "x", color=shares(palette.DARK))
+    _mark_the_end(axes, replay, times[-1], values[-1])
     axes.set(xlabel="time (s)" if replay.spec.dt else "steps", ylabel=name)
 
 

@@ -59,7 +59,7 @@ def _draw_found(axes: Axes, found: Found) -> None:
     shown = found.inputs[:MOST_INPUTS]
     write = partial(axes.text, ha="center", va="top", fontsize=7.5)
     for row, measured in enumerate(shown):
-        name = measured.name.replace("_", " ") + (f" ({measured.unit})" if measured.unit else "")
+        name = measured.label + (f" ({measured.unit})" if measured.unit else "")
         axes.text(edges[0] - 0.3, row - 0.3, one_line(name, 40), fontweight="bold", fontsize=8.5)
         (median, deviation), seen = found.scales[:, row], found.samples[:, row]
         scaled = np.arcsinh((seen - median) / deviation)

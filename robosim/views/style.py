@@ -25,6 +25,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": palette.shares(palette.WALL),
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # or else each title's place is searched for, which is slow
     "axes.titlesize": 11,
     "axes.titleweight": "bold",
     "legend.frameon": False,

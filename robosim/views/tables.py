@@ -32,6 +32,11 @@ GLYPHS = {
     "right": "→",
     "down": "↓",
     "left": "←",
+    "north": "↑",
+    "east": "→",
+    "south": "↓",
+    "west": "←",
+    "coast": "·",
 }
 CELLS = 15  # along each input of a slice
 REACH = 2.3  # as far as a slice goes from the median, in the scaled input: about 5 deviations
@@ -78,13 +83,6 @@ class Side:
         count = math.prod(bins.count for bins in axes)
         return cls(title, axes, count, np.arange(count))
 
-    def label(self, line: int) -> str:
-        if not self.axes:
-            return str(line)
-        numbers = np.unravel_index(line, [bins.count for bins in self.axes])
-        words = (bins.words(int(n)) for bins, n in zip(self.axes, numbers, strict=True))
-        return "  |  ".join(one_line(word, LONGEST_NAME) for word in words)
-
     def groups(self, axis: int) -> tuple[list[str], Ints]:
         """Group neighbouring lines that share a bin of an axis. Return their labels and edges."""
         groups = self.shown // math.prod(bins.count for bins in self.axes[axis + 1 :])
@@ -111,6 +109,12 @@ class TableMap(NamedTuple):
     def of(cls, abstraction: Abstraction) -> "TableMap":
         """Split the axes in two, as near to a wide rectangle as their order allows."""
         axes, shape = abstraction.axes, abstraction.shape
+        if len(axes) == 1 and axes[0].parts:
+            parts = [
+                Field(name, "", 0, len(words) - 1, discrete=True, words=words)
+                for name, words in axes[0].parts
+            ]
+            return cls.of(Abstraction(Declaration(), parts))
         if len(axes) == 1 and axes[0].axis.feature == "floor_cell":
             x, y = abstraction.fields["x"], abstraction.fields["y"]
             floor = FloorGrid((x.low, y.low, x.high, y.high), axes[0].axis.cell)
@@ -127,6 +131,11 @@ class TableMap(NamedTuple):
         """Leave out rows and columns with no visit, as many combinations of bins never occur."""
         cells = visited.reshape(self.rows.count, self.columns.count)
         return TableMap(self.rows.around(cells), self.columns.around(cells.T))
+
+    @property
+    def is_floor(self) -> bool:
+        """Whether its cells are places on a floor."""
+        return (self.rows.title, self.columns.title) == ("row", "column")
 
     @property
     def states(self) -> Ints:
@@ -176,11 +185,13 @@ class Slices:
             low, high = (centres[0], centres[-1]) if measured.whole else (-np.inf, np.inf)
             fields.append(Field(str(number), measured.unit, low, high, discrete=measured.whole))
             edges = () if measured.whole else tuple(measured.natural(self._edges[number]).tolist())
-            axes.append(Axis(str(number), measured.name.replace("_", " "), edges))
+            axes.append(Axis(str(number), measured.label, edges))
         cells = list(product(*(self._centres[number] for number in pair)))
         points = np.tile(self._medians, (len(cells), 1))
         points[:, pair] = cells
-        title = "Slice at the medians" if len(self._inputs) > 2 else "Values and policy"
+        title = "Values and policy"
+        if len(self._inputs) > 2:
+            title += ", with other inputs at their medians"
         abstraction = Abstraction(Declaration(tuple(axes)), fields)
         return TableView(title, abstraction, *self._at(points), self._choices)
 

@@ -39,7 +39,7 @@ class Ending(IntEnum):
 
     @property
     def colour(self) -> palette.Colour:
-        return (palette.EARLY, palette.OBSTACLE, palette.SUCCESS, palette.WALL)[self]
+        return (palette.EARLY, palette.OBSTACLE, palette.SUCCESS, palette.TRAIL)[self]
 
 
 class PastTrial(Record, frozen=True):

@@ -47,7 +47,8 @@ class GymnasiumScene(Scene, frozen=True, kw_only=True):
     # Its arguments: numbers, flags, plain words, and lists of them.
     options: Annotated[dict[Name, Any], Meta(max_length=64)] = {}
     # A name for each number that it observes. Without them they are x0, x1…, and an axis may also
-    # name a key of a dictionary, as `direction`, or as `place0`, `place1`… if it holds several.
+    # use a title that `show` gives: `pole_angle`, say, or a dictionary's key, such as `direction`,
+    # or `place0`, `place1`… if it holds several.
     fields: Annotated[tuple[Name, ...], Meta(max_length=4096)] = ()
     levels: Annotated[int, Meta(ge=2, le=101)] = 3  # numbered actions along each axis of a Box
     # What an ending counts as. With "fall", success is to last the time. "reward" counts it as a
@@ -92,6 +93,7 @@ class Gymnasium(Kind):
     Scene = GymnasiumScene
     World = lazy("robosim.kinds.gymnasium.world:GymnasiumWorld")
     BodyWorld = lazy("robosim.kinds.gymnasium.world:GymnasiumBody")
+    Looks = lazy("robosim.kinds.gymnasium.looks:GymnasiumLooks")
     deployment = deployment
 
     @classmethod

@@ -74,7 +74,8 @@ def numbers_in(space: spaces.Space, values: Sequence[Any]) -> Floats:
 class ActionSet:
     """Numbers every action of a space. A Box gets evenly spaced ones, and also takes commands."""
 
-    def __init__(self, space: spaces.Space, levels: int) -> None:
+    def __init__(self, space: spaces.Space, levels: int, names: Sequence[str] = ()) -> None:
+        """`names` may have one for each action, or for the only axis of a Box."""
         self._space, fields = space, fields_of(space, stem="u")
         if _parts(space) or any(max(-field.low, field.high) >= UNBOUNDED for field in fields):
             raise BadInput(f"its actions must be discrete or a bounded Box, not {space}")
@@ -85,19 +86,25 @@ class ActionSet:
             np.linspace(field.low, field.high, n) for field, n in zip(fields, counts, strict=True)
         ]
         self._rows = np.array(list(itertools.product(*axes)))
-        self.names = tuple(
-            "action " + " ".join(f"{number:g}" for number in row) for row in self._rows
-        )
+        self.width = len(fields)  # the numbers in one action
+        stem = names[0] if len(names) == self.width == 1 else "action"
+        self.names = tuple(" ".join([stem, *(f"{n:g}" for n in row)]) for row in self._rows)
+        if fields[0].discrete and len(set(names)) == len(names) == len(self._rows):
+            self.names = tuple(names)
         numbered = isinstance(space, spaces.Discrete) and not space.start
         # Each action as the environment takes it, unless that is its number.
         every = self.actions(np.arange(len(self._rows)))
         self.values = [] if numbered else np.array(every).tolist()
         self.command = () if fields[0].discrete else fields
 
+    def rows(self, control: Array) -> Floats:
+        """Return a row of floats for each of some numbered actions or commands."""
+        return self._rows[control] if control.ndim == 1 else control
+
     def actions(self, control: Array) -> Any:
         """Return each copy's action as its environment takes it."""
-        rows = self._rows[control] if control.ndim == 1 else control
-        actions = rows.astype(self._space.dtype).reshape(-1, *self._space.shape or ())
+        shape = len(control), *(self._space.shape or ())
+        actions = self.rows(control).astype(self._space.dtype).reshape(shape)
         return actions.tolist() if isinstance(self._space, spaces.Discrete) else actions
 
 

@@ -1,22 +1,21 @@
 """Any Gymnasium environment, as a world. Each copy is an environment of its own."""
 
-import importlib
 import math
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from msgspec.structs import replace
 
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.errors import BadInput, about
-from robosim.kinds.gymnasium import VARIABLE, GymnasiumScene, allowed
+from robosim.kinds.gymnasium import GymnasiumScene
+from robosim.kinds.gymnasium.environments import Names, description_of, made, names_of, registered
+from robosim.kinds.gymnasium.rendering import MODE, Renderer
 from robosim.kinds.gymnasium.spaces import (
     UNBOUNDED,
     ActionSet,
@@ -27,12 +26,12 @@ from robosim.kinds.gymnasium.spaces import (
     paths_in,
 )
 from robosim.planning.model import Model
-from robosim.registration import NAMESPACE
 from robosim.world.body import Body
 from robosim.world.world import FALL, GOAL, OUTCOMES, Advance, Traits, World
 
 DEFAULT_STEP_LIMIT = 1000
 STEPS_FOR_ENDING, STEPS_FOR_MODEL = 1000, 20_000  # of random play
+LONGEST_DRAWN = 2000  # steps of an episode; a look holds all its actions so far
 END = len(OUTCOMES)  # an ending that is neither good nor bad
 SUCCESSES = {"reward": ("goal",), "goal": ("goal",), "fall": ("time-out",), "none": ()}
 
@@ -41,13 +40,14 @@ class GymnasiumWorld(World):
     """Steps one environment for each copy, and checks what each returns."""
 
     def __init__(self, scene: GymnasiumScene, test: GymnasiumScene, copies: int) -> None:
-        self.scene, registered = scene, _registered(scene.environment)
+        self.scene, entry = scene, registered(scene.environment)
         self.environments = [self._new_environment() for _ in range(copies)]
         self._space = holdable(self.environments[0].observation_space)
-        self._controls = ActionSet(self.environments[0].action_space, scene.levels)
-        self._fields = fields = fields_of(self._space, scene.fields or _names(scene, self._space))
+        self._names = names = names_of(self.environments[0])
+        self._controls = ActionSet(self.environments[0].action_space, scene.levels, names.actions)
+        self._fields = fields = _fields(scene, self._space, names)
         _require_spans(scene, fields)
-        self._limit = scene.step_limit or registered.max_episode_steps or DEFAULT_STEP_LIMIT
+        self._limit = scene.step_limit or entry.max_episode_steps or DEFAULT_STEP_LIMIT
         self._ending = self._ending_found() if scene.ending == "auto" else scene.ending
         traits = Traits(
             observation=fields,
@@ -57,6 +57,7 @@ class GymnasiumWorld(World):
             outcomes=(*OUTCOMES, "end") if self._ending == "none" else OUTCOMES,
             successes=SUCCESSES[self._ending],
             details={"environment": scene.environment, "discount": scene.discount}
+            | {"description": description_of(self.environments[0])}
             | {"parts": paths_in(self._space), "controls": self._controls.values},
         )
         super().__init__(scene, copies, traits)
@@ -66,12 +67,17 @@ class GymnasiumWorld(World):
         ]
         self._low, self._high = np.array(bounds).T
         self._masks: Flags | None = None
+        # Each copy's episode so far, from which a `Renderer` can play it again.
+        self._episode_seeds, self._every = np.zeros(copies, np.int64), np.arange(copies)
+        self._taken = np.zeros((copies, min(self._limit, LONGEST_DRAWN) + 1, self._controls.width))
+        self._renderer = Renderer.of(scene)  # kept, so that calls of `render` share its process
 
     def _new_environment(self) -> gymnasium.Env:
-        return _made(self.scene)
+        return made(self.scene)
 
     def begin(self, copies: Ints) -> Floats:
         seeds = (self.streams.uniform(1, copies)[:, 0] * 2**32).astype(np.int64)
+        self._episode_seeds[copies] = seeds
         pairs = zip(copies.tolist(), seeds.tolist(), strict=True)
         resets = [self.environments[copy].reset(seed=seed) for copy, seed in pairs]
         seen, infos = zip(*resets, strict=True)
@@ -81,7 +87,9 @@ class GymnasiumWorld(World):
         return self._observe(copies, seen, infos)
 
     def advance(self, control: Array) -> Advance:
-        pairs = zip(self.environments, self._controls.actions(control), strict=True)
+        rows = self._controls.rows(control)
+        self._taken[self._every, np.minimum(self.lengths, self._taken.shape[1] - 1)] = rows
+        pairs = zip(self.environments, self._controls.actions(rows), strict=True)
         steps = [environment.step(action) for environment, action in pairs]
         seen, rewards, terminated, truncated, infos = zip(*steps, strict=True)
         self.step_limits[np.array(truncated, bool)] = 0
@@ -90,7 +98,7 @@ class GymnasiumWorld(World):
             raise BadInput(f"{self.scene.environment} paid a reward of {reward[~finite][0]}")
         won = reward > 0 if self._ending == "reward" else self._ending == "goal"
         ending = END if self._ending == "none" else np.where(won, GOAL, FALL)
-        observation = self._observe(np.arange(self.copies), seen, infos)
+        observation = self._observe(self._every, seen, infos)
         return Advance(observation, reward, reward, ending * np.array(terminated, bool))
 
     def allowed(self) -> Flags | None:
@@ -103,7 +111,7 @@ class GymnasiumWorld(World):
         whole = np.shape(start) == (states,) and not self.scene.abstraction.axes
         if not (whole and (entries := published(env, states, actions))):
             raise BadInput(f"{self.scene.environment} has no finite model")
-        with _made(self.scene) as spare, about(self.scene.environment):
+        with made(self.scene) as spare, about(self.scene.environment):
             samples = list(random_play(spare, self._controls, STEPS_FOR_MODEL, self._limit))
             require_agreement(
                 entries,
@@ -126,7 +134,25 @@ class GymnasiumWorld(World):
         return Model.from_message(message).to_message()
 
     def look(self, copy: int) -> Data:
-        return {"observation": ", ".join(f"{number:.4g}" for number in self._observation[copy, :6])}
+        look: Data = {"observation": self._observation[copy].copy()}
+        if self.lengths[copy] <= LONGEST_DRAWN:
+            look["seed"] = int(self._episode_seeds[copy])
+            look["actions"] = self._taken[copy, : self.lengths[copy]].copy()
+        return look
+
+    def scenery(self) -> Data:
+        env, scene = self.environments[0], self.scene
+        renders = MODE in (env.metadata.get("render_modes") or ())
+        return {
+            "scene": {key: getattr(scene, key) for key in ("kind", "environment", "options")},
+            "board": self._names.board,
+            "rate": float(env.metadata.get("render_fps") or 0),  # steps in a second
+            "no_picture": "" if renders else f"it has no {MODE} renderer",
+        }
+
+    def facts(self) -> Data:
+        description = self.spec.details["description"]
+        return {"task": description} if description else {}
 
     def close(self) -> None:
         for environment in self.environments:
@@ -150,7 +176,7 @@ class GymnasiumWorld(World):
 
     def _ending_found(self) -> str:
         """Count successes only if the published model, or else random play, shows a prize."""
-        with _made(self.scene) as spare, suppress(Exception):  # real play will report any fault
+        with made(self.scene) as spare, suppress(Exception):  # real play will report any fault
             states, actions = getattr(self._space, "n", 0), len(self._controls.names)
             entries = published(spare, states, actions)
             if has_prize(
@@ -179,53 +205,32 @@ class GymnasiumBody(GymnasiumWorld):
     def model(self) -> Data:
         raise BadInput(f"{self.scene.environment} is one real body, and has no finite model")
 
+    def scenery(self) -> Data:
+        return super().scenery() | {"no_picture": "a real body is never moved for one"}
+
     def close(self) -> None:
         """Leave the environment open, for the next world."""
 
 
-def _names(scene: GymnasiumScene, space: gymnasium.Space) -> list[str]:
-    """A number goes by its key in a dictionary if some axis calls it so, and else by its place."""
+def _fields(scene: GymnasiumScene, space: gymnasium.Space, names: Names) -> tuple[Field, ...]:
+    """Return a field for each number that is observed, with its title if that can be known.
+
+    A field is named by its place, as x0, unless the scene names it or some axis uses its title.
+    """
     declarations = (scene.abstraction, *scene.abstractions.values())
-    wanted, keys = (
-        {axis.feature for declaration in declarations for axis in declaration.axes},
-        keys_in(space),
-    )
-    places = [f"x{number}" for number in range(len(keys))]
-    wanted -= set(places)
-    pairs = zip(keys, places, strict=True)
-    return [key if key in wanted and keys.count(key) == 1 else place for key, place in pairs]
-
-
-def _registered(name: str) -> gymnasium.envs.registration.EnvSpec:
-    if module := allowed().get(name):
-        sys.path.append(str(Path.cwd()))  # it may be a file in the folder where it was named
-        try:
-            importlib.import_module(module)
-        except Exception as error:
-            raise BadInput(f"cannot import {module}: {error!r}") from None
-        finally:
-            sys.path.remove(str(Path.cwd()))
-    elif name.startswith(NAMESPACE):
-        raise BadInput("this is one of robosim's own scenes; give its name, without gym:")
-    if name not in gymnasium.registry:
-        nearest = get_close_matches(name, gymnasium.registry, n=1, cutoff=0.75)
-        hint = f"; did you mean '{nearest[0]}'?" if nearest else "."
-        raise BadInput(
-            f"Gymnasium has no such environment{hint} If a module of yours registers it, set "
-            f"{VARIABLE}=MODULE:{name}"
-        )
-    return gymnasium.registry[name]
-
-
-def _made(scene: GymnasiumScene) -> gymnasium.Env:
-    """The world keeps the time limit, so the environment is made without one."""
-    settings: Data = {"max_episode_steps": -1, "disable_env_checker": True}
-    try:
-        if "render_mode" in scene.options:
-            raise ValueError("a service opens no windows; leave out options.render_mode")
-        return gymnasium.make(scene.environment, **settings, **scene.options)
-    except Exception as error:
-        raise BadInput(f"Gymnasium cannot make it: {str(error)[:300]}") from None
+    wanted = {axis.feature for declaration in declarations for axis in declaration.axes}
+    fields, titles = fields_of(space, scene.fields), names.observations or keys_in(space)
+    wanted -= {field.name for field in fields}
+    described = []
+    for field, words in zip(fields, titles, strict=True):
+        title, unit = words, ""
+        if names.observations:
+            title, _, unit = words.removesuffix(")").partition(" (")
+        if scene.fields or titles.count(words) > 1:
+            title = ""
+        name = next((key for key in (title, title.replace(" ", "_")) if key in wanted), field.name)
+        described.append(replace(field, name=name, unit=unit, title=title, parts=names.parts))
+    return tuple(described)
 
 
 def _require_spans(scene: GymnasiumScene, fields: tuple[Field, ...]) -> None:

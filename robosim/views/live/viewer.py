@@ -185,7 +185,8 @@ class Viewer:
     def _display(self, feed: Feed) -> None:
         old = self.viewport.looks
         self.player.show(feed)
-        self.card.task = one_line(described(feed.scene), 200)
+        own_words = one_line(str(feed.spec.details.get("description", "")), 250)
+        self.card.task = f"{one_line(described(feed.scene), 200)} {own_words}".strip()
         self.viewport.show(looks := looks_of(feed.spec, feed.scenery))
         self.display.camera.value = self.viewport.camera
         if type(old) is not type(looks):

@@ -55,6 +55,7 @@ def test_a_table_learned_on_the_grid_drives_the_robot(tmp_path):
     result = robosim_json("eval", tmp_path, "--physical", "--episodes", 8)
 
     assert result["success_rate"] == result["predicted_success_rate"] == 1
+    assert 0.3 < result["stopped_share"] < 0.8  # it turns on the spot, and rests in each cell
     assert (tmp_path / "report-physical.png").stat().st_size > 10_000
 
 

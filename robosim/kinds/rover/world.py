@@ -59,7 +59,7 @@ class RoverWorld(FloorWorld):
         )
         self.sensors = [sensor(keys, self.truth) for sensor, keys in scene.fitted()]
         self._delay = Delay(scene.delay, copies, 2)
-        self._stops = np.zeros(copies)  # steps of this episode that ended at a standstill
+        self._stops = np.zeros(copies)  # steps of this episode spent at a standstill
 
     def _traits(self) -> Traits:
         scene, driver = self.scene, self.driver
@@ -110,6 +110,8 @@ class RoverWorld(FloorWorld):
             truth.touched |= self._touches(paths)
             arrived |= self.arrivals(paths)
             self.record(paths)
+            if self.measuring:  # at each tick, since a move to the next cell always ends at rest
+                self._stops += self._stopped() / driver.ticks
             self.movers.advance()
             for sensor in self.sensors:
                 sensor.advance()
@@ -124,14 +126,15 @@ class RoverWorld(FloorWorld):
             gap=hits.min(axis=1) - self.scene.robot.radius,
             touched=truth.touched,
             arrived=arrived,
-            stopped=np.abs(motion[:, 3]) < STOPPED * self.spec.command[0].high,
+            stopped=self._stopped(),
             swerve=np.abs(motion[:, 4] - before[:, 4]),
         )
-        if self.measuring:
-            self._stops += step.stopped
         verdicts = [task.judge(step) for task in self.tasks]
         (reward, outcome), (test_reward, _) = verdicts[0], verdicts[-1]
         return Advance(observation, reward, test_reward, outcome)
+
+    def _stopped(self) -> Flags:
+        return np.abs(self.robot.motion[:, 3]) < STOPPED * self.spec.command[0].high
 
     def _touches(self, paths: Floats) -> Flags:
         skin = BUMPER_TRAVEL if self.scene.solid else 0.0

@@ -152,6 +152,7 @@ def test_the_state_on_show_has_all_that_a_controller_goes_by(client, scene, cont
                 action = run.controller.act(view._replace(observation=noisy))
                 np.testing.assert_allclose(action, run.taken.action, atol=1e-9)
     assert not {"x", "y"} & dict(choice.state).keys()
+    assert controller == "dqn" or choice.why.startswith("Its rule is fixed: it ")
     if "ranges" in sees:
         (listed,) = [words for name, words in choice.state if name.startswith("ranges")]
         ranges = [float(it) for it in listed.removesuffix(" m").split(",")]

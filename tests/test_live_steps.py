@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +22,8 @@ from robosim.world.loader import load_scene
 from robosim.world.looks import Snapshot, looks_of
 
 NUMBER = r"\(?(−?[\d.]+(?:e−\d+)?)\)?"
+WORDS_AND_MARKED_VALUE = """(step) => [
+  step.innerText, step.querySelector(".rs-bars .rs-taken + * + .rs-number")?.innerText]"""
 
 
 def numbers_in(text, form):
@@ -181,27 +184,32 @@ def test_a_broken_legs_swings_are_not_shown_as_choices(address, client):
 @pytest.mark.slow
 def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
     keys = "alpha=0.25", "gamma=0.9", "copies=1", "steps=100000000", "engine=equations"
+    keys += ("time_limit=8",)
     settings = [word for key in keys for word in ("--set", key)]
     with at_a_terminal("watch", "cartpole", "-c", "q-learning", *settings, cwd=tmp_path) as (
         _,
         url,
     ):
         page = browse(url, height=1000)
-        page.sees("Keep a pole upright on a cart")
+        page.sees("Keep a pole upright on a cart for 8 s")
         page.open_tab("Q values")
         page.sees("states visited")
         page.get_by_role("button", name="Pause").click()
         page.sees("+ α δ")
         step = page.locator(".rs-step")
+
+        def next_step(before):
+            """A pause lets a few steps by, so the words and the bar are read at one instant."""
+            text, shown = step.evaluate(WORDS_AND_MARKED_VALUE)
+            return text != before and "α δ" in text and (text, shown)
+
         for tab in ("Display", "Parameters", "Q values", "Convergence"):
             page.open_tab(tab)
             before = step.inner_text()
             page.get_by_role("button", name="Step", exact=True).click()
-            text = wait_for(lambda: (it := step.inner_text()) != before and "α δ" in it and it)  # noqa: B023
+            text, shown = wait_for(partial(next_step, before))
             old, alpha, error, new = numbers_in(text, "α δ = N + N × N = N")
             assert (alpha, new) == (0.25, pytest.approx(old + 0.25 * error, rel=2e-3, abs=1e-3))
-            marked = step.locator(".rs-bars .rs-taken")
-            shown = marked.locator("xpath=following-sibling::div[2]").inner_text()
             assert numbers_in(shown, "N") == [old]
             assert re.search("greedy|exploring", text) and "The world's reward" in text
             assert re.search("The return adds the test's, which is [01]", text)
@@ -226,9 +234,10 @@ def test_a_teacher_pauses_on_any_tab_and_reads_the_update(browse, tmp_path):
         page.set_viewport_size({"width": 1000, "height": 500})
         page.get_by_text("Pink box").scroll_into_view_if_needed()
         assert 0 < page.get_by_role("button", name="Step", exact=True).bounding_box()["y"] < 150
-        shoved = state.text_content()
-        page.press("Step")
-        wait_for(lambda: step.locator(".rs-state").text_content() == shoved)
+        before = step.inner_text()
+        page.press("Step")  # which comes after any shoves that are still on their way
+        wait_for(partial(next_step, before))
+        assert step.locator(".rs-state").text_content() != unshoved
 
 
 @pytest.mark.slow
@@ -259,6 +268,7 @@ def test_a_planner_has_no_sliders_and_no_td_error(browse, tmp_path):
         page.sees("Test: ")
         wait_for(lambda: page.press("Step") or "No value is learned" in page.text)
         page.sees(re.compile("^tiger-(left|right)$"))
+        wait_for(lambda: page.press("Step") or "drawn anew, so the old belief" in page.text)
         page.open_tab("Convergence")
         page.sees("Steps in an episode")
-        assert "TD error" not in page.text
+        assert "TD error" not in page.text and "exploration included" not in page.text

@@ -16,11 +16,13 @@ from visiting import Visitor, at_a_terminal
 from robosim.api.controller_process import PullRewards, marks_of, started
 from robosim.client.connection import Client
 from robosim.runs.folder import StoredRun
+from robosim.service.students import StudentTally
 from robosim.training.loop import TRAINING, Setup, open_batches
 from robosim.training.plan import make_plan
 from robosim.training.progress import EPISODE, History, Progress
 from robosim.views.live.convergence_tab import chart, limits, main_measure
 from robosim.views.live.display_tab import FULL
+from robosim.views.live.lobby import Row
 from robosim.views.live.messages import Trial
 from robosim.views.live.scene_editor import fields_of
 from robosim.views.live.tries import Try, differences, settings_of
@@ -66,6 +68,15 @@ def test_a_try_is_named_by_all_that_differs_and_nothing_else():
     assert names(("swingup", "q-lambda"), ("swingup", "q-lambda", {"time_limit": 30.0}))[1] == [
         "time limit (test) 30 s"
     ]
+
+
+def test_two_runs_of_one_student_have_different_names():
+    row, named = Row(), []
+    for tally in (StudentTally(controller="sarsa"), StudentTally(controller="sarsa")):
+        row.take({"name": "ana", "scene": "cliff", "scored": True, "run": tally.collect()}, [], 0)
+        named.append(row.run.name)
+
+    assert named == ["ana: sarsa", "ana, run 2: sarsa"]
 
 
 def test_changes_and_phases_are_marked_at_their_episodes():

@@ -4,7 +4,7 @@ A controller only acts and learns. It leaves its latest TD errors in `errors`, a
 record in `notes()`. A narrator reads those, and the tables on either side of an update. Each
 `explain_NAME` here runs around the controller's method `NAME`, as learning/explaining.py describes.
 
-Nothing in robosim imports a controller, so each narrator gives the name of the class that it is of.
+Nothing in robosim imports a controller, so each narrator names the classes that it is of.
 """
 
 import inspect
@@ -208,7 +208,7 @@ class Narrator:
     meaning = "Q(s, ·)"  # of the values that it chooses from
 
     def __init_subclass__(cls, of: str) -> None:
-        NARRATORS[of] = cls
+        NARRATORS.update(dict.fromkeys(of.split(), cls))
 
     def __init__(self, controller: Any, known: type = Controller) -> None:
         """`known` is the class that this narrator was written for, which a user's may extend."""
@@ -775,7 +775,7 @@ class PpoNarrator(Narrator, of="Ppo"):
         choice = place.choice(self.action_names(view), view.allowed[0], meaning=self.meaning)
         choice = chosen(choice, action)
         if self.controller.learning:
-            return [replace(choice, why=f"{choice.why} It was drawn by these chances.")]
+            return [replace(choice, exploring=None, why="It was drawn by these chances.")]
         return [choice]
 
     def explain_learn(self, step: Step) -> Explanation:
@@ -900,17 +900,13 @@ class PsrNarrator(Narrator, of="Psr"):
 DISPATCHED_BY = "rising", "load", "floor", "calls"  # the fields that every rule for lifts reads
 
 
-class BaselineNarrator(Narrator, of="Lqr"):
+class BaselineNarrator(Narrator, of="Lqr EnergyLqr"):
     """Explains a fixed rule by the first sentence of its docstring."""
 
     def explain_act(self, view: View) -> Explanation:
         (choice,) = yield from super().explain_act(view)
         summary = (inspect.getdoc(self.controller) or "").partition(".")[0]
         return [replace(choice, why=f"Its rule is fixed: it {summary[:1].lower()}{summary[1:]}.")]
-
-
-class EnergyLqrNarrator(BaselineNarrator, of="EnergyLqr"):
-    pass
 
 
 class RandomNarrator(BaselineNarrator, of="RandomActions"):
@@ -923,7 +919,7 @@ class StraightNarrator(BaselineNarrator, of="Straight"):
         return ["goal_bearing"]
 
 
-class AvoidanceNarrator(BaselineNarrator, of="Avoidance"):
+class AvoidanceNarrator(BaselineNarrator, of="Gap PotentialField VelocityObstacles"):
     def sees(self) -> list[str]:
         tracks = getattr(self.controller.parameters, "tracking", False)
         unseen = PLACES if tracks else (*PLACES, "movers")

@@ -75,8 +75,9 @@ def chart(measure: str, tries: Sequence[Try], main: bool, lowest: bool, across: 
         if lowest:
             parts.append(tag("text", _short(episode), x=x, y=TOP + height + 13))
     if lowest:
-        manner = "in practice (faint)" if tries[0].practice else "exploration included"
-        words = across or f"episodes of all copies, {manner}; dots are tests"
+        manner = ", exploration included" if tries[0].explores else ""
+        manner = ", in practice (faint)" if tries[0].practice else manner
+        words = across or f"episodes of all copies{manner}; dots are tests"
         parts.append(tag("text", words, x=(LEFT + WIDTH) / 2, y=TOP + height + 26))
     parts.append(tag("path", d=rules, stroke="#e6e9ee"))
 
@@ -231,8 +232,9 @@ def _remark(run: Try, measure: str) -> str:
         return f"last tested: {form.format(tests[-1, 1])}"
     if latest is None:
         return "none seen" if not run.episodes else "practice is not judged"
-    doing = "in practice" if np.isnan(run.recent[-1, 2]) else "exploring"
-    return f"mean of the last {len(run.later)}, {doing}: {form.format(latest)}"
+    doing = ", exploring" if run.explores else ""
+    doing = ", in practice" if np.isnan(run.recent[-1, 2]) else doing
+    return f"mean of the last {len(run.later)}{doing}: {form.format(latest)}"
 
 
 def _figures(run: Try) -> str:

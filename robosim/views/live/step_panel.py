@@ -34,7 +34,7 @@ def state_of(choice: Choice) -> list[Markup]:
 
 
 def _cell(name: str, words: str) -> Markup:
-    if ", " in words:  # a list of numbers
+    if words.count(", ") > 1:  # a list, which needs the whole width
         return tag("div.listed", tag("span", name, ": "), words)
     return tag("div", tag("span", name), tag("b", words))
 

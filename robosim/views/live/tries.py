@@ -52,6 +52,7 @@ class Try:
     recent: Floats = field(default_factory=lambda: np.empty((0, 3)))
     error: float | None = None
     scored: bool = True  # False where no ending counts as success
+    explores: bool = True  # False for a controller that learns nothing
     practice: bool = False  # all its episodes are, so only its tests tell of the task
     # For each test: the episodes before it, and its return, steps and success, where known.
     tests: list[tuple[float | None, ...]] = field(default_factory=list)
@@ -136,7 +137,7 @@ class Try:
         if len(tests) and (self.practice or tests[-1, 0] >= self.episodes):
             return float(tests[-1, 1]), "test success"
         rate = self.latest("success")
-        return rate, "success" if rate is None else "success, exploring"
+        return rate, "success, exploring" if self.explores and rate is not None else "success"
 
 
 # What sets a try apart

@@ -12,6 +12,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 G = 9.81
 
@@ -79,7 +80,7 @@ class BenchRig:
 
     def _serve(self):
         if self.through == "terminal":
-            self._talk(self._ours)
+            self._talk(self._ours, partial(os.read, self._ours), partial(os.write, self._ours))
             os.close(self._ours)
             os.close(self._theirs)
             return
@@ -88,7 +89,7 @@ class BenchRig:
                 with self._listener.accept()[0] as connection, suppress(OSError):
                     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self.connections += 1
-                    self._talk(connection.fileno())
+                    self._talk(connection, connection.recv, connection.sendall)
 
     def _readable(self, source):
         while not self._unplugged.is_set():
@@ -96,15 +97,15 @@ class BenchRig:
                 return True
         return False
 
-    def _talk(self, descriptor):
+    def _talk(self, source, read, write):
         unread = b""
-        while self._readable(descriptor) and (more := os.read(descriptor, 256)):
+        while self._readable(source) and (more := read(256)):
             *lines, unread = (unread + more).split(b"\n")
             for line in lines:
                 self.heard.append((time.monotonic(), line.decode()))
                 answer, self.boot = self.boot or self._answer(*line.decode().split()), b""
-                os.write(descriptor, answer[:5])  # a line may arrive in pieces
-                os.write(descriptor, answer[5:])
+                write(answer[:5])  # a line may arrive in pieces
+                write(answer[5:])
 
     def _answer(self, command, share="0"):
         if self.real_time:

@@ -17,7 +17,7 @@ from exported import in_c, in_python
 import robosim
 from robosim import plugins
 from robosim.errors import BadInput
-from robosim.export.agreement import acted, differences, recorded
+from robosim.export.agreement import COMPILERS, acted, differences, recorded
 from robosim.export.header import Library
 from robosim.export.python import rounded_in_order, source_of
 from robosim.learning.policy import LinearPolicy, greedy
@@ -68,6 +68,8 @@ RUNS = {
     "doorways": ("four-rooms", "options", {"interruption": True}, 5000, False),
 }
 TOO_LARGE_FOR_AN_UNO = ("dense", "game")
+
+needs_compiler = pytest.mark.skipif(not any(map(shutil.which, COMPILERS)), reason="needs C")
 
 
 @pytest.fixture
@@ -182,6 +184,7 @@ def test_all_the_modules_that_files_may_hold_can_share_one():
     exec(text, {"__name__": __name__})
 
 
+@needs_compiler
 def test_export_says_whether_it_could_check_the_c(cliff, tmp_path, monkeypatch):
     checked = cliff.export(tmp_path / "policy.h")
     assert checked.checked and "chose as the run does in 500 of 500" in str(checked)
@@ -192,6 +195,7 @@ def test_export_says_whether_it_could_check_the_c(cliff, tmp_path, monkeypatch):
     assert not unchecked.checked and "could not be checked" in str(unchecked)
 
 
+@needs_compiler
 @pytest.mark.parametrize(
     ("right", "wrong", "reason"),
     [

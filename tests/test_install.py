@@ -45,6 +45,15 @@ def test_pip_need_not_replace_the_conda_environments_numpy():
     assert numpy.replace("=", "==") in (ROOT / "constraints.txt").read_text("utf-8").split()
 
 
+def test_pixi_brings_what_conda_does_and_runs_the_same_demo():
+    pixi = tomllib.loads((ROOT / "pixi.toml").read_text("utf-8"))
+    conda = yaml.safe_load((ROOT / "environment.yml").read_text("utf-8"))["dependencies"]
+
+    for name, version in pixi["dependencies"].items():
+        assert any(str(package).startswith(f"{name}={version[:-2]}") for package in conda)
+    assert pixi["tasks"]["demo"]["cmd"] in (ROOT / "Makefile").read_text("utf-8")
+
+
 def make(folder, *arguments):
     """Run make with only that folder's programs on the path, and an environment inside it."""
     command = [MAKE, "-C", ROOT, f"VENV={folder / 'venv'}", *arguments]

@@ -130,13 +130,15 @@ def test_a_programs_command_keeps_its_paths(tmp_path):
 def test_a_printed_command_can_be_pasted(tmp_path, address):
     folder, name = "Ana's [1] (100%) & %PATH%", 'a "b" & %PATH%'
     train = ["robosim", "train", "grid", "--out", folder, "--steps", 32, "--no-report"]
+    train += ["--set", "step_limit=2", "--set", "rows=2", "--set", "obstacles=0"]
     pasted(command_line(*train, "--set", f"description={name}", "--connect", address), tmp_path)
     assert api.load(tmp_path / folder).stored.plan.scene.description == name
 
-    other = command_line("robosim", "train", "cliff", "--out", folder, "--resume")
+    elsewhere = ["--connect", address, "--no-report"]
+    other = command_line("robosim", "train", "cliff", "--out", folder, "--resume", *elsewhere)
     advice = pasted(other, tmp_path, status=2).partition("to go on with it: ")[2].strip()
 
-    assert f"{folder} is finished" in pasted(advice, tmp_path)
+    assert f"{folder} is finished" in pasted(f"{advice} {command_line(*elsewhere)}", tmp_path)
 
 
 @pytest.mark.slow
@@ -149,7 +151,8 @@ def test_a_pipe_takes_every_sign():
 def test_a_run_waits_for_a_file_that_another_program_has_open(tmp_path, address, monkeypatch, name):
     import _winapi
 
-    run = api.train("cliff", episodes=3, out=tmp_path, connect=address, report=False).stored
+    brief = {"steps": 32, "settings": {"step_limit": 2}, "report": False}
+    run = api.train("grid", out=tmp_path, connect=address, **brief).stored
     run.save()
     only_readers = 1  # FILE_SHARE_READ, as Excel asks
     held = _winapi.CreateFile(

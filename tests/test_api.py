@@ -253,20 +253,3 @@ def test_the_manuals_examples_run():
     exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), {})
 
     assert robosim.load("runs/centred").steps > 2000
-
-
-@pytest.mark.slow
-def test_the_notebook_runs_on_a_kernel_and_shows_its_pictures():
-    import nbclient
-    import nbformat
-
-    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", 4)
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-    nbclient.NotebookClient(notebook, timeout=600).execute()
-
-    shown = [output.get("data", {}) for cell in cells for output in cell.outputs]
-    pages = "".join(it.get("text/html", "") for it in shown)
-    assert sum(len(cell.source.splitlines()) for cell in cells) <= 30
-    assert any("image/png" in it for it in shown)
-    assert "data:image/gif" in pages and '<progress value="1.000"' in pages

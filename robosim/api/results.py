@@ -1,11 +1,14 @@
 """What the API returns: data that also reads well, at a prompt and in a notebook."""
 
 import base64
+import html
 from pathlib import Path
 from typing import Any
 
 from robosim.phrasing import phrased
 from robosim.text import printable
+
+CELL_HEIGHT = 600  # pixels, of a page in a notebook
 
 
 class Result(dict):
@@ -40,10 +43,19 @@ class Film:
         return f"Film({str(self.path)!r})"
 
     def _repr_html_(self) -> str:
+        if self.path.suffix.lower() == ".html":
+            return framed("A replay", sandbox="allow-scripts", srcdoc=self._bytes.decode())
         data = base64.b64encode(self._bytes).decode()
         if self.path.suffix.lower() == ".mp4":
             return f'<video controls loop src="data:video/mp4;base64,{data}"></video>'
         return f'<img alt="A test episode" src="data:image/gif;base64,{data}">'
+
+
+def framed(title: str, **attributes: str) -> str:
+    """Return the HTML that shows a page in a notebook's cell."""
+    given = " ".join(f'{name}="{html.escape(value)}"' for name, value in attributes.items())
+    style = f"width: 100%; height: {CELL_HEIGHT}px; border: 0"
+    return f'<iframe title="{title}" style="{style}" {given}></iframe>'
 
 
 def engine_of(scene: object) -> dict[str, str]:

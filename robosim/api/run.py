@@ -153,7 +153,10 @@ class Run:
         settings: Settings = None,
         overwrite: bool = False,
     ) -> Film:
-        """Film a test episode, as played at several stages of learning, in a .gif or an .mp4."""
+        """Film a test episode, as played at several stages of learning.
+
+        `out` is a .gif, an .mp4, or an .html, which is a 3-D replay. A notebook shows any of them.
+        """
         path = path_of(out) if out else self.folder / "film.gif"
         overwrite = overwrite or path.absolute() == self.folder / "film.gif"  # the run's own
         # Trials are drawn from their readings, so they need no rig.

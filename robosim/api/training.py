@@ -206,10 +206,15 @@ def _most_left(run: StoredRun) -> str:
 
 
 def film(client: Client, run: StoredRun, scene: Scene, seed: int, path: Path) -> None:
-    from robosim.views.film import write_film
+    from robosim.views.film import check_film_path, write_film
     from robosim.views.trial_film import write_trial_film
 
+    check_film_path(path)
     write = write_trial_film if has_trials(run.progress.policy) else write_film
+    if path.suffix.lower() == ".html":
+        from robosim.views.live.replay_page import write_replay
+
+        write = write_replay
     write(path, client, run, scene, seed)
 
 

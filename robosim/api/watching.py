@@ -18,10 +18,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, refuse, typed, whole
 from robosim.api.console import Interrupted, Stoppable, before_suspending, resume_command, say
-from robosim.api.results import Result
+from robosim.api.results import CELL_HEIGHT, Result, framed
 from robosim.client.private import Access
 from robosim.client.processes import Child
 from robosim.errors import BadInput, Failure
@@ -64,7 +65,8 @@ def watch(
 
     The arguments are the flags of `robosim watch`, and mean what they do for `train`. The
     controller works in another process, so a class or function must be in a module that can be
-    imported. `on_result` is called, from another thread, with each try's result.
+    imported. `on_result` is called, from another thread, with each try's result. A notebook shows
+    the page in its cell, unless `browser` is given.
     """
     if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise BadInput(NO_DISPLAY)
@@ -96,7 +98,9 @@ def watch(
             refuse(reason, **budget, out=out, reuse=reuse, report=report or None)
         port, key_folder = whole("port", port, 0, 65535), path_of(keys) if keys else None
         live = Watch(stack, access, trial, key_folder, port, gui, on_result)
-    if live.attended if browser is None else browser:
+    if browser is None and in_notebook():
+        live._show_in_cell()
+    elif live.attended if browser is None else browser:
         open_in_browser(live.url)
     return live
 
@@ -145,7 +149,8 @@ class Watch(Stoppable):
 
         started = child.expect(Started)
         page = stack.enter_context(open_page(port))
-        self.url = page.url
+        self.url, self._page = page.url, page
+        self._cell: Any = None  # the notebook's output that shows it
         viewer = Viewer(page, access.client, FOLLOW_FIRST if at_a_prompt else FULL, window)
         device = access.device and access.device.port
         to_resume = partial(
@@ -209,6 +214,9 @@ class Watch(Stoppable):
             self._skipping.set()
             self._ended.wait()
         atexit.unregister(self.stop)
+        if cell := self._cell:
+            self._cell = None
+            cell.update({"text/plain": "The live view is closed."}, raw=True)
 
     def __repr__(self) -> str:
         return f"<Watch {'closed' if self._ended.is_set() else self.url}>"
@@ -216,6 +224,25 @@ class Watch(Stoppable):
     def _repr_html_(self) -> str | None:
         link = f'<a href="{self.url}" target="_blank">The live view</a>'
         return None if self._ended.is_set() else link
+
+    def _show_in_cell(self) -> None:
+        """Colab's browser is on another machine, and reaches the page through Colab's proxy."""
+        from IPython.display import DisplayHandle
+
+        from robosim.views.live.page import COLAB, LOCAL_NOTEBOOKS
+
+        embedding, port = self._page.embedding, self._page.get_port()
+        if "google.colab" in sys.modules:
+            from google.colab import output
+
+            proxy = output.eval_js(f"google.colab.kernel.proxyPort({port})")
+            embedding.ancestors, embedding.proxy = COLAB, urljoin(proxy, "/").rstrip("/")
+            output.serve_kernel_port_as_iframe(port, f"/{self._page.secret}/", height=CELL_HEIGHT)
+        else:
+            embedding.ancestors, self._cell = LOCAL_NOTEBOOKS, DisplayHandle()
+            words = f"The live view is at {self.url}"
+            page = framed("The live view", src=self.url)
+            self._cell.display({"text/html": page, "text/plain": words}, raw=True)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not (condition() or self._ended.wait(0.05)):
@@ -259,6 +286,13 @@ def _variables_for_code(trial: "Trial") -> dict[str, str]:
                 "of its own, and import it from there; or use `train`, which takes it as it is"
             )
     return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))} if code else {}
+
+
+def in_notebook() -> bool:
+    """Spyder's console has a notebook's kernel, but cannot show a page."""
+    from rich.console import Console
+
+    return Console().is_jupyter and "spyder_kernels" not in sys.modules
 
 
 def has_screen() -> bool:

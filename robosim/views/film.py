@@ -65,8 +65,18 @@ class FilmFrame(NamedTuple):
 
 
 def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: int) -> None:
-    """Film the first test episode of a seed. How it goes has no say in which stages are shown."""
-    check_film_path(path)
+    stages, panel = stages_of(client, run, scene, seed)
+    times = timings(*lengths_and_looks(stages))
+    footage = [Footage(stages, number, timing) for number, timing in enumerate(times)]
+    samples = [beside(each.picture(len(each) * 2 // 3), panel.picture(0)) for each in footage]
+    samples.append(beside(footage[-1].picture(-1), panel.picture(len(stages) - 1, ended=True)))
+    write_frames(path, _frames(footage, panel), samples)
+
+
+def stages_of(
+    client: Client, run: StoredRun, scene: Scene, seed: int
+) -> tuple[list[FilmStage], "SidePanel"]:
+    """Play the first test episode of a seed. How it goes has no say in which stages are shown."""
     progress = run.progress
     last = replay_of(client, run, progress.policy, scene, seed)
     curve = Curve(Curves.of(run, tests_of(client, run)), progress.steps, bool(last.spec.successes))
@@ -75,13 +85,12 @@ def write_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: i
         replay = replay_of(client, run, progress.stages[steps], scene, seed)
         stages.append(FilmStage(steps, replay, f"After {steps:,} steps"))
     stages.append(FilmStage(progress.policy_steps or progress.steps, last, captions(run)[1]))
+    return stages, SidePanel(run, curve, stages, seed)
 
-    panel, looks = SidePanel(run, curve, stages, seed), looks_of(last.spec, last.scenery)
-    times = timings([len(stage.replay.steps) for stage in stages], looks)
-    footage = [Footage(stages, number, timing) for number, timing in enumerate(times)]
-    samples = [beside(each.picture(len(each) * 2 // 3), panel.picture(0)) for each in footage]
-    samples.append(beside(footage[-1].picture(-1), panel.picture(len(stages) - 1, ended=True)))
-    write_frames(path, _frames(footage, panel), samples)
+
+def lengths_and_looks(stages: list[FilmStage]) -> tuple[list[int], Looks]:
+    last = stages[-1].replay
+    return [len(stage.replay.steps) for stage in stages], looks_of(last.spec, last.scenery)
 
 
 def _frames(footage: list["Footage"], panel: "SidePanel") -> Iterator[FilmFrame]:
@@ -100,9 +109,10 @@ def _frames(footage: list["Footage"], panel: "SidePanel") -> Iterator[FilmFrame]
 
 
 def beside(view: Image.Image, panel: Image.Image) -> Image.Image:
+    """Join a view and a panel, which is drawn enlarged."""
     picture = Image.new("RGB", (VIEW + PANEL, HEIGHT))
     picture.paste(view)
-    picture.paste(panel, (VIEW, 0))
+    picture.paste(panel.reduce(ZOOM), (VIEW, 0))
     return picture
 
 
@@ -237,8 +247,13 @@ class Timing(NamedTuple):
     shots: list[Floats]  # each frame's steps since the start; there is a cut between two shots
 
 
-def timings(lengths: list[int], looks: Looks) -> list[Timing]:
-    """Time episodes of so many steps. The last has first claim, and none plays slower than it."""
+def timings(
+    lengths: list[int], looks: Looks, frame: float = FRAME_SECONDS, extra: float = 0.0
+) -> list[Timing]:
+    """Time episodes of so many steps. The last has first claim, and none plays slower than it.
+
+    A frame lasts `frame` seconds. The last episode may take `extra` seconds more, to be seen whole.
+    """
     step, fastest, (*early, last) = looks.spec.dt or STEP_SECONDS, looks.fastest, lengths
     slowest = _speed(last * step, PLAYING * (SHARE if early else 1), fastest)
     whole = last * step / slowest
@@ -247,18 +262,19 @@ def timings(lengths: list[int], looks: Looks) -> list[Timing]:
     for done, number in enumerate(np.argsort(early)):  # the short ones leave more for the long
         seconds, lasting = min(MOST_FOR_EARLY, left / (len(early) - done)), early[number] * step
         speed = max(slowest, _speed(lasting, seconds, fastest))
-        given[number] = _timing(early[number], step, speed, seconds)
+        given[number] = _timing(early[number], step, speed, seconds, frame)
         left -= min(seconds, lasting / speed)
-    return [*(given[n] for n in sorted(given)), _timing(last, step, slowest, left + reserved)]
+    given[len(early)] = _timing(last, step, slowest, left + reserved + extra, frame)
+    return [given[number] for number in sorted(given)]
 
 
 def _speed(lasting: float, seconds: float, fastest: int) -> int:
     return min(math.ceil(lasting / seconds), fastest)
 
 
-def _timing(length: int, step: float, speed: int, seconds: float) -> Timing:
+def _timing(length: int, step: float, speed: int, seconds: float, frame: float) -> Timing:
     """An episode that is too long even at this speed loses its middle, and never its end."""
-    stride, frames = speed * FRAME_SECONDS / step, round(seconds / FRAME_SECONDS)
+    stride, frames = speed * frame / step, round(seconds / frame)
     needed = math.ceil(round(length / stride, 6))
     if needed <= frames + 1:
         return Timing(speed, [np.append(stride * np.arange(needed), length)])
@@ -274,50 +290,30 @@ LETTERING = 0.75  # the size of a chart's labels, so that they fit side by side
 SLACK = 0.11  # how far the robot may be from where the camera looks, over the camera's distance
 
 
-class Footage:
-    """Pictures of one stage's episode, from a camera that follows the robot."""
+class Playthrough:
+    """One stage's episode, as it stands in each frame."""
 
-    def __init__(self, stages: list[FilmStage], number: int, timing: Timing) -> None:
-        _, replay, self._caption = stages[number]
-        self._replay = replay
+    def __init__(self, stage: FilmStage, timing: Timing) -> None:
+        self._replay = replay = stage.replay
         self._timing, self._instants = timing, np.concatenate(timing.shots).tolist()
-        self._looks = looks = looks_of(replay.spec, replay.scenery)
-        self._charts = not (fixed := looks.fixed())  # a world with no geometry has words and charts
-        self._camera = Camera(VIEW, HEIGHT, fixed, palette.LIGHT if self._charts else BACKGROUND)
+        self.looks = looks_of(replay.spec, replay.scenery)
+        self._charts = not self.looks.fixed()  # a world with no geometry has words and charts
         self._noted = [
             ({k: v for k, v in look.items() if k != "notes"}, Notes.of(look["notes"]))
             for look in replay.looks
         ]
         self._telemetry = _telemetry_of(replay)
-        self._paint: tuple[FloorImage, FloorImage] | None = None  # as drawn, and with its values
-        self._viewpoints = [point for shot in timing.shots for point in self._following(shot)]
-        self._inset = _inset_for(looks, [stage.replay for stage in stages], number)
 
     def __len__(self) -> int:
         return len(self._instants)
 
-    def picture(self, frame: int) -> Image.Image:
-        now, looks = self._snapshot(self._instants[frame]), self._looks
-        picture = Image.fromarray(self._camera.picture(self._drawing(now), self._viewpoints[frame]))
-        pen = ImageDraw.Draw(picture)
-        if self._inset:
-            small = self._inset.picture(now)
-            picture.paste(small, (VIEW - small.width - GAP, GAP))
-        if engine := engine_of(looks.spec):
-            draw_footnote(pen, engine)
-        if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
-            _draw_timeline(pen, timeline)
-        draw_caption(pen, self._caption, self._clock(frame))
-        if now.ending and looks.spec.successes and not self._charts:  # charts fill the view
-            draw_ending(pen, *now.ending)
-        return picture
-
     def _look(self, gone: float) -> Data:
         """Return how the world looks when so many steps have gone, even between two of them."""
         (look, _), step = self._noted[math.ceil(gone)], math.floor(gone)
-        return self._looks.glide(self._noted[step][0], look, gone - step) if gone > step else look
+        return self.looks.glide(self._noted[step][0], look, gone - step) if gone > step else look
 
-    def _snapshot(self, gone: float) -> Snapshot:
+    def snapshot(self, frame: int) -> Snapshot:
+        gone = self._instants[frame]
         replay, telemetry, count = self._replay, self._telemetry, math.ceil(gone)
         ending = ending_of(replay.spec, replay.outcome) if gone == len(replay.steps) else None
         notes, step = self._noted[count][1], replay.steps[max(count - 1, 0)]
@@ -331,9 +327,46 @@ class Footage:
             values=telemetry.values(rows, view.allowed[0], notes.values),
         )
 
+    def clock(self, frame: int) -> str:
+        gone, dt, speed = self._instants[frame], self._replay.spec.dt, self._timing.speed
+        clock = f"{gone * dt:.1f} s" if dt else f"step {math.ceil(gone):,}"
+        if dt and speed > 1:
+            clock += f", {speed}× speed"
+        return clock if gone <= self._timing.shots[0][-1] else f"skipped to {clock}"
+
+
+class Footage(Playthrough):
+    """Pictures of one stage's episode, from a camera that follows the robot."""
+
+    def __init__(self, stages: list[FilmStage], number: int, timing: Timing) -> None:
+        super().__init__(stages[number], timing)
+        looks, self._caption = self.looks, stages[number].caption
+        self._camera = Camera(
+            VIEW, HEIGHT, looks.fixed(), palette.LIGHT if self._charts else BACKGROUND
+        )
+        self._paint: tuple[FloorImage, FloorImage] | None = None  # as drawn, and with its values
+        self._viewpoints = [point for shot in timing.shots for point in self._following(shot)]
+        self._inset = _inset_for(looks, [stage.replay for stage in stages], number)
+
+    def picture(self, frame: int) -> Image.Image:
+        now, looks = self.snapshot(frame), self.looks
+        picture = Image.fromarray(self._camera.picture(self._drawing(now), self._viewpoints[frame]))
+        pen = ImageDraw.Draw(picture)
+        if self._inset:
+            small = self._inset.picture(now)
+            picture.paste(small, (VIEW - small.width - GAP, GAP))
+        if engine := engine_of(looks.spec):
+            draw_footnote(pen, engine)
+        if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
+            _draw_timeline(pen, timeline)
+        draw_caption(pen, self._caption, self.clock(frame))
+        if now.ending and looks.spec.successes and not self._charts:  # charts fill the view
+            draw_ending(pen, *now.ending)
+        return picture
+
     def _following(self, shot: Floats) -> list[Viewpoint]:
         """Steady the robot's path. The whole episode is known, so the camera need not lag."""
-        looks = self._looks
+        looks = self.looks
         places = np.array([looks.place(self._look(gone)) for gone in shot])
         offsets = np.arange(-3 * SMOOTHING, 3 * SMOOTHING + 1)
         around = places.take(np.arange(len(shot))[:, None] + offsets, axis=0, mode="clip")
@@ -346,7 +379,7 @@ class Footage:
     def _drawing(self, now: Snapshot) -> Drawing:
         """Lay the stage's values on a floor. An ending's words go where nothing can hide them."""
         drawing: Drawing = {}
-        for number, part in enumerate(parts_of(self._looks.draw(now))):
+        for number, part in enumerate(parts_of(self.looks.draw(now))):
             if isinstance(part, FloorImage) and part.values is not None:
                 if not self._paint or self._paint[0] is not part:
                     self._paint = part, part._replace(colours=painted(part, numbers=False).copy())
@@ -357,13 +390,6 @@ class Footage:
                 scale = LETTERING if self._charts else 1
                 drawing[str(number)] = part._replace(scale=scale * part.scale)
         return drawing
-
-    def _clock(self, frame: int) -> str:
-        gone, dt, speed = self._instants[frame], self._replay.spec.dt, self._timing.speed
-        clock = f"{gone * dt:.1f} s" if dt else f"step {math.ceil(gone):,}"
-        if dt and speed > 1:
-            clock += f", {speed}× speed"
-        return clock if gone <= self._timing.shots[0][-1] else f"skipped to {clock}"
 
 
 def _telemetry_of(replay: Replay) -> Telemetry:
@@ -548,7 +574,7 @@ class SidePanel:
             if n < number or (n == number and ended):
                 words, colour = self._results[n]
                 pen.write((MARGIN + 30, y + 16), words, 12, lightened(colour))
-        return picture.reduce(ZOOM)
+        return picture
 
     def _draw_marker(self, pen: Pen, number: int, ink: Colour) -> None:
         """A stage has no point on a curve of tests, or before the first episodes ended."""
@@ -618,14 +644,14 @@ def _draw_badge(pen: Pen, at: tuple[float, float], number: int, ink: Colour) -> 
 
 # The file.
 
-SUFFIXES = (".gif", ".mp4")
-MOST_BYTES = 5_000_000  # of a GIF
+SUFFIXES = (".gif", ".mp4", ".html")
+MOST_BYTES = 5_000_000  # of a GIF or a page
 COMMON_INKS, OTHER_INKS = 40, 88  # with fewer, edges are rougher; with more, the file is larger
 
 
 def check_film_path(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
-        raise BadInput(f"--out {path}: a film's name ends in {' or '.join(SUFFIXES)}")
+        raise BadInput(f"--out {path}: a film's name ends in one of {', '.join(SUFFIXES)}")
     if path.suffix.lower() == ".mp4":
         _ffmpeg()
 

@@ -62,19 +62,31 @@ class Shot(NamedTuple):
         end = risen + round(STANDING / self.looks.spec.dt)
         return self._replace(angles=self.angles[:end])
 
+    def snapshot(self, tick: int) -> Snapshot:
+        place = float(self.positions[tick]), float(self.angles[tick])
+        positions = dict(zip(_coordinates(self.looks.spec), place, strict=True))
+        return Snapshot(self.looks.posed(positions, float(self.drives[tick])))
+
 
 def write_trial_film(path: Path, client: Client, run: StoredRun, scene: Scene, seed: int) -> None:
-    """A real body is not moved for a film, so it has no test."""
-    film.check_film_path(path)
+    shots = shots_of(client, run, scene, seed)
+    painter = Painter(run, shots)
+    samples = [painter.picture(n, len(shot.angles) - 1, True) for n, shot in enumerate(shots)]
+    frames = (
+        FilmFrame(painter.picture(number, tick, ended), seconds)
+        for number, tick, ended, seconds in painter.instants()
+    )
+    film.write_frames(path, frames, samples, FRAME_SECONDS)
+
+
+def shots_of(client: Client, run: StoredRun, scene: Scene, seed: int) -> list[Shot]:
+    """Return the trials and then a test. A real body is not moved for a film, so it has none."""
     shots = [*_trials(client, run)]
     if not scene.one_body:
         shots.append(_test(run, replay_of(client, run, run.progress.policy, scene, seed), seed))
-    if not (shots := [shot.shortened() for shot in shots]):
+    if not shots:
         raise BadInput(f"{run.folder} has finished no trial yet, so there is nothing to film")
-    speed = max(1, round(sum(shot.seconds for shot in shots) / PLAYING))
-    painter = Painter(run, shots, speed)
-    samples = [painter.picture(n, len(shot.angles) - 1, True) for n, shot in enumerate(shots)]
-    film.write_frames(path, _frames(painter, shots, speed), samples, FRAME_SECONDS)
+    return [shot.shortened() for shot in shots]
 
 
 def _trials(client: Client, run: StoredRun) -> Iterator[Shot]:
@@ -133,20 +145,12 @@ def _coordinates(spec: Spec) -> list[str]:
     return [each["position"] for each in spec.details["mechanism"]["coordinates"]]
 
 
-def _frames(painter: "Painter", shots: list[Shot], speed: int) -> Iterator[FilmFrame]:
-    for number, shot in enumerate(shots):
-        last = len(shot.angles) - 1
-        for tick in np.arange(0, last, speed * FRAME_SECONDS / shot.looks.spec.dt).round():
-            yield FilmFrame(painter.picture(number, int(tick)), FRAME_SECONDS)
-        pause = film.LAST_PAUSE if shot is shots[-1] else film.PAUSE
-        yield FilmFrame(painter.picture(number, last, ended=True), pause)
-
-
 class Painter:
     """Draws the rig, and beside it the clock of experience, the trials so far and the table."""
 
-    def __init__(self, run: StoredRun, shots: list[Shot], speed: int) -> None:
-        self._shots, self._speed = shots, speed
+    def __init__(self, run: StoredRun, shots: list[Shot]) -> None:
+        self.shots = shots
+        self._speed = max(1, round(sum(shot.seconds for shot in shots) / PLAYING))
         self._trials = [shot for shot in shots if shot.counts]
         self._span = max([1.0, *(shot.experience + shot.seconds for shot in self._trials)])
         self._widest = max(tilts_of(wrapped(shot.angles)).max() for shot in shots) + 1e-9
@@ -156,19 +160,30 @@ class Painter:
         }
         self._blanks = [self._blank(run, shot) for shot in shots]
 
+    def instants(self) -> Iterator[tuple[int, int, bool, float]]:
+        """Yield each frame's shot and tick, whether the shot has ended, and the frame's seconds."""
+        for number, shot in enumerate(self.shots):
+            last, stride = len(shot.angles) - 1, self._speed * FRAME_SECONDS / shot.looks.spec.dt
+            for tick in np.arange(0, last, stride).round():
+                yield number, int(tick), False, FRAME_SECONDS
+            yield number, last, True, film.LAST_PAUSE if shot is self.shots[-1] else film.PAUSE
+
+    def clock(self, shot: Shot, tick: int) -> str:
+        pace = "true" if self._speed == 1 else f"{self._speed}×"
+        return f"{tick * shot.looks.spec.dt:.1f} s, at {pace} speed"
+
     def picture(self, number: int, tick: int, ended: bool = False) -> Image.Image:
-        shot = self._shots[number]
-        return film.beside(self._rig(shot, tick, ended), self._panel(number, tick, ended))
+        shot = self.shots[number]
+        return film.beside(self._rig(shot, tick, ended), self.panel(number, tick, ended))
 
     def _rig(self, shot: Shot, tick: int, ended: bool) -> Image.Image:
-        looks, place = shot.looks, (shot.positions[tick], shot.angles[tick])
-        positions = dict(zip(_coordinates(looks.spec), map(float, place), strict=True))
-        drawing = looks.draw(Snapshot(looks.posed(positions, float(shot.drives[tick]))))
+        looks = shot.looks
+        drawing = looks.draw(shot.snapshot(tick))
         seen_whole = looks.followed(-1e9, 0) == looks.followed(1e9, 0)
         viewpoint = looks.followed(0, 0) if seen_whole else looks.viewpoint
         picture = Image.fromarray(self._cameras[looks].picture(drawing, viewpoint))
-        pen, pace = ImageDraw.Draw(picture), "true" if self._speed == 1 else f"{self._speed}×"
-        film.draw_caption(pen, shot.title, f"{tick * looks.spec.dt:.1f} s, at {pace} speed")
+        pen = ImageDraw.Draw(picture)
+        film.draw_caption(pen, shot.title, self.clock(shot, tick))
         if shot.footnote:
             film.draw_footnote(pen, shot.footnote)
         if ended:
@@ -177,8 +192,8 @@ class Painter:
             film.draw_ending(pen, f"{words}; planning…" if plans else words, colour)
         return picture
 
-    def _panel(self, number: int, tick: int, ended: bool) -> Image.Image:
-        shot, picture = self._shots[number], self._blanks[number].copy()
+    def panel(self, number: int, tick: int, ended: bool) -> Image.Image:
+        shot, picture = self.shots[number], self._blanks[number].copy()
         pen, dt = Pen(picture), shot.looks.spec.dt
         seconds = shot.experience + (tick * dt if shot.counts else 0)
         pen.write((MARGIN + 96, 82), f"{seconds:.1f} s", 28, palette.LIGHT, True, "rm")
@@ -196,7 +211,7 @@ class Painter:
             for stretch in stretches:
                 pen.line(corner + stretch * size, NIGHT, 1.5)
             pen.dot(corner + stretches[-1][-1] * size, 5, NIGHT, palette.LIGHT)
-        return picture.reduce(ZOOM)
+        return picture
 
     def _trace(self, pen: Pen, shot: Shot, tick: int, ink: Colour) -> None:
         tilts = tilts_of(wrapped(shot.angles[: tick + 1]))

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import takewhile
 from typing import Any, NoReturn
@@ -19,6 +20,9 @@ from websockets.datastructures import Headers
 
 LOOPBACK = "127.0.0.1"
 LOCAL_NAMES = (LOOPBACK, "localhost", "::1")
+# The pages that hold a notebook's cells: Jupyter's on this machine and VS Code's, and Colab's.
+LOCAL_NOTEBOOKS = f"http://{LOOPBACK}:* http://localhost:* vscode-webview: vscode-file:"
+COLAB = "https://*.google.com https://*.googleusercontent.com"
 STOPPING_SECONDS = 15.0
 RELOAD_SECONDS = 10.0  # with no tab open for longer than this, the page has gone
 NO_SECRET = (
@@ -132,10 +136,23 @@ def is_local(headers: Headers) -> bool:
     return local and all(origin == f"http://{hosts[0]}" for origin in origins)
 
 
+@dataclass
+class Embedding:
+    """Who else may show the page. They still need its secret."""
+
+    ancestors: str = "'none'"  # the sites that may hold it in a frame
+    proxy: str | None = None  # the origin under which a proxy shows it
+
+    def is_from_proxy(self, headers: Headers) -> bool:
+        """A proxy may give any Host, but only its own pages can give its origin."""
+        return bool(self.proxy) and all(each == self.proxy for each in headers.get_all("Origin"))
+
+
 class Page(viser.ViserServer):
     """The page's server. Its secret is in the path, since a cookie goes to other ports too."""
 
     secret: str
+    embedding: Embedding
     left_at: float | None = None  # when a tab last closed
 
     @property
@@ -155,18 +172,20 @@ class Page(viser.ViserServer):
 @contextmanager
 def open_page(port: int) -> Iterator[Page]:
     """Serve on this port, or on the next free one. viser has no hooks, so this wraps its parts."""
-    serve, secret = sockets.serve, secrets.token_hex(16)
+    serve, secret, embedding = sockets.serve, secrets.token_hex(16), Embedding()
 
     def guarded_serve(*arguments: Any, process_request: Callable, **options: Any) -> Any:
         def check(connection: sockets.ServerConnection, request: Any) -> Any:
-            if not is_local(request.headers):
+            if not (is_local(request.headers) or embedding.is_from_proxy(request.headers)):
                 return connection.respond(HTTPStatus.FORBIDDEN, "This page is local only.\n")
             given, _, rest = request.path.partition("?")[0].removeprefix("/").partition("/")
             if not secrets.compare_digest(ascii(given), ascii(secret)):
                 return connection.respond(HTTPStatus.FORBIDDEN, NO_SECRET)
             request.path = f"/{rest}"
             if response := process_request(connection, request):
-                response.headers["Content-Security-Policy"] = "frame-ancestors 'none'"
+                response.headers["Content-Security-Policy"] = (
+                    f"frame-ancestors {embedding.ancestors}"
+                )
                 response.headers["Referrer-Policy"] = "no-referrer"
             return response
 
@@ -175,7 +194,7 @@ def open_page(port: int) -> Iterator[Page]:
     with _no_banners(), patch.object(sockets, "serve", guarded_serve):
         page = Page(LOOPBACK, port, label="robosim", verbose=False)
     page._websock_server.unregister_handler(_messages.ShareUrlRequest)
-    page.secret = secret
+    page.secret, page.embedding = secret, embedding
     Delivery(page)
 
     @page.on_client_disconnect

@@ -41,9 +41,14 @@ CAMERAS = WHOLE, ABOVE, CLOSE = "Whole scene", "From above", "Close on the robot
 class SceneGraph:
     """Keeps the page's 3-D nodes in step with a drawing. A name keeps its node, so none pile up."""
 
-    def __init__(self, scene: SceneApi, bind: Callable[[Any, str, list[int]], None]) -> None:
+    def __init__(
+        self,
+        scene: SceneApi,
+        bind: Callable[[Any, str, list[int]], None],
+        clock: Callable[[], float],
+    ) -> None:
         """`bind` is given each new batch of solids, its name and their places in its list."""
-        self._scene, self._bind = scene, bind
+        self._scene, self._bind, self._clock = scene, bind, clock
         self._nodes: dict[str, tuple[Any, object]] = {}  # by path, each with what it cannot change
         self._shown: dict[str, tuple[Any, set[str]]] = {}  # each part, with its nodes' paths
         self._paint_due = 0.0
@@ -66,9 +71,9 @@ class SceneGraph:
         if part is old or (isinstance(part, list) and part == old):
             return used
         if isinstance(part, FloorImage) and part.values is not None:
-            if time.monotonic() < self._paint_due:
+            if self._clock() < self._paint_due:
                 return used
-            self._paint_due = time.monotonic() + PAINT_SECONDS
+            self._paint_due = self._clock() + PAINT_SECONDS
         used = set() if part is None else self._draw(path, part)
         self._shown[path] = part, used
         return used
@@ -142,14 +147,22 @@ class Viewport:
     """The 3-D picture of one world's looks."""
 
     def __init__(
-        self, page: ViserServer, controls: Controls, drag: Callable[[str, Data, Draggable], None]
+        self,
+        page: ViserServer,
+        controls: Controls,
+        drag: Callable[[str, Data, Draggable], None],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`drag` is given a drag's phase, its change to the world, and what is held."""
+        """`drag` is given a drag's phase, its change to the world, and what is held.
+
+        `clock` gives the seconds by which the painting of values is spaced out.
+        """
         self._page, self._controls, self._drag, scene = page, controls, drag, page.scene
         self.looks: Looks | None = None
         self.camera = WHOLE
         self.on_click: Callable[[Callable[[float], Floats | None]], None] = lambda _: None
-        self._graph = SceneGraph(scene, self._bind)
+        self._new_graph = partial(SceneGraph, scene, self._bind, clock)
+        self._graph = self._new_graph()
         self._fixed: tuple[Data | None, Drawing] = (None, {})  # after the scenery that it shows
         self._worlds = 0  # names each world's nodes, or one at the origin would keep an old pose
         self._shift = (0.0, 0.0, 0.0)  # the world moves under the robot, so cameras can still orbit
@@ -173,7 +186,7 @@ class Viewport:
         scene.remove_click_callback()
         if looks.tools:
             scene.on_click()(self._controls.later(self._click))
-        self._graph, self._fixed = SceneGraph(scene, self._bind), (None, {})
+        self._graph, self._fixed = self._new_graph(), (None, {})
         if old is None or (type(old), old.viewpoint) != (type(looks), looks.viewpoint):
             self.aim(CLOSE if looks.wide else WHOLE)
         self.draw(None)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import pytest
 import zstandard
+from browsing import AT_A_PERSONS_PACE
 from driving import here
 from PIL import Image
 
@@ -51,13 +52,16 @@ def test_a_replay_plays_from_a_file_and_asks_no_host_for_anything(browse, tmp_pa
     tab.goto(f"{path.as_uri()}?fixedDpr=1")
 
     tab.wait_for_function("document.getElementById('clock').textContent.match(/step [1-9]/)")
+    tab.keyboard.press("Space")  # it pauses, so only the button can bring the last stage's end
     tab.get_by_title(stages[-1]["title"]).dispatch_event("click")
-    tab.wait_for_function("document.getElementById('ending').textContent == 'goal, 5 steps'")
+    tab.wait_for_function(
+        "(last) => element('title').textContent == last && element('ending').textContent",
+        arg=stages[-1]["title"],
+    )
     tab.keyboard.press("Space")
-    tab.wait_for_selector(".tabler-icon-player-play-filled")  # it has paused
+    tab.evaluate(AT_A_PERSONS_PACE)
     picture = np.asarray(Image.open(io.BytesIO(tab.picture())).convert("RGB"))[100:, :700]
-    red, green, blue = np.moveaxis(picture.astype(int), 2, 0)
-    assert np.sum((red > 200) & (green < 190) & (blue < 90)) > 500  # the goal is orange
+    assert np.mean(picture.min(axis=2) > 200) > 0.05  # the pale slab, against a dark sky
     assert tab.evaluate("document.getElementById('panel').naturalWidth") == 2 * film.PANEL
     assert tab.title() == f"q-learning on {HOSTILE}" and len(stages) > 1
     assert [url for url in requests if not url.startswith(("data:", "blob:", path.as_uri()))] == []

@@ -118,7 +118,8 @@ def _captions(frames: list[Frame], starts: list[float]) -> Data:
     """Return all that is shown around the 3-D picture, for the page's script."""
     panels = {id(frame.panel): frame.panel for frame in frames}
     places = {key: place for place, key in enumerate(panels)}
-    captions, stages = [], []
+    captions = []
+    stages: list[Data] = []
     for frame, start in zip(frames, starts, strict=False):
         if frame.stage == len(stages):
             stages.append({"title": frame.title, "start": start, "footnote": frame.footnote})

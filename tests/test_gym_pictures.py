@@ -2,13 +2,16 @@
 
 import gc
 from contextlib import closing
+from io import BytesIO
 from textwrap import dedent
 
 import gymnasium
 import numpy as np
 import psutil
 import pytest
+from driving import wait_for
 from PIL import Image
+from visiting import at_a_terminal
 
 import robosim
 from robosim.geometry.solids import Label, parts_of
@@ -58,7 +61,7 @@ LAMPS = '''
             return np.full((80, 80, 3), (80 * self.level, 0, 200), np.uint8)
 
     class Dark(Lamp):
-        metadata = {}
+        metadata = {"render_modes": []}
 
     gymnasium.register("Lamp-v0", Lamp, max_episode_steps=20)
     gymnasium.register("Dark-v0", Dark, max_episode_steps=20)
@@ -180,3 +183,16 @@ def test_a_picture_in_a_dictionary_is_learned_and_filmed(lamps):
     with Image.open(run.film()) as film:
         film.seek(film.n_frames - 1)
         assert film.convert("RGB").getpixel((264, 220)) == (240, 0, 200)
+
+
+@pytest.mark.slow
+def test_the_page_shows_an_environments_picture_and_words(lamps, browse, tmp_path):
+    with at_a_terminal("watch", "gym:lamps:Lamp-v0", cwd=tmp_path) as (_, url):
+        page = browse(url)
+
+        def colour():
+            return Image.open(BytesIO(page.picture())).convert("RGB").getpixel((298, 300))
+
+        page.sees("Turn the lamp up.")
+        page.sees("drawn by the environment's own renderer")
+        wait_for(lambda: np.allclose(colour()[1:], (0, 200), atol=15))  # the red varies

@@ -16,6 +16,7 @@ from robosim.arrays import Floats
 from robosim.learning.survey import SCALES
 from robosim.runs.folder import StoredRun
 from robosim.runs.playback import Optimality, captions, why_unmeasured
+from robosim.spec import Spec
 from robosim.text import one_line, printable
 from robosim.training.progress import Score
 from robosim.views.curves import TITLES, Curves
@@ -64,7 +65,7 @@ def report_figure(
         sections.append((4.2, partial(_draw_test_episodes, run, episodes, gap)))
 
     heights = [height for height, _ in sections]
-    headline = _headline(run, gap.words() if gap else remark or why_unmeasured(run))
+    headline = _headline(run, late.spec, gap.words() if gap else remark or why_unmeasured(run))
     figure = StyledFigure(13, sum(heights) + 0.45 + 0.22 * headline.count("\n"))
     figure.suptitle(headline, fontsize=13, x=0.008, ha="left")
     parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
@@ -73,10 +74,12 @@ def report_figure(
     return figure
 
 
-def _headline(run: StoredRun, remark: str) -> str:
-    """Say how the run was trained, which need not be where its test episodes were played."""
+def _headline(run: StoredRun, played: Spec, remark: str) -> str:
+    """Say how the run was trained, which need not be in the world that is `played` here."""
     progress = run.progress
     who = f"{one_line(Path(run.plan.name).name, 28)} on {one_line(run.plan.scene.name, 36)}"
+    if played.kind != run.plan.scene.kind:
+        who += f", learned as a {run.plan.scene.kind}"
     if SCALES in progress.policy:
         who += ", with automatic tiles"
     rate = f"{progress.steps / max(progress.seconds, 1e-9):,.0f} steps a second"
@@ -115,13 +118,14 @@ def _draw_curves(axes: Axes, curves: Curves, column: str) -> None:
     """Plot a measure against the steps taken. Where training was practice, the tests lead."""
     episodes, tests, means = curves.episodes, curves.tests(column), curves.training(column)
     axes.set(title=curves.title(column), xlabel="steps of training")
+    if not len(episodes):
+        axes.set(title=f"{TITLES[column]} in tests")
+        words = "No episode of training has ended"
+        axes.text(0.5, 0.75, words, ha="center", transform=axes.transAxes)
     if not (means or len(tests)):
-        axes.text(0.5, 0.5, "No episode has ended yet", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return
-    if not len(episodes):
-        axes.set(title=f"{TITLES[column]} in tests (no episode of training has ended)")
-    elif column != "success" and not curves.practice:
+    if len(episodes) and column != "success" and not curves.practice:
         shown = episodes[:: len(episodes) // MOST_POINTS + 1]
         dots: dict = {"alpha": 0.25, "markersize": 3, "label": "one episode of training"}
         axes.plot(shown["step"], shown[column], ".", color=INK, **dots)

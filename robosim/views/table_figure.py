@@ -22,6 +22,7 @@ from robosim.views.tables import LONGEST_NAME, Side, TableMap, TableView, best_v
 
 WIDTH, MARGIN, COLOUR_BAR = 936, 10, 80  # of the whole, and of the room at its left and its right
 TALLEST, LOWEST, ROW, LARGEST_CELL = 620, 200, 14, 56  # of the map, and of a cell
+SIGN = 14  # the width of an action's arrow
 SIZE, LETTER, LINE, PAD = 8, 4.9, 9.6, 4  # of a heading's text
 NAME_LETTERS, KEY_LETTERS, MOST_KEYS = 12, 190, 16  # that fit on a line; actions in the key
 TIE, RULE = "=", palette.shares(palette.EARLY)
@@ -66,6 +67,8 @@ def _tiers(side: Side, step: float, across: bool) -> tuple[list[Tier], list[str]
             apart = LETTER * (len(words[-1]) + 1) if across and word.isdigit() else LINE - 1
             if not headings or step * (middle - headings[-1].middle) >= apart:
                 headings.append(_fitted(word, middle, room) if across else Heading(word, middle))
+        if np.mean([heading.upright for heading in headings]) < 0.6:  # then all are turned alike
+            headings = [Heading(text.replace("\n", " "), at, False) for text, at, _ in headings]
         if across:
             depth = max(_depth(heading) for heading in headings)
         else:
@@ -125,7 +128,8 @@ class TableFigure:
         self._key = textwrap.fill(" ".join([*self._meanings(), *notes]), KEY_LETTERS)
         lines = max([1 + tier.name.count("\n") for tier in self._rows], default=0)
         self._top = 30 + 11.5 * len(self._key.splitlines()) + LINE * lines + PAD
-        self._height = self._top + down * high + sum(tier.depth for tier in self._columns) + MARGIN
+        below = sum(tier.depth for tier in self._columns)
+        self._height = self._top + max(down * high + below, LARGEST_CELL) + MARGIN
         self.inches = self._height / 72
 
     def draw(self, part: SubFigure) -> None:
@@ -157,8 +161,10 @@ class TableFigure:
             if len(values) == 1:
                 mark = f"{values[0]:z.2f}" if self._cell[0] >= 6 * LETTER else ""
             else:
-                tied = (values == values.max()).sum() > 1
-                mark = TIE if tied else glyph(self._names, int(values.argmax()))
+                tied = np.flatnonzero(values == values.max()).tolist()
+                mark = "".join(glyph(self._names, action) for action in tied)
+                fits = len(mark) * SIGN <= self._cell[0] and not any(map(str.isdigit, mark))
+                mark = mark if fits or len(tied) == 1 else TIE
             if mark:
                 marks.setdefault(mark, []).append((row, column))
         return marks
@@ -167,8 +173,9 @@ class TableFigure:
         """Return sentences that say what the marks and the grey stand for."""
         sentences = []
         if self._marks and len(self._names) > 1:
+            used = {sign for mark in self._marks for sign in ([mark] if mark.isdigit() else mark)}
             signs = [(glyph(self._names, n), name) for n, name in enumerate(self._names)]
-            keys = [f"{sign} {name}" for sign, name in signs if sign in self._marks]
+            keys = [f"{sign} {name}" for sign, name in signs if sign in used]
             keys = keys if len(keys) <= MOST_KEYS else ["by its number"]
             if TIE in self._marks:
                 keys.append(f"{TIE} for a tie")
@@ -181,7 +188,7 @@ class TableFigure:
     def _draw_marks(self, sheet: Axes, bright: np.ndarray) -> None:
         """All the cells with one mark are drawn as one scatter, which is far quicker than text."""
         (wide, high), longest = self._cell, max(map(len, self._marks), default=1)
-        size = min(0.85 * high, 1.4 * wide / longest, 15 if longest < 3 else 9)
+        size = min(0.85 * high, 1.4 * wide / longest, SIGN if len(self._names) > 1 else 9)
         for mark, cells in self._marks.items():
             rows, columns = np.transpose(cells)
             path = TextPath((0, 0), mark, size)

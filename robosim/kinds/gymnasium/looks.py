@@ -97,8 +97,8 @@ class PictureLooks(GymnasiumLooks):
         span = max(width / 1.1, depth / 0.65)  # the view's height, with room for a film's captions
         self._frame, self._lift, strip, rim = frame, span / 500, span / 20, span / 50
         self._caption_at, y = (x, whole[1] - strip, 0.0), y - strip / 2
-        size = width + rim, depth + rim + strip, self._lift
-        self._slab = Solid("box", size, palette.LIGHT, (x, y, -3 * self._lift))
+        size = width + rim, depth + rim + strip, rim
+        self._slab = Solid("box", size, palette.LIGHT, (x, y, -rim / 2 - 2 * self._lift))
         self.close_up = away = span / 2 / math.tan(FIELD_OF_VIEW / 2)
         self.viewpoint = Viewpoint((x, y - away / 1000, away), (x, y, 0.0))
 
@@ -109,7 +109,8 @@ class PictureLooks(GymnasiumLooks):
         return {"slab": self._slab}
 
     def glide(self, before: Data, after: Data, share: float) -> Data:
-        return after
+        """A step under way is shown by the state in which it was chosen, as on the page's tabs."""
+        return before
 
     def draw(self, now: Snapshot) -> Drawing:
         if now.look is not self._shown[0]:

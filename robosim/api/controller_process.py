@@ -32,7 +32,7 @@ from robosim.runs import code
 from robosim.runs.checkpoint import Manifest
 from robosim.runs.folder import StoredRun
 from robosim.runs.starting import for_body, learns, new_run, resumed
-from robosim.runs.transfer import checked_scene_for
+from robosim.runs.transfer import checked_scene_for, physical_keys, scene_behind
 from robosim.training.bundle import in_users_code
 from robosim.training.catalogue import (
     Choice,
@@ -61,7 +61,7 @@ from robosim.views.live.messages import (
     WorldOpened,
 )
 from robosim.views.replay import replay_of
-from robosim.world.loader import as_source, take_scene_keys
+from robosim.world.loader import as_source, take_scene_keys, with_keys
 from robosim.world.overlay import merged
 from robosim.world.scene import Scene
 from robosim.world.schemas import data_of
@@ -238,9 +238,12 @@ def _play(link: Link, client: Client, trial: Trial) -> None:
     run = StoredRun.open(Path(trial.source), choice_of(trial.controller), functions=functions)
     if functions.names:
         code.check_same_functions(client, run.folder, run.needs, run.plan)
-    scene, agent = checked_scene_for(client, run, None, trial.keys), run.agent()
+    keys = physical_keys(run.plan.scene, None, trial.keys) if trial.physical else trial.keys
+    scene, agent = checked_scene_for(client, run, None, keys), run.agent()
     setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
-    reporter, broadcast = Reporter(link, client, trial, run, scene), Broadcast(Progress(agent))
+    # The page's fields and restarts are for what is learned, which is the grid and not the robot.
+    learned = scene_behind(run, None, trial.keys) if trial.physical else scene
+    reporter, broadcast = Reporter(link, client, trial, run, learned), Broadcast(Progress(agent))
     client.while_waiting.append(broadcast.publish)
     with suppress(KeyboardInterrupt), open_batches(client, setup) as batches:
         if reporter.begin():
@@ -254,6 +257,9 @@ def _play(link: Link, client: Client, trial: Trial) -> None:
 def _run_for(client: Client, trial: Trial) -> StoredRun:
     source, keys, seed, out, reuse = trial.source, trial.keys, trial.seed, trial.out, trial.reuse
     choice, functions = choice_of(trial.controller), functions_of(trial.reward, trial.features)
+    if trial.physical:  # a scene that no robot can drive is refused before it is learned
+        scene = take_scene_keys(_source_of(trial), keys).scene
+        with_keys(scene, physical_keys(scene, None, {}))
     if trial.resume:
         return resumed(client, source, choice, keys, out, seed, reuse, functions)
     folder = Path(source)

@@ -28,6 +28,7 @@ class Trial:
     features: Any = None
     connect: str | None = None  # the service's address, unless it is a private one
     learning: bool = True  # False if the source is a run that is only to be played
+    physical: bool = False  # a grid's policy is played by a robot
     attended: bool = False  # someone is there, so a learner on one body need never stop
     typed: bool = True  # False for a try from the page, whose keys are left over from others
     number: int = 1  # of the try; 0 for a process that only plays another's result

@@ -150,7 +150,13 @@ class NextTry:
             has_engine = "engine" in first.keys and hasattr(load_scene(name), "engine")
             keys = {"engine": first.keys["engine"]} if has_engine else {}
             self._picked = replace(
-                first, source=name, controller=None, keys=keys, reward=None, features=None
+                first,
+                source=name,
+                controller=None,
+                keys=keys,
+                reward=None,
+                features=None,
+                physical=False,
             )
         self._fields, self._keys = {}, {}
         self.restart()

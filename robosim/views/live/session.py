@@ -309,7 +309,13 @@ def _playing(learned: Trial, folder: str) -> Trial:
     """Return the trial that plays what another has learned. A folder holds no class or feature."""
     own_class = learned.controller if isinstance(learned.controller, type) else None
     return Trial(
-        folder, own_class, seed=learned.seed, features=learned.features, learning=False, number=0
+        folder,
+        own_class,
+        seed=learned.seed,
+        features=learned.features,
+        physical=learned.physical,
+        learning=False,
+        number=0,
     )
 
 

@@ -178,7 +178,7 @@ class Session:
         viewer.begin_try(f"{job.trial.number}: {started.controller}", started.by_trials)
         record = job.record = viewer.convergence.now
         record.scene, record.folder = started.scene["name"], str(started.folder)
-        record.settings = settings_of(started)
+        record.settings, record.explores = settings_of(started), started.learns
         viewer.parameters.show(started.tunable, None)
         self._next_try.started(job.trial, started)
         job.child.send(Proceed())

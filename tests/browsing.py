@@ -27,6 +27,10 @@ for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced"
 AT_A_PERSONS_PACE = """async () => {
   for (let n = 0; n < 3; n++) await new Promise((done) => setTimeout(done, 50));
 }"""
+CUT_OFF = """() => [...document.querySelectorAll(".rs-slot :is(div, b, img, svg, th, td), button")]
+  .filter((it) => it.getBoundingClientRect().right > innerWidth
+    || (it.matches(".rs-slot *") && it.scrollWidth > it.clientWidth + 1 && it.clientWidth))
+  .map((it) => it.outerHTML.slice(0, 80))"""
 ONE_PICTURE = """async () => {
   drawing = true, draws = 0;
   __viserMutable.requestRender();
@@ -72,8 +76,31 @@ class Tab:
         self.evaluate(AT_A_PERSONS_PACE)
         self.get_by_label(label, exact=True).fill(value)
 
+    def become_a_phone(self):
+        """Be 390 pixels wide, with the picture above the panel."""
+        self.set_viewport_size({"width": 390, "height": 800})
+        heights = "[...document.querySelectorAll('canvas')].map((it) => it.clientHeight)"
+        self.wait_for_function(f"Math.max(...{heights}) == 320", polling=100)
+
+    @property
+    def cut_off(self):
+        """The parts of the panel that are wider than their room."""
+        return self.evaluate(CUT_OFF)
+
+    def touch(self, start, *path):
+        """Put a finger on the screen, move it through some points, and lift it."""
+        screen = self.context.new_cdp_session(self.page)
+        screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+        moves = [("touchStart", [start]), *(("touchMove", [at]) for at in path), ("touchEnd", [])]
+        for kind, points in moves:
+            fingers = [{"x": x, "y": y} for x, y in points]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+            self.evaluate(AT_A_PERSONS_PACE)
+
     def open_tab(self, name):
-        self.get_by_role("tab", name=name).click(force=True)
+        tab = self.get_by_role("tab", name=name)
+        tab.evaluate("(tab) => tab.scrollIntoView({block: 'center'})")  # from under Pause and Step
+        tab.click(force=True)
 
     def sees(self, text):
         self.get_by_text(text).locator("visible=true").first.wait_for()

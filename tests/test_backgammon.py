@@ -277,7 +277,9 @@ def test_a_move_is_made_on_the_page_from_the_list_and_by_clicks(run, client, bro
             tab.sees("The points that it expects for you")
             second = playing.moves[0]
             tab.press("Play it")
+            tab.become_a_phone()
             tab.sees(f"White plays {second} with")
+            assert tab.cut_off == []
         finally:
             done.set()
             ticking.join()

@@ -374,6 +374,9 @@ def test_the_live_view_shows_the_race_and_the_standings(tmp_path, address, brows
             tab = browse(contest.stderr.readline().split()[-1])
             for text in ("A contest on crowd", "<i>ana", "Heat", "played"):
                 tab.sees(text)
+            tab.become_a_phone()
+            tab.sees("played")
+            assert tab.cut_off == []
         finally:
             contest.terminate()
 

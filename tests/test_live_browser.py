@@ -56,7 +56,11 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(browse, tmp_path):
         page.sees("Paused")
         page.open_tab("Parameters")
         page.sees("ε exploring")
-        page.locator("input:visible").nth(2).fill("0.5")
+        (epsilon := page.locator("input:visible").nth(2)).fill("20")
+        page.sees("ε is from 0 to 1, so 20 was not taken.")
+        page.enter("Wheel noise", "20")
+        page.sees("from 0 to 1, not 20.")
+        epsilon.fill("0.5")
         page.sees("ε = 0.5.")  # the controller's own words
 
         before = look()
@@ -67,10 +71,22 @@ def test_a_person_watches_pauses_tunes_and_moves_an_obstacle(browse, tmp_path):
         page.mouse.up()
         assert look()["pose"] == before["pose"]
 
+        page.sees("You moved an obstacle.")
+        page.become_a_phone()
+        page.picture()
+        page.touch((300, 225), (300, 210), (295, 195))
+        page.sees("You moved the goal.")
+        assert look()["goal"] == pytest.approx([1.9, -1.3], abs=0.25)
+        for tab in ("Display", "Parameters", "Q values", "Convergence"):
+            page.open_tab(tab)
+            page.get_by_role("tab", name=tab, selected=True).wait_for()
+            assert page.cut_off == []
+
         page.close()
         press_ctrl_c(process)
         assert process.wait(60) == 130
     saved = json.loads((tmp_path / "run/run.json").read_text())
     assert saved["latest_parameters"]["epsilon"] == 0.5 != saved["parameters"]["epsilon"]
     changes = {(it["key"], it["value"]) for it in saved["changes"]}
-    assert changes == {("epsilon", 0.5), ("world", "moved an obstacle")}
+    assert changes >= {("epsilon", 0.5), ("world", "moved an obstacle")}
+    assert ("epsilon", 20) not in changes

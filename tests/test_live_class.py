@@ -69,6 +69,7 @@ def rows_of(page):
 
 def pick(page, name):
     page.locator(f"tr[data-student={name}]").dispatch_event("pointerdown")
+    page.locator("body").dispatch_event("pointerup")
     page.sees(f"{name}: ")
 
 
@@ -111,9 +112,11 @@ def test_a_teacher_sees_three_students_pauses_two_and_closes_the_page(
             assert len(cys) - began[1] <= 3 < len(bens) - began[0]
             assert page.url == url and "Resumed" not in told()
 
-            page.set_viewport_size({"width": 390, "height": 800})
-            last = page.locator("tr[data-student=cy]")
-            wait_for(lambda: (it := last.bounding_box()) and it["width"] < 390 and it["y"] < 780)
+            page.become_a_phone()
+            row = wait_for(page.locator("tr[data-student=ana]").bounding_box)
+            assert row["width"] < 390 and page.cut_off == []
+            page.touch((200, row["y"] + row["height"] / 2))
+            page.sees("ana: ")
 
             page.close()
             wait_for(lambda: "Resumed" in told() and "paused_by" not in cys[-1])

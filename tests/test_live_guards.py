@@ -206,8 +206,8 @@ def test_a_scene_with_no_way_to_succeed_shows_no_success(viewer, visitor, client
 @pytest.mark.parametrize(
     ("label", "value", "complaint"),
     [
-        ("ε exploring", 1e9, "&lt;= 1"),
-        ("ε exploring", float("nan"), "&gt;= 0"),
+        ("ε exploring", 1e9, "from 0 to 1"),
+        ("ε exploring", float("nan"), "from 0 to 1"),
         ("Playback speed", "1000×", "unknown choice"),
     ],
 )
@@ -215,7 +215,7 @@ def test_values_from_the_page_are_checked(viewer, visitor, label, value, complai
     viewer.parameters.show({"epsilon": 0.1}, None)
     viewer.parameters.show = Mock()  # so that the slider stays, whatever was last published
     visitor.set(label, value)
-    tick_until(viewer, lambda: label + ": " in visitor.html and complaint in visitor.html)
+    tick_until(viewer, lambda: complaint in visitor.html)
     del viewer.parameters.show
     assert not viewer.tuned
     assert viewer.pace.speed <= 16

@@ -52,16 +52,11 @@ def test_sarsa_and_q_learning_are_told_apart_on_the_cliff(browse, tmp_path, addr
         assert q - sarsa > 10  # pixels, downwards
         assert "▼ down to" in page.text
 
-        page.set_viewport_size({"width": 390, "height": 800})
+        page.become_a_phone()
         page.sees("sarsa on cliff")
         page.open_tab("Convergence")
         page.sees("episodes of all copies")
-        canvases = page.locator("canvas:visible")
-        wait_for(lambda: {it.bounding_box()["height"] for it in canvases.all()} == {320})
-        too_wide = """() => [...document.querySelectorAll(".rs-slot :is(div, b, img, svg)")].filter(
-          (it) => it.getBoundingClientRect().right > 390 || it.scrollWidth > it.clientWidth + 1
-        ).map((it) => it.outerHTML.slice(0, 80))"""
-        assert page.evaluate(too_wide) == []
+        assert page.cut_off == []
 
 
 def test_a_person_tunes_edits_saves_and_drives(browse, tmp_path, address):

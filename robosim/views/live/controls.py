@@ -186,6 +186,7 @@ div:has(> button .icon-tabler-player-skip-forward) { top: 32px !important }
 @media (max-width: 36em) {
   [style*="width: 20em"]:has(.rs-slot) { width: 100vw !important }
   body:has([aria-hidden="false"] .rs-title) div:has(> div > canvas) { height: 40vh !important }
+  [aria-hidden="false"]:has(.rs-title) { min-height: calc(60vh - 3.5em) }
   /* The lobby is a section of that sheet, which viser would put last. */
   div:has(> div > .mantine-Tabs-root[style*="border-top"]) {
     display: grid; grid-template-columns: 100% }

@@ -28,12 +28,13 @@ MOST_TESTS = 1000  # that a row keeps
 NOBODY = "Nobody yet"
 COLUMNS = {"Student": 18, "Controller": 31, "Progress": 28, "Return": 10, "Success": 13}  # % wide
 
-# The table is drawn anew twice a second, which a whole click might not outlast.
+# The table is drawn anew twice a second, which a whole click might not outlast. A finger that
+# scrolls the table picks nobody, since its pointer is cancelled and never comes up.
 SCRIPT = """
 document.onpointerdown = ({target}) => {
   const value = target.closest?.("[data-student]")?.dataset.student;
   const click = {type: "GuiUpdateMessage", uuid: "row", updates: {value}};
-  if (value) __viserMutable.sendMessage(click);
+  document.onpointerup = () => value && __viserMutable.sendMessage(click);
 };
 """
 STYLE = """
@@ -49,6 +50,12 @@ STYLE = """
 .rs-lobby .rs-shown { background: #dce8fb }
 .rs-lobby .rs-absent { color: #6b7482 }
 .rs-lobby .rs-paused td:nth-child(3) { color: #b3261e; font-weight: 600 }
+@media (max-width: 36em) {
+  .rs-lobby td { white-space: normal; line-height: 15px; padding-block: 4px }
+  .rs-lobby th:first-child { width: 25% !important }
+  .rs-lobby th:nth-child(2) { width: auto !important }
+  .rs-lobby th:nth-child(n + 3) { width: 16% !important }
+}
 """
 LIST_SECONDS = 0.5
 MOST_COMPARED = 3

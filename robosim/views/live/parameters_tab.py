@@ -8,7 +8,7 @@ from typing import Any
 from viser import GuiApi
 
 from robosim.arrays import Data
-from robosim.checking import Share
+from robosim.errors import BadInput
 from robosim.text import one_line
 from robosim.views.live.controls import Controls, Slot, heading, hint
 
@@ -25,6 +25,7 @@ BY_TRIALS = (
     "rest by trials."
 )
 IDLE = "The policy on show does not use these. A restart begins with"
+DECIMALS = 6
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 
 
@@ -37,6 +38,7 @@ class ParametersTab:
         self._change = change
         self.by_trials = False
         self._touched: dict[str, float] = {}
+        self._refused_until = 0.0
         self._keys: dict[str, str] = {}  # the dotted key that each slider sets
         self._title = Slot(gui, heading("Learning", "changes at once"))
         self._sliders: dict[str, Any] = {
@@ -44,7 +46,8 @@ class ParametersTab:
             for key, letter in LETTERS.items()
         }
         for key, slider in self._sliders.items():
-            controls.on_value(slider, Share, partial(self._slid, key))
+            slider.precision = DECIMALS  # or a typed 0.0005 would lose its last digit
+            controls.on_value(slider, float, partial(self._slid, key))
         self._in_force = Slot(gui, hint(NONE))
 
     def show(self, parameters: Data, epsilon: float | None) -> None:
@@ -73,7 +76,7 @@ class ParametersTab:
                 scheduled = " falling with visits" if "visits" in setting else " at first"
             words.append(f"{LETTERS[key]} = {value:.3g}{scheduled}")
             if time.monotonic() > self._touched.get(key, 0) + SETTLING:
-                slider.value = round(float(value), 3)
+                slider.value = float(f"{value:.3g}")
         said = f"{opening} {', '.join(words)}."
         if any(isinstance(setting, dict) for setting in parameters.values()):
             said += " A slider replaces a schedule with its value."
@@ -81,5 +84,11 @@ class ParametersTab:
         self._title.show(heading(whose, when if words else ""))
 
     def _slid(self, key: str, value: float) -> None:
-        self._touched[key] = time.monotonic()
-        self._change(self._keys.get(key, key), value)
+        """Ignore the 0 or 1 to which a slider's box moves a refused number as it loses focus."""
+        now = time.monotonic()
+        if not 0 <= value <= 1:
+            self._refused_until = now + SETTLING
+            raise BadInput(f"{LETTERS[key]} is from 0 to 1, so {value:g} was not taken.")
+        if 0 < value < 1 or now > self._refused_until:
+            self._touched[key] = now
+            self._change(self._keys.get(key, key), value)

@@ -132,9 +132,10 @@ def test_the_balancers_buttons_drive_it(browse, tmp_path):
 
         field(page, "Drive by hand").click(force=True)
         page.sees("Driving by hand")
-        assert page.get_by_role("button", name=re.compile("^drive ")).count() == 25
+        page.sees("Its motions are made by options")
+        page.sees("Keys: I forward · J turn left · K stop · L turn right")
         standing = look(-1)["pitch"]
-        page.press("drive 0.8 steer 0")
+        page.get_by_role("button", name="backward", exact=True).dispatch_event("click")
         wait_for(lambda: look(-1)["pitch"] != standing)  # its fall is too brief to wait for
         field(page, "Drive by hand").click(force=True)
         page.sees("Paused")

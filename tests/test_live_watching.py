@@ -302,6 +302,8 @@ def test_a_person_drives_a_world_of_their_own(client, viewer):
     with Visitor(viewer.page.url) as visitor:
         visitor.set("Drive by hand")
         tick_until(viewer, lambda: viewer.hands.teleop and "Driving by hand" in visitor.html)
+        tick_until(viewer, lambda: "L right" in visitor.html)
+        wait_for(lambda: "right" in visitor.widget("Action")["options"])
         visitor.set("Action", "right")
         tick_until(
             viewer, lambda: viewer.playback.past and viewer.playback.after.look["cell"] == [0, 1]

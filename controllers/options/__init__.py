@@ -36,6 +36,7 @@ from robosim.learning.table import (
     value,
 )
 
+from .balancing import Balance
 from .doorways import Doorways
 from .driving import FollowWall, Seek
 from .option_set import (
@@ -165,6 +166,13 @@ class Options(PolicyOverOptions, Controller):
         self.next_state = np.where(changed[:, None], self.states(view), self.state)
         self.next_available = self.options.can_start(view)
         self.choosing, self.new_episode = changed, np.zeros_like(changed)
+        return self.act(view)
+
+    def obey(self, view: View) -> Array:
+        """The person takes the place of the policy over options, if a skill follows any motion."""
+        for skill in self.options.skills:
+            if isinstance(skill, Balance):
+                return skill.follow(view.observation, 0.0)
         return self.act(view)
 
     def pick(self, draws: Floats) -> Ints:

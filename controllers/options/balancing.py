@@ -126,15 +126,15 @@ class Balance(Skill):
         return self.abstraction(self.seen(view, option))
 
     def act(self, view: View, option: Ints, uniform: Uniform) -> Ints:
-        return self._action(view, option, self.epsilon)
+        return self.follow(self.seen(view, option), self.epsilon)
 
-    def _action(self, view: View, option: Ints, epsilon: float) -> Ints:
-        seen = self.seen(view, option)
+    def follow(self, seen: Floats, epsilon: float) -> Ints:
+        """Return the actions that bring the errors in what is seen to 0."""
         drive, steer = self.drive.choose(seen, epsilon), self.steer.choose(seen, epsilon)
         return drive * len(self.steer.levels) + steer
 
     def agrees(self, step: Step, option: Ints) -> Flags:
-        return self._action(step.before, option, 0.0) == step.action
+        return self.follow(self.seen(step.before, option), 0.0) == step.action
 
     def reward(self, step: Step, option: Ints) -> Floats:
         """Return what the drive is paid for its balance, beside the cost of its error."""

@@ -122,6 +122,10 @@ class Controller(ABC):
         """Choose anew: a person changed what some copies face, before `action` was taken."""
         return self.act(view)
 
+    def obey(self, view: View) -> Array:
+        """Act for a person who drives by hand, whose wish is in the view in place of the task's."""
+        return self.act(view)
+
     def learn(self, step: Step) -> None:  # noqa: B027
         """Update the tables. This is not called in evaluation."""
 

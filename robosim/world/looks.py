@@ -105,6 +105,7 @@ class Looks:
     hint = ""  # what a person can do to it
     barred = ""  # why some actions are not allowed, at times when they are not
     buttons: Sequence[str] = ()  # see `pressed`
+    motions: Sequence[str] = ()  # by which a person drives it, in place of actions; see `steered`
     tools: Sequence[str] = ()  # see `clicked`
     draggable: dict[str, Draggable] = {}  # by the name of a list of solids; see `dragged`
     plan_axes = ("x (m)", "y (m)")
@@ -192,6 +193,10 @@ class Looks:
 
     def pressed(self, button: str, look: Data) -> tuple[Data, str]:
         """Return a button's change for `World.edit`, and in words what was done."""
+        raise NotImplementedError
+
+    def steered(self, motion: str, view: Any) -> Data:
+        """Return the fields of a view that its policy must see otherwise, to make a motion."""
         raise NotImplementedError
 
     def lasting(self, change: Data) -> Data:

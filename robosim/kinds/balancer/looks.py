@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from robosim import palette
 from robosim.arrays import Data, Floats
+from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, Group, Lines, Solid, Viewpoint, rotation, segments
 from robosim.kinds.balancer.scene import DEPTH, TYRE, WIDTH
 from robosim.spec import Spec
@@ -19,6 +21,13 @@ SHOVE = 0.3  # m/s
 SHOVES = {"Shove it forwards": SHOVE, "Shove it backwards": -SHOVE}
 ORDERS = {"Faster": (0.25, 0), "Slower": (-0.25, 0), "Turn left": (0, 0.5), "Turn right": (0, -0.5)}
 FASTEST = 2.0  # m/s or rad/s that the buttons can ask for
+MOTIONS = {  # in m/s and rad/s
+    "forward": (0.4, 0.0),
+    "backward": (-0.4, 0.0),
+    "turn left": (0.0, 1.5),
+    "turn right": (0.0, -1.5),
+    "stop": (0.0, 0.0),
+}
 EDITABLE = (
     Editable("push.force", "Push, N", 0.5, 1000),
     Editable("robot.mass", "Mass, kg", 0.1, 200),
@@ -32,7 +41,7 @@ EDITABLE = (
 class BalancerLooks(ObstacleLooks):
     """A balancer, with any push on it and the motion that is wanted of it."""
 
-    speed, film_zoom = 1.0, 0.8
+    speed, film_zoom, motions = 1.0, 0.8, tuple(MOTIONS)
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         robot = scenery["robot"]
@@ -91,8 +100,14 @@ class BalancerLooks(ObstacleLooks):
             return {"shove": SHOVES[button]}, "shoved the robot"
         if button in ORDERS:
             wanted = np.add(look["wanted"], ORDERS[button]).clip(-FASTEST, FASTEST).tolist()
+            if wanted == list(look["wanted"]):
+                raise BadInput(f"The most that it can be asked for is {FASTEST:g} m/s or rad/s.")
             return {"wanted": wanted}, f"asked for {wanted[0]:g} m/s and {wanted[1]:g} rad/s"
         return super().pressed(button, look)
+
+    def steered(self, motion: str, view: Any) -> Data:
+        errors = zip(("speed_error", "turn_error"), MOTIONS[motion], strict=True)
+        return {error: view[error] - wanted for error, wanted in errors}
 
     def _body(self, spins: list[float]) -> Drawing:
         height, track = self._height, self._track

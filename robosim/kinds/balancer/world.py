@@ -213,12 +213,6 @@ def _traits(scene: BalancerScene, angles: Floats) -> Traits:
             "drives": drives,
             "steers": steers,
             "torques": [[most * (drive - steer), most * (drive + steer)] for drive, steer in pairs],
-            "arrows": {  # the actions for the keys of a person who drives it
-                "↑": pairs.index((drives[-1], 0)),
-                "↓": pairs.index((drives[0], 0)),
-                "←": pairs.index((0, steers[-1])),
-                "→": pairs.index((0, steers[0])),
-            },
             "goal_radius": scene.goal_radius,
             "linear_model": linear_model(scene),
         },

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ KNEE = (0.065, -0.02)  # outwards and down from the hip; it is only drawn
 DIAGRAM_STEPS = 12
 THROUGH_A_STEP = ("trunk", "angles", "footfalls")
 BREAK = [f"Break leg {leg}, {name}" for leg, name in enumerate(legs.NAMES)]
+BEARINGS = {"forward": 0.0, "turn left": 1.0, "turn right": -1.0}  # radians
 EDITABLE = (
     Editable("mass", "Mass, kg", 0.1, 20),
     Editable("friction", "Friction", 0.1, 2),
@@ -35,6 +37,7 @@ class HexapodLooks(FloorLooks):
     hint = "Break a leg, and it learns another gait."
     barred = "A broken leg cannot swing."
     buttons = (*BREAK, "Mend every leg")
+    motions = tuple(BEARINGS)
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
         length = TILE * math.ceil(min(scenery["length"], LONGEST_FLOOR) / TILE)
@@ -119,6 +122,9 @@ class HexapodLooks(FloorLooks):
         if look["broken_legs"] == [leg := BREAK.index(button)]:
             raise BadInput(f"The {legs.NAMES[leg]} leg is broken already.")
         return {"broken_legs": [leg]}, f"broke the {legs.NAMES[leg]} leg"
+
+    def steered(self, motion: str, view: Any) -> Data:
+        return {"bearing": BEARINGS[motion]}
 
     def lasting(self, change: Data) -> Data:
         return change

@@ -3,25 +3,33 @@
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 from viser import GuiApi, _messages
 
-from robosim.arrays import Data
-from robosim.client.connection import Client
+from robosim.abstraction import Fields
+from robosim.arrays import Array, Data, Floats
+from robosim.client.connection import Client, RemoteWorld
 from robosim.errors import BadInput
-from robosim.spec import Spec
+from robosim.learning.controller import Context
+from robosim.learning.policy import TablePolicy, View
+from robosim.runs.folder import StoredRun
 from robosim.text import printable
 from robosim.views.live.card import Card
 from robosim.views.live.controls import Controls, Slot, heading, hint
 from robosim.views.live.player import LONGEST_STEP, Feed, Playback, Player
 from robosim.views.live.viewport import Viewport
-from robosim.views.tables import glyph
-from robosim.world.looks import Draggable, Looks
+from robosim.views.tables import GLYPHS
+from robosim.world.looks import Draggable, Looks, looks_of
+from robosim.world.schemas import scene_from
+from robosim.world.telemetry import Telemetry
 
-MOST_BUTTONS = 64
-STOP = "stop"
+MOST_BUTTONS = 16
+STOP, CHOOSE = "stop", "Choose one"
 KEYS: dict[Any, str] = {"I": "↑", "J": "←↶↖", "K": "↓", "L": "→↷↗"}  # W, A, S, D move the camera
 # viser ignores a hotkey while any input has the focus, as "Drive by hand" has once it is ticked.
 PASS_KEYS_ON = """
@@ -36,51 +44,136 @@ if (!window.passesKeysOn) addEventListener("keydown", window.passesKeysOn = (eve
 }, true);
 """
 LONGEST_DRAG = 60.0  # seconds
+NOT_RUNNING = "No episode is under way, so nothing has changed. Try again in a moment."
 
 
 class Teleoperation:
-    """A copy of the scene for a person to drive. No controller learns from it."""
+    """A copy of the scene for a person to drive. No controller learns from it.
 
-    def __init__(self, client: Client, scene: Data) -> None:
-        self.world = client.open(scene)
+    What the controller has learned makes a kind's `motions`, and drives the rest of a crowd.
+    """
+
+    def __init__(self, client: Client, scene: Data, learned: "Learned") -> None:
+        self.world = client.open(scene, scene_from(scene).copies_together)
         self.feed = Feed(client, self.world.token, hold=False)
-        self.world.reset(secrets.randbits(32))
-        self.action: int | None = None
-        # Where time flows, an action goes on until the next. Elsewhere it is one move.
-        self._lasts = _time_flows(self.world.spec)
+        self._reply = self.world.reset(secrets.randbits(32))
+        self._spec = spec = self.world.spec
+        self._looks = looks_of(spec, self.feed.scenery)
+        self._fields, self._abstraction = Fields(spec.observation), spec.abstraction_named()
+        # Where time flows, an order goes on until the next. Elsewhere it is one move.
+        self._lasts, self._order = 0 < spec.dt < LONGEST_STEP, ""
+        self.remark = ""
+        if self._looks.motions or spec.copies > 1:
+            try:
+                self._policy, source = learned.policy(self.world)
+            except BadInput:
+                self.world.close()
+                raise
+            who = "Its motions are made" if self._looks.motions else "The others are driven"
+            self.remark = f"{who} by {source}."
+
+    @property
+    def orders(self) -> list[str]:
+        """The names of all that the person can ask for now."""
+        names = [*(self._looks.motions or self._actions())]
+        return [*names, STOP] if self._lasts and STOP not in names else names
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The order that each key gives, by the arrows that their names stand for."""
+        keys = {"K": STOP} if self._lasts else {}
+        for key, arrows in KEYS.items():
+            orders = (name for arrow in arrows for name in self.orders if GLYPHS.get(name) == arrow)
+            if order := next(orders, ""):
+                keys[key] = order
+        return dict(sorted(keys.items()))
+
+    def give(self, order: str) -> None:
+        if order in self.orders:
+            self._order = order
 
     def drive(self, steps: int) -> None:
         for _ in range(steps):
-            if (action := self.action) is None:
+            if not self._order or (control := self._control()) is None:
                 return
-            self.action = action if self._lasts else None
-            if self.world.step([action])["outcome"][0]:
-                self.action = None
+            request = {"action" if control.ndim == 1 else "command": control}
+            self._reply = self.world.ask("step", **request)
+            if self._reply["outcome"][0] or not self._lasts:
+                self._order = ""
+
+    def _actions(self) -> dict[str, int]:
+        """Return the actions by name. Where each is one move, only the legal ones are offered."""
+        view = self._view(self._reply["observation"])
+        names = self._looks.action_names(self._spec, view.observation[0])
+        offered = range(len(names)) if self._lasts else np.flatnonzero(view.allowed[0]).tolist()
+        return {printable(names[action]): action for action in offered}
+
+    def _control(self) -> Array | None:
+        """Return every copy's action or command, or None if the world can stop only by waiting."""
+        spec, view = self._spec, self._view(self._reply["observation"])
+        if self._order in self._looks.motions:
+            observation = view.observation.copy()
+            for name, value in self._looks.steered(self._order, view).items():
+                observation[:, self._fields.column(name)] = value
+            return self._policy(self._view(observation))
+        if (action := self._actions().get(self._order)) is not None:
+            own = np.array([action])
+        elif spec.command:
+            own = np.array([[np.clip(0.0, field.low, field.high) for field in spec.command]])
+        else:
+            return None
+        if spec.copies == 1:
+            return own
+        parts = own, self._policy(view)[1:]
+        motions = np.array(spec.details["motions"])  # each action as a command
+        return np.concatenate([motions[part] if part.ndim == 1 else part for part in parts])
+
+    def _view(self, observation: Floats) -> View:
+        anything = np.ones((self._spec.copies, self._spec.actions), bool)
+        allowed = self._reply.get("allowed", anything)
+        return View(observation, self._abstraction(observation), allowed, self._fields)
+
+
+class Learned(NamedTuple):
+    """Where to find what the controller on show has learned."""
+
+    telemetry: Telemetry | None
+    folder: Path | None  # of its run, if that is on this machine and holds no user's code
+
+    def policy(self, world: RemoteWorld) -> tuple[Callable[[View], Array], str]:
+        """Return it as a policy for a world, and in words. A published table is the freshest."""
+        told, spec, rng = self.telemetry, world.spec, np.random.default_rng()
+        if told and told.q is not None and told.latest.state < 0:
+            states = told.abstraction
+            plain = (states.declaration, told.choices) == (spec.abstraction, spec.action_names)
+            if plain and len(told.q) == states.states * states.tilings:
+                table = TablePolicy(states, told.q)
+                return partial(table.choose, uniform=rng.random), "the table as it is now"
+        if not self.folder:
+            raise BadInput("Driving this takes what the controller has learned; it shows no table.")
+        run = StoredRun.open(self.folder)
+        context = Context(run.agent(), world, np.zeros(spec.copies, np.int64), rng, False)
+        source = f"{run.plan.name}, as it was saved after {run.progress.steps:,} steps"
+        return run.plan.controller(context).obey, source
 
 
 class InteractionPanel:
     """The Display tab's buttons for the kind on show, and those for driving by hand."""
 
-    def __init__(
-        self,
-        gui: GuiApi,
-        controls: Controls,
-        press: Callable[[str], None],
-        drive: Callable[[bool], None],
-        steer: Callable[[int | None], None],
-    ) -> None:
-        self._gui, self._controls, self._steer = gui, controls, steer
-        self._names: tuple[str, ...] = ()
+    def __init__(self, gui: GuiApi, controls: Controls, hands: "Hands") -> None:
+        self._gui, self._controls, self._hands = gui, controls, hands
         self._title = Slot(gui, heading("Hands on"))
         self._usual_order = self._title.order
-        self._on_press, self._own = press, dict[str, Any]()  # the buttons of the kind on show
+        self._own: dict[str, Any] = {}  # the buttons of the kind on show
         self._driving: Any = gui.add_checkbox("Drive by hand", False, visible=False)
-        controls.on_value(self._driving, bool, drive)
+        controls.on_value(self._driving, bool, self._drive)
         self._folder = gui.add_folder("Actions", visible=False)
         with self._folder:
             self._hint = Slot(gui)
-        self._keys: dict[str, int | None] = {}
-        self._buttons: Any = None
+            self._buttons: Any = gui.add_button_group("Action", [STOP])
+            self._list: Any = gui.add_dropdown("Action", [CHOOSE], visible=False)
+        controls.on_value(self._buttons, str, self._give)
+        controls.on_value(self._list, str, self._give)
         for key, glyphs in KEYS.items():
             command = gui.add_command(f"Drive {glyphs[0]}", hotkey=key)
             command.on_trigger(controls.later(partial(self._key, key)))
@@ -97,55 +190,45 @@ class InteractionPanel:
         for button in self._own.values():
             button.order = self._title.order + 0.5
 
-    def show(self, looks: Looks, driving: bool) -> None:
+    def show(self, looks: Looks) -> None:
         spec = looks.spec
         self._title.show("" if spec.one_body else heading("Hands on", looks.hint))
         for name in [name for name in looks.buttons if name not in self._own]:
             self._own[name] = self._gui.add_button(name, order=self._title.order + 0.5)
-            self._controls.on_click(self._own[name], partial(self._on_press, name))
+            self._controls.on_click(self._own[name], partial(self._hands.press, name))
         for name, button in self._own.items():
             button.visible = name in looks.buttons and not spec.one_body
         self._driving.visible = not spec.one_body
-        self._driving.value = self._folder.visible = driving
-        self._keys = _keys_of(spec)
-        said = (
-            f"{key} {STOP if action is None else spec.action_names[action]}"
-            for key, action in self._keys.items()
-        )
-        self._hint.show(hint(f"Keys: {' · '.join(said)}") if self._keys else "")
-        if driving and spec.action_names != self._names:
-            self._names = spec.action_names
-            if self._buttons:
-                self._buttons.remove()
-            names = [*map(printable, self._names[:MOST_BUTTONS])]
-            if _time_flows(spec):
-                names.append(STOP)
-            with self._folder:
-                self._buttons = self._gui.add_button_group("Action", list(dict.fromkeys(names)))
-            self._controls.on_value(self._buttons, str, self._press)
 
-    def _press(self, name: str) -> None:
-        names = [*map(printable, self._names)]
-        self._steer(names.index(name) if name in names else None)
+    def draw(self) -> None:
+        """Offer what a person who drives can ask for now, as buttons or else as a list."""
+        teleop = self._hands.teleop
+        self._folder.visible = bool(teleop)
+        if not teleop:
+            self._driving.value = False
+            return
+        keys = " · ".join(f"{key} {order}" for key, order in teleop.keys.items())
+        self._hint.show(*map(hint, filter(None, [teleop.remark, keys and f"Keys: {keys}"])))
+        orders = teleop.orders
+        few = len(orders) <= MOST_BUTTONS
+        self._buttons.visible, self._list.visible = few, not few
+        if few:
+            self._buttons.options = tuple(orders)
+        elif self._list.options != (options := (CHOOSE, *orders)):
+            self._list.options = options
+
+    def _drive(self, by_hand: bool) -> None:
+        self._hands.drive(by_hand)
+        self._driving.value = by_hand
+
+    def _give(self, order: str) -> None:
+        self._list.value = CHOOSE
+        if self._hands.teleop:
+            self._hands.teleop.give(order)
 
     def _key(self, key: str, _: object) -> None:
-        if key in self._keys:
-            self._steer(self._keys[key])
-
-
-def _keys_of(spec: Spec) -> dict[str, int | None]:
-    """Return each key's action: by its name, or from the `arrows` among the world's details."""
-    arrows = {glyph(spec.action_names, action): action for action in reversed(range(spec.actions))}
-    arrows |= spec.details.get("arrows", {})
-    found = {
-        key: [arrows[arrow] for arrow in glyphs if arrow in arrows] for key, glyphs in KEYS.items()
-    }
-    keys: dict[str, int | None] = {key: actions[0] for key, actions in found.items() if actions}
-    return keys | {"K": keys.get("K")} if _time_flows(spec) else keys
-
-
-def _time_flows(spec: Spec) -> bool:
-    return 0 < spec.dt < LONGEST_STEP
+        if self._hands.teleop:
+            self._give(self._hands.teleop.keys.get(key, ""))
 
 
 class Hands:
@@ -165,9 +248,12 @@ class Hands:
         self._player, self._viewport, self._card = player, viewport, card
         self._display, self._take_hold = display, take_hold
         self.teleop: Teleoperation | None = None
+        self.run_folder: Path | None = None  # see `Learned`
         self.on_lasting: Callable[[Data], None] = lambda _: None  # a button has changed scene keys
         self.on_edit: Callable[[Data, Data], None] = lambda *_: None  # a change, and the new look
         self._dragged_until = 0.0
+        self._let_go: Callable[[], None] = lambda: None  # restores the pace from before a drag
+        self._accepted: Data = {}  # the latest change of that drag that the world took
         self._left: tuple[Feed, Playback, bool, bool] | None = None  # to go back to
 
     @property
@@ -175,13 +261,10 @@ class Hands:
         return time.monotonic() < self._dragged_until
 
     def edit(self, change: Data, words: str) -> None:
-        """Change the world on show. At full speed that is a replay, so follow it first."""
-        if not (feed := self.teleop.feed if self.teleop else self._player.feed):
-            raise BadInput("This is a replay. Try again in a moment.")
+        """Change the world on show, which is being followed. Say so only once it has changed."""
+        self._player.edit(feed := self._live_feed(), change, words)
         if words:
             self._card.notify(f"You {words}.")
-        self._take_hold()
-        self._player.edit(feed, change, words)
         if self._viewport.looks:
             self._viewport.looks.scenery = feed.scenery
         if self._player.playback.past:
@@ -193,23 +276,50 @@ class Hands:
             # What a replay shows may not be in the episode that is under way.
             present = self._player.pace.following or held.lasting
             self._dragged_until = time.monotonic() + LONGEST_DRAG if present else 0.0
-            self._take_hold()
-        dragging = self.dragging
+            self._let_go, self._accepted = self._take_hold(), {}
+        if not self.dragging:
+            return
         if phase == "end":
-            self._dragged_until = 0.0
-        if dragging and change:
-            self.edit(change, f"moved {held.words}" if phase == "end" else "")
+            self._drop(change, held)
+        elif change:
+            self.edit(change, "")
+            self._accepted = change
+
+    def _drop(self, change: Data, held: Draggable) -> None:
+        """What cannot go where it is dropped stays at the last place where it could."""
+        self._dragged_until, words = 0.0, f"moved {held.words}"
+        try:
+            if change := change or self._accepted:
+                self.edit(change, words)
+        except BadInput as error:
+            if not self._accepted:
+                self._let_go()
+                raise
+            self.edit(self._accepted, words)
+            self._card.notify(f"You {words}, but not all the way: {error}.")
 
     def press(self, button: str) -> None:
-        let_go, playback = self._take_hold(), self._player.playback
-        if (looks := self._viewport.looks) and button in looks.buttons and playback.past:
-            playback.catch_up()
+        """A press that is refused leaves the pace as it was."""
+        if not ((looks := self._viewport.looks) and button in looks.buttons):
+            return
+        with ExitStack() as undo:
+            undo.callback(let_go := self._take_hold())
+            self._live_feed()
+            (playback := self._player.playback).catch_up()
+            if not playback.past:
+                raise BadInput(NOT_RUNNING)
             change, words = looks.pressed(button, playback.after.look)
             self.edit(change, words)
-            self._viewport.refit()
-            if (keys := looks.lasting(change)) and not self.teleop:
-                let_go()
-                self.on_lasting(keys)
+            undo.pop_all()
+        self._viewport.refit()
+        if (keys := looks.lasting(change)) and not self.teleop:
+            let_go()
+            self.on_lasting(keys)
+
+    def _live_feed(self) -> Feed:
+        if not (feed := self.teleop.feed if self.teleop else self._player.feed):
+            raise BadInput(NOT_RUNNING)
+        return feed
 
     def drive(self, by_hand: bool) -> None:
         """Start or stop driving. The controller's world waits, and comes back as it was left."""
@@ -217,7 +327,8 @@ class Hands:
         if by_hand and player.shown and not self.teleop:
             if player.shown.spec.one_body:
                 raise BadInput("A real body has no copy to drive by hand.")
-            self.teleop = Teleoperation(player.client, player.shown.scene)
+            learned = Learned(player.telemetry, self.run_folder)
+            self.teleop = Teleoperation(player.client, player.shown.scene, learned)
             self._left = player.shown, player.playback, pace.following, pace.paused
             pace.following, pace.paused = True, False
             self._display(self.teleop.feed)
@@ -226,10 +337,6 @@ class Hands:
             self.teleop, (feed, playback, pace.following, paused) = None, self._left
             self._display(feed)
             player.playback, pace.paused = playback, paused or pace.paused
-
-    def steer(self, action: int | None) -> None:
-        if self.teleop:
-            self.teleop.action = action
 
     def exchange(self) -> None:
         """Take the steps of the world that is driven by hand, if one is."""

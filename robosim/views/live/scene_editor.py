@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from viser import GuiApi, Icon
+from viser import GuiApi, Icon, _messages
 
+from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.errors import BadInput, about
 from robosim.shell import command_line
@@ -24,6 +25,12 @@ from robosim.world.overlay import dotted, undotted
 
 QUIET_SECONDS = 1.5  # after the last click, before learning starts again
 DIGITS = 7  # that a field shows
+# viser does not tie a text box to its label, which a click on that and a screen reader both need.
+TIE_LABELS = """
+new MutationObserver(() => document.querySelectorAll(".mantine-TextInput-input").forEach((box) => {
+  box.id = box.closest(".mantine-Flex-root")?.querySelector("label")?.htmlFor ?? box.id;
+})).observe(document.body, {childList: true, subtree: true});
+"""
 
 
 class SceneEditor:
@@ -75,6 +82,8 @@ class SceneEditor:
         self._due, self._clicked = math.inf, False
         self._episode = self._episode if same_floor else None
         self._remark.show()
+        installed = started.controller in plugins.names("controller")
+        self._viewer.hands.run_folder = self._folder / started.folder if installed else None
 
     def restore_body(self) -> None:
         """A try has opened another world, whose robot must be as a person left the last."""
@@ -189,6 +198,7 @@ class SceneForm:
         self._apply = gui.add_button("Apply and restart", icon=Icon.REFRESH, visible=False)
         self._remarks = Slot(gui)
         controls.on_click(self._apply, self._apply_typed)
+        gui._websock_interface.queue_message(_messages.RunJavascriptMessage(TIE_LABELS))
 
     def show(self, started: Started, applied: Data | None) -> None:
         """Show a try's fields. Call this within the tab. `applied` is None for another scene."""

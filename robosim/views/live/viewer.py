@@ -68,18 +68,14 @@ class Viewer:
         self.viewport: Viewport = Viewport(
             page, self.controls, lambda *drag: self.hands.drag(*drag)
         )
-        hands = self.hands = Hands(
-            self.player, self.viewport, self.card, self._display, self._take_hold
-        )
+        self.hands = Hands(self.player, self.viewport, self.card, self._display, self._take_hold)
         self.display_tab, self.parameters_tab = tabs.add_tab("Display"), tabs.add_tab("Parameters")
         with self.display_tab:
             self._trials, self.timelines = TrialPanel(gui, FIRST), Timelines(gui)
             self.display = DisplayTab(
                 gui, self.controls, self.pace, self.choose_pace, self.viewport.aim
             )
-            self.interaction = InteractionPanel(
-                gui, self.controls, hands.press, hands.drive, hands.steer
-            )
+            self.interaction = InteractionPanel(gui, self.controls, self.hands)
             self._key = Slot(gui, order=LAST)
         with self.parameters_tab:
             self.parameters = ParametersTab(gui, self.controls, self._tune)
@@ -192,7 +188,7 @@ class Viewer:
         if type(old) is not type(looks):
             self.display.set_speed(looks.speed)
         with self.display_tab:
-            self.interaction.show(looks, bool(self.hands.teleop))
+            self.interaction.show(looks)
 
     def _exchange(self, slow: bool) -> None:
         self.hands.exchange()
@@ -238,7 +234,10 @@ class Viewer:
             self.parameters.show_idle(self.tunable | self.tuned)
         run.scored = not player.shown or bool(player.shown.spec.successes)
         self.card.draw(run, player, self.learning, bool(self.hands.teleop))
-        self._key.show(hint(" ".join(looks.legend(now)) if looks and now else ""))
+        self._key.show(
+            hint(" ".join(looks.legend(self.viewport.as_seen(now))) if looks and now else "")
+        )
+        self.interaction.draw()
         self.convergence.draw()
 
     def _draw_timeline(self, looks: Looks, now: Snapshot) -> None:

@@ -138,6 +138,8 @@ REFUSED = {
         f"watch wide {flag}": "only played"
         for flag in ("--steps 5", "--episodes 5", "--copies 5", "--out new", "--reuse wide")
     },
+    "watch pole --physical": "is a cartpole",
+    "watch arena --physical": "is a rover",
     "watch wide --report": "only played",
     "watch wide --browser": "no display",
     "watch wide --keys keys": "add --connect",

@@ -5,6 +5,7 @@ import pytest
 from driving import played, robosim, robosim_json, train
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
+from visiting import at_a_terminal
 
 from robosim.geometry import shapes
 from robosim.geometry.floor import FloorGrid
@@ -57,6 +58,17 @@ def test_a_table_learned_on_the_grid_drives_the_robot(tmp_path):
     assert result["success_rate"] == result["predicted_success_rate"] == 1
     assert 0.3 < result["stopped_share"] < 0.8  # it turns on the spot, and rests in each cell
     assert (tmp_path / "report-physical.png").stat().st_size > 10_000
+
+
+@pytest.mark.slow
+def test_the_page_learns_a_grid_and_then_shows_a_robot_driving_it(browse, tmp_path):
+    (tmp_path / "hall.txt").write_text("S.G")
+    flags = "--physical", "--steps", "8", "--no-report"
+    with at_a_terminal("watch", "hall.txt", *flags, cwd=tmp_path) as (_, url):
+        page = browse(url)
+
+        page.sees("built for a robot")
+        page.sees("engine: bullet")
 
 
 def test_a_controller_learns_on_floor_cells_in_bullet(client):

@@ -56,6 +56,7 @@ def watch(
     port: int = PORT,
     browser: bool | None = None,
     gui: bool = False,
+    physical: bool = False,
     connect: str | None = None,
     keys: Place | None = None,
     device: Place | None = None,
@@ -91,6 +92,7 @@ def watch(
             reward=reward,
             features=features,
             connect=connect,
+            physical=physical,
             learning=resume or not is_run(Path(source)),
         )
         if not trial.learning:

@@ -165,6 +165,9 @@ def watch(
         bool | None, Option(help="Open the page in the browser [default: if possible].")
     ] = None,
     gui: Annotated[bool, Option("--gui", help="Also open PyBullet's own window.")] = False,
+    physical: Annotated[
+        bool, Option("--physical", help="Once a grid is learned, let a robot drive it in Bullet.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Learn a scene, or play a run, with a live 3-D view in the browser."""
@@ -184,6 +187,7 @@ def watch(
             port=port,
             browser=browser,
             gui=gui,
+            physical=physical,
             connect=connect,
             keys=keys,
             device=device,

@@ -4,6 +4,7 @@ A frame has the `Footage` of a stage on the left, and the `SidePanel` on the rig
 """
 
 import math
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cache
@@ -23,7 +24,7 @@ from robosim.errors import BadInput, Failure
 from robosim.geometry.solids import Drawing, FloorImage, Label, Solid, Viewpoint, parts_of
 from robosim.palette import Colour
 from robosim.runs.folder import StoredRun
-from robosim.runs.playback import captions, tests_of
+from robosim.runs.playback import after, captions, tests_of
 from robosim.runs.writing import replacing
 from robosim.text import one_line
 from robosim.training.progress import FIRST_STAGE, Progress
@@ -83,7 +84,7 @@ def stages_of(
     stages = []
     for steps in stages_to_show(progress, curve):
         replay = replay_of(client, run, progress.stages[steps], scene, seed)
-        stages.append(FilmStage(steps, replay, f"After {steps:,} steps"))
+        stages.append(FilmStage(steps, replay, after(steps)))
     stages.append(FilmStage(progress.policy_steps or progress.steps, last, captions(run)[1]))
     return stages, SidePanel(run, curve, stages, seed)
 
@@ -357,6 +358,8 @@ class Footage(Playthrough):
             picture.paste(small, (VIEW - small.width - GAP, GAP))
         if engine := engine_of(looks.spec):
             draw_footnote(pen, engine)
+        if description := looks.spec.details.get("description"):
+            _draw_description(pen, str(description))
         if timeline := looks.timeline([*(look for look, _ in now.past), now.look]):
             _draw_timeline(pen, timeline)
         draw_caption(pen, self._caption, self.clock(frame))
@@ -419,6 +422,15 @@ def draw_ending(pen: ImageDraw.ImageDraw, words: str, colour: Colour) -> None:
 def draw_footnote(pen: ImageDraw.ImageDraw, words: str) -> None:
     pen.rectangle((VIEW - font(11).getlength(words) - 12, HEIGHT - 18, VIEW, HEIGHT), NIGHT)
     pen.text((VIEW - 6, HEIGHT - 9), words, MUTED, font(11), "rm")
+
+
+def _draw_description(pen: ImageDraw.ImageDraw, words: str) -> None:
+    """Write a world's own words for its task along the foot of the view."""
+    lines, line = textwrap.wrap(one_line(words, 250), 88, max_lines=3), 14  # pixels
+    top = HEIGHT - line * len(lines) - 4
+    pen.rectangle((0, top - 4, VIEW, HEIGHT), NIGHT)
+    for row, text in enumerate(lines):
+        pen.text((GAP, top + line * row), text, MUTED, font(11))
 
 
 def _draw_timeline(pen: ImageDraw.ImageDraw, timeline: Timeline) -> None:

@@ -124,7 +124,9 @@ def _captions(frames: list[Frame], starts: list[float]) -> Data:
         if frame.stage == len(stages):
             stages.append({"title": frame.title, "start": start, "footnote": frame.footnote})
         if frame.ending:
-            stages[-1]["legend"] = printable(" ".join(frame.looks.legend(frame.now)))
+            task = frame.looks.spec.details.get("description", "")
+            sentences = f"{task} {' '.join(frame.looks.legend(frame.now))}"
+            stages[-1]["legend"] = printable(sentences.strip())
         words, colour = frame.ending or ("", film.NIGHT)
         panel = places[id(frame.panel)]
         captions.append([frame.stage, panel, frame.clock, one_line(words, 60), css(colour)])

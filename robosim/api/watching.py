@@ -24,7 +24,7 @@ from robosim.api.arguments import Place, Settings, keys_from, path_of, reach, re
 from robosim.api.console import Interrupted, Stoppable, before_suspending, resume_command, say
 from robosim.api.results import CELL_HEIGHT, Result, framed
 from robosim.client.private import Access
-from robosim.client.processes import Child
+from robosim.client.processes import WAKING_SECONDS, Child
 from robosim.errors import BadInput, Failure
 
 if TYPE_CHECKING:
@@ -211,7 +211,8 @@ class Watch(Stoppable):
         """Close the page. A run that is learning is saved, and one that has learned is reported."""
         self._stopping.set()
         try:
-            self._ended.wait()
+            while not self._ended.wait(WAKING_SECONDS):
+                pass
         except KeyboardInterrupt:
             self._skipping.set()
             self._ended.wait()

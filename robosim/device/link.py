@@ -201,11 +201,18 @@ class Link:
         """Wait briefly for a byte, and take all that has come. A line may end in CR, LF or both."""
         with self._plugged_in():
             received = b"" if b"\n" in self._received else self._serial.read(1)
-            while len(received) < _LONGEST_LINE and (waiting := self._serial.in_waiting):
+            while len(received) < _LONGEST_LINE and (waiting := self._bytes_waiting()):
                 received += self._serial.read(waiting)
         self._received += received.replace(b"\r", b"\n")
         if len(self._received) > _LONGEST_LINE and b"\n" not in self._received:
             self._received += b"\n"
+
+    def _bytes_waiting(self) -> int:
+        """Count what has come. Of a socket, pyserial only says 1 if there is anything."""
+        waiting = self._serial.in_waiting
+        if waiting and self.port.startswith("socket://"):
+            return len(self._serial._socket.recv(_LONGEST_LINE, socket.MSG_PEEK))
+        return waiting
 
     @contextmanager
     def _plugged_in(self) -> Iterator[None]:

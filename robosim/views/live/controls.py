@@ -152,7 +152,7 @@ STYLE = tag(
   font-size: 11px; line-height: 15px }
 .rs-rules div { display: grid; grid-template-columns: 34px 1fr;
   background: linear-gradient(#dce8fb, #dce8fb) no-repeat }
-.rs-bars { display: grid; grid-template-columns: fit-content(170px) 1fr 52px; gap: 1px 8px;
+.rs-bars { display: grid; grid-template-columns: fit-content(170px) 1fr 64px; gap: 1px 8px;
   align-items: center }
 .rs-bars .rs-line { min-width: 104px }
 .rs-bars .rs-track { height: 11px }
@@ -172,7 +172,7 @@ div:has(> button .icon-tabler-player-skip-forward) { top: 32px !important }
 .rs-step .rs-heading { padding: 4px 0 1px }
 .rs-step .rs-heading b { white-space: normal }
 .rs-sum span { display: inline-block; white-space: pre-wrap }
-.rs-number { text-align: right }
+.rs-number { text-align: right; white-space: nowrap }
 .rs-swatch { display: inline-block; width: 14px; height: 4px; border-radius: 2px;
   margin-right: 6px; vertical-align: middle }
 .rs-curve { fill: none; stroke-linejoin: round }

@@ -108,6 +108,11 @@ def test_a_person_tunes_edits_saves_and_drives(browse, tmp_path, address):
         page.keyboard.press("i")
         page.sees("This episode: step 1,")
 
+        pick(page, "Controller", "sarsa")
+        page.sees("Try 4 is in")
+        page.open_tab("Convergence")
+        assert entry(page, 4).inner_text().startswith("4: sarsa, α 0.25, ")
+
 
 def test_the_balancers_buttons_drive_it(browse, tmp_path):
     with (

@@ -20,6 +20,7 @@ from robosim.api.arguments import Place, Settings, keys_from, typed
 from robosim.arrays import Array, Data, Floats, Ints
 from robosim.checking import checked
 from robosim.client import codec
+from robosim.errors import BadInput
 from robosim.geometry.solids import Drawing, Part, parts_of
 from robosim.kinds.rover.robot import Robot
 from robosim.kinds.rover.sensors import Sensor
@@ -327,7 +328,11 @@ def check_looks(world: World, scene: Scene) -> None:
         "the picture is blank; point the looks' `viewpoint` at what they draw",
     )
     for button in looks.buttons:
-        world.edit(0, _sent("pressed()", looks.pressed(button, after)[0]))
+        try:
+            change, _ = looks.pressed(button, after)
+        except BadInput:  # a button may have nothing to do just now, and say so
+            continue
+        world.edit(0, _sent("pressed()", change))
     for editable in kind_named(scene.kind).editable:
         found = reduce(_inside, editable.key.split("."), data_of(scene))
         require(found is not KeyError, f"'{editable.key}' is `editable`, but no key of the scene")

@@ -8,13 +8,16 @@ import pytest
 from test_live_watching import BARE, tick_until, viewer  # noqa: F401
 
 from robosim.errors import BadInput
+from robosim.geometry.shapes import clearance
 from robosim.runs.folder import StoredRun
 from robosim.training.plan import make_plan
 from robosim.views.live.display_tab import FULL
 from robosim.views.live.hands import Learned, Teleoperation
+from robosim.views.replay import replay
 from robosim.world.loader import load_scene
+from robosim.world.looks import Snapshot, looks_of
 from robosim.world.schemas import data_of
-from robosim.world.telemetry import Telemetry
+from robosim.world.telemetry import Notes, Telemetry
 
 NOTHING = Learned(None, None)
 
@@ -100,6 +103,21 @@ def test_a_game_offers_its_legal_moves_by_name(wheel):
     teleop = wheel("tic-tac-toe")
     driven(teleop, taken := teleop.orders[0], 1)
     assert taken not in teleop.orders
+
+
+@pytest.mark.slow
+def test_a_navigators_route_is_drawn_round_the_walls_and_a_far_robot_is_ringed(client):
+    keys = {"engine": "equations", "start": [1.0, 8.0, 0.0], "goal": [11.0, 1.0], "scatter": 0}
+    plan = make_plan("rooms", "navigator", keys)
+    episode = replay(client, plan.controller, plan.new_agent(), plan.scene, 0, 1)
+    looks, look = looks_of(episode.spec, episode.scenery), episode.looks[1]
+    near = Snapshot(look, notes=Notes.of(look["notes"]), view_height=5.0)
+    route = looks.draw(near)["route"].points[..., :2]
+    np.testing.assert_allclose([route[0, 0], route[-1, 1]], [(1, 8), (11, 1)], atol=0.15)
+    assert clearance(route.mean(axis=1), episode.scenery["walls"]).min() > 0.1
+    assert "pointer" not in looks.draw(near)["robot"].parts
+    ring = looks.draw(near._replace(view_height=60.0))["robot"].parts["pointer"].points
+    assert np.ptp(ring[..., 1]) > 60 / 30
 
 
 def test_a_refused_press_or_drop_leaves_the_pace_and_claims_nothing(client, viewer):  # noqa: F811

@@ -10,7 +10,6 @@ from typing import Any
 
 from viser import GuiApi, Icon, _messages
 
-from robosim import plugins
 from robosim.arrays import Data, Floats
 from robosim.errors import BadInput, about
 from robosim.shell import command_line
@@ -82,8 +81,6 @@ class SceneEditor:
         self._due, self._clicked = math.inf, False
         self._episode = self._episode if same_floor else None
         self._remark.show()
-        installed = started.controller in plugins.names("controller")
-        self._viewer.hands.run_folder = self._folder / started.folder if installed else None
 
     def restore_body(self) -> None:
         """A try has opened another world, whose robot must be as a person left the last."""

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from robosim import plugins
 from robosim.arrays import Data
 from robosim.client.processes import Child, Ended
 from robosim.errors import Failure
@@ -180,6 +181,8 @@ class Session:
         record.scene, record.folder = started.scene["name"], str(started.folder)
         record.settings, record.explores = settings_of(started), started.learns
         viewer.parameters.show(started.tunable, None)
+        installed = started.controller in plugins.names("controller")
+        viewer.hands.run_folder = self._owner.folder / started.folder if installed else None
         self._next_try.started(job.trial, started)
         job.child.send(Proceed())
 

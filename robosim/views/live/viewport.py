@@ -214,7 +214,7 @@ class Viewport:
     def as_seen(self, now: Snapshot) -> Snapshot:
         """Add how much the farthest camera takes in. It goes by steps, so that marks hold still."""
         heights = [
-            2 * math.dist(camera.position, camera.look_at) * math.tan(camera.fov / 2)
+            2 * math.dist(camera.position, camera.look_at) * math.tan(FIELD_OF_VIEW / 2)
             for camera in (client.camera for client in self._page.get_clients().values())
         ]
         height = max((height for height in heights if 0 < height < math.inf), default=0.0)

@@ -67,7 +67,7 @@ def test_the_page_learns_a_grid_and_then_shows_a_robot_driving_it(browse, tmp_pa
     with at_a_terminal("watch", "hall.txt", *flags, cwd=tmp_path) as (_, url):
         page = browse(url)
 
-        page.sees("built for a robot")
+        page.sees("A robot drives what was learned on a grid")
         page.sees("engine: bullet")
 
 

@@ -69,6 +69,7 @@ from robosim.world.stored import is_run
 
 PATIENCE = 90.0  # seconds to wait for the service, which may be building a large map
 NEWS_SECONDS = 0.25
+PHYSICAL = "A robot drives what was learned on a grid. The figures and curves are the grid's."
 MOST_PULLS = 10_000  # on a bandit's curve
 LONGEST_WATCH = 720_000  # steps, which is 4 hours at 50 Hz; a learner on one body keeps them all
 
@@ -238,7 +239,9 @@ def _play(link: Link, client: Client, trial: Trial) -> None:
     run = StoredRun.open(Path(trial.source), choice_of(trial.controller), functions=functions)
     if functions.names:
         code.check_same_functions(client, run.folder, run.needs, run.plan)
-    keys = physical_keys(run.plan.scene, None, trial.keys) if trial.physical else trial.keys
+    keys = trial.keys
+    if trial.physical:
+        keys = {"description": PHYSICAL} | physical_keys(run.plan.scene, None, keys)
     scene, agent = checked_scene_for(client, run, None, keys), run.agent()
     setup = Setup(run.plan.controller, agent, scene, 1, TEST, (trial.seed or 0,))
     # The page's fields and restarts are for what is learned, which is the grid and not the robot.

@@ -136,7 +136,7 @@ def _captions(frames: list[Frame], starts: list[float]) -> Data:
 def _recorded(frames: list[Frame], starts: list[float]) -> str:
     """Draw each frame as the live view would, and return viser's player with all of that in it."""
     number = 0
-    with open_page(0) as page:
+    with open_page(0) as page, page.atomic():  # or each change would wake the server's thread
         viewport = Viewport(page, Controls(), lambda *_: None, clock=lambda: starts[number])
         viewport.show(frames[0].looks)
         viewport.draw(frames[0].now)

@@ -250,6 +250,6 @@ def test_a_result_names_its_engine():
 def test_the_manuals_examples_run():
     page = (ROOT / "docs" / "python.md").read_text("utf-8")
 
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), {})
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)), names := {})
 
-    assert robosim.load("runs/centred").steps > 2000
+    assert robosim.load("runs/centred", **names["own"]).steps > 2000

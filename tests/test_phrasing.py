@@ -78,7 +78,7 @@ def test_every_flag_in_a_message_becomes_an_argument_that_exists():
     programs = {"phrasing.py", "node.py", "relay.py"}  # the last two have flags of their own
     paths = [*(ROOT / "robosim").rglob("*.py"), *(ROOT / "controllers").rglob("*.py")]
     paths = [path for path in paths if path.parent.name != "cli" and path.name not in programs]
-    texts = [text for path in paths for text in messages_in(path) if "dask worker" not in text]
+    texts = [text for path in paths for text in messages_in(path) if "--nthreads" not in text]
     flags = {
         flag for text in texts for flag in re.findall(r"(?:^| )(--[a-z][a-z-]*)(?![\w-])", text)
     }

@@ -206,7 +206,9 @@ def watch(
 @app.command()
 def film(
     folder: options.RunFolder,
-    out: Annotated[Path | None, Option(help="A .gif or .mp4 [default: RUN/film.gif].")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .gif, an .mp4, or an .html in 3-D [default: RUN/film.gif].")
+    ] = None,
     scene: options.OtherScene = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,

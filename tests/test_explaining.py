@@ -411,7 +411,8 @@ def test_after_the_goal_is_dragged_the_step_starts_from_the_new_one(
         run.step()
         run.batch.send()
         last = run.batch.receive().after
-        edited = feed.edit({"move": "goal", "to": [0.5, 0.25]}, "", again=True)
+        x, y = feed.first.look["goal"]  # a goal is laid out with room around it
+        edited = feed.edit({"move": "goal", "to": [x + 0.1, y]}, "", again=True)
         run.step()
     assert edited["again"] and run.batch.reply["length"].tolist() == [3, 3]
     assert run.taken.before["goal_distance"][0] != last["goal_distance"][0]

@@ -39,7 +39,8 @@ def workers_of(service):
 
 def pythons_of(process):
     """Return a process's children, less the one that keeps its console on Windows."""
-    return [child for child in process.children() if not WINDOWS or child.name() != "conhost.exe"]
+    children = process.children()
+    return [child for child in children if not (WINDOWS and "conhost" in child.cmdline()[0])]
 
 
 def alive(process):

@@ -30,6 +30,7 @@ pytestmark = pytest.mark.slow
 # Episodes of 20 steps, which are long ones for the host, so that a busy machine loses no reading.
 BRIEF = {"controller": "q-lambda", "dt": 0.1, "time_limit": 2, "train.time_limit": 2}
 FLAGS = [word for key, value in BRIEF.items() for word in ("--set", f"{key}={value}")]
+PLUG = "socket" if WINDOWS else "terminal"
 OWN_ENVIRONMENT = """
 import gymnasium, numpy as np
 
@@ -303,7 +304,7 @@ def test_what_one_body_cannot_do_is_refused_before_it_moves(rig, wired, scene, k
 
 
 def test_an_unplugged_or_missing_port_is_named_and_the_run_is_saved(tmp_path):
-    rig = BenchRig("terminal", force=1, instead={30: lambda rig: rig.unplug() or b""})
+    rig = BenchRig(PLUG, force=1, instead={30: lambda rig: rig.unplug() or b""})
     with rig, pytest.raises(Failure, match="unplugged"):
         robosim.train("swingup", steps=100, settings=BRIEF, out="run", device=rig.port)
     with pytest.raises(BadInput, match="there is no port"):
@@ -339,7 +340,7 @@ def test_the_motor_is_cut_whichever_process_ends_and_no_transition_is_lost(victi
             if victim == "interrupt":
                 press_ctrl_c(trainer)
             elif victim == "worker":
-                next(connected).kill()
+                (workers_of(service)[-1] if WINDOWS else next(connected)).kill()  # Wine lists none
             else:
                 (service if victim == "service" else trainer).kill()
             return rig.reading()
@@ -383,7 +384,7 @@ def test_ctrl_z_stops_a_rig_that_is_being_watched():
 
 
 def test_what_is_only_simulated_is_refused_for_a_rig():
-    with BenchRig() as rig, pytest.raises(BadInput, match="push: this is only simulated"):
+    with BenchRig() as rig, pytest.raises(BadInput, match=r"push\W+ this is only simulated"):
         robosim.train("swingup", device=rig.port, settings={"push.force": 3})
 
     assert not rig.shares
@@ -414,7 +415,7 @@ def test_the_page_shows_the_rig_and_a_pause_cuts_its_motor():
 
 
 def test_model_based_learns_to_swing_the_rig_up_and_plans_with_the_motor_cut():
-    with BenchRig("socket" if WINDOWS else "terminal", missing=0.02, late=0.02) as rig:
+    with BenchRig(PLUG, missing=0.02, late=0.02) as rig:
         line = "train swingup -c model-based --set track_limit=0.4 --set time_limit=11 --no-report"
         result = here(*line.split(), "--device", rig.port)
 

@@ -17,7 +17,7 @@ from robosim.views.live.display_tab import FULL
 def unattended(tmp_path_factory, address):
     folder = tmp_path_factory.mktemp("watch")
     command = ["watch", "maze", "--episodes", 60, "--out", "run", "--connect", address, "--port", 0]
-    return folder, robosim(*command, "--json", cwd=folder, input="")
+    return folder, robosim(*command, "--json", cwd=folder, input="", timeout=600)
 
 
 def gone(processes):

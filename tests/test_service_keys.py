@@ -1,6 +1,7 @@
 """CURVE: who gets in, and who gets nothing."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from driving import robosim, robosim_json
@@ -15,7 +16,8 @@ from robosim.service.port import Port
 @pytest.fixture(scope="module")
 def keys(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    assert robosim_json("keygen", cwd=home) == {"keys": "keys", "clients": ["keys/clients/guest"]}
+    guest = str(Path("keys/clients/guest"))
+    assert robosim_json("keygen", cwd=home) == {"keys": "keys", "clients": [guest]}
     return home / "keys"
 
 

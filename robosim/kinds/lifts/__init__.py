@@ -9,3 +9,4 @@ class Lifts(Kind):
     """A building whose cars must choose which calls to answer."""
 
     Scene, World, Looks = LiftsScene, LiftsWorld, lazy(f"{__name__}.looks:LiftsLooks")
+    editable = lazy(f"{__name__}.looks:EDITABLE")

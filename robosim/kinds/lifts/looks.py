@@ -8,12 +8,18 @@ from robosim.geometry.solids import Drawing, Group, Label, Solid, Viewpoint
 from robosim.kinds.lifts.building import TRAIL
 from robosim.palette import Colour
 from robosim.spec import Spec
-from robosim.world.looks import Looks, Snapshot
+from robosim.world.looks import Editable, Looks, Snapshot
 
 # Lengths are in storeys. x is 0 where the shafts meet the landings.
 SHAFT, LANDING, SPACING = 1.5, 6.5, 0.36
 IN_QUEUE = 14  # people who are drawn; a number stands for the rest
 SLAB, WALL, WELL, CABIN = (150, 160, 176), (232, 236, 242), (64, 74, 94), (250, 240, 205)
+EDITABLE = (
+    Editable("floors", "Floors", 1, 60),
+    Editable("cars", "Cars", 1, 16),
+    Editable("capacity", "People in a car", 1, 60),
+    Editable("up_traffic", "People going up, a minute", 0.5, 1000),
+)
 
 
 def colour_of(wait: float) -> Colour:
@@ -36,8 +42,9 @@ class LiftsLooks(Looks):
     speed, fastest = 0.5, 20
     key = (
         "People turn from green to red over a minute of waiting, and a label marks who has waited "
-        "longest. Blue dots are riders. A step lasts until a car next has a choice, "
-        "so the clock runs unevenly. The return is minus the mean squared wait."
+        "longest. Blue dots are riders, and each car's number is under its shaft. "
+        "A step lasts until a car next has a choice, so the clock runs unevenly. "
+        "The return is minus the mean squared wait."
     )
 
     def __init__(self, spec: Spec, scenery: Data) -> None:
@@ -55,10 +62,11 @@ class LiftsLooks(Looks):
             Solid("box", (width, 0.1, floors), WALL, (middle, 0.4, floors / 2)),
             Solid("box", (width, 1.0, 0.15), SLAB, (middle, 0.0, floors + 0.07)),
         ]
-        for car in range(cars):
-            place = left + SHAFT * (car + 0.5), 0.32, floors / 2
-            solids.append(Solid("box", (SHAFT - 0.15, 0.06, floors), WELL, place))
         numbers: Drawing = {}
+        for car in range(cars):
+            x = left + SHAFT * (car + 0.5)
+            solids.append(Solid("box", (SHAFT - 0.15, 0.06, floors), WELL, (x, 0.32, floors / 2)))
+            numbers[f"shaft {car}"] = Label(str(car), (x, -0.5, -0.8), 0.8)
         for floor in range(floors):
             solids.append(
                 Solid("box", (LANDING, 0.9, 0.08), SLAB, (LANDING / 2, 0.0, floor + 0.04))
@@ -83,7 +91,7 @@ class LiftsLooks(Looks):
             drawing[f"car {car}"] = Group(self._cabin(int(load)), place)
         if look["choosing"] and not now.ending:
             car, floor = look["choosing"]
-            place = SHAFT * (car + 0.5 - self.scenery["cars"]), -0.5, floor + 0.2
+            place = SHAFT * (car + 0.5 - self.scenery["cars"]), -0.5, floor + 1.0
             drawing["choosing"] = Label("pass or stop?", place, 0.8)
 
         waiting = np.flatnonzero((look["arrived"] <= time) & (time < look["boarded"]))

@@ -121,6 +121,8 @@ def _text(value: str) -> str:
 
 def _split(line: str) -> list[str]:
     """Undo either shell's quotation marks, and keep the backslashes of a path on Windows."""
+    if '^"' in line:  # the word has been hidden from cmd, by a caret before each of its signs
+        line = re.sub(r"\^(.)", r"\1", line)
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.escape, words.commenters = True, "", ""
     return [*words]

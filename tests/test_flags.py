@@ -145,6 +145,7 @@ REFUSED = {
     "watch wide --keys keys": "add --connect",
     "export wide --controller sarsa": "trained by q-learning",
     "export wide --out near.py": "not an unchanged export",
+    "record wide --out new.png --band 2": "--band",
     "record wide --out new.png --beside sarsa": "must learn first",
     "record wide --out new.png --keys keys": "add --connect",
     "record wide --out new.png --connect ''": "empty",
@@ -206,7 +207,7 @@ ELSEWHERE = {
     ],
     "test_rehearsal.py": ["rehearse --seed"],
     "test_check.py": ["check --as"],
-    "test_recording.py": ["record --seed", "record --band"],
+    "test_recording.py": ["record --seed"],
     "test_ros.py": [
         f"bridge --{it}"
         for it in ("episodes", "set", "rate", "lockstep", "stamped", "remap", "network")

@@ -15,6 +15,7 @@ import robosim
 from robosim.phrasing import at_shell, phrased
 
 PAIRS = {
+    'robosim eval ^"100^% sure^" --seed 3': 'robosim.evaluate("100% sure", seed=3)',
     "give --steps or --episodes, not both": "give `steps` or `episodes`, not both",
     "--out my runs/a: it exists; add --overwrite": 'out="my runs/a": it exists; add overwrite=True',
     "--set slip: no. Add --set lost=true.": 'settings["slip"]: no. Add settings={"lost": True}.',

@@ -88,6 +88,14 @@ def test_a_run_with_a_vast_budget_is_tested_soon(client):
 
 
 @pytest.mark.slow
+def test_an_early_test_that_times_out_does_not_stay_the_latest(train):
+    first, second, *_, closing = train("cliff").summary.tests
+
+    assert (first["success_rate"], second["success_rate"]) == (0, 1)
+    assert second["step"] < closing["step"] / 2
+
+
+@pytest.mark.slow
 def test_a_maze_that_explores_more_does_not_seem_to_forget(train):
     run = train("maze", steps=12_000)
     (practice,), steps = run.curves().training("length"), run.curves().of_task("length")

@@ -17,6 +17,7 @@ from robosim.world.looks import engine_of
 NOTICE_SECONDS = 7.0
 COLOURS = {"Paused": palette.WALL, "Planning": palette.BELIEF, "Balancing": palette.SUCCESS}
 STEADY = 1.0  # seconds upright, after which a pole is balancing
+NO_TEST = "Tests will measure the task."
 
 
 class Card:
@@ -89,7 +90,8 @@ class Card:
 def _phase(insight: Data, run: Try) -> str:
     """Return words for the phase of learning, whose scene may be unlike the task's."""
     if (phase := insight.get("phase", "")) in ("", "main"):
-        return "These episodes are practice. Tests measure the task." if run.practice else ""
+        latest = f"The latest test was at episode {run.tests[-1][0]:,}." if run.tests else ""
+        return f"These episodes are practice. {latest or NO_TEST}" if run.practice else ""
     if any(key.startswith(f"skills.{phase}.") for key in insight["parameters"]):
         return f"Phase: the skill '{phase}' practises, before the task itself"
     return f"Phase: {phase}"

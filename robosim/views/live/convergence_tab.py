@@ -229,7 +229,7 @@ def _remark(run: Try, measure: str) -> str:
     if measure == "error":
         return "none seen" if latest is None else f"now {form.format(latest)}"
     if run.practice and len(tests):
-        return f"last tested: {form.format(tests[-1, 1])}"
+        return f"tested at episode {tests[-1, 0]:,.0f}: {form.format(tests[-1, 1])}"
     if latest is None:
         return "none seen" if not run.episodes else "practice is not judged"
     doing = ", exploring" if run.explores else ""

@@ -24,7 +24,7 @@ BY_TRIALS = (
     "It has nothing to tune. It is told the scene's limits and none of its physics, and finds the "
     "rest by trials."
 )
-IDLE = "The policy on show does not use these. A restart begins with"
+IDLE = "Training is over, so these change nothing on show. A restart begins with"
 DECIMALS = 6
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
 

@@ -217,7 +217,7 @@ MOST_EPSILON = 0.2  # above this, episodes show the exploring more than the poli
 LEAST_SHARE = 0.25  # of a run, in which the last phase has time to finish whole episodes
 
 TESTING_SHARE = 0.07  # of training's work, that periodic tests may add to it
-FAILING_SHARE = 0.25  # the same, on a table's world, after a test in which nothing succeeded
+FAILING_SHARE = 0.25  # the same, on a table's world, after a test in which episodes failed
 MOST_TESTS = 25  # up to the horizon
 LEAST_HORIZON, MOST_HORIZON = 2500, 1_000_000  # steps ahead; a vast budget is seldom all spent
 CHEAP_EPISODES = 30  # in a test, where more copies cost next to nothing
@@ -292,8 +292,9 @@ class PeriodicTests:
         """Return what tests may have cost by now. Half comes early, when most is learned."""
         steps, tests = self._progress.steps, self._progress.tests
         allowance = TESTING_SHARE * ((steps + self._horizon()) / 2 - self._first)
-        # Such a test runs to the step limit, and its cost would leave it the latest news for good.
-        if self._plan.scene.tabular and tests and tests[-1].success_rate == 0:
+        # A table that goes in circles runs to the step limit. The cost of that one test would
+        # otherwise leave it the latest news for the whole run.
+        if self._plan.scene.tabular and tests and tests[-1].success_rate not in (None, 1):
             return max(allowance, FAILING_SHARE * (steps - self._first))
         return allowance
 

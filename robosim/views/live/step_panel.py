@@ -18,7 +18,9 @@ PALE = (176, 184, 198)
 PAUSE, RESUME, STEP = "Pause", "Resume", "Step"
 MOST_PARTS = 4
 DRIVEN = Update("No update", remark="You are driving.")
-UNEXPLAINED = Update("Update", remark="This controller has not explained the step.")
+UNEXPLAINED = Update(
+    "Update", remark="This step has no explanation. It may have come before the pause."
+)
 
 
 def state_of(choice: Choice) -> list[Markup]:
@@ -146,9 +148,11 @@ def _explained(
     parts.append(heading(f"The world's reward: {figure(after.reward)}", ended))
     scored = figure(after.score - before.score)
     if after.length == before.length + 1 and scored != figure(after.reward):
-        parts.append(
-            hint(f"That is training's reward. The return adds the test's, which is {scored}.")
-        )
+        if spec.details.get("self_play"):
+            why = "That is the mover's reward. The return and the outcome are the other side's."
+        else:
+            why = f"That is training's reward. The return adds the test's, which is {scored}."
+        parts.append(hint(why))
     for update in [update for update in updates if not update.minor][:MOST_PARTS]:
         parts.append(heading(update.title))
         parts += map(_worked, update.lines)

@@ -271,7 +271,7 @@ def _from_table(now: Snapshot, telemetry: Telemetry, playback: Playback) -> Choi
 
 
 def _parts(choice: Choice, others: tuple[Choice, ...], states: int, when: str) -> list[Markup]:
-    number = f"number {choice.row:,}, of 0 to {states - 1:,}" if choice.row >= 0 else ""
+    number = f"number {choice.row:,}, of 0 to {states - 1:,}" if 0 <= choice.row < states else ""
     if choice.rules:
         parts = [heading("Rules that are firing", "the strongest first")]
     elif choice.state or states > 1:

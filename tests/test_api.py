@@ -71,6 +71,7 @@ def test_a_rollout_has_a_row_for_each_action(run):
     assert steps["reward"].tolist() == [-1] * 5
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_and_is_filmed_from_another_folder(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path.parent)
 

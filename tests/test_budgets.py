@@ -39,6 +39,7 @@ def test_a_share_stretches_with_the_budget_and_a_count_does_not(scene, keys, ste
     assert make_plan(scene, None, keys).parameters.epsilon.steps == steps
 
 
+@pytest.mark.slow
 def test_a_resumed_run_keeps_its_schedule(train):
     run = train("grid", **CORRIDOR | {"epsilon": {"steps": {"share": 0.5}}}, steps=640)
 

@@ -35,6 +35,7 @@ def test_train_leaves_a_whole_run(trained):
     assert np.asarray(Image.open(folder / "report.png")).std() > 20
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes_on_any_service(trained, address, tmp_path):
     robosim("train", *SHORT, "--connect", address, "--out", tmp_path, "--no-report")
 

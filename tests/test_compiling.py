@@ -73,6 +73,7 @@ def test_an_edit_to_what_a_rule_calls_or_reads_takes_effect(run, name):
     assert run(HELPER.replace("RATE = 2", "RATE = 3"), name) == (31, False)
 
 
+@pytest.mark.slow
 def test_any_other_edit_keeps_the_cache(tmp_path):
     code = (
         f"import robosim; robosim.__path__.append({str(tmp_path)!r})\n"

@@ -262,6 +262,7 @@ def test_a_closed_world_leaves_no_socket(direct):
     wait_for(lambda: not links())
 
 
+@pytest.mark.slow
 def test_a_stuck_worker_is_given_up_on_and_a_dead_one_is_named(service, direct):
     stuck, dead = (connected(direct) for _ in range(2))
     worker = workers_of(service.process)[-1]

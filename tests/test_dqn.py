@@ -145,6 +145,7 @@ def test_it_keeps_to_a_games_rules_but_takes_no_advice_from_a_spin_mask(client, 
         assert controller.act(view).tolist() == [taken]
 
 
+@pytest.mark.slow
 def test_a_run_repeats_bit_for_bit_and_goes_on_from_its_folder_as_from_memory(client, tmp_path):
     plan, progress = train(client, "cartpole", "dqn", **POLE)
     robosim.train("cartpole", "dqn", settings=POLE, out=tmp_path, connect=client.address)

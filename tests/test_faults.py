@@ -18,6 +18,7 @@ from robosim.runs.folder import StoredRun
 from robosim.world.stored import is_run
 
 
+@pytest.mark.slow
 def test_a_client_gives_up_on_a_frozen_killed_or_absent_service():
     with serving() as service, Client(service.address, 60) as client:
         world = client.open("cliff")
@@ -52,6 +53,7 @@ def test_only_a_clients_own_pair_of_brisk_worlds_shares_a_worker():
                 world.step([0] * 16)
 
 
+@pytest.mark.slow
 def test_a_dead_or_stuck_worker_takes_only_its_own_world():
     with serving("--patience", 3) as service, Client(service.address, 60) as client:
         dead, stuck, bystander = worlds = [client.open("cliff") for _ in range(3)]

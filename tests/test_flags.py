@@ -299,6 +299,7 @@ def test_resume_finds_the_run_of_the_seed_that_was_given(home, address):
         here(*command, "--seed", 3, "--resume")
 
 
+@pytest.mark.slow
 def test_a_seed_decides_what_is_shown_and_filmed(home, capsys):
     anywhere = ["--set", "start=random"]
     for seed in "01":

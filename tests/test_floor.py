@@ -71,6 +71,7 @@ def test_the_page_learns_a_grid_and_then_shows_a_robot_driving_it(browse, tmp_pa
         page.sees("engine: bullet")
 
 
+@pytest.mark.slow
 def test_a_controller_learns_on_floor_cells_in_bullet(client):
     small = {"bounds": [0, 0, 1.5, 1.5], "start": [0.25, 1.25, 0], "goal": [1.25, 0.25]}
 

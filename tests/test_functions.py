@@ -84,6 +84,7 @@ def test_a_function_that_would_do_nothing_is_refused():
         *((it, {}) for it in ("prioritized-sweeping", "prediction", "bandit")),
     ],
 )
+@pytest.mark.slow
 def test_a_feature_that_copies_a_field_learns_the_same_tables(controller, more):
     def run(feature, **functions):
         axes = [{"feature": feature, "edges": [-0.05, 0, 0.05]}, {"feature": "velocity", "bins": 2}]

@@ -57,7 +57,7 @@ def test_each_instance_meets_one_copys_steps_in_order_and_takes_its_next_actions
     [
         (students.edited(students.Q, "state, allowed", "state"), r"act\(self, state, allowed\)"),
         (students.learning(""), r"needs a method learn\(self, step\)"),
-        (students.Q + "    alpha = 0.5\n", "use --set alpha="),
+        (students.Q + "    alpha = 0.5\n", r'use settings=\{"alpha"'),
         (students.Q + "    q = {}\n", "self.q is made for you"),
     ],
     ids=["act", "learn", "alpha", "q"],

@@ -67,6 +67,7 @@ def test_a_run_plays_and_can_be_learned_again_and_nothing_outlives_a_kill(unatte
         assert gone(children)
 
 
+@pytest.mark.slow
 def test_serve_shows_a_strangers_world_and_passes_on_a_parameter(tmp_path):
     command = ("serve", "--bind", "tcp://127.0.0.1:0", "--watch")
     with (

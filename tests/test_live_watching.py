@@ -104,6 +104,7 @@ def test_watching_pausing_and_reloading_leave_the_table_as_it_would_be(address, 
     assert not progress.changes
 
 
+@pytest.mark.slow
 def test_thousands_of_episodes_do_not_grow_the_page_or_the_viewer(client, viewer, monkeypatch):
     monkeypatch.setattr("robosim.views.live.viewer.TICK", 0)
     monkeypatch.setattr("robosim.views.live.viewer.SLOW_TICK", 0)

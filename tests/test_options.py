@@ -165,6 +165,7 @@ AXES = [{"feature": "goal_bearing", "edges": [-0.3, 0.3]}]
 MIRRORED, TILED = {"axes": AXES, "mirror": True}, {"axes": AXES, "tilings": 2}
 
 
+@pytest.mark.slow
 def test_the_policy_over_options_learns_in_the_mirror(client):
     skills = {
         "seek": {"kind": "seek", "abstraction": MIRRORED, "termination": {"steps": 3}},
@@ -261,6 +262,7 @@ def test_options_are_reused_for_a_new_goal_without_pretraining(tmp_path):
     assert second.history.episodes["length"][-30:].mean() < 60  # a random walk takes hundreds
 
 
+@pytest.mark.slow
 def test_doorway_skills_are_not_reused_among_other_walls(tmp_path):
     common = ["train", "four-rooms", "-c", "options", "--no-report", "--steps", 1000, "--set"]
     here(*common, "layout=S..#...\n.......\n...#..G", "--out", tmp_path / "first")

@@ -127,6 +127,7 @@ VALUES = st.recursive(
 @settings(max_examples=400)
 @example(("arena", "map"), "~nobody-here")
 @given(st.sampled_from(PLACES), VALUES)
+@pytest.mark.slow
 def test_any_value_anywhere_is_accepted_or_explained(place, value):
     name, key = place
 

@@ -60,6 +60,7 @@ def test_worlds_and_memory_are_limited_and_closing_makes_room(strict):
         assert client.open("cliff").reset()["ok"]
 
 
+@pytest.mark.slow
 def test_abandoned_worlds_expire_while_a_paused_client_keeps_its_own(strict):
     with plain(strict) as leaver:
         abandoned = ask(leaver, {"op": "open", "scene": "cliff"})["world"]
@@ -72,6 +73,7 @@ def test_abandoned_worlds_expire_while_a_paused_client_keeps_its_own(strict):
                 client.request({"op": "reset", "world": token})
 
 
+@pytest.mark.slow
 def test_a_lease_outlasts_the_connection(strict):
     with plain(strict) as leaver:
         world = ask(leaver, {"op": "open", "scene": "cliff", "lease": 600})["world"]

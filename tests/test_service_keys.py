@@ -42,6 +42,7 @@ def test_a_listed_client_and_the_operator_get_in(locked, keys):
             assert client.open("cliff").reset()["state"][0] == 36
 
 
+@pytest.mark.slow
 def test_a_plain_client_and_an_unlisted_key_get_nothing(locked, keys, tmp_path):
     (stranger,) = make_keys(tmp_path, ["stranger"])
     shutil.copy(keys / "service.key", stranger)

@@ -122,6 +122,7 @@ def peak_bytes(call):
         gc.enable()
 
 
+@pytest.mark.slow
 def test_validation_takes_a_small_multiple_of_the_tables_memory(client):
     train(client, "cartpole", steps=100)  # so that compiling is not counted
     keys = {"tables": 12, "episodes": 1, "scene": {"time_limit": 0.2}}

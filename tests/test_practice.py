@@ -105,6 +105,17 @@ def test_a_maze_that_explores_more_does_not_seem_to_forget(train):
     assert "Success in tests" in titles or "Episode steps in tests" in titles
 
 
+@pytest.mark.slow
+def test_a_task_learned_between_two_distant_tests_shows_when_it_was_learned(train):
+    run = train("grid", **CORRIDOR, epsilon=0.5, copies=4, steps=4000)
+    first, *_, last = run.stored.progress.tests
+    run.stored.progress.tests = [first, last]
+    steps, successes = run.curves().of_task("success").T
+
+    assert steps.tolist() == [first.step, 800, 1600, 3200, last.step]
+    assert successes[2:].tolist() == [1, 1, 1]
+
+
 def test_the_card_gives_a_test_for_practice_and_for_a_run_that_is_over():
     practising, exploring = Try("", practice=True), Try("")
     practising.add(np.tile([5.0, 9, np.nan], (40, 1)))

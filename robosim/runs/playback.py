@@ -10,6 +10,7 @@ from robosim.runs.folder import StoredRun
 from robosim.training.evaluation import play_test, practice_phases
 from robosim.training.progress import Score
 
+FAR = 0.1  # of a run's steps; a stage that is so far from every test gets its own
 MOST_CELLS = 2**17  # exact values take longer than in proportion to the cells
 FOR_EVER = 1e12  # steps; the equations of a policy that takes longer drown in rounding
 
@@ -27,15 +28,22 @@ def after(steps: int) -> str:
 
 
 def tests_of(client: Client, run: StoredRun) -> list[Score]:
-    """Return a run's tests. One that only practised, and has none, has its stages tested now."""
+    """Return a run's tests. If it only practised, the stages that they miss are tested now."""
     plan, progress = run.plan, run.progress
-    if progress.tests or plan.scene.one_body or not practice_phases(plan)[-1]:
+    if plan.scene.one_body or not practice_phases(plan)[-1]:
         return progress.tests
     stages = progress.stages | {progress.steps: progress.policy}
-    return [
+    if progress.tests:
+        if not plan.scene.tabular:  # its tests cost too much
+            return progress.tests
+        # A line across a long gap would show a slow rise, however soon the task was learned.
+        tested, far = np.array([score.step for score in progress.tests]), FAR * progress.steps
+        stages = {at: stages[at] for at in progress.stages if min(abs(tested - at)) > far}
+    scores = [
         play_test(client, plan, progress.agent, tables, at).score_at(at)
         for at, tables in stages.items()
     ]
+    return sorted(progress.tests + scores, key=lambda score: score.step)
 
 
 @dataclass(frozen=True)

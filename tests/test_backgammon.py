@@ -155,7 +155,7 @@ def test_a_move_may_be_typed_in_several_ways(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("13/7", "no legal move for 6-1"),
+        ("13/7", "not a legal move for 6-1. You must use the numbers rolled"),
         ("13/12 13/7", "holds point 12"),
         ("bar/24 13/7", "no checker to move from bar"),
         ("thirteen", "Write a move as"),

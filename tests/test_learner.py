@@ -67,6 +67,11 @@ def test_a_class_that_could_not_work_is_refused(written, source, cause):
         find_controller(written(source))
 
 
+def test_a_file_named_without_its_ending_is_pointed_to(written):
+    with pytest.raises(BadInput, match=r"for your own file, give .*mine\.py"):
+        find_controller(written("").removesuffix(".py"))
+
+
 @pytest.mark.slow
 def test_values_that_would_not_be_saved_are_refused(client, written):
     own = "    def __init__(self):\n        self.mine = __import__('numpy').zeros((99, 4))\n"

@@ -67,6 +67,9 @@ def is_file(name: str) -> bool:
 def find_controller(name: str) -> type[Controller]:
     if is_file(name):
         return controller_in(Bundle.read(Path(expanduser(name))))
+    # Unlike Path.is_file, this does not raise for a name that is too long.
+    if name not in plugins.names("controller") and os.path.isfile(f"{name}.py"):  # noqa: PTH113
+        raise BadInput(f"unknown controller {name!r}; for your own file, give {name}.py")
     return plugins.load("controller", name, Controller)
 
 

@@ -59,8 +59,10 @@ def understood(observation: Floats, text: str) -> int:
     names = moves(observation)
     if len(alike):
         raise BadInput(f"Say which way it goes: {' or '.join(names[n] for n in alike.tolist())}.")
-    why = "Checkers on the bar enter first" if meant[BAR] else "Every die that can be used must be"
-    raise BadInput(f"That is no legal move for {dice[0]}-{dice[1]}. {why}; one is {names[0]}.")
+    rule = "enter from the bar first" if meant[BAR] else "use the numbers rolled, all if you can"
+    raise BadInput(
+        f"That is not a legal move for {dice[0]}-{dice[1]}. You must {rule}, as in {names[0]}."
+    )
 
 
 def drawn(look: Data) -> str:

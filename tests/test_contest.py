@@ -384,13 +384,12 @@ def test_the_live_view_shows_the_race_and_the_standings(tmp_path, address, brows
 
 
 @pytest.mark.slow
-def test_a_seed_chooses_the_test_and_edited_results_are_kept(tmp_path, corridor, address):
+def test_a_seed_chooses_the_test_and_earlier_results_are_kept(tmp_path, corridor, address):
     def mean_return(*flags):
         flags += "--steps", 1, "--episodes", 30, "--out", tmp_path / "out", "--connect", address
         return here("contest", corridor, program("1"), *flags)["ranking"][0]["mean_return"]
 
     first = mean_return("--seed", 1)
-    (tmp_path / "out" / "ranking.csv").write_text("my marks")
     with pytest.raises(robosim.BadInput, match="add --overwrite"):
         mean_return("--seed", 2)
 

@@ -17,6 +17,7 @@ from serving import alive, pythons_of, workers_of
 from visiting import Visitor
 
 import robosim
+from robosim.cli.app import app
 from robosim.client.connection import Client
 from robosim.client.private import Access
 from robosim.errors import BadInput, Failure
@@ -311,6 +312,28 @@ def test_an_unplugged_or_missing_port_is_named_and_the_run_is_saved(tmp_path):
         robosim.load("run").resume(device=tmp_path / "ttyUSB9")
 
     assert robosim.load("run").steps == len(rows_of("run")) == len([*filter(None, rig.shares)]) - 1
+
+
+@pytest.mark.slow
+def test_a_model_based_run_says_how_many_ticks_it_missed(capsys):
+    with BenchRig(missing=0.2) as rig:
+        app(
+            [
+                "train",
+                "swingup",
+                "--steps",
+                "40",
+                "--no-report",
+                "--out",
+                "run",
+                "--device",
+                rig.port,
+            ],
+            standalone_mode=False,
+        )
+    missed = sum(int(row["ticks"]) - 1 for row in rows_of("run")[:40])
+
+    assert missed > 2 and f"missed {missed} of the device's ticks" in capsys.readouterr().out
 
 
 def test_an_error_in_the_controller_cuts_the_motor():

@@ -220,6 +220,10 @@ def _take_folder(stack: ExitStack, folder: Path, overwrite: bool) -> None:
     except OSError as error:
         raise cannot_write(folder, error) from None
     stack.enter_context(locked(folder))
+    if (folder / RANKING).exists() and not overwrite:  # a class's contest cannot be held again
+        raise BadInput(
+            f"--out {folder}: it has a ranking already; choose another name, or add --overwrite"
+        )
     for name in FILES:
         stack.enter_context(writing_output(folder / name, overwrite))
 

@@ -110,15 +110,18 @@ def _advice(found: Diagnosis, to_resume: str) -> str:
 
 
 def _in_words(summary: Data) -> str:
+    episodes = (
+        "1 test episode" if summary["episodes"] == 1 else f"{summary['episodes']} test episodes"
+    )
     if not summary["judged"]:
         return (
-            f"Mean return: {summary['mean_return']:.4g} over {summary['episodes']} test episodes "
+            f"Mean return: {summary['mean_return']:.4g} over {episodes} "
             f"of {summary['mean_steps']:.1f} steps."
         )
     low, high = summary["success_interval"]
     endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
     return (
-        f"Success: {summary['success_rate']:.1%} of {summary['episodes']} test episodes "
+        f"Success: {summary['success_rate']:.1%} of {episodes} "
         f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
         f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
     )

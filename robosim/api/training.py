@@ -262,6 +262,9 @@ def _trials_in_words(run: StoredRun) -> str:
     progress = run.progress
     successes = progress.history.episodes["success"] == 1
     words = f"That is {progress.simulated_seconds:.1f} s of experience, on one body."
+    ticks = round(progress.simulated_seconds / run.spec.dt) if run.spec else 0
+    if (missed := ticks - progress.steps) > 0:
+        words += f" It missed {missed:,} of the device's ticks."
     if not successes.any():
         return f"{words} No trial has succeeded yet."
     first = successes.argmax()

@@ -341,7 +341,7 @@ def contest(
     ] = False,
     port: PagePort = None,
     browser: OpenPage = None,
-    overwrite: options.Overwrite = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier contest.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Train and test entrants alike, on hidden episodes, and rank them."""

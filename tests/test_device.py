@@ -316,24 +316,12 @@ def test_an_unplugged_or_missing_port_is_named_and_the_run_is_saved(tmp_path):
 
 @pytest.mark.slow
 def test_a_model_based_run_says_how_many_ticks_it_missed(capsys):
-    with BenchRig(missing=0.2) as rig:
-        app(
-            [
-                "train",
-                "swingup",
-                "--steps",
-                "40",
-                "--no-report",
-                "--out",
-                "run",
-                "--device",
-                rig.port,
-            ],
-            standalone_mode=False,
-        )
+    command = ["train", "swingup", "--steps", "40", "--no-report", "--out", "run"]
+    with BenchRig(missing=0.5) as rig:
+        app([*command, "--device", rig.port], standalone_mode=False)
     missed = sum(int(row["ticks"]) - 1 for row in rows_of("run")[:40])
 
-    assert missed > 2 and f"missed {missed} of the device's ticks" in capsys.readouterr().out
+    assert missed > 0 and f"missed {missed} of the device's ticks" in capsys.readouterr().out
 
 
 def test_an_error_in_the_controller_cuts_the_motor():

@@ -86,7 +86,7 @@ def test_it_goes_on_learning_and_a_weight_stays_for_the_next_try(tmp_path):
         wait_for(lambda: successes(visitor) > 3)  # `train` would have stopped
 
         visitor.set("Hang or remove a weight")
-        wait_for(lambda: visitor.widget("Tip weight, kg")["value"] == 0.1)
+        wait_for(lambda: visitor.widget("Tip weight, kg")["value"] == "0.1")
         visitor.set("Controller", "random")
         visitor.sees("random on lab-swingup")
         visitor.sees("Return")

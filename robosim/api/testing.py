@@ -109,21 +109,24 @@ def _advice(found: Diagnosis, to_resume: str) -> str:
     return f"The likeliest cause: {found.words}.\nTry {cure}"
 
 
+def _plainly(number: float, digits: int) -> str:
+    """Round a number, but write a large one in full."""
+    return f"{number:,.0f}" if 10**digits - 1 < abs(number) < 1e9 else f"{number:.{digits}g}"
+
+
 def _in_words(summary: Data) -> str:
     episodes = (
         "1 test episode" if summary["episodes"] == 1 else f"{summary['episodes']} test episodes"
     )
+    mean_return = _plainly(summary["mean_return"], 4)
     if not summary["judged"]:
-        return (
-            f"Mean return: {summary['mean_return']:.4g} over {episodes} "
-            f"of {summary['mean_steps']:.1f} steps."
-        )
+        return f"Mean return: {mean_return} over {episodes} of {summary['mean_steps']:.1f} steps."
     low, high = summary["success_interval"]
     endings = ", ".join(f"{name} {count}" for name, count in summary["endings"].items())
     return (
         f"Success: {summary['success_rate']:.1%} of {episodes} "
         f"(95% interval {low:.1%} to {high:.1%}).\nEndings: {endings}. "
-        f"Mean steps {summary['mean_steps']:.1f}, mean return {summary['mean_return']:.4g}."
+        f"Mean steps {summary['mean_steps']:.1f}, mean return {mean_return}."
     )
 
 
@@ -132,7 +135,7 @@ def _figures_in_words(results: Results) -> str:
     for name, value in results.pooled().items():
         if value is not None:
             unit = results.units[name]
-            amount = f"{value:.1%}" if unit == "share" else f"{value:.3g} {unit}".strip()
+            amount = f"{value:.1%}" if unit == "share" else f"{_plainly(value, 3)} {unit}".strip()
             parts.append(f"{name.replace('_', ' ')} {amount}")
     words = ", ".join(parts)
     return words and f"\n{words[0].upper()}{words[1:]}."

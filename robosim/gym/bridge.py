@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from robosim.arrays import Array, Data, Flags, Ints
+from robosim.arrays import Array, Data, Flags, Floats, Ints
 from robosim.checking import checked
 from robosim.client import protocol
 from robosim.client.codec import plain
@@ -238,10 +238,17 @@ def _order_of(opening: Data) -> Order:
 
 def _legal(actions: Array, allowed: Flags) -> Array:
     """Gymnasium may send any action, so in a game an illegal move becomes the first legal one."""
-    if len(actions) != len(allowed):  # the world will say so
+    if len(actions) != len(allowed) or actions.dtype.kind not in "iuf":  # the world will say so
         return actions
-    illegal = ((actions[:, None] == np.arange(allowed.shape[1])) & ~allowed).any(axis=1)
-    return np.where(illegal, allowed.argmax(axis=1), actions)
+    _replace_illegal(actions := actions.astype(float), allowed)
+    return actions
+
+
+@compiled(allocates=False)
+def _replace_illegal(actions: Floats, allowed: Flags) -> None:
+    for copy, action in enumerate(actions):
+        if 0 <= action < allowed.shape[1] and action % 1 == 0 and not allowed[copy, int(action)]:
+            actions[copy] = allowed[copy].argmax()
 
 
 @compiled(allocates=False)

@@ -6,9 +6,10 @@ import numpy as np
 
 from robosim.abstraction import Field
 from robosim.arrays import Array, Data, Flags, Floats, Ints
+from robosim.compiling import compiled
 from robosim.errors import BadInput
 from robosim.kinds.backgammon import rules
-from robosim.kinds.backgammon.rules import CHECKERS, MOST_MOVES, PLACES, turned
+from robosim.kinds.backgammon.rules import CHECKERS, MOST_MOVES, PLACES, TURN, turned
 from robosim.spec import Afterstates
 from robosim.world.scene import NUMBER_MEGABYTES, Scene
 from robosim.world.world import OUTCOMES, RUNNING, Advance, Traits, World
@@ -17,6 +18,7 @@ WINS = ("win", "gammon", "backgammon")  # of 1, 2 and 3 points
 LOSSES = ("loss", "gammon lost", "backgammon lost")
 CHANCE_OF_BLACK = {"white": 0.0, "black": 1.0, "either": 0.5}
 OPENING_ROLLS = np.array([(high, low) for high in range(1, 7) for low in range(1, high)])
+ACTIONS = np.arange(MOST_MOVES, dtype=np.int16)
 # A move is recorded as the board and the dice that the mover faced, and then these.
 ACTION, BY_NEAR_SIDE = PLACES + 2, PLACES + 3
 
@@ -93,18 +95,13 @@ class BackgammonWorld(World):
                 f"{self.dice[copy, 0]}-{self.dice[copy, 1]} allows only moves 0 to "
                 f"{moves.counts[copy] - 1}"
             )
-        sign, self.played[:] = np.where(self.near, 1, -1), 0
+        moved_near, self.played[:] = self.near.copy(), 0
         reward = self._move(self._all, moves, moves.starts + control, 0)
         if not self.self_play:
             won, going_on = np.flatnonzero(reward), np.flatnonzero(reward == 0)
             self.boards[won], self.near[won] = turned(self.boards[won]), True
             reward[going_on] -= self._answer(going_on)
-        score = sign * reward
-        ending = len(OUTCOMES) - 1 + np.where(score > 0, score, len(WINS) - score)
-        outcome = np.where(score, ending, RUNNING)
-        return Advance(
-            self._observed(self._all), reward.astype(float), score.astype(float), outcome
-        )
+        return Advance(self._observed(self._all), *_results(reward, moved_near))
 
     def _answer(self, copies: Ints) -> Ints:
         moves = rules.afterstates_of(self.boards[copies], self.dice[copies])
@@ -117,15 +114,11 @@ class BackgammonWorld(World):
 
     def _move(self, copies: Ints, moves: Afterstates, rows: Ints, half: int) -> Ints:
         """Make some copies' moves, roll for the next player, and return the points won."""
-        record = self.boards[copies], self.dice[copies], moves.actions[rows], self.near[copies]
-        self.played[copies, half] = np.column_stack(record)
-        self.boards[copies], self.near[copies] = turned(moves.positions[rows]), ~self.near[copies]
-        self.dice[copies] = 1 + 6 * np.sort(self.streams.uniform(2, copies))[:, ::-1]
-        self._moves = None
-        return moves.rewards[rows].astype(np.int64)
+        self._moves, games = None, (self.boards, self.dice, self.near, self.played)
+        return _make_moves(games, half, copies, tuple(moves), rows, self.streams.uniform(2, copies))
 
     def _observed(self, copies: Ints) -> Floats:
-        return np.hstack([self.boards[copies], self.dice[copies]], dtype=float)
+        return np.concatenate((self.boards, self.dice), axis=1, dtype=float).take(copies, axis=0)
 
     def afterstates(self) -> Afterstates:
         if self._moves is None:
@@ -133,7 +126,7 @@ class BackgammonWorld(World):
         return self._moves
 
     def allowed(self) -> Flags:
-        return np.arange(MOST_MOVES, dtype=np.int16) < self.afterstates().counts[:, None]
+        return self.afterstates().counts[:, None] > ACTIONS
 
     def look(self, copy: int) -> Data:
         board, played = self.boards[copy], self.played[copy]
@@ -144,3 +137,31 @@ class BackgammonWorld(World):
             "black": bool(self.black[copy]),
             "played": played[played[:, PLACES] > 0],
         }
+
+
+@compiled
+def _make_moves(
+    games: tuple, half: int, copies: Ints, moves: tuple, rows: Ints, draws: Floats
+) -> Ints:
+    (boards, dice, near, played), (_, actions, positions, rewards) = games, moves
+    points = np.empty(len(copies), np.int64)
+    for index, copy in enumerate(copies):
+        row, record = rows[index], played[copy, half]
+        for place in range(PLACES):
+            record[place], boards[copy, place] = boards[copy, place], -positions[row, TURN[place]]
+        record[PLACES], record[PLACES + 1] = dice[copy, 0], dice[copy, 1]
+        record[ACTION], record[BY_NEAR_SIDE], near[copy] = actions[row], near[copy], not near[copy]
+        one, other = int(1 + 6 * draws[index, 0]), int(1 + 6 * draws[index, 1])
+        dice[copy, 0], dice[copy, 1], points[index] = max(one, other), min(one, other), rewards[row]
+    return points
+
+
+@compiled
+def _results(points: Ints, moved_near: Flags) -> tuple[Floats, Floats, Ints]:
+    """Return the movers' rewards, and the near side's scores and outcomes."""
+    rewards, scores, outcomes = np.empty(len(points)), np.empty(len(points)), points.copy()
+    for copy, won in enumerate(points):
+        score = won if moved_near[copy] else -won
+        ending = len(OUTCOMES) - 1 + (score if score > 0 else len(WINS) - score)
+        rewards[copy], scores[copy], outcomes[copy] = won, score, ending if score else RUNNING
+    return rewards, scores, outcomes

@@ -106,7 +106,8 @@ def test_the_same_mistake_is_told_in_each_callers_terms(tmp_path, monkeypatch, c
 
 
 @pytest.mark.slow
-def test_a_service_that_python_started_answers_each_client_in_its_own_terms():
+def test_a_service_that_python_started_answers_each_client_in_its_own_terms(monkeypatch):
+    monkeypatch.setenv("ROBOSIM_GYM", "Pendulum-v1")  # training on it does not offer it
     with robosim.serve("tcp://127.0.0.1:0") as server, robosim.connect(server.address) as client:
         with pytest.raises(robosim.BadInput, match=r"robosim\.serve\(gym=ID\)"):
             client.open("gym:Pendulum-v1")

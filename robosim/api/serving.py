@@ -1,6 +1,7 @@
 """`robosim.serve` and `robosim.keygen`: a service for other programs, and its keys."""
 
 import atexit
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -55,7 +56,7 @@ def serve(
     )
     with ExitStack() as stack:
         line_port = _line_port(stack, lines, options)
-        service = stack.enter_context(ServiceProcess(options))
+        service = stack.enter_context(ServiceProcess(options, **_only_offered(options)))
         address = service.address
         if line_port:
             line_port.relay_to(address)
@@ -108,6 +109,7 @@ def serve_here(
     from robosim.service.main import open_service
 
     check_page(watch, port, browser)
+    os.environ.update(_only_offered(options))
     with ExitStack() as stack:
         line_port = _line_port(stack, lines, options)
         service, stopped = open_service(options), threading.Event()
@@ -138,16 +140,18 @@ def check_page(watch: bool, port: int | None, browser: bool | None) -> None:
     check_browser(browser)
 
 
+def _only_offered(options: ServiceOptions) -> dict[str, str]:
+    """Return the variable that hides from clients the operator's other Gymnasium environments."""
+    return {"ROBOSIM_GYM": " ".join(options.gym)}
+
+
 def _open_lobby(
     stack: ExitStack, address: str, options: ServiceOptions, port: int | None, browser: bool | None
 ) -> str:
     """Show a service's worlds from a process that ends with the stack. Return the page's URL."""
     port = PORT if port is None else whole("port", port, 0, 65535)
-    child = stack.enter_context(
-        Child(
-            "robosim.views.live.lobby:serve_page", address, options.operator_key, options.keys, port
-        )
-    )
+    page = "robosim.views.live.lobby:serve_page", address, options.operator_key, options.keys, port
+    child = stack.enter_context(Child(*page, folder=None, **_only_offered(options)))
     url = child.expect(str)
 
     def tell_of_failure() -> None:

@@ -338,8 +338,10 @@ def test_an_error_in_the_controller_cuts_the_motor():
     assert rig.drive == 0 and max(rig.shares) == 1 and len(rows_of("run")) == 1
 
 
-@pytest.mark.parametrize("victim", ["interrupt", "controller", "service", "worker"])
+@pytest.mark.parametrize("victim", ["interrupt", "controller", "service", "worker", "stuck-worker"])
 def test_the_motor_is_cut_whichever_process_ends_and_no_transition_is_lost(victim):
+    if WINDOWS and victim.endswith("worker"):
+        pytest.skip("Wine cannot tell which worker holds the rig")
     with BenchRig(force=1) as rig:
         command = [*ROBOSIM, "train", "swingup", *FLAGS, "--device", rig.port, "--out", "run"]
         family = []
@@ -350,8 +352,11 @@ def test_the_motor_is_cut_whichever_process_ends_and_no_transition_is_lost(victi
             connected = (each for each in workers_of(service) if holds(each, rig))
             if victim == "interrupt":
                 press_ctrl_c(trainer)
+            elif victim == "stuck-worker":  # which the service kills as it closes
+                next(connected).suspend()
+                service.terminate()
             elif victim == "worker":
-                (workers_of(service)[-1] if WINDOWS else next(connected)).kill()  # Wine lists none
+                next(connected).kill()
             else:
                 (service if victim == "service" else trainer).kill()
             return rig.reading()

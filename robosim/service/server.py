@@ -56,6 +56,7 @@ class Service:
         self._checking: set[bytes | None] = set()  # the fingerprints of opens with the checker
         self._body_clients: set[bytes] = set()  # the connections that have opened a real body
         self._baud = BAUD  # of the device
+        self._driven = False  # some world has started on the device
 
     def run(self, stopped: Callable[[], bool]) -> None:
         next_tidy, waiter = 0.0, Waiter()
@@ -74,7 +75,11 @@ class Service:
                     self._tidy()
                     next_tidy = time.monotonic() + TIDY_MILLISECONDS / 1000
         finally:
+            keepers = [*filter(self.pool.keeps_body, self.pool.workers.values())]
             self.pool.close()
+            for keeper in keepers:
+                if keeper.process.exitcode != 0:
+                    self._cut_motor(keeper)
             self.port.close()
 
     def _take_request(self) -> None:
@@ -118,6 +123,7 @@ class Service:
             if succeeded:
                 lease.last_id, lease.last_reply, lease.answered = call.id, reply, call.envelope[0]
                 lease.started |= op == "reset"
+                self._driven |= lease.started and bool(lease.order.port)
                 if op == "close":
                     self._forget(lease)
 
@@ -241,8 +247,8 @@ class Service:
 
     def _bury(self, worker: Worker) -> None:
         """Tell a dead worker's clients. The next world to open starts another."""
-        if self.pool.keeps_body(worker) and self.offer.device:
-            self._cut_motor(worker, self.offer.device)
+        if self.pool.keeps_body(worker):
+            self._cut_motor(worker)
         self.pool.remove(worker)
         for token in list(worker.worlds):
             if (watched := self.viewers.watched.get(token)) and watched.waiting:
@@ -253,9 +259,9 @@ class Service:
             reply = protocol.error_reply(worker_lost(), job.request_id)
             job.done(False, codec.encode(reply, job.packed))
 
-    def _cut_motor(self, dead: Worker, port: str) -> None:
+    def _cut_motor(self, dead: Worker) -> None:
         """Open a device only to stop it, since the worker that was driving it has been killed."""
-        if any(self.leases[token].started for token in dead.worlds):
+        if (port := self.offer.device) and self._driven:
             dead.process.join(1)  # until then it may hold the port's lock
             with suppress(Failure):
                 Link(port, self._baud, boot_time=1).close()

@@ -159,7 +159,8 @@ def rival(client):
             keys = {"steps": 1, "rig_error": error} | ({"error_seed": signs} if error else {})
             run = learn(client, scene, FIRST_SEED, keys, "energy-lqr").run
             rates.append(success(client, run, starts=40 if error else STARTS))
-        print(f"{scene}: true {rates[0]:.1%}; wrong {np.mean(rates[1:]):.1%}, {rates[1:]}")
+        each = ", ".join(f"{rate:.1%}" for rate in rates[1:])
+        print(f"{scene}: true {rates[0]:.1%}; wrong {np.mean(rates[1:]):.1%} ({each})")
 
 
 def misses(client):

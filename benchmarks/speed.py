@@ -1,8 +1,8 @@
 """robosim against its peers, in turn within one run: medians of paired ratios.
 
-The peers are an extra: pip install ".[dev,bench]". Run it on an otherwise idle machine. The TurtleBot3
-and the warehouse are found in the folder that ROBOSIM_PUBLIC_DATA names. ROBOSIM_EARLIER is the
-`robosim` command of an earlier release, against which some commands are timed.
+The peers are an extra: pip install ".[dev,bench]". Run it on an otherwise idle machine. The
+TurtleBot3 and the warehouse are found in the folder that ROBOSIM_PUBLIC_DATA names. ROBOSIM_EARLIER
+is the `robosim` command of an earlier release, against which some commands are timed.
 """
 
 import argparse

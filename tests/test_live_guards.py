@@ -221,6 +221,18 @@ def test_values_from_the_page_are_checked(viewer, visitor, label, value, complai
     assert viewer.pace.speed <= 16
 
 
+def test_the_first_digit_of_a_refused_number_is_not_taken(viewer, visitor):
+    viewer.learning, viewer.tunable = False, {"epsilon": 0.1, "gamma": 0.9}
+    viewer.parameters.show_idle(viewer.tunable)
+
+    visitor.set("ε exploring", 1)
+    visitor.set("ε exploring", 1.5)
+    visitor.set("γ discount", 1)
+    tick_until(viewer, lambda: "gamma" in viewer.tuned)
+
+    assert viewer.tuned == {"gamma": 1}
+
+
 numbers = st.floats() | st.integers(-(2**63), 2**63 - 1)
 anything = st.recursive(
     numbers | st.text(max_size=3) | st.none(), lambda it: st.lists(it, max_size=4)

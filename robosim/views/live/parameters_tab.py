@@ -27,6 +27,7 @@ BY_TRIALS = (
 IDLE = "Training is over, so these change nothing on show. A restart begins with"
 DECIMALS = 6
 SETTLING = 1.5  # seconds for which a slider stays where it was put, until the controller has heard
+TYPING = 1.0  # seconds for which a 0 or 1 is held back, since it may be the start of -0.1 or 1.5
 
 
 class ParametersTab:
@@ -38,7 +39,8 @@ class ParametersTab:
         self._change = change
         self.by_trials = False
         self._touched: dict[str, float] = {}
-        self._refused_until = 0.0
+        self._held: dict[str, float] = {}
+        self._refused_until: dict[str, float] = {}
         self._keys: dict[str, str] = {}  # the dotted key that each slider sets
         self._title = Slot(gui, heading("Learning", "changes at once"))
         self._sliders: dict[str, Any] = {
@@ -63,6 +65,8 @@ class ParametersTab:
         owners = {key.split(".")[-2] for key in parameters if "." in key}
         whose = f"The skill '{one_line(min(owners), 24)}'" if owners else "Learning"
         for key, slider in self._sliders.items():
+            if key in self._held and time.monotonic() > self._touched[key] + TYPING:
+                self._change(self._keys.get(key, key), self._held.pop(key))
             setting = parameters.get(self._keys.get(key, ""))
             value = setting.get("start") if isinstance(setting, dict) else setting
             slider.visible = isinstance(value, int | float) and 0 <= value <= 1
@@ -86,9 +90,12 @@ class ParametersTab:
     def _slid(self, key: str, value: float) -> None:
         """Ignore the 0 or 1 to which a slider's box moves a refused number as it loses focus."""
         now = time.monotonic()
+        self._held.pop(key, None)
         if not 0 <= value <= 1:
-            self._refused_until = now + SETTLING
+            self._refused_until[key] = now + SETTLING
             raise BadInput(f"{LETTERS[key]} is from 0 to 1, so {value:g} was not taken.")
-        if 0 < value < 1 or now > self._refused_until:
+        if 0 < value < 1:
             self._touched[key] = now
             self._change(self._keys.get(key, key), value)
+        elif now > self._refused_until.get(key, 0):
+            self._touched[key], self._held[key] = now, value

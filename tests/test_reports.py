@@ -56,3 +56,13 @@ def test_a_report_with_no_finished_episode_calls_its_test_a_test(address, tmp_pa
 
     titles = [axes.get_title("left") for axes in figure.axes]
     assert titles[0].startswith("Return in tests") and titles[1].endswith("of 10 arms")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scene", "why"), [("bandit", "new arms"), ("tiger", "learns nothing")])
+def test_a_report_says_why_its_curve_is_level(scene, why, address, tmp_path):
+    figure = robosim.train(scene, out=tmp_path, connect=address).plot()
+
+    assert why in figure.get_suptitle()
+    mean = next(line for line in figure.axes[0].lines if "running mean" in line.get_label())
+    assert (np.diff(mean.get_xdata()) > 0).all()

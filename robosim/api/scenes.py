@@ -109,8 +109,8 @@ def _words_of(fit: Fit) -> str:
     """Say what a formula of `[fit]` has changed, with the first key as an example."""
     (key, (old, new)), *others = fit.changes.items()
     old, new = (", ".join(f"{number:.6g}" for number in np.ravel(value)) for value in (old, new))
-    more = f", and {len(others)} more" if others else ""
-    return f"to {fit.formula}: {key} ({old} → {new}){more}"
+    more = f" and {len(others)} more" if others else ""
+    return f"{key} ({old} → {new}){more}, in proportion to {fit.formula}"
 
 
 def _rows_of(key: str, fact: object) -> list[tuple[str, str]]:

@@ -135,8 +135,9 @@ def _figures_in_words(results: Results) -> str:
     for name, value in results.pooled().items():
         if value is not None:
             unit = results.units[name]
-            amount = f"{value:.1%}" if unit == "share" else f"{_plainly(value, 3)} {unit}".strip()
-            parts.append(f"{name.replace('_', ' ')} {amount}")
+            share = unit.startswith("share")  # which may go on to say of what
+            amount = f"{value:.1%}" if share else f"{_plainly(value, 3)} {unit}".strip()
+            parts.append(f"{unit if 'share of' in unit else name.replace('_', ' ')} {amount}")
     words = ", ".join(parts)
     return words and f"\n{words[0].upper()}{words[1:]}."
 
@@ -268,6 +269,8 @@ def report_of(
     from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)
+    if not (remark or learns(client, run.plan)):
+        remark = "This controller learns nothing, so its curves move only by chance"
     seeds = range(1 if run.plan.scene.one_body else REPORT_EPISODES)
     episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
     return report_figure(run, tests_of(client, run), episodes, gap, remark)

@@ -68,7 +68,7 @@ def train(
     reuse: options.Reuse = None,
     draw: Annotated[
         bool | None,
-        Option("--report/--no-report", help="Draw report.png [default: if it learns]."),
+        Option("--report/--no-report", help="Draw report.png [default: if it takes a step]."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -46,7 +46,9 @@ class Series:
         window = (ends[1:] // 5).clip(min(self._count // 4 + 1, FEWEST), MOST)
         first = (ends.searchsorted(ends[1:] - window, "right") - 1).clip(0)
         means = (sums[1:] - sums[first]) / (ends[1:] - ends[first])
-        return np.column_stack([places / counts, means])[ends[1:] > skipped]
+        places = places / counts
+        last_there = np.diff(places, append=np.inf) != 0  # many copies may end on one step
+        return np.column_stack([places, means])[last_there & (ends[1:] > skipped)]
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Curves:
         return self.training(column)[-1] if len(on_task) else np.empty((0, 2))
 
     def title(self, column: str) -> str:
-        return f"{TITLES[column]} {'in tests' if self.practice else 'while exploring'}"
+        return f"{TITLES[column]} {'in tests' if self.practice else 'in training'}"
 
     def best_columns(self, judged: bool) -> list[str]:
         """Return the two columns to plot: those that vary, if there are such."""
@@ -118,7 +120,7 @@ def comparison_figure(runs: list[tuple[str, Curves]], column: str) -> StyledFigu
         line = "o-" if curves.practice else "-"
         axes.plot(*curves.of_task(column).T, line, markersize=4, label=legend_label(name))
     titles = {curves.title(column) for _, curves in runs}
-    mixed = f"{TITLES[column]} in tests (dots), or else while exploring"
+    mixed = f"{TITLES[column]} in tests (dots), or else in training"
     axes.set(title=titles.pop() if len(titles) == 1 else mixed, xlabel="steps")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if column == "success":

@@ -30,7 +30,7 @@ FIGURES = {
     "mean_wait": "s",
     "mean_squared_wait": "s²",
     "mean_system_time": "s",
-    "share_over_60": "share",
+    "share_over_60": "share of waits over 60 s",
 }
 
 Rate = Annotated[float, Meta(ge=0, le=1000)]

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from driving import APART, ROBOSIM, WINDOWS, here, press_ctrl_c, robosim, robosim_json, wait_for
 from PIL import Image
+from serving import alive
 
 from robosim.errors import BadInput
 from robosim.runs.folder import StoredRun
@@ -77,7 +78,7 @@ def test_a_stopped_run_resumes_and_leaves_no_process(tmp_path, stop):
     stop(process)
 
     assert process.wait(60) == 130
-    wait_for(lambda: not [it for it in family if it.is_running() and it.status() != "zombie"], 5)
+    wait_for(lambda: not any(map(alive, family)), 5)
     before = StoredRun.open(tmp_path).progress
     robosim("train", tmp_path, "--resume", "--steps", before.steps + 3200, "--no-report")
     after = StoredRun.open(tmp_path).progress

@@ -8,6 +8,7 @@ import psutil
 import pytest
 import zmq
 from driving import robosim, wait_for
+from serving import alive
 from visiting import Visitor, at_a_terminal
 
 from robosim.views.live.display_tab import FULL
@@ -21,13 +22,7 @@ def unattended(tmp_path_factory, address):
 
 
 def gone(processes):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return wait_for(lambda: all(map(ended, processes)))
+    return wait_for(lambda: not any(map(alive, processes)))
 
 
 def test_without_a_terminal_it_learns_saves_tests_and_exits(unattended):

@@ -23,6 +23,7 @@ from robosim.runs.starting import learns
 from robosim.runs.transfer import Other, checked_scene_for, physical_keys, scene_behind
 from robosim.runs.transitions import TransitionLog
 from robosim.shell import command_line
+from robosim.spec import Spec
 from robosim.training.catalogue import Choice, is_file, name_of
 from robosim.training.diagnosis import Diagnosis, Inquiry, Trajectories
 from robosim.training.evaluation import Results, evaluate, short_test
@@ -269,8 +270,19 @@ def report_of(
     from robosim.views.report import report_figure
 
     gap = None if scene else optimality(client, run)
-    if not (remark or learns(client, run.plan)):
-        remark = "This controller learns nothing, so its curves move only by chance"
     seeds = range(1 if run.plan.scene.one_body else REPORT_EPISODES)
     episodes = [early_and_late(client, run, scene or run.plan.scene, seed) for seed in seeds]
+    remark = remark or _why_level(client, run, episodes[0][1].spec)
     return report_figure(run, tests_of(client, run), episodes, gap, remark)
+
+
+def _why_level(client: Client, run: StoredRun, spec: Spec) -> str:
+    """Say so if a run's curves cannot be expected to rise."""
+    if not learns(client, run.plan):
+        return "This controller learns nothing, so its curves move only by chance"
+    if spec.details.get("new_arms"):
+        return (
+            "Each episode has new arms and is learned afresh, so the return stays level. The live "
+            "view and the study `bandit` show the learning within an episode"
+        )
+    return ""

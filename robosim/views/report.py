@@ -34,10 +34,6 @@ from robosim.world.telemetry import Notes
 INK, FAINT, DARK = (palette.shares(ink) for ink in (palette.TRAIL, palette.EARLY, palette.DARK))
 MOST_TABLES, MOST_RULES, MOST_POINTS = 3, 12, 3000
 TITLE_LETTERS, RULE_LETTERS = 130, 90  # that fit on a line of each
-NEW_ARMS = (
-    "Each episode has new arms and is learned afresh, so the return stays level. The live view and "
-    "the study `bandit` show the learning within an episode"
-)
 
 Episodes = list[tuple[Replay, Replay]]  # some test episodes, each as played early and late
 
@@ -69,8 +65,6 @@ def report_figure(
         sections.append((4.2, partial(_draw_test_episodes, run, episodes, gap)))
 
     heights = [height for height, _ in sections]
-    if late.spec.details.get("new_arms"):
-        remark = NEW_ARMS
     headline = _headline(run, late.spec, gap.words() if gap else remark or why_unmeasured(run))
     figure = StyledFigure(13, sum(heights) + 0.45 + 0.22 * headline.count("\n"))
     figure.suptitle(headline, fontsize=13, x=0.008, ha="left")
